@@ -1,0 +1,36 @@
+// swift-tools-version: 6.0
+import PackageDescription
+
+let package: Package = Package(
+  name: "Ferry",
+  products: [],
+  targets: [
+    // The service and its command.
+
+    // Gateways.
+
+    // The resource engine.
+
+    // Peers and sessions.
+
+    // Foundations.
+    .target(name: "Wire"),
+    .target(
+      name: "Platform",
+      dependencies: [
+        "CLinux",
+        "COpenSSL",
+        "CSQLite", "CXXHash", "CZlib", "CZstd",
+      ]),
+
+    // C libraries.
+    .systemLibrary(name: "CLinux"),
+    .systemLibrary(name: "COpenSSL", providers: [.apt(["libssl-dev"])]),
+    .systemLibrary(name: "CSQLite", providers: [.apt(["libsqlite3-dev"])]),
+    .systemLibrary(name: "CXXHash", providers: [.apt(["libxxhash-dev"])]),
+    .systemLibrary(name: "CZlib", providers: [.apt(["zlib1g-dev"])]),
+    .systemLibrary(name: "CZstd", providers: [.apt(["libzstd-dev"])]),
+
+    // Tests.
+  ]
+)

@@ -1,0 +1,43 @@
+/// Text that is safe to show on one line of a terminal or log.
+///
+/// Control characters, line separators, direction overrides and bytes that are not UTF-8 become
+/// backslash escapes. Every script stays readable.
+package func printable(_ bytes: some Collection<UInt8>) -> String {
+  var text: String.UnicodeScalarView = String.UnicodeScalarView()
+  var parser: Unicode.UTF8.ForwardParser = Unicode.UTF8.ForwardParser()
+  let all: [UInt8] = Array(bytes)
+  var iterator: [UInt8].Iterator = all.makeIterator()
+  var position: Int = 0
+  while true {
+    switch parser.parseScalar(from: &iterator) {
+    case .emptyInput:
+      return String(text)
+    case .error(let length):
+      for byte in all[position..<position + length] { text += "\\x\(hexadecimal([byte]))".unicodeScalars }
+      position += length
+    case .valid(let units):
+      let scalar: Unicode.Scalar = Unicode.UTF8.decode(units)
+      if let escape = escape(for: scalar) { text += escape.unicodeScalars } else { text.append(scalar) }
+      position += units.count
+    }
+  }
+}
+
+package func printable(_ text: String) -> String { printable(text.utf8) }
+
+/// Two lower-case digits a byte.
+package func hexadecimal(_ bytes: some Sequence<UInt8>) -> String {
+  bytes.map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined()
+}
+
+private func escape(for scalar: Unicode.Scalar) -> String? {
+  switch scalar.value {
+  case 0x0A: "\\n"
+  case 0x0D: "\\r"
+  case 0x09: "\\t"
+  case 0..<0x20, 0x7F: "\\x" + hexadecimal([UInt8(scalar.value)])
+  case 0x80...0x9F, 0x061C, 0x200E, 0x200F, 0x2028...0x202E, 0x2066...0x2069:
+    "\\u{\(String(scalar.value, radix: 16))}"
+  default: nil
+  }
+}
