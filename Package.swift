@@ -6,6 +6,11 @@ let package: Package = Package(
   products: [],
   targets: [
     // The service and its command.
+    .target(
+      name: "FerryKit",
+      dependencies: [
+        "Platform",
+      ]),
 
     // Gateways.
 
