@@ -1,0 +1,73 @@
+/// The service's bounds and waits. docs/service.md lists those a user can meet.
+enum KitLimits {
+  // Devices.
+  static let nameBytes: Int = 63
+  /// Room for a name of the greatest length with every byte escaped.
+  static let shownNameLength: Int = 256
+  static let shortIDLength: Int = 8
+  static let rememberedAddresses: Int = 4
+  static let sightings: Int = 1024
+  /// How long to listen for a second device of the same name before settling on the first.
+  static let namesakeWait: Duration = .milliseconds(400)
+  /// How long `block` and `trust` look for a device that is not yet known.
+  static let lookUpTime: Duration = .seconds(4)
+
+  // The store.
+  static let historyRecords: Int = 10_000
+  static let historyDetailLength: Int = 4096
+  static let unfinishedSends: Int = 1000
+
+  // Reaching a device.
+  /// Covers TCP's third retransmission of the opening packet, at 7 s.
+  static let dialTime: Duration = .seconds(8)
+  static let concurrentDials: Int = 4
+  static let firstRetry: Duration = .milliseconds(100)
+  static let longestRetry: Duration = .seconds(15)
+  /// While a user waits for `ferry send`.
+  static let longestAttendedRetry: Duration = .seconds(2)
+  /// How long the real device may take to appear once another key has turned up in its place.
+  static let impostorGrace: Duration = .seconds(5)
+  /// An idle connection is kept this long for the next item.
+  static let linger: Duration = .seconds(5)
+  /// A source that changes under `ferry send` is read again this many times.
+  static let rescans: Int = 3
+
+  // Receiving.
+  static let sessionsOfStrangers: Int = 256
+  static let sessionsPerDevice: Int = 128
+  /// A stranger's connection is closed after this long without an offer.
+  static let strangerIdleTime: Duration = .seconds(60)
+  static let pendingOffers: Int = 64
+  static let pendingOffersPerDevice: Int = 16
+  static let offerTime: Duration = .seconds(600)
+  /// How long `status` lists an interrupted transfer. It can be resumed for as long as its partial is kept.
+  static let interruptedTime: Duration = .seconds(600)
+  static let interruptedTransfers: Int = 256
+  static let partialSweepInterval: Duration = .seconds(6 * 3600)
+  static let concurrentHooks: Int = 4
+  static let queuedHooks: Int = 100_000
+  static let queuedNotifications: Int = 3
+  static let notificationLength: Int = 200
+
+  // Pairing.
+  static let pairingRequests: Int = 8
+  static let pairingTime: Duration = .seconds(300)
+  /// A relay gets one guess in a million per code, so codes are not given out freely.
+  static let pairingInterval: Duration = .seconds(2)
+  /// How long our own request may take to connect before the other side's is taken instead.
+  static let crossedPairingWait: Duration = .seconds(3)
+  /// How long a last message may take to be read before its connection is closed.
+  static let farewellTime: Duration = .seconds(5)
+
+  // Reporting and control.
+  static let progressInterval: Duration = .milliseconds(200)
+  static let rateWindow: Duration = .seconds(3)
+  static let idleMemoryDelay: Duration = .seconds(1)
+  static let controlClients: Int = 64
+  static let controlRequestBytes: Int = 64 << 10
+  static let controlReplyBytes: Int = 32 << 20
+  static let controlTime: Duration = .seconds(10)
+  static let followedEvents: Int = 4096
+  static let listedBacklog: Int = 1000
+  static let entriesPerPage: Int = 500
+}

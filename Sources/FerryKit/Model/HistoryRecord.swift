@@ -1,0 +1,32 @@
+/// How one transfer ended.
+package struct HistoryRecord: Hashable, Sendable {
+  package enum Outcome: String, Sendable {
+    case delivered, received, declined, cancelled, failed
+    /// Something was left out.
+    case partial
+  }
+
+  /// Seconds since 1970.
+  package let time: Int64
+  package let direction: TransferStatus.Direction
+  /// As it was known then.
+  package let peer: Device
+  package let name: String
+  package let bytes: Int64
+  package let outcome: Outcome
+  /// Printable: the reason, the path in the inbox, or the start of a text.
+  package let detail: String?
+
+  package init(
+    time: Int64, direction: TransferStatus.Direction, peer: Device, name: String, bytes: Int64,
+    outcome: Outcome, detail: String?
+  ) {
+    self.time = time
+    self.direction = direction
+    self.peer = peer
+    self.name = name
+    self.bytes = bytes
+    self.outcome = outcome
+    self.detail = detail
+  }
+}
