@@ -1,0 +1,59 @@
+import Glibc
+
+/// Standard output or standard error, unbuffered.
+package struct StandardStream: Sendable {
+  package static let output: StandardStream = StandardStream(number: STDOUT_FILENO, name: "standard output")
+  package static let error: StandardStream = StandardStream(number: STDERR_FILENO, name: "standard error")
+
+  private let number: Int32
+  private let name: String
+
+  package var isTerminal: Bool { isatty(number) == 1 }
+
+  /// False for a job that the shell has put in the background.
+  package var isForeground: Bool { isForegroundJob(on: number) }
+
+  /// The terminal's size now, if it knows one.
+  package var size: (columns: Int, rows: Int)? {
+    var window: winsize = winsize()
+    guard ioctl(number, UInt(TIOCGWINSZ), &window) == 0, window.ws_col > 0, window.ws_row > 0 else {
+      return nil
+    }
+    return (Int(window.ws_col), Int(window.ws_row))
+  }
+
+  package func write(_ text: String) throws(SystemError) {
+    var text: String = text
+    try text.withUTF8 { bytes in
+      Result { () throws(SystemError) in try write(UnsafeRawBufferPointer(bytes)) }
+    }.get()
+  }
+
+  /// Blocks until every byte is written.
+  package func write(_ bytes: UnsafeRawBufferPointer) throws(SystemError) {
+    var rest: UnsafeRawBufferPointer = bytes
+    while !rest.isEmpty {
+      do {
+        let count: Int = try systemCall("write to \(name)") {
+          Glibc.write(number, rest.baseAddress, rest.count)
+        }
+        rest = UnsafeRawBufferPointer(rebasing: rest[count...])
+      } catch {
+        // Another program that shares the descriptor may have made it non-blocking.
+        guard error.code == EAGAIN else { throw error }
+        var request: pollfd = pollfd(fd: number, events: Int16(POLLOUT), revents: 0)
+        poll(&request, 1, -1)
+      }
+    }
+  }
+}
+
+extension SystemError {
+  package var isClosedPipe: Bool { code == EPIPE }
+}
+
+/// A terminal that does not control this process has no job control, so it counts as ours.
+func isForegroundJob(on terminal: Int32) -> Bool {
+  let group: pid_t = tcgetpgrp(terminal)
+  return group <= 0 || group == getpgrp()
+}
