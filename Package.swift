@@ -3,7 +3,9 @@ import PackageDescription
 
 let package: Package = Package(
   name: "Ferry",
-  products: [],
+  products: [
+    .library(name: "Nearby", targets: ["Nearby"])
+  ],
   targets: [
     // The service and its command.
     .target(
@@ -17,6 +19,7 @@ let package: Package = Package(
     // The resource engine.
 
     // Peers and sessions.
+    .target(name: "Nearby", dependencies: ["Platform", "Wire"]),
 
     // Foundations.
     .target(name: "Wire"),

@@ -1,0 +1,28 @@
+import Platform
+
+/// The name of an application's protocol. Nodes of different types neither see nor accept each other.
+public struct ServiceType: Hashable, Sendable, CustomStringConvertible {
+  /// The name as given, such as `ferry`.
+  public let description: String
+
+  /// Throws unless `name` is 1 to 15 of `a-z`, `0-9` and `-`, with at least one letter and no leading,
+  /// trailing or doubled hyphen.
+  public init(_ name: String) throws(NearbyError) {
+    let letters: ClosedRange<UInt8> = UInt8(ascii: "a")...UInt8(ascii: "z")
+    let digits: ClosedRange<UInt8> = UInt8(ascii: "0")...UInt8(ascii: "9")
+    let words: [ArraySlice<UInt8>] = Array(name.utf8).split(
+      separator: UInt8(ascii: "-"), omittingEmptySubsequences: false)
+    guard name.utf8.count <= 15, name.utf8.contains(where: letters.contains),
+      words.allSatisfy({ !$0.isEmpty && $0.allSatisfy { letters.contains($0) || digits.contains($0) } })
+    else {
+      throw NearbyError(
+        .invalidArgument,
+        "\"\(printable(name))\" is not a service type: use 1 to 15 of a-z, 0-9 and single inner hyphens, "
+          + "with at least one letter.")
+    }
+    description = name
+  }
+
+  /// The type as DNS-SD spells it.
+  var registration: String { "_\(description)._tcp" }
+}

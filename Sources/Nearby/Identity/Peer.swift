@@ -1,0 +1,27 @@
+import Platform
+
+/// Another device. It is its key; its name is only a label that it chose.
+public struct Peer: Hashable, Sendable, CustomStringConvertible {
+  /// The digest of the peer's key.
+  public let id: PeerID
+  /// The display name, 1 to 63 bytes of UTF-8. It may hold control characters: print `description`.
+  public let name: String
+  /// Which of the device's sessions this value came from. Several processes may share one key, and a
+  /// reply must go to the one that asked.
+  var session: UInt64?
+
+  /// A peer from its ID and name.
+  public init(id: PeerID, name: String) {
+    self.id = id
+    self.name = name
+  }
+
+  /// The name, made safe to print.
+  public var description: String { printable(name) }
+
+  /// Peers are equal when their IDs and names are.
+  public static func == (left: Peer, right: Peer) -> Bool { left.id == right.id && left.name == right.name }
+
+  /// Hashes the ID.
+  public func hash(into hasher: inout Hasher) { hasher.combine(id) }
+}

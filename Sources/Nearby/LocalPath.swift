@@ -1,0 +1,4 @@
+import Platform
+
+/// A path on this machine, kept as bytes. A string literal makes one.
+public typealias LocalPath = Platform.LocalPath

@@ -1,0 +1,64 @@
+/// The one error type of the Nearby libraries. Cancelling a task throws `CancellationError` instead.
+public struct NearbyError: Error, Hashable, Sendable, CustomStringConvertible {
+  /// The kind of failure. Later versions may add kinds.
+  public struct Code: Hashable, Sendable, CustomStringConvertible {
+    /// The name of the code.
+    public let description: String
+
+    private init(_ name: String) { description = name }
+
+    /// A value given by the caller cannot be used.
+    public static let invalidArgument: Code = Code("invalidArgument")
+    /// A key or certificate cannot be made, read or stored.
+    public static let identity: Code = Code("identity")
+    /// The port is taken, or this user may not listen on it.
+    public static let portInUse: Code = Code("portInUse")
+    /// Advertising or browsing cannot start or has failed.
+    public static let discovery: Code = Code("discovery")
+    /// No address led to the peer.
+    public static let unreachable: Code = Code("unreachable")
+    /// The peer was reached but did not answer in time.
+    public static let timedOut: Code = Code("timedOut")
+    /// One side does not trust the other's key.
+    public static let untrusted: Code = Code("untrusted")
+    /// The peer said no.
+    public static let declined: Code = Code("declined")
+    /// One side requires encryption and the other refuses it.
+    public static let encryptionMismatch: Code = Code("encryptionMismatch")
+    /// The peer is not in the session, or has left it.
+    public static let notConnected: Code = Code("notConnected")
+    /// The link to the peer broke.
+    public static let connectionLost: Code = Code("connectionLost")
+    /// The peer sent something the protocol forbids, or speaks another version of it.
+    public static let protocolViolation: Code = Code("protocolViolation")
+    /// A stated limit on a size or count was reached.
+    public static let limitExceeded: Code = Code("limitExceeded")
+    /// One side cancelled the transfer, and it was discarded.
+    public static let cancelled: Code = Code("cancelled")
+    /// The work stopped early and can be taken up again.
+    public static let interrupted: Code = Code("interrupted")
+    /// The node, session or stream was closed.
+    public static let closed: Code = Code("closed")
+    /// What was to be sent cannot be read.
+    public static let sourceUnreadable: Code = Code("sourceUnreadable")
+    /// What was being sent changed meanwhile.
+    public static let sourceChanged: Code = Code("sourceChanged")
+    /// The receiver has too little free space.
+    public static let noSpace: Code = Code("noSpace")
+    /// The receiver cannot write what it received.
+    public static let storage: Code = Code("storage")
+  }
+
+  /// The kind of failure, for programs.
+  public let code: Code
+  /// What failed and what to do, for people. It is safe to print.
+  public let message: String
+
+  package init(_ code: Code, _ message: String) {
+    self.code = code
+    self.message = message
+  }
+
+  /// The same as `message`.
+  public var description: String { message }
+}
