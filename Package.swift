@@ -27,12 +27,14 @@ let package: Package = Package(
       name: "Platform",
       dependencies: [
         "CLinux",
+        "CAvahi",
         "COpenSSL",
         "CSQLite", "CXXHash", "CZlib", "CZstd",
       ]),
 
     // C libraries.
     .systemLibrary(name: "CLinux"),
+    .systemLibrary(name: "CAvahi", providers: [.apt(["libavahi-client-dev", "libavahi-core-dev"])]),
     .systemLibrary(name: "COpenSSL", providers: [.apt(["libssl-dev"])]),
     .systemLibrary(name: "CSQLite", providers: [.apt(["libsqlite3-dev"])]),
     .systemLibrary(name: "CXXHash", providers: [.apt(["libxxhash-dev"])]),
