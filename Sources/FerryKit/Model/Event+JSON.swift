@@ -25,6 +25,7 @@ extension Event {
       let name: String = transfer.direction == .outgoing ? "failed" : "declined"
       return [Self.result(name, transfer, ["reason": reason, "declined": true])]
     case .cancelled(let transfer, let reason): return [Self.result("cancelled", transfer, ["reason": reason])]
+    case .interrupted(let transfer): return [Self.result("interrupted", transfer, [:])]
     case .failed(let transfer?, let reason): return [Self.result("failed", transfer, ["reason": reason])]
     case .failed(nil, let reason): return [["event": "failed", "reason": reason]]
     case .pairingRequested(let device): return [["event": "pairing-request"] + device.json]

@@ -1,7 +1,7 @@
 import Platform
 
 /// Something that a user or a script is told. Each transfer ends with exactly one of `delivered`,
-/// `received`, `declined`, `cancelled` and `failed`.
+/// `received`, `declined`, `cancelled`, `interrupted` and `failed`.
 package enum Event: Sendable, Codable {
   case ready(ServiceStatus)
   case peerFound(Sighting)
@@ -27,6 +27,8 @@ package enum Event: Sendable, Codable {
   case received(TransferStatus, paths: [LocalPath], text: String?)
   case declined(TransferStatus, reason: String)
   case cancelled(TransferStatus, reason: String)
+  /// This command stopped working on it, and kept what a resume needs.
+  case interrupted(TransferStatus)
   /// Without a transfer if the failure came before there was one.
   case failed(TransferStatus?, reason: String)
 
