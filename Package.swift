@@ -4,10 +4,17 @@ import PackageDescription
 let package: Package = Package(
   name: "Ferry",
   products: [
-    .library(name: "Nearby", targets: ["Nearby"])
+    .executable(name: "ferry", targets: ["ferry"]),
+    .library(name: "Nearby", targets: ["Nearby"]),
   ],
   targets: [
     // The service and its command.
+    .executableTarget(
+      name: "ferry",
+      dependencies: [
+        "FerryKit",
+        "Platform",
+      ]),
     .target(
       name: "FerryKit",
       dependencies: [

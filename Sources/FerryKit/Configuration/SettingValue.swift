@@ -14,7 +14,7 @@ package enum SettingValue: Equatable, Sendable {
   /// The value as JSON that the configuration reader accepts and a terminal can show.
   package var json: String {
     switch self {
-    case .text(let bytes): "\"" + Self.escaped(bytes) + "\""
+    case .text(let bytes): LocalPath(bytes: bytes).jsonText
     case .number(let digits): digits
     case .flag(let isOn): String(isOn)
     case .list(let items): "[" + items.map(\.json).joined(separator: ", ") + "]"
@@ -29,16 +29,6 @@ package enum SettingValue: Equatable, Sendable {
     case .number(let digits): digits
     case .flag, .list, .null: nil
     }
-  }
-
-  private static func escaped(_ bytes: [UInt8]) -> String {
-    let text: String = String(validating: bytes, as: UTF8.self) ?? printable(bytes)
-    return text.unicodeScalars.map { scalar in
-      let plain: String = String(scalar)
-      if scalar == "\"" || scalar == "\\" { return "\\" + plain }
-      guard printable(plain) != plain else { return plain }
-      return "\\u" + hexadecimal([scalar.value >> 8, scalar.value].map { UInt8(truncatingIfNeeded: $0) })
-    }.joined()
   }
 }
 

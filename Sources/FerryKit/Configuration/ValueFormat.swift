@@ -8,8 +8,14 @@ package struct ValueFormat<Value>: Sendable {
 
 /// What `~` and a relative path start from.
 package struct PathBase: Sendable {
-  package let userHome: LocalPath?
-  package let folder: LocalPath
+  let userHome: LocalPath?
+  let folder: LocalPath
+
+  package static var ofThisProcess: PathBase {
+    PathBase(
+      userHome: ThisProcess.environment["HOME"].map(LocalPath.init(bytes:)),
+      folder: ThisProcess.currentDirectory)
+  }
 }
 
 extension ValueFormat {

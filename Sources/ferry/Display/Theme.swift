@@ -1,0 +1,42 @@
+/// The colours and symbols that a terminal is known to handle.
+struct Theme: Sendable {
+  enum Colour: String {
+    case bold = "1"
+    case faint = "2"
+    case red = "31"
+    case green = "32"
+    case yellow = "33"
+    case cyan = "36"
+  }
+
+  var hasColour: Bool = false
+  var hasUnicode: Bool = false
+
+  var ellipsis: String { hasUnicode ? "…" : ".." }
+  var outgoing: String { hasUnicode ? "→" : "->" }
+  var incoming: String { hasUnicode ? "←" : "<-" }
+
+  func paint(_ text: String, _ colour: Colour?) -> String {
+    guard hasColour, let colour, !text.isEmpty else { return text }
+    return "\u{1B}[\(colour.rawValue)m\(text)\u{1B}[0m"
+  }
+
+  /// Exactly `width` columns.
+  func bar(filled fraction: Double, width: Int) -> String {
+    let inner: Int = max(0, hasUnicode ? width : width - 2)
+    let done: Int = Int(Double(inner) * min(max(fraction, 0), 1))
+    let full: String = paint(String(repeating: hasUnicode ? "█" : "#", count: done), .cyan)
+    let empty: String = paint(String(repeating: hasUnicode ? "░" : "-", count: inner - done), .faint)
+    return hasUnicode ? full + empty : "[\(full)\(empty)]"
+  }
+}
+
+extension Theme {
+  init(terminalWith environment: [String: [UInt8]]) {
+    let locale: [UInt8] =
+      ["LC_ALL", "LC_CTYPE", "LANG"].compactMap { environment[$0] }.first { !$0.isEmpty } ?? []
+    self.init(
+      hasColour: environment["NO_COLOR", default: []].isEmpty,
+      hasUnicode: String(decoding: locale, as: UTF8.self).lowercased().contains("utf"))
+  }
+}

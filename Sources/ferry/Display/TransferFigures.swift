@@ -1,0 +1,48 @@
+import FerryKit
+import Platform
+
+/// A transfer's numbers as people read them.
+extension TransferStatus {
+  /// Nil for a stream.
+  var fraction: Double? { total.map { $0 > 0 ? min(max(Double(bytes) / Double($0), 0), 1) : 0 } }
+  var percent: String? { fraction.map { "\(Int($0 * 100))%" } }
+  var rate: String? { bytesPerSecond.map { formattedSize($0) + "/s" } }
+
+  /// `230/512 MB`, both in the unit of the total.
+  var amount: String {
+    guard let total, let fraction else { return formattedSize(bytes) }
+    let whole: String = formattedSize(total)
+    let number: Substring = whole.prefix { $0 != " " }
+    let tenths: Int = Int((Double(number) ?? 0) * 10 * fraction + 0.5)
+    return "\(tenths / 10)\(number.contains(".") ? ".\(tenths % 10)" : "")/\(whole)"
+  }
+
+  var timeLeft: String? {
+    guard let total, let bytesPerSecond, bytesPerSecond > 0 else { return nil }
+    return formattedTime(
+      seconds: (max(0, Double(total) - Double(bytes)) / Double(bytesPerSecond)).rounded(.up))
+  }
+
+  /// For plain lines: `45%, 230/512 MB, 48.2 MB/s, 0:06 left`.
+  var progressText: String {
+    let moving: [String?] = phase == .active ? [rate, timeLeft.map { "\($0) left" }] : []
+    return ([percent, amount] + moving).compactMap { $0 }.joined(separator: ", ")
+  }
+
+  /// `to bob` or `from bob`.
+  var route: String { "\(direction == .outgoing ? "to" : "from") \(peer.label)" }
+
+  /// `120 items, 3.4 GB`.
+  var extent: String {
+    (entryCount > 1 ? "\(counted(entryCount, "item")), " : "") + (total.map(formattedSize) ?? "size unknown")
+  }
+}
+
+/// At most six columns: `0:06`, `59:59`, `3h05m`, `12d`.
+func formattedTime(seconds: Double) -> String {
+  let whole: Int = Int(min(max(seconds, 0), 999 * 86400))
+  if whole < 3600 { return "\(whole / 60):\(twoDigits(whole % 60))" }
+  return whole < 100 * 3600 ? "\(whole / 3600)h\(twoDigits(whole / 60 % 60))m" : "\(whole / 86400)d"
+}
+
+private func twoDigits(_ number: Int) -> String { number < 10 ? "0\(number)" : "\(number)" }

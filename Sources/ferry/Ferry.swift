@@ -1,0 +1,45 @@
+import FerryKit
+import Platform
+
+@main
+enum Ferry {
+  static func main() async {
+    ThisProcess.reserveStandardDescriptors()
+    ThisProcess.raiseDescriptorLimit()
+    let invocation: Invocation = Invocation(ThisProcess.arguments)
+    let screen: Screen = Screen(environment: ThisProcess.environment)
+    let lifetime: Lifetime = Lifetime(
+      screen: screen, isService: invocation.command?.isService(invocation) == true)
+    let console: Console = Console(invocation, screen: screen) { lifetime.stop(.writeFailure($0)) }
+    await lifetime.run {
+      do {
+        try lifetime.watchSignals()
+        return try await perform(Context(invocation: invocation, console: console))
+      } catch let error as SystemError where error.isClosedPipe {
+        lifetime.stop(.writeFailure(error))
+        return .failed
+      } catch {
+        let failure: FerryError =
+          (error as? ConfigurationError).map { FerryError(.usage, $0.description) } ?? FerryError(error)
+        if failure.status != .interrupted { console.report(.failed(nil, reason: failure.message)) }
+        return failure.status
+      }
+    }
+  }
+
+  private static func perform(_ context: Context) async throws -> ExitStatus {
+    let invocation: Invocation = context.invocation
+    if invocation.has(.help), invocation.command != nil || invocation.problem == nil {
+      context.printHelp(for: invocation.command)
+    } else if invocation.has(.version) {
+      context.console.result("ferry \(Prose.version)", json: ["event": "version", "version": Prose.version])
+    } else if let problem = invocation.problem {
+      throw problem
+    } else if let command = invocation.command {
+      return try await command.run(context)
+    } else {
+      context.printHelp(for: nil)
+    }
+    return .done
+  }
+}

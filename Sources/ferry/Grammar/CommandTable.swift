@@ -1,0 +1,26 @@
+import FerryKit
+import Platform
+
+extension Command {
+  /// Every command that help lists, under its heading.
+  static let groups: [(title: String, commands: [Command])] = [
+    ("Setup", [config, completions, manual, help])
+  ]
+
+  static let listed: [Command] = groups.flatMap(\.commands)
+
+  /// What people type who know other tools.
+  private static let synonyms: [String: String] = [
+    "recv": "receive", "get": "receive", "listen": "receive", "serve": "run", "start": "run", "daemon": "run",
+    "ls": "peers", "list": "peers", "devices": "peers", "scan": "peers", "unpair": "forget",
+    "untrust": "forget", "unblock": "forget", "remove": "forget", "reject": "decline", "log": "history",
+    "whoami": "id", "man": "manual", "version": "--version",
+  ]
+
+  static func named(_ name: String) throws(FerryError) -> Command {
+    if let command = (listed + [complete]).first(where: { $0.name == name }) { return command }
+    let guess: String? = synonyms[name] ?? closestMatch(to: name, among: listed.map(\.name))
+    let advice: String = guess.map { "Did you mean \"ferry \($0)\"?" } ?? "\"ferry --help\" lists them."
+    throw FerryError(.usage, "\"\(printable(name))\" is not a command. \(advice)")
+  }
+}

@@ -1,0 +1,36 @@
+import FerryKit
+
+/// The options that more than one command takes.
+extension Option {
+  static let help: Option = Option("help", nil, "Show help.", letter: "h")
+  static let version: Option = Option("version", nil, "Show the version.", letter: "V")
+  static let json: Option = Option("json", nil, "Print one JSON object a line on standard output.")
+  static let quiet: Option = Option("quiet", nil, "Print only results, warnings and errors.", letter: "q")
+  static let verbose: Option = Option("verbose", nil, "Also print what happens in between.", letter: "v")
+
+  static let common: [Option] = [
+    Option(
+      "home", "DIR", "Keep the folders, configuration and state in DIR.", completion: .folders,
+      isSetting: true),
+    Option("config", "FILE", "Read this configuration file.", completion: .files, isSetting: true),
+    Option("name", "NAME", "The name other devices see (default: the host name).", isSetting: true),
+    Option(
+      "interface", "NAME", "Discover and listen only on this interface. Repeatable.", completion: .interfaces,
+      repetition: .adds, isSetting: true),
+    json, quiet, verbose, help, version,
+  ]
+
+  static let accept: Option = Option(
+    "accept", oneOf: Settings.Acceptance.self,
+    "What an unpaired device gets: a question (default), a refusal, or acceptance.")
+
+  static let timeout: Option = Option(
+    "timeout", "SECONDS", "Give up after this long without a reachable device (default: 30).", isSetting: true
+  )
+
+  static let sending: [Option] = [
+    Option("limit", "RATE", "Send at most this many bytes a second, as in 5M or 500k.", isSetting: true),
+    Option(
+      "compress", oneOf: Settings.Codec.self, "Compression. The default, auto, uses it when it saves time."),
+  ]
+}

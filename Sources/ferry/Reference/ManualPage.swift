@@ -1,0 +1,41 @@
+/// ferry(1), in the man language.
+enum ManualPage {
+  static var text: String {
+    var lines: [String] = [
+      ".TH FERRY 1 \(Prose.releaseDate) \"Ferry \(Prose.version)\" \"User Commands\"",
+      ".SH NAME", "ferry \\- \(Prose.tagline)",
+      ".SH SYNOPSIS", ".B ferry", ".I COMMAND", ".RI [ OPTION ]...",
+      ".SH DESCRIPTION",
+    ]
+    lines += paragraphs([Prose.description, Prose.peers, Prose.optionRules])
+    lines += [".SH COMMANDS"] + Command.listed.flatMap(section)
+    lines +=
+      [".SH OPTIONS", "Every command takes these."] + definitions(Option.common.map { ($0.usage, $0.help) })
+    lines += [".SH ENVIRONMENT"] + definitions(Prose.variables)
+    lines += [".SH FILES"] + definitions(Prose.files)
+    lines +=
+      [".SH EXIT STATUS"] + definitions(Prose.exitStatuses.map { ("\($0.status.rawValue)", $0.meaning) })
+    return lines.joined(separator: "\n")
+  }
+
+  private static func section(for command: Command) -> [String] {
+    let examples: [String] = [".PP", ".RS 4", ".nf"] + command.examples.map(escaped) + [".fi", ".RE"]
+    return [".SS \"\(escaped(command.usage))\""] + paragraphs([command.summary + "."] + command.details)
+      + definitions(command.options.map { ($0.usage, $0.help) }) + (command.examples.isEmpty ? [] : examples)
+  }
+
+  private static func definitions(_ rows: [(String, String)]) -> [String] {
+    rows.flatMap { [".TP", "\\fB\(escaped($0.0))\\fR"] + paragraphs([$0.1]) }
+  }
+
+  /// The lines are short enough to stay under 80 bytes once escaped.
+  private static func paragraphs(_ texts: [String]) -> [String] {
+    Array(texts.map { wrapped($0, to: 60).map(escaped) }.joined(separator: [".PP"]))
+  }
+
+  /// Keeps dashes, quotes and tildes as typed, so that an example can be copied.
+  private static func escaped(_ line: String) -> String {
+    let escapes: [Character: String] = ["\\": "\\e", "-": "\\-", "'": "\\(aq", "~": "\\(ti"]
+    return (line.hasPrefix(".") ? "\\&" : "") + line.map { escapes[$0] ?? String($0) }.joined()
+  }
+}
