@@ -18,7 +18,7 @@ let package: Package = Package(
     .target(
       name: "FerryKit",
       dependencies: [
-        "Platform",
+        "Platform"
       ]),
 
     // Gateways.
@@ -51,5 +51,6 @@ let package: Package = Package(
     // Tests.
     .target(name: "TestSupport", dependencies: ["Platform"], path: "Tests/TestSupport"),
     .testTarget(name: "PlatformTests", dependencies: ["Platform", "TestSupport"]),
+    .testTarget(name: "EndToEndTests", dependencies: ["TestSupport"]),
   ]
 )
