@@ -1,0 +1,67 @@
+/// The body of a receipt: everything is on disk, with these exceptions.
+package struct DeliveryReport: Equatable, Sendable {
+  package struct Note: Equatable, Sendable {
+    package let path: [UInt8]
+    /// Why an item was skipped, or the name that it was given.
+    package let detail: [UInt8]
+  }
+
+  package var identicalCount: Int = 0
+  /// May exceed `skipped.count`, since the lists are bounded.
+  package private(set) var skippedCount: Int = 0
+  package private(set) var skipped: [Note] = []
+  package private(set) var renamed: [Note] = []
+  private var listedBytes: Int = 0
+
+  package init() {}
+
+  package mutating func noteSkipped(_ path: [UInt8], reason: String) {
+    skippedCount += 1
+    if let note = listed(path, Array(reason.utf8)) { skipped.append(note) }
+  }
+
+  package mutating func noteRenamed(_ path: [UInt8], to name: [UInt8]) {
+    if let note = listed(path, name) { renamed.append(note) }
+  }
+
+  init(from reader: inout ByteReader) throws(WireError) {
+    identicalCount = try reader.number(atMost: ResourceLimits.entries)
+    skippedCount = try reader.number(atMost: ResourceLimits.entries)
+    skipped = try readNotes(from: &reader, atMost: skippedCount)
+    renamed = try readNotes(from: &reader, atMost: ResourceLimits.entries)
+  }
+
+  func write(to writer: inout ByteWriter) {
+    writer.number(min(identicalCount, ResourceLimits.entries))
+    writer.number(min(skippedCount, ResourceLimits.entries))
+    for notes in [skipped, renamed] {
+      writer.number(notes.count)
+      for note in notes {
+        writer.blob(note.path)
+        writer.blob(note.detail)
+      }
+    }
+  }
+
+  private mutating func listed(_ path: [UInt8], _ detail: [UInt8]) -> Note? {
+    let lengthFields: Int = 6
+    let size: Int = path.count + detail.count + lengthFields
+    guard listedBytes + size <= ResourceLimits.receiptBytes else { return nil }
+    listedBytes += size
+    return Note(path: path, detail: detail)
+  }
+
+  private mutating func readNotes(from reader: inout ByteReader, atMost limit: Int) throws(WireError)
+    -> [Note]
+  {
+    var notes: [Note] = []
+    for _ in 0..<(try reader.number(atMost: limit)) {
+      let path: [UInt8] = try reader.blob(atMost: ResourceLimits.receiptBytes)
+      guard let note = listed(path, try reader.blob(atMost: ResourceLimits.reasonBytes)) else {
+        throw WireError("a receipt is too long")
+      }
+      notes.append(note)
+    }
+    return notes
+  }
+}

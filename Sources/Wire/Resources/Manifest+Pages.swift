@@ -1,0 +1,51 @@
+extension Manifest {
+  private static let sparseFlag: UInt8 = 0x80
+
+  /// The entries in their wire form, a page at a time.
+  package var pages: some Sequence<[UInt8]> {
+    sequence(state: 0) { (index: inout Int) -> [UInt8]? in
+      var writer: ByteWriter = ByteWriter()
+      while index < count, writer.bytes.count < ResourceLimits.pageBytes {
+        write(index, to: &writer)
+        index += 1
+      }
+      return writer.bytes.isEmpty ? nil : writer.bytes
+    }
+  }
+
+  package mutating func append(page: [UInt8]) throws {
+    try ByteReader.reading(page) { reader in
+      repeat { try readEntry(from: &reader) } while !reader.isAtEnd
+    }
+  }
+
+  private func write(_ index: Int, to writer: inout ByteWriter) {
+    let attributes: Attributes = self[index]
+    writer.byte(attributes.kind.rawValue | (attributes.isSparse ? Self.sparseFlag : 0))
+    writer.number(depth(of: index))
+    writer.blob(name(of: index))
+    writer.number(attributes.permissions)
+    writer.number(UInt64(bitPattern: attributes.seconds))
+    writer.number(attributes.nanoseconds)
+    if attributes.kind == .file { writer.number(attributes.size) }
+    if attributes.kind == .link { writer.blob(linkTarget(of: index)) }
+  }
+
+  private mutating func readEntry(from reader: inout ByteReader) throws(WireError) {
+    let tag: UInt8 = try reader.byte()
+    guard let kind = Kind(rawValue: tag & ~Self.sparseFlag) else {
+      throw WireError("an entry has the unknown kind \(tag)")
+    }
+    let depth: Int = try reader.number()
+    let name: [UInt8] = try reader.blob(atMost: ResourceLimits.nameLength)
+    let permissions: UInt16 = try reader.number()
+    let seconds: Int64 = Int64(bitPattern: try reader.number())
+    let nanoseconds: UInt32 = try reader.number(atMost: 999_999_999)
+    let size: Int64 = kind == .file ? try reader.number() : 0
+    let target: [UInt8] = kind == .link ? try reader.blob(atMost: ResourceLimits.linkTargetLength) : []
+    let attributes: Attributes = Attributes(
+      kind: kind, size: size, permissions: permissions, seconds: seconds, nanoseconds: nanoseconds,
+      isSparse: tag & Self.sparseFlag != 0)
+    try append(depth: depth, name: name, attributes, linkTarget: target)
+  }
+}

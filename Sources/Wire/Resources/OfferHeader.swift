@@ -1,0 +1,57 @@
+/// Opens a transfer. The manifest's pages follow it.
+package struct OfferHeader: Equatable, Sendable {
+  package enum Kind: UInt8, Sendable {
+    case files
+    /// One file whose size is known only when it ends.
+    case stream
+    /// A stream that is a message for a person to read.
+    case text
+  }
+
+  package static let version: Int = 1
+
+  /// The same for every attempt at one transfer.
+  package let id: UInt128
+  /// Changes whenever the source does, so that parts of two versions are never joined.
+  package let fingerprint: UInt128
+  package let kind: Kind
+  package let entryCount: Int
+
+  package init(id: UInt128, fingerprint: UInt128, kind: Kind, entryCount: Int) {
+    self.id = id
+    self.fingerprint = fingerprint
+    self.kind = kind
+    self.entryCount = entryCount
+  }
+
+  init(from reader: inout ByteReader) throws(WireError) {
+    let version: Int = try reader.number()
+    guard version == Self.version else {
+      throw WireError("the offer needs transfer protocol \(version) and the receiver has \(Self.version)")
+    }
+    id = try reader.fixed()
+    fingerprint = try reader.fixed()
+    guard let kind = Kind(rawValue: try reader.byte()) else {
+      throw WireError("an offer has an unknown kind")
+    }
+    self.kind = kind
+    entryCount = try reader.number(atMost: kind == .files ? ResourceLimits.entries : 1)
+    guard entryCount > 0 else { throw WireError("an offer is empty") }
+  }
+
+  /// Throws unless the finished `manifest` is what this header announced.
+  package func check(_ manifest: Manifest) throws(WireError) {
+    guard manifest.count == entryCount else { throw WireError("an offer lists more than it announced") }
+    guard kind == .files || (manifest[0].kind == .file && manifest.totalBytes == 0) else {
+      throw WireError("a stream must be listed as one empty file")
+    }
+  }
+
+  func write(to writer: inout ByteWriter) {
+    writer.number(Self.version)
+    writer.fixed(id)
+    writer.fixed(fingerprint)
+    writer.byte(kind.rawValue)
+    writer.number(entryCount)
+  }
+}
