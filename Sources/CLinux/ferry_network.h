@@ -1,0 +1,11 @@
+#pragma once
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+
+// glibc declares accept4 only under _GNU_SOURCE, and then with a union that Swift cannot pass.
+extern int ferry_accept4(int socket, struct sockaddr *address, socklen_t *length, int flags)
+    __asm__("accept4");

@@ -1,0 +1,68 @@
+import Platform
+import Wire
+
+/// The application's end of a channel. Dropping it closes it.
+final class Channel: RecordChannel {
+  private let id: UInt32
+  private let link: Link
+  private let connection: Connection
+  private let inbox: ChannelInbox
+
+  init(id: UInt32, link: Link, connection: Connection, inbox: ChannelInbox) {
+    self.id = id
+    self.link = link
+    self.connection = connection
+    self.inbox = inbox
+  }
+
+  // The last reference may go while the loop's lock is held.
+  deinit { loop.post { [link, id, inbox] in link.finish(id, inbox, closing: true) } }
+
+  var peer: Peer { link.peer }
+  var congestedTime: Duration { loop.locked { connection.congestedTime } }
+  private var loop: EventLoop { link.node.loop }
+
+  /// When the socket has room, the caller's own thread encrypts and sends the record while it is still in cache.
+  func write(_ record: Buffer) async throws {
+    guard (1...SessionLimits.recordBytes).contains(record.count) else {
+      throw NearbyError(.invalidArgument, "a record cannot have \(record.count) bytes.")
+    }
+    try await loop.wait(on: inbox.writers) { () -> Void? in
+      guard link.connection === connection || inbox.wasClosed else { throw link.loss }
+      switch link.connection === connection
+        ? link.machine.channels.write(record, size: record.count, to: id) : .closed
+      {
+      case .queued: return connection.flush()
+      case .mustWait: return nil
+      case .closed: throw NearbyError(.closed, "the stream to \(peer) is closed.")
+      }
+    }
+  }
+
+  func read() async throws -> Buffer? {
+    try await inbox.read { loop.post { [link, id, inbox] in link.renewCredit(id, inbox) } }
+  }
+
+  func close() { loop.locked { link.finish(id, inbox, closing: true) } }
+
+  /// Ends writing only.
+  func finish() { loop.locked { link.finish(id, inbox, closing: false) } }
+}
+
+extension Link {
+  /// Channel numbers start again with each connection, so the inbox says whether `id` is still that channel.
+  fileprivate func finish(_ id: UInt32, _ inbox: ChannelInbox, closing: Bool) {
+    if closing { inbox.end(.success(()), discarding: true) }
+    guard inboxes[id] === inbox else { return }
+    if closing { inboxes[id] = nil }
+    machine.channels.finish(id, closing: closing)
+    inbox.writers.wakeAll()
+    connection?.flush()
+  }
+
+  fileprivate func renewCredit(_ id: UInt32, _ inbox: ChannelInbox) {
+    guard inboxes[id] === inbox else { return }
+    inbox.settle { machine.channels.consume($0, on: id) }
+    connection?.flush()
+  }
+}

@@ -1,0 +1,137 @@
+import Platform
+
+/// Opens TCP connections to every address of a peer, each with a short head start on the next, so that a dead
+/// first address costs a fraction of a second.
+///
+/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
+final class Dial: @unchecked Sendable {
+  private struct Attempt {
+    let route: Route
+    let watch: EventLoop.Token
+    let timer: EventLoop.Token
+  }
+
+  /// Called for each connection that succeeds. The others go on until `cancel`.
+  var onConnected: ((Socket, Route) -> Void)?
+  /// Called when the last attempt has failed.
+  var onExhausted: (() -> Void)?
+  /// Why each address failed, in order.
+  private(set) var failures: [String] = []
+
+  private let loop: EventLoop
+  private let interfaces: InterfacePolicy
+  private var waiting: [Route] = []
+  private var seen: Set<Route> = []
+  private var attempts: [Attempt] = []
+  private var lookups: Int = 0
+  private var stagger: EventLoop.Token?
+  private var isCancelled: Bool = false
+
+  init(loop: EventLoop, interfaces: InterfacePolicy) {
+    self.loop = loop
+    self.interfaces = interfaces
+  }
+
+  /// Whether nothing is left to try.
+  var isExhausted: Bool { waiting.isEmpty && attempts.isEmpty && lookups == 0 }
+
+  func start(_ addresses: [Address]) {
+    for address in addresses {
+      if let numeric = SocketAddress(numeric: address.host, port: address.port) {
+        add(numeric)
+      } else if address.host.contains(":") {
+        failures.append("\(address): no such address or interface")
+      } else if lookups < NearbyLimits.hostLookups {
+        lookUpInBackground(address)
+      }
+    }
+    advance()
+  }
+
+  func cancel() {
+    isCancelled = true
+    (onConnected, onExhausted, waiting) = (nil, nil, [])
+    loop.cancelTimer(stagger)
+    for attempt in attempts { end(attempt.route) }
+  }
+
+  /// Starts the next attempt now.
+  func advance() {
+    loop.cancelTimer(stagger.take())
+    while !waiting.isEmpty {
+      let route: Route = waiting.removeFirst()
+      do {
+        try begin(route)
+      } catch {
+        failures.append("\(Address(route.address)): \(error.reason)")
+        continue
+      }
+      let delay: Duration = min(NearbyLimits.dialStagger, NearbyLimits.dialSpread / seen.count)
+      if !waiting.isEmpty { stagger = loop.schedule(after: delay) { [self] in advance() } }
+      return
+    }
+    if isExhausted { onExhausted?() }
+  }
+
+  private func add(_ address: SocketAddress) {
+    let routes: [Route] = interfaces.routes(to: address)
+    if routes.isEmpty { failures.append("\(Address(address)): no permitted interface leads there") }
+    for route in routes where seen.count < NearbyLimits.dialRoutes && seen.insert(route).inserted {
+      waiting.append(route)
+    }
+  }
+
+  private func begin(_ route: Route) throws(SystemError) {
+    if attempts.count >= NearbyLimits.simultaneousDials { end(attempts[0].route) }
+    let socket: Socket = try Socket.connecting(to: route.address, device: route.device)
+    let watch: EventLoop.Token = try loop.watch(socket.descriptor, for: .writable) { [self] _ in
+      do throws(SystemError) {
+        try socket.checkConnected()
+        end(route)
+        onConnected?(socket, route)
+      } catch {
+        fail(route, error.reason)
+      }
+    }
+    let timer: EventLoop.Token = loop.schedule(after: NearbyLimits.handshakeTime) { [self] in
+      fail(route, "no answer")
+    }
+    attempts.append(Attempt(route: route, watch: watch, timer: timer))
+  }
+
+  private func fail(_ route: Route, _ reason: String) {
+    end(route)
+    failures.append("\(Address(route.address)): \(reason)")
+    advance()
+  }
+
+  private func end(_ route: Route) {
+    guard let index = attempts.firstIndex(where: { $0.route == route }) else { return }
+    let attempt: Attempt = attempts.remove(at: index)
+    loop.unwatch(attempt.watch)
+    loop.cancelTimer(attempt.timer)
+  }
+
+  /// The resolver cannot be cancelled, so it gets a thread that nobody has to wait for.
+  private func lookUpInBackground(_ address: Address) {
+    do {
+      try startThread { [self] in
+        let result: Result<[SocketAddress], HostLookupError> = Result { () throws(HostLookupError) in
+          try lookUp(host: address.host, port: address.port)
+        }
+        loop.locked {
+          lookups -= 1
+          guard !isCancelled else { return }
+          switch result {
+          case .success(let found): found.forEach(add)
+          case .failure(let error): failures.append("\(address): \(error)")
+          }
+          advance()
+        }
+      }
+      lookups += 1
+    } catch {
+      failures.append("\(address): \(error)")
+    }
+  }
+}

@@ -1,0 +1,130 @@
+import Platform
+import Wire
+
+/// The dialling side of a trusted connection, from its hello until it joins a session or is refused.
+///
+/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
+final class OutgoingRequest: ConnectionOwner, @unchecked Sendable {
+  /// What is asked for, and where.
+  struct Plan {
+    var purpose: LinkRequest.Purpose
+    var addresses: [Address]
+    var expecting: PeerID?
+    /// Whether discovery may be asked for fresh addresses when reconnecting.
+    var wasDiscovered: Bool = false
+    /// The link that a `resume` carries on.
+    var resuming: Link?
+  }
+
+  let connection: Connection
+  let peerID: PeerID
+  let plan: Plan
+  let linkID: UInt64
+  private(set) var greeting: Greeting?
+  private(set) var isSent: Bool = false
+  /// Whether the application has been told that the peer is connecting.
+  private(set) var isAnnounced: Bool = false
+  private(set) var outcome: Result<Peer, NearbyError>?
+  var crossing: Crossing?
+
+  private let session: SessionCore
+  private let hello: Hello
+
+  init(connection: Connection, peerID: PeerID, plan: Plan, session: SessionCore) {
+    self.connection = connection
+    self.peerID = peerID
+    self.plan = plan
+    self.session = session
+    linkID = plan.resuming?.id ?? .random(in: 1 ... .max)
+    hello = session.node.makeHello()
+    connection.owner = self
+    connection.setDeadline(nil)
+    connection.queue(.hello(hello))
+    // The request normally leaves with the hello. If this key is a member already, the peer's hello must first
+    // say whether it is that same process.
+    if plan.resuming != nil || !session.links.contains(where: { $0.peer.id == peerID }) { sendRequest() }
+    connection.flush()
+  }
+
+  func handle(_ frame: SessionFrame) throws(WireError) {
+    switch (frame, greeting) {
+    case (.hello(let theirs), nil): greet(theirs)
+    case (.accept(let acceptance), let greeting?) where isSent: join(acceptance, greeting: greeting)
+    default: throw frame.outOfPlace
+    }
+  }
+
+  func connection(_ connection: Connection, didEnd error: NearbyError, goodbye: Goodbye?) {
+    if let goodbye, ![.busy, .suspending, .superseded].contains(goodbye.reason) { plan.resuming?.end(error) }
+    finish(.failure(error))
+  }
+
+  /// Takes the request back, unless it has been answered.
+  func withdraw(_ result: Result<Peer, NearbyError>) {
+    guard outcome == nil else { return }
+    if let link = plan.resuming, link.ending == nil {
+      // A goodbye would end the very link that a late yes has just resumed.
+      connection.close()
+    } else {
+      connection.part(saying: Goodbye((try? result.get()) == nil ? .left : .superseded))
+    }
+    finish(result)
+  }
+
+  private func sendRequest() {
+    isSent = true
+    connection.queue(
+      .request(
+        LinkRequest(
+          link: linkID, session: session.token, reconnects: session.options.reconnects, purpose: plan.purpose)
+      ))
+  }
+
+  private func greet(_ theirs: Hello) {
+    connection.label = printable(theirs.name)
+    if let objection = session.node.objection(to: theirs, from: peerID) {
+      connection.part(saying: objection)
+      return finish(.failure(NearbyError(objection, from: connection.label)))
+    }
+    let greeting: Greeting = Greeting(id: peerID, ours: hello, theirs: theirs)
+    self.greeting = greeting
+    if !isSent {
+      let member: Link? = session.links.first { $0.peer.id == peerID && $0.instance == theirs.instance }
+      if let member, member.connection != nil || !member.hasConnected {
+        return withdraw(.success(member.peer))
+      }
+      sendRequest()
+    }
+    guard case .invite = plan.purpose, crossing == nil else { return }
+    isAnnounced = true
+    session.emit(Peer(greeting, session: nil), .connecting)
+  }
+
+  private func join(_ acceptance: LinkAcceptance, greeting: Greeting) {
+    if let link = plan.resuming {
+      link.attach(connection, greeting: greeting, peerReceived: acceptance.received)
+      return finish(link.ending.map { .failure($0) } ?? .success(link.peer))
+    }
+    let peer: Peer = Peer(greeting, session: acceptance.session)
+    let link: Link =
+      crossing?.yield(to: peer)
+      ?? session.makeLink(to: peer, instance: greeting.theirs.instance, isAnnounced: isAnnounced)
+    link.id = linkID
+    link.reconnects = session.options.reconnects && acceptance.reconnects
+    link.supersedes = acceptance.supersedes
+    link.dialled = plan
+    if acceptance.isTentative { connection.queue(.confirm) }
+    link.attach(connection, greeting: greeting, peerReceived: 0)
+    finish(.success(peer))
+  }
+
+  private func finish(_ result: Result<Peer, NearbyError>) {
+    guard outcome == nil else { return }
+    outcome = result
+    session.requests.removeAll { $0 === self }
+    session.progress.wakeAll()
+    guard case .failure(let error) = result else { return }
+    if let crossing { return crossing.outgoingFailed(error) }
+    if isAnnounced, let greeting { session.emit(Peer(greeting, session: nil), .notConnected(error)) }
+  }
+}

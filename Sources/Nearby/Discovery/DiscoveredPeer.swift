@@ -1,0 +1,21 @@
+/// A device as it advertises itself. All of it is a claim, until an invitation makes the device prove its ID.
+public struct DiscoveredPeer: Hashable, Sendable {
+  /// The ID and name that it claims.
+  public let peer: Peer
+  /// What it passed to `Node.advertise(info:)`.
+  public let info: [String: String]
+  /// Every address at which that ID is advertised, on any interface.
+  public let addresses: [Address]
+  /// Differs after the device restarts, which is worth an event even if nothing else changed.
+  let instance: UInt64
+}
+
+/// A change among the nearby devices.
+public enum DiscoveryEvent: Hashable, Sendable {
+  /// A device appeared, or was there when browsing began.
+  case found(DiscoveredPeer)
+  /// Its name, information or addresses changed, or it restarted.
+  case updated(DiscoveredPeer)
+  /// It said goodbye, or has not answered for about 20 seconds.
+  case lost(DiscoveredPeer)
+}

@@ -1,0 +1,116 @@
+import Platform
+import Wire
+
+/// Runs DNS-SD while the node advertises or browses, and not otherwise.
+///
+/// Avahi may block, so this has its own lock, taken only on blocking threads and never under the loop's.
+final class Discovery: Sendable {
+  private struct Wishes {
+    var record: ServiceRecord?
+    var browsers: Int = 0
+    var isSuspended: Bool = false
+    var isClosed: Bool = false
+  }
+
+  private struct State {
+    var wishes: Wishes = Wishes()
+    var service: ServiceDiscovery?
+    var published: (record: ServiceRecord, publication: ServiceDiscovery.Publication)?
+    var browse: ServiceDiscovery.Browse?
+  }
+
+  let neighbourhood: Neighbourhood
+  private let type: String
+  private let interfaces: [String]
+  private let state: Locked<State> = Locked(State())
+  /// Spares a node that never used discovery from starting a thread to shut it down.
+  private let gate: Locked<(wasUsed: Bool, isClosed: Bool)> = Locked((false, false))
+
+  init(type: String, interfaces: [String], neighbourhood: Neighbourhood) {
+    self.type = type
+    self.interfaces = interfaces
+    self.neighbourhood = neighbourhood
+  }
+
+  func advertise(_ advertisement: Advertisement, port: UInt16) async throws {
+    let record: ServiceRecord = ServiceRecord(
+      instance: Self.instanceName(for: advertisement), type: type, port: port, text: advertisement.text)
+    try await change { $0.record = record }
+  }
+
+  func stopAdvertising() async { try? await change { $0.record = nil } }
+  func addBrowser() async throws { try await change { $0.browsers += 1 } }
+  func removeBrowser() async { try? await change { $0.browsers -= 1 } }
+  func setSuspended(_ isSuspended: Bool) async throws { try await change { $0.isSuspended = isSuspended } }
+  func refresh() async { await onBlockingThreads { state.withLock { $0.service?.refresh() } } }
+
+  func shutDown() async {
+    let wasUsed: Bool = gate.withLock { gate in
+      gate.isClosed = true
+      return gate.wasUsed
+    }
+    guard wasUsed else { return }
+    await onBlockingThreads {
+      state.withLock { state in
+        state.wishes.isClosed = true
+        try? fulfil(&state)
+      }
+    }
+    neighbourhood.loop.locked { neighbourhood.changes.wakeAll() }
+  }
+
+  /// Applies `edit`, or leaves everything as it was.
+  private func change(_ edit: @Sendable (inout Wishes) -> Void) async throws {
+    try gate.withLock { gate in
+      if gate.isClosed { throw NearbyError.nodeClosed }
+      gate.wasUsed = true
+    }
+    try await onBlockingThreads {
+      try state.withLock { state in
+        let before: Wishes = state.wishes
+        edit(&state.wishes)
+        do {
+          try fulfil(&state)
+        } catch {
+          state.wishes = before
+          try? fulfil(&state)
+          throw NearbyError(.discovery, "\(error)")
+        }
+      }
+    }
+  }
+
+  private func fulfil(_ state: inout State) throws {
+    let isActive: Bool = !state.wishes.isSuspended && !state.wishes.isClosed
+    let record: ServiceRecord? = isActive ? state.wishes.record : nil
+    let browses: Bool = isActive && state.wishes.browsers > 0
+    if state.published?.record.port != record?.port { state.published.take()?.publication.withdraw() }
+    if !browses, let browse = state.browse.take() {
+      browse.stop()
+      neighbourhood.loop.locked { _ = neighbourhood.reset() }
+    }
+    guard record != nil || browses else {
+      state.service.take()?.shutDown()
+      return
+    }
+    let service: ServiceDiscovery = try state.service ?? ServiceDiscovery(interfaces: interfaces)
+    state.service = service
+    if let record, record != state.published?.record {
+      try state.published?.publication.update(text: record.text)
+      state.published = (record, try state.published?.publication ?? service.publish(record))
+    }
+    guard browses, state.browse == nil else { return }
+    let round: Int = neighbourhood.loop.locked { neighbourhood.reset() }
+    state.browse = try service.browse(type: type) { [neighbourhood] event in
+      neighbourhood.loop.locked { neighbourhood.handle(event, round: round) }
+    }
+  }
+
+  /// The display name and the start of the ID, so that devices with one name seldom collide.
+  private static func instanceName(for advertisement: Advertisement) -> String {
+    let suffix: String = " (\(PeerID(bytes: advertisement.id)?.short ?? ""))"
+    var name: String = printable(advertisement.name)
+    while name.utf8.count + suffix.utf8.count > SessionLimits.nameBytes { name.unicodeScalars.removeLast() }
+    return name + suffix
+  }
+}

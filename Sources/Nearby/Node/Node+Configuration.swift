@@ -1,0 +1,53 @@
+import Wire
+
+extension Node {
+  /// What a node is, and whom it talks to.
+  public struct Configuration: Sendable {
+    /// The application's protocol.
+    public var service: ServiceType
+    /// The display name, 1 to 63 bytes of UTF-8.
+    public var name: String
+    /// The key that the node proves itself with.
+    public var identity: Identity
+    /// The interfaces to discover, listen and dial on, by name. Empty for all of them.
+    public var interfaces: [String]
+    /// Which keys the node will talk to.
+    public var trust: TrustPolicy
+    /// Whether traffic must stay encrypted after the handshake.
+    public var encryption: Encryption
+
+    /// A configuration, which `Node.run` checks.
+    public init(
+      service: ServiceType, name: String, identity: Identity, interfaces: [String] = [],
+      trust: TrustPolicy = .any, encryption: Encryption = .required
+    ) {
+      self.service = service
+      self.name = name
+      self.identity = identity
+      self.interfaces = interfaces
+      self.trust = trust
+      self.encryption = encryption
+    }
+  }
+}
+
+/// A node's wish about encryption, settled inside the authenticated handshake.
+///
+/// Traffic is plain only when one side says `none` and neither says `required`. Plain traffic can be read and
+/// altered by anyone on the path. Invitations and unreliable messages are always encrypted.
+public enum Encryption: Sendable, Hashable {
+  /// Encrypt, and refuse a peer that says `none`.
+  case required
+  /// Encrypt, unless the peer says `none`.
+  case optional
+  /// Do not encrypt, and refuse a peer that says `required`.
+  case none
+
+  var onWire: Hello.Encryption {
+    switch self {
+    case .required: .required
+    case .optional: .optional
+    case .none: .none
+    }
+  }
+}

@@ -1,0 +1,200 @@
+import Platform
+import Wire
+
+/// The state of a node.
+///
+/// Invariant behind `@unchecked Sendable`, here and in the objects that hang from it: mutable state is touched
+/// only under the loop's lock. Synchronous methods expect the lock to be held; `async` ones take it.
+final class NodeCore: @unchecked Sendable {
+  private struct WeakSession { weak var session: SessionCore? }
+
+  let configuration: Node.Configuration
+  let loop: EventLoop
+  let interfaces: InterfacePolicy
+  let instance: UInt64 = .random(in: 1 ... .max)
+  let discovery: Discovery
+  let invitations: Backlog<Invitation> = Backlog()
+  /// Woken when the node resumes or ends, the network changes, or a connection closes.
+  let changes: WaitList = WaitList()
+
+  private(set) lazy var ports: Ports = Ports(core: self)
+  private(set) lazy var doorway: Doorway = Doorway(core: self)
+  var blocked: Set<PeerID> = []
+  var links: [Link] = []
+  var datagramReceivers: [UInt64: Link] = [:]
+  private(set) var isSuspended: Bool = false
+  private(set) var isClosed: Bool = false
+  /// Grows whenever a failed dial deserves another try at once.
+  private(set) var networkEpoch: Int = 0
+
+  private var sessions: [WeakSession] = []
+  private var connections: [ObjectIdentifier: Connection] = [:]
+  private var context: TLSContext?
+  private var networkWatch: NetworkWatch?
+  private var observers: [UInt64: AsyncStream<Void>.Continuation] = [:]
+  private var idleTimer: EventLoop.Token?
+
+  var id: PeerID { configuration.identity.id }
+
+  init(_ configuration: Node.Configuration) throws(NearbyError) {
+    guard (1...SessionLimits.nameBytes).contains(configuration.name.utf8.count) else {
+      throw NearbyError(
+        .invalidArgument,
+        "\"\(printable(configuration.name))\" cannot be a device's name: use 1 to \(SessionLimits.nameBytes) bytes."
+      )
+    }
+    self.configuration = configuration
+    interfaces = InterfacePolicy(names: configuration.interfaces)
+    do {
+      loop = try EventLoop()
+    } catch {
+      throw NearbyError(.limitExceeded, "\(error).")
+    }
+    discovery = Discovery(
+      type: configuration.service.registration, interfaces: configuration.interfaces,
+      neighbourhood: Neighbourhood(loop: loop, interfaces: interfaces, ownID: configuration.identity.id))
+  }
+
+  func checkActive() throws(NearbyError) {
+    if isClosed { throw .nodeClosed }
+    if isSuspended { throw .nodeSuspended }
+  }
+
+  func tlsContext() throws(NearbyError) -> TLSContext {
+    do {
+      let made: TLSContext = try context ?? TLSContext(configuration.identity.credentials)
+      context = made
+      return made
+    } catch {
+      throw NearbyError(.identity, "\(error).")
+    }
+  }
+
+  func listen(port: UInt16) throws(NearbyError) -> UInt16 {
+    if let current = ports.listening, port == 0 || port == current { return current }
+    try checkActive()
+    try interfaces.checkPresent()
+    _ = try tlsContext()
+    if !interfaces.names.isEmpty { watchNetwork() }
+    return try ports.listen(on: port)
+  }
+
+  // Sessions.
+
+  func makeSession(_ options: Session.Options) -> SessionCore {
+    let session: SessionCore = SessionCore(node: self, options: options)
+    sessions.removeAll { $0.session?.isClosed ?? true }
+    sessions.append(WeakSession(session: session))
+    if isClosed { session.close() }
+    return session
+  }
+
+  func session(withJoinKey key: UInt64) -> SessionCore? {
+    sessions.lazy.compactMap(\.session).first { key != 0 && $0.mesh.joinKey == key && !$0.isClosed }
+  }
+
+  func block(_ id: PeerID) {
+    blocked.insert(id)
+    for link in links where link.peer.id == id {
+      link.end(NearbyError(.untrusted, "\(link.peer) is blocked."), saying: Goodbye(.untrusted))
+    }
+    doorway.dismissAll(Goodbye(.untrusted)) { $0.connection.peerID == id }
+  }
+
+  // Connections.
+
+  func register(_ connection: Connection) {
+    connections[ObjectIdentifier(connection)] = connection
+    loop.cancelTimer(idleTimer.take())
+  }
+
+  func forget(_ connection: Connection) {
+    connections[ObjectIdentifier(connection)] = nil
+    doorway.forget(connection)
+    if isClosed { changes.wakeAll() }
+    guard connections.isEmpty, !isClosed else { return }
+    idleTimer = loop.schedule(after: NearbyLimits.idleTime, Buffer.releaseIdleMemory)
+  }
+
+  // The network.
+
+  /// Without this a node still recovers, only later, so a failure to start it is not reported.
+  func watchNetwork() {
+    guard networkWatch == nil, !isClosed else { return }
+    networkWatch = try? NetworkWatch(loop: loop) { [weak self] in self?.networkDidChange(didSleep: $0) }
+  }
+
+  func observeNetwork() -> AsyncStream<Void> {
+    let (stream, continuation): (AsyncStream<Void>, AsyncStream<Void>.Continuation) = AsyncStream.makeStream(
+      bufferingPolicy: .bufferingNewest(1))
+    guard !isClosed else { return AsyncStream { $0.finish() } }
+    let key: UInt64 = .random(in: 0 ... .max)
+    observers[key] = continuation
+    continuation.onTermination = { [self] _ in loop.post { self.observers[key] = nil } }
+    watchNetwork()
+    return stream
+  }
+
+  private func networkDidChange(didSleep: Bool) {
+    guard !isSuspended else { return }
+    try? ports.reopen()
+    if didSleep { Task { [discovery] in await discovery.refresh() } }
+    for link in links { link.announceWhereabouts() }
+    announceNewEpoch()
+  }
+
+  private func announceNewEpoch() {
+    networkEpoch += 1
+    changes.wakeAll()
+    for observer in observers.values { observer.yield() }
+  }
+
+  // The life cycle.
+
+  func suspend() {
+    guard !isSuspended, !isClosed else { return }
+    isSuspended = true
+    for link in links { link.suspend() }
+    leaveNetwork(saying: Goodbye(.suspending), because: .nodeSuspended)
+  }
+
+  func resume() throws(NearbyError) {
+    if isClosed { throw .nodeClosed }
+    guard isSuspended else { return }
+    try ports.reopen()
+    isSuspended = false
+    for link in links { link.awaitReturn() }
+    announceNewEpoch()
+  }
+
+  func shutDown() async {
+    loop.locked {
+      isClosed = true
+      for session in sessions.compactMap(\.session) { session.close() }
+      leaveNetwork(saying: Goodbye(.left), because: .nodeClosed)
+      invitations.finish()
+      networkWatch.take()?.stop()
+      for observer in observers.values { observer.finish() }
+      observers = [:]
+    }
+    await discovery.shutDown()
+    _ = try? await loop.wait(on: changes) { connections.values.contains(where: \.isMember) ? nil : () }
+    loop.locked {
+      for connection in connections.values { connection.abort(.nodeClosed) }
+      loop.stop()
+    }
+  }
+
+  private func leaveNetwork(saying goodbye: Goodbye, because error: NearbyError) {
+    ports.close()
+    doorway.dismissAll(goodbye) { _ in true }
+    for connection in connections.values where !connection.isParting { connection.abort(error) }
+    changes.wakeAll()
+  }
+}
+
+extension NearbyError {
+  static let nodeClosed: NearbyError = NearbyError(.closed, "the node has stopped.")
+  static let nodeSuspended: NearbyError = NearbyError(.interrupted, "the node is suspended. Resume it first.")
+  static let sessionClosed: NearbyError = NearbyError(.closed, "the session is closed.")
+}

@@ -1,0 +1,228 @@
+import Platform
+import Wire
+
+/// One member of a session, over however many connections its membership lasts.
+///
+/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
+final class Link: ConnectionOwner, @unchecked Sendable {
+  let session: SessionCore
+  let peer: Peer
+  let instance: UInt64
+  /// Woken when the connection, the message window, the number of channels or the pairing changes.
+  let changes: WaitList = WaitList()
+
+  var id: UInt64 = 0
+  var reconnects: Bool = false
+  /// The crossed request that this link made needless, or 0.
+  var supersedes: UInt64 = 0
+  /// How the peer was reached, on the side that dialled. That side also dials again.
+  var dialled: OutgoingRequest.Plan?
+  var resumeAttempt: UInt64 = 0
+  var expiry: EventLoop.Token?
+  var redial: Task<Void, Never>?
+  var machine: LinkMachine<Buffer> = LinkMachine()
+  var inboxes: [UInt32: ChannelInbox] = [:]
+
+  private(set) var connection: Connection?
+  private(set) var listeningAddress: SocketAddress?
+  private(set) var whereabouts: Whereabouts?
+  private(set) var pairing: PairingExchange?
+  private(set) var hasConnected: Bool = false
+  /// Why the peer is no longer a member.
+  private(set) var ending: NearbyError?
+  /// What to throw to those who were using the last connection.
+  private(set) var loss: NearbyError = .sessionClosed
+  private var datagrams: DatagramPath?
+  private var isIntroduced: Bool = false
+  private var isLocal: Bool = false
+
+  init(session: SessionCore, peer: Peer, instance: UInt64) {
+    self.session = session
+    self.peer = peer
+    self.instance = instance
+  }
+
+  var node: NodeCore { session.node }
+  var isDialer: Bool { dialled != nil }
+
+  // Connections.
+
+  func attach(_ connection: Connection, greeting: Greeting, peerReceived: UInt64) {
+    guard ending == nil else { return connection.part(saying: Goodbye(.left)) }
+    do {
+      try machine.attach(isDialer: connection.isDialer, peerReceived: peerReceived)
+    } catch {
+      connection.part(saying: Goodbye(.protocolViolation, error.description))
+      return end(NearbyError(.protocolViolation, "cannot talk to \(peer): \(error)."))
+    }
+    self.connection = connection
+    connection.owner = self
+    connection.becomeMember(isEncrypted: greeting.isEncrypted) { [self] in nextOutput() }
+    node.loop.cancelTimer(expiry.take())
+    (hasConnected, isIntroduced, pairing, redial) = (true, false, nil, nil)
+    isLocal = connection.route.address.isLoopback
+    listeningAddress = greeting.theirs.listeningPort == 0 ? nil : connection.route.address
+    // A dialled port is kept even if the peer names another: something may be forwarding it.
+    if !connection.isDialer { listeningAddress?.port = greeting.theirs.listeningPort }
+    datagrams = DatagramPath(connection: connection, greeting: greeting)
+    node.datagramReceivers[greeting.ours.datagramToken] = self
+    if reconnects { node.watchNetwork() }
+    announceWhereabouts()
+    session.emit(peer, .connected)
+    changes.wakeAll()
+    connection.flush()
+  }
+
+  /// Lets go of the connection, and fails the channels that were on it.
+  func detach(because error: NearbyError) -> Connection? {
+    let isOwnDoing: Bool = [.closed, .protocolViolation].contains(error.code)
+    loss = isOwnDoing ? error : NearbyError(.connectionLost, error.message)
+    for inbox in inboxes.values { inbox.end(.failure(loss)) }
+    inboxes = [:]
+    machine.channels = ChannelMultiplexer(isDialer: false)
+    if let token = datagrams.take()?.ownToken { node.datagramReceivers[token] = nil }
+    changes.wakeAll()
+    return connection.take()
+  }
+
+  /// Lets go of the connection, which sends what is queued and then `goodbye`.
+  func part(saying goodbye: Goodbye, because error: NearbyError) {
+    var remainder: LinkMachine<Buffer> = machine
+    // The copy may send messages that the original would otherwise not expect the peer to have.
+    while machine.messages.nextFrame() != nil {}
+    detach(because: error)?.part(saying: goodbye) { remainder.nextOutput() }
+  }
+
+  /// Ends the membership.
+  func end(_ reason: NearbyError, saying goodbye: Goodbye = Goodbye(.left)) {
+    guard ending == nil else { return }
+    ending = reason
+    part(saying: goodbye, because: reason)
+    node.loop.cancelTimer(expiry.take())
+    redial.take()?.cancel()
+    session.remove(self, because: reason)
+  }
+
+  func connection(_ connection: Connection, didEnd error: NearbyError, goodbye: Goodbye?) {
+    _ = detach(because: error)
+    guard reconnects, error.code == .connectionLost else { return end(error) }
+    session.emit(peer, .connecting)
+    awaitReturn()
+  }
+
+  // Receiving.
+
+  func handle(_ frame: SessionFrame) throws(WireError) {
+    try machine.handle(frame)
+    switch frame {
+    case .message(let bytes): session.deliver(bytes, from: self, delivery: .reliable)
+    case .acknowledge: changes.wakeAll()
+    case .open(let id, let purpose): if let channel = makeChannel(id) { session.offer(channel, for: purpose) }
+    case .credit(let id, _): inboxes[id]?.writers.wakeAll()
+    case .finish(let id): inboxes[id]?.end(.success(()))
+    case .close(let id):
+      inboxes.removeValue(forKey: id)?.end(.success(()))
+      changes.wakeAll()
+    case .whereabouts(let whereabouts):
+      self.whereabouts = whereabouts
+      if !isIntroduced { session.mesh.introduce(self) }
+      isIntroduced = true
+    case .introduce(let introduction): session.mesh.follow(introduction, from: self)
+    case .commit, .reveal:
+      preparePairing()
+      for reply in try pairing?.handle(frame) ?? [] { machine.send(reply) }
+      changes.wakeAll()
+    default: break
+    }
+  }
+
+  func handle(record: Buffer, on channel: UInt32) throws(WireError) {
+    if try machine.channels.handleRecord(size: record.count, on: channel) {
+      inboxes[channel]?.deliver(record)
+    }
+  }
+
+  func receive(datagram: [UInt8], header: DatagramHeader, from source: SocketAddress) {
+    if let bytes = datagrams?.open(datagram, header: header, from: source) {
+      session.deliver(bytes, from: self, delivery: .unreliable)
+    }
+  }
+
+  // Sending.
+
+  /// Drops `frame` if there is no connection, or the peer is not reading.
+  func send(_ frame: SessionFrame) {
+    guard let connection, !machine.isFlooded else { return }
+    machine.send(frame)
+    connection.flush()
+  }
+
+  /// Returns false if the window is full.
+  func send(message: [UInt8]) -> Bool {
+    defer { connection?.flush() }
+    return machine.messages.send(message)
+  }
+
+  func send(datagram: [UInt8]) { datagrams?.send(datagram, through: node.ports) }
+
+  /// Nil when too many are open.
+  func open(_ purpose: ChannelPurpose) -> Channel? {
+    defer { connection?.flush() }
+    return machine.channels.open(purpose).flatMap(makeChannel)
+  }
+
+  /// Returns the connection that the code will belong to, or nil while there is none.
+  func beginPairing() throws(NearbyError) -> Connection? {
+    if ending != nil { throw loss }
+    guard let connection else { return nil }
+    preparePairing()
+    let nonce: [UInt8] = (0..<PairingExchange.valueSize).map { _ in .random(in: 0 ... .max) }
+    for frame in pairing?.begin(nonce: nonce) ?? [] { send(frame) }
+    return connection
+  }
+
+  private func preparePairing() {
+    guard pairing == nil, let connection,
+      let secret = connection.exportedSecret(label: "EXPORTER-nearby-pairing", count: 32)
+    else { return }
+    pairing = PairingExchange(isDialer: connection.isDialer, secret: secret, digest: sha256)
+  }
+
+  private func makeChannel(_ id: UInt32) -> Channel? {
+    guard let connection else { return nil }
+    let inbox: ChannelInbox = ChannelInbox()
+    inboxes[id] = inbox
+    return Channel(id: id, link: self, connection: connection, inbox: inbox)
+  }
+
+  private func nextOutput() -> LinkMachine<Buffer>.Output? {
+    let output: LinkMachine<Buffer>.Output? = machine.nextOutput()
+    if case .record(_, let id) = output { inboxes[id]?.writers.wakeAll() }
+    return output
+  }
+
+  // Addresses.
+
+  /// Tells the peer where this node listens, if a reconnection or an introduction may need that.
+  func announceWhereabouts() {
+    guard connection != nil, session.mesh.joinKey != 0 || (reconnects && !isDialer) else { return }
+    let endpoints: [Endpoint] = node.ports.listening.map(node.interfaces.endpoints) ?? []
+    send(.whereabouts(Whereabouts(joinKey: session.mesh.joinKey, endpoints: endpoints)))
+  }
+
+  /// How another member can join the peer, if the peer wants that.
+  var introduction: Introduction? {
+    guard var whereabouts, whereabouts.joinKey != 0, let token = peer.session else { return nil }
+    if let seen = listeningAddress {
+      whereabouts.endpoints.insert(Endpoint(ip: seen.ip, port: seen.port), at: 0)
+    }
+    return Introduction(id: peer.id.bytes, session: token, whereabouts: whereabouts)
+  }
+
+  /// The addresses that the peer named. Another machine has no business pointing at this one's loopback.
+  func addresses(from endpoints: [Endpoint]) -> [Address] {
+    endpoints.compactMap(SocketAddress.init).filter {
+      isLocal || !($0.isLoopback || $0.ip.allSatisfy { $0 == 0 })
+    }.map(Address.init)
+  }
+}

@@ -1,0 +1,90 @@
+import Platform
+import Wire
+
+/// Introduces a session's members to each other, and follows the introductions that it receives.
+///
+/// Of each pair only the lower is told, so only one of them dials. Every member introduces every newcomer,
+/// which completes the mesh even when different members invite at the same time.
+final class Mesh {
+  private struct Member: Hashable {
+    let id: PeerID
+    let session: UInt64
+  }
+
+  /// Lets its holder into the session without an invitation, so only members learn it. 0 if there is no mesh.
+  let joinKey: UInt64
+  private unowned let session: SessionCore
+  private var joining: Set<Member> = []
+  private var excluded: [PeerID] = []
+
+  init(session: SessionCore) {
+    self.session = session
+    joinKey = session.options.introducesMembers ? .random(in: 1 ... .max) : 0
+  }
+
+  /// Members must be able to dial this node. If it cannot listen, the session goes on with a partial mesh.
+  func prepare() { if joinKey != 0 { _ = try? session.node.listen(port: 0) } }
+
+  func welcomes(_ id: PeerID) -> Bool { joinKey != 0 && !excluded.contains(id) }
+
+  func exclude(_ id: PeerID) {
+    pardon(id)
+    excluded = excluded.suffix(NearbyLimits.exclusions - 1) + [id]
+  }
+
+  func pardon(_ id: PeerID) { excluded.removeAll { $0 == id } }
+
+  func introduce(_ newcomer: Link) {
+    guard joinKey != 0, let fresh = newcomer.introduction else { return }
+    for other in session.links where other !== newcomer {
+      guard let known = other.introduction else { continue }
+      if (other.peer.id, known.session) < (newcomer.peer.id, fresh.session) {
+        other.send(.introduce(fresh))
+      } else {
+        newcomer.send(.introduce(known))
+      }
+    }
+  }
+
+  func follow(_ introduction: Introduction, from introducer: Link) {
+    guard let id = PeerID(bytes: introduction.id), welcomes(id), introduction.session != session.token,
+      session.node.configuration.trust.verdict(on: id) != false,
+      !session.links.contains(where: { $0.peer.id == id && $0.peer.session == introduction.session }),
+      session.links.count + joining.count < NearbyLimits.sessionMembers
+    else { return }
+    let member: Member = Member(id: id, session: introduction.session)
+    guard joining.insert(member).inserted else { return }
+    let key: UInt64 = introduction.whereabouts.joinKey
+    let addresses: [Address] = introducer.addresses(from: introduction.whereabouts.endpoints)
+    let plan: OutgoingRequest.Plan = OutgoingRequest.Plan(
+      purpose: .join(key: key), addresses: addresses, expecting: id)
+    Self.startJoining(member, plan, in: session)
+  }
+
+  private static func startJoining(_ member: Member, _ plan: OutgoingRequest.Plan, in session: SessionCore) {
+    Task {
+      let isRefused: Bool = await Mesh.join(plan, in: session)
+      session.node.loop.locked {
+        session.mesh.joining.remove(member)
+        if isRefused { session.mesh.exclude(member.id) }
+      }
+    }
+  }
+
+  /// Returns whether either side's trust stood in the way, in which case asking again is pointless.
+  private static func join(_ plan: OutgoingRequest.Plan, in session: SessionCore) async -> Bool {
+    for attempt in 1...NearbyLimits.joinAttempts {
+      do {
+        _ = try await session.request(plan, until: .after(NearbyLimits.handshakeTime * 2))
+        break
+      } catch {
+        let code: NearbyError.Code? = (error as? NearbyError)?.code
+        guard [.unreachable, .timedOut, .connectionLost].contains(code) else { return code == .untrusted }
+        _ = try? await session.node.loop.wait(on: session.progress, until: .after(.seconds(attempt))) {
+          session.isClosed ? () : nil
+        }
+      }
+    }
+    return false
+  }
+}

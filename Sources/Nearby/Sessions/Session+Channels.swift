@@ -1,0 +1,41 @@
+import Platform
+import Wire
+
+extension Session {
+  /// The streams that members open. One that is not taken or not read holds up nothing else.
+  public var streams: Incoming<ByteStream> { core.streams.incoming(on: loop) { $0 } }
+
+  /// Opens a stream, which appears in the peer's `streams`. `name` may have up to 255 bytes.
+  ///
+  /// Waits while a lost link is being restored. Throws `.limitExceeded` with 128 streams and resources open to the peer.
+  public func openStream(named name: String, to peer: Peer) async throws -> ByteStream {
+    guard name.utf8.count <= SessionLimits.streamNameBytes else {
+      throw NearbyError(
+        .invalidArgument, "a stream's name may have \(SessionLimits.streamNameBytes) bytes at most.")
+    }
+    return ByteStream(name: name, channel: try await open(.stream(name: name), to: peer))
+  }
+
+  /// Waits while a reconnecting session brings the peer back, and for a free channel.
+  package func openResourceChannel(to peer: Peer) async throws -> any RecordChannel {
+    try await open(.resource, to: peer)
+  }
+
+  /// Nil when the session is closed or the task is cancelled.
+  package func nextResourceChannel() async -> (Peer, any RecordChannel)? {
+    await core.resourceChannels.incoming(on: loop) { $0 }.next().map { ($0.peer, $0) }
+  }
+
+  private func open(_ purpose: ChannelPurpose, to peer: Peer) async throws -> Channel {
+    let link: Link = try loop.locked { try core.member(peer) }
+    return try await loop.wait(on: link.changes) {
+      if link.ending != nil { throw link.loss }
+      guard link.connection != nil else { return nil }
+      if let channel = link.open(purpose) { return channel }
+      // A transfer ends by itself and frees its channel; a stream may never.
+      guard purpose != .resource else { return nil }
+      throw NearbyError(
+        .limitExceeded, "\(SessionLimits.channels) streams to \(peer) are open already. Close one first.")
+    }
+  }
+}

@@ -1,0 +1,50 @@
+import FoundationEssentials
+import Platform
+
+extension Session {
+  /// Messages from every member. A sender is slowed once 2 MiB of its reliable messages are unread.
+  public var messages: Incoming<Message> { core.messages.incoming(on: loop) { [core] in core.claim($0) } }
+
+  /// Sends `data` to `peers`, or to every member if that is nil.
+  ///
+  /// A reliable message is queued by the time this returns, which waits for any peer that is 2 MiB behind. It
+  /// arrives unless the peer leaves the session first. Throws `.limitExceeded` above `delivery.sizeLimit`, and
+  /// `.notConnected` if a peer that was named is not a member.
+  public func send(_ data: Data, to peers: [Peer]? = nil, delivery: Delivery = .reliable) async throws {
+    guard data.count <= delivery.sizeLimit else {
+      throw NearbyError(
+        .limitExceeded,
+        "\(delivery) messages may have \(delivery.sizeLimit) bytes, not \(data.count). Use a stream.")
+    }
+    try Task.checkCancellation()
+    let bytes: [UInt8] = Array(data)
+    // Those who have room get the message at once, whoever else is behind.
+    let behind: [Link] = try loop.locked {
+      try core.members(peers).filter { link in
+        guard delivery == .unreliable else { return !link.send(message: bytes) }
+        link.send(datagram: bytes)
+        return false
+      }
+    }
+    var failure: NearbyError?
+    for link in behind {
+      try await loop.wait(on: link.changes) { () -> Void? in
+        guard let ending = link.ending else { return link.send(message: bytes) ? () : nil }
+        if core.isClosed { throw NearbyError.sessionClosed }
+        failure = NearbyError(.notConnected, ending.message)
+        return ()
+      }
+    }
+    if peers != nil, let failure { throw failure }
+  }
+
+  /// Sends `value` as JSON, for `Message.decode`.
+  public func send(encoding value: some Encodable, to peers: [Peer]? = nil, delivery: Delivery = .reliable)
+    async throws
+  {
+    guard let data = try? JSONEncoder().encode(value) else {
+      throw NearbyError(.invalidArgument, "this \(type(of: value)) cannot be written as JSON.")
+    }
+    try await send(data, to: peers, delivery: delivery)
+  }
+}

@@ -1,0 +1,101 @@
+import Platform
+import Wire
+
+/// The two ways into a session: asking, and being asked.
+extension SessionCore {
+  /// Dials, asks, and returns the peer once it is a member.
+  func request(_ plan: OutgoingRequest.Plan, until deadline: Deadline) async throws -> Peer {
+    let loop: EventLoop = node.loop
+    while true {
+      let approach: Approach = Approach(core: node, expecting: plan.expecting, progress: progress)
+      let (request, isOurs): (OutgoingRequest, Bool) = try await approach.connect(
+        to: plan.addresses, until: deadline, check: { try checkCanRequest(plan) },
+        adopt: { connection, id in
+          // Two requests to one key at once could each replace the other's link, so the later one waits.
+          if plan.resuming == nil,
+            let earlier = requests.first(where: { $0.peerID == id && $0.plan.resuming == nil })
+          {
+            connection.close()
+            return (earlier, false)
+          }
+          if plan.resuming == nil { mesh.prepare() }
+          let request: OutgoingRequest = OutgoingRequest(
+            connection: connection, peerID: id, plan: plan, session: self)
+          requests.append(request)
+          return (request, true)
+        })
+      var outcome: Result<Peer, NearbyError>? = try? await loop.wait(on: progress, until: deadline) {
+        request.outcome
+      }
+      if outcome == nil {
+        outcome = loop.locked {
+          let failure: NearbyError =
+            Task.isCancelled
+            ? NearbyError(.interrupted, "the invitation to \(request.connection.label) was withdrawn.")
+            : NearbyError(.timedOut, "\(request.connection.label) did not answer the invitation in time.")
+          guard isOurs else { return .failure(failure) }
+          request.withdraw(.failure(failure))
+          return request.outcome
+        }
+      } else if !isOurs {
+        continue
+      }
+      if case .success(let peer) = outcome { return peer }
+      try Task.checkCancellation()
+      if case .failure(let error) = outcome { throw error }
+    }
+  }
+
+  /// Says yes to `incoming`. Returns whether its peer is now a member.
+  func admit(_ incoming: IncomingRequest) -> Bool {
+    guard let greeting = incoming.greeting, let request = incoming.request else { return false }
+    if links.contains(where: {
+      $0.peer.id == greeting.id && $0.supersedes == request.link && request.link != 0
+    }) {
+      // This is the losing half of two crossed invitations. Its sender will withdraw it.
+      incoming.settle()
+      return true
+    }
+    guard incoming.isWaiting else { return false }
+    guard !isClosed, !isFull else {
+      incoming.dismiss(Goodbye(isClosed ? .declined : .busy))
+      return false
+    }
+    incoming.settle()
+    let crossed: OutgoingRequest? = requests.first { own in
+      own.peerID == greeting.id && own.isSent && own.plan.resuming == nil && own.crossing == nil
+        && [nil, greeting.theirs.instance].contains(own.greeting?.theirs.instance)
+    }
+    let isTentative: Bool = crossed != nil && !greeting.weDecide(as: node.id)
+    let link: Link = makeLink(
+      to: Peer(greeting, session: request.session), instance: greeting.theirs.instance,
+      isAnnounced: crossed?.isAnnounced ?? false)
+    link.id = request.link
+    link.reconnects = options.reconnects && request.reconnects
+    link.supersedes = crossed?.linkID ?? 0
+    incoming.connection.queue(
+      .accept(
+        LinkAcceptance(
+          session: token, reconnects: options.reconnects, isTentative: isTentative,
+          supersedes: link.supersedes)))
+    if let crossed, isTentative {
+      _ = Crossing(link: link, incoming: incoming, outgoing: crossed)
+      incoming.connection.setDeadline(NearbyLimits.handshakeTime)
+      incoming.connection.flush()
+    } else {
+      link.attach(incoming.connection, greeting: greeting, peerReceived: 0)
+      crossed?.withdraw(.success(link.peer))
+    }
+    return true
+  }
+
+  private func checkCanRequest(_ plan: OutgoingRequest.Plan) throws(NearbyError) {
+    if isClosed { throw .sessionClosed }
+    try node.checkActive()
+    if let ending = plan.resuming?.ending { throw ending }
+    guard plan.resuming == nil, isFull else { return }
+    throw NearbyError(
+      .limitExceeded,
+      "a session may have \(NearbyLimits.sessionMembers) members, and a node \(NearbyLimits.links).")
+  }
+}

@@ -1,0 +1,148 @@
+import FoundationEssentials
+import Platform
+import Wire
+
+/// The state of a session: its members, its requests, and what waits to be read.
+///
+/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
+final class SessionCore: @unchecked Sendable {
+  /// An unread message, with the link whose window it occupies if it is reliable.
+  typealias Unread = (message: Message, link: Link?)
+
+  let node: NodeCore
+  let options: Session.Options
+  /// Tells this session from the node's others, and from those of other processes with the same key.
+  let token: UInt64 = .random(in: 1 ... .max)
+  let events: Backlog<PeerEvent> = Backlog()
+  let messages: Backlog<Unread> = Backlog()
+  let streams: Backlog<ByteStream> = Backlog()
+  let resourceChannels: Backlog<Channel> = Backlog()
+  /// Woken whenever a dial or request of this session moves on.
+  let progress: WaitList = WaitList()
+
+  private(set) lazy var mesh: Mesh = Mesh(session: self)
+  private(set) var links: [Link] = []
+  var requests: [OutgoingRequest] = []
+  private(set) var isClosed: Bool = false
+  private var unreadDatagrams: Int = 0
+  private var departedCost: Int = 0
+
+  init(node: NodeCore, options: Session.Options) {
+    self.node = node
+    self.options = options
+  }
+
+  // Members.
+
+  var isFull: Bool { links.count >= NearbyLimits.sessionMembers || node.links.count >= NearbyLimits.links }
+
+  /// The very member that `peer` came from, or else the newest with its key.
+  func link(to peer: Peer) -> Link? {
+    links.last { $0.peer.id == peer.id && $0.peer.session == peer.session }
+      ?? links.last { $0.peer.id == peer.id }
+  }
+
+  func member(_ peer: Peer) throws(NearbyError) -> Link {
+    if isClosed { throw .sessionClosed }
+    guard let link = link(to: peer) else {
+      throw NearbyError(.notConnected, "\(peer) is not in this session.")
+    }
+    return link
+  }
+
+  /// Every member for nil.
+  func members(_ peers: [Peer]?) throws(NearbyError) -> [Link] {
+    if isClosed { throw .sessionClosed }
+    var seen: Set<ObjectIdentifier> = []
+    return try peers?.map(member).filter { seen.insert(ObjectIdentifier($0)).inserted } ?? links
+  }
+
+  /// A member with no connection yet. It takes the place of an earlier link to the same session.
+  func makeLink(to peer: Peer, instance: UInt64, isAnnounced: Bool) -> Link {
+    for old in links where old.peer.id == peer.id && old.peer.session == peer.session {
+      old.end(NearbyError(.notConnected, "\(peer) joined the session anew."), saying: Goodbye(.superseded))
+    }
+    let link: Link = Link(session: self, peer: peer, instance: instance)
+    links.append(link)
+    node.links.append(link)
+    mesh.pardon(peer.id)
+    if !isAnnounced { emit(peer, .connecting) }
+    return link
+  }
+
+  func remove(_ link: Link, because reason: NearbyError) {
+    links.removeAll { $0 === link }
+    node.links.removeAll { $0 === link }
+    let cost: Int = link.machine.messages.unreadCost
+    if departedCost + cost <= NearbyLimits.departedMessageBytes {
+      departedCost += cost
+    } else {
+      messages.items.removeAll { $0.link === link }
+    }
+    emit(link.peer, .notConnected(reason))
+  }
+
+  func disconnect(_ peer: Peer) {
+    mesh.exclude(peer.id)
+    let reason: NearbyError = NearbyError(.closed, "\(peer) was disconnected.")
+    for link in links where link.peer.id == peer.id && [nil, link.peer.session].contains(peer.session) {
+      link.end(reason, saying: Goodbye(.left))
+    }
+    for request in requests where request.peerID == peer.id && peer.session == nil {
+      request.withdraw(.failure(reason))
+    }
+  }
+
+  func close() {
+    guard !isClosed else { return }
+    isClosed = true
+    for link in links { link.end(.sessionClosed, saying: Goodbye(.left)) }
+    for request in requests { request.withdraw(.failure(.sessionClosed)) }
+    // These refer back to the session, and nobody may ever come to take them.
+    streams.items = Queue()
+    resourceChannels.items = Queue()
+    var unread: Queue<Unread> = Queue()
+    while let item = messages.items.popFirst() { unread.append((item.message, nil)) }
+    messages.items = unread
+    for finish in [events.finish, messages.finish, streams.finish, resourceChannels.finish, progress.wakeAll]
+    { finish() }
+  }
+
+  // What waits to be read.
+
+  func emit(_ peer: Peer, _ state: PeerEvent.State) {
+    if events.items.count >= NearbyLimits.unreadEvents { _ = events.items.popFirst() }
+    events.append(PeerEvent(peer: peer, state: state))
+  }
+
+  func deliver(_ bytes: [UInt8], from link: Link, delivery: Delivery) {
+    if delivery == .unreliable {
+      guard unreadDatagrams < NearbyLimits.unreadDatagrams else { return }
+      unreadDatagrams += 1
+    }
+    messages.append(
+      (Message(sender: link.peer, data: Data(bytes), delivery: delivery), delivery == .reliable ? link : nil))
+  }
+
+  /// The application takes a message, which makes room for another.
+  func claim(_ unread: Unread) -> Message {
+    let size: Int = unread.message.data.count
+    if unread.message.delivery == .unreliable { unreadDatagrams -= 1 }
+    if let link = unread.link {
+      if link.ending != nil { departedCost -= MessageLedger.cost(ofSize: size) }
+      if link.machine.messages.consume(size: size) { link.connection?.flush() }
+    }
+    return unread.message
+  }
+
+  /// A channel that is not kept closes itself.
+  func offer(_ channel: Channel, for purpose: ChannelPurpose) {
+    switch purpose {
+    case .stream(let name) where streams.items.count < NearbyLimits.unclaimedChannels:
+      streams.append(ByteStream(name: name, channel: channel))
+    case .resource where resourceChannels.items.count < NearbyLimits.unclaimedChannels:
+      resourceChannels.append(channel)
+    default: break
+    }
+  }
+}

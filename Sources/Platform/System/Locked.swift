@@ -1,0 +1,33 @@
+import Glibc
+
+/// A value behind a POSIX mutex. ThreadSanitizer understands this lock, whereas it reports false races
+/// whenever `Synchronization.Mutex` is contended.
+///
+/// Invariant behind `@unchecked Sendable`: `value` is reached only while the mutex is held.
+package final class Locked<Value>: @unchecked Sendable {
+  private let mutex: UnsafeMutablePointer<pthread_mutex_t> = .allocate(capacity: 1)
+  private var value: Value
+
+  /// A fair lock is handed straight to a waiter, so a thread that takes it in a loop starves nobody.
+  package init(_ value: Value, isFair: Bool = false) {
+    self.value = value
+    var attributes: pthread_mutexattr_t = pthread_mutexattr_t()
+    pthread_mutexattr_init(&attributes)
+    if isFair { pthread_mutexattr_setprotocol(&attributes, Int32(PTHREAD_PRIO_INHERIT)) }
+    if pthread_mutex_init(mutex, &attributes) != 0 { pthread_mutex_init(mutex, nil) }
+    pthread_mutexattr_destroy(&attributes)
+  }
+
+  deinit {
+    pthread_mutex_destroy(mutex)
+    mutex.deallocate()
+  }
+
+  package func withLock<Result, Failure>(_ body: (inout Value) throws(Failure) -> Result) throws(Failure)
+    -> Result
+  {
+    pthread_mutex_lock(mutex)
+    defer { withExtendedLifetime(self) { _ = pthread_mutex_unlock(mutex) } }
+    return try body(&value)
+  }
+}

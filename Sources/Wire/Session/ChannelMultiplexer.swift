@@ -1,0 +1,139 @@
+/// The channels of one connection: their numbers, credit and turns. `Record` is opaque, so it is never copied.
+package struct ChannelMultiplexer<Record> {
+  package enum WriteResult { case queued, mustWait, closed }
+
+  private struct Channel {
+    var sendCredit: Int = SessionLimits.initialWindow
+    var queue: Queue<(record: Record, size: Int)> = Queue()
+    var queuedBytes: Int = 0
+    /// What the peer may still send, and what it sent that the reader has not taken.
+    var receiveCredit: Int = SessionLimits.initialWindow
+    var unread: Int = 0
+    var isFinished: Bool = false
+    var isClosed: Bool = false
+    var peerHasFinished: Bool = false
+  }
+
+  private var channels: [UInt32: Channel] = [:]
+  /// The channels with queued records, in the order of their turns.
+  private var turns: Queue<UInt32> = Queue()
+  private var control: Queue<SessionFrame> = Queue()
+  private var nextID: UInt32
+  private var newestPeerID: UInt32 = 0
+  private var ownCount: Int = 0
+
+  /// The dialling side opens odd channels and the other even ones.
+  package init(isDialer: Bool) { nextID = isDialer ? 1 : 2 }
+
+  package var pendingControlCount: Int { control.count }
+
+  /// Nil when too many are open.
+  package mutating func open(_ purpose: ChannelPurpose) -> UInt32? {
+    guard ownCount < SessionLimits.channels, nextID < .max - 2 else { return nil }
+    defer { nextID += 2 }
+    channels[nextID] = Channel()
+    ownCount += 1
+    control.append(.open(nextID, purpose))
+    return nextID
+  }
+
+  package mutating func write(_ record: Record, size: Int, to id: UInt32) -> WriteResult {
+    guard channels[id]?.isFinished == false else { return .closed }
+    let cost: Int = MessageLedger.cost(ofSize: size)
+    guard let credit = channels[id]?.sendCredit, cost <= credit, let queued = channels[id]?.queuedBytes,
+      queued < SessionLimits.queuedBytes
+    else { return .mustWait }
+    if queued == 0 { turns.append(id) }
+    channels[id]?.sendCredit -= cost
+    channels[id]?.queuedBytes += cost
+    channels[id]?.queue.append((record, size))
+    return .queued
+  }
+
+  /// Ends this side's writing once its queue has gone out. With `closing`, also its reading.
+  package mutating func finish(_ id: UInt32, closing: Bool) {
+    guard let channel = channels[id], !channel.isClosed, closing || !channel.isFinished else { return }
+    channels[id]?.isFinished = true
+    channels[id]?.isClosed = closing
+    if channel.queue.isEmpty { control.append(closing ? .close(id) : .finish(id)) }
+  }
+
+  /// The reader took records worth `cost`; tops the peer's credit up to the window. Returns how much more the
+  /// reader may take before it should say so again, which always leaves the peer credit for a full record.
+  package mutating func consume(_ cost: Int, on id: UInt32) -> Int {
+    guard let channel = channels[id], !channel.isClosed, !channel.peerHasFinished else { return .max }
+    let share: Int = SessionLimits.connectionWindow / channels.count
+    let window: Int = min(max(share, SessionLimits.initialWindow), SessionLimits.channelWindow)
+    let grant: Int = max(0, window - channel.receiveCredit - (channel.unread - cost))
+    channels[id]?.unread -= cost
+    channels[id]?.receiveCredit += grant
+    if grant > 0 { control.append(.credit(id, grant)) }
+    return window / 8
+  }
+
+  package mutating func nextControlFrame() -> SessionFrame? { control.popFirst() }
+
+  /// One record from the channel whose turn it is. Send every control frame first.
+  package mutating func nextRecord() -> (channel: UInt32, record: Record)? {
+    while let id = turns.popFirst() {
+      guard let (record, size) = channels[id]?.queue.popFirst() else { continue }
+      channels[id]?.queuedBytes -= MessageLedger.cost(ofSize: size)
+      if let channel = channels[id] {
+        if !channel.queue.isEmpty {
+          turns.append(id)
+        } else if channel.isFinished {
+          control.append(channel.isClosed ? .close(id) : .finish(id))
+        }
+      }
+      return (id, record)
+    }
+    return nil
+  }
+
+  package mutating func handleOpen(_ id: UInt32) throws(WireError) {
+    guard !isOwn(id), id > newestPeerID else { throw WireError("it cannot open channel \(id)") }
+    guard channels.count - ownCount < SessionLimits.channels else {
+      throw WireError("it opened too many channels")
+    }
+    newestPeerID = id
+    channels[id] = Channel()
+  }
+
+  /// Returns whether the record is wanted: one that crossed this side's close is not.
+  package mutating func handleRecord(size: Int, on id: UInt32) throws(WireError) -> Bool {
+    guard let channel = channels[id], !channel.peerHasFinished else {
+      throw WireError("it wrote to channel \(id), which is not open")
+    }
+    let cost: Int = MessageLedger.cost(ofSize: size)
+    guard cost <= channel.receiveCredit else { throw WireError("it wrote beyond its credit") }
+    channels[id]?.receiveCredit -= cost
+    channels[id]?.unread += cost
+    return !channel.isClosed
+  }
+
+  package mutating func handleCredit(_ amount: Int, on id: UInt32) throws(WireError) {
+    guard let credit = channels[id]?.sendCredit, amount <= Int(Int32.max) - credit else {
+      throw WireError("it gave impossible credit on channel \(id)")
+    }
+    channels[id]?.sendCredit += amount
+  }
+
+  package mutating func handleFinish(_ id: UInt32) throws(WireError) {
+    guard channels[id]?.peerHasFinished == false else {
+      throw WireError("it finished channel \(id), which is not open")
+    }
+    channels[id]?.peerHasFinished = true
+  }
+
+  /// Each side sends exactly one close, so after this nothing more can arrive for the channel.
+  package mutating func handleClose(_ id: UInt32) throws(WireError) {
+    guard let channel = channels.removeValue(forKey: id) else {
+      throw WireError("it closed channel \(id), which is not open")
+    }
+    if isOwn(id) { ownCount -= 1 }
+    if !channel.queue.isEmpty { turns.removeAll { $0 == id } }
+    if !channel.isClosed || !channel.queue.isEmpty { control.append(.close(id)) }
+  }
+
+  private func isOwn(_ id: UInt32) -> Bool { id % 2 == nextID % 2 }
+}

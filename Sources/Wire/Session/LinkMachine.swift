@@ -1,0 +1,53 @@
+/// The protocol of one link, with no I/O: feed it frames with `handle`, and drain it with `nextOutput`.
+///
+/// Messages carry on from one connection to the next. Channels end with their connection.
+package struct LinkMachine<Record> {
+  package enum Output {
+    case frame(SessionFrame)
+    case record(Record, channel: UInt32)
+  }
+
+  package var messages: MessageLedger = MessageLedger()
+  package var channels: ChannelMultiplexer<Record> = ChannelMultiplexer(isDialer: false)
+  private var control: Queue<SessionFrame> = Queue()
+
+  package init() {}
+
+  /// Starts on a new connection.
+  package mutating func attach(isDialer: Bool, peerReceived: UInt64) throws(WireError) {
+    try messages.resume(peerReceived: peerReceived)
+    channels = ChannelMultiplexer(isDialer: isDialer)
+    control = Queue()
+  }
+
+  /// Queues a frame that belongs to neither messages nor channels.
+  package mutating func send(_ frame: SessionFrame) { control.append(frame) }
+
+  /// Whether the peer causes replies faster than it reads them.
+  package var isFlooded: Bool {
+    control.count + channels.pendingControlCount > SessionLimits.queuedControlFrames
+  }
+
+  /// Checks `frame` against the link's state and accounts for it. Acting on it is up to the caller.
+  package mutating func handle(_ frame: SessionFrame) throws(WireError) {
+    switch frame {
+    case .message(let bytes): try messages.handleMessage(size: bytes.count)
+    case .acknowledge(let count): try messages.handleAcknowledgement(count)
+    case .open(let id, _): try channels.handleOpen(id)
+    case .credit(let id, let amount): try channels.handleCredit(amount, on: id)
+    case .finish(let id): try channels.handleFinish(id)
+    case .close(let id): try channels.handleClose(id)
+    case .whereabouts, .introduce, .commit, .reveal, .ping, .plain, .goodbye: break
+    case .hello, .request, .accept, .confirm: throw frame.outOfPlace
+    }
+    guard !isFlooded else { throw WireError("it does not read its replies") }
+  }
+
+  /// Control frames first, then messages, then one record from each channel in turn.
+  package mutating func nextOutput() -> Output? {
+    if let frame = control.popFirst() ?? channels.nextControlFrame() ?? messages.nextFrame() {
+      return .frame(frame)
+    }
+    return channels.nextRecord().map { .record($0.record, channel: $0.channel) }
+  }
+}

@@ -1,0 +1,82 @@
+/// Reliable messages on one link: in order, exactly once, with back-pressure, across any number of connections.
+///
+/// Messages are numbered by counting. The sender keeps each until the receiving application has taken it,
+/// and a new connection begins with each side saying how many it has received.
+package struct MessageLedger: Sendable {
+  private var unacknowledged: Queue<[UInt8]> = Queue()
+  private var unacknowledgedCost: Int = 0
+  private var acknowledged: UInt64 = 0
+  private var transmitted: UInt64 = 0
+
+  package private(set) var received: UInt64 = 0
+  private var consumed: UInt64 = 0
+  /// The cost of what was received and not yet acknowledged, and of the part already consumed.
+  private var heldCost: Int = 0
+  private var consumedCost: Int = 0
+  private var owesAcknowledgement: Bool = false
+
+  package init() {}
+
+  package static func cost(ofSize size: Int) -> Int { size + SessionLimits.itemOverhead }
+
+  /// The cost of the messages that the application has yet to take.
+  package var unreadCost: Int { heldCost - consumedCost }
+
+  /// Queues `message`, unless the window is full.
+  package mutating func send(_ message: [UInt8]) -> Bool {
+    let cost: Int = Self.cost(ofSize: message.count)
+    guard unacknowledgedCost + cost <= SessionLimits.messageWindow else { return false }
+    unacknowledged.append(message)
+    unacknowledgedCost += cost
+    return true
+  }
+
+  package mutating func nextFrame() -> SessionFrame? {
+    if owesAcknowledgement {
+      owesAcknowledgement = false
+      heldCost -= consumedCost
+      consumedCost = 0
+      return .acknowledge(consumed)
+    }
+    guard let message = unacknowledged[Int(transmitted - acknowledged)] else { return nil }
+    transmitted += 1
+    return .message(message)
+  }
+
+  package mutating func handleMessage(size: Int) throws(WireError) {
+    heldCost += Self.cost(ofSize: size)
+    guard heldCost <= SessionLimits.messageWindow else {
+      throw WireError("it sent messages beyond its window")
+    }
+    received += 1
+  }
+
+  package mutating func handleAcknowledgement(_ count: UInt64) throws(WireError) {
+    guard count >= acknowledged, count <= transmitted else {
+      throw WireError("it acknowledged messages never sent")
+    }
+    while acknowledged < count, let message = unacknowledged.popFirst() {
+      unacknowledgedCost -= Self.cost(ofSize: message.count)
+      acknowledged += 1
+    }
+  }
+
+  /// The application took the oldest unread message. Returns whether there is now a frame to send.
+  package mutating func consume(size: Int) -> Bool {
+    consumed += 1
+    consumedCost += Self.cost(ofSize: size)
+    // What stays unreported leaves room for the largest message, so the sender never waits in vain.
+    if consumedCost >= SessionLimits.messageWindow / 4 { owesAcknowledgement = true }
+    return owesAcknowledgement
+  }
+
+  /// Starts a new connection, on which the peer says it has received `count` messages.
+  package mutating func resume(peerReceived count: UInt64) throws(WireError) {
+    guard count >= acknowledged, count <= transmitted else {
+      throw WireError("it resumed from a message never sent")
+    }
+    transmitted = count
+    // The last acknowledgement may have been lost with the old connection.
+    owesAcknowledgement = consumed > 0
+  }
+}

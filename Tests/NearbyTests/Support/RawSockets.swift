@@ -1,0 +1,137 @@
+import Foundation
+import Nearby
+import Platform
+import TestSupport
+import Wire
+
+/// A port that takes connections and never says anything.
+struct RawListener {
+  let socket: Socket
+
+  init() throws { socket = try Socket.bound(.stream, port: 0, device: "lo") }
+
+  var address: Address { Address(host: "127.0.0.1", port: socket.localPort) }
+}
+
+func connectRaw(to port: UInt16) throws -> Socket {
+  try Socket.connecting(to: SocketAddress(numeric: "127.0.0.1", port: port)!, device: nil)
+}
+
+extension Socket {
+  /// Whether the other end has hung up. Discards what it sent.
+  var isHungUp: Bool {
+    do {
+      return try receive(into: Buffer(capacity: 4096)) == 0
+    } catch {
+      return true
+    }
+  }
+}
+
+/// A peer that speaks TLS properly and then sends whatever the test likes.
+final class RawPeer {
+  private let stream: TLSStream
+  private let service: ServiceType
+
+  init(to node: Node, service: ServiceType, identity: Identity? = nil) async throws {
+    self.service = service
+    let context = try TLSContext((identity ?? Identity.generate()).credentials)
+    stream = try TLSStream(try connectRaw(to: try node.listen()), context: context, isClient: true)
+    try await waitUntil("the handshake") {
+      _ = try stream.fill()
+      defer { try? stream.flush() }
+      return try stream.handshake()
+    }
+  }
+
+  var hello: SessionFrame {
+    .hello(
+      Hello(
+        service: service.description, name: "raw", instance: 1, encryption: .required, listeningPort: 0,
+        datagramPort: 0, datagramToken: 0))
+  }
+
+  /// Stops quietly if the node hangs up.
+  func send(_ bytes: [UInt8]) async throws {
+    try stream.write(bytes)
+    try await waitUntil("room to send") { (try? stream.flush()) == nil || !stream.hasOutput }
+  }
+
+  func invite() async throws {
+    let request = LinkRequest(
+      link: .random(in: 1 ... .max), session: 1, reconnects: false, purpose: .invite(context: []))
+    try await send(hello.encoded + SessionFrame.request(request).encoded)
+  }
+
+  /// Reads up to the node's goodbye. Nil if it hangs up without one.
+  func goodbye() async throws -> Goodbye? {
+    while let head = try await read(FrameHeader.size) {
+      let header = try ByteReader.reading(head) { try FrameHeader(from: &$0, isMember: true) }
+      guard let payload = try await read(header.length) else { break }
+      if case .goodbye(let goodbye) = try ByteReader.reading(payload, { try SessionFrame(header, from: &$0) })
+      {
+        return goodbye
+      }
+    }
+    return nil
+  }
+
+  private func read(_ count: Int) async throws -> [UInt8]? {
+    let buffer = Buffer(capacity: count)
+    let isWhole: Bool = try await eventually("\(count) bytes") {
+      let isOpen = (try? stream.fill()) ?? false
+      return try stream.read(into: buffer) ? true : isOpen ? nil : false
+    }
+    return isWhole ? buffer.withBytes(Array.init) : nil
+  }
+}
+
+/// Forwards TCP connections to a port, keeps what it saw, and can cut them.
+final class Forwarder: @unchecked Sendable {
+  private let loop: EventLoop
+  private let listener: RawListener
+  private var watches: [EventLoop.Token] = []
+  private var traffic = Data()
+
+  init(to port: UInt16) throws {
+    loop = try EventLoop()
+    listener = try RawListener()
+    _ = try loop.locked {
+      try loop.watch(listener.socket.descriptor, for: .readable) { [self] _ in
+        guard let (inner, _) = try? listener.socket.accept(), let outer = try? connectRaw(to: port) else {
+          return
+        }
+        pipe(inner, to: outer)
+        pipe(outer, to: inner)
+      }
+    }
+  }
+
+  var address: Address { listener.address }
+
+  func hasSeen(_ text: String) -> Bool { loop.locked { traffic.range(of: Data(text.utf8)) != nil } }
+
+  func cut() { loop.locked(dropAll) }
+
+  func stop() { loop.locked(loop.stop) }
+
+  private func dropAll() {
+    watches.forEach(loop.unwatch)
+    watches = []
+  }
+
+  private func pipe(_ source: Socket, to sink: Socket) {
+    let watch = try? loop.watch(source.descriptor, for: .readable) { [self] _ in
+      let buffer = Buffer(capacity: 16 << 10)
+      do {
+        guard try source.receive(into: buffer) != 0 else { return dropAll() }
+        buffer.withBytes { traffic.append(contentsOf: $0) }
+        var sent = 0
+        while sent < buffer.count { sent += try sink.send(buffer, from: sent) }
+      } catch {
+        dropAll()
+      }
+    }
+    watches += watch.map { [$0] } ?? []
+  }
+}
