@@ -22,6 +22,9 @@ let package: Package = Package(
       ]),
 
     // Gateways.
+    .target(
+      name: "PlatformHTTP",
+      dependencies: ["CCurl", "CLinux", "CMicroHTTPD", "COpenSSL", "CQREncode", "Platform"]),
 
     // The resource engine.
 
@@ -42,7 +45,10 @@ let package: Package = Package(
     // C libraries.
     .systemLibrary(name: "CLinux"),
     .systemLibrary(name: "CAvahi", providers: [.apt(["libavahi-client-dev", "libavahi-core-dev"])]),
+    .systemLibrary(name: "CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
+    .systemLibrary(name: "CMicroHTTPD", providers: [.apt(["libmicrohttpd-dev"])]),
     .systemLibrary(name: "COpenSSL", providers: [.apt(["libssl-dev"])]),
+    .systemLibrary(name: "CQREncode", providers: [.apt(["libqrencode-dev"])]),
     .systemLibrary(name: "CSQLite", providers: [.apt(["libsqlite3-dev"])]),
     .systemLibrary(name: "CXXHash", providers: [.apt(["libxxhash-dev"])]),
     .systemLibrary(name: "CZlib", providers: [.apt(["zlib1g-dev"])]),

@@ -10,6 +10,10 @@ static inline EVP_PKEY *ferry_generate_p256_key(void) {
   return EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
 }
 
+static inline EVP_PKEY *ferry_generate_rsa2048_key(void) {
+  return EVP_PKEY_Q_keygen(NULL, NULL, "RSA", (size_t)2048);
+}
+
 static inline void ferry_limit_context(SSL_CTX *context, long certificate_bytes) {
   SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);

@@ -31,11 +31,6 @@ public struct Identity: Sendable {
   /// Processes that race to make it all get the same one. A damaged file is an error and is never replaced.
   public static func stored(at path: LocalPath) throws(NearbyError) -> Identity {
     let advice: String = " Repair or restore it; removing it makes a new identity that peers must trust anew."
-    return try Identity("the identity in \(path)", advice: advice) {
-      if let pem = try KeyFile.read(at: path) { return try Credentials(pem: pem) }
-      let fresh: Credentials = try Credentials.generate()
-      try KeyFile.create(at: path, contents: fresh.keyPEM + fresh.chainPEM)
-      return try Credentials(pem: try KeyFile.read(at: path) ?? [])
-    }
+    return try Identity("the identity in \(path)", advice: advice) { try Credentials.stored(at: path) }
   }
 }

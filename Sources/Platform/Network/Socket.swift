@@ -19,7 +19,7 @@ package struct Socket: Sendable {
     self.isIPv6 = isIPv6
   }
 
-  private init(_ kind: Kind, isIPv6: Bool, device: String?) throws(SystemError) {
+  init(_ kind: Kind, isIPv6: Bool, device: String?) throws(SystemError) {
     let type: Int32 = Int32((kind == .stream ? SOCK_STREAM : SOCK_DGRAM).rawValue) | Self.flags
     let number: Int32 = try systemCall("make a socket") { socket(isIPv6 ? AF_INET6 : AF_INET, type, 0) }
     self.init(descriptor: Descriptor(owning: number), isIPv6: isIPv6)
@@ -148,7 +148,7 @@ package struct Socket: Sendable {
     }
   }
 
-  private func set(_ level: Int32, _ option: Int32, to value: Int32) {
+  func set(_ level: Int32, _ option: Int32, to value: Int32) {
     var value: Int32 = value
     _ = descriptor.withNumber { setsockopt($0, level, option, &value, socklen_t(MemoryLayout<Int32>.size)) }
   }

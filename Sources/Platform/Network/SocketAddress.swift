@@ -28,7 +28,7 @@ package struct SocketAddress: Hashable, Sendable {
     if zone == 0 { return nil }
   }
 
-  init?(_ pointer: UnsafePointer<sockaddr>) {
+  package init?(_ pointer: UnsafePointer<sockaddr>) {
     let raw: UnsafeRawPointer = UnsafeRawPointer(pointer)
     switch Int32(pointer.pointee.sa_family) {
     case AF_INET:

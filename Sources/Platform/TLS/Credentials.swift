@@ -4,6 +4,8 @@ import COpenSSL
 ///
 /// Invariant behind `@unchecked Sendable`: the key is never changed once it is wrapped.
 package final class Credentials: @unchecked Sendable {
+  package enum Kind: Sendable { case p256, rsa2048 }
+
   let key: OpaquePointer
   package let certificate: Certificate
   package let issuers: [Certificate]
@@ -16,11 +18,13 @@ package final class Credentials: @unchecked Sendable {
 
   deinit { EVP_PKEY_free(key) }
 
-  /// A new P-256 key and a self-signed certificate that says nothing about its owner and never expires.
-  package static func generate() throws(TLSError) -> Credentials {
+  /// A new key and a self-signed certificate that says nothing about its owner and never expires.
+  package static func generate(_ kind: Kind = .p256) throws(TLSError) -> Credentials {
     guard let blank = X509_new() else { throw TLSError("make a certificate") }
     let certificate: Certificate = Certificate(owning: blank)
-    guard let key = ferry_generate_p256_key() else { throw TLSError("generate a key") }
+    guard let key = kind == .p256 ? ferry_generate_p256_key() : ferry_generate_rsa2048_key() else {
+      throw TLSError("generate a key")
+    }
     let credentials: Credentials = Credentials(key: key, certificate: certificate, issuers: [])
     let name: OpaquePointer? = X509_get_subject_name(blank)
     guard X509_set_version(blank, Int(X509_VERSION_3)) == 1,
@@ -32,6 +36,14 @@ package final class Credentials: @unchecked Sendable {
       X509_sign(blank, key, EVP_sha256()) > 0
     else { throw TLSError("make a certificate") }
     return credentials
+  }
+
+  /// The credentials in the PEM file at `path`, made on first use. Processes that race all get the same.
+  package static func stored(at path: LocalPath, kind: Kind = .p256) throws -> Credentials {
+    if let pem = try KeyFile.read(at: path) { return try Credentials(pem: pem) }
+    let fresh: Credentials = try generate(kind)
+    try KeyFile.create(at: path, contents: fresh.keyPEM + fresh.chainPEM)
+    return try Credentials(pem: try KeyFile.read(at: path) ?? [])
   }
 
   /// Reads an unencrypted private key and one or more certificates, the key's own first.
