@@ -6,6 +6,7 @@ let package: Package = Package(
   products: [
     .executable(name: "ferry", targets: ["ferry"]),
     .library(name: "Nearby", targets: ["Nearby"]),
+    .library(name: "NearbyResources", targets: ["Nearby", "NearbyResources"]),
   ],
   targets: [
     // The service and its command.
@@ -27,6 +28,7 @@ let package: Package = Package(
       dependencies: ["CCurl", "CLinux", "CMicroHTTPD", "COpenSSL", "CQREncode", "Platform"]),
 
     // The resource engine.
+    .target(name: "NearbyResources", dependencies: ["Nearby", "Platform", "Wire"]),
 
     // Peers and sessions.
     .target(name: "Nearby", dependencies: ["Platform", "Wire"]),

@@ -10,6 +10,7 @@ int sync_file_range(int descriptor, off_t offset, off_t count, unsigned int flag
 static const unsigned int FERRY_RENAME_NOREPLACE = 1;
 static const unsigned int FERRY_SYNC_FILE_RANGE_WRITE = 2;
 static const int FERRY_SEEK_DATA = 3;
+static const int FERRY_O_PATH = 010000000;
 static const int FERRY_F_SETSIG = 10;
 static const int FERRY_F_SETLEASE = 1024;
 

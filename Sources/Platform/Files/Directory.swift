@@ -15,6 +15,14 @@ package struct Directory: OpenItem {
     self.init(number, path: path, observer: observer)
   }
 
+  /// Opens a folder only to reach the items in it, which needs no permission to list it.
+  package init(traversing path: LocalPath, observer: (any FileObserver)? = nil) throws(SystemError) {
+    let number: Int32 = try systemCall("open the folder \"\(path)\"") {
+      withCName(path.bytes) { open($0, FERRY_O_PATH | O_DIRECTORY | O_CLOEXEC) }
+    }
+    self.init(number, path: path, observer: observer)
+  }
+
   /// Opens a folder, first making it and any missing parents durably.
   package init(
     creating path: LocalPath, permissions: UInt16 = 0o777, observer: (any FileObserver)? = nil

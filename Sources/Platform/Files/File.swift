@@ -69,3 +69,26 @@ package struct File: OpenItem {
     }
   }
 }
+
+extension File {
+  /// Whether the first `size` bytes of both files are equal.
+  package func hasSameBytes(as other: File, size: Int64) throws(SystemError) -> Bool {
+    let step: Int = Int(min(size, Int64(Buffer.pooledCapacity)))
+    let mine: Buffer = Buffer(capacity: step)
+    let theirs: Buffer = Buffer(capacity: step)
+    for offset in stride(from: 0, to: size, by: max(step, 1)) {
+      mine.count = try mine.withStorage { (bytes) throws(SystemError) in try read(into: bytes, at: offset) }
+      theirs.count = try theirs.withStorage { (bytes) throws(SystemError) in try other.read(into: bytes, at: offset) }
+      guard mine.count == theirs.count, mine.count > 0 else { return false }
+      guard mine.withBytes({ left in theirs.withBytes { right in left.equals(right) } }) else { return false }
+    }
+    return true
+  }
+}
+
+extension UnsafeRawBufferPointer {
+  fileprivate func equals(_ other: UnsafeRawBufferPointer) -> Bool {
+    guard let left = baseAddress, let right = other.baseAddress else { return isEmpty && other.isEmpty }
+    return count == other.count && memcmp(left, right, count) == 0
+  }
+}

@@ -1,0 +1,31 @@
+import Nearby
+import Platform
+import Wire
+
+/// A resource that is now in the inbox, verified and flushed.
+public struct Arrival: Sendable {
+  /// The top-level items that were added or changed. Empty if the inbox already had everything.
+  public let paths: [LocalPath]
+  /// The size of the resource.
+  public let bytes: Int64
+  /// What was not stored, and why.
+  public let skipped: [Omission]
+  /// What was stored under another name.
+  public let renamed: [Rename]
+  /// The files that the inbox already had.
+  public let identicalCount: Int
+  /// The message, if the resource was a text. It is the sender's own, so escape it before printing.
+  public let text: String?
+  /// Whether this was delivered earlier and only the lost receipt was sent again.
+  public let isRepeat: Bool
+
+  init(paths: [LocalPath], bytes: Int64, report: DeliveryReport, text: String? = nil, isRepeat: Bool = false) {
+    self.paths = paths
+    self.bytes = bytes
+    skipped = report.omissions
+    renamed = report.renames
+    identicalCount = report.identicalCount
+    self.text = text
+    self.isRepeat = isRepeat
+  }
+}

@@ -1,0 +1,58 @@
+import Nearby
+import Platform
+import Wire
+
+/// The receiver's word that a resource is verified and on its disk.
+public struct Receipt: Sendable {
+  /// The size of the resource.
+  public let bytes: Int64
+  /// What was not delivered: items that the sender could not read or the receiver would not take.
+  public let skipped: [Omission]
+  /// What was stored under another name. A receiver tells only senders that it trusts.
+  public let renamed: [Rename]
+  /// The files that the receiver already had. A receiver tells only senders that it trusts.
+  public let identicalCount: Int
+
+  /// Whether the receiver now has every item.
+  public var isComplete: Bool { skipped.isEmpty }
+
+  package init(bytes: Int64, skipped: [Omission] = [], renamed: [Rename] = [], identicalCount: Int = 0) {
+    self.bytes = bytes
+    self.skipped = skipped
+    self.renamed = renamed
+    self.identicalCount = identicalCount
+  }
+}
+
+/// An item that was left out of a transfer.
+public struct Omission: Hashable, Sendable {
+  /// Relative to the inbox.
+  public let path: LocalPath
+  /// Why, in words that are safe to print.
+  public let reason: String
+
+  package init(path: LocalPath, reason: String) {
+    self.path = path
+    self.reason = reason
+  }
+}
+
+/// An item whose name was taken, or forbidden by the inbox's file system.
+public struct Rename: Hashable, Sendable {
+  /// As offered, relative to the inbox.
+  public let path: LocalPath
+  /// The item's name now.
+  public let newName: LocalPath
+}
+
+extension DeliveryReport {
+  var omissions: [Omission] {
+    let listed: [Omission] = skipped.map { Omission(path: LocalPath(bytes: $0.path), reason: printable($0.detail)) }
+    guard skippedCount > listed.count else { return listed }
+    return listed + [Omission(path: "...", reason: "\(skippedCount - listed.count) more were skipped")]
+  }
+
+  var renames: [Rename] {
+    renamed.map { Rename(path: LocalPath(bytes: $0.path), newName: LocalPath(bytes: $0.detail)) }
+  }
+}

@@ -1,0 +1,55 @@
+import Nearby
+import Platform
+import Wire
+
+/// Verified content, still in the buffer that it arrived in where it needed no decoding.
+struct Chunk: Sendable {
+  let range: Range<Int64>
+  fileprivate let buffer: Buffer
+  fileprivate let start: Int
+
+  /// The bytes of `part`, which must lie within `range`.
+  func withBytes<Result>(of part: Range<Int64>, _ body: (UnsafeRawBufferPointer) throws -> Result) rethrows -> Result {
+    let first: Int = start + Int(part.lowerBound - range.lowerBound)
+    return try buffer.withBytes { try body(UnsafeRawBufferPointer(rebasing: $0[first..<first + part.count])) }
+  }
+}
+
+/// Undoes `ChunkEncoder`. Output never exceeds the header's length, which is itself bounded.
+final class ChunkDecoder {
+  private lazy var zstd: ZstandardDecoder? = ZstandardDecoder(windowLogLimit: ResourceLimits.windowLog)
+  private lazy var zeros: Buffer = {
+    let buffer: Buffer = Buffer(capacity: ResourceLimits.chunkBytes)
+    buffer.withStorage { _ = $0.initializeMemory(as: UInt8.self, repeating: 0) }
+    buffer.count = buffer.capacity
+    return buffer
+  }()
+
+  func decode(_ header: DataHeader, _ record: Buffer) throws -> Chunk {
+    let chunk: Chunk
+    switch header.encoding {
+    case .zeros: return Chunk(range: header.range, buffer: zeros, start: 0)
+    case .raw: chunk = Chunk(range: header.range, buffer: record, start: DataHeader.size)
+    case .deflate, .zstdStart, .zstd: chunk = Chunk(range: header.range, buffer: try expand(header, record), start: 0)
+    }
+    guard chunk.withBytes(of: chunk.range, { contentDigest($0) }) == header.digest else {
+      throw NearbyError(.interrupted, "a chunk arrived damaged")
+    }
+    return chunk
+  }
+
+  private func expand(_ header: DataHeader, _ record: Buffer) throws -> Buffer {
+    if header.encoding == .zstdStart { zstd?.restart() }
+    let output: Buffer = Buffer(capacity: header.length)
+    let isValid: Bool = record.withBytes { bytes in
+      output.withStorage { storage in
+        let source: UnsafeRawBufferPointer = .init(rebasing: bytes[DataHeader.size...])
+        return header.encoding == .deflate
+          ? Deflate.decode(source, into: storage) : zstd?.decode(source, into: storage) == true
+      }
+    }
+    guard isValid else { throw WireError("a chunk does not decompress to its stated size") }
+    output.count = header.length
+    return output
+  }
+}

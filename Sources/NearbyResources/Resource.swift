@@ -1,0 +1,84 @@
+import FoundationEssentials
+import Nearby
+import Platform
+import Wire
+
+/// Something to send: files and folders, a sequence of bytes, or a short text.
+public struct Resource: Sendable {
+  enum Content: Sendable {
+    case paths([SourceRoot])
+    case tree(SourceTree)
+    case stream(StreamSource)
+  }
+
+  /// Random unless you set it. Sending again with the same ID resumes the transfer, even from another
+  /// run of the program; once it is delivered, an unchanged source only gets its receipt again.
+  public var id: ResourceID = ResourceID()
+  /// A label for people, with control characters escaped.
+  public let name: String
+  private(set) var content: Content
+
+  /// A file or a folder. If `path` is a link, what it points to is sent; links inside a folder stay links.
+  ///
+  /// - Parameter name: What the receiver should call it, if not its own name.
+  public static func file(at path: LocalPath, named name: String? = nil) -> Resource {
+    Resource(roots: [SourceRoot(path: path, name: name.map { Array($0.utf8) })])
+  }
+
+  /// Several files and folders, offered and accepted as one.
+  public static func files(at paths: [LocalPath]) -> Resource {
+    Resource(roots: paths.map { SourceRoot(path: $0) })
+  }
+
+  /// Bytes that are read only as fast as the peer takes them, and arrive as a file called `name`.
+  ///
+  /// A sequence cannot be read twice, so this is the one kind that a lost link fails for good.
+  public static func bytes<Bytes: AsyncSequence & Sendable>(_ bytes: Bytes, named name: String) -> Resource
+  where Bytes.Element == Data {
+    Resource(name: printable(name), content: .stream(StreamSource(bytes, named: name)))
+  }
+
+  /// A message for a person to read, of up to 1 MiB. An inbox keeps it as `message.txt`.
+  public static func text(_ text: String) -> Resource {
+    Resource(name: StreamSource.textName, content: .stream(StreamSource(text: text)))
+  }
+
+  private init(name: String, content: Content) {
+    self.name = name
+    self.content = content
+  }
+
+  private init(roots: [SourceRoot]) {
+    let first: [UInt8] = roots.first?.label ?? []
+    self.init(name: transferLabel(first, itemCount: roots.count), content: .paths(roots))
+  }
+
+  /// A tree that the caller has already scanned.
+  package init(_ tree: SourceTree) {
+    self.init(name: tree.manifest.label, content: .tree(tree))
+  }
+
+  /// Reads the folder tree now, so errors come early and later sends share the work.
+  package func scanned() async throws -> Resource {
+    guard case .paths(let roots) = content else { return self }
+    var copy: Resource = self
+    copy.content = .tree(try await onBlockingThreads { try SourceTree(scanning: roots) })
+    return copy
+  }
+
+  /// Nil until scanned, and for a stream or text.
+  package var tree: SourceTree? { if case .tree(let tree) = content { tree } else { nil } }
+  package var text: String? { if case .stream(let stream) = content { stream.text } else { nil } }
+  package var totalBytes: Int64? { tree?.manifest.totalBytes ?? text.map { Int64($0.utf8.count) } }
+  package var entries: ResourceEntries { ResourceEntries(manifest: tree?.manifest ?? Manifest()) }
+  /// What the scan could not include.
+  package var leftOut: [Omission] { tree?.leftOut ?? [] }
+}
+
+func transferLabel(_ firstName: [UInt8], itemCount: Int) -> String {
+  printable(firstName) + (itemCount > 1 ? " and \(itemCount - 1) more" : "")
+}
+
+extension Manifest {
+  var label: String { transferLabel(roots.first.map(name(of:)) ?? [], itemCount: roots.count) }
+}

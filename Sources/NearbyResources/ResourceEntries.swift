@@ -1,0 +1,53 @@
+import Nearby
+import Platform
+import Wire
+
+/// Everything in an offer, each folder before its contents.
+public struct ResourceEntries: RandomAccessCollection, Sendable {
+  /// One file, folder or link.
+  public struct Entry: Sendable {
+    /// What an entry is.
+    public enum Kind: Sendable {
+      /// A regular file.
+      case file
+      /// A folder.
+      case folder
+      /// A symbolic link, which is never followed.
+      case link
+    }
+
+    /// Relative to the inbox.
+    public let path: LocalPath
+    /// In bytes; zero for folders and links.
+    public let size: Int64
+    /// What the entry is.
+    public let kind: Kind
+    package let modified: FileTime
+  }
+
+  let manifest: Manifest
+
+  /// The position of the first entry.
+  public var startIndex: Int { 0 }
+
+  /// The position after the last entry.
+  public var endIndex: Int { manifest.count }
+
+  /// The entry at a position.
+  public subscript(index: Int) -> Entry {
+    let attributes: Manifest.Attributes = manifest[index]
+    let kind: Entry.Kind =
+      switch attributes.kind {
+      case .file: .file
+      case .folder: .folder
+      case .link: .link
+      }
+    return Entry(
+      path: LocalPath(bytes: manifest.path(of: index)), size: attributes.size, kind: kind,
+      modified: attributes.modified)
+  }
+}
+
+extension Manifest.Attributes {
+  var modified: FileTime { FileTime(seconds: seconds, nanoseconds: nanoseconds) }
+}

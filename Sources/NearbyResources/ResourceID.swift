@@ -1,0 +1,29 @@
+import Platform
+import Wire
+
+/// Names one transfer across all the attempts at it.
+public struct ResourceID: Hashable, Sendable, CustomStringConvertible {
+  let value: UInt128
+
+  /// A random ID.
+  public init() { value = .random(in: .min ... .max) }
+
+  /// The same ID for the same `key`, in every run and every version.
+  public init(derivedFrom key: [UInt8]) { value = contentDigest(key) }
+
+  init(value: UInt128) { self.value = value }
+
+  /// The ID's 16 bytes.
+  public var bytes: [UInt8] { value.bigEndianBytes }
+
+  /// The ID in hexadecimal.
+  public var description: String { hexadecimal(bytes) }
+}
+
+extension UInt128 {
+  package var bigEndianBytes: [UInt8] {
+    var writer: ByteWriter = ByteWriter()
+    writer.fixed(self)
+    return writer.bytes
+  }
+}

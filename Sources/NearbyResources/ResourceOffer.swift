@@ -1,0 +1,81 @@
+import FoundationEssentials
+import Nearby
+import Platform
+import Wire
+
+/// A resource that a peer wants to send. Nothing is written until you accept; answer once, now or later.
+///
+/// If an offer is dropped unanswered, its sender gets `NearbyError.Code.interrupted`.
+public struct ResourceOffer: Sendable {
+  /// What is offered.
+  public struct Kind: Hashable, Sendable {
+    let wire: OfferHeader.Kind
+
+    /// Files, folders and links.
+    public static let files: Kind = Kind(wire: .files)
+    /// One file whose size is known only when it ends.
+    public static let stream: Kind = Kind(wire: .stream)
+    /// A message for a person to read.
+    public static let text: Kind = Kind(wire: .text)
+  }
+
+  let incoming: IncomingOffer
+
+  /// The sender.
+  public var peer: Peer { incoming.channel.peer }
+  /// The same when an interrupted transfer is offered again.
+  public var id: ResourceID { ResourceID(value: incoming.header.id) }
+  /// A label for people, with control characters escaped.
+  public var name: String { incoming.manifest.label }
+  /// What is offered.
+  public var kind: Kind { Kind(wire: incoming.header.kind) }
+  /// Nil for a stream or a text.
+  public var totalBytes: Int64? { incoming.totalBytes }
+  /// Every item that accepting would store.
+  public var entries: ResourceEntries { ResourceEntries(manifest: incoming.manifest) }
+
+  /// Stores the resource, continuing from whatever an earlier attempt left, and returns once it is on disk.
+  ///
+  /// Cancelling the task, like a lost link, keeps what has arrived; the sender's next offer resumes it.
+  /// - Throws: `NearbyError`, or `CancellationError` if the task is cancelled.
+  @discardableResult
+  public func accept(
+    into inbox: Inbox, options: ReceiveOptions = ReceiveOptions(), transfer: Transfer = Transfer()
+  ) async throws -> Arrival {
+    let reception: Reception = Reception(offer: incoming, inbox: inbox, options: options, transfer: transfer)
+    return try await incoming.answer(transfer: transfer) { try await reception.run() }
+  }
+
+  /// Hands the bytes of one file, stream or text to `write`, in order, and stores nothing.
+  ///
+  /// The sender waits while `write` does, and gets its receipt when the last call has returned. The
+  /// content is whole only if this method returns; it cannot be resumed.
+  /// - Throws: `NearbyError.Code.declined`, on both sides, if the offer has a folder or several files.
+  public func accept(
+    transfer: Transfer = Transfer(), writingTo write: @escaping @Sendable (Data) async throws -> Void
+  ) async throws {
+    try await incoming.answer(transfer: transfer) { [incoming] in
+      guard incoming.manifest.count == 1, incoming.manifest[0].kind == .file else {
+        throw NearbyError(.declined, "the receiver takes only a single file or stream")
+      }
+      let client: ContentClient = ContentClient(incoming, transfer: transfer)
+      let pass: (Chunk) async throws -> Void = { chunk in
+        try await write(chunk.withBytes(of: chunk.range) { Data($0) })
+      }
+      try await client.advance(by: 0)
+      if let total = incoming.totalBytes {
+        try await client.fetchBytes(total > 0 ? [0..<total] : [], pass)
+      } else {
+        try await client.fetchStream(pass)
+      }
+      try await client.reportProgress()
+      return ((), DeliveryReport())
+    }
+  }
+
+  /// Refuses the offer. The sender gets `NearbyError.Code.declined` with `reason` in its message.
+  public func decline(reason: String = "the offer was declined") async { await incoming.decline(reason: reason) }
+
+  /// Returns if the sender gives up before the offer is answered, or when the task is cancelled.
+  public func waitUntilWithdrawn() async { await incoming.waitUntilWithdrawn() }
+}

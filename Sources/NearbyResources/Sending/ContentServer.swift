@@ -1,0 +1,123 @@
+import FoundationEssentials
+import Nearby
+import Platform
+import Wire
+
+/// Answers a receiver's requests from the source. It must run on the blocking threads.
+final class ContentServer {
+  private let content: Sender.Content
+  private let channel: TransferChannel
+  private let options: SendOptions
+  private let transfer: Transfer
+  private var encoder: ChunkEncoder?
+  private var streamedBytes: Int64 = 0
+
+  init(_ content: Sender.Content, channel: TransferChannel, options: SendOptions, transfer: Transfer) {
+    self.content = content
+    self.channel = channel
+    self.options = options
+    self.transfer = transfer
+  }
+
+  func answer(_ request: ContentRequest) async throws {
+    switch content {
+    case .stream(let stream):
+      guard request.form == .bytes, request.ranges.isEmpty else { throw WireError("a stream has no ranges") }
+      try await send(stream, through: encoder(for: request))
+    case .tree(let tree):
+      guard let last = request.ranges.last, last.upperBound <= tree.manifest.totalBytes else {
+        throw WireError("a request lies outside what was offered")
+      }
+      var reader: SourceReader = SourceReader(tree)
+      switch request.form {
+      case .bytes: try await sendBytes(request.ranges, from: &reader, through: encoder(for: request))
+      case .digests: try await sendDigests(request.ranges, of: tree.manifest, from: &reader)
+      case .chunks(let bits): try await sendChunks(request.ranges, bits: bits, from: &reader)
+      }
+      try reader.checkUnchanged()
+    }
+    try await channel.send(.done)
+  }
+
+  private func encoder(for request: ContentRequest) -> ChunkEncoder {
+    let chosen: ChunkEncoder =
+      encoder ?? ChunkEncoder(channel.records, options: options, peerAcceptsZstd: request.acceptsZstd)
+    encoder = chosen
+    return chosen
+  }
+
+  private func send(_ stream: StreamSource, through encoder: ChunkEncoder) async throws {
+    try await stream.read { data in
+      var rest: Data = data
+      while !rest.isEmpty {
+        try await transfer.waitWhilePaused()
+        let part: Data = rest.prefix(encoder.chunkBytes)
+        try await encoder.send(streamedBytes..<streamedBytes + Int64(part.count)) { _ = part.copyBytes(to: $0) }
+        streamedBytes += Int64(part.count)
+        rest = rest.dropFirst(part.count)
+      }
+    }
+  }
+
+  private func sendBytes(
+    _ ranges: [Range<Int64>], from reader: inout SourceReader, through encoder: ChunkEncoder
+  ) async throws {
+    for var rest in ranges {
+      while !rest.isEmpty {
+        try await transfer.waitWhilePaused()
+        let chunk: Range<Int64> = rest.prefix(encoder.chunkBytes)
+        if try reader.isHole(chunk) {
+          try await encoder.sendZeros(chunk)
+        } else {
+          try await encoder.send(chunk) { try reader.read(into: $0, at: chunk.lowerBound) }
+        }
+        rest = chunk.upperBound..<rest.upperBound
+      }
+    }
+  }
+
+  private func sendDigests(_ ranges: [Range<Int64>], of manifest: Manifest, from reader: inout SourceReader) async throws {
+    let block: Buffer = Buffer(capacity: Int(ResourceLimits.blockBytes))
+    var pieces: some IteratorProtocol<Manifest.Piece> = manifest.blocks(in: ranges).makeIterator()
+    try await sendPages(ResourceMessage.digests) {
+      guard let piece = pieces.next() else { return nil }
+      return try block.withPrefix(piece.range.count) { bytes in
+        try reader.read(into: bytes, at: piece.offset)
+        return (contentDigest(.init(bytes)), bytes.count)
+      }
+    }
+  }
+
+  private func sendChunks(_ ranges: [Range<Int64>], bits: Int, from reader: inout SourceReader) async throws {
+    var scanner: ChunkScanner = ChunkScanner(ranges, bits: bits)
+    try await sendPages(ResourceMessage.chunks) {
+      try scanner.next { try reader.read(into: $0, at: $1) }.map { ($0.chunk, $0.chunk.length) }
+    }
+  }
+
+  /// Pages go out often enough for the receiver to work alongside, and for a cancellation to be prompt.
+  private func sendPages<Item>(
+    _ message: ([Item]) -> ResourceMessage, next: () throws -> (item: Item, covering: Int)?
+  ) async throws {
+    let largestItem: Int = 20
+    let coveredPerPage: Int = 16 << 20
+    while true {
+      try await transfer.waitWhilePaused()
+      var page: [Item] = []
+      var covered: Int = 0
+      while page.count < ResourceLimits.pageBytes / largestItem, covered < coveredPerPage, let found = try next() {
+        page.append(found.item)
+        covered += found.covering
+      }
+      guard !page.isEmpty else { return }
+      try await channel.send(message(page))
+    }
+  }
+}
+
+extension Manifest {
+  /// The spans that a request for digests covers, in order.
+  func blocks(in ranges: [Range<Int64>]) -> some Sequence<Piece> {
+    ranges.lazy.flatMap { pieces(in: $0, step: ResourceLimits.blockBytes) }
+  }
+}

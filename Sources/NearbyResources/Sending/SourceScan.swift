@@ -1,0 +1,121 @@
+import Glibc
+import Nearby
+import Platform
+import Wire
+
+/// The walk that turns paths into a manifest.
+struct SourceScan {
+  let observer: (any FileObserver)?
+  private(set) var manifest: Manifest = Manifest()
+  private(set) var stamps: [UInt64] = []
+  private(set) var rootPaths: [Int: LocalPath] = [:]
+  private(set) var leftOut: [Omission] = []
+  private(set) var hasUnreadableItems: Bool = false
+  private(set) var newestChange: FileTime = FileTime(seconds: 0)
+  private let user: UInt32 = geteuid()
+
+  init(observer: (any FileObserver)?) { self.observer = observer }
+
+  var fingerprint: UInt128 {
+    var parts: [UInt128] = manifest.pages.map { contentDigest($0) }
+    parts.append(stamps.withUnsafeBytes { contentDigest($0) })
+    parts += leftOut.map { contentDigest($0.path.bytes) }
+    return parts.withUnsafeBytes { contentDigest($0) }
+  }
+
+  mutating func add(_ roots: [SourceRoot]) throws {
+    guard !roots.isEmpty else { throw NearbyError(.invalidArgument, "there is nothing to send") }
+    do {
+      for (name, path) in try Self.named(roots).sorted(by: { $0.key.lexicographicallyPrecedes($1.key) }) {
+        try addRoot(path, as: name)
+      }
+    } catch let error as SystemError {
+      throw NearbyError(.sourceUnreadable, error.description)
+    } catch let error as WireError {
+      throw NearbyError(.limitExceeded, "cannot send \"\(roots[0].path)\": \(error). Send it in parts.")
+    }
+  }
+
+  /// Each root's real path under the name that it is offered by. Two roots with one name both go.
+  private static func named(_ roots: [SourceRoot]) throws -> [[UInt8]: LocalPath] {
+    var named: [[UInt8]: LocalPath] = [:]
+    for root in roots {
+      let path: LocalPath = root.followsLink ? try root.path.resolved() : root.path
+      let hasOwnName: Bool = (try? RelativePath.validate(name: root.path.name)) != nil
+      var names: NameCandidates = NameCandidates(root.name ?? (hasOwnName ? root.path : path).name, isFolder: false)
+      do {
+        try RelativePath.validate(name: names.current)
+      } catch {
+        throw NearbyError(.invalidArgument, "cannot send \"\(root.path)\" as \"\(printable(names.current))\": \(error)")
+      }
+      while let other = named[names.current], other != path {
+        try names.advance(after: SystemError(EEXIST, "name \"\(path)\""))
+      }
+      named[names.current] = path
+    }
+    return named
+  }
+
+  private mutating func addRoot(_ path: LocalPath, as name: [UInt8]) throws {
+    let folder: Directory = try Directory(traversing: path.parent, observer: observer)
+    guard let status = try folder.status(of: path.name) else { throw SystemError(ENOENT, "read \"\(path)\"") }
+    rootPaths[manifest.count] = path
+    if let reason = try add(path.name, as: name, status, in: folder, depth: 0) {
+      throw NearbyError(.sourceUnreadable, "cannot send \"\(path)\": \(reason)")
+    }
+  }
+
+  /// Returns why the item cannot be sent, if so.
+  private mutating func add(
+    _ localName: [UInt8], as name: [UInt8], _ status: FileStatus, in folder: Directory, depth: Int
+  ) throws -> String? {
+    newestChange = max(newestChange, status.changed)
+    switch status.kind {
+    case .special:
+      return "it is a pipe, socket or device"
+    case .link:
+      try append(.link, name, status, depth: depth, linkTarget: try folder.linkTarget(of: localName))
+    case .file:
+      guard (status.owner == user && status.permissions & 0o400 != 0) || folder.isReadable(localName) else {
+        return unreadable()
+      }
+      try append(.file, name, status, depth: depth)
+    case .directory:
+      let inner: Directory = try folder.openDirectory(localName)
+      let children: [[UInt8]] = try inner.names()
+      try append(.folder, name, status, depth: depth)
+      try add(children, of: inner, index: manifest.count - 1)
+    }
+    return nil
+  }
+
+  private mutating func add(_ children: [[UInt8]], of folder: Directory, index: Int) throws {
+    try Task.checkCancellation()
+    let depth: Int = manifest.depth(of: index) + 1
+    for child in children {
+      let reason: String?
+      do {
+        reason = try folder.status(of: child).flatMap { try add(child, as: child, $0, in: folder, depth: depth) }
+      } catch let error as SystemError where error.isDenied {
+        reason = unreadable()
+      }
+      guard let reason else { continue }
+      leftOut.append(Omission(path: LocalPath(bytes: manifest.path(of: index)).appending(child), reason: reason))
+    }
+  }
+
+  private mutating func unreadable() -> String {
+    hasUnreadableItems = true
+    return "it cannot be read (permission denied)"
+  }
+
+  private mutating func append(
+    _ kind: Manifest.Kind, _ name: [UInt8], _ status: FileStatus, depth: Int, linkTarget: [UInt8] = []
+  ) throws(WireError) {
+    let attributes: Manifest.Attributes = Manifest.Attributes(
+      kind: kind, size: status.size, permissions: status.permissions, seconds: status.modified.seconds,
+      nanoseconds: status.modified.nanoseconds, isSparse: kind == .file && status.allocated < status.size - 4096)
+    try manifest.append(depth: depth, name: name, attributes, linkTarget: linkTarget)
+    stamps.append(status.stamp)
+  }
+}

@@ -1,0 +1,98 @@
+import Nearby
+import Platform
+import Wire
+
+/// One path that a user asked to send.
+package struct SourceRoot: Sendable {
+  let path: LocalPath
+  /// What the receiver should call it, if not its own name.
+  let name: [UInt8]?
+  let followsLink: Bool
+
+  package init(path: LocalPath, name: [UInt8]? = nil, followsLink: Bool = true) {
+    self.path = path
+    self.name = name
+    self.followsLink = followsLink
+  }
+
+  var label: [UInt8] { name ?? path.name }
+}
+
+/// Files and folders as they were at one moment: what is offered, and how to tell if any has changed since.
+package final class SourceTree: TreeLayout {
+  package let manifest: Manifest
+  /// Equal for two scans only if nothing was written, replaced, added or removed between them.
+  package let fingerprint: UInt128
+  package let leftOut: [Omission]
+  /// Whether `leftOut` has anything with contents, rather than only pipes, sockets and devices.
+  package let hasUnreadableItems: Bool
+  /// The latest change to anything in the tree.
+  package let newestChange: FileTime
+  private let stamps: [UInt64]
+  private let rootPaths: [Int: LocalPath]
+  private let observer: (any FileObserver)?
+
+  /// Blocks while it reads the folders.
+  package init(scanning roots: [SourceRoot], observer: (any FileObserver)? = nil) throws {
+    var scan: SourceScan = SourceScan(observer: observer)
+    try scan.add(roots)
+    manifest = scan.manifest
+    fingerprint = scan.fingerprint
+    leftOut = scan.leftOut
+    hasUnreadableItems = scan.hasUnreadableItems
+    newestChange = scan.newestChange
+    stamps = scan.stamps
+    rootPaths = scan.rootPaths
+    self.observer = observer
+  }
+
+  /// Opens the file at a manifest index. Call `checkUnchanged` after reading it.
+  package func open(_ index: Int) throws -> File {
+    var cursor: TreeCursor = TreeCursor(self)
+    return try reportingStorageErrors { try reading(index) { try cursor.file(at: index) } }
+  }
+
+  /// Throws `.sourceChanged` unless `file` is as it was scanned. A write updates the times before the
+  /// bytes, so a check after reading covers everything that was read.
+  package func checkUnchanged(_ index: Int, _ file: File) throws {
+    try reportingStorageErrors { try verify(index, file) }
+  }
+
+  /// Whether a process has any of the files open for writing, and if so the first such.
+  package func writers() throws -> (File.Writers, path: LocalPath?) {
+    var cursor: TreeCursor = TreeCursor(self)
+    var answer: File.Writers = .none
+    for index in manifest.indices where manifest[index].kind == .file {
+      let file: File = try reportingStorageErrors { try reading(index) { try cursor.file(at: index) } }
+      let writers: File.Writers = file.writers
+      if writers == .some { return (.some, LocalPath(bytes: manifest.path(of: index))) }
+      if writers == .unknown { answer = .unknown }
+    }
+    return (answer, nil)
+  }
+
+  func verify(_ index: Int, _ file: File) throws {
+    guard try reading(index, { try file.status() }).stamp == stamps[index] else { throw changed(index) }
+  }
+
+  /// Runs `body`, blaming the source for a system error in it.
+  func reading<Result>(_ index: Int, _ body: () throws -> Result) throws -> Result {
+    do {
+      return try body()
+    } catch let error as SystemError {
+      throw error.isMissing ? changed(index) : TransferFailure(source: .sourceUnreadable, error.description)
+    }
+  }
+
+  func changed(_ index: Int) -> TransferFailure {
+    TransferFailure(source: .sourceChanged, "\"\(printable(manifest.path(of: index)))\" changed while it was sent")
+  }
+
+  func folder(holdingRoot index: Int) throws(SystemError) -> Directory {
+    try Directory(traversing: rootPaths[index]?.parent ?? "", observer: observer)
+  }
+
+  func localName(of index: Int) -> [UInt8] {
+    manifest.depth(of: index) == 0 ? rootPaths[index]?.name ?? [] : manifest.name(of: index)
+  }
+}

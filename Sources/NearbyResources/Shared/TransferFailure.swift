@@ -1,0 +1,58 @@
+import Nearby
+import Platform
+import Wire
+
+/// An error as this side's user sees it, and as the peer is told it: without this machine's paths.
+struct TransferFailure: Error {
+  let error: NearbyError
+  let reasonForPeer: String
+
+  /// A problem with the sender's files. The sender wraps these itself, so a bare system error is the inbox's.
+  init(source code: NearbyError.Code, _ message: String) {
+    error = NearbyError(code, message)
+    reasonForPeer = code == .sourceChanged ? "the source changed while it was sent" : "the source cannot be read"
+  }
+
+  init(_ cause: any Error, peer: Peer? = nil) {
+    switch cause {
+    case let failure as TransferFailure:
+      self = failure
+    case let cause as NearbyError:
+      self.init(cause, cause.message)
+    case is CancellationError:
+      self.init(NearbyError(.interrupted, "the transfer was interrupted"), "the transfer was interrupted")
+    case let cause as WireError:
+      let message: String = "\(peer.map { printable($0.name) } ?? "the peer") broke the protocol: \(cause)"
+      self.init(NearbyError(.protocolViolation, message), cause.description)
+    case let cause as SystemError:
+      self.init(storage: cause.description, brief: cause.reason, isOutOfSpace: cause.isOutOfSpace)
+    case let cause as Database.Failure:
+      self.init(storage: cause.description, brief: "its journal cannot be written", isOutOfSpace: cause.isOutOfSpace)
+    default:
+      self.init(storage: "\(cause)", brief: "its destination failed", isOutOfSpace: false)
+    }
+  }
+
+  private init(_ error: NearbyError, _ reasonForPeer: String) {
+    self.error = error
+    self.reasonForPeer = reasonForPeer
+  }
+
+  private init(storage message: String, brief: String, isOutOfSpace: Bool) {
+    let full: String = "the inbox's disk is full (no space left). Free some space and it will resume."
+    if isOutOfSpace {
+      self.init(NearbyError(.noSpace, "\(message). Free some space and it will resume."), full)
+    } else {
+      self.init(NearbyError(.storage, message), "cannot write to the inbox: \(brief)")
+    }
+  }
+}
+
+/// Runs `body`, turning whatever it throws into the library's one error type.
+func reportingStorageErrors<Result>(_ body: () throws -> Result) throws -> Result {
+  do {
+    return try body()
+  } catch {
+    throw TransferFailure(error).error
+  }
+}

@@ -1,0 +1,90 @@
+import Platform
+import Wire
+
+/// Remembers, for each transfer into an inbox, where it is staged and whether it was delivered.
+///
+/// It does not record how much has arrived. The staged files' own sizes say that, and their digests are
+/// checked before they count, so progress needs neither a flush nor a database write.
+struct Journal: Sendable {
+  struct Key: Hashable, Sendable {
+    let inbox: [UInt8]
+    let peer: [UInt8]
+    let resource: [UInt8]
+  }
+
+  enum Phase: Int64, Sendable {
+    case receiving
+    /// Everything staged is verified and flushed. Whatever has left the staging area is in the inbox.
+    case committing
+    case delivered
+  }
+
+  struct Record: Sendable {
+    let version: [UInt8]
+    /// The staging area's name.
+    let area: [UInt8]
+    var phase: Phase = .receiving
+    var report: DeliveryReport = DeliveryReport()
+  }
+
+  private static let migrations: [String] = [
+    """
+    CREATE TABLE transfers (
+      inbox BLOB NOT NULL, peer BLOB NOT NULL, resource BLOB NOT NULL,
+      version BLOB NOT NULL, area BLOB NOT NULL, phase INTEGER NOT NULL, receipt BLOB NOT NULL,
+      updated INTEGER NOT NULL,
+      PRIMARY KEY (inbox, peer, resource)
+    ) WITHOUT ROWID
+    """
+  ]
+
+  private let database: Database
+
+  init(at path: LocalPath, observer: (any FileObserver)?) throws {
+    database = try Database(at: path, migrations: Self.migrations, observer: observer)
+  }
+
+  func record(for key: Key) throws -> Record? {
+    let rows: [Database.Row] = try database.query(
+      "SELECT version, area, phase, receipt FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?",
+      key.inbox, key.peer, key.resource)
+    guard let row = rows.first, let version = row.blob(0), let area = row.blob(1),
+      (try? RelativePath.validate(name: area)) != nil, let phase = row.integer(2).flatMap(Phase.init),
+      case .receipt(let report) = try? row.blob(3)?.withUnsafeBytes({ try ResourceMessage($0) })
+    else { return nil }
+    return Record(version: version, area: area, phase: phase, report: report)
+  }
+
+  /// Losing a `receiving` record to a power cut only means starting over, so it is not flushed.
+  func save(_ record: Record, for key: Key) throws {
+    try database.execute(
+      "INSERT OR REPLACE INTO transfers VALUES (?, ?, ?, ?, ?, ?, ?, ?)", key.inbox, key.peer, key.resource,
+      record.version, record.area, record.phase.rawValue, ResourceMessage.receipt(record.report).bytes,
+      FileTime.now.seconds, durable: record.phase != .receiving)
+  }
+
+  func forget(_ key: Key) throws {
+    try database.execute(
+      "DELETE FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?", key.inbox, key.peer, key.resource)
+  }
+
+  /// Drops unfinished records whose staging area is gone, and the oldest receipts.
+  func prune(inbox: [UInt8], keeping areas: Set<[UInt8]>, unfinishedBefore cutoff: Int64) throws {
+    let oldest: Int64 = FileTime.now.seconds - EngineLimits.receiptLifetime.components.seconds
+    let delivered: Int64 = Phase.delivered.rawValue
+    try database.transaction(durable: false) { connection in
+      let unfinished: [Database.Row] = try connection.query(
+        "SELECT peer, resource, area FROM transfers WHERE inbox = ? AND phase != ? AND updated <= ?", inbox,
+        delivered, cutoff)
+      for row in unfinished where !areas.contains(row.blob(2) ?? []) {
+        try connection.execute(
+          "DELETE FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?", inbox, row.blob(0), row.blob(1))
+      }
+      try connection.execute(
+        """
+        DELETE FROM transfers WHERE phase = ?1 AND updated < max(?2, coalesce(
+          (SELECT updated FROM transfers WHERE phase = ?1 ORDER BY updated DESC LIMIT 1 OFFSET ?3), 0))
+        """, delivered, oldest, EngineLimits.receipts)
+    }
+  }
+}

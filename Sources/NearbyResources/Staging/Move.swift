@@ -1,0 +1,49 @@
+import Platform
+import Wire
+
+/// One item on its way from one folder to another on the same file system.
+package struct Move {
+  let item: FileStatus
+  let name: [UInt8]
+  let source: Directory
+  let destination: Directory
+
+  package init(item: FileStatus, name: [UInt8], source: Directory, destination: Directory) {
+    self.item = item
+    self.name = name
+    self.source = source
+    self.destination = destination
+  }
+
+  package func perform(as newName: [UInt8], replacing: Bool) throws(SystemError) {
+    guard item.kind == .directory, item.permissions & 0o200 == 0 else {
+      return try source.rename(name, to: newName, in: destination, replacing: replacing)
+    }
+    // Moving a folder rewrites its `..`, which takes write permission.
+    let folder: Directory = try source.openDirectory(name)
+    try folder.setPermissions(item.permissions | 0o200)
+    defer { try? folder.setPermissions(item.permissions) }
+    try source.rename(name, to: newName, in: destination, replacing: replacing)
+  }
+
+  /// Whether the destination's item has the same bytes. If so it is flushed, since it will stand for this one.
+  func isIdentical(to otherName: [UInt8], _ other: FileStatus) throws(SystemError) -> Bool {
+    guard other.kind == item.kind, other.size == item.size else { return false }
+    if item.kind == .link { return try source.linkTarget(of: name) == destination.linkTarget(of: otherName) }
+    let theirs: File
+    do { theirs = try destination.openFile(otherName) } catch  where error.isDenied { return false }
+    guard try source.openFile(name).hasSameBytes(as: theirs, size: item.size) else { return false }
+    try theirs.flush()
+    return true
+  }
+}
+
+extension Directory {
+  /// Lends a read-only folder the owner's write permission.
+  func whileWritable(_ status: FileStatus, _ body: () throws -> Void) throws {
+    guard status.permissions & 0o200 == 0 else { return try body() }
+    try setPermissions(status.permissions | 0o200)
+    defer { try? setPermissions(status.permissions) }
+    try body()
+  }
+}
