@@ -24,7 +24,9 @@ public final class Inbox: Sendable {
     try await self.init(at: path, journal: journal, observer: nil)
   }
 
-  package init(at path: LocalPath, journal journalPath: LocalPath?, observer: (any FileObserver)?) async throws {
+  package init(at path: LocalPath, journal journalPath: LocalPath?, observer: (any FileObserver)?)
+    async throws
+  {
     (self.path, journal) = try await onBlockingThreads {
       try reportingStorageErrors {
         let folder: Directory = try Directory(creating: path)
@@ -79,7 +81,8 @@ public final class Inbox: Sendable {
   }
 
   func key(for offer: IncomingOffer) -> Journal.Key {
-    Journal.Key(inbox: path.bytes, peer: offer.channel.peer.id.bytes, resource: offer.header.id.bigEndianBytes)
+    Journal.Key(
+      inbox: path.bytes, peer: offer.channel.peer.id.bytes, resource: offer.header.id.bigEndianBytes)
   }
 
   func openStagingArea(named name: [UInt8]) throws -> StagingArea? {
@@ -106,7 +109,8 @@ public final class Inbox: Sendable {
   private static func stagingParent(in folder: Directory) throws -> Directory {
     do {
       return try folder.openDirectory(StagingArea.parentName)
-    } catch  where error.isMissing {
+    } catch {
+      guard error.isMissing else { throw error }
       try folder.makeDirectoryIfAbsent(StagingArea.parentName, permissions: 0o700)
       return try folder.openDirectory(StagingArea.parentName)
     }

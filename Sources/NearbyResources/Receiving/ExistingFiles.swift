@@ -50,7 +50,8 @@ struct ExistingFiles: TreeLayout {
       do {
         try cursor.file(at: index).flush()
         try cursor.folder(holding: index).flush()
-      } catch  where error.isDenied {
+      } catch {
+        guard error.isDenied else { throw error }
         // An unreadable file never compares as identical, so nothing is vouched for.
       }
     }

@@ -42,11 +42,13 @@ struct SourceScan {
     for root in roots {
       let path: LocalPath = root.followsLink ? try root.path.resolved() : root.path
       let hasOwnName: Bool = (try? RelativePath.validate(name: root.path.name)) != nil
-      var names: NameCandidates = NameCandidates(root.name ?? (hasOwnName ? root.path : path).name, isFolder: false)
+      var names: NameCandidates = NameCandidates(
+        root.name ?? (hasOwnName ? root.path : path).name, isFolder: false)
       do {
         try RelativePath.validate(name: names.current)
       } catch {
-        throw NearbyError(.invalidArgument, "cannot send \"\(root.path)\" as \"\(printable(names.current))\": \(error)")
+        throw NearbyError(
+          .invalidArgument, "cannot send \"\(root.path)\" as \"\(printable(names.current))\": \(error)")
       }
       while let other = named[names.current], other != path {
         try names.advance(after: SystemError(EEXIST, "name \"\(path)\""))
@@ -76,7 +78,8 @@ struct SourceScan {
     case .link:
       try append(.link, name, status, depth: depth, linkTarget: try folder.linkTarget(of: localName))
     case .file:
-      guard (status.owner == user && status.permissions & 0o400 != 0) || folder.isReadable(localName) else {
+      guard try (status.owner == user && status.permissions & 0o400 != 0) || folder.isReadable(localName)
+      else {
         return unreadable()
       }
       try append(.file, name, status, depth: depth)
@@ -93,14 +96,18 @@ struct SourceScan {
     try Task.checkCancellation()
     let depth: Int = manifest.depth(of: index) + 1
     for child in children {
-      let reason: String?
+      var reason: String?
       do {
-        reason = try folder.status(of: child).flatMap { try add(child, as: child, $0, in: folder, depth: depth) }
-      } catch let error as SystemError where error.isDenied {
+        reason = try folder.status(of: child).flatMap {
+          try add(child, as: child, $0, in: folder, depth: depth)
+        }
+      } catch let error as SystemError {
+        guard error.isDenied else { throw error }
         reason = unreadable()
       }
       guard let reason else { continue }
-      leftOut.append(Omission(path: LocalPath(bytes: manifest.path(of: index)).appending(child), reason: reason))
+      leftOut.append(
+        Omission(path: LocalPath(bytes: manifest.path(of: index)).appending(child), reason: reason))
     }
   }
 
@@ -114,7 +121,8 @@ struct SourceScan {
   ) throws(WireError) {
     let attributes: Manifest.Attributes = Manifest.Attributes(
       kind: kind, size: status.size, permissions: status.permissions, seconds: status.modified.seconds,
-      nanoseconds: status.modified.nanoseconds, isSparse: kind == .file && status.allocated < status.size - 4096)
+      nanoseconds: status.modified.nanoseconds,
+      isSparse: kind == .file && status.allocated < status.size - 4096)
     try manifest.append(depth: depth, name: name, attributes, linkTarget: linkTarget)
     stamps.append(status.stamp)
   }

@@ -26,7 +26,8 @@ final class StreamSource: Sendable {
         let data: Data?
         do {
           data = try await iterator.next()
-        } catch  where !(error is CancellationError) {
+        } catch {
+          if error is CancellationError { throw error }
           throw TransferFailure(source: .sourceUnreadable, "cannot read \"\(printable(name))\": \(error)")
         }
         // A cancelled sequence may just end, which must not pass for the end of the content.
@@ -46,11 +47,13 @@ final class StreamSource: Sendable {
 
   func makeManifest() throws -> Manifest {
     guard text?.utf8.count ?? 0 <= ResourceLimits.textBytes else {
-      throw NearbyError(.limitExceeded, "a text may have \(ResourceLimits.textBytes >> 20) MiB. Send it as a file.")
+      throw NearbyError(
+        .limitExceeded, "a text may have \(ResourceLimits.textBytes >> 20) MiB. Send it as a file.")
     }
     var manifest: Manifest = Manifest()
     do {
-      try manifest.append(depth: 0, name: Array(name.utf8), .init(kind: .file, permissions: 0o666, seconds: 0))
+      try manifest.append(
+        depth: 0, name: Array(name.utf8), .init(kind: .file, permissions: 0o666, seconds: 0))
     } catch {
       throw NearbyError(.invalidArgument, "cannot send a stream as \"\(printable(name))\": \(error)")
     }
@@ -61,7 +64,8 @@ final class StreamSource: Sendable {
     guard text != nil || !isUsed.exchange(true, ordering: .relaxed) else {
       throw TransferFailure(
         source: .sourceUnreadable,
-        "\"\(printable(name))\" was cut short, and a stream cannot be read twice. Send it again from the start.")
+        "\"\(printable(name))\" was cut short, and a stream cannot be read twice. Send it again from the start."
+      )
     }
     try await pour(sink)
   }

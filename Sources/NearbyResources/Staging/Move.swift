@@ -30,8 +30,8 @@ package struct Move {
   func isIdentical(to otherName: [UInt8], _ other: FileStatus) throws(SystemError) -> Bool {
     guard other.kind == item.kind, other.size == item.size else { return false }
     if item.kind == .link { return try source.linkTarget(of: name) == destination.linkTarget(of: otherName) }
-    let theirs: File
-    do { theirs = try destination.openFile(otherName) } catch  where error.isDenied { return false }
+    guard try destination.isReadable(otherName) else { return false }
+    let theirs: File = try destination.openFile(otherName)
     guard try source.openFile(name).hasSameBytes(as: theirs, size: item.size) else { return false }
     try theirs.flush()
     return true

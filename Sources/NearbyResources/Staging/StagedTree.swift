@@ -79,11 +79,13 @@ final class StagedTree: TreeLayout {
     _ index: Int, using cursor: inout TreeCursor, _ make: (Directory, [UInt8]) throws(SystemError) -> Made
   ) throws(SystemError) -> Made {
     let folder: Directory = try cursor.folder(holding: index)
-    var names: NameCandidates = NameCandidates(localName(of: index), isFolder: manifest[index].kind == .folder)
+    var names: NameCandidates = NameCandidates(
+      localName(of: index), isFolder: manifest[index].kind == .folder)
     while true {
       do {
         return try make(folder, names.current)
-      } catch  where manifest.depth(of: index) > 0 {
+      } catch {
+        guard manifest.depth(of: index) > 0 else { throw error }
         try names.advance(after: error)
         altered.withLock { $0[index] = names.current }
       }
@@ -91,7 +93,8 @@ final class StagedTree: TreeLayout {
   }
 
   /// Works from the folder's listing, since a look-up would match another spelling on some file systems.
-  private func takeStock(of folder: Directory, depth: Int, next: inout Int, sizes: inout [Int: Int64]) throws {
+  private func takeStock(of folder: Directory, depth: Int, next: inout Int, sizes: inout [Int: Int64]) throws
+  {
     var strays: Set<[UInt8]> = Set(try folder.names())
     while next < manifest.count, manifest.depth(of: next) >= depth, !strays.isEmpty {
       let index: Int = next
@@ -100,7 +103,8 @@ final class StagedTree: TreeLayout {
       let name: [UInt8] = localName(of: index)
       guard strays.contains(name), let status = try folder.status(of: name) else { continue }
       let isFolder: Bool = status.kind == .directory && manifest[index].kind == .folder
-      guard isFolder || (status.kind == .file && status.size > 0 && status.size <= manifest[index].size) else {
+      guard isFolder || (status.kind == .file && status.size > 0 && status.size <= manifest[index].size)
+      else {
         continue
       }
       strays.remove(name)

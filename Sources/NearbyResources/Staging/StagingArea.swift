@@ -30,8 +30,11 @@ struct StagingArea: Sendable {
 
   /// Nil if there is no such area.
   init?(named name: [UInt8], in parent: Directory, of inbox: Directory) throws {
-    do { folder = try parent.openDirectory(name) } catch  where error.isMissing { return nil }
-    guard folder.tryLock() else { throw NearbyError(.interrupted, "another process is receiving this transfer") }
+    guard try parent.status(of: name) != nil else { return nil }
+    folder = try parent.openDirectory(name)
+    guard folder.tryLock() else {
+      throw NearbyError(.interrupted, "another process is receiving this transfer")
+    }
     self.inbox = inbox
     self.parent = parent
     self.name = name
@@ -48,7 +51,11 @@ struct StagingArea: Sendable {
   /// next time. So the area is discarded.
   func flush(entryCount: Int) throws {
     do {
-      if flushesAtOnce(entryCount: entryCount) { try folder.flushFileSystem() } else { try Self.flushTree(folder) }
+      if flushesAtOnce(entryCount: entryCount) {
+        try folder.flushFileSystem()
+      } else {
+        try Self.flushTree(folder)
+      }
     } catch {
       discard()
       throw error

@@ -27,7 +27,9 @@ final class TreeWriter {
       if piece.range.count == manifest[piece.index].size, !unsealed.contains(piece.index) {
         wholeFiles.append(piece)
       } else {
-        try chunk.withBytes(of: piece.content) { try write($0, toFile: piece.index, at: piece.range.lowerBound) }
+        try chunk.withBytes(of: piece.content) {
+          try write($0, toFile: piece.index, at: piece.range.lowerBound)
+        }
       }
     }
     return wholeFiles
@@ -53,7 +55,8 @@ final class TreeWriter {
       switch manifest[index].kind {
       case .folder: try tree.seal(try cursor.folder(at: index), as: index)
       case .link: try makeLink(index, report: &report)
-      case .file where manifest[index].size == 0: try tree.seal(try tree.createFile(index, using: &cursor).file, as: index)
+      case .file where manifest[index].size == 0:
+        try tree.seal(try tree.createFile(index, using: &cursor).file, as: index)
       case .file where unsealed.contains(index): try tree.seal(try cursor.file(at: index), as: index)
       case .file: break
       }
@@ -67,7 +70,8 @@ final class TreeWriter {
         try folder.makeLink(name, to: manifest.linkTarget(of: index))
         try folder.setModified(manifest[index].modified, of: name)
       }
-    } catch  where error.isUnsupported || error.isForbiddenName {
+    } catch {
+      guard error.isUnsupported || error.isForbiddenName else { throw error }
       report.noteSkipped(manifest.path(of: index), reason: "the inbox's file system cannot hold this link")
     }
   }

@@ -29,7 +29,8 @@ package struct Directory: OpenItem {
   ) throws(SystemError) {
     do {
       try self.init(at: path, observer: observer)
-    } catch  where error.code == ENOENT && path.parent != path && !path.name.isEmpty {
+    } catch {
+      guard error.code == ENOENT && path.parent != path && !path.name.isEmpty else { throw error }
       let parent: Directory = try Directory(creating: path.parent, permissions: permissions)
       if try parent.makeDirectoryIfAbsent(path.name, permissions: permissions) { try parent.flush() }
       try self.init(at: path, observer: observer)
@@ -74,14 +75,21 @@ package struct Directory: OpenItem {
     var status: stat = stat()
     do {
       try perform(.status, "examine", name) { fstatat($0, $1, &status, AT_SYMLINK_NOFOLLOW) }
-    } catch  where error.code == ENOENT {
+    } catch {
+      guard error.code == ENOENT else { throw error }
       return nil
     }
     return FileStatus(status)
   }
 
-  package func isReadable(_ name: [UInt8]) -> Bool {
-    (try? perform(.status, "examine", name) { faccessat($0, $1, R_OK, 0) }) != nil
+  package func isReadable(_ name: [UInt8]) throws(SystemError) -> Bool {
+    do {
+      try perform(.status, "examine", name) { faccessat($0, $1, R_OK, 0) }
+      return true
+    } catch {
+      guard error.isDenied else { throw error }
+      return false
+    }
   }
 
   package func openDirectory(_ name: [UInt8]) throws(SystemError) -> Directory {
@@ -124,7 +132,8 @@ package struct Directory: OpenItem {
     do {
       try makeDirectory(name, permissions: permissions)
       return true
-    } catch  where error.code == EEXIST {
+    } catch {
+      guard error.code == EEXIST else { throw error }
       return false
     }
   }
@@ -176,7 +185,8 @@ package struct Directory: OpenItem {
   package func remove(_ name: [UInt8]) throws(SystemError) {
     do {
       try perform(.remove, "remove", name) { unlinkat($0, $1, 0) }
-    } catch  where error.code == ENOENT {
+    } catch {
+      guard error.code == ENOENT else { throw error }
       return
     }
   }

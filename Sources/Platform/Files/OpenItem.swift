@@ -19,7 +19,8 @@ extension OpenItem {
   package func flush() throws(SystemError) {
     do {
       try perform(.flush, "flush \"\(path)\" to disk") { fsync($0) }
-    } catch  where error.code == EINVAL && self is Directory {
+    } catch {
+      guard error.code == EINVAL && self is Directory else { throw error }
       // Some network file systems have no way to flush a folder, and no need to.
     }
   }
@@ -54,7 +55,8 @@ extension OpenItem {
   func ignoringUnsupported(_ body: () throws(SystemError) -> Void) throws(SystemError) {
     do {
       try body()
-    } catch  where [EPERM, EOPNOTSUPP, ENOSYS, EINVAL].contains(error.code) {
+    } catch {
+      guard [EPERM, EOPNOTSUPP, ENOSYS, EINVAL].contains(error.code) else { throw error }
       return
     }
   }
