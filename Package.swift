@@ -19,7 +19,9 @@ let package: Package = Package(
     .target(
       name: "FerryKit",
       dependencies: [
-        "Platform"
+        "Nearby",
+        "NearbyResources",
+        "Platform",
       ]),
 
     // Gateways.

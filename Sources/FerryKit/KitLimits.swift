@@ -31,14 +31,17 @@ enum KitLimits {
   static let linger: Duration = .seconds(5)
   /// A source that changes under `ferry send` is read again this many times.
   static let rescans: Int = 3
+  static let attendedStorageFailures: Int = 5
 
   // Receiving.
   static let sessionsOfStrangers: Int = 256
   static let sessionsPerDevice: Int = 128
-  /// A stranger's connection is closed after this long without an offer.
-  static let strangerIdleTime: Duration = .seconds(60)
+  /// A connection is closed after this long without an offer.
+  static let idleCallTime: Duration = .seconds(60)
   static let pendingOffers: Int = 64
   static let pendingOffersPerDevice: Int = 16
+  /// Waiting offers hold their lists in memory. One offer alone may exceed this.
+  static let pendingEntries: Int = 500_000
   static let offerTime: Duration = .seconds(600)
   /// How long `status` lists an interrupted transfer. It can be resumed for as long as its partial is kept.
   static let interruptedTime: Duration = .seconds(600)

@@ -1,3 +1,5 @@
+import Nearby
+
 /// How a command ends. Scripts depend on the numbers.
 package enum ExitStatus: Int32, Sendable, Codable {
   case done = 0
@@ -28,6 +30,13 @@ package struct FerryError: Error, Hashable, Sendable, Codable, CustomStringConve
     switch error {
     case let error as FerryError: self = error
     case is CancellationError: self.init(.interrupted, "interrupted")
+    case let error as NearbyError:
+      switch error.code {
+      case .invalidArgument: self.init(.usage, error.message)
+      case .unreachable, .timedOut: self.init(.unreachable, error.message)
+      case .declined, .untrusted: self.init(.refused, error.message)
+      default: self.init(.failed, error.message)
+      }
     default: self.init(.failed, "\(error)")
     }
   }

@@ -1,0 +1,24 @@
+import Nearby
+import Platform
+
+/// What lasts of this device: its settings, its key and its store. Several commands may use one at once.
+package final class Home: Sendable {
+  package let settings: Settings
+  package let identity: Identity
+  package let store: Store
+
+  /// Opens the home, and makes whatever it lacks.
+  package init(_ settings: Settings) async throws {
+    self.settings = settings
+    (identity, store) = try await onBlockingThreads {
+      // Folders on the way, such as a new `--home`, are the user's own and keep the usual mode.
+      _ = try Directory(creating: settings.state.parent)
+      _ = try Directory(creating: settings.state, permissions: 0o700)
+      return (try Identity.stored(at: settings.identity), try Store(at: settings.state.appending("ferry.db")))
+    }
+  }
+
+  package var id: PeerID { identity.id }
+
+  var controlFolder: LocalPath { settings.state.appending("control") }
+}

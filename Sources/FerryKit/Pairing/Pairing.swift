@@ -1,0 +1,208 @@
+import Nearby
+import Platform
+
+/// One user's wish to pair: it asks the chosen device, and takes up a request from the other side if that comes first.
+///
+/// Requests reach whichever command of this home listens, so they are taken up through its control socket.
+final class Pairing: Sendable {
+  private enum Outbound: Equatable {
+    /// The user has not chosen, so any device that asks will do.
+    case open
+    case dialling
+    case connected(DeviceID)
+  }
+
+  private struct Inbound: Sendable {
+    let request: PairingRequest
+    let endpoint: ControlEndpoint
+  }
+
+  private struct State {
+    var outbound: Outbound
+    /// What the user named, to recognise its request if ours cannot get through.
+    var isWanted: @Sendable (Device) -> Bool = { _ in true }
+    var inbound: [Inbound] = []
+    /// Set by whichever direction reaches the code first.
+    var isInboundChosen: Bool?
+  }
+
+  /// Most requests are taken up at once by a terminal on the other side, and need no advice.
+  private static let silentWait: Duration = .milliseconds(500)
+
+  private let service: Service.Parts
+  private let prompter: any Prompter
+  private let state: Watched<State> = Watched(State(outbound: .open))
+
+  init(_ service: Service.Parts, prompter: any Prompter) {
+    self.service = service
+    self.prompter = prompter
+  }
+
+  /// Pairs with a device that has been found already.
+  func run(with destination: Destination) async throws -> Device {
+    state.update { ($0.outbound, $0.isWanted) = (.dialling, { $0.id == destination.device.id }) }
+    return try await run(revealing: false) { destination }
+  }
+
+  /// Pairs with `query`, or else with the device that is chosen or asks first.
+  func run(with query: PeerQuery?, choosing choose: (@Sendable () async throws -> PeerQuery)?) async throws
+    -> Device
+  {
+    if let query { want(query) }
+    return try await run(revealing: query == nil && !service.home.settings.hidden) { [self] in
+      var chosen: PeerQuery? = query
+      if chosen == nil { chosen = try await choose?() }
+      guard let chosen else { try await untilCancelled() }
+      want(chosen)
+      let destination: Destination = try await Resolver(service).resolve(
+        chosen, timeout: service.home.settings.timeout)
+      state.update { $0.isWanted = { $0.id == destination.device.id } }
+      return destination
+    }
+  }
+
+  private func want(_ query: PeerQuery) {
+    state.update { state in
+      state.outbound = .dialling
+      state.isWanted = { device in
+        switch query.form {
+        case .pinned(let id, _): device.id == id
+        case .picked(let sighting): device.id == sighting.device.id
+        case .word(let word): device.isNamed(word) || device.id.starts(with: word)
+        case .localsend: false
+        }
+      }
+    }
+  }
+
+  private func run(revealing: Bool, _ find: @escaping @Sendable () async throws -> Destination) async throws
+    -> Device
+  {
+    try await alongside({ await self.watchRequests(revealing: revealing) }) {
+      try await race({ try await self.ask(find) }, answer)
+    }
+  }
+
+  // MARK: Asking
+
+  private func ask(_ find: @escaping @Sendable () async throws -> Destination) async throws -> Device {
+    let outcome: Watched<Device?> = Watched(nil)
+    do {
+      try await race(
+        { outcome.set(try await self.invite(try await find())) },
+        { try await self.state.wait { $0.isInboundChosen == true } })
+    } catch {
+      if state.value.isInboundChosen != true { throw error }
+    }
+    return try await outcome.first { $0 }
+  }
+
+  private func invite(_ destination: Destination) async throws -> Device {
+    try destination.checkNotBlocked()
+    let call: Call = try await service.call(destination, for: .pair, timeout: service.home.settings.timeout)
+    defer { call.close() }
+    let talk: PairingTalk = PairingTalk(call, in: service)
+    let device: Device = talk.device
+    state.update { $0.outbound = .connected(device.id) }
+    return try await alongside(talk.listen) {
+      try await alongside {
+        try await Task.sleep(for: Self.silentWait)
+        self.service.report(.notice("Waiting for \(device.label). Run `ferry pair` there."))
+      } do: {
+        try await talk.waitUntilAttended()
+      }
+      guard choose(inbound: false) else { try await untilCancelled() }
+      let paired: Device = try await talk.compare {
+        await self.service.confirm($0, with: device, by: self.prompter)
+      }
+      service.report(.paired(paired))
+      return paired
+    }
+  }
+
+  // MARK: Answering
+
+  @Sendable private func answer() async throws -> Device {
+    let inbound: Inbound = try await race(
+      { try await self.state.first { self.request(in: $0, isOverdue: false) } },
+      {
+        try await self.state.wait { $0.outbound != .open && !$0.inbound.isEmpty }
+        try await Task.sleep(for: KitLimits.crossedPairingWait)
+        return try await self.state.first { self.request(in: $0, isOverdue: true) }
+      })
+    guard choose(inbound: true) else { try await untilCancelled() }
+    let device: Device = inbound.request.device
+    let paired: Device = try await inbound.endpoint.attendPairing(inbound.request.id) {
+      await self.service.confirm($0, with: device, by: self.prompter)
+    }
+    try await service.home.store.reload()
+    // The desk that held the request has told its own user.
+    if inbound.endpoint.name != service.controlSocket.value?.name { service.report(.paired(paired)) }
+    return paired
+  }
+
+  /// When two devices ask each other, the request of the one with the lower ID stands.
+  private func request(in state: State, isOverdue: Bool) -> Inbound? {
+    state.inbound.first { inbound in
+      let device: Device = inbound.request.device
+      switch state.outbound {
+      case .open: return true
+      case .dialling: return isOverdue && state.isWanted(device)
+      case .connected(let id): return id == device.id && id.text < service.home.id.description
+      }
+    }
+  }
+
+  private func choose(inbound: Bool) -> Bool {
+    state.update { state in
+      state.isInboundChosen = state.isInboundChosen ?? inbound
+      return state.isInboundChosen == inbound
+    }
+  }
+
+  private func watchRequests(revealing: Bool) async {
+    let endpoints: [ControlEndpoint] = (try? await ControlEndpoint.all(in: service.home)) ?? []
+    await withDiscardingTaskGroup { group in
+      for endpoint in endpoints {
+        group.addTask {
+          try? await endpoint.watchPairing(revealing: revealing) { requests in
+            self.state.update { state in
+              state.inbound.removeAll { $0.endpoint.name == endpoint.name }
+              state.inbound += requests.map { Inbound(request: $0, endpoint: endpoint) }
+            }
+          }
+        }
+      }
+    }
+  }
+}
+
+extension Service {
+  /// Makes this device and another trust each other, once both users have confirmed one code.
+  ///
+  /// Without `query` it pairs with the device that `choose` returns or the first that asks; `choose` is then cancelled.
+  package func pair(with query: PeerQuery?, choosing choose: (@Sendable () async throws -> PeerQuery)? = nil)
+    async throws -> Device
+  {
+    guard let prompter = parts.prompter else {
+      throw FerryError(
+        .usage, "pairing needs a terminal to confirm the code. Without one, use `ferry trust`.")
+    }
+    parts.isPairingCommand.set(true)
+    let pairing: Pairing = Pairing(parts, prompter: prompter)
+    let others: [ServiceStatus] = try await ControlClient(home).status().services
+    guard !others.contains(where: { $0.inbox != nil }) else {
+      return try await pairing.run(with: query, choosing: choose)
+    }
+    do {
+      try node.listen(port: home.settings.port)
+    } catch let error as NearbyError where error.code == .portInUse {
+      try node.listen(port: 0)
+    }
+    await openControlSocket()
+    return try await alongside(Doorway(self, receive: nil).run) {
+      report(.ready(status))
+      return try await pairing.run(with: query, choosing: choose)
+    }
+  }
+}

@@ -1,0 +1,11 @@
+/// A key to reach, and how.
+struct Destination: Sendable {
+  var device: Device
+  /// An address from the command line. It is then the only one tried, and nothing is discovered.
+  var address: String?
+  /// Whether the user named this very key, so that it needs no pairing.
+  var isPinned: Bool = false
+
+  /// For messages. A device known only by an ID has no name of its own yet.
+  var label: String { device.name == device.id.short ? device.name : device.label }
+}

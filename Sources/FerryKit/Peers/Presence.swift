@@ -1,0 +1,58 @@
+import Nearby
+
+/// Whether this device tells the network that it is here.
+final class Presence: Sendable {
+  private struct State {
+    var isHidden: Bool
+    /// How many `ferry pair` commands wait to be found.
+    var reveals: Int = 0
+
+    var isVisible: Bool { !isHidden || reveals > 0 }
+  }
+
+  private let node: Node
+  private let report: @Sendable (Event) -> Void
+  private let state: Watched<State>
+
+  init(node: Node, isHidden: Bool, report: @escaping @Sendable (Event) -> Void) {
+    self.node = node
+    self.report = report
+    state = Watched(State(isHidden: isHidden))
+  }
+
+  var isVisible: Bool { state.value.isVisible }
+
+  func setVisible(_ isVisible: Bool) {
+    state.update { $0.isHidden = !isVisible }
+    report(.visibility(isVisible: isVisible))
+  }
+
+  /// Runs `body` with the device visible, even if it is otherwise hidden.
+  func revealing(_ isWanted: Bool, _ body: () async throws -> Void) async rethrows {
+    state.update { $0.reveals += isWanted ? 1 : 0 }
+    defer { state.update { $0.reveals -= isWanted ? 1 : 0 } }
+    try await body()
+  }
+
+  /// Keeps the advertisement as it should be, until cancelled. The node must be listening.
+  @Sendable func run() async throws {
+    // A record that differs from the last run's tells waiting senders that we are back.
+    let info: [String: String] = ["run": randomName(bytes: 4)]
+    var hasWarned: Bool = false
+    while true {
+      try await state.wait(until: \.isVisible)
+      do {
+        try await node.advertise(info: info)
+        try await state.wait { !$0.isVisible }
+        await node.stopAdvertising()
+      } catch let error as NearbyError {
+        if !hasWarned { report(.warning("other devices can reach this one only by address: \(error)")) }
+        hasWarned = true
+        try await race(
+          { try await self.state.wait { !$0.isVisible } },
+          { for await _ in self.node.networkChanges { return } })
+        try Task.checkCancellation()
+      }
+    }
+  }
+}

@@ -1,0 +1,27 @@
+/// Lets one transfer through, for `--once` and `--stdout`. Others wait, and try again after the command has gone.
+final class SingleTurn: Sendable {
+  private let holder: Watched<TrackedTransfer?> = Watched(nil)
+
+  func take(_ transfer: TrackedTransfer) async throws {
+    try await holder.take { holder -> Void? in
+      guard holder == nil || holder === transfer else { return nil }
+      holder = transfer
+      return ()
+    }
+  }
+
+  /// For a transfer that broke off and may never come back.
+  func release(_ transfer: TrackedTransfer) { holder.update { if $0 === transfer { $0 = nil } } }
+
+  /// Waits until a transfer has ended in its turn.
+  func outcome() async throws -> HistoryRecord.Outcome {
+    while true {
+      let transfer: TrackedTransfer = try await holder.first { $0 }
+      try await race(
+        { try await transfer.state.wait(until: \.isEnded) },
+        { try await self.holder.wait { $0 !== transfer } })
+      if holder.value === transfer, let outcome = transfer.state.value.outcome { return outcome }
+      release(transfer)
+    }
+  }
+}
