@@ -1,5 +1,4 @@
 #pragma once
-#include <sys/socket.h>
 #include <sys/eventfd.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
