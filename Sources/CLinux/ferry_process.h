@@ -1,14 +1,11 @@
 #pragma once
-#include <spawn.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
-int posix_spawn_file_actions_addclosefrom_np(posix_spawn_file_actions_t *actions, int from);
+// glibc declares these only under _GNU_SOURCE.
+extern int ferry_spawn_close_from(void *actions, int from) __asm__("posix_spawn_file_actions_addclosefrom_np");
 
-/* What SO_PEERCRED fills in; glibc declares it only with _GNU_SOURCE. */
+// What SO_PEERCRED fills in.
 struct ferry_peer_credentials {
-  pid_t process;
-  uid_t user;
-  gid_t group;
+  int process;
+  unsigned int user;
+  unsigned int group;
 };
-static const int FERRY_SO_PEERCRED = SO_PEERCRED;

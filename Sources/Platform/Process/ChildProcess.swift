@@ -23,7 +23,7 @@ package struct ChildProcess: Sendable {
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
     if silenced { posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) }
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO)
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1)
+    ferry_spawn_close_from(&actions, STDERR_FILENO + 1)
 
     // Worker threads block signals, and a child would inherit that along with any that are ignored.
     var attributes: posix_spawnattr_t = posix_spawnattr_t()

@@ -63,7 +63,7 @@ package struct LocalSocket: Sendable {
       let client: LocalSocket = LocalSocket(owning: number)
       var peer: ferry_peer_credentials = ferry_peer_credentials()
       var length: socklen_t = socklen_t(MemoryLayout.size(ofValue: peer))
-      let isKnown: Bool = getsockopt(number, SOL_SOCKET, FERRY_SO_PEERCRED, &peer, &length) == 0
+      let isKnown: Bool = getsockopt(number, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0
       if isKnown && (peer.user == geteuid() || peer.user == 0) { return client }
     }
   }
