@@ -44,7 +44,7 @@ package final class Scratch: Sendable {
   /// Writes a file in place, making its parents. Returns its absolute path.
   @discardableResult
   package func write(_ relative: String, _ bytes: [UInt8]) throws -> String {
-    try makeFolder((relative as NSString).deletingLastPathComponent)
+    try makeFolder(relative.split(separator: "/").dropLast().joined(separator: "/"))
     try Data(bytes).write(to: URL(filePath: self[relative]))
     return self[relative]
   }
