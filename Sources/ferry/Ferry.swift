@@ -38,7 +38,7 @@ enum Ferry {
     } else if let command = invocation.command {
       return try await command.run(context)
     } else {
-      context.printHelp(for: nil)
+      await context.printWelcome()
     }
     return .done
   }

@@ -1,7 +1,6 @@
 import Dispatch
 import FerryKit
 import Platform
-import Synchronization
 
 /// Runs a command, stops it by cancellation when a signal or a closed pipe says so, and ends the process.
 final class Lifetime: Sendable {
@@ -17,7 +16,7 @@ final class Lifetime: Sendable {
 
   private let screen: Screen
   private let isService: Bool
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
 
   init(screen: Screen, isService: Bool) {
     self.screen = screen

@@ -35,7 +35,7 @@ struct ConfigurationFile {
       let key: String = Self.folded(entry.key)
       guard let setting = Setting.all.first(where: { Self.folded($0.key) == key }) else {
         let guess: String? = closestMatch(to: entry.key, among: Setting.all.map(\.key))
-        let advice: String = guess.map { "Did you mean \"\($0)\"?" } ?? "\"ferry config\" lists the keys."
+        let advice: String = guess.map { "Did you mean \"\($0)\"?" } ?? "`ferry config` lists the keys."
         warnings.append("\(place(of: entry)): unknown key, ignored. \(advice)")
         continue
       }

@@ -64,6 +64,12 @@ extension ValueFormat<UInt16> {
   }
 }
 
+extension ValueFormat<Int> {
+  package static let count: ValueFormat = ValueFormat("a whole number above 0", write: { .number("\($0)") }) {
+    $0.word.flatMap { Int($0) }.flatMap { $0 > 0 ? $0 : nil }
+  }
+}
+
 extension ValueFormat<String> {
   static let text: ValueFormat = ValueFormat("UTF-8 text", write: { SettingValue($0) }) {
     $0.word.flatMap { $0.utf8.contains(0) ? nil : $0 }

@@ -30,4 +30,11 @@ package final class Locked<Value>: @unchecked Sendable {
     defer { withExtendedLifetime(self) { _ = pthread_mutex_unlock(mutex) } }
     return try body(&value)
   }
+
+  /// Does nothing if the lock is held.
+  package func withLockIfAvailable(_ body: (inout Value) -> Void) {
+    guard pthread_mutex_trylock(mutex) == 0 else { return }
+    defer { withExtendedLifetime(self) { _ = pthread_mutex_unlock(mutex) } }
+    body(&value)
+  }
 }

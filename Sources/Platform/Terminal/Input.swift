@@ -27,7 +27,7 @@ package struct Input: Sendable {
   package var isTerminal: Bool { descriptor.withNumber { isatty($0) == 1 } }
 
   /// True for `/dev/null` and its like.
-  var isDevice: Bool {
+  package var isDevice: Bool {
     var status: stat = stat()
     return descriptor.withNumber { fstat($0, &status) } == 0 && status.st_mode & S_IFMT == S_IFCHR
   }

@@ -1,10 +1,9 @@
 import Glibc
-import Synchronization
 
 /// The terminal at which a person can answer.
 package struct Keyboard: Sendable {
   /// The mode to go back to. It belongs to the process, since a signal or any exit must restore it.
-  private static let original: Mutex<(terminal: Descriptor, mode: termios)?> = Mutex(nil)
+  private static let original: Locked<(terminal: Descriptor, mode: termios)?> = Locked(nil)
 
   package let input: Input
 

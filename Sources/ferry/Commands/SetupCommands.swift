@@ -52,7 +52,7 @@ extension Command {
     summary: "List what may follow"
   ) { context in
     let candidates: Candidates = Candidates(words: context.invocation.operands)
-    context.console.print(candidates.lines(with: []).joined(separator: "\n"))
+    context.console.print(candidates.lines(with: await candidates.lookUp()).joined(separator: "\n"))
     return .done
   }
 }

@@ -12,7 +12,7 @@ final class Console: Sendable {
   let isJSON: Bool
   let verbosity: Verbosity
   private let onWriteFailure: @Sendable (SystemError) -> Void
-  private let narrator: Mutex<Narrator> = Mutex(Narrator())
+  private let narrator: Locked<Narrator> = Locked(Narrator())
   private let isOutputTaken: Atomic<Bool> = Atomic(false)
 
   init(_ invocation: Invocation, screen: Screen, onWriteFailure: @escaping @Sendable (SystemError) -> Void) {
@@ -27,6 +27,18 @@ final class Console: Sendable {
 
   /// Prints a line of the command's result, or `json` in its place.
   func result(_ text: String, json: JSONObject) { print(isJSON ? json.line : text) }
+
+  /// Prints a table, or one JSON line for each of its rows.
+  func results<Item>(_ items: [Item], under headings: [String], row: (Item) -> ([String], JSONObject)) {
+    guard !items.isEmpty else { return }
+    let lines: [String] = isJSON ? items.map { row($0).1.line } : table([headings] + items.map { row($0).0 })
+    print(lines.joined(separator: "\n"))
+  }
+
+  /// Says that something was done, or prints `json` in its place.
+  func confirm(_ text: String, json: JSONObject) {
+    if isJSON { print(json.line) } else { say(text) }
+  }
 
   /// Prints a line on standard output, whatever the mode.
   func print(_ text: String) {
@@ -51,9 +63,10 @@ final class Console: Sendable {
     }
   }
 
-  /// `asksAboutOffers` says that a question will describe an offer.
-  func report(_ event: Event, asksAboutOffers: Bool = false) {
+  /// With a `dialog`, an offer is left for its question to describe.
+  func report(_ event: Event, dialog: Dialog? = nil) {
     if isJSON {
+      if event.leadsToQuestion { dialog?.announceQuestion() }
       if case .detail = event, verbosity != .verbose { return }
       for object in event.jsonLines { print(object.line) }
     } else if screen.isLive, verbosity != .quiet {
@@ -63,7 +76,7 @@ final class Console: Sendable {
     let remarks: [Remark] = narrator.withLock { narrator in
       narrator.width = screen.isLive ? screen.size.width : nil
       narrator.theme = screen.theme
-      narrator.asksAboutOffers = asksAboutOffers
+      narrator.asksAboutOffers = dialog?.isAttended == true
       return narrator.remarks(on: event, at: .now)
     }
     for remark in remarks { say(remark.text, as: remark.kind) }

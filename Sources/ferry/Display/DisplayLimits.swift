@@ -9,7 +9,10 @@ enum DisplayLimits {
   static let announcedSize: Int64 = 1_000_000
   /// Entries of an offer that are shown unasked.
   static let offerPreview: Int = 8
+  static let historyRows: Int = 50
   static let pickerRows: Int = 500
+  /// How soon after its event a question must come, for what was typed in between to count.
+  static let announcementTime: Duration = .seconds(1)
   /// Characters in one typed line.
   static let lineLength: Int = 4000
   /// How long a command may take to stop after a signal.

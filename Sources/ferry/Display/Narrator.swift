@@ -86,7 +86,7 @@ struct Narrator {
       return [Remark(.failure, sentence("\(transfer.name) \(transfer.route) failed", reason))]
     case .failed(nil, let reason): return [Remark(.failure, reason)]
     case .pairingRequested(let device):
-      return [Remark(.news, "\(device.label) asks to pair. Run \"ferry pair\" here to compare codes.")]
+      return [Remark(.news, "\(device.label) asks to pair. Run `ferry pair` here to compare codes.")]
     case .pairingCode: return []
     case .paired(let device): return [Remark(.success, "Paired with \(device.label).")]
     case .visibility(let isVisible):
@@ -122,30 +122,9 @@ struct Narrator {
   }
 }
 
-extension Event {
-  /// The transfer that this event leaves in progress.
-  var runningTransfer: TransferStatus? {
-    switch self {
-    case .started(let transfer), .progress(let transfer), .waiting(let transfer), .paused(let transfer),
-      .resumed(let transfer):
-      transfer
-    default: nil
-    }
-  }
-
-  var endedTransfer: TransferStatus? {
-    switch self {
-    case .delivered(let transfer, _, _), .received(let transfer, _, _), .declined(let transfer, _),
-      .cancelled(let transfer, _), .failed(let transfer?, _), .interrupted(let transfer):
-      transfer
-    default: nil
-    }
-  }
-}
-
 extension TransferStatus {
   var offerText: String { "\(peer.label) wants to send \(name) (\(extent))." }
-  var answerHint: String { "Answer with \"ferry accept \(id)\" or \"ferry decline \(id)\"." }
+  var answerHint: String { "Answer with `ferry accept \(id)` or `ferry decline \(id)`." }
 }
 
 extension ServiceStatus {

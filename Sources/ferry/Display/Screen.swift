@@ -1,6 +1,5 @@
 import FerryKit
 import Platform
-import Synchronization
 
 /// Standard error: lines that stay and, on a terminal, a live area below them with a question and the bars.
 ///
@@ -30,7 +29,7 @@ final class Screen: Sendable {
   /// Whether there is a live area.
   let isLive: Bool
   let theme: Theme
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
 
   init(environment: [String: [UInt8]]) {
     isLive = StandardStream.error.isTerminal && environment["TERM"] != Array("dumb".utf8)

@@ -30,12 +30,16 @@ extension TransferStatus {
   }
 
   /// `to bob` or `from bob`.
-  var route: String { "\(direction == .outgoing ? "to" : "from") \(peer.label)" }
+  var route: String { "\(direction.preposition) \(peer.label)" }
 
   /// `120 items, 3.4 GB`.
   var extent: String {
     (entryCount > 1 ? "\(counted(entryCount, "item")), " : "") + (total.map(formattedSize) ?? "size unknown")
   }
+}
+
+extension TransferStatus.Direction {
+  var preposition: String { self == .outgoing ? "to" : "from" }
 }
 
 /// At most six columns: `0:06`, `59:59`, `3h05m`, `12d`.

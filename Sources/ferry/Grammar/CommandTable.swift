@@ -4,7 +4,10 @@ import Platform
 extension Command {
   /// Every command that help lists, under its heading.
   static let groups: [(title: String, commands: [Command])] = [
-    ("Setup", [config, completions, manual, help])
+    ("Sending and receiving", [send, receive, chat]),
+    ("Devices", [pair, peers, id, trust, block, forget]),
+    ("While it runs", [status, history, accept, decline, cancel, pause, resume, visibility]),
+    ("Setup", [config, completions, manual, help]),
   ]
 
   static let listed: [Command] = groups.flatMap(\.commands)
@@ -20,7 +23,7 @@ extension Command {
   static func named(_ name: String) throws(FerryError) -> Command {
     if let command = (listed + [complete]).first(where: { $0.name == name }) { return command }
     let guess: String? = synonyms[name] ?? closestMatch(to: name, among: listed.map(\.name))
-    let advice: String = guess.map { "Did you mean \"ferry \($0)\"?" } ?? "\"ferry --help\" lists them."
+    let advice: String = guess.map { "Did you mean `ferry \($0)`?" } ?? "`ferry --help` lists them."
     throw FerryError(.usage, "\"\(printable(name))\" is not a command. \(advice)")
   }
 }

@@ -72,7 +72,7 @@ struct Invocation: Sendable {
 
   /// A mistake in the command line, with where to read more.
   func misuse(_ message: String) -> FerryError {
-    FerryError(.usage, "\(message) See \"ferry \(command.map { $0.name + " " } ?? "")--help\".")
+    FerryError(.usage, "\(message) See `ferry \(command.map { $0.name + " " } ?? "")--help`.")
   }
 
   private mutating func readOption(_ word: [UInt8], from rest: inout ArraySlice<[UInt8]>) throws(FerryError) {
@@ -120,10 +120,10 @@ struct Invocation: Sendable {
   private var operandProblem: FerryError? {
     guard let command else { return nil }
     if operands.count < command.operands.count.lowerBound {
-      return misuse("\"ferry \(command.name)\" needs \(command.operands.usage).")
+      return misuse("`ferry \(command.name)` needs \(command.operands.usage).")
     }
     return operands.dropFirst(command.operands.count.upperBound).first.map {
-      misuse("\"\(printable($0))\" is one word too many for \"ferry \(command.name)\".")
+      misuse("\"\(printable($0))\" is one word too many for `ferry \(command.name)`.")
     }
   }
 

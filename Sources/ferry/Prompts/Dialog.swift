@@ -1,7 +1,6 @@
 import FerryKit
 import FoundationEssentials
 import Platform
-import Synchronization
 
 /// The keyboard, lent to one question at a time.
 final class Dialog: Sendable {
@@ -11,13 +10,14 @@ final class Dialog: Sendable {
     var tickets: Int = 0
     var decoder: KeyDecoder = KeyDecoder()
     var keys: ArraySlice<Key> = []
+    var announced: ContinuousClock.Instant?
   }
 
   let screen: Screen
   /// Nil when the answers come from a script.
   private let keyboard: Keyboard?
   private let input: Input
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
 
   /// Nil unless a person can both see a question and answer it.
   init?(screen: Screen) {
@@ -38,6 +38,15 @@ final class Dialog: Sendable {
 
   /// Whether a question can be redrawn as it is answered.
   var isLive: Bool { screen.isLive && keyboard != nil }
+
+  /// Call it before printing an event that a question follows, so that a quick answer is not discarded.
+  func announceQuestion() {
+    state.withLock { state in
+      guard state.queue.isEmpty else { return }
+      keyboard?.discardTypedAhead()
+      state.announced = .now
+    }
+  }
 
   /// Waits for earlier questions to end. The other methods are for use within `body`.
   func hold<Answer>(_ body: () async throws -> Answer) async throws -> Answer {
@@ -61,9 +70,12 @@ final class Dialog: Sendable {
       screen.show(question: nil)
       screen.listen(to: nil)
     }
-    if let keyboard {
-      keyboard.discardTypedAhead()
-      state.withLock { $0.keys = [] }
+    state.withLock { state in
+      let isAnnounced: Bool =
+        state.announced.take().map { .now - $0 < DisplayLimits.announcementTime } ?? false
+      guard let keyboard else { return }
+      if !isAnnounced { keyboard.discardTypedAhead() }
+      state.keys = []
     }
     return try await body()
   }

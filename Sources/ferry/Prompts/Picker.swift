@@ -1,5 +1,5 @@
 import FerryKit
-import Synchronization
+import Platform
 
 extension Dialog {
   /// Lets the user choose from `nearby` while it changes. Escape and Ctrl-D count as an interruption.
@@ -22,11 +22,11 @@ extension Dialog {
 /// Keeps the screen in step with a list that both discovery and the keyboard change.
 private final class Picker: Sendable {
   private let dialog: Dialog
-  private let list: Mutex<PeerList>
+  private let list: Locked<PeerList>
 
   init(dialog: Dialog, prompt: String) {
     self.dialog = dialog
-    list = Mutex(PeerList(prompt: prompt))
+    list = Locked(PeerList(prompt: prompt))
     if !dialog.isLive { dialog.screen.write(prompt + "Type a number or an address.\n") }
   }
 

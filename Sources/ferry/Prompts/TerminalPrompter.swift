@@ -44,7 +44,7 @@ struct TerminalPrompter: Prompter {
     entries = entries.dropFirst(count)
     guard !entries.isEmpty else { return }
     write([
-      "and \(entries.count) more: answer \"list\" for the next, or run \"ferry accept --list \(offer.id)\"."
+      "and \(entries.count) more: answer \"list\" for the next, or run `ferry accept --list \(offer.id)`."
     ])
   }
 

@@ -1,4 +1,5 @@
 import FerryKit
+import Platform
 
 /// What may come next on a half-typed command line.
 struct Candidates {
@@ -36,7 +37,24 @@ struct Candidates {
     }
   }
 
-  /// The answer for a completion script. `found` holds the peers, transfers or interfaces, if those are wanted.
+  /// The peers, transfers or interfaces that exist now, if one of those is wanted.
+  func lookUp() async -> [Word] {
+    switch completion {
+    case .peers:
+      let devices: [Device] = await invocation.existingHome()?.store.devices ?? []
+      return devices.map { ($0.name, $0.standing.rawValue) }
+    case .transfers:
+      guard let home = await invocation.existingHome(), let report = try? await ControlClient(home).status()
+      else {
+        return []
+      }
+      return report.transfers.map { ($0.id, $0.name) } + report.backlog.map { ($0.id, $0.name) }
+    case .interfaces: return NetworkInterface.all().map { ($0.name, "") }
+    default: return []
+    }
+  }
+
+  /// The answer for a completion script. `found` comes from `lookUp`.
   func lines(with found: [Word]) -> [String] {
     let words: [Word]
     switch completion {

@@ -9,7 +9,7 @@ struct Help {
     return page(
       [["Usage: ferry COMMAND [OPTION]..."], wrapped(Prose.description, to: width)] + commands + [
         ["Options of every command:"] + definitions(of: Option.common),
-        wrapped("\"ferry COMMAND --help\" explains one command, and \"man ferry\" all of them.", to: width),
+        wrapped("`ferry COMMAND --help` explains one command, and `man ferry` all of them.", to: width),
       ])
   }
 

@@ -35,7 +35,7 @@ enum ManualPage {
 
   /// Keeps dashes, quotes and tildes as typed, so that an example can be copied.
   private static func escaped(_ line: String) -> String {
-    let escapes: [Character: String] = ["\\": "\\e", "-": "\\-", "'": "\\(aq", "~": "\\(ti"]
+    let escapes: [Character: String] = ["\\": "\\e", "-": "\\-", "'": "\\(aq", "~": "\\(ti", "`": "\\(ga"]
     return (line.hasPrefix(".") ? "\\&" : "") + line.map { escapes[$0] ?? String($0) }.joined()
   }
 }

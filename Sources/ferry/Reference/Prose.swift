@@ -39,7 +39,7 @@ enum Prose {
 
   static let files: [(String, String)] = [
     ("~/Ferry/Inbox, ~/Ferry/Outbox, ~/Ferry/Sent", "What arrived, what is to go, and what has gone."),
-    ("~/.config/ferry/config.json", "The configuration. \"ferry config\" prints every key."),
+    ("~/.config/ferry/config.json", "The configuration. `ferry config` prints every key."),
     ("~/.local/state/ferry", "This device's key, the known devices, the queue and the history."),
   ]
 }

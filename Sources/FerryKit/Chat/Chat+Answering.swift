@@ -1,0 +1,77 @@
+import Nearby
+
+/// Being invited.
+extension Chat {
+  /// Answers the oldest waiting invitation. Returns who sent it, or nil if none waits.
+  package func answer(_ consent: Consent) async throws -> Device? {
+    guard let invitation = waitingInvitations.value.first(where: \.isPending) else { return nil }
+    let device: Device = home.store.device(invitation.peer)
+    switch consent {
+    case .accept: invitation.accept(into: session)
+    case .decline: invitation.decline()
+    case .block:
+      invitation.block()
+      try await home.store.block(device)
+      await ControlClient(home).announceDeviceChange()
+    }
+    return device
+  }
+
+  func followInvitations() async {
+    let codesLeft: Watched<Int> = Watched(ChatProtocol.shownCodes)
+    let callers: Watched<Int> = Watched(0)
+    await withDiscardingTaskGroup { group in
+      for await invitation in node.invitations {
+        switch ChatProtocol.Purpose(rawValue: String(decoding: invitation.context, as: UTF8.self)) {
+        case .join: consider(invitation)
+        case .identify where callers.value < ChatProtocol.waitingInvitations && codesLeft.value > 0:
+          callers.update { $0 += 1 }
+          group.addTask {
+            await self.identify(to: invitation, codesLeft: codesLeft)
+            callers.update { $0 -= 1 }
+          }
+        case .identify:
+          invitation.decline(reason: "it has been asked for too many codes; name it by its whole ID")
+        case nil: invitation.decline(reason: "it runs another version of the chat")
+        }
+      }
+    }
+  }
+
+  /// The trust policy has already turned away whoever is blocked, or a stranger under `--accept trusted`.
+  private func consider(_ invitation: Invitation) {
+    let device: Device = home.store.device(invitation.peer)
+    if device.isTrusted || home.settings.accept == .all || namedKeys.value.contains(invitation.peer.id) {
+      invitation.accept(into: session)
+      return
+    }
+    let isQueued: Bool = waitingInvitations.update { waiting in
+      waiting.removeAll { !$0.isPending }
+      guard waiting.count < ChatProtocol.waitingInvitations else { return false }
+      waiting.append(invitation)
+      return true
+    }
+    if isQueued {
+      report(.invited(by: device))
+    } else {
+      invitation.decline(reason: "too many invitations wait")
+    }
+  }
+
+  private func identify(to invitation: Invitation, codesLeft: Watched<Int>) async {
+    let aside: Session = makeAside()
+    defer { aside.close() }
+    guard invitation.accept(into: aside) else { return }
+    // An attempt counts even if the caller hangs up, which a relay would do on seeing the wrong code.
+    if !home.store.device(invitation.peer).isTrusted { codesLeft.update { $0 -= 1 } }
+    let code: String? = try? await within(ChatProtocol.answerTime) {
+      try await aside.pairingCode(with: invitation.peer)
+    }
+    if let code { report(.code(code, from: home.store.device(invitation.peer))) }
+  }
+
+  /// A session for two that stays out of the group.
+  func makeAside() -> Session {
+    node.makeSession(Session.Options(reconnects: false, introducesMembers: false))
+  }
+}

@@ -1,0 +1,119 @@
+import FoundationEssentials
+import Nearby
+import Platform
+
+/// A group conversation: one session, in which whoever invites introduces the members to each other.
+package final class Chat: Sendable {
+  let home: Home
+  let node: Node
+  let session: Session
+  let report: @Sendable (ChatEvent) -> Void
+  /// Keys that the user named in full, which need no pairing.
+  let namedKeys: Watched<Set<PeerID>>
+  let waitingInvitations: Watched<[Invitation]> = Watched([])
+  /// False for one who has left.
+  private let presence: Watched<[Peer: Bool]> = Watched([:])
+
+  /// Listens on `port`, or else on the usual one if it is free, and leaves the chat when `body` ends.
+  package static func run<Outcome: Sendable>(
+    _ home: Home, port: UInt16?, report: @escaping @Sendable (ChatEvent) -> Void,
+    _ body: (Chat) async throws -> Outcome
+  ) async throws -> Outcome {
+    let namedKeys: Watched<Set<PeerID>> = Watched([])
+    // This also judges the members whom an inviter introduces.
+    let trust: TrustPolicy = .custom { certificates in
+      try? await home.store.reload()
+      let standing: Device.Standing = home.store.device(DeviceID(certificates.id), calling: "").standing
+      guard standing == .stranger else { return standing == .trusted }
+      return home.settings.accept != .trusted || namedKeys.value.contains(certificates.id)
+    }
+    let configuration: Node.Configuration = Node.Configuration(
+      service: try ServiceType(ChatProtocol.serviceType), name: home.settings.name, identity: home.identity,
+      interfaces: home.settings.interfaces, trust: trust)
+    return try await Node.run(configuration) { node in
+      let chat: Chat = Chat(home: home, node: node, namedKeys: namedKeys, report: report)
+      defer { chat.session.close() }
+      try await chat.open(port: port)
+      return try await withThrowingTaskGroup(of: Void.self) { group in
+        group.addTask { await chat.followMembers() }
+        group.addTask { await chat.followMessages() }
+        group.addTask { await chat.followInvitations() }
+        defer { group.cancelAll() }
+        return try await body(chat)
+      }
+    }
+  }
+
+  private init(
+    home: Home, node: Node, namedKeys: Watched<Set<PeerID>>, report: @escaping @Sendable (ChatEvent) -> Void
+  ) {
+    self.home = home
+    self.node = node
+    self.namedKeys = namedKeys
+    self.report = report
+    // What is said during a break would be missed in silence, so a lost link shows as a departure.
+    session = node.makeSession(Session.Options(reconnects: false))
+  }
+
+  package var members: [Device] { session.connectedPeers.map(home.store.device).sorted { $0.name < $1.name } }
+
+  /// Returns once anyone has joined, even if they have left again.
+  package func waitForCompany() async throws { try await presence.wait { !$0.isEmpty } }
+
+  /// Returns false if nobody is there to hear it.
+  package func say(_ line: [UInt8]) async throws -> Bool {
+    for start in stride(from: 0, to: line.count, by: ChatProtocol.messageBytes) {
+      guard !session.connectedPeers.isEmpty else { return false }
+      try await session.send(Data(line[start...].prefix(ChatProtocol.messageBytes)))
+    }
+    return true
+  }
+
+  private func open(port: UInt16?) async throws {
+    let bound: UInt16
+    do {
+      bound = try node.listen(port: port ?? ChatProtocol.defaultPort)
+    } catch let error as NearbyError where error.code == .portInUse && port == nil {
+      bound = try node.listen(port: 0)
+    }
+    do {
+      if !home.settings.hidden { try await node.advertise() }
+    } catch let error as NearbyError {
+      report(.other(.warning("\(error) Others can still invite this device by its address.")))
+    }
+    report(.ready(name: printable(home.settings.name), port: bound))
+  }
+
+  private func followMembers() async {
+    for await event in session.events {
+      switch event.state {
+      case .connecting: break
+      case .connected: note(event.peer, isPresent: true)
+      case .notConnected(let reason):
+        report(.other(.detail("\(home.store.device(event.peer).label): \(reason)")))
+        guard presence.value[event.peer] == true else { continue }
+        try? await Task.sleep(for: ChatProtocol.lastWordsTime)
+        note(event.peer, isPresent: false)
+      }
+    }
+  }
+
+  private func followMessages() async {
+    for await message in session.messages {
+      if presence.value[message.sender] == nil { note(message.sender, isPresent: true) }
+      report(
+        .message(
+          Array(message.data.prefix(ChatProtocol.messageBytes)), from: home.store.device(message.sender)))
+    }
+  }
+
+  /// Reports within the update, so that no message can be shown before its sender's arrival.
+  private func note(_ peer: Peer, isPresent: Bool) {
+    let device: Device = home.store.device(peer)
+    presence.update { presence in
+      if presence.updateValue(isPresent, forKey: peer) != isPresent {
+        report(isPresent ? .joined(device) : .left(device))
+      }
+    }
+  }
+}

@@ -1,0 +1,55 @@
+import FerryKit
+import Platform
+
+extension Command {
+  static let chat: Command = Command(
+    name: "chat", summary: "Talk with a group of devices",
+    details: [
+      """
+      Each line of standard input goes to everyone, and their messages go to standard output. Without --to, it \
+      waits to be invited. The end of input, or Ctrl-D, leaves the chat.
+      """,
+      "These lines are not sent: /who lists the members, /accept, /decline and /block answer an invitation, /quit leaves.",
+    ],
+    options: [.guests, .accept, .chatPort, .timeout], examples: ["ferry chat --to bob --to carol"],
+    isService: { _ in true }
+  ) { context in
+    let guests: [String] = try context.invocation.texts(of: .guests)
+    let port: UInt16? = try context.invocation.value(of: .chatPort, as: .port)
+    let home: Home = try await context.home()
+    return try await Chat.run(home, port: port, report: { context.console.report($0) }) { chat in
+      let status: ExitStatus = try await chat.invite(
+        guests, prompter: context.dialog.map(TerminalPrompter.init))
+      guard status == .done || status == .partial else { return status }
+      try await ChatInput(chat: chat, name: printable(home.settings.name), context: context).run()
+      return status
+    }
+  }
+}
+
+extension Option {
+  fileprivate static let guests: Option = Option(
+    "to", "PEER", "A device to invite. Repeatable.", completion: .peers, repetition: .adds)
+  fileprivate static let chatPort: Option = Option(
+    "port", "N", "The port to listen on (default: \(ChatProtocol.defaultPort), or any if that is taken).")
+}
+
+extension Console {
+  fileprivate func report(_ event: ChatEvent) {
+    if case .other(let event) = event { return report(event) }
+    guard !isJSON else { return print(event.jsonLines.map(\.line).joined(separator: "\n")) }
+    switch event {
+    case .ready(let name, let port): say("Open to chat as \"\(name)\" on port \(port).")
+    case .invited(let device): ask("\(device.label) invites you. Answer /accept, /decline or /block.")
+    case .code(let code, let device):
+      ask("\(device.label) checks who you are. It should show the code \(code).")
+    case .joined(let device): say("\(device.label) joined.", as: .success)
+    case .message(let bytes, let device): print("\(device.label): \(printable(bytes))")
+    case .left(let device): say("\(device.label) left.")
+    case .other: break
+    }
+  }
+
+  /// Even `--quiet` shows what someone is waiting on.
+  private func ask(_ text: String) { screen.write(screen.theme.paint(text, .bold) + "\n") }
+}

@@ -1,0 +1,104 @@
+import FerryKit
+import Platform
+
+/// The commands about who this device is and whom it knows.
+extension Command {
+  static let id: Command = Command(name: "id", summary: "Print this device's ID", examples: ["ferry id"]) {
+    context in
+    let home: Home = try await context.home()
+    let id: String = home.id.description
+    context.console.result(id, json: ["event": "id", "id": id, "name": home.settings.name])
+    return .done
+  }
+
+  static let peers: Command = Command(
+    name: "peers", summary: "List nearby and known devices", options: [.wait],
+    examples: ["ferry peers --wait 5"]
+  ) { context in
+    let wait: Duration = try context.invocation.value(of: .wait, as: .seconds) ?? .seconds(2)
+    let sightings: [Sighting] = try await context.withService { await $0.survey(for: wait) }
+    try Task.checkCancellation()
+    if sightings.isEmpty {
+      context.console.say("No devices found. Start `ferry run` on the other one, or try `ferry doctor`.")
+    }
+    context.console.results(sightings, under: ["NAME", "TRUST", "WHERE", "ID"]) { sighting in
+      let device: Device = sighting.device
+      let trust: String = device.standing == .stranger ? "unpaired" : device.standing.rawValue
+      let place: String = sighting.isNearby ? sighting.addresses.first ?? "nearby" : "not seen"
+      return ([device.name, trust, place, device.id.description], ["event": "peer"] + sighting.json)
+    }
+    return .done
+  }
+
+  static let pair: Command = Command(
+    name: "pair", operands: .optionalPeer,
+    summary: "Trust a device, and be trusted by it, after comparing a code",
+    details: [
+      """
+      Run it on both devices and choose the other on one of them. Both then show six digits; answer yes only \
+      if they are the same. Without a terminal, the answer is read from standard input.
+      """
+    ],
+    options: [.timeout], examples: ["ferry pair", "ferry pair bob"]
+  ) { attended in
+    let peer: PeerQuery? = try attended.invocation.operand.map { try PeerQuery($0) }
+    var context: Context = attended
+    context.dialog = try attended.dialog ?? Dialog(screen: context.console.screen, script: Input.standard())
+    try await context.withService { service in
+      var choose: (@Sendable () async throws -> PeerQuery)?
+      if peer == nil, let dialog = attended.dialog {
+        choose = { try await attended.pickPeer("Pair with: ", in: service, with: dialog) }
+      }
+      _ = try await service.pair(with: peer, choosing: choose)
+    }
+    return .done
+  }
+
+  static let trust: Command = Command(
+    name: "trust", operands: Operands(usage: "ID --as NAME", count: 1...1),
+    summary: "Trust the device with this ID",
+    details: ["`ferry id` on the other device prints its ID. Trust goes one way: do the same there."],
+    options: [.trustedName, .address], examples: ["ferry trust \"$BOB_ID\" --as bob --address 10.77.0.2"]
+  ) { context in
+    guard let name = try context.invocation.text(of: .trustedName) else {
+      throw context.invocation.misuse("give the device a name with --as NAME.")
+    }
+    let address: String? = try context.invocation.text(of: .address)
+    return try await context.editDevice("trusted") { try await $0.trust($1, as: name, address: address) }
+  }
+
+  static let block: Command = Command(
+    name: "block", operands: .peer, summary: "Refuse everything from a device",
+    details: ["`ferry forget` undoes it."], examples: ["ferry block bob"]
+  ) { try await $0.editDevice("blocked") { try await $0.block($1) } }
+
+  static let forget: Command = Command(
+    name: "forget", operands: .peer, summary: "Stop trusting or blocking a device",
+    examples: ["ferry forget bob"]
+  ) { try await $0.editDevice("forgotten") { try await $0.forget($1) } }
+}
+
+extension Command.Operands {
+  static let peer: Self = Self(usage: "PEER", count: 1...1, completion: .peers)
+  static let optionalPeer: Self = Self(usage: "[PEER]", count: 0...1, completion: .peers)
+}
+
+extension Option {
+  fileprivate static let wait: Option = Option("wait", "SECONDS", "How long to look (default: 2).")
+  fileprivate static let trustedName: Option = Option("as", "NAME", "What to call the device here.")
+  fileprivate static let address: Option = Option(
+    "address", "HOST[:PORT]", "Where to reach it when discovery cannot find it.")
+}
+
+extension Context {
+  fileprivate func editDevice(_ outcome: String, _ edit: (Service, String) async throws -> Device)
+    async throws
+    -> ExitStatus
+  {
+    let peer: String = try invocation.operand ?? ""
+    let device: Device = try await withService { try await edit($0, peer) }
+    console.confirm(
+      "\(device.name) (\(device.id.short)) is now \(outcome).", json: ["event": outcome] + device.json)
+    return .done
+  }
+}

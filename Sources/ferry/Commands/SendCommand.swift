@@ -1,0 +1,66 @@
+import FerryKit
+import Platform
+
+extension Command {
+  static let send: Command = Command(
+    name: "send", operands: Operands(usage: "PATH...", count: 0...Int.max, completion: .files),
+    summary: "Send files, folders, a stream or a text now",
+    details: [
+      """
+      It reconnects until the transfer is done. If it is interrupted, the same command resumes it. \
+      A PATH of - is standard input. Without --to, a terminal shows the devices nearby to choose from.
+      """
+    ],
+    options: [.recipients, .newName, .text, .timeout] + Option.sending,
+    examples: [
+      "ferry send trip.mov --to bob", "tar c photos | ferry send - --as photos.tar --to bob",
+      "ferry send --text 'Lunch at one?' --to bob --to carol",
+    ]
+  ) { context in
+    let payloads: [Payload] = try context.invocation.payloads
+    let named: [PeerQuery] = try context.invocation.texts(of: .recipients).map { try PeerQuery($0) }
+    guard !named.isEmpty || context.dialog != nil else {
+      throw FerryError(.usage, "say where to send it with --to PEER. `ferry peers` lists the devices.")
+    }
+    return try await context.withService { service in
+      var peers: [PeerQuery] = named
+      if peers.isEmpty, let dialog = context.dialog {
+        peers = [try await context.pickPeer("Send to: ", in: service, with: dialog)]
+      }
+      for payload in payloads {
+        let status: ExitStatus = try await service.send(payload, to: peers)
+        guard status == .done else { return status }
+      }
+      return .done
+    }
+  }
+}
+
+extension Option {
+  fileprivate static let recipients: Option = Option(
+    "to", "PEER", "The device to send to. Repeat it to send to several at once.", completion: .peers,
+    repetition: .adds)
+  fileprivate static let newName: Option = Option(
+    "as", "NAME", "The name that one file, folder or stream gets on arrival.", repetition: .isRefused)
+  fileprivate static let text: Option = Option("text", "TEXT", "Send this text.", repetition: .isRefused)
+}
+
+extension Invocation {
+  /// Files first, so that a missing one is noticed before a text about it has gone.
+  fileprivate var payloads: [Payload] {
+    get throws {
+      let name: String? = try text(of: .newName)
+      let message: [Payload] = try text(of: .text).map { [.text($0)] } ?? []
+      if name != nil, paths.count != 1 { throw misuse("--as names exactly one file, folder or stream.") }
+      guard !paths.isEmpty else {
+        guard !message.isEmpty else { throw misuse("name a file or folder to send, or - or --text TEXT.") }
+        return message
+      }
+      guard paths.contains("-") else { return [.paths(paths, name: name)] + message }
+      guard paths.count == 1 else {
+        throw misuse("standard input (-) cannot be sent together with other paths.")
+      }
+      return [.standardInput(name: name)] + message
+    }
+  }
+}

@@ -1,0 +1,74 @@
+import FerryKit
+
+/// The commands that stay running to receive, and to send what is dropped in the outbox.
+extension Command {
+  static let receive: Command = Command(
+    name: "receive", summary: "Advertise this device and receive into the inbox",
+    details: [
+      """
+      Trusted devices are accepted. With --accept ask, others get a question on a terminal, \
+      or wait for `ferry accept`.
+      """
+    ],
+    options: Option.receiving,
+    examples: ["ferry receive --inbox ~/Downloads", "ferry receive --stdout --once | tar x"],
+    isService: \.isContinuous
+  ) { try await $0.serve(receives: true, watches: false) }
+}
+
+extension Option {
+  fileprivate static let once: Option = Option("once", nil, "Exit after one transfer.")
+  fileprivate static let standardOutput: Option = Option(
+    "stdout", nil, "Write one file or stream to standard output, then exit.")
+
+  fileprivate static let receiving: [Option] = [
+    Option(
+      "inbox", "DIR", "Where files arrive (default: ~/Ferry/Inbox).", completion: .folders, isSetting: true),
+    Option("port", "N", "The port to listen on (default: 23779; 0 for any).", isSetting: true),
+    accept,
+    Option(
+      "on-conflict", oneOf: Settings.Conflict.self,
+      "What to do with a file whose name is taken by a different one (default: rename)."),
+    once, standardOutput,
+    Option("hidden", nil, "Do not advertise; be reachable by address only.", isSetting: true),
+    Option("on-receive", "CMD", "Run this shell command after each arrival.", isSetting: true),
+    Option("notify", nil, "Show desktop notifications (default; --no-notify for none).", isSetting: true),
+  ]
+
+  fileprivate static let watching: [Option] =
+    [
+      Option(
+        "outbox", "DIR", "The folder to watch (default: ~/Ferry/Outbox).", completion: .folders,
+        isSetting: true),
+      Option(
+        "sent", "DIR", "Where delivered items move (default: ~/Ferry/Sent).", completion: .folders,
+        isSetting: true),
+      Option(
+        "to", "PEER", "Where items outside Outbox/@NAME/ go.", completion: .peers, repetition: .isRefused,
+        isSetting: true),
+    ] + sending
+}
+
+extension Invocation {
+  fileprivate var isContinuous: Bool { !has(.once) && !has(.standardOutput) }
+}
+
+extension Context {
+  fileprivate func serve(receives: Bool, watches: Bool) async throws -> ExitStatus {
+    let mode: Reception.Mode =
+      invocation.has(.standardOutput) ? .standardOutput : invocation.has(.once) ? .once : .continuous
+    if mode == .standardOutput { console.giveUpOutput() }
+    // So that `file=$(ferry receive --once)` works.
+    let printPaths: @Sendable (Event) -> Void = { event in
+      guard mode == .once, !console.isJSON, case .received(_, let paths, _) = event else { return }
+      for path in paths { console.print(path.description) }
+    }
+    try await withService(observe: printPaths) { service in
+      var duties: [any Duty] = []
+      if receives { duties.append(try await Reception(service, mode: mode)) }
+      try await service.serve(duties)
+    }
+    try Task.checkCancellation()
+    return .done
+  }
+}
