@@ -6,6 +6,7 @@ let package: Package = Package(
   products: [
     .executable(name: "ferry", targets: ["ferry"]),
     .library(name: "Nearby", targets: ["Nearby"]),
+    .library(name: "NearbyHTTP", targets: ["Nearby", "NearbyHTTP", "NearbyResources"]),
     .library(name: "NearbyResources", targets: ["Nearby", "NearbyResources"]),
   ],
   targets: [
@@ -25,6 +26,11 @@ let package: Package = Package(
       ]),
 
     // Gateways.
+    .target(
+      name: "Gateways",
+      dependencies: ["FerryKit", "Nearby", "NearbyResources", "Platform", "PlatformHTTP", "Wire"]),
+    .target(
+      name: "NearbyHTTP", dependencies: ["Nearby", "NearbyResources", "Platform", "PlatformHTTP", "Wire"]),
     .target(
       name: "PlatformHTTP",
       dependencies: ["CCurl", "CLinux", "CMicroHTTPD", "COpenSSL", "CQREncode", "Platform"]),

@@ -65,6 +65,9 @@ package final class Service: Sendable {
 
   package var home: Home { parts.home }
   package var node: Node { parts.node }
+  package var routes: [any Route] { parts.neighbourhood.routes }
+  /// Whether the user lets this device be seen: now, and after each change.
+  package var visibility: AsyncStream<Bool> { parts.presence.visibility }
   package var transfers: TransferRegistry { parts.transfers }
 
   package func report(_ event: Event) { parts.report(event) }

@@ -43,11 +43,18 @@ public struct Rename: Hashable, Sendable {
   public let path: LocalPath
   /// The item's name now.
   public let newName: LocalPath
+
+  package init(path: LocalPath, newName: LocalPath) {
+    self.path = path
+    self.newName = newName
+  }
 }
 
 extension DeliveryReport {
   var omissions: [Omission] {
-    let listed: [Omission] = skipped.map { Omission(path: LocalPath(bytes: $0.path), reason: printable($0.detail)) }
+    let listed: [Omission] = skipped.map {
+      Omission(path: LocalPath(bytes: $0.path), reason: printable($0.detail))
+    }
     guard skippedCount > listed.count else { return listed }
     return listed + [Omission(path: "...", reason: "\(skippedCount - listed.count) more were skipped")]
   }

@@ -75,7 +75,7 @@ public struct Resource: Sendable {
   package var leftOut: [Omission] { tree?.leftOut ?? [] }
 }
 
-func transferLabel(_ firstName: [UInt8], itemCount: Int) -> String {
+package func transferLabel(_ firstName: [UInt8], itemCount: Int) -> String {
   printable(firstName) + (itemCount > 1 ? " and \(itemCount - 1) more" : "")
 }
 

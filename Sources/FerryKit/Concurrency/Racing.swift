@@ -35,7 +35,7 @@ func alongside<Result>(
 }
 
 /// Waits for nothing but cancellation.
-func untilCancelled() async throws -> Never {
+package func untilCancelled() async throws -> Never {
   try await Watched(()).wait { _ in false }
   throw CancellationError()
 }

@@ -22,6 +22,16 @@ final class Presence: Sendable {
 
   var isVisible: Bool { state.value.isVisible }
 
+  /// What the user chose, which pairing does not change: now, and after each change.
+  var visibility: AsyncStream<Bool> {
+    let told: Watched<Bool?> = Watched(nil)
+    return AsyncStream { [state] in
+      let isVisible: Bool? = try? await state.first { !$0.isHidden == told.value ? nil : !$0.isHidden }
+      told.set(isVisible)
+      return isVisible
+    }
+  }
+
   func setVisible(_ isVisible: Bool) {
     state.update { $0.isHidden = !isVisible }
     report(.visibility(isVisible: isVisible))

@@ -82,17 +82,22 @@ package final class Reception: Duty {
   }
 
   /// Announces what arrived. Answer the sender first: with `--once`, this ends the service.
-  package func complete(_ transfer: TrackedTransfer, arrivals: [Arrival], text: String? = nil) async {
-    await complete(transfer, arrivals: arrivals, text: text, resource: nil)
+  package func complete(
+    _ transfer: TrackedTransfer, arrivals: [Arrival], missing: [Omission] = [], text: String? = nil
+  ) async {
+    await complete(transfer, arrivals: arrivals, missing: missing, text: text, resource: nil)
   }
 
-  func complete(_ transfer: TrackedTransfer, arrivals: [Arrival], text: String?, resource: [UInt8]?) async {
+  func complete(
+    _ transfer: TrackedTransfer, arrivals: [Arrival], missing: [Omission] = [], text: String?,
+    resource: [UInt8]?
+  ) async {
     var seen: Set<LocalPath> = []
     let paths: [LocalPath] = arrivals.flatMap(\.paths).filter { seen.insert($0).inserted }
     let status: TransferStatus = transfer.status
     for path in paths { hook?.add(path, from: status.peer) }
     service.parts.notifier.show("Received from \(status.peer.label)", text.map(printable) ?? status.name)
-    await transfer.end(with: arrivals, paths: paths, text: text, resource: resource)
+    await transfer.end(with: arrivals, missing: missing, paths: paths, text: text, resource: resource)
   }
 
   private func expirePartials() async throws -> HistoryRecord.Outcome? {

@@ -39,9 +39,11 @@ extension TrackedTransfer {
     }
   }
 
-  func end(with arrivals: [Arrival], paths: [LocalPath], text: String?, resource: [UInt8]?) async {
+  func end(
+    with arrivals: [Arrival], missing: [Omission] = [], paths: [LocalPath], text: String?, resource: [UInt8]?
+  ) async {
     if !arrivals.isEmpty { settle(bytes: arrivals.reduce(0) { $0 &+ $1.bytes }) }
-    let skipped: [Omission] = arrivals.flatMap(\.skipped)
+    let skipped: [Omission] = arrivals.flatMap(\.skipped) + missing
     let detail: String? = text.map(printable) ?? paths.first?.description
     await end(skipped.isEmpty ? .received : .partial, detail: detail, resource: resource) { status in
       Self.remarks(on: status, skipped: skipped, renamed: arrivals.flatMap(\.renamed))
@@ -65,8 +67,8 @@ extension TrackedTransfer {
   /// The last progress report shows the whole, also of a stream and of files that were there already.
   private func settle(bytes: Int64) {
     change { state in
-      state.status.bytes = state.status.total ?? bytes
-      state.status.total = state.status.bytes
+      state.status.bytes = bytes
+      state.status.total = state.status.total ?? bytes
       return state.status.phase == .active ? .progress(state.status) : nil
     }
   }

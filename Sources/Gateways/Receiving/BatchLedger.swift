@@ -1,0 +1,89 @@
+import NearbyResources
+
+/// How far each file of a batch has got, and whether the batch is over. It does no I/O.
+struct BatchLedger {
+  enum Ending: Equatable {
+    /// Every file has arrived or been given up.
+    case settled
+    case cancelledBySender
+    case cancelledHere
+    case expired
+    case stopped
+
+    /// Why the files that are still open do not arrive.
+    var reason: String {
+      switch self {
+      case .settled: "it did not arrive"
+      case .cancelledBySender: "the sender cancelled it"
+      case .cancelledHere: "it was cancelled on this device"
+      case .expired: "the sender went silent"
+      case .stopped: "Ferry stopped before it arrived"
+      }
+    }
+  }
+
+  private(set) var files: [ExpectedFile]
+  private(set) var arrivals: [Arrival] = []
+  private(set) var arrived: Set<Int> = []
+  /// The files given up, with the reason.
+  private(set) var lost: [Int: String] = [:]
+  private(set) var bytes: Int64 = 0
+  private var sizes: [Int: Int64] = [:]
+  /// For files that may be tried again: how often each has failed, and why it last did.
+  private var failures: [Int: (count: Int, reason: String)] = [:]
+
+  var ending: Ending?
+  var partials: [Int: PartialFile] = [:]
+  /// Requests whose answer has not yet been sent. It starts with the offer's own.
+  var requests: Int = 1
+  var lastActivity: ContinuousClock.Instant = .now
+
+  init(files: [ExpectedFile]) { self.files = files }
+
+  var openCount: Int { files.count - arrived.count - lost.count }
+  var hasOnlyFailuresLeft: Bool { failures.count == openCount }
+
+  func isOpen(_ index: Int) -> Bool {
+    files.indices.contains(index) && !arrived.contains(index) && lost[index] == nil
+  }
+
+  /// Why a file that has not arrived is missing, if it has a reason of its own.
+  func trouble(with index: Int) -> String? { lost[index] ?? failures[index]?.reason }
+
+  mutating func setSize(_ size: Int64, of index: Int) {
+    guard isOpen(index) else { return }
+    bytes += size - (sizes.updateValue(size, forKey: index) ?? 0)
+  }
+
+  /// A commit that races a cancellation still counts: the file is in the inbox.
+  mutating func record(_ arrival: Arrival, of index: Int) {
+    close(index)
+    lost[index] = nil
+    arrived.insert(index)
+    arrivals.append(arrival)
+  }
+
+  mutating func fail(_ index: Int, reason: String, isFinal: Bool) {
+    guard isOpen(index) else { return }
+    setSize(0, of: index)
+    let count: Int = (failures[index]?.count ?? 0) + 1
+    close(index)
+    if isFinal || count >= GatewayLimits.attempts {
+      lost[index] = reason
+    } else {
+      failures[index] = (count, reason)
+    }
+  }
+
+  /// Frees all but what a late question from the client needs.
+  mutating func forgetFiles() {
+    files = []
+    arrivals = []
+  }
+
+  private mutating func close(_ index: Int) {
+    partials[index] = nil
+    sizes[index] = nil
+    failures[index] = nil
+  }
+}

@@ -1,0 +1,92 @@
+import FerryKit
+import Nearby
+import NearbyResources
+import PlatformHTTP
+
+/// One request's body on its way into a partial file.
+final class FileUpload: HTTPBodySink {
+  private let partial: PartialFile
+  private let index: Int
+  private let batch: Batch
+  private let request: HTTPRequest
+  private let reply: HTTPResponse
+  private var writer: Int?
+  private var isSettled: Bool = false
+
+  /// `reply` is sent once the file is flushed and visible.
+  init(
+    _ partial: PartialFile, index: Int, from offset: Int64, of batch: Batch, request: HTTPRequest,
+    reply: HTTPResponse
+  ) throws {
+    self.partial = partial
+    self.index = index
+    self.batch = batch
+    self.request = request
+    self.reply = reply
+    do {
+      writer = try settlingFailure { try partial.claim(from: offset) }
+      try advance(to: offset)
+    } catch {
+      close()
+      throw error
+    }
+  }
+
+  func append(_ bytes: UnsafeRawBufferPointer) throws {
+    if batch.transfer.isPaused {
+      try request.wait { [transfer = batch.transfer] in try await transfer.waitWhilePaused() }
+    }
+    try advance(to: try settlingFailure { try partial.append(bytes, as: writer ?? 0) })
+  }
+
+  func finish() throws -> HTTPResponse {
+    try settlingFailure {
+      try partial.commit(as: writer ?? 0, onConflict: batch.reception.conflict) { arrival in
+        batch.update { $0.record(arrival, of: index) }
+      }
+    }
+    isSettled = true
+    return reply
+  }
+
+  func close() {
+    if !isSettled && !batch.rules.resumes { fail("the connection was lost", isFinal: false) }
+    let isAlone: Bool = batch.ledger.withLock { $0.requests == 1 && $0.ending == nil && $0.isOpen(index) }
+    if !isSettled && isAlone { batch.transfer.wait(because: "the connection was lost") }
+    batch.update { $0.requests -= 1 }
+  }
+
+  private func advance(to size: Int64) throws {
+    let total: Int64 = try batch.ledger.withLock { ledger in
+      try batch.checkOpen(index, in: ledger)
+      ledger.setSize(size, of: index)
+      return ledger.bytes
+    }
+    batch.transfer.advance(to: total)
+  }
+
+  /// Records why `step` failed, and turns the error into what the client is told.
+  private func settlingFailure<Result>(_ step: () throws -> Result) throws -> Result {
+    do {
+      return try step()
+    } catch {
+      isSettled = true
+      switch error {
+      case let refusal as Refusal where refusal == PartialFile.superseded:
+        try batch.ledger.withLock { try batch.checkOpen(index, in: $0) }
+        throw refusal
+      case let refusal as Refusal:
+        fail(refusal.reason, isFinal: false)
+        throw refusal
+      default:
+        fail("\(error)", isFinal: true)
+        throw (error as? NearbyError)?.code == .noSpace
+          ? Refusal.noSpace : Refusal(500, "The receiver could not save the file.")
+      }
+    }
+  }
+
+  private func fail(_ reason: String, isFinal: Bool) {
+    if partial.discard(as: writer) { batch.update { $0.fail(index, reason: reason, isFinal: isFinal) } }
+  }
+}
