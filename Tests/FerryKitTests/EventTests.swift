@@ -1,0 +1,45 @@
+import Foundation
+import Platform
+import Testing
+
+@testable import FerryKit
+
+struct EventTests {
+  let transfer = TransferStatus(
+    id: "abc123", direction: .incoming, name: "x",
+    peer: Device(id: DeviceID(kind: .native, text: "AAAAAAAA-BBBBBBBB"), name: "bob", standing: .trusted),
+    total: 9)
+
+  @Test func progressHasTheKeysThatScriptsRead() {
+    #expect(
+      Event.progress(transfer).jsonLines.map(\.line) == [
+        #"{"event":"progress","transfer":"abc123","direction":"incoming","name":"x","peer":"bob","#
+          + #""peerId":"AAAAAAAA-BBBBBBBB","trusted":true,"bytes":0,"total":9,"entries":0,"state":"waiting"}"#
+      ])
+  }
+
+  @Test func eachReceivedPathIsExactInJSONAndHarmlessOnATerminal() throws {
+    let awkward = "/in/\"a\\b\"\n\u{1B}[0m\u{202E}日本😀"
+    let paths = [LocalPath(awkward), LocalPath(bytes: [0x2F, 0xFF])]
+    let lines = Event.received(transfer, paths: paths, text: nil).jsonLines.map(\.line)
+    let objects = try lines.map { try JSONSerialization.jsonObject(with: Data($0.utf8)) as? [String: Any] }
+    #expect(objects.map { $0?["path"] as? String } == [awkward, "/\\xff"])
+    #expect(lines.allSatisfy { printable($0) == $0 })
+  }
+
+  @Test func theRateForgetsAnEarlierSpeed() {
+    var meter = RateMeter()
+    let start = ContinuousClock.now
+    #expect(meter.record(5000, at: start) == nil)
+    #expect(meter.record(6000, at: start + .seconds(1)) == 1000)
+    let later = (2...5).map { meter.record(6000, at: start + .seconds($0)) }
+    #expect(later.last == 0)
+  }
+
+  @Test func retriesStartQuicklyAndNeverWaitLongerThanFifteenSeconds() {
+    var backoff = Backoff(upTo: KitLimits.longestRetry)
+    let pauses = (0..<40).map { _ in backoff.next() }
+    #expect(pauses.prefix(4).reduce(.zero, +) < .seconds(1))
+    #expect(pauses.max() == .seconds(15))
+  }
+}

@@ -1,0 +1,28 @@
+import TestSupport
+import Testing
+
+@testable import FerryKit
+
+struct PeerQueryTests {
+  @Test(arguments: [("", nil), ("@10.0.0.2", "10.0.0.2:23779"), ("@[fe80::2%eth0]:7", "[fe80::2%eth0]:7")])
+  func aFullIDPinsTheKey(suffix: String, expected: String?) throws {
+    let id = try newDeviceID()
+    guard case .pinned(id, expected) = try PeerQuery(id.text.lowercased() + suffix).form else {
+      throw TestFailure("not pinned to \(expected ?? "discovery")")
+    }
+  }
+
+  @Test func aDamagedIDOrAddressIsAUsageErrorAndNotAName() async throws {
+    let id = try newDeviceID().text
+    for text in [String(id.dropLast()), id + "@", id + "@host:99999", "", "localsend:"] {
+      #expect(try await failure { try PeerQuery(text) }.status == .usage)
+    }
+  }
+
+  @Test func aLocalSendFingerprintPinsTheCertificate() throws {
+    let expected = DeviceID(kind: .localsend, text: String(repeating: "AB", count: 32))
+    guard case .pinned(expected, nil) = try PeerQuery("LocalSend:" + expected.text.lowercased()).form else {
+      throw TestFailure("not pinned")
+    }
+  }
+}
