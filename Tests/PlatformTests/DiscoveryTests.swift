@@ -1,6 +1,5 @@
 import Foundation
 import Platform
-import Synchronization
 import TestSupport
 import Testing
 
@@ -13,7 +12,7 @@ private func record(_ instance: String, port: UInt16 = 4000) -> ServiceRecord {
 
 /// What a browse has reported and not taken back.
 private final class Neighbours: Sendable {
-  private let services = Mutex<[ResolvedService]>([])
+  private let services = Locked<[ResolvedService]>([])
 
   init(_ discovery: ServiceDiscovery) throws {
     _ = try discovery.browse(type: type) { [self] event in

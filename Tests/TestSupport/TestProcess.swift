@@ -1,6 +1,5 @@
 import Foundation
 import Platform
-import Synchronization
 
 /// A program started by a test. It and its children are killed when the last reference goes.
 package final class TestProcess: Sendable {
@@ -33,7 +32,7 @@ package final class TestProcess: Sendable {
 
   package let id: pid_t
   private let command: String
-  private let input: Mutex<Descriptor?>
+  private let input: Locked<Descriptor?>
   private let standardOutput: Capture
   private let standardError: Capture?
 
@@ -42,7 +41,7 @@ package final class TestProcess: Sendable {
     let launch: Launch = try Launch(arguments, options: options)
     id = launch.id
     command = arguments.joined(separator: " ")
-    input = Mutex(launch.input)
+    input = Locked(launch.input)
     standardOutput = try Capture(launch.output)
     standardError = try launch.errors.map(Capture.init)
   }
@@ -149,7 +148,7 @@ package final class TestProcess: Sendable {
 
 /// Everything read from a descriptor so far.
 private final class Capture: Sendable {
-  private let state: Mutex<(bytes: [UInt8], hasEnded: Bool)> = Mutex(([], false))
+  private let state: Locked<(bytes: [UInt8], hasEnded: Bool)> = Locked(([], false))
 
   init(_ source: Descriptor) throws {
     try startThread {

@@ -52,6 +52,7 @@ enum AvahiFunction {
 enum Avahi {
   static let anyInterface: AvahiIfIndex = AvahiIfIndex(AVAHI_IF_UNSPEC)
   static let anyProtocol: AvahiProtocol = AvahiProtocol(AVAHI_PROTO_UNSPEC)
+  static let ipv4: AvahiProtocol = AvahiProtocol(AVAHI_PROTO_INET)
   static let ipv6: AvahiProtocol = AvahiProtocol(AVAHI_PROTO_INET6)
   /// Named outright, so that a daemon set up for another domain never sends a unicast query.
   static let domain: String = "local"

@@ -2,7 +2,6 @@ import CAvahi
 import CLinux
 import Dispatch
 import Glibc
-import Synchronization
 
 /// The one thread that calls Avahi, which is not thread-safe. It sleeps until a packet, timer or job.
 ///
@@ -58,11 +57,11 @@ final class AvahiLoop: @unchecked Sendable {
   let api: UnsafePointer<AvahiPoll>
   private let poll: OpaquePointer
   /// Nil once the loop has been told to stop.
-  private let jobs: Mutex<[@Sendable () -> Void]?> = Mutex([])
+  private let jobs: Locked<[@Sendable () -> Void]?> = Locked([])
   /// Avahi's own wake-up can be lost between two iterations; an eventfd cannot.
   private let doorbell: Descriptor
   private let ended: DispatchGroup = DispatchGroup()
-  private let lastJobs: Mutex<[@Sendable () -> Void]> = Mutex([])
+  private let lastJobs: Locked<[@Sendable () -> Void]> = Locked([])
 
   init() throws(SystemError) {
     doorbell = Descriptor(
@@ -90,7 +89,7 @@ final class AvahiLoop: @unchecked Sendable {
 
   /// Runs `job` on the loop and waits for it.
   func perform(_ job: @escaping @Sendable () throws -> Void) throws {
-    let failure: Mutex<(any Error)?> = Mutex(nil)
+    let failure: Locked<(any Error)?> = Locked(nil)
     let done: DispatchSemaphore = DispatchSemaphore(value: 0)
     let isQueued: Bool = submit {
       do { try job() } catch { failure.withLock { $0 = error } }

@@ -173,8 +173,7 @@ final class EmbeddedAvahi: AvahiBackEnd {
     // A random name has no rival to probe for, and must be ready before the services that point to it.
     let flags: UInt32 = AVAHI_PUBLISH_NO_REVERSE.rawValue | AVAHI_PUBLISH_NO_PROBE.rawValue
     for link in addresses {
-      var address: AvahiAddress = AvahiAddress()
-      guard avahi_address_parse(link.address, Avahi.anyProtocol, &address) != nil else { continue }
+      var address: AvahiAddress = link.avahiAddress
       _ = library.addAddress(server, addressGroup, link.index, address.proto, flags, hostName, &address)
     }
     _ = library.commit(addressGroup)

@@ -111,16 +111,12 @@ final class Lookout: @unchecked Sendable {
   private func reportResolved(
     _ key: SightingKey, at address: UnsafePointer<AvahiAddress>, port: UInt16, text: AvahiText
   ) {
-    var storage: [CChar] = Array(repeating: 0, count: Int(AVAHI_ADDRESS_STR_MAX))
-    let numeric: String? = storage.withUnsafeMutableBufferPointer { storage in
-      avahi_address_snprint(storage.baseAddress, storage.count, address).map { String(cString: $0) }
-    }
-    guard let numeric else { return }
+    guard let host = LinkAddress(address.pointee, on: key.interface).host else { return }
     reported.insert(key)
     unconfirmed.remove(key)
     let service: ResolvedService = ResolvedService(
       instance: key.instance, interface: UInt32(key.interface), isIPv6Transport: key.transport == Avahi.ipv6,
-      address: LinkAddress(index: key.interface, address: numeric).zoned, port: port,
+      address: host, port: port,
       text: Avahi.strings(in: text))
     report(.resolved(service))
   }

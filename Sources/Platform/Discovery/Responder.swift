@@ -1,10 +1,8 @@
-import Synchronization
-
 /// Chooses the back end, and moves every announcement and lookout to a new one when it must be replaced.
 ///
 /// Invariant behind `@unchecked Sendable`: but for `kind`, only the loop's thread touches it.
 final class Responder: @unchecked Sendable {
-  let kind: Mutex<ServiceDiscovery.BackEnd> = Mutex(.embedded)
+  let kind: Locked<ServiceDiscovery.BackEnd> = Locked(.embedded)
   private let loop: AvahiLoop
   private let interfaces: [String]
   private let hostName: String = "ferry-" + hexadecimal((0..<8).map { _ in UInt8.random(in: 0...255) })
@@ -24,7 +22,7 @@ final class Responder: @unchecked Sendable {
   func start() throws {
     restarting = AvahiLoop.Timer(on: loop) { [unowned self] in restart() }
     let settling: AvahiLoop.Timer = AvahiLoop.Timer(on: loop) { [unowned self] in followAddresses() }
-    addressWatch = AvahiLoop.Watch(try LinkAddress.changes(), on: loop) {
+    addressWatch = AvahiLoop.Watch(try NetworkWatch.subscribe(), on: loop) {
       settling.fire(after: DiscoveryLimits.changeDelay)
     }
     _ = try connect()

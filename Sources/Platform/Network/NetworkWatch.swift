@@ -55,7 +55,8 @@ package final class NetworkWatch {
     }
   }
 
-  private static func subscribe() throws(SystemError) -> Descriptor {
+  /// A descriptor that becomes readable when a link or an address changes.
+  static func subscribe() throws(SystemError) -> Descriptor {
     let action: String = "watch for network changes"
     let type: Int32 = Int32(SOCK_RAW.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
     let number: Int32 = try systemCall(action) { socket(AF_NETLINK, type, NETLINK_ROUTE) }
