@@ -1,4 +1,4 @@
-import Synchronization
+import Platform
 import Wire
 
 /// A budget of bytes a second, shared fairly by the transfers that use it.
@@ -8,13 +8,15 @@ public final class RateLimit: Sendable {
 
   /// The cap.
   public let bytesPerSecond: Int64
-  private let paidUntil: Mutex<ContinuousClock.Instant?> = Mutex(nil)
+  private let paidUntil: Locked<ContinuousClock.Instant?> = Locked(nil)
 
   /// A limit of at least one byte a second.
   public init(bytesPerSecond: Int64) { self.bytesPerSecond = max(bytesPerSecond, 1) }
 
   /// A twentieth of a second's worth, so that progress stays smooth and transfers take quick turns.
-  package var chunkBytes: Int { min(max(Int(clamping: bytesPerSecond / 20), 2048), ResourceLimits.chunkBytes) }
+  package var chunkBytes: Int {
+    min(max(Int(clamping: bytesPerSecond / 20), 2048), ResourceLimits.chunkBytes)
+  }
 
   /// Waits until `bytes` more may be sent.
   package func spend(_ bytes: Int) async throws {

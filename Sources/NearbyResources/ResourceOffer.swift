@@ -43,6 +43,7 @@ public struct ResourceOffer: Sendable {
     into inbox: Inbox, options: ReceiveOptions = ReceiveOptions(), transfer: Transfer = Transfer()
   ) async throws -> Arrival {
     let reception: Reception = Reception(offer: incoming, inbox: inbox, options: options, transfer: transfer)
+    if transfer.isCancelled { await reception.discardEarlierAttempts() }
     return try await incoming.answer(transfer: transfer) { try await reception.run() }
   }
 
@@ -74,7 +75,9 @@ public struct ResourceOffer: Sendable {
   }
 
   /// Refuses the offer. The sender gets `NearbyError.Code.declined` with `reason` in its message.
-  public func decline(reason: String = "the offer was declined") async { await incoming.decline(reason: reason) }
+  public func decline(reason: String = "the offer was declined") async {
+    await incoming.decline(reason: reason)
+  }
 
   /// Returns if the sender gives up before the offer is answered, or when the task is cancelled.
   public func waitUntilWithdrawn() async { await incoming.waitUntilWithdrawn() }

@@ -1,5 +1,5 @@
 import Nearby
-import Synchronization
+import Platform
 
 /// Watches and steers one transfer, on either side. Pass the same one to each attempt at it.
 public final class Transfer: Sendable {
@@ -23,7 +23,7 @@ public final class Transfer: Sendable {
     var controlWatchers: [Int: AsyncStream<Void>.Continuation] = [:]
   }
 
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
 
   /// A handle to pass to `send` or `accept`.
   public init() {}
@@ -89,7 +89,8 @@ public final class Transfer: Sendable {
     let cancellation: NearbyError = NearbyError(.cancelled, "the transfer was cancelled")
     do {
       if isCancelled { throw cancellation }
-      let result: Result = try await racing(body, against: { await self.wait { $0.isCancelled } }, cancellation)
+      let result: Result = try await racing(
+        body, against: { await self.wait { $0.isCancelled } }, cancellation)
       if isWhole { finish() }
       return result
     } catch let error as NearbyError where error.code == .cancelled || error.code == .declined {

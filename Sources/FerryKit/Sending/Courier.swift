@@ -30,13 +30,13 @@ package final class Courier: Sendable {
   /// Delivers a resource, however long the device stays away.
   ///
   /// Throws a `NearbyError` that another attempt would not cure, or `CancellationError`.
-  package func deliver(_ resource: Resource, to device: Device) async throws -> Receipt {
-    try await Delivery(try await resource.scanned(), to: Destination(device: device), by: self).run()
+  func deliver(_ resource: Resource, to destination: Destination) async throws -> Receipt {
+    try await Delivery(try await resource.scanned(), to: destination, by: self).run()
   }
 
   /// Returns once the device is connected. The connection is kept for deliveries that follow at once.
-  package func waitUntilReachable(_ device: Device) async throws {
-    try await withLink(to: Destination(device: device), isAttended: false) { _ = try await $0.line() }
+  func waitUntilReachable(_ destination: Destination) async throws {
+    try await withLink(to: destination, isAttended: false) { _ = try await $0.line() }
   }
 
   /// Lends the link to a destination, making one if none is alive.

@@ -18,15 +18,16 @@ final class IncomingOffer: Sendable {
   /// Tells this state of the source from any other. The sender chooses its fingerprint, so the receiver
   /// adds its own digest of the list: consent to one list must not carry over to another.
   let version: [UInt8]
-  private let decision: Mutex<Decision>
+  private let decision: Locked<Decision>
 
-  private init(_ channel: TransferChannel, _ header: OfferHeader, _ manifest: Manifest, _ budget: ListBudget) {
+  private init(_ channel: TransferChannel, _ header: OfferHeader, _ manifest: Manifest, _ budget: ListBudget)
+  {
     self.channel = channel
     self.header = header
     self.manifest = manifest
     let stated: [UInt8] = header.fingerprint.bigEndianBytes + [header.kind.rawValue]
     version = manifest.pages.reduce(stated) { sha256($0 + $1) }
-    decision = Mutex(Decision(budget: budget))
+    decision = Locked(Decision(budget: budget))
   }
 
   deinit { decision.withLock { $0.watch }?.cancel() }

@@ -17,7 +17,10 @@ struct Reception: Sendable {
     return try await inbox.claims.holding(key) {
       let known: Journal.Record? = try inbox.journal.record(for: key)
       if let known, known.version == offer.version, known.phase == .delivered {
-        return (Arrival(paths: [], bytes: offer.manifest.totalBytes, report: known.report, isRepeat: true), known.report)
+        return (
+          Arrival(paths: [], bytes: offer.manifest.totalBytes, report: known.report, isRepeat: true),
+          known.report
+        )
       }
       let (area, record): (StagingArea, Journal.Record) = try resume(known) ?? begin(key)
       do {
@@ -28,6 +31,18 @@ struct Reception: Sendable {
           try? inbox.journal.forget(key)
         }
         throw error
+      }
+    }
+  }
+
+  /// For a transfer that was cancelled while its sender was away.
+  func discardEarlierAttempts() async {
+    let key: Journal.Key = inbox.key(for: offer)
+    try? await onBlockingThreads {
+      try await inbox.claims.holding(key) {
+        guard let record = try inbox.journal.record(for: key), record.phase == .receiving else { return }
+        try inbox.openStagingArea(named: record.area)?.discard()
+        try inbox.journal.forget(key)
       }
     }
   }
@@ -86,7 +101,8 @@ struct Reception: Sendable {
 
   /// Returns the stream's text, if it is one.
   private func stageStream(in area: StagingArea, from client: ContentClient) async throws -> String? {
-    var writer: FileWriter = FileWriter(try area.folder.createFile(StagingArea.name(ofRoot: 0)), isSparse: false)
+    var writer: FileWriter = FileWriter(
+      try area.folder.createFile(StagingArea.name(ofRoot: 0)), isSparse: false)
     var text: [UInt8] = []
     try await client.advance(by: 0)
     try await client.fetchStream { chunk in

@@ -9,6 +9,7 @@ struct SourceScan {
   private(set) var manifest: Manifest = Manifest()
   private(set) var stamps: [UInt64] = []
   private(set) var rootPaths: [Int: LocalPath] = [:]
+  private(set) var rootInodes: [UInt64] = []
   private(set) var leftOut: [Omission] = []
   private(set) var hasUnreadableItems: Bool = false
   private(set) var newestChange: FileTime = FileTime(seconds: 0)
@@ -62,6 +63,7 @@ struct SourceScan {
     let folder: Directory = try Directory(traversing: path.parent, observer: observer)
     guard let status = try folder.status(of: path.name) else { throw SystemError(ENOENT, "read \"\(path)\"") }
     rootPaths[manifest.count] = path
+    rootInodes.append(status.inode)
     if let reason = try add(path.name, as: name, status, in: folder, depth: 0) {
       throw NearbyError(.sourceUnreadable, "cannot send \"\(path)\": \(reason)")
     }

@@ -30,6 +30,7 @@ package final class SourceTree: TreeLayout {
   package let newestChange: FileTime
   private let stamps: [UInt64]
   private let rootPaths: [Int: LocalPath]
+  private let rootInodes: [UInt64]
   private let observer: (any FileObserver)?
 
   /// Blocks while it reads the folders.
@@ -43,6 +44,7 @@ package final class SourceTree: TreeLayout {
     newestChange = scan.newestChange
     stamps = scan.stamps
     rootPaths = scan.rootPaths
+    rootInodes = scan.rootInodes
     self.observer = observer
   }
 
@@ -71,6 +73,14 @@ package final class SourceTree: TreeLayout {
     return (answer, nil)
   }
 
+  /// Whether this is `other` again, perhaps moved. A move sets the change time of the top-level items, so
+  /// those are compared by size, time and identity instead.
+  package func isUnchanged(since other: SourceTree) -> Bool {
+    manifest.pages.elementsEqual(other.manifest.pages) && leftOut == other.leftOut
+      && rootInodes == other.rootInodes
+      && manifest.indices.allSatisfy { manifest.depth(of: $0) == 0 || stamps[$0] == other.stamps[$0] }
+  }
+
   func verify(_ index: Int, _ file: File) throws {
     guard try reading(index, { try file.status() }).stamp == stamps[index] else { throw changed(index) }
   }
@@ -85,7 +95,8 @@ package final class SourceTree: TreeLayout {
   }
 
   func changed(_ index: Int) -> TransferFailure {
-    TransferFailure(source: .sourceChanged, "\"\(printable(manifest.path(of: index)))\" changed while it was sent")
+    TransferFailure(
+      source: .sourceChanged, "\"\(printable(manifest.path(of: index)))\" changed while it was sent")
   }
 
   func folder(holdingRoot index: Int) throws(SystemError) -> Directory {

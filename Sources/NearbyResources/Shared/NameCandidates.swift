@@ -2,23 +2,23 @@ import Platform
 import Wire
 
 /// The names to try for an item: its own, a plainer one if that is forbidden, then `name (1).ext`, ….
-package struct NameCandidates {
-  package private(set) var current: [UInt8]
+struct NameCandidates {
+  private(set) var current: [UInt8]
   private var base: [UInt8]
   private let isFolder: Bool
   private var number: Int = 0
   private var simplifications: Int = 0
 
-  package init(_ name: [UInt8], isFolder: Bool) {
+  init(_ name: [UInt8], isFolder: Bool) {
     current = name
     base = name
     self.isFolder = isFolder
   }
 
-  package var isNumbered: Bool { number > 0 }
+  var isNumbered: Bool { number > 0 }
 
   /// Moves on from a name that `error` refused. Rethrows an error that another name would not cure.
-  package mutating func advance(after error: SystemError) throws(SystemError) {
+  mutating func advance(after error: SystemError) throws(SystemError) {
     if error.isAlreadyThere, number < EngineLimits.nameAttempts {
       number += 1
     } else if error.isForbiddenName, simplifications < 2 {

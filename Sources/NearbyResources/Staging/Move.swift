@@ -15,7 +15,7 @@ package struct Move {
     self.destination = destination
   }
 
-  package func perform(as newName: [UInt8], replacing: Bool) throws(SystemError) {
+  func perform(as newName: [UInt8], replacing: Bool) throws(SystemError) {
     guard item.kind == .directory, item.permissions & 0o200 == 0 else {
       return try source.rename(name, to: newName, in: destination, replacing: replacing)
     }
@@ -24,6 +24,19 @@ package struct Move {
     try folder.setPermissions(item.permissions | 0o200)
     defer { try? folder.setPermissions(item.permissions) }
     try source.rename(name, to: newName, in: destination, replacing: replacing)
+  }
+
+  /// Moves the item under `newName`, or a numbered variant if that is taken. Returns the name it got.
+  package func performKeepingBoth(as newName: [UInt8]) throws(SystemError) -> [UInt8] {
+    var names: NameCandidates = NameCandidates(newName, isFolder: item.kind == .directory)
+    while true {
+      do {
+        try perform(as: names.current, replacing: false)
+        return names.current
+      } catch {
+        try names.advance(after: error)
+      }
+    }
   }
 
   /// Whether the destination's item has the same bytes. If so it is flushed, since it will stand for this one.

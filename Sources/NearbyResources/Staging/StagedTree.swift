@@ -1,5 +1,4 @@
 import Platform
-import Synchronization
 import Wire
 
 /// A manifest's entries inside a staging area. Several threads may create files in it at once.
@@ -7,9 +6,9 @@ final class StagedTree: TreeLayout {
   let manifest: Manifest
   private let root: Directory
   /// The entries whose names this file system refused.
-  private let altered: Mutex<[Int: [UInt8]]> = Mutex([:])
+  private let altered: Locked<[Int: [UInt8]]> = Locked([:])
   /// The folders that an earlier attempt made.
-  private let keptFolders: Mutex<Set<Int>> = Mutex([])
+  private let keptFolders: Locked<Set<Int>> = Locked([])
 
   init(_ manifest: Manifest, in root: Directory) {
     self.manifest = manifest

@@ -1,6 +1,5 @@
 import CSQLite
 import Glibc
-import Synchronization
 
 /// A SQLite file in WAL mode that several threads and processes may share. Its calls block.
 package final class Database: Sendable {
@@ -12,7 +11,7 @@ package final class Database: Sendable {
   /// How long a call waits for another process's write.
   private static let busyMilliseconds: Int32 = 10_000
 
-  private let connection: Mutex<Connection>
+  private let connection: Locked<Connection>
   private let observer: (any FileObserver)?
 
   /// Opens or creates the file, for its owner only, and brings it up to date.
@@ -24,7 +23,7 @@ package final class Database: Sendable {
     _ = withCName(path.bytes) { mknod($0, S_IFREG | 0o600, 0) }
     let connection: Connection = try Connection(path, busyMilliseconds: Self.busyMilliseconds)
     try Self.migrate(connection, migrations)
-    self.connection = Mutex(connection)
+    self.connection = Locked(connection)
     self.observer = observer
   }
 

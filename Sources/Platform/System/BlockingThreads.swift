@@ -1,5 +1,4 @@
 import Dispatch
-import Synchronization
 
 /// Runs `body`, and the child tasks it makes, on threads that may block on files or compression.
 package func onBlockingThreads<Result: Sendable>(
@@ -21,7 +20,7 @@ final class BlockingThreads: TaskExecutor {
     var sleepers: [DispatchSemaphore] = []
   }
 
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
 
   func enqueue(_ job: consuming ExecutorJob) {
     let job: UnownedJob = UnownedJob(job)

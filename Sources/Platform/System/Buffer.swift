@@ -1,6 +1,5 @@
 import CLinux
 import Glibc
-import Synchronization
 
 /// Payload bytes on their way between a file and a socket. Large buffers reuse their storage.
 ///
@@ -11,7 +10,7 @@ package final class Buffer: @unchecked Sendable {
   /// Smaller buffers come from the heap, so a short record never pins a large block.
   private static let pooledMinimum: Int = 128 << 10
   private static let poolLimit: Int = 48
-  private static let pool: Mutex<[UInt]> = Mutex([])
+  private static let pool: Locked<[UInt]> = Locked([])
 
   package let capacity: Int
   /// How many leading bytes are filled.
