@@ -22,7 +22,7 @@ public struct Discoveries: AsyncSequence, Sendable {
         core.loop.locked { core.watchNetwork() }
       }
       let neighbourhood: Neighbourhood = core.discovery.neighbourhood
-      return try? await core.loop.wait(on: neighbourhood.changes) {
+      return try? await core.loop.wait(on: neighbourhood.changes) { () -> DiscoveryEvent? in
         if core.isClosed { throw NearbyError.nodeClosed }
         return nextDifference(from: neighbourhood.peers)
       }
