@@ -2,6 +2,12 @@ import FerryKit
 
 /// The commands that stay running to receive, and to send what is dropped in the outbox.
 extension Command {
+  static let run: Command = Command(
+    name: "run", summary: "Receive, and send whatever is dropped in the outbox",
+    details: ["This is `ferry receive` and `ferry watch` in one process, with the options of both."],
+    options: Option.receiving + Option.watching, examples: ["ferry run"], isService: \.isContinuous
+  ) { try await $0.serve(receives: true, watches: true) }
+
   static let receive: Command = Command(
     name: "receive", summary: "Advertise this device and receive into the inbox",
     details: [
@@ -14,6 +20,17 @@ extension Command {
     examples: ["ferry receive --inbox ~/Downloads", "ferry receive --stdout --once | tar x"],
     isService: \.isContinuous
   ) { try await $0.serve(receives: true, watches: false) }
+
+  static let watch: Command = Command(
+    name: "watch", summary: "Send whatever is dropped in the outbox",
+    details: [
+      """
+      Outbox/@NAME/ goes to that trusted device and Outbox/@all/ to every one. Other items go to --to, \
+      or else to the only trusted device. Items wait while the device is away, and move to Sent once delivered.
+      """
+    ],
+    options: Option.watching, examples: ["ferry watch --outbox ~/Scans --to bob"], isService: \.isContinuous
+  ) { try await $0.serve(receives: false, watches: true) }
 }
 
 extension Option {
@@ -66,6 +83,7 @@ extension Context {
     try await withService(observe: printPaths) { service in
       var duties: [any Duty] = []
       if receives { duties.append(try await Reception(service, mode: mode)) }
+      if watches { duties.append(try await Outbox(service)) }
       try await service.serve(duties)
     }
     try Task.checkCancellation()

@@ -10,10 +10,10 @@ extension Context {
       let others: Int = home.store.trusted.count - 1
       lines.append("Paired with \(peer.name)\(others > 0 ? " and \(counted(others, "other"))" : ""). Next:")
       lines += steps(
-        (isRunning ? [] : [.receive]) + [.send, .status], outbox: isRunning ? "\(home.settings.outbox)" : nil)
+        (isRunning ? [] : [.run]) + [.send, .status], outbox: isRunning ? "\(home.settings.outbox)" : nil)
     } else {
       lines.append("To begin, run `ferry pair` here and on the other device. Then:")
-      lines += steps([.receive, .send], outbox: nil)
+      lines += steps([.run, .send], outbox: nil)
     }
     console.print((lines + ["", "`ferry --help` lists every command."]).joined(separator: "\n"))
   }
