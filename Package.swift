@@ -69,6 +69,7 @@ let package: Package = Package(
     .testTarget(name: "NearbyTests", dependencies: ["Nearby", "TestSupport"]),
     .testTarget(name: "PlatformTests", dependencies: ["Platform", "TestSupport"]),
     .testTarget(name: "FerryKitTests", dependencies: ["FerryKit", "TestSupport"]),
+    .testTarget(name: "CommandTests", dependencies: ["ferry", "FerryKit", "Platform", "TestSupport"]),
     .testTarget(name: "EndToEndTests", dependencies: ["TestSupport"]),
   ]
 )

@@ -77,7 +77,7 @@ extension Context {
     if mode == .standardOutput { console.giveUpOutput() }
     // So that `file=$(ferry receive --once)` works.
     let printPaths: @Sendable (Event) -> Void = { event in
-      guard mode == .once, !console.isJSON, case .received(_, let paths, _) = event else { return }
+      guard mode == .once, !console.isJSON, case .received(_, let paths, nil) = event else { return }
       for path in paths { console.print(path.description) }
     }
     try await withService(observe: printPaths) { service in

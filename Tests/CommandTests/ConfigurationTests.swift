@@ -1,0 +1,156 @@
+import FerryKit
+import Foundation
+import Platform
+import TestSupport
+import Testing
+
+@Suite struct ConfigurationTests {
+  let home: Scratch
+
+  init() throws { home = try Scratch() }
+
+  func load(_ file: [UInt8], flags: [String: String] = [:], environment: [String: String] = [:]) throws
+    -> Configuration
+  {
+    try home.write("config.json", file)
+    return try Configuration(
+      flags: flags.mapValues(SettingValue.init),
+      environment: environment.merging(["FERRY_HOME": home.path, "HOME": "/home/me"]) { $1 }
+        .mapValues { Array($0.utf8) },
+      hostName: "host", currentDirectory: "/here")
+  }
+
+  func settings(_ file: String) throws -> Settings { try load(Array(file.utf8)).settings }
+
+  var defaults: Settings { Settings(home: LocalPath(home.path), name: "host") }
+
+  @Test func theSampleShowsEveryKeyAndItsDefault() throws {
+    let sample = try String(contentsOfFile: repositoryRoot + "/config/config.json", encoding: .utf8)
+    let configuration = try load(Array(sample.utf8))
+    #expect(configuration.settings == defaults)
+    #expect(configuration.warnings == [])
+    for setting in Setting.all { #expect(sample.contains("\"\(setting.key)\":")) }
+  }
+
+  @Test func flagsOverrideTheEnvironmentWhichOverridesTheFile() throws {
+    let settings = try load(
+      Array(#"{"port": 1, "name": "file", "on-conflict": "skip"}"#.utf8), flags: ["port": "3"],
+      environment: ["FERRY_PORT": "2", "FERRY_NAME": "variable", "FERRY_ON_CONFLICT": ""]
+    ).settings
+    #expect(settings.port == 3)
+    #expect(settings.name == "variable")
+    #expect(settings.onConflict == .skip)
+  }
+
+  @Test func withoutAHomeTheXDGFoldersAreUsed() throws {
+    let environment = ["HOME": home.path, "XDG_STATE_HOME": "/state", "XDG_CONFIG_HOME": "relative"]
+    let settings = try Configuration(flags: [:], environment: environment.mapValues { Array($0.utf8) })
+      .settings
+    #expect(settings.inbox == home.localPath("Ferry/Inbox"))
+    #expect(settings.configFile == home.localPath(".config/ferry/config.json"))
+    #expect(settings.state == "/state/ferry")
+  }
+
+  @Test(
+    arguments: [
+      String.Encoding.utf8, .utf16LittleEndian, .utf16BigEndian, .utf32LittleEndian, .utf32BigEndian,
+    ],
+    ["", "\u{FEFF}"])
+  func everyUnicodeEncodingIsRead(encoding: String.Encoding, mark: String) throws {
+    let bytes = try #require((mark + "// note\r\n{\r\n\"name\": \"Zoë 🚢\"\r\n}\r\n").data(using: encoding))
+    #expect(try load(Array(bytes)).settings.name == "Zoë 🚢")
+  }
+
+  @Test(arguments: [
+    #"{"on-conflict": "skip",}"#, "/* a */ {onConflict: 'Skip' # b\n}", "// a\r{\"ON_CONFLICT \": \" skip\"}",
+    #"{"on-conflict": "\u0073kip", "on-conflict": "skip", "port": null}"#,
+  ])
+  func looseSpellingsMeanTheSame(file: String) throws {
+    var expected = defaults
+    expected.onConflict = .skip
+    #expect(try settings(file) == expected)
+  }
+
+  @Test(arguments: ["", " \n", "\u{FEFF}", "// nothing", "{}"])
+  func anEmptyFileGivesTheDefaults(file: String) throws { #expect(try settings(file) == defaults) }
+
+  @Test func pathsStartFromTheUsersHomeTheFileOrTheCurrentFolder() throws {
+    let file = #"{"inbox": "~/My Files/", "outbox": "./out"}"#
+    let settings = try load(Array(file.utf8), flags: ["sent": "old"]).settings
+    #expect(settings.inbox == "/home/me/My Files")
+    #expect(settings.outbox == home.localPath("out"))
+    #expect(settings.sent == "/here/old")
+  }
+
+  @Test(
+    arguments: [
+      ("5M", 5_000_000), ("5 MB/s", 5_000_000), ("5m", 5_000_000), ("500k", 500_000),
+      ("1.5 MiB/s", 1_572_864),
+      ("40 Mbit/s", 5_000_000), ("40Mbps", 5_000_000), ("5 MBps", 5_000_000), ("1234", 1234), ("off", nil),
+      ("0", nil),
+    ] as [(String, Int64?)])
+  func ratesAreReadAsPeopleWriteThem(text: String, rate: Int64?) throws {
+    #expect(try settings("{limit: '\(text)'}").limit == rate)
+  }
+
+  @Test(arguments: [
+    ("{\n\"port\": 70000}", "line 2, \"port\": 70000 is not a port"),
+    ("{port: 1\n name: 'a'}", "line 2: expected \",\" or \"}\" after the value of \"port\""),
+    ("{\n\nname: \"a\n}", "line 3: a closing quote is missing"), ("{name: “a”}", "typographic quote"),
+    ("{accept: all}", "text needs quotes"), ("{accept: 'some'}", "is not one of ask, trusted, all"),
+    ("{port: 1,\nport: 2}", "line 2, \"port\": line 1 sets it differently"), ("{port: 1", "the file ends"),
+    ("{} {}", "nothing after the closing"), ("[]", "to open the settings"), ("/* a", "never closes"),
+    ("{limit: '5 Mb/s'}", "could be bits or bytes"), ("{limit: '1,5M'}", "is not a rate"),
+    ("{limit: -1}", "is not a rate"), ("{limit: 1e300}", "is not a rate"),
+    ("{partial-expiry: 7}", "a time with its unit"), ("{inbox: false}", "is not a path"),
+    ("{inbox: '~bob/in'}", "is not a path"), (#"{inbox: "C:\Users"}"#, #"\U is not an escape"#),
+    ("{web: {port: 1}}", "a plain value"),
+    ("{name: '\(String(repeating: "é", count: 32))'}", "1 to 63 bytes"),
+    ("{port: 'x', version: 2}", "upgrade Ferry"), ("{a: " + String(repeating: "[", count: 99), "nest"),
+  ])
+  func anErrorNamesTheFileThePlaceAndTheCause(file: String, cause: String) throws {
+    let error = try #require(throws: ConfigurationError.self) { try settings(file) }
+    #expect(error.description.hasPrefix(home["config.json"] + ", line "))
+    #expect(error.description.contains(cause))
+  }
+
+  @Test func aLegacyEncodingIsRefusedByLine() throws {
+    let error = try #require(throws: ConfigurationError.self) {
+      try load(Array("{\nname: '".utf8) + [0xE9, 0x27])
+    }
+    #expect(error.description.contains("line 2: the text is neither UTF-8 nor UTF-16"))
+  }
+
+  @Test func anErrorNamesItsFlagOrVariable() {
+    #expect(throws: ConfigurationError("--port: \"x\" is not a port from 0 to 65535.")) {
+      try load([], flags: ["port": "x"])
+    }
+    #expect(throws: ConfigurationError("FERRY_HIDDEN: \"x\" is not true or false.")) {
+      try load([], environment: ["FERRY_HIDDEN": "x"])
+    }
+  }
+
+  @Test func anUnknownKeyIsReportedWithTheNearestOne() throws {
+    #expect(
+      try load(Array("{\nacept: 'all'}".utf8)).warnings
+        == ["\(home["config.json"]), line 2, \"acept\": unknown key, ignored. Did you mean \"accept\"?"])
+  }
+
+  @Test func printedSettingsReadBackTheSame() throws {
+    let file = #"{name: "a\"\u001b\\", limit: "1.5k", timeout: 0.25, interface: "a, b", localsend-pin: 0012}"#
+    let first = try load(Array(file.utf8))
+    #expect(first.settings.localsendPIN == "0012")
+    #expect(try settings("{" + first.members.joined(separator: ",") + "}") == first.settings)
+  }
+
+  @Test func aDamagedFileIsReadOrRefusedByName() throws {
+    var random = SeededGenerator(seed: 7)
+    let whole = Array(
+      #"{"name": "a\u00e9", /* c */ "ignore": ["x",], "limit": "5 MB/s", "timeout": 1e3}"#.utf8)
+    for _ in 0..<500 {
+      var file = Array(whole.prefix(Int.random(in: 1...whole.count * 2, using: &random)))
+      file[Int.random(in: file.indices, using: &random)] = UInt8.random(in: 0...255, using: &random)
+      do { _ = try load(file) } catch { #expect("\(error)".hasPrefix(home["config.json"])) }
+    }
+  }
+}
