@@ -15,6 +15,8 @@ let package: Package = Package(
       name: "ferry",
       dependencies: [
         "FerryKit",
+        "Gateways",
+        "NearbyResources",
         "Platform",
       ]),
     .target(

@@ -31,7 +31,10 @@ struct Context: Sendable {
       console.report(event, dialog: dialog)
       observe(event)
     }
-    return try await Service.run(home(), prompter: dialog.map(TerminalPrompter.init), report: report, body)
+    let home: Home = try await home()
+    return try await Service.run(
+      home, routes: routes(for: home.settings), prompter: dialog.map(TerminalPrompter.init), report: report,
+      body)
   }
 
   /// Lets the user choose among the devices nearby.

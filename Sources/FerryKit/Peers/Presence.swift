@@ -26,9 +26,9 @@ final class Presence: Sendable {
   var visibility: AsyncStream<Bool> {
     let told: Watched<Bool?> = Watched(nil)
     return AsyncStream { [state] in
-      let isVisible: Bool? = try? await state.first { !$0.isHidden == told.value ? nil : !$0.isHidden }
-      told.set(isVisible)
-      return isVisible
+      guard (try? await state.wait { !$0.isHidden != told.value }) != nil else { return nil }
+      told.set(!state.value.isHidden)
+      return told.value
     }
   }
 

@@ -8,32 +8,37 @@ import PlatformHTTP
 package final class LocalSendRoute: Route {
   package let kind: DeviceID.Kind = .localsend
   let station: Station
-  private let settings: Settings
   private let pin: String?
   private let records: DeliveryRecords = DeliveryRecords()
 
   /// `pin` is given to a receiver that asks for one.
   package init(_ settings: Settings, pin: String? = nil) {
-    self.settings = settings
     self.pin = pin
     station = Station(settings)
   }
 
   package func discover(_ found: @escaping @Sendable ([Sighting]) -> Void) async throws {
-    try await withStation { _ in
+    _ = try await station.acquire()
+    do {
       try await station.lookAround()
       for await sightings in station.roster.changes { found(sightings) }
+      await station.release()
+    } catch {
+      await station.release()
+      throw error
     }
   }
 
   package func identify(_ text: String) async throws -> Sighting {
     let address: Address = try Address(text, defaultPort: Beacon.port)
-    return try await explainingFailure(at: address) {
+    do {
       let device: RemoteDevice = try RemoteDevice(at: address, pinning: nil, as: try await station.identity())
       guard case (let alias, let fingerprint?) = try await device.identify() else {
         throw NearbyError(.untrusted, "\(address) showed no certificate")
       }
       return Sighting(device: Device(id: fingerprint.id, name: alias), addresses: [address.description])
+    } catch {
+      throw explained(error, at: address)
     }
   }
 
@@ -44,51 +49,37 @@ package final class LocalSendRoute: Route {
     let key: DeliveryRecords.Key = DeliveryRecords.Key(resource: resource.id, device: Fingerprint(id))
     let parcel: Parcel = try Parcel(resource)
     let identity: LocalSendIdentity = try await station.identity()
-    let receipt: Receipt = try await explainingFailure(at: address) {
-      try await withStation { port in
-        try await Delivery(
-          parcel: parcel, device: try RemoteDevice(at: address, pinning: key.device, as: identity),
-          own: identity.info(port: port), pin: pin, record: records.record(for: key),
-          sessions: station.outgoing,
-          transfer: transfer, limit: limit
-        ).run()
-      }
-    }
-    records.forget(key)
-    return receipt
-  }
-
-  private func withStation<Value>(_ body: (_ port: UInt16) async throws -> Value) async throws -> Value {
     let port: UInt16 = try await station.acquire()
     do {
-      let value: Value = try await body(port)
+      let receipt: Receipt = try await Delivery(
+        parcel: parcel, device: try RemoteDevice(at: address, pinning: key.device, as: identity),
+        own: identity.info(port: port), pin: pin, record: records.record(for: key),
+        sessions: station.outgoing,
+        transfer: transfer, limit: limit
+      ).run()
+      records.forget(key)
       await station.release()
-      return value
+      return receipt
     } catch {
       await station.release()
-      throw error
+      throw explained(error, at: address)
     }
   }
 
-  private func explainingFailure<Value>(at address: Address, _ body: () async throws -> Value) async throws
-    -> Value
-  {
-    do {
-      return try await body()
-    } catch let failure as HTTPFailure {
-      let (code, advice): (NearbyError.Code, String) =
-        switch failure.kind {
-        case .wrongCertificate:
-          (.untrusted, " Nothing was sent. If the app was reinstalled, forget it and trust it anew.")
-        case .unreachable: (.unreachable, " Open LocalSend on it.")
-        case .handshake:
-          (.unreachable, " Ferry sends only with encryption: check that it is on in LocalSend's settings.")
-        case .broken: (.connectionLost, "")
-        case .replyTooLarge: (.protocolViolation, "")
-        case .setup, .badURL: (.invalidArgument, "")
-        }
-      if code == .untrusted || code == .unreachable { station.roster.remove(address) }
-      throw NearbyError(code, "cannot use LocalSend at \(address): \(failure).\(advice)")
-    }
+  private func explained(_ error: any Error, at address: Address) -> any Error {
+    guard let failure = error as? HTTPFailure else { return error }
+    let (code, advice): (NearbyError.Code, String) =
+      switch failure.kind {
+      case .wrongCertificate:
+        (.untrusted, " Nothing was sent. If the app was reinstalled, forget it and trust it anew.")
+      case .unreachable: (.unreachable, " Open LocalSend on it.")
+      case .handshake:
+        (.unreachable, " Ferry sends only with encryption: check that it is on in LocalSend's settings.")
+      case .broken: (.connectionLost, "")
+      case .replyTooLarge: (.protocolViolation, "")
+      case .setup, .badURL: (.invalidArgument, "")
+      }
+    if code == .untrusted || code == .unreachable { station.roster.remove(address) }
+    return NearbyError(code, "cannot use LocalSend at \(address): \(failure).\(advice)")
   }
 }

@@ -11,7 +11,7 @@ extension Command {
       A PATH of - is standard input. Without --to, a terminal shows the devices nearby to choose from.
       """
     ],
-    options: [.recipients, .newName, .text, .timeout] + Option.sending,
+    options: [.recipients, .newName, .text, .timeout, .pin] + Option.sending,
     examples: [
       "ferry send trip.mov --to bob", "tar c photos | ferry send - --as photos.tar --to bob",
       "ferry send --text 'Lunch at one?' --to bob --to carol",

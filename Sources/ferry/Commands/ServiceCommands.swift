@@ -38,19 +38,20 @@ extension Option {
   fileprivate static let standardOutput: Option = Option(
     "stdout", nil, "Write one file or stream to standard output, then exit.")
 
-  fileprivate static let receiving: [Option] = [
-    Option(
-      "inbox", "DIR", "Where files arrive (default: ~/Ferry/Inbox).", completion: .folders, isSetting: true),
-    Option("port", "N", "The port to listen on (default: 23779; 0 for any).", isSetting: true),
-    accept,
-    Option(
-      "on-conflict", oneOf: Settings.Conflict.self,
-      "What to do with a file whose name is taken by a different one (default: rename)."),
-    once, standardOutput,
-    Option("hidden", nil, "Do not advertise; be reachable by address only.", isSetting: true),
-    Option("on-receive", "CMD", "Run this shell command after each arrival.", isSetting: true),
-    Option("notify", nil, "Show desktop notifications (default; --no-notify for none).", isSetting: true),
-  ]
+  fileprivate static let receiving: [Option] =
+    [
+      Option(
+        "inbox", "DIR", "Where files arrive (default: ~/Ferry/Inbox).", completion: .folders, isSetting: true),
+      Option("port", "N", "The port to listen on (default: 23779; 0 for any).", isSetting: true),
+      accept,
+      Option(
+        "on-conflict", oneOf: Settings.Conflict.self,
+        "What to do with a file whose name is taken by a different one (default: rename)."),
+      once, standardOutput,
+      Option("hidden", nil, "Do not advertise; be reachable by address only.", isSetting: true),
+      Option("on-receive", "CMD", "Run this shell command after each arrival.", isSetting: true),
+      Option("notify", nil, "Show desktop notifications (default; --no-notify for none).", isSetting: true),
+    ] + gateways
 
   fileprivate static let watching: [Option] =
     [
@@ -63,6 +64,7 @@ extension Option {
       Option(
         "to", "PEER", "Where items outside Outbox/@NAME/ go.", completion: .peers, repetition: .isRefused,
         isSetting: true),
+      peerPIN,
     ] + sending
 }
 
@@ -82,7 +84,10 @@ extension Context {
     }
     try await withService(observe: printPaths) { service in
       var duties: [any Duty] = []
-      if receives { duties.append(try await Reception(service, mode: mode)) }
+      if receives {
+        let reception: Reception = try await Reception(service, mode: mode)
+        duties += [reception] + (try await gateways(into: reception, of: service))
+      }
       if watches { duties.append(try await Outbox(service)) }
       try await service.serve(duties)
     }

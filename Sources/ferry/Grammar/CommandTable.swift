@@ -4,7 +4,7 @@ import Platform
 extension Command {
   /// Every command that help lists, under its heading.
   static let groups: [(title: String, commands: [Command])] = [
-    ("Sending and receiving", [run, send, receive, watch, chat]),
+    ("Sending and receiving", [run, send, receive, watch, share, chat]),
     ("Devices", [pair, peers, id, trust, block, forget]),
     ("While it runs", [status, history, accept, decline, cancel, pause, resume, visibility]),
     ("Setup", [config, completions, manual, help]),

@@ -28,8 +28,11 @@ extension Option {
     "timeout", "SECONDS", "Give up after this long without a reachable device (default: 30).", isSetting: true
   )
 
+  static let limit: Option = Option(
+    "limit", "RATE", "Send at most this many bytes a second, as in 5M or 500k.", isSetting: true)
+
   static let sending: [Option] = [
-    Option("limit", "RATE", "Send at most this many bytes a second, as in 5M or 500k.", isSetting: true),
+    limit,
     Option(
       "compress", oneOf: Settings.Codec.self, "Compression. The default, auto, uses it when it saves time."),
   ]

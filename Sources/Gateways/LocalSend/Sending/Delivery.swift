@@ -67,7 +67,9 @@ struct Delivery: Sendable {
       }
       return items.contains { grant.files[$0.id] != nil } ? grant : nil
     case 204: return nil
-    case 401 where pin == nil: throw NearbyError(.declined, "\(peer) asks for a PIN. Give it with --pin.")
+    case 401 where pin == nil:
+      throw NearbyError(
+        .declined, "\(peer) asks for a PIN. Give it with --pin, or --peer-pin for the outbox.")
     case 401: throw NearbyError(.declined, "\(peer) says that the PIN is wrong")
     case 403: throw NearbyError(.declined, "\(peer) declined")
     case 409:

@@ -69,8 +69,7 @@ struct Parcel: Sendable {
     let buffer: Buffer = Buffer(capacity: Int(min(file.length, Int64(Buffer.pooledCapacity))))
     while !file.isAtEnd {
       try Task.checkCancellation()
-      buffer.count = try buffer.withStorage(file.read(into:))
-      buffer.withBytes(hasher.update)
+      try buffer.withStorage { hasher.update(.init(rebasing: $0[..<(try file.read(into: $0))])) }
     }
     return hexadecimal(hasher.finish())
   }

@@ -58,7 +58,7 @@ final class ZipStream: Download {
   /// The checksums of what is skipped are needed later, so it has to be read.
   func skip(_ count: Int64) throws -> Int64 {
     let scrap: Buffer = Buffer(capacity: Int(min(count, Int64(Buffer.pooledCapacity))))
-    return Int64(try scrap.withStorage(read(into:)))
+    return Int64(try scrap.withStorage { try read(into: $0) })
   }
 
   private func advance() throws -> Bool {
