@@ -68,6 +68,8 @@ extension LocalPath {
 extension SystemError {
   package var isOutOfSpace: Bool { code == ENOSPC || code == EDQUOT }
   package var isAlreadyThere: Bool { code == EEXIST || code == ENOTEMPTY }
+  /// Nothing has that name, so it could still be made.
+  package var isAbsent: Bool { code == ENOENT }
   package var isDenied: Bool { code == EACCES || code == EPERM }
   package var isAcrossFileSystems: Bool { code == EXDEV }
   /// The item is gone, or something of another kind has its name.

@@ -7,7 +7,7 @@ extension Command {
     ("Sending and receiving", [run, send, receive, watch, share, chat]),
     ("Devices", [pair, peers, id, trust, block, forget]),
     ("While it runs", [status, history, accept, decline, cancel, pause, resume, visibility]),
-    ("Setup", [config, completions, manual, help]),
+    ("Setup", [doctor, config, completions, manual, help]),
   ]
 
   static let listed: [Command] = groups.flatMap(\.commands)

@@ -1,0 +1,81 @@
+import Platform
+
+/// Examines this device, and its way to a peer, and says what to do about each thing that is wrong.
+package final class Doctor: Sendable {
+  /// How long to listen for an announcement. Avahi sends its first after one second and its third after four.
+  static let listeningTime: Duration = .seconds(6)
+
+  private let onFinding: @Sendable (Finding) -> Void
+  private let hasProblem: Watched<Bool> = Watched(false)
+
+  package init(report: @escaping @Sendable (Finding) -> Void) { onFinding = report }
+
+  /// Reports each finding as it is made. The status is `failed` if any is a problem.
+  package func examine(flags: [String: SettingValue], peer: PeerQuery?, routes: (Home) -> [any Route])
+    async throws -> ExitStatus
+  {
+    let configuration: Configuration
+    do {
+      configuration = try Configuration(flags: flags)
+    } catch {
+      report([
+        .problem(.configuration, error.description, remedy: "Correct that, then run `ferry doctor` again.")
+      ])
+      return .usage
+    }
+    let settings: Settings = configuration.settings
+    report(Self.findings(on: configuration))
+    let home: Home? = await open(settings)
+    report(await onBlockingThreads { FolderChecks(settings: settings).findings })
+
+    let network: NetworkChecks = NetworkChecks(settings: settings)
+    var services: [ServiceStatus] = []
+    if let home { services = try await ControlClient(home).status().services }
+    report(network.interfaceFindings + network.portFindings(beside: services))
+    report(await onBlockingThreads { NetworkChecks.firewallFindings })
+    report([try await network.discoveryFinding()])
+
+    if let peer, let home {
+      try await Service.run(home, routes: routes(home), report: { _ in }) { service in
+        try await PeerChecks(service: service, report: report).examine(peer)
+      }
+    }
+    return hasProblem.value ? .failed : .done
+  }
+
+  private func report(_ findings: [Finding]) {
+    if findings.contains(where: { $0.verdict == .problem }) { hasProblem.set(true) }
+    findings.forEach(onFinding)
+  }
+
+  private static func findings(on configuration: Configuration) -> [Finding] {
+    let file: LocalPath = configuration.settings.configFile
+    guard configuration.warnings.isEmpty else {
+      return configuration.warnings.map { .note(.configuration, $0, remedy: "Correct the key or remove it.") }
+    }
+    return [
+      .ok(.configuration, configuration.hasFile ? "\(file) is valid" : "no \(file); the defaults apply")
+    ]
+  }
+
+  private func open(_ settings: Settings) async -> Home? {
+    do {
+      let home: Home = try await Home(settings)
+      let count: Int = home.store.trusted.count
+      let summary: String = "\(printable(settings.name)) (\(home.id.short))"
+      report([
+        count > 0
+          ? .ok(.identity, "\(summary), trusting \(count) \(count == 1 ? "device" : "devices")")
+          : .note(
+            .identity, "\(summary) trusts no device yet",
+            remedy: "Run `ferry pair` here and on the other one.")
+      ])
+      return home
+    } catch {
+      let remedy: String =
+        "Make \(settings.state) and its files yours to read and write, or use another --home."
+      report([.problem(.identity, FerryError(error).message, remedy: remedy)])
+      return nil
+    }
+  }
+}

@@ -1,0 +1,144 @@
+import Platform
+
+/// Whether this device can see others, and be seen and reached.
+struct NetworkChecks: Sendable {
+  /// Not Ferry's own type, so that no device lists the test's announcement as a peer.
+  private static let testType: String = "_ferry-doctor._tcp"
+
+  private let settings: Settings
+  /// Those that the settings allow, that are up and that have an address.
+  private let usable: [NetworkInterface]
+  private let all: [NetworkInterface] = NetworkInterface.all()
+
+  init(settings: Settings) {
+    self.settings = settings
+    usable = all.filter {
+      $0.isUp && !$0.addresses.isEmpty
+        && (settings.interfaces.isEmpty ? !$0.isLoopback : settings.interfaces.contains($0.name))
+    }
+  }
+
+  var interfaceFindings: [Finding] {
+    let unusable: [Finding] = settings.interfaces.filter { !usable.map(\.name).contains($0) }.map { name in
+      all.contains { $0.name == name }
+        ? .problem(
+          .interfaces, "\(printable(name)) is down or has no address", remedy: "Connect it to a network.")
+        : .problem(
+          .interfaces, "there is no interface \"\(printable(name))\"",
+          remedy: "Set --interface to one of \(Self.names(all)), or leave it out.")
+    }
+    guard !usable.isEmpty || !unusable.isEmpty else {
+      return [
+        .problem(
+          .interfaces, "no network is connected", remedy: "Join the other device's Wi-Fi, or plug in a cable."
+        )
+      ]
+    }
+    return unusable
+      + usable.map {
+        .ok(.interfaces, "\(printable($0.name)): \($0.addresses.map(\.host).joined(separator: ", "))")
+      }
+  }
+
+  /// `services` are this home's running commands, whose ports are taken with good reason.
+  func portFindings(beside services: [ServiceStatus]) -> [Finding] {
+    let gateways: [Finding] = [
+      ("web", settings.web, settings.webPort), ("localsend", settings.localsend, settings.localsendPort),
+    ]
+    .compactMap { name, isOn, port in
+      guard isOn, !services.contains(where: { $0.gateways[name] != nil }) else { return nil }
+      return obstacle(to: port, kinds: [.stream], setting: "\(name)-port")
+    }
+    let listening: [Finding] = services.compactMap { service in
+      guard let port = service.port else { return nil }
+      let summary: String = "Ferry (process \(service.process)) listens on port \(port)"
+      return service.isVisible
+        ? .ok(.port, summary)
+        : .note(
+          .port, summary + ", but is hidden", remedy: "Run `ferry visibility on` for others to find it.")
+    }
+    guard listening.isEmpty else { return listening + gateways }
+    let idle: Finding = .note(
+      .port, "port \(settings.port) is free, but nothing is receiving here",
+      remedy: "To receive, run `ferry run`, or `systemctl --user enable --now ferry`.")
+    return [obstacle(to: settings.port, kinds: [.stream, .datagram], setting: "port") ?? idle] + gateways
+  }
+
+  /// A firewall's rules are root's to read, and do not apply to a connection from this machine. It blocks.
+  static var firewallFindings: [Finding] {
+    let ufw: [UInt8] = (try? Input.file(at: "/etc/ufw/ufw.conf")?.readToEnd(atMost: 1 << 16)) ?? []
+    let hasUFW: Bool = String(decoding: ufw, as: UTF8.self).split(separator: "\n").contains("ENABLED=yes")
+    let hasFirewalld: Bool = (try? Directory(at: "/run").status(of: Array("firewalld".utf8))) != nil
+    guard hasUFW || hasFirewalld else { return [] }
+    return [
+      .note(
+        .firewall, "\(hasUFW ? "ufw" : "firewalld") is on, and its rules cannot be checked from here",
+        remedy: "If `ferry doctor` on another device cannot reach this one, run "
+          + "`sudo \(hasUFW ? "ufw allow ferry" : "firewall-cmd --add-service=ferry")`.")
+    ]
+  }
+
+  /// Announces a test service and listens for it. The kernel hands a multicast packet back through the
+  /// interface it left by, so the firewall treats it as it would a neighbour's.
+  func discoveryFinding() async throws -> Finding {
+    let name: String = String(UInt64.random(in: 0 ... .max), radix: 16)
+    // With no network, loopback still shows whether discovery itself works.
+    let expected: [NetworkInterface] = usable.isEmpty ? all.filter(\.isLoopback) : usable
+    let heard: Watched<Set<UInt32>> = Watched([])
+    let discovery: ServiceDiscovery
+    do {
+      discovery = try await onBlockingThreads {
+        let discovery: ServiceDiscovery = try ServiceDiscovery(interfaces: expected.map(\.name))
+        _ = try discovery.browse(type: Self.testType) { event in
+          guard case .resolved(let service) = event, service.instance == name else { return }
+          heard.update { _ = $0.insert(service.interface) }
+        }
+        _ = try discovery.publish(
+          ServiceRecord(instance: name, type: Self.testType, port: settings.port, text: []))
+        return discovery
+      }
+    } catch {
+      return .problem(
+        .discovery, "\(error)", remedy: "Until then, give each peer's address: \(PeerChecks.addressCommand)")
+    }
+    _ = try? await within(Doctor.listeningTime) { try await heard.wait { $0.count == expected.count } }
+    await onBlockingThreads { discovery.shutDown() }
+    try Task.checkCancellation()
+
+    let backEnd: String =
+      discovery.backEnd == .daemon ? "the system's avahi-daemon" : "the built-in responder"
+    let silent: [NetworkInterface] = expected.filter { !heard.value.contains($0.index) }
+    guard !silent.isEmpty else {
+      return .ok(.discovery, "multicast works on \(Self.names(expected)), through \(backEnd)")
+    }
+    let daemonAdvice: String =
+      discovery.backEnd == .daemon ? " Check that /etc/avahi/avahi-daemon.conf allows the interface." : ""
+    return Finding(
+      check: .discovery, verdict: heard.value.isEmpty ? .problem : .note,
+      summary: "multicast is blocked on \(Self.names(silent)): \(backEnd) did not hear its own announcement",
+      remedy: "Allow UDP port 5353 in this machine's firewall.\(daemonAdvice) Where a link has no multicast, "
+        + "as on most VPNs, give each peer's address: \(PeerChecks.addressCommand)")
+  }
+
+  private func obstacle(to port: UInt16, kinds: [Socket.Kind], setting: String) -> Finding? {
+    let devices: [String?] = settings.interfaces.isEmpty ? [nil] : usable.map(\.name)
+    let other: String = "choose another port with --\(setting) or \"\(setting)\" in \(settings.configFile)."
+    do {
+      for device in devices {
+        for kind in kinds { _ = try Socket.bound(kind, port: port, device: device) }
+      }
+      return nil
+    } catch {
+      guard error.isPortTaken else {
+        return .problem(.port, "\(error)", remedy: "Use --\(setting) to pick a port of 1024 or above.")
+      }
+      return .problem(
+        .port, "port \(port) is in use by another program, or by a Ferry with another home",
+        remedy: "Stop it (`sudo ss -tulpn sport = :\(port)` names it), or \(other)")
+    }
+  }
+
+  private static func names(_ interfaces: [NetworkInterface]) -> String {
+    interfaces.map { printable($0.name) }.joined(separator: ", ")
+  }
+}

@@ -1,0 +1,169 @@
+import Nearby
+import Platform
+
+/// Whether another device is seen, can be reached, and is trusted in each direction.
+struct PeerChecks {
+  static let addressCommand: String = "`ferry trust ID --as NAME --address HOST`."
+  private static let openFirewall: String =
+    "`sudo ufw allow ferry` or `sudo firewall-cmd --add-service=ferry`"
+
+  let service: Service
+  let report: ([Finding]) -> Void
+
+  func examine(_ query: PeerQuery) async throws {
+    let neighbourhood: Neighbourhood = service.parts.neighbourhood
+    neighbourhood.browse(.native)
+    let destination: Destination
+    do {
+      destination = try await Resolver(service.parts).resolve(query, timeout: Doctor.listeningTime)
+    } catch let error as FerryError where error.status == .unreachable {
+      return report([unresolved(query)])
+    }
+    let id: DeviceID = destination.device.id
+    neighbourhood.browse(id.kind)
+    _ = try await within(Doctor.listeningTime) {
+      try await neighbourhood.wait { !neighbourhood.cue(for: id).addresses.isEmpty }
+    }
+    let announced: [String] = neighbourhood.cue(for: id).addresses
+    let addresses: [String] =
+      destination.address.map { [$0] } ?? announced
+      + destination.device.addresses.filter { !announced.contains($0) }
+    guard !addresses.isEmpty else {
+      return report([unseen(destination.label, namesakeOf: destination.device)])
+    }
+
+    let name: String = destination.label
+    if !announced.isEmpty { report([.ok(.seen, "\(name) announces itself at \(Self.list(announced))")]) }
+    do {
+      let answer: ProbeAnswer? = try await call(id, at: addresses)
+      if announced.isEmpty { report([reachedUnseen(name)]) }
+      report([.ok(.reachable, "\(name) proved its key at \(answer?.address ?? Self.list(addresses))")])
+      report([ourTrust(in: answer?.device ?? destination.device)] + (answer.map(theirTrust) ?? []))
+    } catch let error as NearbyError {
+      try Task.checkCancellation()
+      if announced.isEmpty, error.code != .untrusted, !error.isRefusal {
+        report([unseen(name, namesakeOf: destination.device)])
+      }
+      report([
+        unreached(name, at: addresses, isAnnounced: !announced.isEmpty, error),
+        ourTrust(in: destination.device),
+      ])
+    }
+  }
+
+  /// A device of another protocol can prove its key, but cannot be asked anything.
+  private func call(_ id: DeviceID, at addresses: [String]) async throws -> ProbeAnswer? {
+    if let key = id.peerID {
+      let parsed: [Address] = addresses.compactMap { try? Address(ferry: $0) }
+      return try await service.probe(addresses: parsed, expecting: key, timeout: KitLimits.dialTime)
+    }
+    let found: Sighting = try await service.parts.neighbourhood.route(for: id.kind).identify(addresses[0])
+    guard found.device.id == id else { throw NearbyError(.untrusted, "it has another certificate") }
+    return nil
+  }
+
+  private func unresolved(_ query: PeerQuery) -> Finding {
+    let nearby: [Sighting] = service.parts.neighbourhood.sightings
+    guard case .word(let word) = query.form else { return unseen(query.description) }
+    guard PeerQuery.isNumericHost(word), let address = try? Address(ferry: word) else {
+      let known: [Device] = service.home.store.trusted + nearby.map(\.device)
+      return unseen("\"\(query)\"", advice: known.suggestion(for: word))
+    }
+    let isAnnounced: Bool = nearby.contains { $0.addresses.contains(address.description) }
+    return unreached(query.description, at: [address.description], isAnnounced: isAnnounced, nil)
+  }
+
+  private func unseen(_ name: String, namesakeOf device: Device) -> Finding {
+    let claimants: [Device] = service.parts.neighbourhood.claimants(of: device.id.kind)
+    guard let other = claimants.first(where: { $0.isNamed(device.name) }) else { return unseen(name) }
+    return .problem(
+      .seen,
+      "a device calls itself \(name), but its key (\(other.id.short)) is not the known one (\(device.id.short))",
+      remedy:
+        "If that device has a new identity, run `ferry forget` for it and pair again. If not, send it nothing."
+    )
+  }
+
+  private func unseen(_ name: String, advice: String = "") -> Finding {
+    .problem(
+      .seen, "\(name) is not seen on this network",
+      remedy: trimmed(
+        "\(advice) Check that `ferry run` is running there, and run `ferry doctor` there. If all is well at both "
+          + "ends, the network blocks multicast, as guest Wi-Fi often does: \(Self.addressCommand)"))
+  }
+
+  private func reachedUnseen(_ name: String) -> Finding {
+    .note(
+      .seen,
+      "\(name) answers at its address but is not discovered: it is hidden, or multicast is blocked on the way",
+      remedy:
+        "Run `ferry doctor` there. If the network is the cause, keep its address: \(Self.addressCommand)")
+  }
+
+  private func unreached(_ name: String, at addresses: [String], isAnnounced: Bool, _ error: NearbyError?)
+    -> Finding
+  {
+    let cause: String = error.map { " (\($0))" } ?? ""
+    if error?.code == .untrusted {
+      return .problem(
+        .reachable, "another key answers in place of \(name)\(cause)",
+        remedy:
+          "Check the address. If that device has a new identity, run `ferry forget` for it and pair again.")
+    }
+    if error?.isRefusal == true {
+      return .problem(
+        .trust, "\(name) answers, but refuses this device\(cause)",
+        remedy: "If this device is blocked there, run `ferry forget` for it there, then `ferry pair` on both."
+      )
+    }
+    let port: String =
+      addresses.first.flatMap { try? Address(ferry: $0) }.map { "port \($0.port)" } ?? "the port"
+    let opening: String = "allow TCP \(port) in its firewall: \(Self.openFirewall)."
+    return isAnnounced
+      ? .problem(
+        .reachable, "\(port) is blocked: \(name) announces itself but takes no connection\(cause)",
+        remedy: "On that device, \(opening)")
+      : .problem(
+        .reachable, "\(name) does not answer at \(Self.list(addresses))\(cause)",
+        remedy:
+          "Check the address and that `ferry run` is running there. If so, \(port) is blocked: \(opening)")
+  }
+
+  private func ourTrust(in device: Device) -> Finding {
+    switch device.standing {
+    case .trusted: .ok(.trust, "this device trusts \(device.label)")
+    case .blocked:
+      .problem(
+        .trust, "this device refuses \(device.label)",
+        remedy: "To undo that, run `ferry forget \(device.id.short)`.")
+    case .stranger:
+      .problem(
+        .trust, "this device does not trust \(device.label)",
+        remedy: "Run \(device.id.kind == .native ? "`ferry pair` on both devices, or " : "")"
+          + "`ferry trust \(device.id) --as NAME`.")
+    }
+  }
+
+  private func theirTrust(_ answer: ProbeAnswer) -> [Finding] {
+    let name: String = answer.device.label
+    let idle: [Finding] =
+      answer.isReceiving
+      ? [] : [.problem(.reachable, "\(name) is only pairing", remedy: "Run `ferry run` there.")]
+    guard !answer.trustsUs else { return idle + [.ok(.trust, "\(name) trusts this device")] }
+    let consequence: String =
+      switch answer.acceptance {
+      case .ask: "so each transfer waits until someone accepts it there"
+      case .trusted: "so it declines every transfer"
+      case .all: "though it accepts transfers from anyone"
+      }
+    return idle + [
+      Finding(
+        check: .trust, verdict: answer.acceptance == .all ? .note : .problem,
+        summary: "\(name) does not trust this device, \(consequence)",
+        remedy:
+          "Run `ferry pair` on both devices, or run this there: `ferry trust \(service.home.id) --as NAME`.")
+    ]
+  }
+
+  private static func list(_ addresses: [String]) -> String { printable(addresses.joined(separator: ", ")) }
+}
