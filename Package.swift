@@ -73,5 +73,6 @@ let package: Package = Package(
     .testTarget(name: "FerryKitTests", dependencies: ["FerryKit", "TestSupport"]),
     .testTarget(name: "CommandTests", dependencies: ["ferry", "FerryKit", "Platform", "TestSupport"]),
     .testTarget(name: "EndToEndTests", dependencies: ["TestSupport"]),
+    .testTarget(name: "FuzzTests", dependencies: ["ferry", "Gateways", "TestSupport"]),
   ]
 )

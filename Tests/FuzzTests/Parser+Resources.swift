@@ -1,0 +1,66 @@
+import Wire
+
+extension Parser {
+  static let resources: [Parser] = [messages, manifest, path]
+
+  private static var report: DeliveryReport {
+    var report = DeliveryReport()
+    report.noteSkipped(bytes("a/b"), reason: "unreadable")
+    report.noteRenamed(bytes("c"), to: bytes("c (1)"))
+    return report
+  }
+
+  private static let messages = Parser(
+    "transfer-messages",
+    samples: [
+      ResourceMessage.offer(OfferHeader(id: 1, fingerprint: 2, kind: .files, entryCount: 3)), .entries([1]),
+      .data(DataHeader(encoding: .zstd, length: 100, offset: 4096, digest: 5)), .digests([1, 2]),
+      .chunks([ChunkDescription(length: 4000, digest: 1)]), .done, .abort(.noSpace, reason: "full"),
+      .request(ContentRequest(.bytes, [0..<10, 20..<4000])), .progress(77), .receipt(report),
+    ].map(\.bytes)
+  ) { input in
+    let message = try input.withUnsafeBytes { try ResourceMessage($0) }
+    // A reason that is not UTF-8 grows when it is repaired, and is then cut.
+    if case .abort = message { return }
+    if case .receipt = message { return }
+    let again = try? message.bytes.withUnsafeBytes { try ResourceMessage($0) }
+    try require("a message survives encoding", again == message)
+  }
+
+  private static var pages: [[UInt8]] {
+    var manifest = Manifest()
+    try? manifest.append(depth: 0, name: bytes("trip"), .init(kind: .folder, permissions: 0o755, seconds: 1))
+    try? manifest.append(
+      depth: 1, name: bytes("a"), .init(kind: .file, size: 900, permissions: 0o644, seconds: 2))
+    try? manifest.append(
+      depth: 1, name: bytes("b"), .init(kind: .link, permissions: 0o777, seconds: 3),
+      linkTarget: bytes("../x"))
+    return Array(manifest.pages)
+  }
+
+  private static let manifest = Parser("manifest", samples: pages) { input in
+    var manifest = Manifest()
+    try manifest.append(page: input)
+    let paths = manifest.indices.map(manifest.path)
+    try require("no path is listed twice", Set(paths).count == paths.count)
+    for index in manifest.indices {
+      try requireInside(paths[index])
+      try require(
+        "only folders hold entries", manifest.parent(of: index).map { manifest[$0].kind == .folder } ?? true)
+      try require("no special mode bits", manifest[index].permissions <= 0o777)
+    }
+    let covered = manifest.pieces(in: 0..<manifest.totalBytes).reduce(0) { $0 + Int64($1.range.count) }
+    try require("the files make up the total", covered == manifest.totalBytes)
+  }
+
+  private static let path = Parser("path", samples: [bytes("a/b/ç.txt"), bytes("...")]) { input in
+    try requireInside(try RelativePath(input).bytes)
+  }
+
+  static func requireInside(_ path: [UInt8]) throws {
+    let names = path.split(separator: UInt8(ascii: "/"), omittingEmptySubsequences: false)
+    try require(
+      "a path stays inside its folder",
+      names.allSatisfy { !["", ".", ".."].map(bytes).contains(Array($0)) && !$0.contains(0) })
+  }
+}
