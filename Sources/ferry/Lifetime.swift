@@ -62,7 +62,10 @@ final class Lifetime: Sendable {
       self.exit(.interrupted)
     }
     // Elsewhere, since the caller may hold a lock that a cancellation handler wants.
-    DispatchQueue.global().async { work?.cancel() }
+    DispatchQueue.global().async {
+      if cause == .interrupt { self.screen.eraseEcho() }
+      work?.cancel()
+    }
   }
 
   private func exit(_ status: ExitStatus) -> Never {

@@ -29,6 +29,19 @@ import Testing
     try await service.waitForEvent("received")
   }
 
+  @Test func aPipedLineWaitsForAChatThatSharesTheHost() async throws {
+    let host = try LAN(hosts: 1)[1]
+    let (alice, bob) = (try await TestDevice("alice", on: host), try await TestDevice("bob", on: host))
+    try await alice.trust(bob, withAddress: true)
+    try await bob.trust(alice)
+    // Alice takes the usual port, so the address she knows for Bob leads back to herself.
+    let inviter = try await alice.serve(["chat", "--to", "bob"])
+    let guest = try bob.start(["chat"])
+    try guest.type("early\n")
+    #expect(try await guest.finish().status == 0)
+    #expect(try await inviter.waitForEvent("message")["text"] == "early")
+  }
+
   @Test func aStrangerIsNeitherInvitedNorLetInUnasked() async throws {
     let lan = try LAN()
     let (alice, bob) = (try await TestDevice("alice", on: lan[1]), try await TestDevice("bob", on: lan[2]))

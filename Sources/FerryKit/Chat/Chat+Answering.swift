@@ -32,6 +32,7 @@ extension Chat {
           }
         case .identify:
           invitation.decline(reason: "it has been asked for too many codes; name it by its whole ID")
+        case .knock: invitation.decline()
         case nil: invitation.decline(reason: "it runs another version of the chat")
         }
       }

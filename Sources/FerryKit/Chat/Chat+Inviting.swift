@@ -37,18 +37,14 @@ extension Chat {
     } do: {
       while true {
         let known: [PeerID: DiscoveredPeer] = seen.value
-        do {
-          if try await reach(guest, among: seen, prompter: prompter) { return }
-        } catch let error as NearbyError where error.code == .unreachable {
-          report(.other(.detail("\(guest.label): \(error)")))
-        }
+        if try await reach(guest, among: seen, prompter: prompter) { return }
         guard ContinuousClock.now < deadline else { throw guest.absence(among: Array(known.values)) }
         try await within(ChatProtocol.redialInterval) { try await seen.wait { $0 != known } }
       }
     }
   }
 
-  /// One attempt. False if no address is known yet.
+  /// One attempt. False if its chat has not been found yet.
   private func reach(
     _ guest: ChatGuest, among seen: Watched<[PeerID: DiscoveredPeer]>, prompter: (any Prompter)?
   )
@@ -58,9 +54,11 @@ extension Chat {
       try await Task.sleep(for: ChatProtocol.rivalTime)
     }
     let found: DiscoveredPeer? = try guest.match(among: seen.value)
-    let addresses: [Address] =
-      (found?.addresses ?? []) + (found == nil || guest.key != nil ? guest.addresses : [])
-    guard !addresses.isEmpty else { return false }
+    let addresses: [Address] = found?.addresses ?? guest.addresses
+    let isGuess: Bool = found == nil && guest.needsDiscovery
+    guard try await isAnswered(at: addresses, by: guest.key ?? found?.peer.id, isGuess: isGuess) else {
+      return false
+    }
     let key: PeerID =
       if let key = guest.key { key } else {
         try await vouchedKey(at: addresses, claimed: found?.peer.id, prompter: prompter)
@@ -69,6 +67,25 @@ extension Chat {
     try await session.invite(
       addresses: addresses, expecting: key, context: ChatProtocol.Purpose.join.context,
       timeout: ChatProtocol.answerTime)
+    return true
+  }
+
+  /// An invitation waits long for a person, so a dead address is ruled out first.
+  private func isAnswered(at addresses: [Address], by key: PeerID?, isGuess: Bool) async throws -> Bool {
+    guard !addresses.isEmpty else { return false }
+    let aside: Session = makeAside()
+    defer { aside.close() }
+    do {
+      try await aside.invite(
+        addresses: addresses, expecting: key, context: ChatProtocol.Purpose.knock.context,
+        timeout: ChatProtocol.knockTime)
+    } catch let error as NearbyError {
+      if [.unreachable, .timedOut].contains(error.code) || (isGuess && error.code == .untrusted) {
+        // Another chat on that host may hold the usual port; discovery will tell where this one is.
+        report(.other(.detail("\(error)")))
+        return false
+      }
+    }
     return true
   }
 

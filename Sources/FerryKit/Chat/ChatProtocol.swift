@@ -8,6 +8,8 @@ package enum ChatProtocol {
     /// A session of two that carries only a pairing code, so that the inviter learns who is there
     /// before that device can hear the group.
     case identify = "ferry-chat/1 identify"
+    /// Declined at once, which tells a chat that is there from an address where nothing answers.
+    case knock = "ferry-chat/1 knock"
 
     var context: Data { Data(rawValue.utf8) }
   }
@@ -27,5 +29,6 @@ package enum ChatProtocol {
   static let lastWordsTime: Duration = .milliseconds(200)
   /// How long a name that nobody vouches for is watched for a second device that claims it too.
   static let rivalTime: Duration = .milliseconds(500)
+  static let knockTime: Duration = .seconds(3)
   static let redialInterval: Duration = .seconds(1)
 }

@@ -25,9 +25,13 @@ extension Command {
     return try await context.withService { service in
       var peers: [PeerQuery] = named
       if peers.isEmpty, let dialog = context.dialog {
+        for payload in payloads { try await payload.checkSource() }
         peers = [try await context.pickPeer("Send to: ", in: service, with: dialog)]
       }
       for payload in payloads {
+        defer {
+          if Task.isCancelled, case .paths = payload { context.console.say("The same command resumes it.") }
+        }
         let status: ExitStatus = try await service.send(payload, to: peers)
         guard status == .done else { return status }
       }

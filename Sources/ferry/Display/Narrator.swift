@@ -57,9 +57,9 @@ struct Narrator {
       guard let reason = transfer.reason else { return [] }
       defer { lastWait = transfer.route + reason }
       let kind: Remark.Kind = lastWait == transfer.route + reason ? .detail : .news
-      return [Remark(kind, sentence("\(transfer.name) \(transfer.route) waits", reason))]
-    case .paused(let transfer): return [Remark(.news, "Paused \(transfer.name) \(transfer.route).")]
-    case .resumed(let transfer): return [Remark(.news, "Resumed \(transfer.name) \(transfer.route).")]
+      return [Remark(kind, sentence(about: transfer, "is", "waiting", reason))]
+    case .paused(let transfer): return [Remark(.news, "Paused \(subject(transfer)).")]
+    case .resumed(let transfer): return [Remark(.news, "Resumed \(subject(transfer)).")]
     case .skipped(_, let path, let reason): return [Remark(.warning, sentence("skipped \(path)", reason))]
     case .renamed(_, let path, let newName): return [Remark(.news, "Saved \(path) as \(newName).")]
     case .delivered(let transfer, let isComplete, let identical):
@@ -73,14 +73,14 @@ struct Narrator {
       return [success("Received", name, transfer, note: "")]
     case .declined(let transfer, let reason):
       let kind: Remark.Kind = transfer.direction == .outgoing ? .failure : .news
-      return [Remark(kind, sentence("\(transfer.name) \(transfer.route) was declined", reason))]
+      return [Remark(kind, sentence(about: transfer, "was", "declined", reason))]
     case .cancelled(let transfer, let reason):
-      return [Remark(.warning, sentence("\(transfer.name) \(transfer.route) was cancelled", reason))]
+      return [Remark(.warning, sentence(about: transfer, "was", "cancelled", reason))]
     case .interrupted(let transfer):
       let hasBegun: Bool = transfer.bytes > 0
       return [
         Remark(
-          hasBegun ? .news : .detail, "Stopped \(transfer.name) \(transfer.route) at \(transfer.amount).")
+          hasBegun ? .news : .detail, "Stopped \(subject(transfer)) at \(transfer.amount).")
       ]
     case .failed(let transfer?, let reason):
       return [Remark(.failure, sentence("\(transfer.name) \(transfer.route) failed", reason))]
@@ -117,6 +117,18 @@ struct Narrator {
     return Remark(.success, "\(verb) \(name.abridged(to: room, mark: theme.ellipsis))\(rest)")
   }
 
+  private func subject(_ transfer: TransferStatus) -> String {
+    "\(transfer.name.abridged(to: width.map { max(16, $0 / 2) } ?? .max, mark: theme.ellipsis)) \(transfer.route)"
+  }
+
+  /// Leaves the state out when the reason names it anyway.
+  private func sentence(about transfer: TransferStatus, _ verb: String, _ state: String, _ reason: String)
+    -> String
+  {
+    let isSaid: Bool = reason.split { !$0.isLetter }.contains(state[...])
+    return sentence(subject(transfer) + (isSaid ? "" : " \(verb) \(state)"), reason)
+  }
+
   private func sentence(_ fact: String, _ reason: String) -> String {
     reason.isEmpty ? fact + "." : "\(fact): \(reason)\(reason.last.map(".?!".contains) == true ? "" : ".")"
   }
@@ -130,7 +142,7 @@ extension TransferStatus {
 extension ServiceStatus {
   var summary: [String] {
     let listening: String? = port.map { port in
-      "Receiving as \"\(printable(name))\" on port \(port)\(isVisible ? "" : ", hidden")"
+      "\(inbox == nil ? "Listening" : "Receiving") as \"\(printable(name))\" on port \(port)\(isVisible ? "" : ", hidden")"
         + (inbox.map { ", into \($0)" } ?? "")
     }
     return [listening, outbox.map { "Watching \($0)" }].compactMap { $0 }

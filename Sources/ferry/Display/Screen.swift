@@ -90,6 +90,11 @@ final class Screen: Sendable {
     }
   }
 
+  /// Removes the `^C` that the terminal echoed, so that what follows starts on a clean line.
+  func eraseEcho() {
+    if isLive, StandardStream.error.isForeground { write("\r\u{1B}[K") }
+  }
+
   /// Hands the terminal to the shell until the job continues.
   func suspend() {
     state.withLock { state in
