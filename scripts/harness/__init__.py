@@ -1,0 +1,1 @@
+"""What scripts/bench and scripts/soak share, and the benchmark's rows."""

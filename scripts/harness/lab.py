@@ -1,0 +1,119 @@
+"""Programs and Ferry devices on the two hosts of scripts/lab."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+MIB: int = 1 << 20
+SENDER: str = "h1"
+RECEIVER: str = "h2"
+ADDRESSES: dict[str, str] = {SENDER: "10.77.0.1", RECEIVER: "10.77.0.2"}
+FERRY_PORT: int = 23779
+
+Process = subprocess.Popen[bytes]
+
+
+def enter_lab() -> None:
+    """Runs this program again inside the lab, unless it is there already."""
+    if "IN_LAB" not in os.environ:
+        lab: str = str(Path(__file__).resolve().parents[1] / "lab")
+        os.execv(lab, [lab, "-n", "2", sys.executable, *sys.argv])
+
+
+def _arguments(host: str | None, command: str) -> list[str]:
+    return [*(["ip", "netns", "exec", host] if host else []), "bash", "-e", "-o", "pipefail", "-c", command]
+
+
+def start(host: str | None, command: str, output: int = subprocess.DEVNULL) -> Process:
+    """Starts a shell command on a host, or beside the bridge when `host` is None."""
+    return subprocess.Popen(_arguments(host, command), stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+
+
+def run(host: str | None, command: str) -> str:
+    """Returns what a shell command prints. Its failure ends this program."""
+    done: subprocess.CompletedProcess[bytes] = subprocess.run(
+        _arguments(host, command), stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    if done.returncode:
+        sys.exit(f"failed ({done.returncode}): {command}\n{done.stderr.decode(errors='replace')[-500:]}")
+    return done.stdout.decode(errors="replace").strip()
+
+
+@contextmanager
+def stopping(process: Process) -> Iterator[Process]:
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def wait_for(what: str, condition: Callable[[], object], seconds: float = 60, pause: float = 0.02) -> None:
+    deadline: float = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            sys.exit(f"waited {seconds:.0f} s for {what}")
+        time.sleep(pause)
+
+
+def wait_for_port(port: int, host: str = RECEIVER) -> None:
+    wait_for(f"a listener on port {port}", lambda: run(host, f"ss -Hltn sport = :{port}"))
+
+
+def wire_bytes() -> int:
+    counters: dict[str, dict[str, int]] = json.loads(run(SENDER, "ip -s -j link show eth0"))[0]["stats64"]
+    return counters["tx"]["bytes"] + counters["rx"]["bytes"]
+
+
+@contextmanager
+def limited_to(rate: str) -> Iterator[None]:
+    run(SENDER, f"tc qdisc add dev eth0 root tbf rate {rate} burst 128kb latency 20ms")
+    yield
+    run(SENDER, "tc qdisc del dev eth0 root")
+
+
+@contextmanager
+def delayed_by(milliseconds: int, folder: Path) -> Iterator[None]:
+    """Delays each direction of the receiver's link. It uses VDE, since not every kernel has netem."""
+    run(
+        None,
+        """for tap in near far; do ip tuntap add $tap mode tap; ip link set $tap up txqueuelen 10000; done
+        ip link add detour up type bridge mcast_snooping 0
+        ip link set p2 master detour; ip link set near master detour; ip link set far master br0""",
+    )
+    hub: Process = start(None, f"exec vde_switch --hub --tap near --sock {folder}/hub < <(sleep infinity)")
+    wait_for("the hub", (folder / "hub" / "ctl").exists)
+    wire: Process = start(None, f"exec wirefilter -v {folder}/hub:tap://far -d {milliseconds} < <(sleep infinity)")
+    with stopping(hub), stopping(wire):
+        run(SENDER, f"ping -c 2 -w 30 {ADDRESSES[RECEIVER]}")
+        yield
+    run(None, "ip link set p2 master br0; for link in near far detour; do ip link delete $link; done")
+
+
+class Device:
+    """A Ferry home on a host."""
+
+    def __init__(self, ferry: str, host: str, home: Path) -> None:
+        self.host: str = host
+        self.home: Path = home
+        self.command: str = f"{ferry} --home {home}"
+        self.id: str = run(host, f"{self.command} id")
+        self.target: str = f"{self.id}@{ADDRESSES[host]}"
+
+    def receive(self, arguments: str = "receive") -> Process:
+        process: Process = start(self.host, f"exec {self.command} {arguments}")
+        wait_for_port(FERRY_PORT, self.host)
+        return process
+
+
+def trusting_pair(ferry: str, folder: Path) -> tuple[Device, Device]:
+    """A sender and a receiver that trust each other and know each other's address."""
+    pair: tuple[Device, Device] = Device(ferry, SENDER, folder / SENDER), Device(ferry, RECEIVER, folder / RECEIVER)
+    for one, other in (pair, pair[::-1]):
+        run(one.host, f"{one.command} trust {other.id} --as {other.host} --address {ADDRESSES[other.host]}")
+    return pair
