@@ -69,6 +69,8 @@ let package: Package = Package(
     // Tests.
     .target(name: "TestSupport", dependencies: ["Platform"], path: "Tests/TestSupport"),
     .testTarget(name: "NearbyTests", dependencies: ["Nearby", "TestSupport"]),
+    .testTarget(name: "NearbyResourcesTests", dependencies: ["NearbyResources", "TestSupport"]),
+    .testTarget(name: "WireTests", dependencies: ["Wire", "TestSupport"]),
     .testTarget(name: "PlatformTests", dependencies: ["Platform", "TestSupport"]),
     .testTarget(name: "FerryKitTests", dependencies: ["FerryKit", "TestSupport"]),
     .testTarget(name: "CommandTests", dependencies: ["ferry", "FerryKit", "Platform", "TestSupport"]),

@@ -1,0 +1,42 @@
+import Testing
+import Wire
+
+struct CompressionGovernorTests {
+  /// Content bytes a second that each level compresses, and the share of the size that it leaves.
+  private static let codec: [Int: (speed: Double, ratio: Double)] = [
+    1: (500e6, 0.25), 3: (300e6, 0.22), 6: (100e6, 0.19), 12: (20e6, 0.17),
+  ]
+
+  /// Sends 2,000 chunks in virtual time and returns the level of each of the last thousand.
+  private func levels(linkRate: Double, shrinks: Bool = true, mayStop: Bool = true) -> [Int?] {
+    var governor = CompressionGovernor(levels: Self.codec.keys.sorted(), mayStop: mayStop)
+    var (now, congested) = (0.0, 0.0)
+    let size = Double(ResourceLimits.chunkBytes)
+    return (0..<2000).map { _ in
+      let level = governor.level
+      let compressing = level.map { size / Self.codec[$0]!.speed } ?? 0
+      let wire = shrinks ? size * (level.map { Self.codec[$0]!.ratio } ?? 1) : size
+      now += max(compressing, wire / linkRate)
+      if wire / linkRate > compressing { congested += wire / linkRate }
+      governor.record(
+        contentBytes: Int(size), wireBytes: Int(wire), compressing: .seconds(compressing), now: .seconds(now),
+        congested: .seconds(congested))
+      return level
+    }.suffix(1000)
+  }
+
+  @Test func aSlowerLinkGetsAHigherLevel() {
+    #expect(Set(levels(linkRate: 1e6)) == [12])
+    #expect(Set(levels(linkRate: 12.5e6)) == [6])
+    #expect(Set(levels(linkRate: 117e6)) == [1])
+  }
+
+  @Test func aLinkFasterThanTheCodecGetsNoCompressionUnlessItIsDemanded() {
+    #expect(Set(levels(linkRate: 2e9)) == [nil])
+    #expect(Set(levels(linkRate: 2e9, mayStop: false)) == [1])
+  }
+
+  @Test func dataThatDoesNotShrinkIsOnlySampled() {
+    #expect((1...100).contains(levels(linkRate: 12.5e6, shrinks: false).compactMap { $0 }.count))
+  }
+}
