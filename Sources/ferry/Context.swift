@@ -25,7 +25,8 @@ struct Context: Sendable {
 
   /// `observe` sees each event after it has been shown.
   func withService<Outcome: Sendable>(
-    observe: @escaping @Sendable (Event) -> Void = { _ in }, _ body: (Service) async throws -> Outcome
+    seesOtherApps: Bool = true, observe: @escaping @Sendable (Event) -> Void = { _ in },
+    _ body: (Service) async throws -> Outcome
   ) async throws -> Outcome {
     let report: @Sendable (Event) -> Void = { event in
       console.report(event, dialog: dialog)
@@ -33,7 +34,8 @@ struct Context: Sendable {
     }
     let home: Home = try await home()
     return try await Service.run(
-      home, routes: routes(for: home.settings), prompter: dialog.map(TerminalPrompter.init), report: report,
+      home, routes: seesOtherApps ? routes(for: home.settings) : [],
+      prompter: dialog.map(TerminalPrompter.init), report: report,
       body)
   }
 

@@ -93,6 +93,19 @@ import Testing
     #expect(bob.home.list("Inbox") == [])
   }
 
+  @Test func aStreamWhoseReaderLeavesEndsSilentlyAndIsNotCalledDelivered() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let receiver = try bob.host.start([
+      "bash", "-o", "pipefail", "-c", "\(bob.shellCommand) receive --stdout --quiet | head -c 2",
+    ])
+    let sent = try await alice.host.run([
+      "bash", "-c", "yes | \(alice.shellCommand) send - --to \(bob.target)",
+    ])
+    #expect(sent.status == 1, "\(sent)")
+    let received = try await receiver.waitForExit()
+    #expect(received.status == 141 && received.output == "y\n" && received.errors == "", "\(received)")
+  }
+
   @Test func aNameIsFoundWithoutAnyIPv4Address() async throws {
     let (alice, bob) = try await TestDevice.trustingPair(hasIPv4: false)
     let receiver = try bob.start(["receive", "--once", "--quiet"])

@@ -79,10 +79,13 @@ import Testing
 
   @Test func pairingShowsOneCodeAndEndsInMutualTrust() async throws {
     let sides = try [alice, bob].map { try $0.start(["pair"], options: Self.terminal) }
-    try await sides[0].waitForText("\"bob\"")
+    for side in sides { try await side.waitForText("> 1  unpaired") }
     try sides[0].type("\r")
     #expect(try await answer(sides[0], "y") == answer(sides[1], "yes"))
-    for side in sides { #expect(try await side.waitForExit().status == 0) }
+    for side in sides {
+      #expect(try await side.waitForExit().status == 0)
+      #expect(!side.output.contains("LocalSend"))
+    }
     let receiver = try await bob.serve(["receive", "--accept", "trusted"])
     #expect(try await alice.run(["send", file, "--to", "bob"]).status == 0)
     try await receiver.waitForEvent("received")

@@ -22,6 +22,13 @@ package struct StandardStream: Sendable {
     return (Int(window.ws_col), Int(window.ws_row))
   }
 
+  /// The error that a write would meet because the pipe's reader has gone.
+  package var closedPipe: SystemError? {
+    var request: pollfd = pollfd(fd: number, events: 0, revents: 0)
+    poll(&request, 1, 0)
+    return request.revents & Int16(POLLERR) == 0 ? nil : SystemError(EPIPE, "write to \(name)")
+  }
+
   package func write(_ text: String) throws(SystemError) {
     var text: String = text
     try text.withUTF8 { bytes in

@@ -44,7 +44,8 @@ extension Command {
     let peer: PeerQuery? = try attended.invocation.operand.map { try PeerQuery($0) }
     var context: Context = attended
     context.dialog = try attended.dialog ?? Dialog(screen: context.console.screen, script: Input.standard())
-    try await context.withService { service in
+    // Only a Ferry can compare a code, so the picker offers nothing else.
+    try await context.withService(seesOtherApps: peer != nil) { service in
       var choose: (@Sendable () async throws -> PeerQuery)?
       if peer == nil, let dialog = attended.dialog {
         choose = { try await attended.pickPeer("Pair with: ", in: service, with: dialog) }

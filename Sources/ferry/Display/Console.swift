@@ -65,6 +65,12 @@ final class Console: Sendable {
 
   /// With a `dialog`, an offer is left for its question to describe.
   func report(_ event: Event, dialog: Dialog? = nil) {
+    // A stream whose reader has had enough, as `head` does, is no failure to tell of.
+    if case .failed = event, isOutputTaken.load(ordering: .relaxed),
+      let error = StandardStream.output.closedPipe
+    {
+      return onWriteFailure(error)
+    }
     if isJSON {
       if event.leadsToQuestion { dialog?.announceQuestion() }
       if case .detail = event, verbosity != .verbose { return }

@@ -61,8 +61,11 @@ struct PeerList {
 
   var descriptions: [String] {
     table(
-      rows.enumerated().map {
-        ["\($0 + 1)", $1.device.label, $1.isNearby ? $1.addresses.first ?? "" : "gone"]
+      rows.enumerated().map { index, row in
+        let place: String = row.isNearby ? row.addresses.first ?? "" : "gone"
+        return [
+          "\(index + 1)", row.device.label, (row.device.id.kind == .localsend ? "LocalSend, " : "") + place,
+        ]
       })
   }
 
