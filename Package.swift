@@ -68,6 +68,9 @@ let package: Package = Package(
 
     // Tests.
     .target(name: "TestSupport", dependencies: ["Platform"], path: "Tests/TestSupport"),
+    .testTarget(
+      name: "GatewayTests", dependencies: ["Gateways", "NearbyHTTP", "TestSupport"],
+      exclude: ["Support/strict_localsend.py"]),
     .testTarget(name: "NearbyTests", dependencies: ["Nearby", "TestSupport"]),
     .testTarget(name: "NearbyResourcesTests", dependencies: ["NearbyResources", "TestSupport"]),
     .testTarget(name: "WireTests", dependencies: ["Wire", "TestSupport"]),

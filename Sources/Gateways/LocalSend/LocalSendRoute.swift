@@ -68,18 +68,18 @@ package final class LocalSendRoute: Route {
 
   private func explained(_ error: any Error, at address: Address) -> any Error {
     guard let failure = error as? HTTPFailure else { return error }
-    let (code, advice): (NearbyError.Code, String) =
+    let (code, message): (NearbyError.Code, String) =
       switch failure.kind {
       case .wrongCertificate:
-        (.untrusted, " Nothing was sent. If the app was reinstalled, forget it and trust it anew.")
-      case .unreachable: (.unreachable, " Open LocalSend on it.")
+        (.untrusted, "the device at \(address) has another certificate, and was sent nothing")
+      case .unreachable: (.unreachable, "LocalSend does not answer at \(address); is the app open?")
       case .handshake:
-        (.unreachable, " Ferry sends only with encryption: check that it is on in LocalSend's settings.")
-      case .broken: (.connectionLost, "")
-      case .replyTooLarge: (.protocolViolation, "")
-      case .setup, .badURL: (.invalidArgument, "")
+        (.unreachable, "there is no TLS at \(address); is encryption on in LocalSend's settings?")
+      case .broken: (.connectionLost, "the connection to \(address) was lost: \(failure)")
+      case .replyTooLarge: (.protocolViolation, "cannot talk to \(address): \(failure)")
+      case .setup, .badURL: (.invalidArgument, "cannot talk to \(address): \(failure)")
       }
     if code == .untrusted || code == .unreachable { station.roster.remove(address) }
-    return NearbyError(code, "cannot use LocalSend at \(address): \(failure).\(advice)")
+    return NearbyError(code, message)
   }
 }

@@ -42,7 +42,7 @@ extension Batch {
     for await _ in bell.stream {
       let isPaused: Bool = transfer.isPaused
       let (ending, deadline): (BatchLedger.Ending?, ContinuousClock.Instant?) = ledger.withLock { ledger in
-        guard ledger.ending == nil, ledger.requests == 0 else { return (ledger.ending, nil) }
+        guard ledger.ending == nil, !ledger.owesAnswer else { return (ledger.ending, nil) }
         if isPaused { ledger.lastActivity = .now }
         let deadline: ContinuousClock.Instant =
           ledger.lastActivity + (ledger.hasOnlyFailuresLeft ? rules.retry : rules.idle)

@@ -41,12 +41,13 @@ final class Batch: Sendable {
   }
 
   func state(of index: Int) throws -> FileState {
-    if ledger.withLock({ $0.arrived.contains(index) }) { return FileState(isDone: true) }
-    let partial: PartialFile? = try update { ledger in
+    // This waits out a commit, so it comes first.
+    let offset: Int64 = ledger.withLock { $0.partials[index] }?.size ?? 0
+    return try update { ledger in
+      if ledger.arrived.contains(index) { return FileState(isDone: true) }
       try checkOpen(index, in: ledger)
-      return ledger.partials[index]
+      return FileState(offset: offset, isPaused: transfer.isPaused)
     }
-    return FileState(offset: partial?.size ?? 0, isPaused: transfer.isPaused)
   }
 
   /// Starts or continues a file. The upload holds the batch open until it is closed.
@@ -67,7 +68,6 @@ final class Batch: Sendable {
       }
       let partial: PartialFile = ledger.partials[index] ?? PartialFile(file, inbox: reception.inbox)
       ledger.partials[index] = partial
-      ledger.requests += 1
       return partial
     }
     return try FileUpload(partial, index: index, from: offset, of: self, request: request, reply: reply)
@@ -76,7 +76,10 @@ final class Batch: Sendable {
   /// Gives up one file at the client's wish.
   func skip(_ index: Int) {
     ledger.withLock { $0.partials[index] }?.discard()
-    update { $0.fail(index, reason: BatchLedger.Ending.cancelledBySender.reason, isFinal: true) }
+    update { ledger in
+      ledger.fail(index, reason: BatchLedger.Ending.cancelledBySender.reason, isFinal: true)
+      ledger.uploads[index] = nil
+    }
   }
 
   func end(_ ending: BatchLedger.Ending) { update { $0.ending = $0.ending ?? ending } }

@@ -34,12 +34,15 @@ struct BatchLedger {
 
   var ending: Ending?
   var partials: [Int: PartialFile] = [:]
-  /// Requests whose answer has not yet been sent. It starts with the offer's own.
-  var requests: Int = 1
+  var isOfferAnswered: Bool = false
+  /// For each file, the latest upload whose answer has not yet been sent. One that was replaced does not
+  /// count, since its dead connection may linger.
+  var uploads: [Int: ObjectIdentifier] = [:]
   var lastActivity: ContinuousClock.Instant = .now
 
   init(files: [ExpectedFile]) { self.files = files }
 
+  var owesAnswer: Bool { !isOfferAnswered || !uploads.isEmpty }
   var openCount: Int { files.count - arrived.count - lost.count }
   var hasOnlyFailuresLeft: Bool { failures.count == openCount }
 

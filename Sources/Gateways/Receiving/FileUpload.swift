@@ -25,6 +25,7 @@ final class FileUpload: HTTPBodySink {
     self.reply = reply
     do {
       writer = try settlingFailure { try partial.claim(from: offset) }
+      batch.update { $0.uploads[index] = ObjectIdentifier(self) }
       try advance(to: offset)
     } catch {
       close()
@@ -51,9 +52,12 @@ final class FileUpload: HTTPBodySink {
 
   func close() {
     if !isSettled && !batch.rules.resumes { fail("the connection was lost", isFinal: false) }
-    let isAlone: Bool = batch.ledger.withLock { $0.requests == 1 && $0.ending == nil && $0.isOpen(index) }
-    if !isSettled && isAlone { batch.transfer.wait(because: "the connection was lost") }
-    batch.update { $0.requests -= 1 }
+    let leavesBatchIdle: Bool = batch.update { ledger in
+      guard ledger.uploads[index] == ObjectIdentifier(self) else { return false }
+      ledger.uploads[index] = nil
+      return ledger.uploads.isEmpty && ledger.ending == nil && ledger.isOpen(index)
+    }
+    if leavesBatchIdle && !isSettled { batch.transfer.wait(because: "the connection was lost") }
   }
 
   private func advance(to size: Int64) throws {

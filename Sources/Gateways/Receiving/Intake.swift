@@ -61,7 +61,7 @@ final class Intake<Details: Sendable>: Sendable {
       return reply(batch, offer)
     } afterwards: {
       if let opened {
-        opened.update { $0.requests -= 1 }
+        opened.update { $0.isOfferAnswered = true }
       } else {
         self.state.withLock { $0.seats[seat] = nil }
       }

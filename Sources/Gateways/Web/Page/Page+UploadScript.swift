@@ -105,6 +105,8 @@ extension Page {
             this.row.className = "sending";
             reply = await call(this, "PUT", `${path}?offset=${reply.offset}`,
               { body: this.file.slice(reply.offset), onProgress: this.meter(reply.offset) });
+            // An earlier attempt may have finished the file after all.
+            if (reply.status === 410) reply = await call(this, "GET", path);
             continue;
           }
           if (![0, 200, 408, 409].includes(reply.status)) {

@@ -1,0 +1,104 @@
+import Foundation
+import Platform
+import TestSupport
+import Testing
+
+@testable import Gateways
+
+struct FormatTests {
+  @Test(arguments: [
+    ("bytes=0-0", ByteRange.part(0..<1)), ("BYTES=3-", .part(3..<10)), ("bytes=-4", .part(6..<10)),
+    ("bytes=-40", .part(0..<10)), ("bytes=8-99999999999999999999", .part(8..<10)),
+    ("bytes=10-", .unsatisfiable),
+    ("bytes=99999999999999999999-", .unsatisfiable), ("bytes=20-30", .unsatisfiable),
+    ("bytes=-0", .unsatisfiable),
+    ("bytes=5-2", .whole), ("bytes=0-1,4-5", .whole), ("bytes=-", .whole), ("bytes=+1-2", .whole),
+    ("lines=1-2", .whole),
+  ])
+  func aRangeOfTenBytes(header: String, expected: ByteRange) {
+    #expect(ByteRange(header: header, length: 10) == expected)
+  }
+
+  @Test func timestampsTakeAnyFractionAndZone() {
+    let base: Int64 = 1_714_557_600
+    #expect(FileTime(timestamp: "2024-05-01T10:00:00Z") == FileTime(seconds: base))
+    #expect(
+      FileTime(timestamp: "2024-05-01t04:30:00.1234567891-05:30")
+        == FileTime(seconds: base, nanoseconds: 123_456_789))
+    #expect(FileTime(timestamp: "1969-12-31T23:59:59.5Z") == FileTime(seconds: -1, nanoseconds: 500_000_000))
+    for text in ["", "2024-05-01", "2024-05-01T10:00:00", "2024-13-01T10:00:00Z", "2024-05-01T10:00:00Zx"] {
+      #expect(FileTime(timestamp: text) == nil)
+    }
+    var generator = SeededGenerator(seed: 1)
+    for _ in 0..<200 {
+      let time = FileTime(
+        seconds: .random(in: -1 << 31...1 << 33, using: &generator),
+        nanoseconds: 1000 * .random(in: 0..<1_000_000, using: &generator))
+      #expect(FileTime(timestamp: time.timestamp) == time)
+    }
+  }
+
+  @Test func damagedJSONIsRefusedOrStaysInsideTheInbox() throws {
+    let sample = try uploadRequest([
+      offered("a/.b./c", size: 12, ["metadata": ["modified": "2024-05-01T10:00:00.5Z"]])
+    ])
+    let alphabet = Array(#"./\"u0-e{}[],:9d8"#.utf8) + [0, 0xFF]
+    var generator = SeededGenerator(seed: 2)
+    var accepted = 0
+    for _ in 0..<4000 {
+      var bytes = sample
+      for _ in 0..<2 {
+        bytes[.random(in: bytes.indices, using: &generator)] =
+          alphabet[.random(in: alphabet.indices, using: &generator)]
+      }
+      guard case .files(let files)? = try? UploadRequest(json: bytes).content() else { continue }
+      accepted += 1
+      #expect(files.allSatisfy { $0.file.size >= 0 && !$0.file.path.components.contains(Array("..".utf8)) })
+    }
+    #expect((1..<4000).contains(accepted))
+  }
+
+  @Test func aShortPreviewIsNotTakenForTheWholeFile() throws {
+    let file = offered("long.txt", size: 5000, ["fileType": "text/plain", "preview": "The start"])
+    guard case .files = try UploadRequest(json: uploadRequest([file])).content() else {
+      throw TestFailure("taken as a message")
+    }
+  }
+
+  @Test func aLockOutEndsAndCoversManyAddresses() throws {
+    var lock = PINLock(pin: "1")
+    let start = ContinuousClock.now
+    func status(_ guess: String, _ host: String, after delay: Duration = .zero) -> Int {
+      do { try lock.check(guess, from: host, at: start + delay) } catch { return Refusal(error).status }
+      return 200
+    }
+    #expect((0..<30).allSatisfy { status("2", "host \($0)") == 401 })
+    #expect(status("1", "another") == 429)
+    #expect(status("1", "another", after: GatewayLimits.lockOut) == 200)
+  }
+
+  /// The large member is a hole in the archive, and is only listed; the one beyond it is read.
+  @Test func zip64RecordsLocateAMemberBeyondFourGiB() async throws {
+    let scratch = try Scratch()
+    let archive = try FileHandle(forWritingTo: URL(filePath: scratch.write("big.zip", "")))
+    let tail = Array("tail".utf8)
+    var directory: [UInt8] = []
+    for (name, size, content) in [("hole", Int64(5) << 30, []), ("after", 4, tail)] {
+      let member = ZipMember(
+        path: Array(name.utf8), kind: .file, size: size, permissions: 0o644, modified: .now)
+      let checksum = content.withUnsafeBytes { crc32(continuing: 0, $0) }
+      directory += member.listing(checksum: checksum, offset: Int64(try archive.offset()))
+      try archive.write(contentsOf: member.header + content)
+      try archive.seek(toOffset: archive.offset() + UInt64(size) - UInt64(content.count))
+      try archive.write(contentsOf: member.trailer(checksum: checksum))
+    }
+    let start = Int64(try archive.offset())
+    try archive.write(
+      contentsOf: directory + ZipMember.ending(count: 2, directory: start..<start + Int64(directory.count)))
+    #expect(
+      try await TestProcess(["unzip", "-p", scratch["big.zip"], "after"]).finish().description
+        == "exit 0\ntail")
+    #expect(
+      try await TestProcess(["unzip", "-l", scratch["big.zip"]]).finish().output.contains("5368709120"))
+  }
+}
