@@ -20,6 +20,7 @@ enum KitLimits {
   // Reaching a device.
   /// Covers TCP's third retransmission of the opening packet, at 7 s.
   static let dialTime: Duration = .seconds(8)
+  static let shortestPatience: Duration = .seconds(1)
   static let concurrentDials: Int = 4
   static let firstRetry: Duration = .milliseconds(100)
   static let longestRetry: Duration = .seconds(15)

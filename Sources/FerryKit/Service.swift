@@ -20,6 +20,9 @@ package final class Service: Sendable {
     /// `ferry pair` takes requests up itself, one at a time.
     let isPairingCommand: Watched<Bool> = Watched(false)
 
+    /// How long a user waits for a device. Even `--timeout 0` leaves time for one attempt.
+    var patience: Duration { max(home.settings.timeout, KitLimits.shortestPatience) }
+
     func report(_ event: Event) { feed.report(event) }
   }
 

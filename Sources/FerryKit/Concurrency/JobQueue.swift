@@ -32,7 +32,7 @@ final class JobQueue: Sendable {
   /// Runs jobs until cancelled, which cancels those that are running.
   @Sendable func run() async {
     await withDiscardingTaskGroup { group in
-      while !Task.isCancelled, let job = try? await state.take(nextJob) {
+      while !Task.isCancelled, let job = try? await takeJob() {
         group.addTask {
           await job()
           self.state.update { $0.running -= 1 }
@@ -42,6 +42,8 @@ final class JobQueue: Sendable {
   }
 
   func waitUntilIdle() async throws { try await state.wait { $0.waiting.isEmpty && $0.running == 0 } }
+
+  private func takeJob() async throws -> Job { try await state.take(nextJob) }
 
   private func nextJob(_ state: inout State) -> Job? {
     guard state.running < width, let job = state.waiting.popFirst() else { return nil }

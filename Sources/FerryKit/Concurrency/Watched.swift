@@ -49,7 +49,7 @@ final class Watched<Value: Sendable>: Sendable {
   }
 
   func wait(until condition: (Value) -> Bool) async throws {
-    try await first { condition($0) ? () : nil }
+    let _: Bool = try await first { condition($0) ? true : nil }
   }
 
   /// Waits until `claim` finds something, and makes its change in the same step. With nil it must change nothing.
@@ -63,6 +63,11 @@ final class Watched<Value: Sendable>: Sendable {
       if let result { return result }
       try await change(after: version)
     }
+  }
+
+  /// Waits until `attempt` succeeds. When it returns false it must change nothing.
+  func claim(_ attempt: (inout Value) -> Bool) async throws {
+    let _: Bool = try await take { attempt(&$0) ? true : nil }
   }
 
   private static func advance(_ state: inout State) -> [Waiter] {

@@ -103,7 +103,8 @@ struct ControlServer: Sendable {
       {
         try await service.desk.attend(request) { code in
           try? await line.send(.code(code: code))
-          return (try? await answer.first { $0 }) ?? false
+          try? await answer.wait { $0 != nil }
+          return answer.value == true
         }
       },
       {

@@ -63,7 +63,9 @@ package struct Device: Hashable, Sendable, Codable {
   package var label: String {
     if isTrusted { return name }
     if id.kind == .anonymous { return "guest \"\(name)\" (\(id.short))" }
-    return "\(standing == .blocked ? "blocked" : "unpaired") \"\(name)\" (\(id.short))"
+    let warning: String = standing == .blocked ? "blocked" : "unpaired"
+    // A device that was named by its ID has no other name until it answers.
+    return name == id.short ? "\(warning) device \(name)" : "\(warning) \"\(name)\" (\(id.short))"
   }
 
   /// Every address worth trying, best first.

@@ -55,7 +55,7 @@ final class Pairing: Sendable {
       guard let chosen else { try await untilCancelled() }
       want(chosen)
       let destination: Destination = try await Resolver(service).resolve(
-        chosen, timeout: service.home.settings.timeout)
+        chosen, timeout: service.patience)
       state.update { $0.isWanted = { $0.id == destination.device.id } }
       return destination
     }
@@ -99,7 +99,7 @@ final class Pairing: Sendable {
 
   private func invite(_ destination: Destination) async throws -> Device {
     try destination.checkNotBlocked()
-    let call: Call = try await service.call(destination, for: .pair, timeout: service.home.settings.timeout)
+    let call: Call = try await service.call(destination, for: .pair, timeout: service.patience)
     defer { call.close() }
     let talk: PairingTalk = PairingTalk(call, in: service)
     let device: Device = talk.device

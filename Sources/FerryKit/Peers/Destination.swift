@@ -6,6 +6,5 @@ struct Destination: Sendable {
   /// Whether the user named this very key, so that it needs no pairing.
   var isPinned: Bool = false
 
-  /// For messages. A device known only by an ID has no name of its own yet.
-  var label: String { device.name == device.id.short ? device.name : device.label }
+  var label: String { device.label }
 }

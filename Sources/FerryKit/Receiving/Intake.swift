@@ -64,10 +64,10 @@ final class Intake: Sendable {
   private func handle(_ offer: ResourceOffer) async {
     let key: Key = Key(sender: offer.peer.id, resource: offer.id)
     state.update { if $0.running[key] != nil { $0.running[key] = true } }
-    let turn: Void? = try? await state.take { state in
-      guard state.running[key] == nil else { return nil }
+    let turn: Void? = try? await state.claim { state in
+      guard state.running[key] == nil else { return false }
       state.running[key] = false
-      return ()
+      return true
     }
     guard turn != nil else { return }
     defer { state.update { $0.running[key] = nil } }

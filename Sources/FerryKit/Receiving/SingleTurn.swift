@@ -3,10 +3,10 @@ final class SingleTurn: Sendable {
   private let holder: Watched<TrackedTransfer?> = Watched(nil)
 
   func take(_ transfer: TrackedTransfer) async throws {
-    try await holder.take { holder -> Void? in
-      guard holder == nil || holder === transfer else { return nil }
+    try await holder.claim { holder in
+      guard holder == nil || holder === transfer else { return false }
       holder = transfer
-      return ()
+      return true
     }
   }
 

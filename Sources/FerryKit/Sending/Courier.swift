@@ -36,7 +36,14 @@ package final class Courier: Sendable {
 
   /// Returns once the device is connected. The connection is kept for deliveries that follow at once.
   func waitUntilReachable(_ destination: Destination) async throws {
-    try await withLink(to: destination, isAttended: false) { _ = try await $0.line() }
+    try await withLink(to: destination, isAttended: false) { link in
+      try await alongside { [service] in
+        let impostor: String = try await link.dialer.obstacle.first(\.impostor)
+        service.report(.warning(impostor))
+      } do: {
+        _ = try await link.line()
+      }
+    }
   }
 
   /// Lends the link to a destination, making one if none is alive.

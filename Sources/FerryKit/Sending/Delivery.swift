@@ -56,6 +56,9 @@ struct Delivery: Sendable {
     while true {
       do {
         return try await attempt(resource, tracked)
+      } catch let error as FerryError where error.status == .unreachable && tracked.isPaused {
+        // Nobody is waiting for a paused transfer, so its time cannot run out.
+        continue
       } catch let error as NearbyError where !tracked.isCancelled && !Task.isCancelled {
         if error.code == .sourceChanged, let rescan, rescans < KitLimits.rescans {
           rescans += 1

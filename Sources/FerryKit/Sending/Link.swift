@@ -31,10 +31,10 @@ final class Link: Sendable {
 
   /// Runs `body` while no other delivery does, for protocols that take one transfer at a time.
   func alone<Result>(_ body: () async throws -> Result) async throws -> Result {
-    try await state.take { state -> Void? in
-      guard !state.isLent else { return nil }
+    try await state.claim { state in
+      guard !state.isLent else { return false }
       state.isLent = true
-      return ()
+      return true
     }
     defer { state.update { $0.isLent = false } }
     return try await body()

@@ -75,7 +75,7 @@ extension Service {
 
   /// A key that the user trusts, named in full, or has just confirmed by code.
   private func vouchedDestination(for peer: PeerQuery) async throws -> Destination {
-    var destination: Destination = try await Resolver(parts).resolve(peer, timeout: home.settings.timeout)
+    var destination: Destination = try await Resolver(parts).resolve(peer, timeout: parts.patience)
     try destination.checkNotBlocked()
     if destination.isPinned || destination.device.isTrusted { return destination }
     guard let prompter = parts.prompter else {
@@ -90,7 +90,7 @@ extension Service {
 
   private func delivery(of resource: Resource, to destination: Destination) -> Delivery {
     var delivery: Delivery = Delivery(resource, to: destination, by: courier)
-    delivery.patience = home.settings.timeout
+    delivery.patience = parts.patience
     return delivery
   }
 
