@@ -109,6 +109,16 @@ struct StoreTests {
     #expect(try await Home(settings).store.trusted.count == 8)
   }
 
+  @Test func theLogThatBriefCommandsLeaveBehindStaysShort() async throws {
+    let settings = Settings(home: folder.localPath("brief"), name: "me")
+    let peer = Device(id: try newDeviceID(), name: "x")
+    for _ in 1...150 {
+      let store = try await Home(settings).store
+      try await store.forgetSend(seed: try await store.seed(forSending: "source", named: "x", to: peer))
+    }
+    #expect((1..<600_000).contains(try folder.read("brief/state/ferry.db-wal").count))
+  }
+
   @Test func aStoreOfANewerFormatIsRefused() async throws {
     try store.database.execute("PRAGMA user_version = 2")
     let error = await #expect(throws: Database.Failure.self) {

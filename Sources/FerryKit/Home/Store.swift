@@ -26,6 +26,7 @@ package final class Store: Sendable {
   /// Blocks.
   init(at path: LocalPath) throws {
     database = try Database(at: path, migrations: Self.migrations)
+    database.keepLogAcrossRuns()
     try readDevices()
   }
 

@@ -46,6 +46,11 @@ extension Database {
       }
     }
 
+    func keepLog(upToPages pages: Int32) {
+      ferry_sqlite_keep_log(handle)
+      sqlite3_wal_autocheckpoint(handle, pages)
+    }
+
     func script(_ sql: String) throws(Failure) { try check(sqlite3_exec(handle, sql, nil, nil, nil)) }
 
     func atomically<Result>(_ body: () throws -> Result) throws -> Result {

@@ -27,6 +27,10 @@ package final class Database: Sendable {
     self.observer = observer
   }
 
+  /// For a file that brief commands write: closing it no longer flushes the log into it, which would cost each
+  /// of them several waits for the disk. The log is kept short instead, since each opening reads it.
+  package func keepLogAcrossRuns() { connection.withLock { $0.keepLog(upToPages: 128) } }
+
   package func query(_ sql: String, _ values: any DatabaseValue...) throws -> [Row] {
     try connection.withLock { try $0.run(sql, values) }
   }
