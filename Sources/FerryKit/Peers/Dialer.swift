@@ -79,12 +79,8 @@ final class Dialer: Sendable {
       })
     if let result { return result }
     if let impostor = obstacle.value.impostor { throw FerryError(.refused, impostor) }
-    let cause: String = obstacle.value.lastError.map { " (\($0))" } ?? ""
-    throw FerryError(
-      .unreachable,
-      "cannot reach \(destination.label)\(cause). Check that Ferry is receiving there; "
-        + "`ferry doctor \(destination.device.isTrusted ? destination.device.name : "PEER")` looks for the cause."
-    )
+    let operand: String = destination.device.isTrusted ? destination.device.name : "PEER"
+    throw FerryError(unreachable: destination.label, operand: operand, cause: obstacle.value.lastError)
   }
 
   private func addresses(with cue: Neighbourhood.Cue) -> [String] {
@@ -150,12 +146,12 @@ final class Dialer: Sendable {
 
   private func note(_ error: NearbyError) {
     service.neighbourhood.followNetwork()
-    service.report(.detail("cannot reach \(destination.label): \(error)"))
+    service.report(.detail("\(destination.label): \(error)"))
     obstacle.update { obstacle in
       obstacle.lastError = error
       guard error.code == .untrusted, obstacle.impostor == nil else { return }
       obstacle.impostor =
-        "nothing was sent: another key answers in place of \(destination.label) (\(error)). \(advice)"
+        "nothing was sent: another key answers in place of \(destination.label). \(advice)"
       // An address that was only remembered may simply have passed to another machine.
       obstacle.isBlatant = destination.address != nil || destination.device.address != nil
     }
@@ -184,5 +180,14 @@ final class Dialer: Sendable {
   private var advice: String {
     guard destination.device.isTrusted else { return "Check the ID and the address." }
     return "If that device has a new identity, run `ferry forget \(destination.device.name)` and pair again."
+  }
+}
+
+extension FerryError {
+  init(unreachable device: String, operand: String, cause: NearbyError?) {
+    let what: String =
+      cause?.message
+      ?? "cannot reach \(device): it was not found. Check that Ferry is receiving there."
+    self.init(.unreachable, "\(what) `ferry doctor \(operand)` looks for the cause.")
   }
 }

@@ -53,13 +53,7 @@ struct Resolver: Sendable {
     }
     if let found { return found }
     let name: String = printable(word)
-    if isAddress {
-      let cause: String = lastError.value.map { " (\($0))" } ?? ""
-      throw FerryError(
-        .unreachable,
-        "cannot reach \(name)\(cause). Check that it is receiving; `ferry doctor \(name)` looks for the cause."
-      )
-    }
+    if isAddress { throw FerryError(unreachable: name, operand: name, cause: lastError.value) }
     let candidates: [Device] = store.trusted + service.neighbourhood.claimants(of: kind)
     throw FerryError(
       .unreachable,

@@ -131,7 +131,7 @@ struct Delivery: Sendable {
   {
     try await alongside {
       try await Task.sleep(for: Self.silentWait)
-      tracked.wait(because: "waiting for \(tracked.status.peer.label) to accept", unlessStarted: true)
+      tracked.wait(because: "waiting to be accepted", unlessStarted: true)
     } do: {
       try await send()
     }
@@ -141,7 +141,7 @@ struct Delivery: Sendable {
     try await alongside {
       try await Task.sleep(for: Self.silentWait)
       for await obstacle in link.dialer.obstacle.values {
-        tracked.wait(because: obstacle.impostor ?? "waiting for \(destination.label) to appear")
+        tracked.wait(because: obstacle.impostor ?? "waiting for the device to appear")
       }
     } do: {
       try await unlessCancelled(tracked) {
