@@ -16,7 +16,6 @@ struct Refusal: Error, Equatable {
   }
 
   static let notFound: Refusal = Refusal(404, "There is nothing at this address.")
-  static let noSpace: Refusal = Refusal(507, "The receiver does not have enough free space.")
 
   var response: HTTPResponse { HTTPResponse(status: status, json: ["message": message]) }
 }

@@ -95,6 +95,7 @@ final class Batch: Sendable {
 
   /// Throws unless the file may still be uploaded.
   func checkOpen(_ index: Int, in ledger: BatchLedger) throws {
+    if let refusal = ledger.refusals[index] { throw refusal }
     switch ledger.ending {
     case .cancelledHere: throw Refusal(rules.gone, "The receiver cancelled the transfer.")
     case .expired: throw Refusal(rules.gone, "The transfer was silent for too long.")

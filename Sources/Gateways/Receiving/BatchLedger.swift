@@ -34,6 +34,8 @@ struct BatchLedger {
 
   var ending: Ending?
   var partials: [Int: PartialFile] = [:]
+  /// What to tell a client that missed the answer to a file that could not be saved.
+  var refusals: [Int: Refusal] = [:]
   var isOfferAnswered: Bool = false
   /// For each file, the latest upload whose answer has not yet been sent. One that was replaced does not
   /// count, since its dead connection may linger.

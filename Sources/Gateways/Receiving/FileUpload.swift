@@ -1,5 +1,4 @@
 import FerryKit
-import Nearby
 import NearbyResources
 import PlatformHTTP
 
@@ -83,9 +82,10 @@ final class FileUpload: HTTPBodySink {
         fail(refusal.reason, isFinal: false)
         throw refusal
       default:
-        fail("\(error)", isFinal: true)
-        throw (error as? NearbyError)?.code == .noSpace
-          ? Refusal.noSpace : Refusal(500, "The receiver could not save the file.")
+        let trouble: StorageTrouble = StorageTrouble(error)
+        batch.update { $0.refusals[index] = trouble.refusal }
+        fail(trouble.reason, isFinal: true)
+        throw trouble.refusal
       }
     }
   }

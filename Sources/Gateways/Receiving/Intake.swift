@@ -130,8 +130,9 @@ final class Intake<Details: Sendable>: Sendable {
     do {
       if offer.text == nil { try reception.inbox.checkSpace(for: total, name: transfer.status.name) }
     } catch {
-      errands.start { await transfer.fail("\(error)") }
-      throw Refusal.noSpace
+      let trouble: StorageTrouble = StorageTrouble(error)
+      errands.start { await transfer.fail(trouble.reason) }
+      throw trouble.refusal
     }
     return transfer
   }

@@ -77,6 +77,17 @@ struct UploadTests {
     try await desk.waitUntilInboxIsUntouched()
   }
 
+  @Test func aDiskThatFillsIsNamedOnBothSides() async throws {
+    let disk = try Scratch(capacity: 4 << 20)
+    let desk = try await Receiver(["--web", "--inbox", disk["Inbox"]])
+    let file = try await desk.web.offer(["a": 2 << 20]) + "/0"
+    try disk.write("other", randomBytes: 3 << 20)
+    #expect(try await desk.web("PUT", file, body: [UInt8](repeating: 1, count: 2 << 20)).status != 200)
+    #expect(try await desk.process.waitForEvent("failed")["reason"]?.contains("space") == true)
+    #expect(try await desk.web("GET", file).status == 507)
+    try await disk.waitUntilInboxIsUntouched()
+  }
+
   @Test func aLinkInTheInboxIsNotFollowed() async throws {
     let desk = try await Receiver(["--web"])
     let outside = try Scratch()

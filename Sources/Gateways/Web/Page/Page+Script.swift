@@ -10,7 +10,7 @@ extension Page {
       const units = ["B", "kB", "MB", "GB", "TB"];
       let unit = 0;
       while (bytes >= 999.5 && unit < units.length - 1) { bytes /= 1000; unit++; }
-      return `${bytes.toFixed(unit && bytes < 99.95 ? 1 : 0)} ${units[unit]}`;
+      return `${bytes.toFixed(unit && bytes < 99.95 ? 1 : 0)}\u00a0${units[unit]}`;
     }
 
     function addRow(name) {
@@ -23,10 +23,10 @@ extension Page {
     function showDownloads(info) {
       info.items.forEach((item, index) => {
         const row = addRow(item.name), link = document.createElement("a");
-        const contents = item.isFolder ? `Folder · ${counted(item.files, "file")} · ` : "";
+        const contents = item.isFolder ? `ZIP · ${counted(item.files, "file")} · ` : "";
         row.querySelector(".detail").textContent = contents + size(item.size);
         link.className = info.items.length > 1 ? "button" : "button primary";
-        link.textContent = item.isFolder ? "Download ZIP" : "Download";
+        link.textContent = "Download";
         link.href = `${base}/items/${index}`;
         link.setAttribute("download", "");
         link.setAttribute("aria-label", `Download ${item.name}`);

@@ -20,9 +20,10 @@ extension Page {
     .hint { color: var(--soft); }
     @media (pointer: coarse) { .hint { display: none; } }
     .choices { display: flex; flex-wrap: wrap; gap: .6rem; justify-content: center; margin-top: 1rem; }
-    button, .button { flex: none; display: inline-flex; align-items: center; min-height: 2.75rem;
-      padding: 0 1rem; border: 1px solid var(--line); border-radius: .6rem; background: var(--card);
-      color: var(--ink); font: inherit; font-weight: 600; text-decoration: none; cursor: pointer; }
+    button, .button { flex: none; display: inline-flex; align-items: center; justify-content: center;
+      min-height: 2.75rem; padding: 0 1rem; border: 1px solid var(--line); border-radius: .6rem;
+      background: var(--card); color: var(--ink); font: inherit; font-weight: 600; text-decoration: none;
+      cursor: pointer; }
     button:hover, .button:hover { border-color: var(--accent); }
     .primary { background: var(--accent); border-color: var(--accent); color: var(--on-accent); }
     :focus-visible { outline: 3px solid var(--accent); outline-offset: 2px; }
@@ -46,6 +47,13 @@ extension Page {
     progress::-webkit-progress-bar { background: var(--line); }
     progress::-webkit-progress-value { background: var(--accent); }
     progress::-moz-progress-bar { background: var(--accent); }
+    @media (max-width: 30rem) {
+      #drop { padding: 1rem; }
+      .choices { flex-direction: column; margin-top: .5rem; }
+      li { gap: .6rem; padding: .7rem .8rem; font-size: .9375rem; }
+      li button, li .button { padding: 0 .7rem; font-size: .875rem; }
+      .detail { font-size: .8125rem; }
+    }
     footer { margin-top: 1.5rem; color: var(--soft); font-size: .8125rem; text-align: center; }
     """
 }
