@@ -19,8 +19,8 @@ struct TimeLimitTests {
     (settings.port, settings.webPort, settings.localsendPort) = (0, 0, 0)
     (settings.interfaces, settings.accept, settings.hidden, settings.notify) = (["lo"], .all, true, false)
     let events = Locked<[Event]>([])
-    try await Service.run(Home(settings), report: { event in events.withLock { $0.append(event) } }) {
-      service in
+    let report: @Sendable (Event) -> Void = { event in events.withLock { $0.append(event) } }
+    try await Service.run(Home(settings), report: report) { service in
       let reception = try await Reception(service)
       let web = try WebReceiver(reception, settings: settings, stall: stall, idle: idle)
       let localsend = try await LocalSendReceiver(

@@ -14,7 +14,7 @@ extension Command {
       """
     ],
     options: [.expire, .webPort, .limit], examples: ["ferry share report.pdf Photos --expire 10m"],
-    isService: { _ in true }
+    isService: \.isEndless
   ) { context in
     let lifetime: Duration? = try context.invocation.value(of: .expire, as: .duration)
     let resource: Resource = try await Resource.files(at: context.invocation.paths).scanned()
@@ -55,6 +55,11 @@ extension Option {
     Option("localsend-port", "N", "The port for LocalSend (default: 53317).", isSetting: true),
     Option("localsend-pin", "PIN", "Ask LocalSend senders for this PIN.", isSetting: true),
   ]
+}
+
+extension Invocation {
+  /// A share has no end of its own to fall short of, so being stopped is how it finishes.
+  fileprivate var isEndless: Bool { true }
 }
 
 extension Context {

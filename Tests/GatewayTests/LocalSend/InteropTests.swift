@@ -53,6 +53,17 @@ struct InteropTests {
     #expect(daemon.home.list("Downloads") == [])
   }
 
+  @Test func aFerryThatOnlyLooksAroundIsNotListed() async throws {
+    let lan = try LAN(hosts: 3)
+    let (alice, bob) = (try await TestDevice("alice", on: lan[1]), try await TestDevice("bob", on: lan[2]))
+    let looking = try alice.start(["peers", "--json", "--wait", "80"])
+    try await lan[1].waitUntilInLocalSendGroup()
+    #expect(try await bob.run(["peers", "--wait", "3"]).status == 0)
+    let phone = try await StrictReceiver(on: lan[3], for: alice)
+    try await looking.waitForEvent("peer-found") { $0["id"] == "localsend:\(phone.identity.fingerprint)" }
+    #expect(looking.events.filter { $0.name == "peer-found" }.count == 1)
+  }
+
   @Test func twoFerriesFindEachOtherWithOnlyLinkLocalIPv6() async throws {
     let lan = try LAN(hasIPv4: false)
     let (alice, bob) = (try await TestDevice("alice", on: lan[1]), try await TestDevice("bob", on: lan[2]))

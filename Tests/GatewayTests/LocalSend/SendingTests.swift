@@ -21,15 +21,9 @@ struct SendingTests {
     try await desk.run(["send", files["trip"], "--to", phone.target] + options)
   }
 
-  private func waitUntilDeskListens() async throws {
-    try await waitUntil("the multicast group to be joined") {
-      try await desk.host.shell("ip maddress show dev eth0").contains("224.0.0.167")
-    }
-  }
-
   @Test func thePickerOffersIt() async throws {
     let send = try desk.start(["send", files["trip"]], options: .init(terminalColumns: 80))
-    try await waitUntilDeskListens()
+    try await desk.host.waitUntilInLocalSendGroup()
     let phone = try await phone()
     try await send.waitForText("Strict Phone")
     try send.type("Strict\r")
@@ -134,7 +128,7 @@ struct SendingTests {
     #expect(try await desk.run(["trust", "localsend:\(identity.fingerprint)", "--as", "phone"]).status == 0)
     try desk.home.write("Outbox/@phone/note.txt", "note")
     let watcher = try await desk.serve(["watch"])
-    try await waitUntilDeskListens()
+    try await desk.host.waitUntilInLocalSendGroup()
     let phone = try await StrictReceiver(on: desk.lan[2], for: desk, identity: identity)
     try await watcher.waitForEvent("delivered")
     #expect(try phone.folder.text("note.txt") == "note")

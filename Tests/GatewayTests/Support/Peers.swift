@@ -84,3 +84,11 @@ func isolated(in home: Scratch) -> TestProcess.Options {
   let names = ["HOME", "TMPDIR"] + ["CONFIG", "STATE", "DATA", "CACHE"].map { "XDG_\($0)_HOME" }
   return TestProcess.Options(environment: Dictionary(uniqueKeysWithValues: names.map { ($0, home.path) }))
 }
+
+extension LabHost {
+  func waitUntilInLocalSendGroup() async throws {
+    try await waitUntil("the multicast group to be joined") {
+      try await shell("ip maddress show dev eth0").contains("224.0.0.167")
+    }
+  }
+}

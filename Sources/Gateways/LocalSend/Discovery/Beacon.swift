@@ -79,7 +79,9 @@ final class Beacon: Sendable {
           at: address, isEncrypted: info.isEncrypted, pinning: nil, as: identity)
         let (alias, fingerprint): (String, Fingerprint?) = try await device.identify(
           introducing: ownPort.map(identity.info))
-        guard let fingerprint, fingerprint != identity.fingerprint else { return roster.remove(address) }
+        guard let fingerprint, fingerprint != identity.fingerprint, info.isPassing != true else {
+          return roster.remove(address)
+        }
         roster.add(Device(id: fingerprint.id, name: alias), at: address)
       } catch {
         // Older apps accept an answer by multicast when their server cannot be reached.
