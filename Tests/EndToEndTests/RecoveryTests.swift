@@ -78,6 +78,40 @@ struct RecoveryTests {
     #expect(try await differences(between: source, and: disk["Inbox/big"]) == "")
   }
 
+  @Test func anAbandonedPartialExpires() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    try bob.home.write("config.json", #"{"partial-expiry": "1s"}"#)
+    let receiver = try await bob.serve(["receive"])
+    let source = try alice.home.write("big", randomBytes: 8 << 20)
+    let sender = try alice.start(["send", source, "--to", bob.target, "--limit", "300k"])
+    try await receiver.waitForProgress(beyond: 600_000)
+    #expect(bob.home.list("Inbox/.ferry").count == 1, "one in use is kept, however old")
+    try await sender.kill()
+    try await waitUntil("the partial to go") { bob.home.list("Inbox/.ferry").isEmpty && receiver.isRunning }
+  }
+
+  @Test func aSendToAnInboxThatCannotBeWrittenEndsWithTheCause() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let receiver = try await bob.serve(["receive"], options: .init(isUnprivileged: true))
+    try await bob.host.shell("chmod -R a-w '\(bob.home["Inbox"])'")
+    let outcome = try await alice.run(["send", try alice.home.write("note", "x"), "--to", bob.target])
+    #expect(outcome.status == 1 && outcome.errors.contains("permission denied"), "\(outcome)")
+    try await receiver.waitForEvent("waiting") { $0["reason"]?.contains("permission denied") == true }
+  }
+
+  @Test func aSecondSenderWaitsOutReceiveOnceAndGoesToTheNextReceiver() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let once = try await bob.serve(["receive", "--once"])
+    let source = try alice.home.write("first", randomBytes: 8 << 20)
+    let first = try alice.start(["send", source, "--to", bob.target, "--limit", "3M"])
+    try await once.waitForEvent("started")
+    let second = try alice.start(["send", "--text", "second", "--to", bob.target, "--timeout", "80"])
+    #expect(try await [once.waitForExit().status, first.finish().status] == [0, 0])
+    #expect(bob.home.list("Inbox") == ["first"])
+    let next = try await bob.serve(["receive", "--once"])
+    #expect(try await [next.waitForExit().status, second.finish().status] == [0, 0])
+  }
+
   @Test func fiftySendersOfOneNameMakeFiftyFilesBesideAThousandIdleConnections() async throws {
     let (alice, bob) = try await TestDevice.trustingPair()
     let receiver = try await bob.serve(["receive", "--hidden"])

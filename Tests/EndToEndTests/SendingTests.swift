@@ -118,11 +118,13 @@ struct SendingTests {
     let carol = try await TestDevice("carol", on: alice.lan[3])
     let source = try alice.home.write("source", randomBytes: 3_000_000)
     let toOutput = try bob.start(["receive", "--stdout", "--once"])
+    let folder = try await alice.run(["send", try alice.home.makeFolder("folder"), "--to", bob.target])
+    #expect(folder.status == 4 && folder.errors.contains("standard output"), "\(folder)")
     let toInbox = try await carol.serve(["receive", "--once", "--accept", "all"])
     try await alice.host.shell(
       "cat '\(source)' | \(alice.shellCommand) send - --as piped --to bob --to \(carol.target)")
     #expect(try await [toOutput.waitForExit().status, toInbox.waitForExit().status] == [0, 0])
-    #expect(try toOutput.outputBytes == alice.home.read("source"))
+    #expect(try Data(toOutput.outputBytes) == Data(alice.home.read("source")))
     #expect(try await differences(between: source, and: carol.home["Inbox/piped"]) == "")
   }
 }

@@ -26,7 +26,7 @@ struct SteeringTests {
 
   private func expectNothingStaged() async throws {
     try await waitUntil("the partial to go") {
-      bob.home.list("Inbox/.ferry").allSatisfy { $0.hasPrefix("journal") }
+      bob.home.list("Inbox/.ferry").isEmpty
     }
     #expect(bob.home.list("Inbox").isEmpty)
   }

@@ -20,5 +20,7 @@ package final class Home: Sendable {
 
   package var id: PeerID { identity.id }
 
+  /// Kept out of the inbox, which may be on a network or FAT file system, full, or deleted while we run.
+  var journal: LocalPath { settings.state.appending("journal.db") }
   var controlFolder: LocalPath { settings.state.appending("control") }
 }

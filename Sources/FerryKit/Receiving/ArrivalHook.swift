@@ -19,7 +19,7 @@ final class ArrivalHook: Sendable {
   }
 
   /// Works until cancelled. Commands that have started are left to finish.
-  func run() async {
+  @Sendable func run() async {
     await queue.run()
     let dropped: Int = queue.waitingCount
     if dropped > 0 { report(.warning("stopped before --on-receive was run for \(dropped) items")) }

@@ -94,11 +94,10 @@ final class Intake: Sendable {
       }
       try await accept(offer, tracked)
     } catch {
-      let code: NearbyError.Code =
-        (error as? NearbyError)?.code ?? (error is CancellationError ? .interrupted : .cancelled)
-      let hasFlowed: Bool = tracked.status.phase != .waiting
+      let code: NearbyError.Code? = error is CancellationError ? .interrupted : (error as? NearbyError)?.code
+      let hasFlowed: Bool = tracked.state.value.status.phase == .active
       let canResume: Bool = !hasFlowed || (offer.kind != .stream && reception.mode != .standardOutput)
-      guard Self.passingFailures.contains(code), !tracked.isCancelled else {
+      guard let code, Self.passingFailures.contains(code), !tracked.isCancelled else {
         return await tracked.end(with: error)
       }
       guard canResume else { return await tracked.fail("it broke off and cannot be resumed: \(error)") }

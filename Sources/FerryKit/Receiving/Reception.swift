@@ -27,7 +27,7 @@ package final class Reception: Duty {
     gatekeeper = Gatekeeper(service.parts)
     turn = mode == .continuous ? nil : SingleTurn()
     hook = settings.onReceive.map { ArrivalHook(command: $0, report: service.parts.feed.report) }
-    inbox = try await Inbox(at: settings.inbox)
+    inbox = try await Inbox(at: settings.inbox, journal: service.home.journal)
     try service.node.listen(port: settings.port)
   }
 

@@ -1,4 +1,3 @@
-import NearbyResources
 import Platform
 
 /// What `ferry send` was given.
@@ -10,31 +9,5 @@ package enum Payload: Sendable {
   /// Fails as sending would if a path cannot be read, so that nobody picks a device for nothing.
   package func checkSource() async throws {
     if case .paths(let paths, let name) = self { _ = try await PathSource(paths, name: name).scan() }
-  }
-}
-
-/// Files and folders named on the command line.
-struct PathSource: Sendable {
-  private let paths: [LocalPath]
-  private let name: String?
-
-  init(_ paths: [LocalPath], name: String?) throws(FerryError) {
-    guard name == nil || paths.count == 1 else {
-      throw FerryError(.usage, "--as names one file or folder, but \(paths.count) were given.")
-    }
-    self.paths = paths
-    self.name = name
-  }
-
-  /// The same for the same paths and name, from whatever folder the command is run.
-  var key: String {
-    let absolute: [[UInt8]] = paths.map { ((try? $0.resolved()) ?? $0).bytes + [0] + $0.name }
-    return String(
-      contentDigest(Array((absolute + [Array((name ?? "").utf8)]).joined(separator: [0]))), radix: 16)
-  }
-
-  func scan() async throws -> Resource {
-    try await (paths.count == 1 ? Resource.file(at: paths[0], named: name) : Resource.files(at: paths))
-      .scanned()
   }
 }
