@@ -45,7 +45,7 @@ extension Parser {
         + [SessionFrame.finish(2), .close(2), .close(1)].flatMap(\.encoded)
     ]
   ) { input in
-    var machine = LinkMachine<Int>()
+    var machine = LinkMachine()
     try machine.attach(isDialer: true, peerReceived: 0)
     _ = machine.messages.send([1])
     if let channel = machine.channels.open(.resource) {

@@ -6,7 +6,7 @@ import Wire
 /// Sending never ends the connection on the spot, so an owner is never called back from within its own call.
 /// Invariant behind `@unchecked Sendable`: see `NodeCore`.
 final class Connection: @unchecked Sendable {
-  typealias Source = () -> LinkMachine<Buffer>.Output?
+  typealias Source = () -> LinkMachine.Output?
 
   private enum Phase { case securing, open, parting, closed }
 
@@ -106,6 +106,7 @@ final class Connection: @unchecked Sendable {
     noteCongestion(canSend && stream.hasOutput)
     let hasMore: Bool = canSend && (stream.hasOutput || budget <= 0)
     core.loop.setInterest(hasMore ? [.readable, .writable] : .readable, of: watch)
+    owner?.connectionDidFlush()
     guard phase == .parting, !hasMore else { return }
     canSend = false
     socket?.finishSending()
@@ -207,12 +208,15 @@ final class Connection: @unchecked Sendable {
     return size
   }
 
-  private func write(_ output: LinkMachine<Buffer>.Output) -> Int {
+  private func write(_ output: LinkMachine.Output) -> Int {
     let (head, body): ([UInt8], Buffer?) =
       switch output {
       case .frame(let frame): (frame.encoded, nil)
       case .record(let record, let channel):
-        (FrameHeader.encoded(.record, length: record.count, channel: channel), record)
+        (
+          FrameHeader.encoded(.record, length: (record as? Buffer)?.count ?? 0, channel: channel),
+          record as? Buffer
+        )
       }
     // Going on after a frame that failed would leave a hole in the stream.
     if canSend, (try? stream?.write(head, body)) == nil { canSend = false }

@@ -5,6 +5,8 @@ import Wire
 protocol ConnectionOwner: AnyObject {
   /// The TLS handshake is complete.
   func connectionIsSecure(_ connection: Connection)
+  /// A round of sending is over, and the lock is about to be let go.
+  func connectionDidFlush()
   /// Throwing ends the connection as a breach of the protocol.
   func handle(_ frame: SessionFrame) throws(WireError)
   func handle(record: Buffer, on channel: UInt32) throws(WireError)
@@ -14,6 +16,8 @@ protocol ConnectionOwner: AnyObject {
 
 extension ConnectionOwner {
   func connectionIsSecure(_ connection: Connection) {}
+
+  func connectionDidFlush() {}
 
   func handle(record: Buffer, on channel: UInt32) throws(WireError) {
     throw WireError("it sent a record out of place")

@@ -189,6 +189,7 @@ final class NodeCore: @unchecked Sendable {
     ports.close()
     doorway.dismissAll(goodbye) { _ in true }
     for connection in connections.values where !connection.isParting { connection.abort(error) }
+    for session in sessions.compactMap(\.session) { session.progress.wakeAll() }
     changes.wakeAll()
   }
 }

@@ -14,7 +14,7 @@ extension Link {
   }
 
   func suspend() {
-    guard reconnects, hasConnected else { return end(.nodeSuspended) }
+    guard reconnects, hasConnected else { return end(.nodeSuspended, saying: Goodbye(.suspending)) }
     node.loop.cancelTimer(expiry.take())
     redial.take()?.cancel()
     guard connection != nil else { return }

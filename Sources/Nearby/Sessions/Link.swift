@@ -20,7 +20,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
   var resumeAttempt: UInt64 = 0
   var expiry: EventLoop.Token?
   var redial: Task<Void, Never>?
-  var machine: LinkMachine<Buffer> = LinkMachine()
+  var machine: LinkMachine = LinkMachine()
   var inboxes: [UInt32: ChannelInbox] = [:]
 
   private(set) var connection: Connection?
@@ -33,6 +33,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
   /// What to throw to those who were using the last connection.
   private(set) var loss: NearbyError = .sessionClosed
   private var datagrams: DatagramPath?
+  private var drained: [UInt32] = []
   private var isIntroduced: Bool = false
   private var isLocal: Bool = false
 
@@ -87,7 +88,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
 
   /// Lets go of the connection, which sends what is queued and then `goodbye`.
   func part(saying goodbye: Goodbye, because error: NearbyError) {
-    var remainder: LinkMachine<Buffer> = machine
+    var remainder: LinkMachine = machine
     // The copy may send messages that the original would otherwise not expect the peer to have.
     while machine.messages.nextFrame() != nil {}
     detach(because: error)?.part(saying: goodbye) { remainder.nextOutput() }
@@ -195,9 +196,12 @@ final class Link: ConnectionOwner, @unchecked Sendable {
     return Channel(id: id, link: self, connection: connection, inbox: inbox)
   }
 
-  private func nextOutput() -> LinkMachine<Buffer>.Output? {
-    let output: LinkMachine<Buffer>.Output? = machine.nextOutput()
-    if case .record(_, let id) = output { inboxes[id]?.writers.wakeAll() }
+  /// A writer woken sooner would only wait for the lock, and then again for room.
+  func connectionDidFlush() { while let id = drained.popLast() { inboxes[id]?.writers.wakeAll() } }
+
+  private func nextOutput() -> LinkMachine.Output? {
+    let output: LinkMachine.Output? = machine.nextOutput()
+    if case .record(_, let id) = output, !machine.channels.hasQueuedRecords(on: id) { drained.append(id) }
     return output
   }
 

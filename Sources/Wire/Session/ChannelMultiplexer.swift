@@ -1,5 +1,8 @@
-/// The channels of one connection: their numbers, credit and turns. `Record` is opaque, so it is never copied.
-package struct ChannelMultiplexer<Record> {
+/// The channels of one connection: their numbers, credit and turns.
+package struct ChannelMultiplexer {
+  /// Opaque, so it is never copied. A generic parameter would cost a metadata look-up at every access.
+  package typealias Record = any Sendable
+
   package enum WriteResult { case queued, mustWait, closed }
 
   private struct Channel {
@@ -26,6 +29,8 @@ package struct ChannelMultiplexer<Record> {
   package init(isDialer: Bool) { nextID = isDialer ? 1 : 2 }
 
   package var pendingControlCount: Int { control.count }
+
+  package func hasQueuedRecords(on id: UInt32) -> Bool { channels[id]?.queue.isEmpty == false }
 
   /// Nil when too many are open.
   package mutating func open(_ purpose: ChannelPurpose) -> UInt32? {

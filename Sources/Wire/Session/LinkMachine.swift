@@ -1,14 +1,14 @@
 /// The protocol of one link, with no I/O: feed it frames with `handle`, and drain it with `nextOutput`.
 ///
 /// Messages carry on from one connection to the next. Channels end with their connection.
-package struct LinkMachine<Record> {
+package struct LinkMachine {
   package enum Output {
     case frame(SessionFrame)
-    case record(Record, channel: UInt32)
+    case record(ChannelMultiplexer.Record, channel: UInt32)
   }
 
   package var messages: MessageLedger = MessageLedger()
-  package var channels: ChannelMultiplexer<Record> = ChannelMultiplexer(isDialer: false)
+  package var channels: ChannelMultiplexer = ChannelMultiplexer(isDialer: false)
   private var control: Queue<SessionFrame> = Queue()
 
   package init() {}

@@ -1,18 +1,23 @@
 /// A first-in, first-out list that lets go of each element as it leaves.
+///
+/// It is inlinable because every record passes through several, in other modules too.
+@usableFromInline
 package struct Queue<Element> {
-  private var storage: [Element?] = []
-  private var head: Int = 0
+  @usableFromInline var storage: [Element?] = []
+  @usableFromInline var head: Int = 0
 
-  package init() {}
+  @inlinable package init() {}
 
-  package var count: Int { storage.count - head }
-  package var isEmpty: Bool { count == 0 }
+  @inlinable package var count: Int { storage.count - head }
+  @inlinable package var isEmpty: Bool { count == 0 }
 
-  package subscript(offset: Int) -> Element? { offset >= 0 && offset < count ? storage[head + offset] : nil }
+  @inlinable package subscript(offset: Int) -> Element? {
+    offset >= 0 && offset < count ? storage[head + offset] : nil
+  }
 
-  package mutating func append(_ element: Element) { storage.append(element) }
+  @inlinable package mutating func append(_ element: Element) { storage.append(element) }
 
-  package mutating func popFirst() -> Element? {
+  @inlinable package mutating func popFirst() -> Element? {
     guard head < storage.count else { return nil }
     let element: Element? = storage[head].take()
     head += 1
@@ -23,7 +28,7 @@ package struct Queue<Element> {
     return element
   }
 
-  package mutating func removeAll(where isUnwanted: (Element) -> Bool) {
+  @inlinable package mutating func removeAll(where isUnwanted: (Element) -> Bool) {
     storage.removeAll { $0.map(isUnwanted) ?? true }
     head = 0
   }
