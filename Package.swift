@@ -66,6 +66,12 @@ let package: Package = Package(
     .systemLibrary(name: "CZlib", providers: [.apt(["zlib1g-dev"])]),
     .systemLibrary(name: "CZstd", providers: [.apt(["libzstd-dev"])]),
 
+    // Examples, which see only what any other package would.
+    .executableTarget(name: "hello", dependencies: ["Nearby"], path: "Examples/Hello", packageAccess: false),
+    .executableTarget(
+      name: "round-trip", dependencies: ["Nearby", "NearbyResources"], path: "Examples/RoundTrip",
+      packageAccess: false),
+
     // Tests.
     .target(name: "TestSupport", dependencies: ["Platform"], path: "Tests/TestSupport"),
     .testTarget(

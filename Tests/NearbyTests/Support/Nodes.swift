@@ -5,7 +5,7 @@ import TestSupport
 import Testing
 
 /// A type that no other test uses, since all share one loopback.
-func freshService() throws -> ServiceType {
+private func freshService() throws -> ServiceType {
   try ServiceType("t" + String(UInt64.random(in: 0 ... .max), radix: 36))
 }
 
@@ -122,5 +122,18 @@ func stalledCount(_ progress: Locked<Int>, atLeast minimum: Int) async throws ->
     let before = progress.withLock { $0 }
     try await Task.sleep(for: .milliseconds(200))
     return before >= minimum && progress.withLock { $0 } == before ? before : nil
+  }
+}
+
+/// Sets this process's limit on open files. Only for use within `inOwnProcess`.
+func limitDescriptors(to count: Int) async throws {
+  let outcome = try await TestProcess(["prlimit", "--pid", "\(getpid())", "--nofile=\(count):"]).finish()
+  #expect(outcome.status == 0)
+}
+
+/// What each of this process's descriptors refers to.
+func openDescriptors() throws -> [String] {
+  try FileManager.default.contentsOfDirectory(atPath: "/proc/self/fd").compactMap {
+    try? FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/fd/\($0)")
   }
 }
