@@ -11,7 +11,7 @@ package final class Doctor: Sendable {
   package init(report: @escaping @Sendable (Finding) -> Void) { onFinding = report }
 
   /// Reports each finding as it is made. The status is `failed` if any is a problem.
-  package func examine(flags: [String: SettingValue], peer: PeerQuery?, routes: (Home) -> [any Route])
+  package func examine(flags: [String: SettingValue], peer: PeerQuery?, routes: (Home) throws -> [any Route])
     async throws -> ExitStatus
   {
     let configuration: Configuration

@@ -121,7 +121,7 @@ struct PeerChecks {
     let opening: String = "allow TCP \(port) in its firewall: \(Self.openFirewall)."
     return isAnnounced
       ? .problem(
-        .reachable, "\(port) is blocked: \(name) announces itself but takes no connection\(cause)",
+        .reachable, "\(port) is blocked: \(name) announces itself but takes no connection",
         remedy: "On that device, \(opening)")
       : .problem(
         .reachable, "\(name) does not answer at \(Self.list(addresses))\(cause)",

@@ -18,7 +18,7 @@ extension Command {
     }
     return try await doctor.examine(
       flags: context.invocation.settingFlags, peer: try context.invocation.operand.map(PeerQuery.init),
-      routes: { _ in [] })
+      routes: { try context.routes(for: $0.settings) })
   }
 }
 
