@@ -1,3 +1,4 @@
+import Foundation
 import TestSupport
 import Testing
 import Wire
@@ -86,31 +87,28 @@ func decodeSessionFrame(_ bytes: [UInt8]) throws -> SessionFrame? {
     }
   }
 
-  /// The worked example of docs/protocol.md.
   @Test func versionOneKeepsItsBytes() throws {
     let hello = Hello(
       service: "ferry", name: "bob", instance: 1, encryption: .required, listeningPort: 23779,
       datagramPort: 23779, datagramToken: 2)
     let request = LinkRequest(link: 3, session: 4, reconnects: true, purpose: .invite(context: [0x68, 0x69]))
-    let samples: [(SessionFrame, String)] = [
-      (
-        .hello(hello),
-        "01000022 00000000 01 01 05 6665727279 03 626f62 0000000000000001 00 5ce3 5ce3 0000000000000002 00"
-      ),
-      (.request(request), "02000015 00000000 0000000000000003 0000000000000004 01 00 02 6869"),
-      (
-        .accept(LinkAcceptance(session: 5, reconnects: true)),
-        "03000012 00000000 0000000000000005 01 0000000000000000 00"
-      ),
-      (.open(1, .resource), "20000001 00000001 01"),
-      (.credit(1, 300), "22000002 00000001 ac02"),
+    let whereabouts = Whereabouts(joinKey: 6, endpoints: [Endpoint(ip: [10, 0, 0, 1], port: 23779)])
+    let value = [UInt8](repeating: 0xAA, count: 32)
+    let frames: [SessionFrame] = [
+      .hello(hello), .request(request), .accept(LinkAcceptance(session: 5, reconnects: true)), .confirm,
+      .goodbye(Goodbye(.declined, "no")), .ping, .plain, .whereabouts(whereabouts),
+      .introduce(Introduction(id: value, session: 5, whereabouts: whereabouts)), .commit(value),
+      .reveal(value),
+      .message([0x68, 0x69]), .acknowledge(7), .open(1, .resource), .credit(1, 300), .finish(1), .close(1),
     ]
-    for (frame, text) in samples {
-      let digits = Array(text.filter { $0 != " " })
-      #expect(
-        frame.encoded
-          == stride(from: 0, to: digits.count, by: 2).map { UInt8(String(digits[$0...$0 + 1]), radix: 16)! })
+    let text = try String(
+      contentsOfFile: repositoryRoot + "/fixtures/wire-v1/session-frames.txt", encoding: .utf8)
+    let samples = text.split(separator: "\n").map { line in
+      let digits = Array(line.split(separator: " ").dropFirst().joined())
+      return stride(from: 0, to: digits.count, by: 2).map { UInt8(String(digits[$0...$0 + 1]), radix: 16)! }
     }
+    #expect(frames.map(\.encoded) == samples)
+    #expect(try samples.map(decodeSessionFrame) == frames)
   }
 
   @Test func ticketsAdvertisementsAndDatagramHeadersSurviveARoundTrip() throws {
