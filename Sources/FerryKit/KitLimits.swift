@@ -33,6 +33,8 @@ enum KitLimits {
   /// A source that changes under `ferry send` is read again this many times.
   static let rescans: Int = 3
   static let attendedStorageFailures: Int = 5
+  /// An outbox item that the receiver cannot store gives up its place in the queue after this long.
+  static let stalledTime: Duration = .seconds(10)
 
   // Receiving.
   static let sessionsOfStrangers: Int = 256

@@ -16,10 +16,12 @@ public struct Arrival: Sendable {
   public let identicalCount: Int
   /// The message, if the resource was a text. It is the sender's own, so escape it before printing.
   public let text: String?
-  /// Whether this was delivered earlier and only the lost receipt was sent again.
+  /// Whether this was delivered earlier and only the lost receipt was sent again. `paths` then has the
+  /// items that are still in the inbox.
   public let isRepeat: Bool
 
-  init(paths: [LocalPath], bytes: Int64, report: DeliveryReport, text: String? = nil, isRepeat: Bool = false) {
+  init(paths: [LocalPath], bytes: Int64, report: DeliveryReport, text: String? = nil, isRepeat: Bool = false)
+  {
     self.paths = paths
     self.bytes = bytes
     skipped = report.omissions

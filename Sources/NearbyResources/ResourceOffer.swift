@@ -25,6 +25,8 @@ public struct ResourceOffer: Sendable {
   public var peer: Peer { incoming.channel.peer }
   /// The same when an interrupted transfer is offered again.
   public var id: ResourceID { ResourceID(value: incoming.header.id) }
+  /// Also tells apart the versions of a source that are sent under one ID.
+  package var versionedID: [UInt8] { id.bytes + incoming.version }
   /// A label for people, with control characters escaped.
   public var name: String { incoming.manifest.label }
   /// What is offered.
@@ -61,7 +63,11 @@ public struct ResourceOffer: Sendable {
       }
       let client: ContentClient = ContentClient(incoming, transfer: transfer)
       let pass: (Chunk) async throws -> Void = { chunk in
-        try await write(chunk.withBytes(of: chunk.range) { Data($0) })
+        do {
+          try await write(chunk.withBytes(of: chunk.range) { Data($0) })
+        } catch {
+          throw error is CancellationError ? error : TransferFailure(destination: error)
+        }
       }
       try await client.advance(by: 0)
       if let total = incoming.totalBytes {

@@ -75,7 +75,25 @@ import Testing
     #expect(bob.home.list("Inbox/d") == ["open"])
     try await alice.inOutbox("chmod 644 locked")
     try await alice.waitUntilSent("locked", "plain")
+    try FileManager.default.removeItem(atPath: bob.home["Inbox/taken"])
+    #expect(try await alice.run(["resume", "taken"]).status == 0)
+    try await alice.waitUntilSent("locked", "plain", "taken")
+    #expect(try bob.home.text("Inbox/taken") == "taken")
     withExtendedLifetime((watcher, receiver)) {}
+  }
+
+  @Test func itemsThatNeverFitMakeWayAndGoOnceTheyAreSmaller() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let small = try Scratch(capacity: 1 << 20)
+    for number in 0..<12 { try alice.home.write("Outbox/big\(number)/deep/film", randomBytes: 2 << 20) }
+    let services = [
+      try await bob.serve(["receive", "--inbox", small.path]), try await alice.serve(["watch"]),
+    ]
+    try await services[1].waitForEvent("waiting", count: 12) { $0["reason"]?.contains("free") == true }
+    try alice.home.write("Outbox/note", "fits")
+    try alice.home.write("Outbox/big0/deep/film", "trimmed")
+    try await alice.waitUntilSent("big0", "note")
+    #expect(small.list() == ["big0", "note"])
   }
 
   @Test func aReadOnlyFolderIsFilledMergedAndMovedWithoutPrivileges() async throws {

@@ -102,6 +102,18 @@ extension TestDevice {
     }
   }
 
+  @Test func aFolderStaysWhileAProgramWorksInsideIt() async throws {
+    try await running { alice, bob, _ in
+      let script = "mkdir \"$0\"; cd \"$0\"; echo 1 >first; read _; echo 2 >second"
+      let job = try alice.host.start(["sh", "-c", script, alice.home["Outbox/job"]])
+      try await alice.waitForOutboxRow("job", "has left it")
+      #expect(bob.home.list("Inbox/job") == ["first"])
+      try await job.finish()
+      try await alice.waitUntilSent("job")
+      #expect(bob.home.list("Inbox/job") == ["first", "second"])
+    }
+  }
+
   @Test func nothingInSentIsOverwritten() async throws {
     try await running { alice, bob, _ in
       try alice.home.write("Outbox/scan.pdf", "one")
@@ -150,11 +162,17 @@ extension TestDevice {
     let (alice, bob) = try await TestDevice.trustingPair()
     let disk = try Scratch(capacity: 8 << 20)
     try alice.home.write("Outbox/d/photo", randomBytes: 700_000)
-    try alice.home.write("Outbox/.ferry-leaving/stranded", "left by a crash")
+    try alice.home.write("Outbox/.ferry-leaving-1/stranded", "a crash came before its copy was checked")
+    try disk.write(".ferry-copy-1", "a cra")
+    for path in ["Outbox/.ferry-copied-2/checked", "Outbox/.ferry-spent-3/gone"] {
+      try alice.home.write(path, "checked")
+    }
+    try disk.write(".ferry-copy-2", "checked")
+    try bob.home.write("Inbox/checked", "checked")
     try await alice.inOutbox("ln -s nowhere d/link; mkdir d/empty")
     let services = [try await bob.serve(["receive"]), try await alice.serve(["watch", "--sent", disk.path])]
     try await waitUntil("an empty outbox") {
-      alice.home.list("Outbox") == [] && disk.list() == ["d", "stranded"]
+      alice.home.list("Outbox") == [] && disk.list() == ["checked", "d", "stranded"]
     }
     #expect(try await differences(between: disk.path, and: bob.home["Inbox"]) == "")
     withExtendedLifetime(services) {}

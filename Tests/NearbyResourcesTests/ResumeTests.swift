@@ -88,6 +88,18 @@ struct ResumeTests {
     #expect(try rig.staged == [:])
   }
 
+  @Test func aSourceThatWasOnlyTouchedKeepsItsProgress() async throws {
+    let (rig, held) = try await interrupted()
+    defer { rig.remove() }
+    let name = Array("film".utf8)
+    try Directory(at: rig.source).setPermissions(0o700, of: name)
+    let link = MemoryLink()
+    try await rig.deliver(over: link)
+    #expect(try rig.visible == film)
+    #expect(try Directory(at: rig.inboxPath).status(of: name)?.permissions == 0o700)
+    #expect(link.bytes < Self.size - held + 4096)
+  }
+
   @Test func aSourceChangedInFlightIsNeverDelivered() async throws {
     let rig = try Rig(film)
     defer { rig.remove() }

@@ -84,9 +84,12 @@ struct ControlServer: Sendable {
 
   private func steer(_ steering: Steering, _ id: String?) async -> [String] {
     var names: [String] = []
+    var seen: Set<String> = []
     // The backlog goes first, or its items would take the places of the transfers just cancelled.
     for backlog in backlogs {
       for item in await backlog.items where steering.applies(to: item) && (id ?? item.id) == item.id {
+        // An item for several devices has a row for each.
+        guard seen.insert(item.id).inserted else { continue }
         if steering == .resume { await backlog.retry(item.id) } else { await backlog.cancel(item.id) }
         names.append(item.name)
       }

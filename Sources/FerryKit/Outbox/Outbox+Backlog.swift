@@ -29,10 +29,10 @@ extension Outbox {
 
   /// The control socket steers many items in a row, so the table is indexed once for all of them.
   private func item(withID id: String) -> OutboxPath? {
-    if shortIDs[id] == nil {
+    if shortIDs[id] == nil, !table.isEmpty {
       shortIDs = Dictionary(table.keys.map { ($0.shortID, $0) }) { first, _ in first }
     }
-    return shortIDs.removeValue(forKey: id)
+    return shortIDs[id]
   }
 
   private func rows(for item: OutboxPath, _ entry: OutboxItem) -> [BacklogItem] {

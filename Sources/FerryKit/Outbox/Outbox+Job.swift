@@ -17,7 +17,8 @@ extension Outbox {
         }
         guard takePlace(for: job, tree) else { return .park }
         let scanned: ContinuousClock.Instant = .now
-        try await service.courier.waitUntilReachable(destination)
+        // A device that turns the connection down does so again below, where that is reported and kept.
+        try? await service.courier.waitUntilReachable(destination)
         if .now - scanned > OutboxLimits.freshScan { tree = try await finishedTree(of: job.item) }
         if outcome(of: job, tree) == nil { try await deliver(tree, for: job, to: destination) }
       }
@@ -35,10 +36,13 @@ extension Outbox {
 
   private func finishedTree(of item: OutboxPath) async throws -> SourceTree {
     guard let history = table[item]?.history else { throw CancellationError() }
+    let began: ContinuousClock.Instant = .now
+    let downloads: [OutboxPath: FileTime] = downloads
     let rules: OutboxRules = service.home.settings.outboxRules
     let readiness: Readiness = try await onBlockingThreads { [folder] in
-      try Readiness(item, in: folder, history: history, rules: rules)
+      try Readiness(item, in: folder, history: history, downloads: downloads, rules: rules)
     }
+    table[item]?.lastLook = (.now, .now - began)
     try Task.checkCancellation()
     // A writer that closed meanwhile found this job busy, and has not been waited for.
     guard table[item]?.history.lastHint == history.lastHint else {
@@ -111,10 +115,11 @@ extension Outbox {
       return .nothing
     }
     table[job.item]?.isRetiring = true
-    let hasLeft: Result<Bool, any Error> = await onBlockingThreads { [folder, sent, item = job.item] in
+    let retirement: Result<SentFolder.Retirement, any Error> = await onBlockingThreads {
+      [folder, sent, item = job.item] in
       Result { try sent.retire(item, from: try folder.folder(holding: item), delivered: tree) }
     }
-    if case .success(true) = hasLeft {
+    if case .success(.done) = retirement {
       forget(job.item)
       service.report(.detail("moved \"\(job.item)\" to \"\(sent.path)\""))
     } else {
@@ -123,7 +128,10 @@ extension Outbox {
     }
     // Hints were passed over meanwhile, and a new item may already have the name.
     await lookAgain(at: job.item)
-    return try hasLeft.get() ? .nothing : .rest(OutboxLimits.writerPoll, note: "it changed after it was sent")
+    guard case .deferred(let reason) = try retirement.get(), let pause = table[job.item]?.nextPause() else {
+      return .nothing
+    }
+    return .rest(pause, note: reason)
   }
 
   private func lookAgain(at item: OutboxPath) async {
@@ -136,7 +144,7 @@ extension Outbox {
   private func retreat(_ job: OutboxJob, after error: any Error) async -> Sequel {
     guard !Task.isCancelled else { return .nothing }
     await lookAgain(at: job.item)
-    guard let pause = table[job.item]?.backoff.next() else { return .nothing }
+    guard let pause = table[job.item]?.nextPause() else { return .nothing }
     if (error as? NearbyError)?.code == .sourceChanged {
       return .rest(pause, note: "it changed while it was sent")
     }

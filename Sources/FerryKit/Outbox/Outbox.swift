@@ -14,6 +14,8 @@ package actor Outbox: Backlog {
   var addressees: Addressees = Addressees()
   var table: [OutboxPath: OutboxItem] = [:]
   var lanes: [DeviceID: Lane] = [:]
+  /// The unfinished downloads among the items, and when each was last written.
+  private(set) var downloads: [OutboxPath: FileTime] = [:]
   var shortIDs: [String: OutboxPath] = [:]
   var isStopping: Bool = false
   /// Outcomes of an earlier run, until the first scan finds their items.
@@ -27,7 +29,7 @@ package actor Outbox: Backlog {
 
   package init(_ service: Service) async throws {
     let settings: Settings = service.home.settings
-    let sent: SentFolder = SentFolder(path: settings.sent)
+    let sent: SentFolder = SentFolder(path: settings.sent) { service.report(.warning($0)) }
     self.service = service
     self.sent = sent
     chosenPeer = try settings.to.map(PeerQuery.init)
@@ -35,8 +37,11 @@ package actor Outbox: Backlog {
       let folder: OutboxFolder = try OutboxFolder(at: settings.outbox)
       try Directory(creating: settings.sent).checkWritable()
       try settings.checkOutboxStandsApart()
-      try sent.recover(folder.root)
-      for name in try folder.list().deviceFolders { try? sent.recover(try folder.root.openDirectory(name)) }
+      for name in try [nil] + folder.list().deviceFolders {
+        do { try sent.recover(try name.map(folder.root.openDirectory) ?? folder.root) } catch {
+          sent.warn("\(error)")
+        }
+      }
       let path: LocalPath = try settings.outbox.resolved()
       let ledger: OutboxLedger = try OutboxLedger(in: settings.state, for: path)
       return (folder, path, ledger, try ledger.load())
@@ -77,7 +82,9 @@ package actor Outbox: Backlog {
     entry.outcomes = stored.removeValue(forKey: item) ?? entry.outcomes
     entry.stamp = status.stamp
     entry.isFolder = status.kind == .directory
-    entry.ignoredBecause = service.home.settings.outboxRules.reasonToIgnore(item.name, status)
+    let rules: OutboxRules = service.home.settings.outboxRules
+    entry.ignoredBecause = rules.reasonToIgnore(item.name, status)
+    if matchesAnyGlob(item.name, rules.unfinished) { downloads[item] = status.modified }
     if let closes, hasChanged || closes > 0 {
       entry.history.lastHint = .now
       entry.history.closes += closes
@@ -86,8 +93,7 @@ package actor Outbox: Backlog {
     table[item] = entry
     if hasChanged || closes ?? 0 > 0 {
       schedule(item, interrupting: hasChanged)
-    } else if entry.isFolder, closes == nil {
-      // A change deep inside a held folder raises no hint.
+    } else if closes == nil, entry.isDueForLook {
       schedule(item, interrupting: false)
     }
   }
@@ -105,10 +111,11 @@ package actor Outbox: Backlog {
 
   func forget(_ item: OutboxPath) {
     guard let entry = table.removeValue(forKey: item) else { return }
+    downloads[item] = nil
     for leg in entry.legs.values { leg.stop() }
     if !entry.outcomes.isEmpty { requestSave(of: item) }
     // A dictionary never shrinks by itself.
-    if table.isEmpty { table = [:] }
+    if table.isEmpty { (table, shortIDs) = ([:], [:]) }
   }
 
   // MARK: Where it goes

@@ -28,7 +28,7 @@ struct OutboxFolder: Sendable {
 
   /// Ferry's own folders, which are never items.
   static func isOwn(_ name: [UInt8]) -> Bool {
-    name.elementsEqual(".ferry".utf8) || name == SentFolder.leavingName || name == SentFolder.copiedName
+    name.elementsEqual(".ferry".utf8) || DiskCrossing.token(in: name) != nil
   }
 
   static func isDeviceFolder(_ name: [UInt8], _ status: FileStatus) -> Bool {

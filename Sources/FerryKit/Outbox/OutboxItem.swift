@@ -32,12 +32,23 @@ struct OutboxItem {
   /// Kept so that a failure that repeats is reported once.
   var lastFailure: String?
   var backoff: Backoff = Backoff(upTo: KitLimits.longestRetry)
+  /// When it was last scanned, and how long that took.
+  var lastLook: (time: ContinuousClock.Instant, cost: Duration)?
   var isRetiring: Bool = false
 
   init(_ status: FileStatus) {
     stamp = status.stamp
     isFolder = status.kind == .directory
   }
+
+  /// Whether a folder with nothing under way should be scanned again. A change deep inside raises no hint.
+  var isDueForLook: Bool {
+    guard isFolder, legs.isEmpty, let lastLook else { return false }
+    return .now - lastLook.time >= max(OutboxLimits.watchedScanInterval / 2, lastLook.cost * 50)
+  }
+
+  /// Longer each time, and never so short that looking at a huge folder takes most of the time.
+  mutating func nextPause() -> Duration { max(backoff.next(), (lastLook?.cost ?? .zero) * 4) }
 
   /// How this version of the item fared with a device.
   func outcome(for device: DeviceID, fingerprint: [UInt8]) -> Outcome? {

@@ -13,6 +13,6 @@ enum OutboxLimits {
   static let writerPoll: Duration = .seconds(1)
   /// A scan older than this is made again before sending.
   static let freshScan: Duration = .seconds(1)
-  /// An unfinished download holds its folder back until it has been idle this long.
+  /// An unfinished download holds back its folder or its placeholder until it has been idle this long.
   static let abandonedDownload: Duration = .seconds(3600)
 }

@@ -17,7 +17,10 @@ enum Readiness: Sendable {
   }
 
   /// Scans the item, so it blocks.
-  init(_ item: OutboxPath, in folder: OutboxFolder, history: History, rules: OutboxRules) throws {
+  init(
+    _ item: OutboxPath, in folder: OutboxFolder, history: History, downloads: [OutboxPath: FileTime],
+    rules: OutboxRules
+  ) throws {
     let began: ContinuousClock.Instant = .now
     let tree: SourceTree = try SourceTree(item, in: try folder.folder(holding: item))
     // The age is taken as of the scan's start: what changed during a long scan may have been missed.
@@ -30,7 +33,10 @@ enum Readiness: Sendable {
       self = .notYet(poll, reason: "\"\(written)\" is still open for writing", fingerprint: tree.fingerprint)
       return
     }
-    if let download = try Self.unfinishedDownload(of: item, tree, in: folder, rules: rules) {
+    let download: LocalPath? =
+      tree.isEmptyFile
+      ? Self.download(replacing: item, among: downloads) : Self.download(inside: tree, rules: rules)
+    if let download {
       self = .notYet(poll, reason: "\"\(download)\" is still being downloaded", fingerprint: tree.fingerprint)
       return
     }
@@ -50,18 +56,20 @@ enum Readiness: Sendable {
       ? .ready(tree) : .notYet(settle - quiet, reason: "settling", fingerprint: tree.fingerprint)
   }
 
-  /// A `.part` file inside a folder, or beside the empty placeholder that a browser will replace with it.
-  private static func unfinishedDownload(
-    of item: OutboxPath, _ tree: SourceTree, in folder: OutboxFolder, rules: OutboxRules
-  ) throws -> LocalPath? {
-    if tree.isEmptyFile {
-      // Firefox puts random letters before the extension, so only the stem is compared.
-      let stem: [UInt8] =
-        item.name.prefix(1) + item.name.dropFirst().prefix { $0 != UInt8(ascii: ".") } + ".".utf8
-      let names: [[UInt8]] = try folder.folder(holding: item).names()
-      return names.first { $0.starts(with: stem) && matchesAnyGlob($0, rules.unfinished) }.map(
-        LocalPath.init(bytes:))
-    }
+  /// The download that a browser will put in the place of an empty file.
+  private static func download(replacing item: OutboxPath, among downloads: [OutboxPath: FileTime])
+    -> LocalPath?
+  {
+    // Firefox puts random letters before the extension, so only the stem is compared.
+    let stem: [UInt8] =
+      item.name.prefix(1) + item.name.dropFirst().prefix { $0 != UInt8(ascii: ".") } + ".".utf8
+    return downloads.first { other, modified in
+      other.folder == item.folder && other.name.starts(with: stem)
+        && modified.age < OutboxLimits.abandonedDownload
+    }.map { LocalPath(bytes: $0.key.name) }
+  }
+
+  private static func download(inside tree: SourceTree, rules: OutboxRules) -> LocalPath? {
     let manifest: Manifest = tree.manifest
     let oldest: Int64 = FileTime.now.seconds - OutboxLimits.abandonedDownload.components.seconds
     return manifest.indices.dropFirst().first { index in

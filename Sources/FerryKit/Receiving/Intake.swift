@@ -163,11 +163,11 @@ final class Intake: Sendable {
     }
     // A process killed between the receipt and the announcement announces the repeat instead.
     if arrival.isRepeat,
-      await service.home.store.hasRecorded(resource: offer.id.bytes, from: DeviceID(offer.peer.id))
+      await service.home.store.hasRecorded(resource: offer.versionedID, from: DeviceID(offer.peer.id))
     {
       return tracked.endInterrupted()
     }
-    await reception.complete(tracked, arrivals: [arrival], text: arrival.text, resource: offer.id.bytes)
+    await reception.complete(tracked, arrivals: [arrival], text: arrival.text, resource: offer.versionedID)
   }
 
   /// The reader of our output may stall for ever, and must not keep Ctrl-C from working.

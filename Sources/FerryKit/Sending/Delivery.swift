@@ -10,6 +10,11 @@ struct Delivery: Sendable {
   /// Reads a changed source anew. Without it, a change ends the delivery.
   var rescan: (@Sendable () async throws -> Resource)?
 
+  /// The receiver has had no room for it for a while. It should let other items go, and be read anew.
+  struct Stalled: Error, CustomStringConvertible {
+    let description: String
+  }
+
   private static let passingFailures: Set<NearbyError.Code> = [
     .connectionLost, .notConnected, .closed, .interrupted, .unreachable, .timedOut, .untrusted, .noSpace,
     .storage,
@@ -39,6 +44,7 @@ struct Delivery: Sendable {
       await tracked.end(with: receipt)
       return receipt
     } catch {
+      if error is Stalled { tracked.endInterrupted() }
       await tracked.end(with: error)
       if let reason = tracked.state.value.cancellation { throw NearbyError(.cancelled, reason) }
       try Task.checkCancellation()
@@ -51,6 +57,7 @@ struct Delivery: Sendable {
     var rescans: Int = 0
     var storageFailures: Int = 0
     var furthest: Int64 = 0
+    var stuckSince: ContinuousClock.Instant?
     var backoff: Backoff = Backoff(
       upTo: patience == nil ? KitLimits.longestRetry : KitLimits.longestAttendedRetry)
     while true {
@@ -71,6 +78,11 @@ struct Delivery: Sendable {
         guard Self.passingFailures.contains(error.code) else { throw error }
         guard canRepeat() else {
           throw FerryError(.failed, "a stream cannot be resumed, and this one broke off: \(error)")
+        }
+        let isRefusedByDisk: Bool = error.code == .noSpace || error.code == .storage
+        stuckSince = isRefusedByDisk && tracked.status.bytes <= furthest ? stuckSince ?? .now : nil
+        if patience == nil, let stuckSince, .now - stuckSince > KitLimits.stalledTime {
+          throw Stalled(description: error.message)
         }
         // A full disk is soon mended. A user should not sit waiting for an inbox that cannot be written.
         storageFailures += error.code == .storage && patience != nil ? 1 : 0

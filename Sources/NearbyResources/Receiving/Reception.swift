@@ -16,13 +16,20 @@ struct Reception: Sendable {
     let key: Journal.Key = inbox.key(for: offer)
     return try await inbox.claims.holding(key) {
       let known: Journal.Record? = try inbox.journal.record(for: key)
-      if let known, known.version == offer.version, known.phase == .delivered {
+      // What was skipped may be wanted by now, so only a receipt for everything is repeated.
+      if let known, known.version == offer.version, known.phase == .delivered, known.report.skippedCount == 0
+      {
+        let folder: Directory = try Directory(creating: inbox.path)
+        let paths: [LocalPath] = offer.manifest.roots.compactMap {
+          folder.earlierName(of: $0, in: offer.manifest)
+        }
+        .map { inbox.path.appending($0) }
         return (
-          Arrival(paths: [], bytes: offer.manifest.totalBytes, report: known.report, isRepeat: true),
+          Arrival(paths: paths, bytes: offer.manifest.totalBytes, report: known.report, isRepeat: true),
           known.report
         )
       }
-      let (area, record): (StagingArea, Journal.Record) = try resume(known) ?? begin(key)
+      let (area, record): (StagingArea, Journal.Record) = try resume(known, key) ?? begin(key)
       do {
         return try await receive(into: area, key: key, record: record)
       } catch {
@@ -47,13 +54,19 @@ struct Reception: Sendable {
     }
   }
 
-  /// What an earlier attempt left, if it belongs to this version of the source.
-  private func resume(_ record: Journal.Record?) throws -> (StagingArea, Journal.Record)? {
+  /// What an earlier attempt left. Files serve even if the source has changed since: each kept block is
+  /// compared with the source as it is now, so one edit does not cost a whole folder's progress.
+  private func resume(_ record: Journal.Record?, _ key: Journal.Key) throws -> (StagingArea, Journal.Record)?
+  {
     guard let record, let area = try inbox.openStagingArea(named: record.area) else { return nil }
-    let isResumable: Bool = offer.header.kind == .files || record.phase == .committing
-    if isResumable, record.version == offer.version { return (area, record) }
-    area.discard()
-    return nil
+    if record.phase == .committing, record.version == offer.version { return (area, record) }
+    guard record.phase == .receiving, offer.header.kind == .files else {
+      area.discard()
+      return nil
+    }
+    let renewed: Journal.Record = Journal.Record(version: offer.version, area: record.area)
+    if record.version != offer.version { try inbox.journal.save(renewed, for: key) }
+    return (area, renewed)
   }
 
   private func begin(_ key: Journal.Key) throws -> (StagingArea, Journal.Record) {
@@ -112,14 +125,5 @@ struct Reception: Sendable {
       }
     }
     return offer.header.kind == .text ? String(decoding: text, as: UTF8.self) : nil
-  }
-}
-
-extension DeliveryReport {
-  /// Only what a sender must know to keep its own copy.
-  fileprivate var withoutInboxContents: DeliveryReport {
-    var report: DeliveryReport = DeliveryReport()
-    for omission in omissions { report.noteSkipped(omission.path.bytes, reason: omission.reason) }
-    return report
   }
 }

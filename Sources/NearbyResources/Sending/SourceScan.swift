@@ -51,9 +51,7 @@ struct SourceScan {
         throw NearbyError(
           .invalidArgument, "cannot send \"\(root.path)\" as \"\(printable(names.current))\": \(error)")
       }
-      while let other = named[names.current], other != path {
-        try names.advance(after: SystemError(EEXIST, "name \"\(path)\""))
-      }
+      while let other = named[names.current], other != path, names.advanceNumber() {}
       named[names.current] = path
     }
     return named

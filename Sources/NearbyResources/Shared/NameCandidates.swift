@@ -19,19 +19,24 @@ struct NameCandidates {
 
   /// Moves on from a name that `error` refused. Rethrows an error that another name would not cure.
   mutating func advance(after error: SystemError) throws(SystemError) {
-    if error.isAlreadyThere, number < EngineLimits.nameAttempts {
-      number += 1
-    } else if error.isForbiddenName, simplifications < 2 {
-      simplifications += 1
-      base = Self.plain(base, asciiOnly: simplifications == 2)
-    } else {
-      throw error
-    }
-    // Encrypting file systems allow only about 143 bytes.
-    current = fitted(within: simplifications == 2 ? 120 : ResourceLimits.nameLength)
+    if error.isAlreadyThere, advanceNumber() { return }
+    guard error.isForbiddenName, simplifications < 2 else { throw error }
+    simplifications += 1
+    base = Self.plain(base, asciiOnly: simplifications == 2)
+    current = fitted
   }
 
-  private func fitted(within limit: Int) -> [UInt8] {
+  /// Moves on from a name that is taken. Returns false when the numbers have run out.
+  mutating func advanceNumber() -> Bool {
+    guard number < EngineLimits.nameAttempts else { return false }
+    number += 1
+    current = fitted
+    return true
+  }
+
+  private var fitted: [UInt8] {
+    // Encrypting file systems allow only about 143 bytes.
+    let limit: Int = simplifications == 2 ? 120 : ResourceLimits.nameLength
     let suffix: [UInt8] = (isNumbered ? Array(" (\(number))".utf8) : []) + base[extensionStart...]
     var end: Int = min(extensionStart, limit - suffix.count)
     // A cut must not land inside a character.

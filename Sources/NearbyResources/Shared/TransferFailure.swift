@@ -10,7 +10,13 @@ struct TransferFailure: Error {
   /// A problem with the sender's files. The sender wraps these itself, so a bare system error is the inbox's.
   init(source code: NearbyError.Code, _ message: String) {
     error = NearbyError(code, message)
-    reasonForPeer = code == .sourceChanged ? "the source changed while it was sent" : "the source cannot be read"
+    reasonForPeer =
+      code == .sourceChanged ? "the source changed while it was sent" : "the source cannot be read"
+  }
+
+  /// The application's own destination for the bytes failed.
+  init(destination cause: any Error) {
+    self.init(NearbyError(.storage, "\(cause)"), "the receiver's output stopped taking bytes")
   }
 
   init(_ cause: any Error, peer: Peer? = nil) {
@@ -27,9 +33,10 @@ struct TransferFailure: Error {
     case let cause as SystemError:
       self.init(storage: cause.description, brief: cause.reason, isOutOfSpace: cause.isOutOfSpace)
     case let cause as Database.Failure:
-      self.init(storage: cause.description, brief: "its journal cannot be written", isOutOfSpace: cause.isOutOfSpace)
+      self.init(
+        storage: cause.description, brief: "its journal cannot be written", isOutOfSpace: cause.isOutOfSpace)
     default:
-      self.init(storage: "\(cause)", brief: "its destination failed", isOutOfSpace: false)
+      self.init(storage: "\(cause)", brief: "an unexpected error", isOutOfSpace: false)
     }
   }
 

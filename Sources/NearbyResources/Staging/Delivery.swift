@@ -1,4 +1,3 @@
-import Glibc
 import Nearby
 import Platform
 import Wire
@@ -45,12 +44,16 @@ struct Delivery {
       let staged: [UInt8] = StagingArea.name(ofRoot: root)
       let name: [UInt8] = manifest.name(of: root)
       if isRecovering, try area.folder.status(of: staged) == nil {
-        names += [try nameGivenEarlier(to: name, manifest[root])].compactMap { $0 }
+        names += area.inbox.earlierName(of: root, in: manifest).map { [$0] } ?? []
       } else if let given = try place(staged, from: area.folder, as: name, in: area.inbox, path: name) {
         names.append(given)
       }
     }
-    if flushesAtOnce && (hasMerged || isRecovering) { try area.inbox.flushFileSystem() } else { try area.inbox.flush() }
+    if flushesAtOnce && (hasMerged || isRecovering) {
+      try area.inbox.flushFileSystem()
+    } else {
+      try area.inbox.flush()
+    }
     return names.map { area.inbox.path.appending($0) }
   }
 
@@ -87,13 +90,17 @@ struct Delivery {
 
   private enum Resolution { case merge, identical, skip, replace, tryAnotherName }
 
-  private func resolve(_ moving: Move, against existing: FileStatus, named names: NameCandidates) throws -> Resolution {
+  private func resolve(_ moving: Move, against existing: FileStatus, named names: NameCandidates) throws
+    -> Resolution
+  {
     let isOwnName: Bool = !names.isNumbered && !placed.contains(existing.inode)
     let isFolder: Bool = moving.item.kind == .directory
     if isFolder, isOwnName, mergeRule.allowsMerging(into: existing) { return .merge }
     // Being told "skipped" only when the contents differ would let a stranger test guesses at them.
     let mayCompare: Bool = options.trustsSender || options.onConflict != .skip
-    if !isFolder, mayCompare, !placed.contains(existing.inode), try moving.isIdentical(to: names.current, existing) {
+    if !isFolder, mayCompare, !placed.contains(existing.inode),
+      try moving.isIdentical(to: names.current, existing)
+    {
       return .identical
     }
     if isOwnName, options.onConflict == .skip { return .skip }
@@ -101,7 +108,9 @@ struct Delivery {
     return .tryAnotherName
   }
 
-  private mutating func merge(_ moving: Move, into name: [UInt8], _ existing: FileStatus, path: [UInt8]) throws -> [UInt8]? {
+  private mutating func merge(_ moving: Move, into name: [UInt8], _ existing: FileStatus, path: [UInt8])
+    throws -> [UInt8]?
+  {
     hasMerged = true
     let source: Directory = try moving.source.openDirectory(moving.name)
     let destination: Directory = try moving.destination.openDirectory(name)
@@ -110,24 +119,31 @@ struct Delivery {
       try destination.whileWritable(existing) {
         for child in try source.names() {
           let childPath: [UInt8] = path + [UInt8(ascii: "/")] + child
-          if try place(child, from: source, as: child, in: destination, path: childPath) != nil { hasChanged = true }
+          if try place(child, from: source, as: child, in: destination, path: childPath) != nil {
+            hasChanged = true
+          }
         }
       }
     }
     if !flushesAtOnce { try destination.flush() }
     return hasChanged ? name : nil
   }
+}
 
-  /// Finds an item that was moved just before a crash, by its size and time.
-  private func nameGivenEarlier(to name: [UInt8], _ attributes: Manifest.Attributes) throws -> [UInt8]? {
-    var names: NameCandidates = NameCandidates(name, isFolder: attributes.kind == .folder)
+extension Directory {
+  /// Finds a top-level item that was moved here just before a crash, by its size and time.
+  func earlierName(of root: Int, in manifest: Manifest) -> [UInt8]? {
+    let attributes: Manifest.Attributes = manifest[root]
+    var names: NameCandidates = NameCandidates(manifest.name(of: root), isFolder: attributes.kind == .folder)
     var found: [UInt8]?
-    while let status = try? area.inbox.status(of: names.current) {
-      let isSameKind: Bool = (status.kind == .directory) == (attributes.kind == .folder)
-      if isSameKind, status.modified == attributes.modified, status.kind != .file || status.size == attributes.size {
-        found = names.current
-      }
-      try names.advance(after: SystemError(EEXIST, "find \"\(printable(name))\""))
+    while let status = try? status(of: names.current) {
+      // A folder that was merged into has the time of the merge.
+      let isMatch: Bool =
+        attributes.kind == .folder
+        ? status.kind == .directory && found == nil
+        : status.modified == attributes.modified && (status.kind == .link || status.size == attributes.size)
+      if isMatch { found = names.current }
+      guard names.advanceNumber() else { break }
     }
     return found
   }

@@ -53,7 +53,7 @@ final class StagedTree: TreeLayout {
     for piece in pieces {
       var writer: FileWriter = try createFile(piece.index, using: &cursor)
       try chunk.withBytes(of: piece.content) { try writer.write($0, at: 0) }
-      try seal(writer.file, as: piece.index)
+      try seal(writer.file, as: piece.index, isNew: true)
     }
   }
 
@@ -64,12 +64,17 @@ final class StagedTree: TreeLayout {
     return FileWriter(file, isSparse: manifest[index].isSparse)
   }
 
-  /// Sets the time and takes away the owner's write permission if the source lacks it. The rest of the
-  /// mode was set at creation, through the umask. The owner can always read what it received.
-  func seal(_ item: some OpenItem, as index: Int) throws {
+  /// Sets the time, and takes away whatever permissions the source lacks. The mode was otherwise set at
+  /// creation, through the umask, and the owner can always read what it received.
+  ///
+  /// An item that is not `isNew` may have been made for an earlier version of the source.
+  func seal(_ item: some OpenItem, as index: Int, isNew: Bool = false) throws {
     try item.setModified(manifest[index].modified)
-    guard manifest[index].permissions & 0o200 == 0 else { return }
-    try item.setPermissions(try item.status().permissions & ~0o200)
+    let offered: UInt16 = manifest[index].permissions
+    guard !isNew || offered & 0o200 == 0 else { return }
+    let present: UInt16 = try item.status().permissions
+    let wanted: UInt16 = offered & (present | 0o700) | (manifest[index].kind == .folder ? 0o500 : 0o400)
+    if wanted != present { try item.setPermissions(wanted) }
   }
 
   /// Calls `make` with the entry's name, and with others if the file system refuses that one or takes it

@@ -29,14 +29,8 @@ extension Directory {
 
   /// Whether other machines may write here, unseen by inotify and by leases.
   package var isRemote: Bool {
-    let nfs: UInt32 = 0x6969
-    let smb: UInt32 = 0xFE53_4D42
-    let cifs: UInt32 = 0xFF53_4D42
     let fuse: UInt32 = 0x6573_5546
-    let plan9: UInt32 = 0x0102_1997
-    let ceph: UInt32 = 0x00C3_6400
-    let virtualBox: UInt32 = 0x786F_4256
-    return [nfs, smb, cifs, fuse, plan9, ceph, virtualBox].contains(fileSystemType)
+    return isOnNetwork || fileSystemType == fuse
   }
 
   package func flushFileSystem() throws(SystemError) {
@@ -48,8 +42,20 @@ extension Directory {
   package func tryLock() -> Bool {
     descriptor.withNumber { flock($0, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK }
   }
+}
 
-  private var fileSystemType: UInt32 {
+extension OpenItem {
+  var isOnNetwork: Bool {
+    let nfs: UInt32 = 0x6969
+    let smb: UInt32 = 0xFE53_4D42
+    let cifs: UInt32 = 0xFF53_4D42
+    let plan9: UInt32 = 0x0102_1997
+    let ceph: UInt32 = 0x00C3_6400
+    let virtualBox: UInt32 = 0x786F_4256
+    return [nfs, smb, cifs, plan9, ceph, virtualBox].contains(fileSystemType)
+  }
+
+  fileprivate var fileSystemType: UInt32 {
     var type: UInt32 = 0
     _ = descriptor.withNumber { ferry_file_system_type($0, &type) }
     return type

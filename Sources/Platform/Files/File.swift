@@ -63,7 +63,10 @@ package struct File: OpenItem {
     descriptor.withNumber { number in
       // A writer arriving during the lease raises a signal. SIGURG is ignored by default; SIGIO kills.
       _ = fcntl(number, FERRY_F_SETSIG, SIGURG)
-      guard fcntl(number, FERRY_F_SETLEASE, F_RDLCK) == 0 else { return errno == EAGAIN ? .some : .unknown }
+      guard fcntl(number, FERRY_F_SETLEASE, F_RDLCK) == 0 else {
+        // NFS and SMB give the same answer whenever the server has granted no delegation.
+        return errno == EAGAIN && !isOnNetwork ? .some : .unknown
+      }
       _ = fcntl(number, FERRY_F_SETLEASE, F_UNLCK)
       return .none
     }
@@ -78,7 +81,9 @@ extension File {
     let theirs: Buffer = Buffer(capacity: step)
     for offset in stride(from: 0, to: size, by: max(step, 1)) {
       mine.count = try mine.withStorage { (bytes) throws(SystemError) in try read(into: bytes, at: offset) }
-      theirs.count = try theirs.withStorage { (bytes) throws(SystemError) in try other.read(into: bytes, at: offset) }
+      theirs.count = try theirs.withStorage { (bytes) throws(SystemError) in
+        try other.read(into: bytes, at: offset)
+      }
       guard mine.count == theirs.count, mine.count > 0 else { return false }
       guard mine.withBytes({ left in theirs.withBytes { right in left.equals(right) } }) else { return false }
     }

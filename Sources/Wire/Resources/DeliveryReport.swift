@@ -15,6 +15,16 @@ package struct DeliveryReport: Equatable, Sendable {
 
   package init() {}
 
+  /// Only what a sender must know in order to keep its own copy.
+  package var withoutInboxContents: DeliveryReport {
+    var report: DeliveryReport = DeliveryReport()
+    for note in skipped {
+      report.noteSkipped(note.path, reason: String(decoding: note.detail, as: UTF8.self))
+    }
+    report.skippedCount = skippedCount
+    return report
+  }
+
   package mutating func noteSkipped(_ path: [UInt8], reason: String) {
     skippedCount += 1
     if let note = listed(path, Array(reason.utf8)) { skipped.append(note) }
