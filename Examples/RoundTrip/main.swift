@@ -39,7 +39,8 @@ func measure(from node: Node, to ticket: Ticket) async throws {
   Task { for await event in session.events { if case .notConnected = event.state { session.close() } } }
   let idle: [Double] = try await roundTrips(in: session)
 
-  let block: Data = Data(count: 1 << 20)
+  // Zeros would travel as holes and load nothing.
+  let block: Data = Data((0..<1 << 20).map { _ in UInt8.random(in: 0...255) })
   let endless: Resource = .bytes(AsyncStream<Data>(unfolding: { block }), named: "bulk")
   let transfer: Transfer = Transfer()
   Task {

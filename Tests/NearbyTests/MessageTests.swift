@@ -90,7 +90,7 @@ import Testing
       try await here.drop("meta l4proto udp numgen random mod 100 < 20")
       // Every datagram is also sent twice.
       try await here.shell(
-        "nft 'table ip twice { chain out { type filter hook output priority 0; meta l4proto udp meta mark 0 meta mark set 1 dup to 127.0.0.1 device lo; }; }' || true"
+        "nft 'table ip twice { chain out { type filter hook output priority 0; meta l4proto udp meta mark 0 meta mark set 1 dup to 127.0.0.1 device lo; }; }'"
       )
       try await withPair { pair in
         let count = 400
