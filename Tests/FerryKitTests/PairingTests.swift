@@ -84,9 +84,11 @@ struct PairingTests {
   @Test func aSenderIsToldToComeBackWhileOnlyPairingRuns() async throws {
     let bob = try await LoopbackDevice("bob") { $0.accept = .all }
     let hasty = try await LoopbackDevice("hasty") { $0.timeout = .milliseconds(300) }
-    try await alongside({ _ = try await pair(bob, as: ben) }) {
-      try await bob.waitForEvent("ready")
-      #expect(try await hasty.send(try hasty.folder.write("x", "x"), to: bob.target) == .unreachable)
-    }
+    try await alongside(
+      { _ = try await pair(bob, as: ben) },
+      do: {
+        try await bob.waitForEvent("ready")
+        #expect(try await hasty.send(try hasty.folder.write("x", "x"), to: bob.target) == .unreachable)
+      })
   }
 }

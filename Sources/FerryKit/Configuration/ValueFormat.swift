@@ -50,48 +50,57 @@ extension ValueFormat where Value: RawRepresentable<String> & CaseIterable & Sen
 }
 
 extension ValueFormat<Bool> {
-  package static let flag: ValueFormat = ValueFormat("true or false", write: { .flag($0) }) { value in
-    if case .flag(let isOn) = value { return isOn }
-    let word: String = value.word?.lowercased() ?? ""
-    if ["true", "yes", "on", "1"].contains(word) { return true }
-    return ["false", "no", "off", "0"].contains(word) ? false : nil
-  }
+  package static let flag: ValueFormat = ValueFormat(
+    "true or false", write: { .flag($0) },
+    read: { value in
+      if case .flag(let isOn) = value { return isOn }
+      let word: String = value.word?.lowercased() ?? ""
+      if ["true", "yes", "on", "1"].contains(word) { return true }
+      return ["false", "no", "off", "0"].contains(word) ? false : nil
+    })
 }
 
 extension ValueFormat<UInt16> {
-  package static let port: ValueFormat = ValueFormat("a port from 0 to 65535", write: { .number("\($0)") }) {
-    $0.word.flatMap(Quantity.init).flatMap { $0.unit.isEmpty ? UInt16(exactly: $0.amount) : nil }
-  }
+  package static let port: ValueFormat = ValueFormat(
+    "a port from 0 to 65535", write: { .number("\($0)") },
+    read: {
+      $0.word.flatMap(Quantity.init).flatMap { $0.unit.isEmpty ? UInt16(exactly: $0.amount) : nil }
+    })
 }
 
 extension ValueFormat<Int> {
-  package static let count: ValueFormat = ValueFormat("a whole number above 0", write: { .number("\($0)") }) {
-    $0.word.flatMap { Int($0) }.flatMap { $0 > 0 ? $0 : nil }
-  }
+  package static let count: ValueFormat = ValueFormat(
+    "a whole number above 0", write: { .number("\($0)") },
+    read: {
+      $0.word.flatMap { Int($0) }.flatMap { $0 > 0 ? $0 : nil }
+    })
 }
 
 extension ValueFormat<String> {
-  static let text: ValueFormat = ValueFormat("UTF-8 text", write: { SettingValue($0) }) {
-    $0.word.flatMap { $0.utf8.contains(0) ? nil : $0 }
-  }
+  static let text: ValueFormat = ValueFormat(
+    "UTF-8 text", write: { SettingValue($0) },
+    read: {
+      $0.word.flatMap { $0.utf8.contains(0) ? nil : $0 }
+    })
 
   static let deviceName: ValueFormat = ValueFormat(
-    "a name of 1 to 63 bytes of UTF-8", write: { SettingValue($0) }
-  ) {
-    $0.word.flatMap { (1...63).contains($0.utf8.count) ? $0 : nil }
-  }
+    "a name of 1 to 63 bytes of UTF-8", write: { SettingValue($0) },
+    read: {
+      $0.word.flatMap { (1...63).contains($0.utf8.count) ? $0 : nil }
+    })
 }
 
 extension ValueFormat<[String]> {
   /// A list, or one text with commas between the items.
-  static let list: ValueFormat = ValueFormat("a list of texts", write: { .list($0.map(SettingValue.init)) }) {
-    value in
-    guard case .list(let items) = value else {
-      return value.word?.split(separator: ",").map { trimmed($0) }.filter { !$0.isEmpty }
-    }
-    let words: [String] = items.compactMap(\.word).filter { !$0.isEmpty }
-    return words.count == items.count ? words : nil
-  }
+  static let list: ValueFormat = ValueFormat(
+    "a list of texts", write: { .list($0.map(SettingValue.init)) },
+    read: { value in
+      guard case .list(let items) = value else {
+        return value.word?.split(separator: ",").map { trimmed($0) }.filter { !$0.isEmpty }
+      }
+      let words: [String] = items.compactMap(\.word).filter { !$0.isEmpty }
+      return words.count == items.count ? words : nil
+    })
 }
 
 extension ValueFormat<Duration> {

@@ -36,9 +36,11 @@ package final class Doctor: Sendable {
     report([try await network.discoveryFinding()])
 
     if let peer, let home {
-      try await Service.run(home, routes: routes(home), report: { _ in }) { service in
-        try await PeerChecks(service: service, report: report).examine(peer)
-      }
+      try await Service.run(
+        home, routes: routes(home), report: { _ in },
+        { service in
+          try await PeerChecks(service: service, report: report).examine(peer)
+        })
     }
     return hasProblem.value ? .failed : .done
   }

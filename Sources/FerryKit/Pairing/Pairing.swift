@@ -78,9 +78,11 @@ final class Pairing: Sendable {
   private func run(revealing: Bool, _ find: @escaping @Sendable () async throws -> Destination) async throws
     -> Device
   {
-    try await alongside({ await self.watchRequests(revealing: revealing) }) {
-      try await race({ try await self.ask(find) }, answer)
-    }
+    try await alongside(
+      { await self.watchRequests(revealing: revealing) },
+      do: {
+        try await race({ try await self.ask(find) }, answer)
+      })
   }
 
   // MARK: Asking

@@ -41,17 +41,19 @@ final class PairingDesk: Sendable {
     }
     guard isAdmitted else { return }
     defer { remove(request.id) }
-    try? await alongside({ try await self.bringToAttention(request) }) {
-      _ = try? await within(KitLimits.pairingTime) {
-        try await race(talk.listen) {
-          try await self.state.wait { !$0.entries.contains { $0.request == request } }
+    try? await alongside(
+      { try await self.bringToAttention(request) },
+      do: {
+        _ = try? await within(KitLimits.pairingTime) {
+          try await race(talk.listen) {
+            try await self.state.wait { !$0.entries.contains { $0.request == request } }
+          }
         }
-      }
-      // The other side may leave as soon as it has our last word, while we are still storing its key.
-      _ = try? await within(KitLimits.farewellTime) {
-        try await self.state.wait { !$0.entries.contains { $0.request == request && $0.isTaken } }
-      }
-    }
+        // The other side may leave as soon as it has our last word, while we are still storing its key.
+        _ = try? await within(KitLimits.farewellTime) {
+          try await self.state.wait { !$0.entries.contains { $0.request == request && $0.isTaken } }
+        }
+      })
   }
 
   /// Passes on the waiting requests, now and after each change, until cancelled. Meanwhile this terminal is not asked.

@@ -44,24 +44,26 @@ package final class Reception: Duty {
   package func run() async throws {
     let intake: Intake = Intake(self, service.parts)
     let doorway: Doorway = Doorway(service, receive: intake.serve)
-    try await alongside({ await self.hook?.run() }) {
-      let outcome: HistoryRecord.Outcome? = try await race(
-        {
-          guard let turn = self.turn else { try await untilCancelled() }
-          return try await turn.outcome()
-        },
-        { try await self.expirePartials() },
-        {
-          await doorway.run()
-          return nil
-        })
-      try await hook?.finish()
-      switch outcome {
-      case .received, nil: return
-      case .partial: throw FerryError(.partial, "only part of the transfer arrived")
-      default: throw FerryError(.failed, "the transfer did not arrive")
-      }
-    }
+    try await alongside(
+      { await self.hook?.run() },
+      do: {
+        let outcome: HistoryRecord.Outcome? = try await race(
+          {
+            guard let turn = self.turn else { try await untilCancelled() }
+            return try await turn.outcome()
+          },
+          { try await self.expirePartials() },
+          {
+            await doorway.run()
+            return nil
+          })
+        try await hook?.finish()
+        switch outcome {
+        case .received, nil: return
+        case .partial: throw FerryError(.partial, "only part of the transfer arrived")
+        default: throw FerryError(.failed, "the transfer did not arrive")
+        }
+      })
   }
 
   /// Applies the rules to an offer, and asks the user if they leave it open.

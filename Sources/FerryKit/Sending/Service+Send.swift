@@ -31,13 +31,15 @@ extension Service {
       let stream: SharedStream = SharedStream(readers: peers.count) {
         try await input.read(atMost: Self.streamPieceBytes)
       }
-      return try await send(to: peers, afterEach: { stream.reader($0).leave() }) { number, destination in
-        let reader: SharedStream.Reader = stream.reader(number)
-        let resource: Resource = try await Resource.bytes(reader, named: name ?? Self.streamName).scanned()
-        var delivery: Delivery = self.delivery(of: resource, to: destination)
-        delivery.canRepeat = { !reader.hasBegun }
-        return try await delivery.run()
-      }
+      return try await send(
+        to: peers, afterEach: { stream.reader($0).leave() },
+        { number, destination in
+          let reader: SharedStream.Reader = stream.reader(number)
+          let resource: Resource = try await Resource.bytes(reader, named: name ?? Self.streamName).scanned()
+          var delivery: Delivery = self.delivery(of: resource, to: destination)
+          delivery.canRepeat = { !reader.hasBegun }
+          return try await delivery.run()
+        })
     }
   }
 

@@ -12,19 +12,19 @@ extension Command {
       "These lines are not sent: /who lists the members, /accept, /decline and /block answer an invitation, /quit leaves.",
     ],
     options: [.guests, .accept, .chatPort, .timeout], examples: ["ferry chat --to bob --to carol"],
-    isService: { _ in true }
-  ) { context in
-    let guests: [String] = try context.invocation.texts(of: .guests)
-    let port: UInt16? = try context.invocation.value(of: .chatPort, as: .port)
-    let home: Home = try await context.home()
-    return try await Chat.run(home, port: port, report: { context.console.report($0) }) { chat in
-      let status: ExitStatus = try await chat.invite(
-        guests, prompter: context.dialog.map(TerminalPrompter.init))
-      guard status == .done || status == .partial else { return status }
-      try await ChatInput(chat: chat, name: printable(home.settings.name), context: context).run()
-      return status
-    }
-  }
+    isService: { _ in true },
+    run: { context in
+      let guests: [String] = try context.invocation.texts(of: .guests)
+      let port: UInt16? = try context.invocation.value(of: .chatPort, as: .port)
+      let home: Home = try await context.home()
+      return try await Chat.run(home, port: port, report: { context.console.report($0) }) { chat in
+        let status: ExitStatus = try await chat.invite(
+          guests, prompter: context.dialog.map(TerminalPrompter.init))
+        guard status == .done || status == .partial else { return status }
+        try await ChatInput(chat: chat, name: printable(home.settings.name), context: context).run()
+        return status
+      }
+    })
 }
 
 extension Option {

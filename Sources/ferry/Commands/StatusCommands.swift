@@ -5,14 +5,14 @@ import Platform
 extension Command {
   static let status: Command = Command(
     name: "status", summary: "Show the queue, progress, waiting offers and ignored files", options: [.follow],
-    examples: ["ferry status"], isService: { $0.has(.follow) }
-  ) { context in
-    let client: ControlClient = ControlClient(try await context.home())
-    let report: StatusReport = try await client.status()
-    context.console.result(report.lines.joined(separator: "\n"), json: report.json)
-    if context.invocation.has(.follow) { try await client.follow { context.console.report($0) } }
-    return .done
-  }
+    examples: ["ferry status"], isService: { $0.has(.follow) },
+    run: { context in
+      let client: ControlClient = ControlClient(try await context.home())
+      let report: StatusReport = try await client.status()
+      context.console.result(report.lines.joined(separator: "\n"), json: report.json)
+      if context.invocation.has(.follow) { try await client.follow { context.console.report($0) } }
+      return .done
+    })
 
   static let history: Command = Command(
     name: "history", summary: "Show what came and went", options: [.last],
