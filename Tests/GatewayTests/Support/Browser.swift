@@ -17,8 +17,9 @@ final class Browser {
       --disable-extensions --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 10.77.0.1' \
       --user-data-dir=\(home["profile"]) --remote-debugging-pipe
       """
+    // Without a UTF-8 locale Chromium cannot open or save files whose names are not ASCII.
     process = try host.start(
-      ["sh", "-c", "exec chromium \(flags) 3<&0 4>&1 1>&2"], options: isolated(in: home))
+      ["sh", "-c", "LC_ALL=C.UTF-8 exec chromium \(flags) 3<&0 4>&1 1>&2"], options: isolated(in: home))
     try await call(
       "Browser.setDownloadBehavior", ["behavior": "allow", "downloadPath": home.makeFolder("Downloads")])
     let target = try await call("Target.createTarget", ["url": "about:blank"])
