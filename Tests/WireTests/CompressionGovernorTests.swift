@@ -25,10 +25,10 @@ struct CompressionGovernorTests {
     }.suffix(1000)
   }
 
-  @Test func aSlowerLinkGetsAHigherLevel() {
-    #expect(Set(levels(linkRate: 1e6)) == [12])
-    #expect(Set(levels(linkRate: 12.5e6)) == [6])
-    #expect(Set(levels(linkRate: 117e6)) == [1])
+  @Test(arguments: [(1e6, 12), (12.5e6, 6), (60e6, 3), (117e6, 1)])
+  func aSlowerLinkGetsAHigherLevel(linkRate: Double, best: Int) {
+    // The rest of the time goes to trying the neighbouring levels again.
+    #expect(levels(linkRate: linkRate).count { $0 == best } > 900)
   }
 
   @Test func aLinkFasterThanTheCodecGetsNoCompressionUnlessItIsDemanded() {

@@ -72,7 +72,8 @@ final class Assembly {
   private func compare(held: [Int: Int64], existing: ExistingFiles) async throws -> [Int: [Range<Int64>]] {
     var ranges: [Range<Int64>] = []
     for index in manifest.indices {
-      let size: Int64 = held[index] ?? (existing[index]?.size == manifest[index].size ? manifest[index].size : 0)
+      let size: Int64 =
+        held[index] ?? (existing[index]?.size == manifest[index].size ? manifest[index].size : 0)
       ranges.extend(with: manifest.content(of: index).prefix(Int(size)))
     }
     guard !ranges.isEmpty else { return [:] }
@@ -84,7 +85,9 @@ final class Assembly {
     try await client.fetchDigests(ranges) { piece, digest in
       if current.index != piece.index {
         let isStaged: Bool = held[piece.index] != nil
-        current = (piece.index, isStaged ? try staged.file(at: piece.index) : try? inbox.file(at: piece.index))
+        current = (
+          piece.index, isStaged ? try staged.file(at: piece.index) : try? inbox.file(at: piece.index)
+        )
       }
       if current.file?.holds(digest, at: piece.range, scratch: block) != true {
         differing[piece.index, default: []].extend(with: piece.content)
@@ -113,18 +116,21 @@ final class Assembly {
       return []
     }
     missing.extend(with: content.dropFirst(Int(held ?? 0)))
-    guard min(missing.totalLength, old.size) >= EngineLimits.smallestDelta, let basis = existing.open(index) else {
+    guard min(missing.totalLength, old.size) >= EngineLimits.smallestDelta, let basis = existing.open(index)
+    else {
       return missing
     }
     try checkSpace(for: missing)
-    return try await Delta(basis: basis, size: old.size, client: client).copyMatches(in: missing) { bytes, offset in
+    return try await Delta(basis: basis, size: old.size, client: client).copyMatches(in: missing) {
+      bytes, offset in
       try writer.write(bytes, toFile: index, at: offset - content.lowerBound)
     }
   }
 
   private func checkSpace(for ranges: [Range<Int64>]) throws {
     // How much of a sparse file is real is not known, so it is left to the write to fail.
-    let needed: Int64 = ranges.lazy.flatMap { [manifest] in manifest.pieces(in: $0) }.reduce(0) { sum, piece in
+    let needed: Int64 = ranges.lazy.flatMap { [manifest] in manifest.pieces(in: $0) }.reduce(0) {
+      sum, piece in
       sum + (manifest[piece.index].isSparse ? 0 : Int64(piece.range.count))
     }
     try area.inbox.checkSpace(for: needed, name: manifest.label)

@@ -9,7 +9,9 @@ struct Chunk: Sendable {
   fileprivate let start: Int
 
   /// The bytes of `part`, which must lie within `range`.
-  func withBytes<Result>(of part: Range<Int64>, _ body: (UnsafeRawBufferPointer) throws -> Result) rethrows -> Result {
+  func withBytes<Result>(of part: Range<Int64>, _ body: (UnsafeRawBufferPointer) throws -> Result) rethrows
+    -> Result
+  {
     let first: Int = start + Int(part.lowerBound - range.lowerBound)
     return try buffer.withBytes { try body(UnsafeRawBufferPointer(rebasing: $0[first..<first + part.count])) }
   }
@@ -30,7 +32,8 @@ final class ChunkDecoder {
     switch header.encoding {
     case .zeros: return Chunk(range: header.range, buffer: zeros, start: 0)
     case .raw: chunk = Chunk(range: header.range, buffer: record, start: DataHeader.size)
-    case .deflate, .zstdStart, .zstd: chunk = Chunk(range: header.range, buffer: try expand(header, record), start: 0)
+    case .deflate, .zstdStart, .zstd:
+      chunk = Chunk(range: header.range, buffer: try expand(header, record), start: 0)
     }
     guard chunk.withBytes(of: chunk.range, { contentDigest($0) }) == header.digest else {
       throw NearbyError(.interrupted, "a chunk arrived damaged")

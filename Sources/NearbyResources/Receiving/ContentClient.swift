@@ -43,7 +43,9 @@ final class ContentClient {
     for batch in Self.batches(ranges) { try await fetchBatch(batch, consume) }
   }
 
-  func fetchDigests(_ ranges: [Range<Int64>], _ consume: (Manifest.Piece, UInt128) throws -> Void) async throws {
+  func fetchDigests(_ ranges: [Range<Int64>], _ consume: (Manifest.Piece, UInt128) throws -> Void)
+    async throws
+  {
     for batch in Self.batches(ranges) {
       var blocks: some IteratorProtocol<Manifest.Piece> = offer.manifest.blocks(in: batch).makeIterator()
       try await send(.request(ContentRequest(.digests, batch)))

@@ -27,7 +27,9 @@ final class Delta {
   /// Returns the parts of `ranges` that the old version does not have.
   func copyMatches(in ranges: [Range<Int64>], write: Write) async throws -> [Range<Int64>] {
     var missing: [Range<Int64>] = ranges
-    if missing.totalLength >= Self.smallestCoarse { missing = try await match(missing, bits: Self.coarseBits, write) }
+    if missing.totalLength >= Self.smallestCoarse {
+      missing = try await match(missing, bits: Self.coarseBits, write)
+    }
     // Chunks grow with what is left, which bounds both the index and the descriptions on the wire.
     let left: Int64 = max(missing.totalLength, spare.totalLength)
     let leftBits: Int = Int64.bitWidth - left.leadingZeroBitCount
@@ -42,8 +44,8 @@ final class Delta {
     var positions: [UInt128: Int] = [:]
     var used: Set<Int> = []
     var missing: [Range<Int64>] = []
-    try await client.fetchChunks(ranges, bits: bits, prepare: { (old, positions) = try index(bits: bits) }) {
-      range, chunk in
+    func prepare() throws { (old, positions) = try index(bits: bits) }
+    try await client.fetchChunks(ranges, bits: bits, prepare: prepare) { range, chunk in
       // The digest is checked again as the bytes are copied, in case the old version is being changed.
       guard let position = positions[chunk.digest], old[position].count == chunk.length,
         basis.holds(chunk.digest, at: old[position], scratch: scratch)

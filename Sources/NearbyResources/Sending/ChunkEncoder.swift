@@ -4,7 +4,8 @@ import Wire
 
 /// Turns content into data records and sends them: digested, compressed if that pays, and paced.
 final class ChunkEncoder {
-  private static let zstdLevels: [Int] = [1, 3, 5, 6, 7, 9, 12]
+  /// Few and far apart, since trying each one takes time.
+  private static let zstdLevels: [Int] = [1, 3, 8, 12]
   private static let deflateLevels: [Int] = [1, 3, 6]
 
   private let records: any RecordChannel
@@ -44,7 +45,8 @@ final class ChunkEncoder {
     let (encoding, encoded): (DataHeader.Encoding, Buffer) = compress(record) ?? (.raw, record)
     let compressing: Duration = .now - compressionBegan
     let wireBytes: Int = encoded.count - DataHeader.size
-    try await send(encoded, DataHeader(encoding: encoding, length: range.count, offset: range.lowerBound, digest: digest))
+    try await send(
+      encoded, DataHeader(encoding: encoding, length: range.count, offset: range.lowerBound, digest: digest))
     governor?.record(
       contentBytes: range.count, wireBytes: wireBytes, compressing: compressing, now: .now - began,
       congested: records.congestedTime - congestedAtStart + limitedTime)
@@ -53,12 +55,15 @@ final class ChunkEncoder {
   func sendZeros(_ range: Range<Int64>) async throws {
     let record: Buffer = Buffer(capacity: DataHeader.size)
     record.count = DataHeader.size
-    try await send(record, DataHeader(encoding: .zeros, length: range.count, offset: range.lowerBound, digest: 0))
+    try await send(
+      record, DataHeader(encoding: .zeros, length: range.count, offset: range.lowerBound, digest: 0))
   }
 
   private func send(_ record: Buffer, _ header: DataHeader) async throws {
     record.withStorage { $0.copyBytes(from: ResourceMessage.data(header).bytes) }
-    if let limit { limitedTime += try await ContinuousClock().measure { try await limit.spend(record.count) } }
+    if let limit {
+      limitedTime += try await ContinuousClock().measure { try await limit.spend(record.count) }
+    }
     try await records.write(record)
   }
 
@@ -75,7 +80,8 @@ final class ChunkEncoder {
       output.withStorage { storage in
         let source: UnsafeRawBufferPointer = .init(rebasing: bytes[DataHeader.size...])
         // A saving under a thirty-second is not worth the receiver's time.
-        let room: UnsafeMutableRawBufferPointer = .init(rebasing: storage[DataHeader.size...].dropLast(length / 32 + 1))
+        let room: UnsafeMutableRawBufferPointer = .init(
+          rebasing: storage[DataHeader.size...].dropLast(length / 32 + 1))
         return usesZstd ? zstd?.encode(source, into: room) : Deflate.encode(source, into: room, level: level)
       }
     }

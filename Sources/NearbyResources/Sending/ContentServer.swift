@@ -52,7 +52,9 @@ final class ContentServer {
       while !rest.isEmpty {
         try await transfer.waitWhilePaused()
         let part: Data = rest.prefix(encoder.chunkBytes)
-        try await encoder.send(streamedBytes..<streamedBytes + Int64(part.count)) { _ = part.copyBytes(to: $0) }
+        try await encoder.send(streamedBytes..<streamedBytes + Int64(part.count)) {
+          _ = part.copyBytes(to: $0)
+        }
         streamedBytes += Int64(part.count)
         rest = rest.dropFirst(part.count)
       }
@@ -76,7 +78,9 @@ final class ContentServer {
     }
   }
 
-  private func sendDigests(_ ranges: [Range<Int64>], of manifest: Manifest, from reader: inout SourceReader) async throws {
+  private func sendDigests(_ ranges: [Range<Int64>], of manifest: Manifest, from reader: inout SourceReader)
+    async throws
+  {
     let block: Buffer = Buffer(capacity: Int(ResourceLimits.blockBytes))
     var pieces: some IteratorProtocol<Manifest.Piece> = manifest.blocks(in: ranges).makeIterator()
     try await sendPages(ResourceMessage.digests) {
@@ -105,7 +109,9 @@ final class ContentServer {
       try await transfer.waitWhilePaused()
       var page: [Item] = []
       var covered: Int = 0
-      while page.count < ResourceLimits.pageBytes / largestItem, covered < coveredPerPage, let found = try next() {
+      while page.count < ResourceLimits.pageBytes / largestItem, covered < coveredPerPage,
+        let found = try next()
+      {
         page.append(found.item)
         covered += found.covering
       }

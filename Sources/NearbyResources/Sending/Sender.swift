@@ -79,7 +79,9 @@ struct Sender: Sendable {
     while true {
       switch try await channel.receive().message {
       case .request(let request):
-        if case .dropped = queue.yield(request) { throw WireError("a request came before the last was answered") }
+        if case .dropped = queue.yield(request) {
+          throw WireError("a request came before the last was answered")
+        }
       case .progress(let held):
         bytes = held
         transfer.report(bytes: bytes, of: resource.totalBytes)

@@ -28,7 +28,9 @@ struct SourceReader {
   /// Whether `range` lies in a hole of a sparse file.
   mutating func isHole(_ range: Range<Int64>) throws -> Bool {
     var pieces: Manifest.Pieces = tree.manifest.pieces(in: range)
-    guard let piece = pieces.next(), piece.content == range, tree.manifest[piece.index].isSparse else { return false }
+    guard let piece = pieces.next(), piece.content == range, tree.manifest[piece.index].isSparse else {
+      return false
+    }
     return try file(at: piece.index).isHole(piece.range)
   }
 

@@ -39,7 +39,9 @@ struct ChunkScanner {
     let count: Int = min(window.capacity - uncut.count, unread.count)
     try window.withStorage { storage in
       storage.copyMemory(from: UnsafeRawBufferPointer(rebasing: storage[uncut]))
-      try read(UnsafeMutableRawBufferPointer(rebasing: storage[uncut.count..<uncut.count + count]), unread.lowerBound)
+      try read(
+        UnsafeMutableRawBufferPointer(rebasing: storage[uncut.count..<uncut.count + count]), unread.lowerBound
+      )
     }
     uncut = 0..<uncut.count + count
     unread = unread.dropFirst(count)
@@ -48,7 +50,9 @@ struct ChunkScanner {
 
 extension Buffer {
   /// The first `count` bytes of storage, to be filled.
-  func withPrefix<Result>(_ count: Int, _ body: (UnsafeMutableRawBufferPointer) throws -> Result) rethrows -> Result {
+  func withPrefix<Result>(_ count: Int, _ body: (UnsafeMutableRawBufferPointer) throws -> Result) rethrows
+    -> Result
+  {
     try withStorage { try body(UnsafeMutableRawBufferPointer(rebasing: $0[..<count])) }
   }
 }

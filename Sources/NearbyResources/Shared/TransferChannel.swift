@@ -22,7 +22,9 @@ final class TransferChannel: Sendable {
 
   deinit { records.close() }
 
-  func send(_ message: ResourceMessage) async throws { try await records.write(Buffer(copying: message.bytes)) }
+  func send(_ message: ResourceMessage) async throws {
+    try await records.write(Buffer(copying: message.bytes))
+  }
 
   /// The next message and its record. The peer's abort, or its leaving, is thrown.
   func receive() async throws -> (message: ResourceMessage, record: Buffer) {
@@ -34,7 +36,8 @@ final class TransferChannel: Sendable {
       case .ignored: continue
       case .abort(let code, let reason):
         isOver.store(true, ordering: .relaxed)
-        throw NearbyError(Self.codes[code] ?? .protocolViolation, "\(printable(peer.name)): \(printable(reason))")
+        throw NearbyError(
+          Self.codes[code] ?? .protocolViolation, "\(printable(peer.name)): \(printable(reason))")
       case let message: return (message, record)
       }
     }

@@ -28,7 +28,8 @@ struct FileWriter {
       }
       start = end
     }
-    dirty = min(dirty?.lowerBound ?? offset, offset)..<max(dirty?.upperBound ?? 0, offset + Int64(bytes.count))
+    dirty =
+      min(dirty?.lowerBound ?? offset, offset)..<max(dirty?.upperBound ?? 0, offset + Int64(bytes.count))
     if let dirty, dirty.count >= EngineLimits.writeBackBytes { startWriteBack() }
   }
 
@@ -39,12 +40,15 @@ struct FileWriter {
   }
 
   /// The end of the run of zero, or of other, blocks that begins at `start`.
-  private func run(in bytes: UnsafeRawBufferPointer, from start: Int, offset: Int64) -> (end: Int, isZeros: Bool) {
+  private func run(in bytes: UnsafeRawBufferPointer, from start: Int, offset: Int64) -> (
+    end: Int, isZeros: Bool
+  ) {
     guard isSparse else { return (bytes.count, isAllZeros(bytes)) }
     var end: Int = start
     var kind: Bool?
     while end < bytes.count {
-      let next: Int = min(end + Self.holeBytes - Int((offset + Int64(end)) % Int64(Self.holeBytes)), bytes.count)
+      let next: Int = min(
+        end + Self.holeBytes - Int((offset + Int64(end)) % Int64(Self.holeBytes)), bytes.count)
       let isZeros: Bool = isAllZeros(UnsafeRawBufferPointer(rebasing: bytes[end..<next]))
       guard kind ?? isZeros == isZeros else { break }
       (end, kind) = (next, isZeros)

@@ -65,7 +65,8 @@ struct Journal: Sendable {
 
   func forget(_ key: Key) throws {
     try database.execute(
-      "DELETE FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?", key.inbox, key.peer, key.resource)
+      "DELETE FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?", key.inbox, key.peer, key.resource
+    )
   }
 
   /// Drops unfinished records whose staging area is gone, and the oldest receipts.
@@ -78,7 +79,8 @@ struct Journal: Sendable {
         delivered, cutoff)
       for row in unfinished where !areas.contains(row.blob(2) ?? []) {
         try connection.execute(
-          "DELETE FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?", inbox, row.blob(0), row.blob(1))
+          "DELETE FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?", inbox, row.blob(0),
+          row.blob(1))
       }
       try connection.execute(
         """

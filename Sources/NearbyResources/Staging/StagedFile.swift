@@ -53,7 +53,8 @@ package final class StagedFile {
       try area.flush(entryCount: manifest.count)
       var report: DeliveryReport = DeliveryReport()
       tree.noteAlteredNames(in: &report)
-      var delivery: Delivery = try Delivery(from: area, options: ReceiveOptions(onConflict: onConflict), report: report)
+      var delivery: Delivery = try Delivery(
+        from: area, options: ReceiveOptions(onConflict: onConflict), report: report)
       let paths: [LocalPath] = try delivery.deliver(manifest, isRecovering: false)
       return Arrival(paths: paths, bytes: size, report: delivery.report)
     }

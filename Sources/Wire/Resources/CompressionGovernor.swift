@@ -1,37 +1,50 @@
 /// Chooses, chunk by chunk, the compression level that moves the most content per second.
 ///
-/// While the link is the bottleneck the level rises until the compressor is about half busy. While it is
-/// not, the level falls, and compression stops unless it has proved faster than the bare link.
+/// A level moves the lesser of what it can compress and what the link can carry of its output. The governor
+/// measures both and climbs towards the best, which on a fast link is no compression at all.
 package struct CompressionGovernor: Sendable {
-  private static let window: Duration = .milliseconds(30)
+  private static let window: Duration = .milliseconds(50)
+  /// Socket buffers take this much at once on any link, so until then a link does not show its speed.
+  private static let bufferedBytes: Int = 1 << 20
   /// Bytes a second above which no codec keeps up on one core.
   private static let fastLink: Double = 250e6
+  /// Content changes, so what was measured of another level is trusted only this long.
+  private static let memory: Duration = .seconds(4)
   private static let longestSkip: Int = 16
-
-  private let levels: [Int]
-  private let mayStop: Bool
-  /// An index into `levels`, or -1 when stopped.
-  private var step: Int
-  /// Bytes a second, as last seen while the link was full.
-  private var linkRate: Double = .infinity
-  private var chunksToSkip: Int = 0
-  private var nextSkip: Int = 1
-  private var sample: Sample = Sample(began: .zero, congestedBefore: .zero)
 
   private struct Sample {
     let began: Duration
     let congestedBefore: Duration
     var contentBytes: Int = 0
-    var compressedContentBytes: Int = 0
     var wireBytes: Int = 0
-    var compressing: Duration = .zero
+    /// Of the chunks that shrank.
+    var shrunk: (from: Int, to: Int, time: Duration) = (0, 0, .zero)
   }
+
+  private struct Measure {
+    /// Content bytes a second.
+    let speed: Double
+    /// Content bytes for each byte on the wire.
+    let factor: Double
+    let time: Duration
+  }
+
+  private let levels: [Int]
+  private let mayStop: Bool
+  /// An index into `levels`, or -1 when stopped.
+  private var step: Int = 1
+  private var measures: [Int: Measure] = [:]
+  /// Bytes a second. Nil until the link has been seen full.
+  private var linkRate: Double?
+  private var sentBytes: Int = 0
+  private var chunksToSkip: Int = 0
+  private var nextSkip: Int = 1
+  private var sample: Sample = Sample(began: .zero, congestedBefore: .zero)
 
   /// `levels` ascends in effort and has at least two. Times passed later count from this moment.
   package init(levels: [Int], mayStop: Bool) {
     self.levels = levels
     self.mayStop = mayStop
-    step = 1
   }
 
   /// The level for the next chunk, or nil to send it as it is.
@@ -45,36 +58,63 @@ package struct CompressionGovernor: Sendable {
       chunksToSkip = max(chunksToSkip - 1, 0)
     } else if wireBytes < contentBytes {
       nextSkip = 1
-      sample.compressedContentBytes += contentBytes
+      sample.shrunk = (
+        sample.shrunk.from + contentBytes, sample.shrunk.to + wireBytes, sample.shrunk.time + compressing
+      )
     } else {
       chunksToSkip = nextSkip
       nextSkip = min(nextSkip * 2, Self.longestSkip)
     }
     sample.contentBytes += contentBytes
     sample.wireBytes += wireBytes
-    sample.compressing += compressing
-    guard now - sample.began >= Self.window else { return }
-    adjust(elapsed: now - sample.began, congested: congested - sample.congestedBefore)
+    sentBytes += wireBytes
+    let elapsed: Duration = now - sample.began
+    let fullness: Double = (congested - sample.congestedBefore) / max(elapsed, Self.window)
+    let isTelling: Bool = sentBytes >= Self.bufferedBytes
+    guard elapsed >= Self.window || (linkRate == nil && isTelling && step >= 0 && fullness == 0) else {
+      return
+    }
+    measureLink(
+      rate: Double(sample.wireBytes) / (max(elapsed, .microseconds(1)) / .seconds(1)), fullness: fullness)
+    if isTelling || linkRate != nil { climb(now: now) }
     sample = Sample(began: now, congestedBefore: congested)
   }
 
-  private mutating func adjust(elapsed: Duration, congested: Duration) {
-    let seconds: Double = elapsed / .seconds(1)
-    let fullness: Double = congested / elapsed
-    let isLinkBound: Bool = fullness > 0.5
-    if isLinkBound { linkRate = Double(sample.wireBytes) / seconds }
-    guard step >= 0 else {
-      if isLinkBound && linkRate < Self.fastLink { step = 0 } else { linkRate = .infinity }
+  private mutating func measureLink(rate: Double, fullness: Double) {
+    if fullness > 0.5 {
+      linkRate = ((linkRate ?? rate) + rate) / 2
+    } else if let known = linkRate {
+      // A link with room to spare may have become faster. Assuming so leads to filling it, which tells.
+      let guess: Double = max(known * (fullness < 0.1 ? 1.03 : 1), rate)
+      linkRate = guess < Self.fastLink ? guess : nil
+    }
+  }
+
+  private mutating func climb(now: Duration) {
+    guard let linkRate, linkRate < Self.fastLink else {
+      step = mayStop ? -1 : 0
       return
     }
     // Data that does not shrink says nothing about what a level costs.
-    guard sample.compressedContentBytes * 2 > sample.contentBytes else { return }
-    let busy: Double = sample.compressing / elapsed
-    if isLinkBound && busy < 0.55 {
-      step = min(step + 1, levels.count - 1)
-    } else if fullness < 0.2 || busy > 0.9 {
-      let isGaining: Bool = Double(sample.contentBytes) / seconds > linkRate
-      step = mayStop && !isGaining && (step == 0 || linkRate.isInfinite) ? -1 : max(step - 1, 0)
+    guard step < 0 || sample.shrunk.from * 2 > sample.contentBytes else { return }
+    measures = measures.filter { now - $0.value.time < Self.memory }
+    if step >= 0 {
+      let speed: Double =
+        Double(sample.shrunk.from) / (max(sample.shrunk.time, .microseconds(1)) / .seconds(1))
+      let factor: Double = Double(sample.shrunk.from) / Double(max(sample.shrunk.to, 1))
+      measures[step] = Measure(
+        speed: ((measures[step]?.speed ?? speed) + speed) / 2, factor: factor, time: now)
+    }
+    func yield(_ step: Int) -> Double? {
+      step < 0 ? linkRate : measures[step].map { min($0.speed, linkRate * $0.factor) }
+    }
+    guard let present = yield(step) else { return }
+    // How many times over the compressor could fill the link. A level not yet measured is tried on that alone.
+    let headroom: Double = measures[step].map { $0.speed / (linkRate * $0.factor) } ?? .infinity
+    if step + 1 < levels.count, yield(step + 1).map({ $0 > present * 1.02 }) ?? (headroom > 2) {
+      step += 1
+    } else if step > (mayStop ? -1 : 0), yield(step - 1).map({ $0 > present * 1.02 }) ?? (headroom < 1) {
+      step -= 1
     }
   }
 }
