@@ -25,5 +25,14 @@ package final class TLSContext: @unchecked Sendable {
     else { throw TLSError("use this identity for TLS") }
   }
 
+  /// OpenSSL spends milliseconds on its first context, and keeps the results. A
+  /// brief command lets another core do that while it opens its files.
+  package static func warmUp() {
+    try? startThread {
+      SSL_CTX_free(SSL_CTX_new(TLS_method()))
+      ERR_clear_error()
+    }
+  }
+
   deinit { SSL_CTX_free(pointer) }
 }
