@@ -49,6 +49,18 @@ import Testing
     }
   }
 
+  @Test func blockingAPeerWithdrawsOurOwnInvitationToIt() async throws {
+    try await withNodes(configurations("alice", "bob")) { nodes in
+      let session = nodes[0].makeSession()
+      async let invited = failure { try await session.invite(try nodes[1].ticket, timeout: patience) }
+      let invitation = try await nodes[1].nextInvitation()
+      nodes[0].block(nodes[1].peer.id)
+      invitation.accept(into: nodes[1].makeSession())
+      #expect(try await invited.code == .untrusted)
+      #expect(session.connectedPeers == [])
+    }
+  }
+
   @Test func anUnansweredInvitationTimesOutAndIsWithdrawn() async throws {
     try await withNodes(configurations("alice", "bob")) { nodes in
       async let error = failure {

@@ -89,6 +89,17 @@ import Testing
     }
   }
 
+  @Test func aMemberOnAnUnencryptedLinkStaysOutOfTheMesh() async throws {
+    var all = try configurations("host", "plain", "second", "third")
+    for index in all.indices { all[index].encryption = index == 1 ? .none : .optional }
+    try await withNodes(all) { nodes in
+      let sessions = nodes.map { $0.makeSession() }
+      for index in 1...3 { try await sessions[0].add(nodes[index], into: sessions[index]) }
+      try await waitUntil("the later members to meet") { sessions[2].connectedPeers.contains(nodes[3].peer) }
+      #expect(sessions[1].connectedPeers == [nodes[0].peer])
+    }
+  }
+
   @Test func eachMemberAppliesItsOwnTrustToThoseIntroduced() async throws {
     var all = try configurations("host", "careful", "stranger", "friend")
     let welcome = [all[0].identity.id, all[3].identity.id]

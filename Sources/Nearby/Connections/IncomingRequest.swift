@@ -110,7 +110,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
       _ = session.admit(self)
     case .resume(let attempt, let received):
       let link: Link? = core.links.first {
-        $0.id == request.link && $0.peer.id == greeting.id && $0.reconnects && !$0.isDialer
+        $0.id == request.link && $0.peer.id == greeting.id && $0.reconnects && $0.hasConnected && !$0.isDialer
       }
       guard let link else { return dismiss(Goodbye(.unknownLink)) }
       guard attempt > link.resumeAttempt else { return dismiss(Goodbye(.superseded)) }

@@ -99,6 +99,9 @@ final class NodeCore: @unchecked Sendable {
       link.end(NearbyError(.untrusted, "\(link.peer) is blocked."), saying: Goodbye(.untrusted))
     }
     doorway.dismissAll(Goodbye(.untrusted)) { $0.connection.peerID == id }
+    for request in sessions.compactMap(\.session).flatMap(\.requests) where request.peerID == id {
+      request.withdraw(.failure(NearbyError(.untrusted, "\(request.connection.label) is blocked.")))
+    }
   }
 
   // Connections.

@@ -36,6 +36,8 @@ final class Link: ConnectionOwner, @unchecked Sendable {
   private var drained: [UInt32] = []
   private var isIntroduced: Bool = false
   private var isLocal: Bool = false
+  /// A join key admits its holder uninvited, so none may cross a link that others can read.
+  private var isInMesh: Bool = false
 
   init(session: SessionCore, peer: Peer, instance: UInt64) {
     self.session = session
@@ -62,6 +64,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
     node.loop.cancelTimer(expiry.take())
     (hasConnected, isIntroduced, pairing, redial) = (true, false, nil, nil)
     isLocal = connection.route.address.isLoopback
+    isInMesh = greeting.isEncrypted
     listeningAddress = greeting.theirs.listeningPort == 0 ? nil : connection.route.address
     // A dialled port is kept even if the peer names another: something may be forwarding it.
     if !connection.isDialer { listeningAddress?.port = greeting.theirs.listeningPort }
@@ -128,7 +131,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
       self.whereabouts = whereabouts
       if !isIntroduced { session.mesh.introduce(self) }
       isIntroduced = true
-    case .introduce(let introduction): session.mesh.follow(introduction, from: self)
+    case .introduce(let introduction): if isInMesh { session.mesh.follow(introduction, from: self) }
     case .commit, .reveal:
       preparePairing()
       for reply in try pairing?.handle(frame) ?? [] { machine.send(reply) }
@@ -211,12 +214,12 @@ final class Link: ConnectionOwner, @unchecked Sendable {
   func announceWhereabouts() {
     guard connection != nil, session.mesh.joinKey != 0 || (reconnects && !isDialer) else { return }
     let endpoints: [Endpoint] = node.ports.listening.map(node.interfaces.endpoints) ?? []
-    send(.whereabouts(Whereabouts(joinKey: session.mesh.joinKey, endpoints: endpoints)))
+    send(.whereabouts(Whereabouts(joinKey: isInMesh ? session.mesh.joinKey : 0, endpoints: endpoints)))
   }
 
   /// How another member can join the peer, if the peer wants that.
   var introduction: Introduction? {
-    guard var whereabouts, whereabouts.joinKey != 0, let token = peer.session else { return nil }
+    guard isInMesh, var whereabouts, whereabouts.joinKey != 0, let token = peer.session else { return nil }
     if let seen = listeningAddress {
       whereabouts.endpoints.insert(Endpoint(ip: seen.ip, port: seen.port), at: 0)
     }

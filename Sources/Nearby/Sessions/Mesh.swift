@@ -63,28 +63,23 @@ final class Mesh {
 
   private static func startJoining(_ member: Member, _ plan: OutgoingRequest.Plan, in session: SessionCore) {
     Task {
-      let isRefused: Bool = await Mesh.join(plan, in: session)
-      session.node.loop.locked {
-        session.mesh.joining.remove(member)
-        if isRefused { session.mesh.exclude(member.id) }
-      }
+      await Mesh.join(plan, in: session)
+      session.node.loop.locked { _ = session.mesh.joining.remove(member) }
     }
   }
 
-  /// Returns whether either side's trust stood in the way, in which case asking again is pointless.
-  private static func join(_ plan: OutgoingRequest.Plan, in session: SessionCore) async -> Bool {
+  private static func join(_ plan: OutgoingRequest.Plan, in session: SessionCore) async {
     for attempt in 1...NearbyLimits.joinAttempts {
       do {
         _ = try await session.request(plan, until: .after(NearbyLimits.handshakeTime * 2))
         break
       } catch {
         let code: NearbyError.Code? = (error as? NearbyError)?.code
-        guard [.unreachable, .timedOut, .connectionLost].contains(code) else { return code == .untrusted }
+        guard [.unreachable, .timedOut, .connectionLost].contains(code) else { return }
         _ = try? await session.node.loop.wait(on: session.progress, until: .after(.seconds(attempt))) {
           session.isClosed ? () : nil
         }
       }
     }
-    return false
   }
 }

@@ -9,7 +9,8 @@ public final class Session: Sendable {
     /// Whether a lost link is restored, if the peer's session says so too.
     public var reconnects: Bool
     /// Whether members are introduced to each other, to form a full mesh. The node then listens, and admits any
-    /// peer that a member introduces and that its own trust policy allows.
+    /// peer that a member introduces and that its own trust policy allows. That goes for former members too, so only
+    /// the trust policy keeps someone out for good. Members on unencrypted links are not introduced.
     public var introducesMembers: Bool
     /// How long a lost member is waited for, not counting time that this node sleeps or is suspended.
     public var reconnectionTimeout: Duration
@@ -46,7 +47,8 @@ public final class Session: Sendable {
   }
 
   /// Tries every address, invites the first device that proves the key `expecting` (with nil, any trusted key),
-  /// and returns once it has accepted. A device with another key is sent nothing. Inviting a member returns it.
+  /// and returns once it has accepted. A device with another key is sent nothing. Inviting a member returns it;
+  /// if that member is still reconnecting, it joins anew and the messages queued for it are dropped.
   ///
   /// `context` may have up to 60 KiB. Throws `.unreachable`, `.untrusted`, `.declined`, `.encryptionMismatch`, or
   /// `.timedOut` if the peer was reached but gave no answer. Cancelling the task withdraws the invitation.

@@ -30,6 +30,7 @@ package struct LinkMachine {
 
   /// Checks `frame` against the link's state and accounts for it. Acting on it is up to the caller.
   package mutating func handle(_ frame: SessionFrame) throws(WireError) {
+    guard !isFlooded else { throw WireError("it does not read its replies") }
     switch frame {
     case .message(let bytes): try messages.handleMessage(size: bytes.count)
     case .acknowledge(let count): try messages.handleAcknowledgement(count)
@@ -40,7 +41,6 @@ package struct LinkMachine {
     case .whereabouts, .introduce, .commit, .reveal, .ping, .plain, .goodbye: break
     case .hello, .request, .accept, .confirm: throw frame.outOfPlace
     }
-    guard !isFlooded else { throw WireError("it does not read its replies") }
   }
 
   /// Control frames first, then messages, then one record from each channel in turn.

@@ -44,10 +44,11 @@ package struct MessageLedger: Sendable {
   }
 
   package mutating func handleMessage(size: Int) throws(WireError) {
-    heldCost += Self.cost(ofSize: size)
-    guard heldCost <= SessionLimits.messageWindow else {
+    let cost: Int = Self.cost(ofSize: size)
+    guard heldCost + cost <= SessionLimits.messageWindow else {
       throw WireError("it sent messages beyond its window")
     }
+    heldCost += cost
     received += 1
   }
 
