@@ -33,3 +33,7 @@ static inline int ferry_chain_count(const STACK_OF(X509) *chain) { return sk_X50
 static inline X509 *ferry_chain_item(const STACK_OF(X509) *chain, int index) {
   return sk_X509_value(chain, index);
 }
+
+static inline void ferry_forbid_renegotiation(SSL_CTX *context) {
+  SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+}

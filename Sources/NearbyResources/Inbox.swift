@@ -42,7 +42,9 @@ public final class Inbox: Sendable {
   public func hasAccepted(_ offer: ResourceOffer) async -> Bool {
     let key: Journal.Key = key(for: offer.incoming)
     let record: Journal.Record? = try? await onBlockingThreads { try journal.record(for: key) }
-    return record?.version == offer.incoming.version
+    guard let record, record.version == offer.incoming.version else { return false }
+    // After a delivery with skips the offer would be received anew, and that is no resumption.
+    return record.phase != .delivered || record.report.skippedCount == 0
   }
 
   /// Discards unfinished transfers that no sender has touched for `age`.

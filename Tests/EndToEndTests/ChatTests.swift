@@ -29,6 +29,17 @@ import Testing
     try await service.waitForEvent("received")
   }
 
+  @Test func aMemberWhoIsBlockedMeanwhileIsNeitherHeardNorTold() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let guest = try await bob.serve(["chat"])
+    let host = try await alice.serve(["chat", "--to", "bob"])
+    for member in [host, guest] { try await member.waitForEvent("joined") }
+    #expect(try await alice.run(["block", "bob"]).status == 0)
+    try guest.type("unwelcome\n")
+    for member in [host, guest] { try await member.waitForEvent("left") }
+    #expect(!host.output.contains("unwelcome"))
+  }
+
   @Test func aPipedLineWaitsForAChatThatSharesTheHost() async throws {
     let host = try LAN(hosts: 1)[1]
     let (alice, bob) = (try await TestDevice("alice", on: host), try await TestDevice("bob", on: host))

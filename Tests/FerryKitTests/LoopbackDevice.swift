@@ -84,6 +84,7 @@ final class LoopbackDevice: Sendable {
 
 /// A user who always answers alike, and remembers what was asked.
 final class ScriptedUser: Prompter {
+  let isAttended = true
   private let consent: Consent?
   private let confirms: Bool
   let codes = Watched<[String]>([])

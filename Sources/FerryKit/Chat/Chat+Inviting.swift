@@ -100,7 +100,8 @@ extension Chat {
       timeout: home.settings.timeout)
     let device: Device = home.store.device(peer)
     if device.isTrusted { return peer.id }
-    guard let prompter, await prompter.confirm(code: try await aside.pairingCode(with: peer), with: device)
+    guard let prompter, prompter.isAttended,
+      await prompter.confirm(code: try await aside.pairingCode(with: peer), with: device)
     else {
       throw FerryError(
         .refused, "\(device.label) is not trusted. Run `ferry pair` on both devices, or give its whole ID.")

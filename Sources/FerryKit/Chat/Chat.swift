@@ -62,6 +62,7 @@ package final class Chat: Sendable {
 
   /// Returns false if nobody is there to hear it.
   package func say(_ line: [UInt8]) async throws -> Bool {
+    await dropBlockedMembers()
     for start in stride(from: 0, to: line.count, by: ChatProtocol.messageBytes) {
       guard !session.connectedPeers.isEmpty else { return false }
       try await session.send(Data(line[start...].prefix(ChatProtocol.messageBytes)))
@@ -100,10 +101,20 @@ package final class Chat: Sendable {
 
   private func followMessages() async {
     for await message in session.messages {
+      await dropBlockedMembers()
+      guard home.store.device(message.sender).standing != .blocked else { continue }
       if presence.value[message.sender] == nil { note(message.sender, isPresent: true) }
       report(
         .message(
           Array(message.data.prefix(ChatProtocol.messageBytes)), from: home.store.device(message.sender)))
+    }
+  }
+
+  /// A chat has no control socket through which `ferry block` could tell it, so it looks before each line.
+  private func dropBlockedMembers() async {
+    try? await home.store.reload()
+    for peer in session.connectedPeers where home.store.device(peer).standing == .blocked {
+      session.disconnect(peer)
     }
   }
 

@@ -6,6 +6,8 @@ package enum Consent: Sendable { case accept, decline, block }
 /// Several questions may be open at once. A call is cancelled when its question has been answered
 /// elsewhere or withdrawn, and must then return promptly.
 package protocol Prompter: Sendable {
+  /// False while nobody can answer, as in a shell's background job, which reading the terminal would stop.
+  var isAttended: Bool { get }
   /// Nil leaves the offer waiting for `ferry accept`.
   func decide(_ offer: TransferStatus, entries: OfferedEntries) async -> Consent?
   /// Whether `device` shows the same six digits.

@@ -92,7 +92,8 @@ final class PairingDesk: Sendable {
     // Under `--accept trusted` a stranger may not put questions on the user's screen.
     let mayInterrupt: Bool = service.home.settings.accept != .trusted
     guard state.value.attendants == 0 else { return }
-    guard let prompter = service.prompter, mayInterrupt, !service.isPairingCommand.value else {
+    guard let prompter = service.prompter, prompter.isAttended, mayInterrupt, !service.isPairingCommand.value
+    else {
       service.report(.pairingRequested(request.device))
       if mayInterrupt { service.notifier.show("\(request.device.label) asks to pair", "Run: ferry pair") }
       return

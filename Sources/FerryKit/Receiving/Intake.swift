@@ -15,6 +15,8 @@ final class Intake: Sendable {
     let transfer: TrackedTransfer
     /// Consent covers what was listed, not whatever comes later under the same ID.
     let listing: Int
+    /// A stream of any length is listed as one empty file.
+    let kind: ResourceOffer.Kind
   }
 
   private struct State {
@@ -103,7 +105,7 @@ final class Intake: Sendable {
       guard canResume else { return await tracked.fail("it broke off and cannot be resumed: \(error)") }
       reception.turn?.release(tracked)
       if !(error is CancellationError) { tracked.wait(because: "\(error)", topic: code.description) }
-      park(Parked(transfer: tracked, listing: entries.fingerprint), as: key)
+      park(Parked(transfer: tracked, listing: entries.fingerprint, kind: offer.kind), as: key)
     }
   }
 
@@ -111,7 +113,8 @@ final class Intake: Sendable {
     guard let parked = state.update({ $0.parked.removeValue(forKey: key) }) else { return nil }
     let sender: Device = service.home.store.device(offer.peer)
     let isWelcome: Bool = service.home.settings.accept.refusal(of: sender) == nil
-    if isWelcome && (parked.listing == entries.fingerprint || parked.transfer.isCancelled) {
+    let isSame: Bool = parked.kind == offer.kind && parked.listing == entries.fingerprint
+    if isWelcome && (isSame || parked.transfer.isCancelled) {
       return parked.transfer
     }
     parked.transfer.endInterrupted()

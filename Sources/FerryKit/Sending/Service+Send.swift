@@ -80,7 +80,7 @@ extension Service {
     var destination: Destination = try await Resolver(parts).resolve(peer, timeout: parts.patience)
     try destination.checkNotBlocked()
     if destination.isPinned || destination.device.isTrusted { return destination }
-    guard let prompter = parts.prompter else {
+    guard let prompter = parts.prompter, prompter.isAttended else {
       throw FerryError(
         .refused,
         "nothing was sent: \(destination.label) is not trusted. Run `ferry pair` on both devices, "

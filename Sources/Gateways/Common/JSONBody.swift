@@ -36,7 +36,28 @@ final class JSONBody: HTTPBodySink {
   }
 }
 
+/// The decoder spends tens of bytes on each value before it looks at any, so their number is bounded first.
+private func countValues(inJSON bytes: [UInt8]) -> Int {
+  var (count, isQuoted, isEscaped): (Int, Bool, Bool) = (0, false, false)
+  for byte in bytes {
+    if isEscaped {
+      isEscaped = false
+    } else if byte == UInt8(ascii: "\"") {
+      isQuoted.toggle()
+    } else if isQuoted {
+      isEscaped = byte == UInt8(ascii: "\\")
+    } else if byte == UInt8(ascii: ",") || byte == UInt8(ascii: "[") || byte == UInt8(ascii: "{") {
+      count += 1
+    }
+  }
+  return count
+}
+
 func decodeJSON<Value: Decodable>(_ bytes: [UInt8]) throws -> Value {
+  let valuesPerFile: Int = 16
+  guard countValues(inJSON: bytes) <= GatewayLimits.offerFiles * valuesPerFile else {
+    throw Refusal(413, "The request lists too much. Send fewer files at a time.")
+  }
   guard let value = try? JSONDecoder().decode(Value.self, from: Data(bytes)) else {
     throw Refusal(400, "The request is not the JSON that was expected.")
   }

@@ -44,7 +44,7 @@ final class Batch: Sendable {
     // This waits out a commit, so it comes first.
     let offset: Int64 = ledger.withLock { $0.partials[index] }?.size ?? 0
     return try update { ledger in
-      if ledger.arrived.contains(index) { return FileState(isDone: true) }
+      if ledger.arrived.contains(index), ledger.refusals[index] == nil { return FileState(isDone: true) }
       try checkOpen(index, in: ledger)
       return FileState(offset: offset, isPaused: transfer.isPaused)
     }

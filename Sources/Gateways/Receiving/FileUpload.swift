@@ -40,12 +40,20 @@ final class FileUpload: HTTPBodySink {
   }
 
   func finish() throws -> HTTPResponse {
+    var refusal: Refusal?
     try settlingFailure {
       try partial.commit(as: writer ?? 0, onConflict: batch.reception.conflict) { arrival in
-        batch.update { $0.record(arrival, of: index) }
+        if !arrival.skipped.isEmpty {
+          refusal = Refusal(412, "The receiver has a file of that name, and kept it.")
+        }
+        batch.update { ledger in
+          ledger.record(arrival, of: index)
+          ledger.refusals[index] = refusal
+        }
       }
     }
     isSettled = true
+    if let refusal { throw refusal }
     return reply
   }
 

@@ -16,6 +16,8 @@ final class CertificateCheck {
 
   /// For `CURLOPT_SSL_CTX_FUNCTION`, with an unretained check as its data.
   static let install: curl_ssl_ctx_callback = { _, context, check in
+    // A connection outlives the request that owns the check, so it must never shake hands again.
+    ferry_forbid_renegotiation(OpaquePointer(context))
     SSL_CTX_set_cert_verify_callback(
       OpaquePointer(context),
       { store, check in

@@ -42,7 +42,8 @@ final class HTTPExchange {
       }
     }
     ignoredBytes += Int64(bytes.count)
-    guard ignoredBytes > HTTPLimits.refusedBody else { return true }
+    // Draining a client that was refused for being slow would let it stay for ever.
+    guard ignoredBytes > HTTPLimits.refusedBody || answer?.status == 408 else { return true }
     if let answer { request.interrupt(status: answer.status) }
     return false
   }

@@ -28,14 +28,16 @@ extension Command {
         for payload in payloads { try await payload.checkSource() }
         peers = [try await context.pickPeer("Send to: ", in: service, with: dialog)]
       }
+      var overall: ExitStatus?
       for payload in payloads {
         defer {
           if Task.isCancelled, case .paths = payload { context.console.say("The same command resumes it.") }
         }
         let status: ExitStatus = try await service.send(payload, to: peers)
-        guard status == .done else { return status }
+        guard status == .done || status == .partial else { return overall == nil ? status : .partial }
+        overall = overall == .partial ? .partial : status
       }
-      return .done
+      return overall ?? .done
     }
   }
 }

@@ -5,6 +5,8 @@ import Platform
 struct TerminalPrompter: Prompter {
   let dialog: Dialog
 
+  var isAttended: Bool { dialog.isAttended }
+
   func decide(_ offer: TransferStatus, entries: OfferedEntries) async -> Consent? {
     guard dialog.isAttended else { return nil }
     return try? await dialog.hold {

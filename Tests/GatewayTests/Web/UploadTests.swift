@@ -45,6 +45,20 @@ struct UploadTests {
     try await desk.waitUntilInboxIsUntouched()
   }
 
+  @Test func aFileThatIsSkippedIsNotCalledSent() async throws {
+    let desk = try await Receiver(["--web", "--on-conflict", "skip"])
+    try desk.home.write("Inbox/a", "mine")
+    let upload = try await desk.web.offer(["a": 5])
+    #expect(try await desk.web("PUT", "\(upload)/0", body: Array("hello".utf8)).status == 412)
+    #expect(try desk.home.text("Inbox/a") == "mine")
+  }
+
+  @Test func anOfferOfMillionsOfValuesIsRefusedUnparsed() async throws {
+    let desk = try await Receiver(["--web"])
+    let body = Array(("{\"x\":[" + String(repeating: "0,", count: 1_000_000) + "0]}").utf8)
+    #expect(try await desk.web("POST", "/uploads", body: body).status == 413)
+  }
+
   @Test func badOffersAreRefused() async throws {
     let desk = try await Receiver(["--web"])
     for path in ["../out", "/etc/out", "a/../../out", "a//b", "", "a\0b", String(repeating: "x", count: 256)]
