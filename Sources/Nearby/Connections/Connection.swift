@@ -20,6 +20,7 @@ final class Connection: @unchecked Sendable {
   private(set) var isMember: Bool = false
 
   private let core: NodeCore
+  private let began: Deadline = .now
   private var phase: Phase = .securing
   private var socket: Socket?
   /// Made when the first bytes come, so that an idle stranger costs no TLS state.
@@ -33,6 +34,7 @@ final class Connection: @unchecked Sendable {
   private var deadline: EventLoop.Token?
   private var ticker: EventLoop.Token?
   private var heartbeat: Heartbeat = Heartbeat()
+  private var unsentLimit: UnsentLimit = UnsentLimit()
   private var congestedSince: Deadline?
   private var pastCongestion: Duration = .zero
 
@@ -74,6 +76,7 @@ final class Connection: @unchecked Sendable {
     self.source = source
     isMember = true
     stream?.receivesInBulk = true
+    socket?.limitUnsent(to: UnsentLimit.bounds.lowerBound)
     setDeadline(nil)
     core.doorway.forget(self)
     guard !isEncrypted else { return }
@@ -102,6 +105,9 @@ final class Connection: @unchecked Sendable {
     } catch {
       // What the peer sent before it went is still worth reading, and reading finds the end.
       canSend = false
+    }
+    if let limit = unsentLimit.noteSent(NearbyLimits.writeBudget - budget, now: .now - began) {
+      socket?.limitUnsent(to: limit)
     }
     noteCongestion(canSend && stream.hasOutput)
     let hasMore: Bool = canSend && (stream.hasOutput || budget <= 0)

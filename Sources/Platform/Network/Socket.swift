@@ -5,8 +5,6 @@ import Glibc
 package struct Socket: Sendable {
   package enum Kind: Sendable { case stream, datagram }
 
-  /// Unsent bytes that the kernel may hold. Whatever waits there delays the next urgent frame.
-  private static let unsentLimit: Int32 = 256 << 10
   private static let backlog: Int32 = 4096
   private static let datagramBufferSize: Int32 = 1 << 20
   private static let flags: Int32 = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
@@ -28,10 +26,8 @@ package struct Socket: Sendable {
         setsockopt(number, SOL_SOCKET, SO_BINDTODEVICE, device, socklen_t(device.utf8.count))
       }
     }
-    // Accepted sockets inherit these from their listener.
-    guard kind == .stream else { return }
-    set(Int32(IPPROTO_TCP), TCP_NODELAY, to: 1)
-    set(Int32(IPPROTO_TCP), TCP_NOTSENT_LOWAT, to: Self.unsentLimit)
+    // Accepted sockets inherit this from their listener.
+    if kind == .stream { set(Int32(IPPROTO_TCP), TCP_NODELAY, to: 1) }
   }
 
   /// A socket on `port` of every IPv4 and IPv6 address, or of those on `device`. A stream socket listens.
@@ -113,6 +109,11 @@ package struct Socket: Sendable {
         Glibc.send($0, bytes.baseAddress?.advanced(by: offset), bytes.count - offset, Int32(MSG_NOSIGNAL))
       }
     } ?? 0
+  }
+
+  /// The socket takes no more while this many bytes have yet to leave.
+  package func limitUnsent(to bytes: Int) {
+    set(Int32(IPPROTO_TCP), TCP_NOTSENT_LOWAT, to: Int32(clamping: bytes))
   }
 
   package func finishSending() { _ = descriptor.withNumber { shutdown($0, Int32(SHUT_WR)) } }
