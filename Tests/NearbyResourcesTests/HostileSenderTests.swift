@@ -17,10 +17,12 @@ struct HostileSenderTests {
   }
 
   private static func data(
-    _ payload: [UInt8], as encoding: DataHeader.Encoding = .raw, at offset: Int64 = 0, length: Int? = nil
+    _ payload: [UInt8], as encoding: DataHeader.Encoding = .raw, lane: Int = 0, at offset: Int64 = 0,
+    length: Int? = nil
   ) -> [UInt8] {
     let header = DataHeader(
-      encoding: encoding, length: length ?? payload.count, offset: offset, digest: contentDigest(payload))
+      encoding: encoding, lane: lane, length: length ?? payload.count, offset: offset,
+      digest: contentDigest(payload))
     return ResourceMessage.data(header).bytes + payload
   }
 
@@ -74,6 +76,7 @@ struct HostileSenderTests {
     [data([1, 2, 3, 4]), data([1, 2, 3, 4])], [data([1, 2], length: 4)], [[0x7F]],
     [data(compressedZeros(.deflate), as: .deflate, length: 4)],
     [data(compressedZeros(.zstdStart), as: .zstdStart, length: 4)],
+    [data([1, 2, 3, 4], as: .zstd)], [data([1, 2, 3, 4], lane: ResourceLimits.compressionLanes)],
   ])
   func contentThatWasNotAskedForIsRefused(records: [[UInt8]]) async throws {
     let (code, inbox) = try await play([Self.entry("f")], then: records)

@@ -9,17 +9,19 @@ struct CompressionGovernorTests {
 
   /// Sends 2,000 chunks in virtual time and returns the level of each of the last thousand.
   private func levels(linkRate: Double, shrinks: Bool = true, mayStop: Bool = true) -> [Int?] {
-    var governor = CompressionGovernor(levels: Self.codec.keys.sorted(), mayStop: mayStop)
+    var governor = CompressionGovernor(levels: Self.codec.keys.sorted(), lanes: 1, mayStop: mayStop)
     var (now, congested) = (0.0, 0.0)
     let size = Double(ResourceLimits.chunkBytes)
     return (0..<2000).map { _ in
-      let level = governor.level
+      let level = governor.nextLevel()
       let compressing = level.map { size / Self.codec[$0]!.speed } ?? 0
       let wire = shrinks ? size * (level.map { Self.codec[$0]!.ratio } ?? 1) : size
       now += max(compressing, wire / linkRate)
       if wire / linkRate > compressing { congested += wire / linkRate }
       governor.record(
-        contentBytes: Int(size), wireBytes: Int(wire), compressing: .seconds(compressing), now: .seconds(now),
+        .init(
+          contentBytes: Int(size), wireBytes: Int(wire), level: level, compressing: .seconds(compressing)),
+        now: .seconds(now),
         congested: .seconds(congested))
       return level
     }.suffix(1000)

@@ -39,7 +39,10 @@ struct ResourceCodecTests {
     return [
       .offer(
         OfferHeader(id: digest(), fingerprint: digest(), kind: .files, entryCount: Int(size() % 1000) + 1)),
-      .data(DataHeader(encoding: .zeros, length: Int(size() % 1000) + 1, offset: size(), digest: digest())),
+      .data(
+        DataHeader(
+          encoding: .zeros, lane: Int(size() % 2), length: Int(size() % 1000) + 1, offset: size(),
+          digest: digest())),
       .digests([digest(), digest()]), .chunks([ChunkDescription(length: Int(size()), digest: digest())]),
       .done,
       .abort(AbortCode.allCases[Int(size() % 9)], reason: "é\(size())"), .progress(size()), .receipt(report),

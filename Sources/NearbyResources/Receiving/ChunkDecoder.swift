@@ -19,7 +19,8 @@ struct Chunk: Sendable {
 
 /// Undoes `ChunkEncoder`. Output never exceeds the header's length, which is itself bounded.
 final class ChunkDecoder {
-  private lazy var zstd: ZstandardDecoder? = ZstandardDecoder(windowLogLimit: ResourceLimits.windowLog)
+  /// By lane.
+  private var streams: [Int: ZstandardDecoder] = [:]
   private lazy var zeros: Buffer = {
     let buffer: Buffer = Buffer(capacity: ResourceLimits.chunkBytes)
     buffer.withStorage { _ = $0.initializeMemory(as: UInt8.self, repeating: 0) }
@@ -42,13 +43,18 @@ final class ChunkDecoder {
   }
 
   private func expand(_ header: DataHeader, _ record: Buffer) throws -> Buffer {
-    if header.encoding == .zstdStart { zstd?.restart() }
+    if header.encoding == .zstdStart {
+      streams[header.lane] =
+        streams[header.lane] ?? ZstandardDecoder(windowLogLimit: ResourceLimits.windowLog)
+      streams[header.lane]?.restart()
+    }
     let output: Buffer = Buffer(capacity: header.length)
     let isValid: Bool = record.withBytes { bytes in
       output.withStorage { storage in
         let source: UnsafeRawBufferPointer = .init(rebasing: bytes[DataHeader.size...])
         return header.encoding == .deflate
-          ? Deflate.decode(source, into: storage) : zstd?.decode(source, into: storage) == true
+          ? Deflate.decode(source, into: storage)
+          : streams[header.lane]?.decode(source, into: storage) == true
       }
     }
     guard isValid else { throw WireError("a chunk does not decompress to its stated size") }

@@ -2,31 +2,41 @@ import Nearby
 import Platform
 import Wire
 
-/// Turns content into data records and sends them: digested, compressed if that pays, and paced.
+/// Turns content into data records and sends them in order: digested, compressed if that pays, and paced.
+///
+/// Compression runs ahead of sending, one chunk in each lane, so the last chunks leave only with `flush`.
 final class ChunkEncoder {
   /// Few and far apart, since trying each one takes time.
-  private static let zstdLevels: [Int] = [1, 3, 8, 12]
+  private static let zstdLevels: [Int] = [1, 3, 5, 7, 12]
   private static let deflateLevels: [Int] = [1, 3, 6]
+
+  private struct Job {
+    let range: Range<Int64>
+    let digest: UInt128
+    let level: Int
+    let lane: Int
+    let output: Task<Compressor.Output, Never>
+  }
 
   private let records: any RecordChannel
   private let limit: RateLimit?
-  private let usesZstd: Bool
+  private let lanes: [Compressor]
   private let began: ContinuousClock.Instant = .now
   private let congestedAtStart: Duration
   private var governor: CompressionGovernor?
   private var limitedTime: Duration = .zero
-  private lazy var zstd: ZstandardEncoder? = ZstandardEncoder()
-  /// The level of the Zstandard stream that the receiver is following, if it can be continued.
-  private var streamLevel: Int?
+  private var jobs: [Job] = []
 
   init(_ records: any RecordChannel, options: SendOptions, peerAcceptsZstd: Bool) {
+    let usesZstd: Bool = peerAcceptsZstd && options.compression != .deflate
     self.records = records
     limit = options.limit
-    usesZstd = peerAcceptsZstd && options.compression != .deflate
+    lanes = (0..<ResourceLimits.compressionLanes).map { _ in Compressor(usesZstd: usesZstd) }
     congestedAtStart = records.congestedTime
     guard options.compression != .off else { return }
     governor = CompressionGovernor(
-      levels: usesZstd ? Self.zstdLevels : Self.deflateLevels, mayStop: options.compression == .automatic)
+      levels: usesZstd ? Self.zstdLevels : Self.deflateLevels, lanes: lanes.count,
+      mayStop: options.compression == .automatic)
   }
 
   var chunkBytes: Int { limit?.chunkBytes ?? ResourceLimits.chunkBytes }
@@ -41,22 +51,49 @@ final class ChunkEncoder {
       return isAllZeros(.init(content)) ? nil : contentDigest(.init(content))
     }
     guard let digest else { return try await sendZeros(range) }
-    let compressionBegan: ContinuousClock.Instant = .now
-    let (encoding, encoded): (DataHeader.Encoding, Buffer) = compress(record) ?? (.raw, record)
-    let compressing: Duration = .now - compressionBegan
-    let wireBytes: Int = encoded.count - DataHeader.size
-    try await send(
-      encoded, DataHeader(encoding: encoding, length: range.count, offset: range.lowerBound, digest: digest))
-    governor?.record(
-      contentBytes: range.count, wireBytes: wireBytes, compressing: compressing, now: .now - began,
-      congested: records.congestedTime - congestedAtStart + limitedTime)
+    let isWorthTrying: Bool = limit != nil || range.count >= EngineLimits.smallestCompressed
+    guard isWorthTrying, let level = governor?.nextLevel() else {
+      try await flush()
+      try await send(
+        record, DataHeader(encoding: .raw, length: range.count, offset: range.lowerBound, digest: digest))
+      return report(CompressionGovernor.Chunk(contentBytes: range.count, wireBytes: range.count))
+    }
+    // The lane gets its next chunk before its last is sent, so that it works while the link is full.
+    let oldest: Job? = jobs.count == lanes.count ? jobs.removeFirst() : nil
+    _ = await oldest?.output.value
+    let lane: Int = jobs.last.map { ($0.lane + 1) % lanes.count } ?? 0
+    let output: Task<Compressor.Output, Never> = Task { [compressor = lanes[lane]] in
+      await onBlockingThreads { compressor.compress(record, level: level) }
+    }
+    jobs.append(Job(range: range, digest: digest, level: level, lane: lane, output: output))
+    if let oldest { try await send(oldest) }
   }
 
   func sendZeros(_ range: Range<Int64>) async throws {
+    try await flush()
     let record: Buffer = Buffer(capacity: DataHeader.size)
     record.count = DataHeader.size
     try await send(
       record, DataHeader(encoding: .zeros, length: range.count, offset: range.lowerBound, digest: 0))
+  }
+
+  /// Sends the chunks that are still being compressed.
+  func flush() async throws {
+    while !jobs.isEmpty { try await send(jobs.removeFirst()) }
+  }
+
+  private func send(_ job: Job) async throws {
+    let output: Compressor.Output = await job.output.value
+    let wireBytes: Int = output.record.count - DataHeader.size
+    try await send(
+      output.record,
+      DataHeader(
+        encoding: output.encoding, lane: job.lane, length: job.range.count, offset: job.range.lowerBound,
+        digest: job.digest))
+    report(
+      CompressionGovernor.Chunk(
+        contentBytes: job.range.count, wireBytes: wireBytes, level: job.level, compressing: output.time,
+        lackedHistory: output.encoding == .zstdStart))
   }
 
   private func send(_ record: Buffer, _ header: DataHeader) async throws {
@@ -67,27 +104,8 @@ final class ChunkEncoder {
     try await records.write(record)
   }
 
-  /// Nil if the chunk should go as it is.
-  private func compress(_ record: Buffer) -> (DataHeader.Encoding, Buffer)? {
-    let length: Int = record.count - DataHeader.size
-    guard let level = governor?.level, length >= (limit == nil ? EngineLimits.smallestCompressed : 0) else {
-      return nil
-    }
-    let encoding: DataHeader.Encoding = !usesZstd ? .deflate : streamLevel == level ? .zstd : .zstdStart
-    if encoding == .zstdStart { zstd?.restart(level: level, windowLog: ResourceLimits.windowLog) }
-    let output: Buffer = Buffer(capacity: record.count)
-    let size: Int? = record.withBytes { bytes in
-      output.withStorage { storage in
-        let source: UnsafeRawBufferPointer = .init(rebasing: bytes[DataHeader.size...])
-        // A saving under a thirty-second is not worth the receiver's time.
-        let room: UnsafeMutableRawBufferPointer = .init(
-          rebasing: storage[DataHeader.size...].dropLast(length / 32 + 1))
-        return usesZstd ? zstd?.encode(source, into: room) : Deflate.encode(source, into: room, level: level)
-      }
-    }
-    streamLevel = size == nil ? nil : level
-    guard let size else { return nil }
-    output.count = DataHeader.size + size
-    return (encoding, output)
+  private func report(_ chunk: CompressionGovernor.Chunk) {
+    governor?.record(
+      chunk, now: .now - began, congested: records.congestedTime - congestedAtStart + limitedTime)
   }
 }

@@ -58,6 +58,8 @@ final class ContentServer {
         streamedBytes += Int64(part.count)
         rest = rest.dropFirst(part.count)
       }
+      // The source may now be silent for a long time.
+      try await encoder.flush()
     }
   }
 
@@ -76,6 +78,7 @@ final class ContentServer {
         rest = chunk.upperBound..<rest.upperBound
       }
     }
+    try await encoder.flush()
   }
 
   private func sendDigests(_ ranges: [Range<Int64>], of manifest: Manifest, from reader: inout SourceReader)

@@ -17,8 +17,13 @@ package final class ZstandardEncoder {
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, Int32(level))
     ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, Int32(windowLog))
     // The high levels' default tables alone would take tens of megabytes.
-    ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, level > 6 ? 19 : 0)
-    ZSTD_CCtx_setParameter(context, ZSTD_c_chainLog, level > 6 ? 19 : 0)
+    ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, level > 4 ? 19 : 0)
+    ZSTD_CCtx_setParameter(context, ZSTD_c_chainLog, level > 4 ? 19 : 0)
+    // The middle levels compare 16 candidates in one instruction, so trying them all is cheap, and ignoring
+    // the shortest matches pays for it.
+    let isMiddle: Bool = (5...7).contains(level)
+    ZSTD_CCtx_setParameter(context, ZSTD_c_searchLog, isMiddle ? 4 : 0)
+    ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, isMiddle ? 6 : 0)
   }
 
   /// Returns the size written, or nil if it does not fit; then the stream must be restarted.

@@ -6,18 +6,39 @@ package struct CompressionGovernor: Sendable {
   private static let window: Duration = .milliseconds(50)
   /// Socket buffers take this much at once on any link, so until then a link does not show its speed.
   private static let bufferedBytes: Int = 1 << 20
-  /// Bytes a second above which no codec keeps up on one core.
+  /// Bytes a second above which no codec is worth its time.
   private static let fastLink: Double = 250e6
   /// Content changes, so what was measured of another level is trusted only this long.
   private static let memory: Duration = .seconds(4)
   private static let longestSkip: Int = 16
 
+  /// What became of one chunk.
+  package struct Chunk {
+    let contentBytes: Int
+    let wireBytes: Int
+    let level: Int?
+    let compressing: Duration
+    /// The first chunk of a stream pays for its tables and has nothing to refer to, so it misleads.
+    let lackedHistory: Bool
+
+    package init(
+      contentBytes: Int, wireBytes: Int, level: Int? = nil, compressing: Duration = .zero,
+      lackedHistory: Bool = false
+    ) {
+      self.contentBytes = contentBytes
+      self.wireBytes = wireBytes
+      self.level = level
+      self.compressing = compressing
+      self.lackedHistory = lackedHistory
+    }
+  }
+
   private struct Sample {
     let began: Duration
     let congestedBefore: Duration
-    var contentBytes: Int = 0
     var wireBytes: Int = 0
-    /// Of the chunks that shrank.
+    var unshrunkBytes: Int = 0
+    /// Of the chunks that shrank at the present level.
     var shrunk: (from: Int, to: Int, time: Duration) = (0, 0, .zero)
   }
 
@@ -30,6 +51,7 @@ package struct CompressionGovernor: Sendable {
   }
 
   private let levels: [Int]
+  private let lanes: Int
   private let mayStop: Bool
   /// An index into `levels`, or -1 when stopped.
   private var step: Int = 1
@@ -41,33 +63,38 @@ package struct CompressionGovernor: Sendable {
   private var nextSkip: Int = 1
   private var sample: Sample = Sample(began: .zero, congestedBefore: .zero)
 
-  /// `levels` ascends in effort and has at least two. Times passed later count from this moment.
-  package init(levels: [Int], mayStop: Bool) {
+  /// `levels` ascends in effort and has at least two, and `lanes` chunks are compressed at once. Times passed
+  /// later count from this moment.
+  package init(levels: [Int], lanes: Int, mayStop: Bool) {
     self.levels = levels
+    self.lanes = lanes
     self.mayStop = mayStop
   }
 
   /// The level for the next chunk, or nil to send it as it is.
-  package var level: Int? { step < 0 || chunksToSkip > 0 ? nil : levels[step] }
-
-  /// Reports a chunk that was sent at `level`. `congested` is the total time the link has been full.
-  package mutating func record(
-    contentBytes: Int, wireBytes: Int, compressing: Duration, now: Duration, congested: Duration
-  ) {
-    if level == nil {
-      chunksToSkip = max(chunksToSkip - 1, 0)
-    } else if wireBytes < contentBytes {
-      nextSkip = 1
-      sample.shrunk = (
-        sample.shrunk.from + contentBytes, sample.shrunk.to + wireBytes, sample.shrunk.time + compressing
-      )
-    } else {
-      chunksToSkip = nextSkip
-      nextSkip = min(nextSkip * 2, Self.longestSkip)
+  package mutating func nextLevel() -> Int? {
+    guard chunksToSkip == 0 else {
+      chunksToSkip -= 1
+      return nil
     }
-    sample.contentBytes += contentBytes
-    sample.wireBytes += wireBytes
-    sentBytes += wireBytes
+    return step < 0 ? nil : levels[step]
+  }
+
+  /// Reports a chunk that was sent. `congested` is the total time the link has been full.
+  package mutating func record(_ chunk: Chunk, now: Duration, congested: Duration) {
+    if chunk.wireBytes >= chunk.contentBytes {
+      sample.unshrunkBytes += chunk.contentBytes
+      if chunk.level != nil { (chunksToSkip, nextSkip) = (nextSkip, min(nextSkip * 2, Self.longestSkip)) }
+    } else {
+      (chunksToSkip, nextSkip) = (0, 1)
+      if step >= 0, chunk.level == levels[step], !chunk.lackedHistory {
+        sample.shrunk.from += chunk.contentBytes
+        sample.shrunk.to += chunk.wireBytes
+        sample.shrunk.time += chunk.compressing
+      }
+    }
+    sample.wireBytes += chunk.wireBytes
+    sentBytes += chunk.wireBytes
     let elapsed: Duration = now - sample.began
     let fullness: Double = (congested - sample.congestedBefore) / max(elapsed, Self.window)
     let isTelling: Bool = sentBytes >= Self.bufferedBytes
@@ -96,11 +123,11 @@ package struct CompressionGovernor: Sendable {
       return
     }
     // Data that does not shrink says nothing about what a level costs.
-    guard step < 0 || sample.shrunk.from * 2 > sample.contentBytes else { return }
+    guard step < 0 || sample.shrunk.from > sample.unshrunkBytes else { return }
     measures = measures.filter { now - $0.value.time < Self.memory }
     if step >= 0 {
       let speed: Double =
-        Double(sample.shrunk.from) / (max(sample.shrunk.time, .microseconds(1)) / .seconds(1))
+        Double(sample.shrunk.from * lanes) / (max(sample.shrunk.time, .microseconds(1)) / .seconds(1))
       let factor: Double = Double(sample.shrunk.from) / Double(max(sample.shrunk.to, 1))
       measures[step] = Measure(
         speed: ((measures[step]?.speed ?? speed) + speed) / 2, factor: factor, time: now)
@@ -111,7 +138,7 @@ package struct CompressionGovernor: Sendable {
     guard let present = yield(step) else { return }
     // How many times over the compressor could fill the link. A level not yet measured is tried on that alone.
     let headroom: Double = measures[step].map { $0.speed / (linkRate * $0.factor) } ?? .infinity
-    if step + 1 < levels.count, yield(step + 1).map({ $0 > present * 1.02 }) ?? (headroom > 2) {
+    if step + 1 < levels.count, yield(step + 1).map({ $0 > present * 1.02 }) ?? (headroom > 1.5) {
       step += 1
     } else if step > (mayStop ? -1 : 0), yield(step - 1).map({ $0 > present * 1.02 }) ?? (headroom < 1) {
       step -= 1

@@ -7,7 +7,7 @@ package struct DataHeader: Equatable, Sendable {
     case deflate
     /// Begins a Zstandard stream.
     case zstdStart
-    /// Continues the stream of the previous Zstandard chunk.
+    /// Continues the stream of the previous Zstandard chunk in the same lane.
     case zstd
   }
 
@@ -15,14 +15,17 @@ package struct DataHeader: Equatable, Sendable {
   package static let size: Int = 32
 
   package let encoding: Encoding
+  /// Which of the interleaved Zstandard streams the chunk belongs to.
+  package let lane: Int
   /// The size before encoding.
   package let length: Int
   package let offset: Int64
   /// Of the bytes before encoding.
   package let digest: UInt128
 
-  package init(encoding: Encoding, length: Int, offset: Int64, digest: UInt128) {
+  package init(encoding: Encoding, lane: Int = 0, length: Int, offset: Int64, digest: UInt128) {
     self.encoding = encoding
+    self.lane = lane
     self.length = length
     self.offset = offset
     self.digest = digest
@@ -35,7 +38,9 @@ package struct DataHeader: Equatable, Sendable {
       throw WireError("a chunk has an unknown encoding")
     }
     self.encoding = encoding
-    _ = try reader.fixed(UInt16.self)
+    lane = Int(try reader.byte())
+    guard lane < ResourceLimits.compressionLanes else { throw WireError("a chunk has an unknown lane") }
+    _ = try reader.byte()
     length = Int(try reader.fixed(UInt32.self))
     offset = try reader.fixed()
     digest = try reader.fixed()
@@ -48,7 +53,8 @@ package struct DataHeader: Equatable, Sendable {
 
   func write(to writer: inout ByteWriter) {
     writer.byte(encoding.rawValue)
-    writer.fixed(UInt16(0))
+    writer.byte(UInt8(lane))
+    writer.byte(0)
     writer.fixed(UInt32(length))
     writer.fixed(offset)
     writer.fixed(digest)

@@ -20,6 +20,8 @@ package enum ResourceLimits {
   package static let chunkingBits: ClosedRange<Int> = 10...19
   /// Zstandard may refer back `1 << windowLog` bytes.
   package static let windowLog: Int = 21
+  /// Zstandard streams that one transfer may interleave. Each costs the receiver a window.
+  package static let compressionLanes: Int = 2
   package static let reasonBytes: Int = 4096
   /// The paths that a receipt lists. Further ones are only counted.
   package static let receiptBytes: Int = 128 << 10
