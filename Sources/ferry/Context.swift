@@ -32,7 +32,6 @@ struct Context: Sendable {
       console.report(event, dialog: dialog)
       observe(event)
     }
-    TLSContext.warmUp()
     let home: Home = try await home()
     return try await Service.run(
       home, routes: seesOtherApps ? routes(for: home.settings) : [],

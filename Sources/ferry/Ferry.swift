@@ -7,6 +7,7 @@ enum Ferry {
     ThisProcess.reserveStandardDescriptors()
     ThisProcess.raiseDescriptorLimit()
     let invocation: Invocation = Invocation(ThisProcess.arguments)
+    if invocation.command?.connectsAtOnce == true { TLSContext.warmUp() }
     let screen: Screen = Screen(environment: ThisProcess.environment)
     let lifetime: Lifetime = Lifetime(
       screen: screen, isService: invocation.command?.isService(invocation) == true)

@@ -14,7 +14,9 @@ package final class Home: Sendable {
       // Folders on the way, such as a new `--home`, are the user's own and keep the usual mode.
       _ = try Directory(creating: settings.state.parent)
       _ = try Directory(creating: settings.state, permissions: 0o700)
-      return (try Identity.stored(at: settings.identity), try Store(at: settings.state.appending("ferry.db")))
+      // The store comes first, since another thread may still be loading OpenSSL.
+      let store: Store = try Store(at: settings.state.appending("ferry.db"))
+      return (try Identity.stored(at: settings.identity), store)
     }
   }
 
