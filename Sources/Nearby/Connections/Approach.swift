@@ -33,7 +33,7 @@ final class Approach: ConnectionOwner, @unchecked Sendable {
       dial.onExhausted = progress.wakeAll
       dial.start(addresses)
       // Setting up TLS takes longer than a round trip on a LAN, so the two overlap.
-      _ = try core.tlsContext()
+      try core.checkIdentity()
     }
     while true {
       let candidate: (Connection, PeerID, [Certificate])? = try await core.loop.wait(

@@ -92,22 +92,22 @@ final class Connection: @unchecked Sendable {
 
   /// Sends what the socket will take, up to one turn's worth. The loop sends the rest.
   func flush() {
-    guard let stream, canSend else { return }
+    guard let stream, let socket, canSend else { return }
     var budget: Int = NearbyLimits.writeBudget
     do {
-      try stream.flush()
+      try stream.flush(to: socket)
       while !stream.hasOutput, budget > 0 {
         let size: Int = gather()
         if size == 0 { break }
         budget -= size
-        try stream.flush()
+        try stream.flush(to: socket)
       }
     } catch {
       // What the peer sent before it went is still worth reading, and reading finds the end.
       canSend = false
     }
     if let limit = unsentLimit.noteSent(NearbyLimits.writeBudget - budget, now: .now - began) {
-      socket?.limitUnsent(to: limit)
+      socket.limitUnsent(to: limit)
     }
     noteCongestion(canSend && stream.hasOutput)
     let hasMore: Bool = canSend && (stream.hasOutput || budget <= 0)
@@ -115,7 +115,7 @@ final class Connection: @unchecked Sendable {
     owner?.connectionDidFlush()
     guard phase == .parting, !hasMore else { return }
     canSend = false
-    socket?.finishSending()
+    socket.finishSending()
   }
 
   /// Sends what `remainder` supplies and then `goodbye`, and waits for the peer to hang up: closing earlier
@@ -164,7 +164,7 @@ final class Connection: @unchecked Sendable {
         self, didEnd: NearbyError(.protocolViolation, "cannot talk to \(label): \(error)."), goodbye: nil)
     } catch {
       // A failed handshake leaves an alert that tells the other side why.
-      try? stream?.flush()
+      if let socket { try? stream?.flush(to: socket) }
       abort(NearbyError(.connectionLost, "lost the connection to \(label): \(error)."))
     }
   }
@@ -175,9 +175,9 @@ final class Connection: @unchecked Sendable {
       if try socket.receive(into: Buffer(capacity: NearbyLimits.writeBatch)) == 0 { close() }
       return
     }
-    let stream: TLSStream = try stream ?? TLSStream(socket, context: core.tlsContext(), isClient: isDialer)
+    let stream: TLSStream = try stream ?? core.tls.stream(isClient: isDialer)
     self.stream = stream
-    guard try stream.fill() else {
+    guard try stream.fill(from: socket) else {
       return abort(NearbyError(.connectionLost, "\(label) closed the connection."))
     }
     heartbeat.noteReceived()

@@ -9,6 +9,7 @@ final class NodeCore: @unchecked Sendable {
   private struct WeakSession { weak var session: SessionCore? }
 
   let configuration: Node.Configuration
+  let tls: TLSStarter
   let loop: EventLoop
   let interfaces: InterfacePolicy
   let instance: UInt64 = .random(in: 1 ... .max)
@@ -29,7 +30,6 @@ final class NodeCore: @unchecked Sendable {
 
   private var sessions: [WeakSession] = []
   private var connections: [ObjectIdentifier: Connection] = [:]
-  private var context: TLSContext?
   private var networkWatch: NetworkWatch?
   private var observers: [UInt64: AsyncStream<Void>.Continuation] = [:]
   private var idleTimer: EventLoop.Token?
@@ -44,6 +44,7 @@ final class NodeCore: @unchecked Sendable {
       )
     }
     self.configuration = configuration
+    tls = TLSStarter(configuration.identity.credentials)
     interfaces = InterfacePolicy(names: configuration.interfaces)
     do {
       loop = try EventLoop()
@@ -60,11 +61,9 @@ final class NodeCore: @unchecked Sendable {
     if isSuspended { throw .nodeSuspended }
   }
 
-  func tlsContext() throws(NearbyError) -> TLSContext {
+  func checkIdentity() throws(NearbyError) {
     do {
-      let made: TLSContext = try context ?? TLSContext(configuration.identity.credentials)
-      context = made
-      return made
+      try tls.check()
     } catch {
       throw NearbyError(.identity, "\(error).")
     }
@@ -74,7 +73,7 @@ final class NodeCore: @unchecked Sendable {
     if let current = ports.listening, port == 0 || port == current { return current }
     try checkActive()
     try interfaces.checkPresent()
-    _ = try tlsContext()
+    try checkIdentity()
     if !interfaces.names.isEmpty { watchNetwork() }
     return try ports.listen(on: port)
   }

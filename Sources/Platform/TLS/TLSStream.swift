@@ -5,7 +5,6 @@ package final class TLSStream {
   /// What TLS adds to each 16 KiB: a header, a content type and a tag.
   private static let recordOverhead: Int = 22
 
-  private let socket: Socket
   private let session: OpaquePointer
   private let buffers: SocketBuffers = SocketBuffers()
   /// Whether to receive in large blocks, which strangers are not given.
@@ -14,9 +13,8 @@ package final class TLSStream {
   package var readsPlain: Bool = false
   package var writesPlain: Bool = false
 
-  package init(_ socket: Socket, context: TLSContext, isClient: Bool) throws(TLSError) {
+  package init(context: TLSContext, isClient: Bool) throws(TLSError) {
     guard let session = SSL_new(context.pointer) else { throw TLSError("start TLS") }
-    self.socket = socket
     self.session = session
     guard let bio = buffers.makeBIO() else { throw TLSError("start TLS") }
     SSL_set_bio(session, bio, bio)
@@ -29,9 +27,11 @@ package final class TLSStream {
   package var hasOutput: Bool { buffers.hasOutput }
 
   /// Takes what the socket has. Returns false at the end of the stream.
-  package func fill() throws(SystemError) -> Bool { try buffers.fill(from: socket, isLarge: receivesInBulk) }
+  package func fill(from socket: Socket) throws(SystemError) -> Bool {
+    try buffers.fill(from: socket, isLarge: receivesInBulk)
+  }
 
-  package func flush() throws(SystemError) { try buffers.flush(to: socket) }
+  package func flush(to socket: Socket) throws(SystemError) { try buffers.flush(to: socket) }
 
   /// Advances the handshake, and returns whether it is complete.
   package func handshake() throws(TLSError) -> Bool {

@@ -30,16 +30,18 @@ extension Socket {
 
 /// A peer that speaks TLS properly and then sends whatever the test likes.
 final class RawPeer {
+  private let socket: Socket
   private let stream: TLSStream
   private let service: ServiceType
 
   init(to node: Node, service: ServiceType, identity: Identity? = nil) async throws {
     self.service = service
     let context = try TLSContext((identity ?? Identity.generate()).credentials)
-    stream = try TLSStream(try connectRaw(to: try node.listen()), context: context, isClient: true)
+    socket = try connectRaw(to: try node.listen())
+    stream = try TLSStream(context: context, isClient: true)
     try await waitUntil("the handshake") {
-      _ = try stream.fill()
-      defer { try? stream.flush() }
+      _ = try stream.fill(from: socket)
+      defer { try? stream.flush(to: socket) }
       return try stream.handshake()
     }
   }
@@ -54,7 +56,7 @@ final class RawPeer {
   /// Stops quietly if the node hangs up.
   func send(_ bytes: [UInt8]) async throws {
     try stream.write(bytes)
-    try await waitUntil("room to send") { (try? stream.flush()) == nil || !stream.hasOutput }
+    try await waitUntil("room to send") { (try? stream.flush(to: socket)) == nil || !stream.hasOutput }
   }
 
   func invite() async throws {
@@ -79,7 +81,7 @@ final class RawPeer {
   private func read(_ count: Int) async throws -> [UInt8]? {
     let buffer = Buffer(capacity: count)
     let isWhole: Bool = try await eventually("\(count) bytes") {
-      let isOpen = (try? stream.fill()) ?? false
+      let isOpen = (try? stream.fill(from: socket)) ?? false
       return try stream.read(into: buffer) ? true : isOpen ? nil : false
     }
     return isWhole ? buffer.withBytes(Array.init) : nil
