@@ -13,6 +13,8 @@ package struct SeededGenerator: RandomNumberGenerator, Sendable {
 
   /// Bytes that do not compress.
   package mutating func bytes(_ count: Int) -> [UInt8] {
+    // The initialiser below would write to the storage that all empty arrays share.
+    guard count > 0 else { return [] }
     let words: Int = (count + 7) / 8
     return [UInt8](unsafeUninitializedCapacity: words * 8) { buffer, filled in
       // A bare loop over a pointer stays quick in a debug build.

@@ -3,14 +3,15 @@ import Glibc
 /// A value behind a POSIX mutex. ThreadSanitizer understands this lock, whereas it reports false races
 /// whenever `Synchronization.Mutex` is contended.
 ///
-/// Invariant behind `@unchecked Sendable`: `value` is reached only while the mutex is held.
+/// Invariant behind `@unchecked Sendable`: `storage` is reached only while the mutex is held.
 package final class Locked<Value>: @unchecked Sendable {
   private let mutex: UnsafeMutablePointer<pthread_mutex_t> = .allocate(capacity: 1)
-  private var value: Value
+  /// An empty field would share the object's own address, and ThreadSanitizer would see races there.
+  private var storage: (value: Value, padding: Bool)
 
   /// A fair lock is handed straight to a waiter, so a thread that takes it in a loop starves nobody.
   package init(_ value: Value, isFair: Bool = false) {
-    self.value = value
+    storage = (value, false)
     var attributes: pthread_mutexattr_t = pthread_mutexattr_t()
     pthread_mutexattr_init(&attributes)
     if isFair { pthread_mutexattr_setprotocol(&attributes, Int32(PTHREAD_PRIO_INHERIT)) }
@@ -28,13 +29,13 @@ package final class Locked<Value>: @unchecked Sendable {
   {
     pthread_mutex_lock(mutex)
     defer { withExtendedLifetime(self) { _ = pthread_mutex_unlock(mutex) } }
-    return try body(&value)
+    return try body(&storage.value)
   }
 
   /// Does nothing if the lock is held.
   package func withLockIfAvailable(_ body: (inout Value) -> Void) {
     guard pthread_mutex_trylock(mutex) == 0 else { return }
     defer { withExtendedLifetime(self) { _ = pthread_mutex_unlock(mutex) } }
-    body(&value)
+    body(&storage.value)
   }
 }
