@@ -6,6 +6,8 @@ VENV := .build/test-venv
 # Extra flags for the debug build, and extra arguments for the goal's own command.
 SWIFT_FLAGS ?=
 ARGS ?=
+# Tests at once. With all of them at once, a slow machine or a sanitizer runs into the handshake's time limit.
+TEST_WIDTH ?= 12
 
 .PHONY: build demo test lint format bench soak fuzz install uninstall deb clean
 
@@ -25,7 +27,7 @@ test:
 	@scripts/need build test
 	@$(MAKE) --no-print-directory $(VENV)/installed
 	swift build --build-tests $(SWIFT_FLAGS)
-	scripts/lab swift test --skip-build $(ARGS)
+	SWT_EXPERIMENTAL_MAXIMUM_PARALLELIZATION_WIDTH=$(TEST_WIDTH) scripts/lab swift test --skip-build $(ARGS)
 
 $(VENV)/installed: Tests/requirements.txt
 	/usr/bin/python3 -m venv $(VENV)
