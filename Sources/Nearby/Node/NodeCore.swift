@@ -44,13 +44,13 @@ final class NodeCore: @unchecked Sendable {
       )
     }
     self.configuration = configuration
-    tls = TLSStarter(configuration.identity.credentials)
     interfaces = InterfacePolicy(names: configuration.interfaces)
     do {
       loop = try EventLoop()
     } catch {
       throw NearbyError(.limitExceeded, "\(error).")
     }
+    tls = TLSStarter(configuration.identity.credentials)
     discovery = Discovery(
       type: configuration.service.registration, interfaces: configuration.interfaces,
       neighbourhood: Neighbourhood(loop: loop, interfaces: interfaces, ownID: configuration.identity.id))
@@ -185,6 +185,7 @@ final class NodeCore: @unchecked Sendable {
       for connection in connections.values { connection.abort(.nodeClosed) }
       loop.stop()
     }
+    tls.stop()
   }
 
   private func leaveNetwork(saying goodbye: Goodbye, because error: NearbyError) {

@@ -1,3 +1,5 @@
+import COpenSSL
+
 /// Starts one identity's TLS streams.
 ///
 /// Setting up takes longer than a round trip on a LAN, so another thread makes the context and the first
@@ -8,6 +10,7 @@ package final class TLSStarter: @unchecked Sendable {
   private struct State {
     var context: TLSContext?
     var spare: TLSStream?
+    var isStopped: Bool = false
   }
 
   private let credentials: Credentials
@@ -31,8 +34,15 @@ package final class TLSStarter: @unchecked Sendable {
     }
   }
 
+  /// Returns once the other thread is done with OpenSSL, which frees its state when the process exits.
+  package func stop() {
+    state.withLock { ($0.isStopped, $0.spare) = (true, nil) }
+  }
+
   private func prepare() throws {
     try state.withLock { state in
+      guard !state.isStopped else { return }
+      defer { OPENSSL_thread_stop() }
       let stream: TLSStream = try TLSStream(context: context(&state), isClient: true)
       _ = try stream.handshake()
       state.spare = stream
