@@ -9,7 +9,7 @@ struct CompressionGovernorTests {
 
   /// Sends 2,000 chunks in virtual time and returns the level of each of the last thousand.
   private func levels(linkRate: Double, shrinks: Bool = true, mayStop: Bool = true) -> [Int?] {
-    var governor = CompressionGovernor(levels: Self.codec.keys.sorted(), lanes: 1, mayStop: mayStop)
+    var governor = CompressionGovernor(levels: Self.codec.keys.sorted(), mayStop: mayStop)
     var (now, congested) = (0.0, 0.0)
     let size = Double(ResourceLimits.chunkBytes)
     return (0..<2000).map { _ in

@@ -35,8 +35,7 @@ final class ChunkEncoder {
     congestedAtStart = records.congestedTime
     guard options.compression != .off else { return }
     governor = CompressionGovernor(
-      levels: usesZstd ? Self.zstdLevels : Self.deflateLevels, lanes: lanes.count,
-      mayStop: options.compression == .automatic)
+      levels: usesZstd ? Self.zstdLevels : Self.deflateLevels, mayStop: options.compression == .automatic)
   }
 
   var chunkBytes: Int { limit?.chunkBytes ?? ResourceLimits.chunkBytes }
@@ -66,7 +65,7 @@ final class ChunkEncoder {
       await onBlockingThreads { compressor.compress(record, level: level) }
     }
     jobs.append(Job(range: range, digest: digest, level: level, lane: lane, output: output))
-    if let oldest { try await send(oldest) }
+    if let oldest { try await send(oldest, overlap: lanes.count) }
   }
 
   func sendZeros(_ range: Range<Int64>) async throws {
@@ -79,10 +78,12 @@ final class ChunkEncoder {
 
   /// Sends the chunks that are still being compressed.
   func flush() async throws {
-    while !jobs.isEmpty { try await send(jobs.removeFirst()) }
+    let overlap: Int = jobs.count
+    while !jobs.isEmpty { try await send(jobs.removeFirst(), overlap: overlap) }
   }
 
-  private func send(_ job: Job) async throws {
+  /// `overlap` chunks, this one included, were being compressed at once.
+  private func send(_ job: Job, overlap: Int) async throws {
     let output: Compressor.Output = await job.output.value
     let wireBytes: Int = output.record.count - DataHeader.size
     try await send(
@@ -92,7 +93,8 @@ final class ChunkEncoder {
         digest: job.digest))
     report(
       CompressionGovernor.Chunk(
-        contentBytes: job.range.count, wireBytes: wireBytes, level: job.level, compressing: output.time,
+        contentBytes: job.range.count, wireBytes: wireBytes, level: job.level,
+        compressing: output.time / overlap,
         lackedHistory: output.encoding == .zstdStart))
   }
 

@@ -17,6 +17,7 @@ package struct CompressionGovernor: Sendable {
     let contentBytes: Int
     let wireBytes: Int
     let level: Int?
+    /// Its share of the time, if several chunks were compressed at once.
     let compressing: Duration
     /// The first chunk of a stream pays for its tables and has nothing to refer to, so it misleads.
     let lackedHistory: Bool
@@ -51,7 +52,6 @@ package struct CompressionGovernor: Sendable {
   }
 
   private let levels: [Int]
-  private let lanes: Int
   private let mayStop: Bool
   /// An index into `levels`, or -1 when stopped.
   private var step: Int = 1
@@ -63,11 +63,9 @@ package struct CompressionGovernor: Sendable {
   private var nextSkip: Int = 1
   private var sample: Sample = Sample(began: .zero, congestedBefore: .zero)
 
-  /// `levels` ascends in effort and has at least two, and `lanes` chunks are compressed at once. Times passed
-  /// later count from this moment.
-  package init(levels: [Int], lanes: Int, mayStop: Bool) {
+  /// `levels` ascends in effort and has at least two. Times passed later count from this moment.
+  package init(levels: [Int], mayStop: Bool) {
     self.levels = levels
-    self.lanes = lanes
     self.mayStop = mayStop
   }
 
@@ -127,7 +125,7 @@ package struct CompressionGovernor: Sendable {
     measures = measures.filter { now - $0.value.time < Self.memory }
     if step >= 0 {
       let speed: Double =
-        Double(sample.shrunk.from * lanes) / (max(sample.shrunk.time, .microseconds(1)) / .seconds(1))
+        Double(sample.shrunk.from) / (max(sample.shrunk.time, .microseconds(1)) / .seconds(1))
       let factor: Double = Double(sample.shrunk.from) / Double(max(sample.shrunk.to, 1))
       measures[step] = Measure(
         speed: ((measures[step]?.speed ?? speed) + speed) / 2, factor: factor, time: now)
