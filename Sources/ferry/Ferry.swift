@@ -6,6 +6,7 @@ enum Ferry {
   static func main() async {
     ThisProcess.reserveStandardDescriptors()
     ThisProcess.raiseDescriptorLimit()
+    ThisProcess.silenceDispatchLog()
     let invocation: Invocation = Invocation(ThisProcess.arguments)
     if invocation.command?.connectsAtOnce == true { TLSContext.warmUp() }
     let screen: Screen = Screen(environment: ThisProcess.environment)

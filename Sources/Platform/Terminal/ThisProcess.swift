@@ -47,6 +47,10 @@ package enum ThisProcess {
     setrlimit(resource, &limit)
   }
 
+  /// Dispatch tells the system log each time an ordinary user may not raise a thread's priority. Call this
+  /// before any thread starts.
+  package static func silenceDispatchLog() { setenv("LIBDISPATCH_LOG", "NO", 0) }
+
   /// Fills closed standard descriptors, so that no socket or database takes their number and gets our output.
   package static func reserveStandardDescriptors() {
     for number: Int32 in 0...2 where fcntl(number, F_GETFD) == -1 { _ = open("/dev/null", O_RDWR) }
