@@ -33,6 +33,21 @@ struct CompressionGovernorTests {
     #expect(levels(linkRate: linkRate).count { $0 == best } > 900)
   }
 
+  @Test func fillingTheBuffersDoesNotMakeASlowLinkLookFast() {
+    var governor = CompressionGovernor(levels: [1, 3, 6], mayStop: true)
+    var (now, congested) = (Duration.zero, Duration.zero)
+    // Buffers take 40 kB a millisecond for 20 ms, and the link a quarter of that afterwards.
+    for index in 0..<34 {
+      let time = Duration.milliseconds(index < 20 ? 1 : 4)
+      now += time
+      if index >= 20 { congested += time }
+      governor.record(
+        .init(contentBytes: 240_000, wireBytes: 40_000, level: 3, compressing: .milliseconds(2)), now: now,
+        congested: congested)
+    }
+    #expect(governor.nextLevel() == 6)
+  }
+
   @Test func aLinkFasterThanTheCodecGetsNoCompressionUnlessItIsDemanded() {
     #expect(Set(levels(linkRate: 2e9)) == [nil])
     #expect(Set(levels(linkRate: 2e9, mayStop: false)) == [1])

@@ -59,6 +59,7 @@ package struct CompressionGovernor: Sendable {
   /// Bytes a second. Nil until the link has been seen full.
   private var linkRate: Double?
   private var sentBytes: Int = 0
+  private var hasFilledBuffers: Bool = false
   private var chunksToSkip: Int = 0
   private var nextSkip: Int = 1
   private var sample: Sample = Sample(began: .zero, congestedBefore: .zero)
@@ -93,10 +94,17 @@ package struct CompressionGovernor: Sendable {
     }
     sample.wireBytes += chunk.wireBytes
     sentBytes += chunk.wireBytes
+    if !hasFilledBuffers, congested > .zero {
+      // What went so far sits in buffers, and would make the link look fast.
+      hasFilledBuffers = true
+      sample = Sample(
+        began: now, congestedBefore: congested, unshrunkBytes: sample.unshrunkBytes, shrunk: sample.shrunk)
+      return
+    }
     let elapsed: Duration = now - sample.began
     let fullness: Double = (congested - sample.congestedBefore) / max(elapsed, Self.window)
     let isTelling: Bool = sentBytes >= Self.bufferedBytes
-    guard elapsed >= Self.window || (linkRate == nil && isTelling && step >= 0 && fullness == 0) else {
+    guard elapsed >= Self.window || (!hasFilledBuffers && isTelling && step >= 0) else {
       return
     }
     measureLink(
