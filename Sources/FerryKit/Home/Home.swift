@@ -10,14 +10,15 @@ package final class Home: Sendable {
   /// Opens the home, and makes whatever it lacks.
   package init(_ settings: Settings) async throws {
     self.settings = settings
-    (identity, store) = try await onBlockingThreads {
+    try await onBlockingThreads {
       // Folders on the way, such as a new `--home`, are the user's own and keep the usual mode.
       _ = try Directory(creating: settings.state.parent)
       _ = try Directory(creating: settings.state, permissions: 0o700)
-      // The store comes first, since another thread may still be loading OpenSSL.
-      let store: Store = try Store(at: settings.state.appending("ferry.db"))
-      return (try Identity.stored(at: settings.identity), store)
     }
+    // Each takes a millisecond or two, which a brief command feels.
+    async let identity: Identity = onBlockingThreads { try Identity.stored(at: settings.identity) }
+    store = try await onBlockingThreads { try Store(at: settings.state.appending("ferry.db")) }
+    self.identity = try await identity
   }
 
   package var id: PeerID { identity.id }

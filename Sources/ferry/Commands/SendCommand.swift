@@ -15,8 +15,7 @@ extension Command {
     examples: [
       "ferry send trip.mov --to bob", "tar c photos | ferry send - --as photos.tar --to bob",
       "ferry send --text 'Lunch at one?' --to bob --to carol",
-    ],
-    connectsAtOnce: true
+    ]
   ) { context in
     let payloads: [Payload] = try context.invocation.payloads
     let named: [PeerQuery] = try context.invocation.texts(of: .recipients).map { try PeerQuery($0) }

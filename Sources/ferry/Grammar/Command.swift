@@ -21,8 +21,6 @@ struct Command: Sendable {
   var examples: [String] = []
   /// Whether it runs until it is stopped, so that SIGTERM is a normal end.
   var isService: @Sendable (Invocation) -> Bool = { _ in false }
-  /// Whether its first connection is what the user waits for.
-  var connectsAtOnce: Bool = false
   let run: @Sendable (Context) async throws -> ExitStatus
 
   var usage: String {
