@@ -10,6 +10,10 @@ extension Parser {
     return report
   }
 
+  private static var rawChunk: [UInt8] {
+    ResourceMessage.data(DataHeader(encoding: .raw, length: 2, offset: 0, digest: 5)).bytes + [1, 2]
+  }
+
   private static let messages = Parser(
     "transfer-messages",
     samples: [
@@ -17,13 +21,15 @@ extension Parser {
       .data(DataHeader(encoding: .zstd, length: 100, offset: 4096, digest: 5)), .digests([1, 2]),
       .chunks([ChunkDescription(length: 4000, digest: 1)]), .done, .abort(.noSpace, reason: "full"),
       .request(ContentRequest(.bytes, [0..<10, 20..<4000])), .progress(77), .receipt(report),
-    ].map(\.bytes)
+    ].map(\.bytes) + [rawChunk]
   ) { input in
     let message = try input.withUnsafeBytes { try ResourceMessage($0) }
     // A reason that is not UTF-8 grows when it is repaired, and is then cut.
     if case .abort = message { return }
     if case .receipt = message { return }
-    let again = try? message.bytes.withUnsafeBytes { try ResourceMessage($0) }
+    var encoded = message.bytes
+    if case .data = message { encoded += input.dropFirst(DataHeader.size) }
+    let again = try? encoded.withUnsafeBytes { try ResourceMessage($0) }
     try require("a message survives encoding", again == message)
   }
 
