@@ -40,7 +40,12 @@ extension Directory {
   /// Takes an exclusive lock that lasts until this folder is closed or the process ends.
   /// Returns false if another holds it. A file system without locks counts as locked.
   package func tryLock() -> Bool {
-    descriptor.withNumber { flock($0, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK }
+    // A child that is being started holds a copy of every descriptor, and so its lock, for a moment.
+    for pause: UInt32 in [0, 2_000, 10_000, 40_000, 150_000] {
+      if pause > 0 { usleep(pause) }
+      if descriptor.withNumber({ flock($0, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK }) { return true }
+    }
+    return false
   }
 }
 
