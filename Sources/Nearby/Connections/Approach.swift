@@ -32,7 +32,7 @@ final class Approach: ConnectionOwner, @unchecked Sendable {
       dial.onConnected = { [self] in secure($0, route: $1) }
       dial.onExhausted = progress.wakeAll
       dial.start(addresses)
-      // Setting up TLS takes longer than a round trip on a LAN, so the two overlap.
+      // This may wait for the thread that sets up TLS, so the dial starts first.
       try core.checkIdentity()
     }
     while true {
