@@ -43,7 +43,7 @@ format:
 
 bench: $(RELEASE)
 	@scripts/need bench
-	swift build --configuration release --static-swift-stdlib --product round-trip
+	swift build --configuration release --static-swift-stdlib --product nearby-round-trip
 	scripts/bench --ferry $(RELEASE) $(ARGS)
 
 soak: $(RELEASE)

@@ -1,6 +1,8 @@
 // swift-tools-version: 6.0
 import PackageDescription
 
+// SwiftPM lets no two targets in a dependency graph share a name, so every name here starts with Ferry or Nearby.
+// Each target lists all that it imports, and `make test` has the build check that.
 let package: Package = Package(
   name: "Ferry",
   products: [
@@ -13,77 +15,68 @@ let package: Package = Package(
     // The service and its command.
     .executableTarget(
       name: "ferry",
+      dependencies: ["FerryGateways", "FerryHome", "FerryKit", "NearbyPlatform", "NearbyResources"]),
+    .target(
+      name: "FerryGateways",
       dependencies: [
-        "FerryKit",
-        "Gateways",
-        "NearbyResources",
-        "Platform",
+        "FerryHome", "FerryKit", "Nearby", "NearbyPlatform", "NearbyPlatformHTTP", "NearbyResources",
+        "NearbyWire",
       ]),
     .target(
-      name: "FerryKit",
-      dependencies: [
-        "Nearby",
-        "NearbyResources",
-        "Platform",
-      ]),
+      name: "FerryKit", dependencies: ["FerryHome", "Nearby", "NearbyPlatform", "NearbyResources", "NearbyWire"]),
+    .target(name: "FerryHome", dependencies: ["Nearby", "NearbyPlatform"]),
 
-    // Gateways.
+    // The libraries.
     .target(
-      name: "Gateways",
-      dependencies: ["FerryKit", "Nearby", "NearbyResources", "Platform", "PlatformHTTP", "Wire"]),
-    .target(
-      name: "NearbyHTTP", dependencies: ["Nearby", "NearbyResources", "Platform", "PlatformHTTP", "Wire"]),
-    .target(
-      name: "PlatformHTTP",
-      dependencies: ["CCurl", "CLinux", "CMicroHTTPD", "COpenSSL", "CQREncode", "Platform"]),
-
-    // The resource engine.
-    .target(name: "NearbyResources", dependencies: ["Nearby", "Platform", "Wire"]),
-
-    // Peers and sessions.
-    .target(name: "Nearby", dependencies: ["Platform", "Wire"]),
+      name: "NearbyHTTP",
+      dependencies: ["Nearby", "NearbyPlatform", "NearbyPlatformHTTP", "NearbyResources", "NearbyWire"]),
+    .target(name: "NearbyResources", dependencies: ["Nearby", "NearbyPlatform", "NearbyWire"]),
+    .target(name: "Nearby", dependencies: ["NearbyPlatform", "NearbyWire"]),
 
     // Foundations.
-    .target(name: "Wire"),
+    .target(name: "NearbyWire"),
     .target(
-      name: "Platform",
+      name: "NearbyPlatformHTTP",
       dependencies: [
-        "CLinux",
-        "CAvahi",
-        "COpenSSL",
-        "CSQLite", "CXXHash", "CZlib", "CZstd",
+        "CNearbyCurl", "CNearbyLinux", "CNearbyMicroHTTPD", "CNearbyOpenSSL", "CNearbyQREncode", "NearbyPlatform",
+      ]),
+    .target(
+      name: "NearbyPlatform",
+      dependencies: [
+        "CNearbyAvahi", "CNearbyLinux", "CNearbyOpenSSL", "CNearbySQLite", "CNearbyXXHash", "CNearbyZlib",
+        "CNearbyZstd",
       ]),
 
     // C libraries.
-    .systemLibrary(name: "CLinux"),
-    .systemLibrary(name: "CAvahi", providers: [.apt(["libavahi-client-dev", "libavahi-core-dev"])]),
-    .systemLibrary(name: "CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
-    .systemLibrary(name: "CMicroHTTPD", providers: [.apt(["libmicrohttpd-dev"])]),
-    .systemLibrary(name: "COpenSSL", providers: [.apt(["libssl-dev"])]),
-    .systemLibrary(name: "CQREncode", providers: [.apt(["libqrencode-dev"])]),
-    .systemLibrary(name: "CSQLite", providers: [.apt(["libsqlite3-dev"])]),
-    .systemLibrary(name: "CXXHash", providers: [.apt(["libxxhash-dev"])]),
-    .systemLibrary(name: "CZlib", providers: [.apt(["zlib1g-dev"])]),
-    .systemLibrary(name: "CZstd", providers: [.apt(["libzstd-dev"])]),
+    .systemLibrary(name: "CNearbyLinux"),
+    .systemLibrary(name: "CNearbyAvahi", providers: [.apt(["libavahi-client-dev", "libavahi-core-dev"])]),
+    .systemLibrary(name: "CNearbyCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
+    .systemLibrary(name: "CNearbyMicroHTTPD", providers: [.apt(["libmicrohttpd-dev"])]),
+    .systemLibrary(name: "CNearbyOpenSSL", providers: [.apt(["libssl-dev"])]),
+    .systemLibrary(name: "CNearbyQREncode", providers: [.apt(["libqrencode-dev"])]),
+    .systemLibrary(name: "CNearbySQLite", providers: [.apt(["libsqlite3-dev"])]),
+    .systemLibrary(name: "CNearbyXXHash", providers: [.apt(["libxxhash-dev"])]),
+    .systemLibrary(name: "CNearbyZlib", providers: [.apt(["zlib1g-dev"])]),
+    .systemLibrary(name: "CNearbyZstd", providers: [.apt(["libzstd-dev"])]),
 
     // Examples, which see only what any other package would.
-    .executableTarget(name: "hello", dependencies: ["Nearby"], path: "Examples/Hello", packageAccess: false),
+    .executableTarget(name: "nearby-hello", dependencies: ["Nearby"], path: "Examples/Hello", packageAccess: false),
     .executableTarget(
-      name: "round-trip", dependencies: ["Nearby", "NearbyResources"], path: "Examples/RoundTrip",
+      name: "nearby-round-trip", dependencies: ["Nearby", "NearbyResources"], path: "Examples/RoundTrip",
       packageAccess: false),
 
-    // Tests.
-    .target(name: "TestSupport", dependencies: ["Platform"], path: "Tests/TestSupport"),
+    // Tests, which are no part of another package's graph.
+    .target(name: "FerryTestSupport", dependencies: ["NearbyPlatform"], path: "Tests/FerryTestSupport"),
     .testTarget(
-      name: "GatewayTests", dependencies: ["Gateways", "NearbyHTTP", "TestSupport"],
+      name: "GatewayTests", dependencies: ["FerryGateways", "FerryTestSupport", "NearbyHTTP"],
       exclude: ["Support/strict_localsend.py"]),
-    .testTarget(name: "NearbyTests", dependencies: ["Nearby", "TestSupport"]),
-    .testTarget(name: "NearbyResourcesTests", dependencies: ["NearbyResources", "TestSupport"]),
-    .testTarget(name: "WireTests", dependencies: ["Wire", "TestSupport"]),
-    .testTarget(name: "PlatformTests", dependencies: ["Platform", "TestSupport"]),
-    .testTarget(name: "FerryKitTests", dependencies: ["FerryKit", "TestSupport"]),
-    .testTarget(name: "CommandTests", dependencies: ["ferry", "FerryKit", "Platform", "TestSupport"]),
-    .testTarget(name: "EndToEndTests", dependencies: ["TestSupport"]),
-    .testTarget(name: "FuzzTests", dependencies: ["ferry", "Gateways", "TestSupport"]),
+    .testTarget(name: "NearbyTests", dependencies: ["FerryTestSupport", "Nearby"]),
+    .testTarget(name: "NearbyResourcesTests", dependencies: ["FerryTestSupport", "NearbyResources"]),
+    .testTarget(name: "WireTests", dependencies: ["FerryTestSupport", "NearbyWire"]),
+    .testTarget(name: "PlatformTests", dependencies: ["FerryTestSupport", "NearbyPlatform"]),
+    .testTarget(name: "FerryKitTests", dependencies: ["FerryKit", "FerryTestSupport"]),
+    .testTarget(name: "CommandTests", dependencies: ["ferry", "FerryTestSupport"]),
+    .testTarget(name: "EndToEndTests", dependencies: ["FerryTestSupport"]),
+    .testTarget(name: "FuzzTests", dependencies: ["ferry", "FerryTestSupport"]),
   ]
 )

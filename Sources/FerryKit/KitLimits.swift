@@ -1,21 +1,11 @@
 /// The service's bounds and waits. docs/service.md lists those a user can meet.
 enum KitLimits {
   // Devices.
-  static let nameBytes: Int = 63
-  /// Room for a name of the greatest length with every byte escaped.
-  static let shownNameLength: Int = 256
-  static let shortIDLength: Int = 8
-  static let rememberedAddresses: Int = 4
   static let sightings: Int = 1024
   /// How long to listen for a second device of the same name before settling on the first.
   static let namesakeWait: Duration = .milliseconds(400)
   /// How long `block` and `trust` look for a device that is not yet known.
   static let lookUpTime: Duration = .seconds(4)
-
-  // The store.
-  static let historyRecords: Int = 10_000
-  static let historyDetailLength: Int = 4096
-  static let unfinishedSends: Int = 1000
 
   // Reaching a device.
   /// Covers TCP's third retransmission of the opening packet, at 7 s.

@@ -1,5 +1,6 @@
+import FerryHome
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// A running Ferry: what every command that meets other devices works with. It costs nothing until used.
 package final class Service: Sendable {
@@ -10,9 +11,9 @@ package final class Service: Sendable {
     let prompter: (any Prompter)?
     let feed: EventFeed
     /// Runs what lasts as long as the service.
-    let jobs: JobQueue
+    let jobs: TaskQueue
     let transfers: TransferRegistry
-    let neighbourhood: Neighbourhood
+    let directory: PeerDirectory
     let presence: Presence
     let notifier: DesktopNotifier
     /// Nil until this command can be reached by others.
@@ -30,20 +31,20 @@ package final class Service: Sendable {
 
   package let courier: Courier
   let parts: Parts
-  let desk: PairingDesk
-  let duties: Watched<[any Duty]> = Watched([])
+  let desk: PairingRequests
+  let duties: Watched<[any ServiceRole]> = Watched([])
 
   private init(_ parts: Parts) {
     self.parts = parts
     courier = Courier(parts)
-    desk = PairingDesk(parts)
+    desk = PairingRequests(parts)
   }
 
   /// Runs `body` with a service. Cancelling the task stops it and leaves its transfers resumable.
   ///
   /// `report` is called on any thread. `prompter` is nil when there is nobody to ask.
   package static func run<Result>(
-    _ home: Home, routes: [any Route] = [], prompter: (any Prompter)? = nil,
+    _ home: Home, routes: [any Transport] = [], prompter: (any Prompter)? = nil,
     report: @escaping @Sendable (Event) -> Void, _ body: (Service) async throws -> Result
   ) async throws -> Result {
     let settings: Settings = home.settings
@@ -52,23 +53,23 @@ package final class Service: Sendable {
       interfaces: settings.interfaces)
     return try await Node.run(configuration) { node in
       let feed: EventFeed = EventFeed(report)
-      let jobs: JobQueue = JobQueue()
+      let jobs: TaskQueue = TaskQueue()
       let service: Service = Service(
         Parts(
           home: home, node: node, prompter: prompter, feed: feed, jobs: jobs,
           transfers: TransferRegistry(store: home.store, report: feed.report),
-          neighbourhood: Neighbourhood(
+          directory: PeerDirectory(
             node: node, store: home.store, routes: routes, jobs: jobs, report: feed.report),
           presence: Presence(node: node, isHidden: settings.hidden, report: feed.report),
           notifier: DesktopNotifier(isEnabled: settings.notify)))
       defer { service.parts.controlSocket.value?.remove() }
-      return try await alongside(jobs.run) { try await body(service) }
+      return try await jobs.stopping { try await body(service) }
     }
   }
 
   package var home: Home { parts.home }
   package var node: Node { parts.node }
-  package var routes: [any Route] { parts.neighbourhood.routes }
+  package var routes: [any Transport] { parts.directory.routes }
   /// Whether the user lets this device be seen: now, and after each change.
   package var visibility: AsyncStream<Bool> { parts.presence.visibility }
   package var transfers: TransferRegistry { parts.transfers }
@@ -76,11 +77,11 @@ package final class Service: Sendable {
   package func report(_ event: Event) { parts.report(event) }
 
   /// Reports `ready`, then runs the duties until one returns or throws.
-  package func serve(_ duties: [any Duty]) async throws {
+  package func serve(_ duties: [any ServiceRole]) async throws {
     self.duties.set(duties)
     await openControlSocket()
     report(.ready(status))
-    if duties.contains(where: { $0 is any Backlog }) { parts.neighbourhood.browse(.native) }
+    if duties.contains(where: { $0 is any Backlog }) { parts.directory.browse(.native) }
     parts.jobs.add { try? await self.transfers.releaseMemoryWhenIdle() }
     parts.jobs.add(parts.notifier.run)
     try await withThrowingTaskGroup(of: Void.self) { group in

@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// A path on this machine, kept as bytes. A string literal makes one.
-public typealias LocalPath = Platform.LocalPath
+public typealias LocalPath = NearbyPlatform.LocalPath

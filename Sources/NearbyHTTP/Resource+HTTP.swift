@@ -1,9 +1,9 @@
 import FoundationEssentials
 import Nearby
 import NearbyResources
-import Platform
-import PlatformHTTP
-import Wire
+import NearbyPlatform
+import NearbyPlatformHTTP
+import NearbyWire
 
 extension Resource {
   /// How long a server may send nothing.

@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// A temporary file, in a folder that only this user can enter. Its calls block.
 struct Spool: Sendable {

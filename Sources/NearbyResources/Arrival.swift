@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// A resource that is now in the inbox, verified and flushed.
 public struct Arrival: Sendable {

@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// A folder that receives resources.
 ///
@@ -82,7 +82,7 @@ public final class Inbox: Sendable {
     }
   }
 
-  func key(for offer: IncomingOffer) -> Journal.Key {
+  func key(for offer: OfferConversation) -> Journal.Key {
     Journal.Key(
       inbox: path.bytes, peer: offer.channel.peer.id.bytes, resource: offer.header.id.bigEndianBytes)
   }

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// A budget of bytes a second, shared fairly by the transfers that use it.
 public final class RateLimit: Sendable {

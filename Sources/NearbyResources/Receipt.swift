@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The receiver's word that a resource is verified and on its disk.
 public struct Receipt: Sendable {

@@ -1,7 +1,7 @@
 import FoundationEssentials
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Something to send: files and folders, a sequence of bytes, or a short text.
 public struct Resource: Sendable {

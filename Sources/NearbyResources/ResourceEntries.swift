@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Everything in an offer, each folder before its contents.
 public struct ResourceEntries: RandomAccessCollection, Sendable {

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Names one transfer across all the attempts at it.
 public struct ResourceID: Hashable, Sendable, CustomStringConvertible {

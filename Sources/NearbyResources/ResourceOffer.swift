@@ -1,7 +1,7 @@
 import FoundationEssentials
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// A resource that a peer wants to send. Nothing is written until you accept; answer once, now or later.
 ///
@@ -19,7 +19,7 @@ public struct ResourceOffer: Sendable {
     public static let text: Kind = Kind(wire: .text)
   }
 
-  let incoming: IncomingOffer
+  let incoming: OfferConversation
 
   /// The sender.
   public var peer: Peer { incoming.channel.peer }
@@ -44,7 +44,7 @@ public struct ResourceOffer: Sendable {
   public func accept(
     into inbox: Inbox, options: ReceiveOptions = ReceiveOptions(), transfer: Transfer = Transfer()
   ) async throws -> Arrival {
-    let reception: Reception = Reception(offer: incoming, inbox: inbox, options: options, transfer: transfer)
+    let reception: Receiver = Receiver(offer: incoming, inbox: inbox, options: options, transfer: transfer)
     if transfer.isCancelled { await reception.discardEarlierAttempts() }
     return try await incoming.answer(transfer: transfer) { try await reception.run() }
   }

@@ -40,7 +40,7 @@ extension Session {
         await withDiscardingTaskGroup { group in
           while let (peer, records) = await nextResourceChannel() {
             group.addTask {
-              guard let offer = try? await IncomingOffer.read(from: TransferChannel(records, peer: peer))
+              guard let offer = try? await OfferConversation.read(from: TransferChannel(records, peer: peer))
               else { return }
               continuation.yield(ResourceOffer(incoming: offer))
             }

@@ -1,5 +1,5 @@
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// Watches and steers one transfer, on either side. Pass the same one to each attempt at it.
 public final class Transfer: Sendable {
@@ -18,12 +18,10 @@ public final class Transfer: Sendable {
     var isPaused: Bool = false
     var isCancelled: Bool = false
     var isOver: Bool = false
-    var nextKey: Int = 0
-    var progressWatchers: [Int: AsyncStream<Progress>.Continuation] = [:]
-    var controlWatchers: [Int: AsyncStream<Void>.Continuation] = [:]
+    
   }
 
-  private let state: Locked<State> = Locked(State())
+  private let state: Watched<State> = Watched(State())
 
   /// A handle to pass to `send` or `accept`.
   public init() {}
@@ -31,54 +29,43 @@ public final class Transfer: Sendable {
   deinit { finish() }
 
   /// The progress now.
-  public var progress: Progress { state.withLock { $0.progress } }
+  public var progress: Progress { state.value.progress }
 
   /// The newest progress, first when the transfer starts and then up to twenty times a second.
   ///
   /// It ends when the transfer is delivered, declined or cancelled, or this object is released. After a
   /// failure that can be resumed it stays open for the next attempt.
   public var updates: AsyncStream<Progress> {
-    let (stream, continuation) = AsyncStream<Progress>.makeStream(bufferingPolicy: .bufferingNewest(1))
-    let key: Int? = state.withLock { state in
-      if state.progress.hasStarted { continuation.yield(state.progress) }
-      guard !state.isOver else { return nil }
-      state.nextKey += 1
-      state.progressWatchers[state.nextKey] = continuation
-      return state.nextKey
+    let told: Locked<Progress> = Locked(Progress())
+    return AsyncStream { [state] in
+      let last: Progress = told.withLock { $0 }
+      let next: Progress? = try? await state.first { $0.progress != last || $0.isOver ? $0.progress : nil }
+      told.withLock { $0 = next ?? last }
+      return next == last ? nil : next
     }
-    guard let key else {
-      continuation.finish()
-      return stream
-    }
-    continuation.onTermination = { [weak self] _ in self?.state.withLock { $0.progressWatchers[key] = nil } }
-    return stream
   }
 
   /// Ends the transfer and discards what has arrived; both sides get `NearbyError.Code.cancelled`.
   ///
   /// To stop and keep what has arrived for later, cancel the task instead.
-  public func cancel() { control { $0.isCancelled = true } }
+  public func cancel() { state.update { $0.isCancelled = true } }
 
   /// Holds the transfer where it is. Other traffic in the session carries on.
-  public func pause() { control { $0.isPaused = true } }
+  public func pause() { state.update { $0.isPaused = true } }
 
   /// Continues after `pause`.
-  public func resume() { control { $0.isPaused = false } }
+  public func resume() { state.update { $0.isPaused = false } }
 
-  package var isCancelled: Bool { state.withLock { $0.isCancelled } }
+  package var isCancelled: Bool { state.value.isCancelled }
 
   package func report(bytes: Int64, of total: Int64?) {
     let progress: Progress = Progress(bytes: min(bytes, total ?? .max), total: total, hasStarted: true)
-    let watchers: [AsyncStream<Progress>.Continuation] = state.withLock { state in
-      state.progress = progress
-      return Array(state.progressWatchers.values)
-    }
-    for watcher in watchers { watcher.yield(progress) }
+    state.update { $0.progress = progress }
   }
 
   /// Also the place where a busy transfer notices that its task was cancelled.
   package func waitWhilePaused() async throws {
-    if state.withLock({ $0.isPaused }) { await wait { !$0.isPaused } }
+    try await state.wait { !$0.isPaused }
     try Task.checkCancellation()
   }
 
@@ -89,8 +76,10 @@ public final class Transfer: Sendable {
     let cancellation: NearbyError = NearbyError(.cancelled, "the transfer was cancelled")
     do {
       if isCancelled { throw cancellation }
-      let result: Result = try await racing(
-        body, against: { await self.wait { $0.isCancelled } }, cancellation)
+      let result: Result = try await interruptible(body) {
+        try await self.state.wait(until: \.isCancelled)
+        return cancellation
+      }
       if isWhole { finish() }
       return result
     } catch let error as NearbyError where error.code == .cancelled || error.code == .declined {
@@ -99,32 +88,5 @@ public final class Transfer: Sendable {
     }
   }
 
-  private func finish() {
-    let watchers: [AsyncStream<Progress>.Continuation] = state.withLock { state in
-      state.isOver = true
-      return Array(state.progressWatchers.values)
-    }
-    for watcher in watchers { watcher.finish() }
-  }
-
-  private func control(_ change: (inout State) -> Void) {
-    let watchers: [AsyncStream<Void>.Continuation] = state.withLock { state in
-      change(&state)
-      return Array(state.controlWatchers.values)
-    }
-    for watcher in watchers { watcher.yield() }
-  }
-
-  /// Returns early if the task is cancelled.
-  private func wait(until condition: (State) -> Bool) async {
-    let (changes, continuation) = AsyncStream<Void>.makeStream(bufferingPolicy: .bufferingNewest(1))
-    let key: Int = state.withLock { state in
-      state.nextKey += 1
-      state.controlWatchers[state.nextKey] = continuation
-      return state.nextKey
-    }
-    defer { state.withLock { $0.controlWatchers[key] = nil } }
-    continuation.yield()
-    for await _ in changes where state.withLock({ condition($0) }) { return }
-  }
+  private func finish() { state.update { $0.isOver = true } }
 }

@@ -1,5 +1,6 @@
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 
 @main
 enum Ferry {

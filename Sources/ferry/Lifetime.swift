@@ -1,6 +1,7 @@
 import Dispatch
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 
 /// Runs a command, stops it by cancellation when a signal or a closed pipe says so, and ends the process.
 final class Lifetime: Sendable {

@@ -1,7 +1,8 @@
+import FerryHome
 import FerryKit
+import FerryTestSupport
 import Foundation
-import Platform
-import TestSupport
+import NearbyPlatform
 import Testing
 
 @Suite struct ConfigurationTests {

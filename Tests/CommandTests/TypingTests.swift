@@ -1,3 +1,4 @@
+import FerryHome
 import FerryKit
 import Testing
 

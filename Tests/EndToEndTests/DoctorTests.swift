@@ -1,5 +1,5 @@
 import Glibc
-import TestSupport
+import FerryTestSupport
 import Testing
 
 /// What `ferry doctor` found. Every finding that is not fine must say what to do.

@@ -1,5 +1,5 @@
 import Foundation
-import TestSupport
+import FerryTestSupport
 import Testing
 
 struct DocumentationTests {

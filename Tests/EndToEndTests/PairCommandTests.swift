@@ -1,4 +1,4 @@
-import TestSupport
+import FerryTestSupport
 import Testing
 
 struct PairCommandTests {

@@ -1,5 +1,5 @@
 import Foundation
-import TestSupport
+import FerryTestSupport
 import Testing
 
 /// Transfers that finish by themselves after something broke.

@@ -1,5 +1,5 @@
 import Foundation
-import TestSupport
+import FerryTestSupport
 import Testing
 
 /// Seeing and steering a running service from other commands.

@@ -1,5 +1,5 @@
 import Foundation
-import TestSupport
+import FerryTestSupport
 import Testing
 
 /// What a person at a terminal sees and answers.

@@ -1,7 +1,8 @@
-import Platform
-import TestSupport
+import FerryTestSupport
+import NearbyPlatform
 import Testing
 
+@testable import FerryHome
 @testable import FerryKit
 
 struct ArrivalHookTests {

@@ -1,8 +1,10 @@
+import FerryTestSupport
 import Nearby
+import NearbyPlatform
 import NearbyResources
-import TestSupport
 import Testing
 
+@testable import FerryHome
 @testable import FerryKit
 
 @Suite(.timeLimit(.minutes(3)))

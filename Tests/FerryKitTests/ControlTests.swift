@@ -1,6 +1,6 @@
 import Foundation
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
 
 @testable import FerryKit

@@ -1,7 +1,8 @@
 import Foundation
-import Platform
+import NearbyPlatform
 import Testing
 
+@testable import FerryHome
 @testable import FerryKit
 
 struct EventTests {

@@ -1,13 +1,14 @@
+import FerryTestSupport
 import Foundation
 import Nearby
-import Platform
-import TestSupport
+import NearbyPlatform
 import Testing
 
+@testable import FerryHome
 @testable import FerryKit
 
 /// Swift Testing has a type of the same name.
-typealias ExitStatus = FerryKit.ExitStatus
+typealias ExitStatus = FerryHome.ExitStatus
 
 /// A home whose commands run in this process, hidden and on loopback.
 final class LoopbackDevice: Sendable {
@@ -61,7 +62,7 @@ final class LoopbackDevice: Sendable {
   ) async throws -> Result {
     let count = events("ready").count
     return try await alongside {
-      try await self.command(prompter: prompter) { try await $0.serve([try await Reception($0)]) }
+      try await self.command(prompter: prompter) { try await $0.serve([try await InboxService($0)]) }
     } do: {
       try await waitForEvent("ready", count: count + 1)
       return try await body()

@@ -1,5 +1,5 @@
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
 
 @testable import FerryKit

@@ -1,6 +1,8 @@
-import TestSupport
+import FerryTestSupport
+import NearbyPlatform
 import Testing
 
+@testable import FerryHome
 @testable import FerryKit
 
 @Suite(.timeLimit(.minutes(3)))

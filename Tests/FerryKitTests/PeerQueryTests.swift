@@ -1,6 +1,7 @@
-import TestSupport
+import FerryTestSupport
 import Testing
 
+@testable import FerryHome
 @testable import FerryKit
 
 struct PeerQueryTests {

@@ -1,4 +1,5 @@
 import FoundationEssentials
+import NearbyPlatform
 import Testing
 
 @testable import FerryKit

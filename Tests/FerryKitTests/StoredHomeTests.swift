@@ -1,8 +1,9 @@
+import FerryTestSupport
 import Foundation
-import Platform
-import TestSupport
+import NearbyPlatform
 import Testing
 
+@testable import FerryHome
 @testable import FerryKit
 
 /// A home that an earlier Ferry wrote must keep working. Never regenerate the fixture: add another.

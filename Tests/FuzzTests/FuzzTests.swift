@@ -1,4 +1,4 @@
-import TestSupport
+import FerryTestSupport
 import Testing
 
 /// A moment of blind fuzzing in every run. It also keeps the samples that `make fuzz` starts from valid.

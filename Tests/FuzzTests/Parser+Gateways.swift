@@ -1,6 +1,6 @@
-import Platform
+import NearbyPlatform
 
-@testable import Gateways
+@testable import FerryGateways
 
 extension Parser {
   static let gateways: [Parser] = [localSendDevice, localSendOffer, browserOffer, range, timestamp]

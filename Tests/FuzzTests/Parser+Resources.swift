@@ -1,4 +1,4 @@
-import Wire
+import NearbyWire
 
 extension Parser {
   static let resources: [Parser] = [messages, manifest, path]

@@ -1,4 +1,4 @@
-import Wire
+import NearbyWire
 
 extension Parser {
   static let sessions: [Parser] = [frames, link, datagram, advertisement, ticket]

@@ -1,6 +1,7 @@
 import Nearby
-import Platform
+import NearbyPlatform
 
+@testable import FerryHome
 @testable import FerryKit
 @testable import ferry
 

@@ -1,8 +1,8 @@
 import Nearby
 import NearbyHTTP
 import NearbyResources
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
 
 /// Resources from a URL, served by Python's own HTTP server.

@@ -1,9 +1,9 @@
 import Foundation
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
 
-@testable import Gateways
+@testable import FerryGateways
 
 struct FormatTests {
   @Test(arguments: [

@@ -1,9 +1,10 @@
+import FerryHome
 import FerryKit
-import Platform
-import TestSupport
+import FerryTestSupport
+import NearbyPlatform
 import Testing
 
-@testable import Gateways
+@testable import FerryGateways
 
 /// The gateways in this process, with time limits of a few seconds.
 struct TimeLimitTests {
@@ -21,10 +22,10 @@ struct TimeLimitTests {
     let events = Locked<[Event]>([])
     let report: @Sendable (Event) -> Void = { event in events.withLock { $0.append(event) } }
     try await Service.run(Home(settings), report: report) { service in
-      let reception = try await Reception(service)
+      let reception = try await InboxService(service)
       let web = try WebReceiver(reception, settings: settings, stall: stall, idle: idle)
       let localsend = try await LocalSendReceiver(
-        reception, service: service, route: LocalSendRoute(settings), stall: stall, idle: idle)
+        reception, service: service, route: LocalSendTransport(settings), stall: stall, idle: idle)
       let serving = Task { try await service.serve([reception, web, localsend]) }
       defer { serving.cancel() }
       try await body(

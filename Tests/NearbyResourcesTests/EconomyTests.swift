@@ -1,6 +1,6 @@
 import NearbyResources
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
 
 struct EconomyTests {

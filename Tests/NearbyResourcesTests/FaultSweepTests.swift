@@ -1,6 +1,6 @@
 import Nearby
 import NearbyResources
-import Platform
+import NearbyPlatform
 import Testing
 
 @Suite(.serialized) struct FaultSweepTests {

@@ -1,9 +1,9 @@
 import Foundation
 import Nearby
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
-import Wire
+import NearbyWire
 
 @testable import NearbyResources
 

@@ -1,10 +1,10 @@
 import Foundation
 import Nearby
 import NearbyResources
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
-import Wire
+import NearbyWire
 
 /// fixtures/transfer-v1 was written by version 1 and never changes.
 struct ReleasedFormatTests {

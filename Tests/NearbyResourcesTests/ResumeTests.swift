@@ -1,8 +1,8 @@
 import Nearby
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
-import Wire
+import NearbyWire
 
 @testable import NearbyResources
 

@@ -1,8 +1,8 @@
 import Foundation
 import Nearby
 import NearbyResources
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
 
 /// The public API, between two nodes on real sockets.

@@ -1,9 +1,9 @@
 import Foundation
 import Nearby
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
-import Wire
+import NearbyWire
 
 private func frame(type: UInt8, length: Int, channel: UInt8 = 0, _ payload: [UInt8] = []) -> [UInt8] {
   [type, UInt8(length >> 16), UInt8(length >> 8 & 255), UInt8(length & 255), 0, 0, 0, channel] + payload

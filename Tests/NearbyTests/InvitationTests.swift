@@ -1,6 +1,6 @@
 import Foundation
 import Nearby
-import TestSupport
+import FerryTestSupport
 import Testing
 
 @Suite struct InvitationTests {

@@ -1,7 +1,7 @@
 import Foundation
 import Nearby
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
 
 @Suite struct SecurityTests {

@@ -1,6 +1,6 @@
-import TestSupport
+import FerryTestSupport
 import Testing
-import Wire
+import NearbyWire
 
 struct ResourceCodecTests {
   private func randomManifest(_ generator: inout SeededGenerator, count: Int) throws -> Manifest {

@@ -1,7 +1,7 @@
 import Foundation
-import TestSupport
+import FerryTestSupport
 import Testing
-import Wire
+import NearbyWire
 
 extension SeededGenerator {
   fileprivate mutating func upTo(_ limit: Int) -> Int {

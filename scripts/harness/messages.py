@@ -10,7 +10,7 @@ from .rows import Bench, Result
 
 
 def round_trip(bench: Bench) -> Result:
-    program: Path = Path(bench.ferry).with_name("round-trip")
+    program: Path = Path(bench.ferry).with_name("nearby-round-trip")
     laps: list[dict[str, float]] = []
     for _ in range(bench.rounds):
         with stopping(start(RECEIVER, f"exec {program} serve", subprocess.PIPE)) as server:

@@ -1,4 +1,6 @@
+import FerryHome
 import Nearby
+import NearbyPlatform
 
 /// Being invited.
 extension Chat {

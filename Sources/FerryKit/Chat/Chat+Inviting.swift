@@ -1,5 +1,6 @@
+import FerryHome
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// Inviting others.
 extension Chat {

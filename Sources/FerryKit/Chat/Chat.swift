@@ -1,6 +1,7 @@
+import FerryHome
 import FoundationEssentials
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// A group conversation: one session, in which whoever invites introduces the members to each other.
 package final class Chat: Sendable {

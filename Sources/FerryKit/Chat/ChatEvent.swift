@@ -1,3 +1,5 @@
+import FerryHome
+
 /// Something that happens in a chat.
 package enum ChatEvent: Sendable {
   case ready(name: String, port: UInt16)

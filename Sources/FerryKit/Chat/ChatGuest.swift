@@ -1,5 +1,6 @@
+import FerryHome
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// Whom a PEER operand invites to a chat, as far as that is known without the network.
 struct ChatGuest: Sendable {

@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// Sees and steers every running command of one home.
 package struct ControlClient: Sendable {

@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// Another command's control socket, from the asking side. The command may have gone since it was listed.
 struct ControlEndpoint: Sendable {
@@ -67,11 +68,11 @@ struct ControlEndpoint: Sendable {
     }
   }
 
-  func attendPairing(_ request: String, confirm: @escaping PairingTalk.Confirm) async throws -> Device {
+  func attendPairing(_ request: String, confirm: @escaping PairingConversation.Confirm) async throws -> Device {
     var paired: Device?
     // The question stays open beside the connection, so that a "no" from the other side ends it.
-    let questions: JobQueue = JobQueue()
-    try await alongside(questions.run) {
+    let questions: TaskQueue = TaskQueue()
+    try await questions.stopping {
       try await converse(.attendPairing(request: request)) { reply, line in
         if case .paired(let device) = reply { paired = device }
         guard case .code(let code) = reply else { return }

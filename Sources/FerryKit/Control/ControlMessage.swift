@@ -1,5 +1,6 @@
+import FerryHome
 import FoundationEssentials
-import Platform
+import NearbyPlatform
 
 /// What one command asks of another. A connection carries one request, and ends with its last reply.
 enum ControlRequest: Sendable, Codable {

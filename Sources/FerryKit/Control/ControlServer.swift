@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// Answers other commands' requests about one running service.
 struct ControlServer: Sendable {
@@ -8,8 +9,8 @@ struct ControlServer: Sendable {
 
   /// Works until cancelled.
   func serve(_ listener: LocalSocket) async {
-    let clients: JobQueue = JobQueue(width: KitLimits.controlClients, depth: KitLimits.controlClients)
-    await alongside(clients.run) {
+    let clients: TaskQueue = TaskQueue(width: KitLimits.controlClients, depth: KitLimits.controlClients)
+    await clients.stopping {
       var backoff: Backoff = Backoff(upTo: KitLimits.longestAttendedRetry)
       while !Task.isCancelled {
         do {
@@ -67,7 +68,7 @@ struct ControlServer: Sendable {
     }
   }
 
-  private var reception: Reception? { service.duties.value.lazy.compactMap { $0 as? Reception }.first }
+  private var reception: InboxService? { service.duties.value.lazy.compactMap { $0 as? InboxService }.first }
   private var backlogs: [any Backlog] { service.duties.value.compactMap { $0 as? any Backlog } }
 
   private func status() async -> StatusReport {

@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// Where one running command can be reached by the others of its home. Each has its own.
 struct ControlSocket: Sendable {

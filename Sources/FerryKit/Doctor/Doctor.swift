@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// Examines this device, and its way to a peer, and says what to do about each thing that is wrong.
 package final class Doctor: Sendable {
@@ -11,7 +12,7 @@ package final class Doctor: Sendable {
   package init(report: @escaping @Sendable (Finding) -> Void) { onFinding = report }
 
   /// Reports each finding as it is made. The status is `failed` if any is a problem.
-  package func examine(flags: [String: SettingValue], peer: PeerQuery?, routes: (Home) throws -> [any Route])
+  package func examine(flags: [String: SettingValue], peer: PeerQuery?, routes: (Home) throws -> [any Transport])
     async throws -> ExitStatus
   {
     let configuration: Configuration

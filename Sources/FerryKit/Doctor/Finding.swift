@@ -1,3 +1,5 @@
+import FerryHome
+
 /// The result of one of `ferry doctor`'s checks. Its texts are printable.
 package struct Finding: Sendable {
   package enum Check: String, Sendable, CaseIterable {

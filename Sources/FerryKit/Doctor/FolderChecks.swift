@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// Whether the inbox, the outbox and Sent can do their jobs. It changes nothing, and it blocks.
 struct FolderChecks {

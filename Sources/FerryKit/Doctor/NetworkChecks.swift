@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// Whether this device can see others, and be seen and reached.
 struct NetworkChecks: Sendable {

@@ -1,5 +1,6 @@
+import FerryHome
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// Whether another device is seen, can be reached, and is trusted in each direction.
 struct PeerChecks {
@@ -11,8 +12,8 @@ struct PeerChecks {
   let report: ([Finding]) -> Void
 
   func examine(_ query: PeerQuery) async throws {
-    let neighbourhood: Neighbourhood = service.parts.neighbourhood
-    neighbourhood.browse(.native)
+    let directory: PeerDirectory = service.parts.directory
+    directory.browse(.native)
     let destination: Destination
     do {
       destination = try await Resolver(service.parts).resolve(query, timeout: Doctor.listeningTime)
@@ -20,11 +21,11 @@ struct PeerChecks {
       return report([unresolved(query)])
     }
     let id: DeviceID = destination.device.id
-    neighbourhood.browse(id.kind)
+    directory.browse(id.kind)
     _ = try await within(Doctor.listeningTime) {
-      try await neighbourhood.wait { !neighbourhood.cue(for: id).addresses.isEmpty }
+      try await directory.wait { !directory.cue(for: id).addresses.isEmpty }
     }
-    let announced: [String] = neighbourhood.cue(for: id).addresses
+    let announced: [String] = directory.cue(for: id).addresses
     let addresses: [String] =
       destination.address.map { [$0] } ?? announced
       + destination.device.addresses.filter { !announced.contains($0) }
@@ -57,13 +58,13 @@ struct PeerChecks {
       let parsed: [Address] = addresses.compactMap { try? Address(ferry: $0) }
       return try await service.probe(addresses: parsed, expecting: key, timeout: KitLimits.dialTime)
     }
-    let found: Sighting = try await service.parts.neighbourhood.route(for: id.kind).identify(addresses[0])
+    let found: Sighting = try await service.parts.directory.route(for: id.kind).identify(addresses[0])
     guard found.device.id == id else { throw NearbyError(.untrusted, "it has another certificate") }
     return nil
   }
 
   private func unresolved(_ query: PeerQuery) -> Finding {
-    let nearby: [Sighting] = service.parts.neighbourhood.sightings
+    let nearby: [Sighting] = service.parts.directory.sightings
     guard case .word(let word) = query.form else { return unseen(query.description) }
     guard PeerQuery.isNumericHost(word), let address = try? Address(ferry: word) else {
       let known: [Device] = service.home.store.trusted + nearby.map(\.device)
@@ -74,7 +75,7 @@ struct PeerChecks {
   }
 
   private func unseen(_ name: String, namesakeOf device: Device) -> Finding {
-    let claimants: [Device] = service.parts.neighbourhood.claimants(of: device.id.kind)
+    let claimants: [Device] = service.parts.directory.claimants(of: device.id.kind)
     guard let other = claimants.first(where: { $0.isNamed(device.name) }) else { return unseen(name) }
     return .problem(
       .seen,

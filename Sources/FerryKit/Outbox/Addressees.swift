@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// Says which devices an outbox item is for.
 struct Addressees: Sendable {

@@ -1,5 +1,5 @@
 import NearbyResources
-import Platform
+import NearbyPlatform
 
 /// Moves one item to a Sent folder on another disk: copy, flush, check, and only then delete.
 ///

@@ -1,5 +1,6 @@
+import FerryHome
+import NearbyPlatform
 import NearbyResources
-import Platform
 
 /// What `ferry status`, `resume` and `cancel` see of the outbox.
 extension Outbox {

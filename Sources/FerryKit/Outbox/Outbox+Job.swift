@@ -1,6 +1,7 @@
+import FerryHome
 import Nearby
+import NearbyPlatform
 import NearbyResources
-import Platform
 
 /// One item's way to one device: wait until it is finished, deliver it, and move it to Sent.
 extension Outbox {

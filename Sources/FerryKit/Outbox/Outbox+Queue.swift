@@ -1,3 +1,5 @@
+import FerryHome
+
 /// Which item is worked on when.
 extension Outbox {
   /// What a job leaves to be done.

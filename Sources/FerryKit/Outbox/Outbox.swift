@@ -1,5 +1,6 @@
+import FerryHome
+import NearbyPlatform
 import NearbyResources
-import Platform
 
 /// A folder that is a durable queue: finished items go to their devices, and move to Sent once every one
 /// of those has them on disk.

@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// The outbox as a folder: locked against a second watcher, and listed. Its calls block.
 struct OutboxFolder: Sendable {

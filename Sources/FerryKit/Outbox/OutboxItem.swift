@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// What the outbox knows of one file or folder in it.
 struct OutboxItem {

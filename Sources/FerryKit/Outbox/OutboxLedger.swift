@@ -1,5 +1,5 @@
 import NearbyResources
-import Platform
+import NearbyPlatform
 
 /// How it ended when one version of an item was offered to one device.
 struct Outcome: Equatable, Sendable {

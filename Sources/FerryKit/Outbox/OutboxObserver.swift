@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// Keeps an `Outbox` told of what lies in its folder. inotify says where to look; only looking counts.
 actor OutboxObserver {

@@ -1,5 +1,5 @@
 import NearbyResources
-import Platform
+import NearbyPlatform
 
 /// Where an item lies in the outbox: loose, or in a device's `@NAME` folder.
 struct OutboxPath: Hashable, Sendable, CustomStringConvertible {

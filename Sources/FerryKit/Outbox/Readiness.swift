@@ -1,6 +1,7 @@
+import FerryHome
+import NearbyPlatform
 import NearbyResources
-import Platform
-import Wire
+import NearbyWire
 
 /// Decides whether an item is finished.
 enum Readiness: Sendable {

@@ -1,5 +1,5 @@
 import NearbyResources
-import Platform
+import NearbyPlatform
 
 /// Moves delivered items out of the outbox. Nothing in Sent is overwritten. Its calls block.
 struct SentFolder: Sendable {

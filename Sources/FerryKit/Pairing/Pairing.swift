@@ -1,5 +1,6 @@
+import FerryHome
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// One user's wish to pair: it asks the chosen device, and takes up a request from the other side if that comes first.
 ///
@@ -103,7 +104,7 @@ final class Pairing: Sendable {
     try destination.checkNotBlocked()
     let call: Call = try await service.call(destination, for: .pair, timeout: service.patience)
     defer { call.close() }
-    let talk: PairingTalk = PairingTalk(call, in: service)
+    let talk: PairingConversation = PairingConversation(call, in: service)
     let device: Device = talk.device
     state.update { $0.outbound = .connected(device.id) }
     return try await alongside(talk.listen) {
@@ -202,7 +203,7 @@ extension Service {
       try node.listen(port: 0)
     }
     await openControlSocket()
-    return try await alongside(Doorway(self, receive: nil).run) {
+    return try await alongside(InvitationRouter(self, receive: nil).run) {
       report(.ready(status))
       return try await pairing.run(with: query, choosing: choose)
     }

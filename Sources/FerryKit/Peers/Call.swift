@@ -1,5 +1,6 @@
 import FoundationEssentials
 import Nearby
+import NearbyPlatform
 
 /// A session with exactly one other device. It is not reconnected: whoever needs more dials again.
 struct Call: Sendable {

@@ -1,3 +1,5 @@
+import FerryHome
+
 /// A key to reach, and how.
 struct Destination: Sendable {
   var device: Device

@@ -1,12 +1,13 @@
+import FerryHome
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// Keeps trying to reach one key: at every address known for it, and again whenever something changes.
 final class Dialer: Sendable {
   enum Line: Sendable {
     case native(Call)
     /// The device proved its key at this address a moment ago.
-    case foreign(any Route, address: String)
+    case foreign(any Transport, address: String)
 
     func close() { if case .native(let call) = self { call.close() } }
   }
@@ -46,7 +47,7 @@ final class Dialer: Sendable {
       if destination.address == nil { group.addTask { try? await self.discover() } }
       var backoff: Backoff = Backoff(upTo: ceiling)
       while attempts.value.outcome == nil, !Task.isCancelled {
-        let cue: Neighbourhood.Cue = service.neighbourhood.cue(for: destination.device.id)
+        let cue: PeerDirectory.Cue = service.directory.cue(for: destination.device.id)
         let addresses: [String] = addresses(with: cue)
         if !addresses.isEmpty, attempts.value.running < KitLimits.concurrentDials {
           attempts.update { $0.running += 1 }
@@ -83,18 +84,18 @@ final class Dialer: Sendable {
     throw FerryError(unreachable: destination.label, operand: operand, cause: obstacle.value.lastError)
   }
 
-  private func addresses(with cue: Neighbourhood.Cue) -> [String] {
+  private func addresses(with cue: PeerDirectory.Cue) -> [String] {
     if let address = destination.address { return [address] }
     let known: [String] = service.home.store.device(destination.device.id, calling: "").addresses
     return cue.addresses + known.filter { !cue.addresses.contains($0) }
   }
 
   /// An attempt that hangs on a dead address holds up no other: a new cue starts one beside it.
-  private func waitForReason(after cue: Neighbourhood.Cue, tried: [String], pause: Duration) async throws {
-    let neighbourhood: Neighbourhood = service.neighbourhood
+  private func waitForReason(after cue: PeerDirectory.Cue, tried: [String], pause: Duration) async throws {
+    let directory: PeerDirectory = service.directory
     try await race(
       { try await self.attempts.wait { $0.outcome != nil } },
-      { try await neighbourhood.wait { neighbourhood.cue(for: self.destination.device.id) != cue } },
+      { try await directory.wait { directory.cue(for: self.destination.device.id) != cue } },
       { try await self.service.home.store.known.wait { _ in self.addresses(with: cue) != tried } },
       {
         if tried.isEmpty { try await untilCancelled() }
@@ -126,7 +127,7 @@ final class Dialer: Sendable {
       let parsed: [Address] = addresses.compactMap { try? Address(ferry: $0) }
       return .native(try await Call(dialling: parsed, expecting: key, for: purpose, from: service.node))
     }
-    let route: any Route = try service.neighbourhood.route(for: id.kind)
+    let route: any Transport = try service.directory.route(for: id.kind)
     return try await withThrowingTaskGroup(of: Line.self) { group in
       for address in addresses {
         group.addTask {
@@ -145,7 +146,7 @@ final class Dialer: Sendable {
   }
 
   private func note(_ error: NearbyError) {
-    service.neighbourhood.followNetwork()
+    service.directory.followNetwork()
     service.report(.detail("\(destination.label): \(error)"))
     obstacle.update { obstacle in
       obstacle.lastError = error
@@ -159,17 +160,17 @@ final class Dialer: Sendable {
 
   private func discover() async throws {
     let device: Device = destination.device
-    let neighbourhood: Neighbourhood = service.neighbourhood
+    let directory: PeerDirectory = service.directory
     if !device.addresses.isEmpty { try await Task.sleep(for: Self.discoveryDelay) }
-    neighbourhood.browse(device.id.kind)
-    neighbourhood.followNetwork()
+    directory.browse(device.id.kind)
+    directory.followNetwork()
     guard device.isTrusted else { return }
     var namesake: Device?
-    try await neighbourhood.wait {
-      namesake = neighbourhood.claimants(of: device.id.kind).first {
+    try await directory.wait {
+      namesake = directory.claimants(of: device.id.kind).first {
         $0.isNamed(device.name) && !service.home.store.device($0.id, calling: "").isTrusted
       }
-      return namesake != nil && neighbourhood.cue(for: device.id).addresses.isEmpty
+      return namesake != nil && directory.cue(for: device.id).addresses.isEmpty
     }
     let message: String =
       "nothing was sent: a nearby device calls itself \"\(device.name)\", but its key "

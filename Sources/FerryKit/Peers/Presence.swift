@@ -1,4 +1,6 @@
+import FerryHome
 import Nearby
+import NearbyPlatform
 
 /// Whether this device tells the network that it is here.
 final class Presence: Sendable {

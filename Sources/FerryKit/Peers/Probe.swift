@@ -1,4 +1,6 @@
+import FerryHome
 import Nearby
+import NearbyPlatform
 
 /// What another Ferry says when asked how it regards this one.
 package struct ProbeAnswer: Sendable {

@@ -1,5 +1,6 @@
+import FerryHome
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// Finds the key that a PEER operand stands for. Whether that key may be sent to is for the caller to judge.
 struct Resolver: Sendable {
@@ -43,7 +44,7 @@ struct Resolver: Sendable {
   }
 
   private func search(for word: String, kind: DeviceID.Kind, timeout: Duration) async throws -> Destination {
-    if kind != .native { _ = try service.neighbourhood.route(for: kind) }
+    if kind != .native { _ = try service.directory.route(for: kind) }
     let isAddress: Bool = PeerQuery.isNumericHost(word)
     let found: Destination? = try await within(timeout) {
       if isAddress { return try await dial(word, kind: kind, retryingWithin: KitLimits.longestAttendedRetry) }
@@ -54,7 +55,7 @@ struct Resolver: Sendable {
     if let found { return found }
     let name: String = printable(word)
     if isAddress { throw FerryError(unreachable: name, operand: name, cause: lastError.value) }
-    let candidates: [Device] = store.trusted + service.neighbourhood.claimants(of: kind)
+    let candidates: [Device] = store.trusted + service.directory.claimants(of: kind)
     throw FerryError(
       .unreachable,
       "no device called \"\(name)\" was found.\(candidates.suggestion(for: word)) "
@@ -62,13 +63,13 @@ struct Resolver: Sendable {
   }
 
   private func discover(_ word: String, kind: DeviceID.Kind) async throws -> Destination {
-    let neighbourhood: Neighbourhood = service.neighbourhood
+    let directory: PeerDirectory = service.directory
     func matches() -> [Device] {
-      neighbourhood.claimants(of: kind).filter { $0.isNamed(word) || $0.id.starts(with: word) }
+      directory.claimants(of: kind).filter { $0.isNamed(word) || $0.id.starts(with: word) }
     }
-    neighbourhood.browse(kind)
+    directory.browse(kind)
     while true {
-      try await neighbourhood.wait { !matches().isEmpty }
+      try await directory.wait { !matches().isEmpty }
       try await Task.sleep(for: KitLimits.namesakeWait)
       let all: [Device] = matches()
       let unblocked: [Device] = all.filter { store.device($0.id, calling: "").standing != .blocked }
@@ -90,7 +91,7 @@ struct Resolver: Sendable {
           call.close()
           return Destination(device: store.device(call.peer), address: address.description)
         }
-        let claim: Device = try await service.neighbourhood.route(for: kind).identify(host).device
+        let claim: Device = try await service.directory.route(for: kind).identify(host).device
         return Destination(device: store.device(claim.id, calling: claim.name), address: host)
       } catch let error as NearbyError where !error.isRefusal {
         lastError.set(error)

@@ -1,18 +1,19 @@
+import FerryHome
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// Listing devices and editing the known ones.
 extension Service {
   /// The nearby devices that are not blocked: now, and after each change.
   package func nearby() -> AsyncStream<[Sighting]> {
-    let neighbourhood: Neighbourhood = parts.neighbourhood
-    neighbourhood.browseEverything()
+    let directory: PeerDirectory = parts.directory
+    directory.browseEverything()
     parts.jobs.add { await self.callKnownAddresses() }
     let shown: Watched<[Sighting]?> = Watched(nil)
     return AsyncStream {
       var list: [Sighting] = []
-      let change: Void? = try? await neighbourhood.wait {
-        list = neighbourhood.sightings.filter { $0.device.standing != .blocked }
+      let change: Void? = try? await directory.wait {
+        list = directory.sightings.filter { $0.device.standing != .blocked }
         return list != shown.value
       }
       shown.set(list)
@@ -23,10 +24,10 @@ extension Service {
   /// The devices that were seen or answered within `time`, and then the other known ones.
   package func survey(for time: Duration) async -> [Sighting] {
     if time > .zero {
-      parts.neighbourhood.browseEverything()
+      parts.directory.browseEverything()
       try? await alongside(callKnownAddresses) { try await Task.sleep(for: time) }
     }
-    let seen: [Sighting] = parts.neighbourhood.sightings
+    let seen: [Sighting] = parts.directory.sightings
     let absent: [Device] = home.store.devices.filter { device in !seen.contains { $0.device.id == device.id }
     }
     return seen + absent.map { Sighting(device: $0, addresses: $0.addresses, isNearby: false) }
@@ -100,9 +101,9 @@ extension Service {
           guard let call = try? await Call(dialling: addresses, expecting: key, for: .probe, from: self.node)
           else { return }
           defer { call.close() }
-          guard self.parts.neighbourhood.cue(for: device.id).addresses.isEmpty else { return }
+          guard self.parts.directory.cue(for: device.id).addresses.isEmpty else { return }
           let claim: Device = Device(id: device.id, name: call.peer.name)
-          self.parts.neighbourhood.record(
+          self.parts.directory.record(
             Sighting(device: claim, addresses: call.address.map { [$0] } ?? device.addresses))
         }
       }

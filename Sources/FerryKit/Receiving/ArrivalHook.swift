@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// Runs the user's `--on-receive` command for each item that arrives, a few at a time.
 ///
@@ -6,7 +7,7 @@ import Platform
 final class ArrivalHook: Sendable {
   private let command: String
   private let report: @Sendable (Event) -> Void
-  private let queue: JobQueue = JobQueue(width: KitLimits.concurrentHooks, depth: KitLimits.queuedHooks)
+  private let queue: TaskQueue = TaskQueue(width: KitLimits.concurrentHooks, depth: KitLimits.queuedHooks)
 
   init(command: String, report: @escaping @Sendable (Event) -> Void) {
     self.command = command
@@ -20,8 +21,8 @@ final class ArrivalHook: Sendable {
 
   /// Works until cancelled. Commands that have started are left to finish.
   @Sendable func run() async {
-    await queue.run()
-    let dropped: Int = queue.waitingCount
+    try? await untilCancelled()
+    let dropped: Int = await queue.stop()
     if dropped > 0 { report(.warning("stopped before --on-receive was run for \(dropped) items")) }
   }
 

@@ -1,9 +1,9 @@
-import Platform
+import NearbyPlatform
 
 /// Shows offers and arrivals through `notify-send`, where that exists. A flood is cut short.
 final class DesktopNotifier: Sendable {
   private let isEnabled: Watched<Bool>
-  private let queue: JobQueue = JobQueue(width: 1, depth: KitLimits.queuedNotifications)
+  private let queue: TaskQueue = TaskQueue(width: 1, depth: KitLimits.queuedNotifications)
 
   init(isEnabled: Bool) { self.isEnabled = Watched(isEnabled) }
 
@@ -20,7 +20,7 @@ final class DesktopNotifier: Sendable {
     }
   }
 
-  @Sendable func run() async { await queue.run() }
+  @Sendable func run() async { try? await queue.stopping { try await untilCancelled() } }
 
   /// `notify-send` expands backslashes in the body, and the desktop reads it as markup.
   private static func escaped(_ body: String) -> String {

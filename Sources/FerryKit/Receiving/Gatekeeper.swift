@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 extension Settings.Acceptance {
   /// What to tell a device that is turned away without a question. It does not say that it is blocked.

@@ -1,3 +1,5 @@
+import FerryHome
+
 /// An offer, by whatever route it came.
 package struct IncomingOffer: Sendable {
   package let sender: Device

@@ -1,3 +1,6 @@
+import FerryHome
+import NearbyPlatform
+
 /// Lets one transfer through, for `--once` and `--stdout`. Others wait, and try again after the command has gone.
 final class SingleTurn: Sendable {
   private let holder: Watched<TrackedTransfer?> = Watched(nil)

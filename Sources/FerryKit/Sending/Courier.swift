@@ -1,6 +1,7 @@
+import FerryHome
 import Nearby
+import NearbyPlatform
 import NearbyResources
-import Platform
 
 /// Gets resources to devices: it waits for the device, tries again after what can pass, and keeps the user informed.
 package final class Courier: Sendable {
@@ -31,7 +32,7 @@ package final class Courier: Sendable {
   ///
   /// Throws a `NearbyError` that another attempt would not cure, or `CancellationError`.
   func deliver(_ resource: Resource, to destination: Destination) async throws -> Receipt {
-    try await Delivery(try await resource.scanned(), to: destination, by: self).run()
+    try await OutgoingTransfer(try await resource.scanned(), to: destination, by: self).run()
   }
 
   /// Returns once the device is connected. The connection is kept for deliveries that follow at once.

@@ -1,4 +1,5 @@
 import Nearby
+import NearbyPlatform
 
 /// One connection to one device, from the first dial until it breaks or falls idle. Deliveries share it.
 final class Link: Sendable {

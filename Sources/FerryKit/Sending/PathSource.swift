@@ -1,5 +1,6 @@
+import FerryHome
+import NearbyPlatform
 import NearbyResources
-import Platform
 
 /// Files and folders named on the command line.
 struct PathSource: Sendable {

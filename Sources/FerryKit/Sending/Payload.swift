@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// What `ferry send` was given.
 package enum Payload: Sendable {

@@ -1,6 +1,7 @@
+import FerryHome
 import Nearby
+import NearbyPlatform
 import NearbyResources
-import Platform
 
 extension Service {
   private typealias Dispatch = @Sendable (_ number: Int, Destination) async throws -> Receipt
@@ -36,7 +37,7 @@ extension Service {
         { number, destination in
           let reader: SharedStream.Reader = stream.reader(number)
           let resource: Resource = try await Resource.bytes(reader, named: name ?? Self.streamName).scanned()
-          var delivery: Delivery = self.delivery(of: resource, to: destination)
+          var delivery: OutgoingTransfer = self.delivery(of: resource, to: destination)
           delivery.canRepeat = { !reader.hasBegun }
           return try await delivery.run()
         })
@@ -90,8 +91,8 @@ extension Service {
     return destination
   }
 
-  private func delivery(of resource: Resource, to destination: Destination) -> Delivery {
-    var delivery: Delivery = Delivery(resource, to: destination, by: courier)
+  private func delivery(of resource: Resource, to destination: Destination) -> OutgoingTransfer {
+    var delivery: OutgoingTransfer = OutgoingTransfer(resource, to: destination, by: courier)
     delivery.patience = parts.patience
     return delivery
   }
@@ -105,7 +106,7 @@ extension Service {
     var resource: Resource = scanned
     let id: ResourceID = seed.map { ResourceID(derivedFrom: $0) } ?? ResourceID()
     resource.id = id
-    var delivery: Delivery = delivery(of: resource, to: destination)
+    var delivery: OutgoingTransfer = delivery(of: resource, to: destination)
     delivery.rescan = {
       var resource: Resource = try await source.scan()
       resource.id = id

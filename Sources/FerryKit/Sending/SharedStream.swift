@@ -1,4 +1,5 @@
 import FoundationEssentials
+import NearbyPlatform
 
 /// A source that can be read once, handed to several readers at the pace of the slowest.
 final class SharedStream: Sendable {

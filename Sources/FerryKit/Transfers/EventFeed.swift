@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 import Synchronization
 
 /// Hands each event to this command's user, and to every `ferry status --follow`.

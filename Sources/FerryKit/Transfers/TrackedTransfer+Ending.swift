@@ -1,6 +1,7 @@
+import FerryHome
 import Nearby
+import NearbyPlatform
 import NearbyResources
-import Platform
 
 /// The ways a transfer ends. Only the first call counts.
 extension TrackedTransfer {

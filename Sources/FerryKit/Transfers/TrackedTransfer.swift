@@ -1,5 +1,6 @@
+import FerryHome
+import NearbyPlatform
 import NearbyResources
-import Platform
 
 /// A transfer as its user sees and steers it, from the offer to the end, over any number of attempts.
 package final class TrackedTransfer: Sendable {

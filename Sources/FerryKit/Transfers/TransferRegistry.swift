@@ -1,4 +1,5 @@
-import Platform
+import FerryHome
+import NearbyPlatform
 
 /// Every transfer that this command has in hand.
 package final class TransferRegistry: Sendable {

@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// A host and port where a peer may be listening.
 public struct Address: Hashable, Sendable, Codable, CustomStringConvertible {

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// One way to reach an address: for a confined node, through a named interface.
 struct Route: Hashable {

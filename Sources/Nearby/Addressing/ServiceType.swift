@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// The name of an application's protocol. Nodes of different types neither see nor accept each other.
 public struct ServiceType: Hashable, Sendable, CustomStringConvertible {

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// A node's ID and addresses as one line of text, to be carried by any other means and then invited.
 ///

@@ -1,5 +1,5 @@
 import FoundationEssentials
-import Platform
+import NearbyPlatform
 
 /// A named, two-way stream of bytes to one member, with its own flow control.
 ///

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The application's end of a channel. Dropping it closes it.
 final class Channel: RecordChannel {

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Unreliable messages beside one connection, sealed with keys that only its two ends can derive.
 final class DatagramPath {

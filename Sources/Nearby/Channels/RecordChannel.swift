@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// A two-way channel to one peer that keeps record boundaries. A record is 1...`Buffer.pooledCapacity` bytes.
 ///

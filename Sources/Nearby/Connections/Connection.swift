@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// One TCP connection: its handshake, its frames in both directions, its heartbeat and its parting.
 ///
@@ -78,7 +78,7 @@ final class Connection: @unchecked Sendable {
     stream?.receivesInBulk = true
     socket?.limitUnsent(to: UnsentLimit.bounds.lowerBound)
     setDeadline(nil)
-    core.doorway.forget(self)
+    core.pending.forget(self)
     guard !isEncrypted else { return }
     allowsPlain = true
     queue(.plain)

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Whoever a connection works for at the moment: a dial, a request, and then a link.
 protocol ConnectionOwner: AnyObject {

@@ -1,4 +1,4 @@
-import Wire
+import NearbyWire
 
 /// Two sessions invited each other at once, and this side, having the higher ID, waits for the other to choose.
 ///

@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// Opens TCP connections to every address of a peer, each with a short head start on the next, so that a dead
 /// first address costs a fraction of a second.

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Cuts a connection's bytes into frames, decrypting each payload straight into the buffer that carries it on.
 struct FrameReader {

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The two hellos of a connection, once they have been found to agree.
 struct Greeting {

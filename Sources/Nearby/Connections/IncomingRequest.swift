@@ -1,6 +1,6 @@
 import FoundationEssentials
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The accepting side of a connection, from its first byte until it joins a session or is sent away.
 ///
@@ -35,7 +35,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
       judge(hello, from: id)
     case .request(let request) where hasHello && self.request == nil:
       self.request = request
-      guard core.doorway.makeRoom(for: id) else { return dismiss(Goodbye(.busy)) }
+      guard core.pending.makeRoom(for: id) else { return dismiss(Goodbye(.busy)) }
       isWaiting = true
       connection.setDeadline(NearbyLimits.invitationLifetime)
       dispatch()

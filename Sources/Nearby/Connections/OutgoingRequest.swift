@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The dialling side of a trusted connection, from its hello until it joins a session or is refused.
 ///

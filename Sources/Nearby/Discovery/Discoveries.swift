@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// The comings and goings of nearby devices: one entry for each ID, and never the node's own.
 ///
@@ -21,10 +21,10 @@ public struct Discoveries: AsyncSequence, Sendable {
         browsing = try await Browsing(core.discovery)
         core.loop.locked { core.watchNetwork() }
       }
-      let neighbourhood: Neighbourhood = core.discovery.neighbourhood
-      return try? await core.loop.wait(on: neighbourhood.changes) { () -> DiscoveryEvent? in
+      let browser: PeerBrowser = core.discovery.browser
+      return try? await core.loop.wait(on: browser.changes) { () -> DiscoveryEvent? in
         if core.isClosed { throw NearbyError.nodeClosed }
-        return nextDifference(from: neighbourhood.peers)
+        return nextDifference(from: browser.peers)
       }
     }
 

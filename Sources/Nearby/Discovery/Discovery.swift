@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Runs DNS-SD while the node advertises or browses, and not otherwise.
 ///
@@ -19,17 +19,17 @@ final class Discovery: Sendable {
     var browse: ServiceDiscovery.Browse?
   }
 
-  let neighbourhood: Neighbourhood
+  let browser: PeerBrowser
   private let type: String
   private let interfaces: [String]
   private let state: Locked<State> = Locked(State())
   /// Spares a node that never used discovery from starting a thread to shut it down.
   private let gate: Locked<(wasUsed: Bool, isClosed: Bool)> = Locked((false, false))
 
-  init(type: String, interfaces: [String], neighbourhood: Neighbourhood) {
+  init(type: String, interfaces: [String], browser: PeerBrowser) {
     self.type = type
     self.interfaces = interfaces
-    self.neighbourhood = neighbourhood
+    self.browser = browser
   }
 
   func advertise(_ advertisement: Advertisement, port: UInt16) async throws {
@@ -56,7 +56,7 @@ final class Discovery: Sendable {
         try? fulfil(&state)
       }
     }
-    neighbourhood.loop.locked { neighbourhood.changes.wakeAll() }
+    browser.loop.locked { browser.changes.wakeAll() }
   }
 
   /// Applies `edit`, or leaves everything as it was.
@@ -87,7 +87,7 @@ final class Discovery: Sendable {
     if state.published?.record.port != record?.port { state.published.take()?.publication.withdraw() }
     if !browses, let browse = state.browse.take() {
       browse.stop()
-      neighbourhood.loop.locked { _ = neighbourhood.reset() }
+      browser.loop.locked { _ = browser.reset() }
     }
     guard record != nil || browses else {
       state.service.take()?.shutDown()
@@ -100,9 +100,9 @@ final class Discovery: Sendable {
       state.published = (record, try state.published?.publication ?? service.publish(record))
     }
     guard browses, state.browse == nil else { return }
-    let round: Int = neighbourhood.loop.locked { neighbourhood.reset() }
-    state.browse = try service.browse(type: type) { [neighbourhood] event in
-      neighbourhood.loop.locked { neighbourhood.handle(event, round: round) }
+    let round: Int = browser.loop.locked { browser.reset() }
+    state.browse = try service.browse(type: type) { [browser] event in
+      browser.loop.locked { browser.handle(event, round: round) }
     }
   }
 

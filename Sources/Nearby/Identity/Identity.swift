@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// A private key and its certificate chain: what a node proves itself with.
 public struct Identity: Sendable {

@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// Another device. It is its key; its name is only a label that it chose.
 public struct Peer: Hashable, Sendable, CustomStringConvertible {

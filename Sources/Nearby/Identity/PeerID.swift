@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Who a device is: the SHA-256 of its public key.
 public struct PeerID: Hashable, Comparable, Sendable, Codable, CustomStringConvertible {

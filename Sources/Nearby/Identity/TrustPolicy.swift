@@ -1,5 +1,5 @@
 import FoundationEssentials
-import Platform
+import NearbyPlatform
 
 /// What a peer presented in the TLS handshake. It has proved that it holds the first certificate's key;
 /// nothing else about the chain has been checked.

@@ -1,4 +1,4 @@
-import Wire
+import NearbyWire
 
 extension Node {
   /// What a node is, and whom it talks to.

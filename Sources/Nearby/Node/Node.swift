@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// This program's presence among nearby devices: it advertises, browses, takes invitations and makes sessions.
 ///

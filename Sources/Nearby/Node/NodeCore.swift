@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The state of a node.
 ///
@@ -14,12 +14,12 @@ final class NodeCore: @unchecked Sendable {
   let interfaces: InterfacePolicy
   let instance: UInt64 = .random(in: 1 ... .max)
   let discovery: Discovery
-  let invitations: Backlog<Invitation> = Backlog()
+  let invitations: IncomingQueue<Invitation> = IncomingQueue()
   /// Woken when the node resumes or ends, the network changes, or a connection closes.
   let changes: WaitList = WaitList()
 
   private(set) lazy var ports: Ports = Ports(core: self)
-  private(set) lazy var doorway: Doorway = Doorway(core: self)
+  private(set) lazy var pending: PendingConnections = PendingConnections(core: self)
   var blocked: Set<PeerID> = []
   var links: [Link] = []
   var datagramReceivers: [UInt64: Link] = [:]
@@ -53,7 +53,7 @@ final class NodeCore: @unchecked Sendable {
     tls = TLSStarter(configuration.identity.credentials)
     discovery = Discovery(
       type: configuration.service.registration, interfaces: configuration.interfaces,
-      neighbourhood: Neighbourhood(loop: loop, interfaces: interfaces, ownID: configuration.identity.id))
+      browser: PeerBrowser(loop: loop, interfaces: interfaces, ownID: configuration.identity.id))
   }
 
   func checkActive() throws(NearbyError) {
@@ -97,7 +97,7 @@ final class NodeCore: @unchecked Sendable {
     for link in links where link.peer.id == id {
       link.end(NearbyError(.untrusted, "\(link.peer) is blocked."), saying: Goodbye(.untrusted))
     }
-    doorway.dismissAll(Goodbye(.untrusted)) { $0.connection.peerID == id }
+    pending.dismissAll(Goodbye(.untrusted)) { $0.connection.peerID == id }
     for request in sessions.compactMap(\.session).flatMap(\.requests) where request.peerID == id {
       request.withdraw(.failure(NearbyError(.untrusted, "\(request.connection.label) is blocked.")))
     }
@@ -112,7 +112,7 @@ final class NodeCore: @unchecked Sendable {
 
   func forget(_ connection: Connection) {
     connections[ObjectIdentifier(connection)] = nil
-    doorway.forget(connection)
+    pending.forget(connection)
     if isClosed { changes.wakeAll() }
     guard connections.isEmpty, !isClosed else { return }
     idleTimer = loop.schedule(after: NearbyLimits.idleTime, Buffer.releaseIdleMemory)
@@ -190,7 +190,7 @@ final class NodeCore: @unchecked Sendable {
 
   private func leaveNetwork(saying goodbye: Goodbye, because error: NearbyError) {
     ports.close()
-    doorway.dismissAll(goodbye) { _ in true }
+    pending.dismissAll(goodbye) { _ in true }
     for connection in connections.values where !connection.isParting { connection.abort(error) }
     for session in sessions.compactMap(\.session) { session.progress.wakeAll() }
     changes.wakeAll()

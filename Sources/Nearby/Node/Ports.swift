@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// A node's listening and datagram sockets: for each port, one set for every permitted interface.
 final class Ports {
@@ -109,11 +109,11 @@ final class Ports {
     for _ in 0..<NearbyLimits.batch {
       do {
         guard let (socket, source) = try listener.accept() else { return }
-        core.doorway.receive(socket, route: Route(address: source, device: place.device))
+        core.pending.receive(socket, route: Route(address: source, device: place.device))
       } catch {
         guard error.isOutOfDescriptors else { continue }
         // One eviction a turn: the newest arrivals get to speak before they are the oldest.
-        if !core.doorway.evictStranger(), let watch = open[place]?.watches.last { rest(watch) }
+        if !core.pending.evictStranger(), let watch = open[place]?.watches.last { rest(watch) }
         return
       }
     }

@@ -1,6 +1,6 @@
 import FoundationEssentials
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// A peer's request to share a session. Answer it now or later; only the first answer counts.
 public struct Invitation: Sendable {

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Bringing a member back. The side that dialled dials again; the other waits for it.
 extension Link {
@@ -55,7 +55,7 @@ extension Link {
     plan.purpose = .resume(attempt: resumeAttempt, received: machine.messages.received)
     plan.expecting = peer.id
     plan.resuming = self
-    let found: DiscoveredPeer? = node.discovery.neighbourhood.peers[peer.id]
+    let found: DiscoveredPeer? = node.discovery.browser.peers[peer.id]
     plan.addresses =
       (listeningAddress.map { [Address($0)] } ?? []) + (found?.addresses ?? []) + plan.addresses
       + addresses(from: whereabouts?.endpoints ?? [])

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Introduces a session's members to each other, and follows the introductions that it receives.
 ///

@@ -1,5 +1,5 @@
 import FoundationEssentials
-import Wire
+import NearbyWire
 
 /// How a message travels.
 public enum Delivery: Hashable, Sendable {

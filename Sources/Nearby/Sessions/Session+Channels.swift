@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 extension Session {
   /// The streams that members open. One that is not taken or not read holds up nothing else.

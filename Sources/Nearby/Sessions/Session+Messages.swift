@@ -1,5 +1,5 @@
 import FoundationEssentials
-import Platform
+import NearbyPlatform
 
 extension Session {
   /// Messages from every member. A sender is slowed once 2 MiB of its reliable messages are unread.

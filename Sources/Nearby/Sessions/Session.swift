@@ -1,6 +1,6 @@
 import FoundationEssentials
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// A group of peers that exchange messages, streams and resources. Each member has its own connection.
 public final class Session: Sendable {

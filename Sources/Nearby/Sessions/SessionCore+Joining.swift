@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The two ways into a session: asking, and being asked.
 extension SessionCore {
@@ -7,7 +7,7 @@ extension SessionCore {
   func request(_ plan: OutgoingRequest.Plan, until deadline: Deadline) async throws -> Peer {
     let loop: EventLoop = node.loop
     while true {
-      let approach: Approach = Approach(core: node, expecting: plan.expecting, progress: progress)
+      let approach: AddressSearch = AddressSearch(core: node, expecting: plan.expecting, progress: progress)
       let (request, isOurs): (OutgoingRequest, Bool) = try await approach.connect(
         to: plan.addresses, until: deadline, check: { try checkCanRequest(plan) },
         adopt: { connection, id in

@@ -1,6 +1,6 @@
 import FoundationEssentials
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The state of a session: its members, its requests, and what waits to be read.
 ///
@@ -13,10 +13,10 @@ final class SessionCore: @unchecked Sendable {
   let options: Session.Options
   /// Tells this session from the node's others, and from those of other processes with the same key.
   let token: UInt64 = .random(in: 1 ... .max)
-  let events: Backlog<PeerEvent> = Backlog()
-  let messages: Backlog<Unread> = Backlog()
-  let streams: Backlog<ByteStream> = Backlog()
-  let resourceChannels: Backlog<Channel> = Backlog()
+  let events: IncomingQueue<PeerEvent> = IncomingQueue()
+  let messages: IncomingQueue<Unread> = IncomingQueue()
+  let streams: IncomingQueue<ByteStream> = IncomingQueue()
+  let resourceChannels: IncomingQueue<Channel> = IncomingQueue()
   /// Woken whenever a dial or request of this session moves on.
   let progress: WaitList = WaitList()
 

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Things that arrive over time and wait until they are read. Each goes to exactly one reader.
 ///
@@ -18,7 +18,7 @@ public struct Incoming<Element: Sendable>: AsyncSequence, AsyncIteratorProtocol,
 /// What an `Incoming` reads from. Whoever appends also bounds it.
 ///
 /// Invariant behind `@unchecked Sendable`: it is touched only under its loop's lock.
-final class Backlog<Item>: @unchecked Sendable {
+final class IncomingQueue<Item>: @unchecked Sendable {
   var items: Queue<Item> = Queue()
   private let readers: WaitList = WaitList()
   private var isFinished: Bool = false

@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Builds a complete, verified copy of the offered tree in the staging area, fetching as little as it can.
 ///
@@ -109,7 +109,7 @@ final class Assembly {
       if isIdentical {
         report.identicalCount += 1
       } else {
-        report.noteSkipped(manifest.path(of: index), reason: Delivery.takenReason)
+        report.noteSkipped(manifest.path(of: index), reason: Commit.takenReason)
       }
       unstaged.insert(index)
       try await client.advance(by: Int64(content.count))

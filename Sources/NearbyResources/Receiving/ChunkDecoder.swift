@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Verified content, still in the buffer that it arrived in where it needed no decoding.
 struct Chunk: Sendable {

@@ -1,37 +1,32 @@
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// Lets one attempt at a time work on a transfer. A newer attempt displaces an older one, whose
 /// connection is usually dead without yet knowing it.
 final class Claims: Sendable {
-  private let holders: Locked<[Journal.Key: AsyncStream<Void>.Continuation]> = Locked([:])
+  /// For each attempt under way, whether a newer one waits for its place.
+  private let holders: Watched<[Journal.Key: Bool]> = Watched([:])
 
   func holding<Result: Sendable>(
     _ key: Journal.Key, _ body: @escaping @Sendable () async throws -> Result
   ) async throws -> Result {
-    let (displacement, displace) = AsyncStream<Void>.makeStream()
-    let deadline: ContinuousClock.Instant = .now + EngineLimits.takeoverTime
-    while let holder = take(key, for: displace) {
-      holder.finish()
-      guard .now < deadline else {
-        throw NearbyError(.interrupted, "an earlier attempt is still being stored")
+    while holders.update({ Self.isTaken(key, in: &$0) }) {
+      let release: Void? = try await within(EngineLimits.takeoverTime) {
+        try await self.holders.wait { $0[key] != true }
       }
-      try await Task.sleep(for: .milliseconds(10))
+      guard release != nil else { throw NearbyError(.interrupted, "an earlier attempt is still being stored") }
     }
-    defer { holders.withLock { $0[key] = nil } }
-    return try await racing(
-      body, against: { for await _ in displacement {} },
-      NearbyError(.interrupted, "a newer attempt took over"))
+    defer { holders.update { $0[key] = nil } }
+    return try await interruptible(body) {
+      try await self.holders.wait { $0[key] == true }
+      return NearbyError(.interrupted, "a newer attempt took over")
+    }
   }
 
-  /// Returns the present holder, if there is one.
-  private func take(_ key: Journal.Key, for claimant: AsyncStream<Void>.Continuation) -> AsyncStream<Void>
-    .Continuation?
-  {
-    holders.withLock { holders in
-      if let holder = holders[key] { return holder }
-      holders[key] = claimant
-      return nil
-    }
+  /// Takes the place if it is free, and otherwise asks its holder to leave.
+  private static func isTaken(_ key: Journal.Key, in holders: inout [Journal.Key: Bool]) -> Bool {
+    let isTaken: Bool = holders[key] != nil
+    holders[key] = isTaken
+    return isTaken
   }
 }

@@ -1,17 +1,17 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Asks the sender for content, hands on only what was asked for, and keeps both sides' progress.
 final class ContentClient {
-  private let offer: IncomingOffer
+  private let offer: OfferConversation
   private let transfer: Transfer
   private let decoder: ChunkDecoder = ChunkDecoder()
   private var reportedAt: ContinuousClock.Instant?
   /// The content that the receiver holds or needs no copy of.
   private(set) var heldBytes: Int64 = 0
 
-  init(_ offer: IncomingOffer, transfer: Transfer) {
+  init(_ offer: OfferConversation, transfer: Transfer) {
     self.offer = offer
     self.transfer = transfer
   }

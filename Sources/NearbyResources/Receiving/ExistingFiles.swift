@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The files already in the inbox at the paths that a manifest offers.
 struct ExistingFiles: TreeLayout {

@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Turns content into data records and sends them in order: digested, compressed if that pays, and paced.
 ///

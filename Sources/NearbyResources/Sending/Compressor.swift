@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Compresses one lane's chunks, in order. Lanes share nothing, so each can keep a core busy.
 final class Compressor: Sendable {

@@ -1,7 +1,7 @@
 import FoundationEssentials
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Answers a receiver's requests from the source. It must run on the blocking threads.
 final class ContentServer {

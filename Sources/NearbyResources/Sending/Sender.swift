@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The sending side of a transfer: offers, answers requests, and waits for the receipt.
 struct Sender: Sendable {

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Reads a tree's content by offset, and vouches that each file was unchanged when it was read.
 struct SourceReader {

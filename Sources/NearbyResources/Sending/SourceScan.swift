@@ -1,7 +1,7 @@
 import Glibc
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The walk that turns paths into a manifest.
 struct SourceScan {

@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// One path that a user asked to send.
 package struct SourceRoot: Sendable {

@@ -1,8 +1,8 @@
 import FoundationEssentials
 import Nearby
-import Platform
+import NearbyPlatform
 import Synchronization
-import Wire
+import NearbyWire
 
 /// Content that comes from memory or from a sequence instead of from files.
 final class StreamSource: Sendable {

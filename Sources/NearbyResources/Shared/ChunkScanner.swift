@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Cuts ranges of a file or of a transfer's content into content-defined chunks.
 struct ChunkScanner {

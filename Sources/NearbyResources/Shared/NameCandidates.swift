@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// The names to try for an item: its own, a plainer one if that is forbidden, then `name (1).ext`, ….
 struct NameCandidates {

@@ -1,7 +1,7 @@
 import Nearby
-import Platform
+import NearbyPlatform
 import Synchronization
-import Wire
+import NearbyWire
 
 /// One transfer's conversation with the peer, in messages rather than records.
 final class TransferChannel: Sendable {
@@ -47,11 +47,7 @@ final class TransferChannel: Sendable {
   func finish(with message: ResourceMessage?) async {
     defer { records.close() }
     guard !isOver.exchange(true, ordering: .relaxed), let message else { return }
-    await Task {
-      try? await racing(
-        { try await self.send(message) }, against: { try? await Task.sleep(for: EngineLimits.lastWordTime) },
-        CancellationError())
-    }.value
+    _ = await Task { try await within(EngineLimits.lastWordTime) { try await self.send(message) } }.result
   }
 
   /// Tells the peer why the transfer ends, and returns the error for the caller.

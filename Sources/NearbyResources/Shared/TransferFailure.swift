@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// An error as this side's user sees it, and as the peer is told it: without this machine's paths.
 struct TransferFailure: Error {

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Where a manifest's entries lie on this machine.
 protocol TreeLayout: Sendable {

@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// Writes one staged file, leaving holes for zeros and starting write-back as it goes.
 struct FileWriter {

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Remembers, for each transfer into an inbox, where it is staged and whether it was delivered.
 ///

@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// One item on its way from one folder to another on the same file system.
 package struct Move {

@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// One file that arrives by another protocol, on its way through the same staging and delivery.
 ///
@@ -53,7 +53,7 @@ package final class StagedFile {
       try area.flush(entryCount: manifest.count)
       var report: DeliveryReport = DeliveryReport()
       tree.noteAlteredNames(in: &report)
-      var delivery: Delivery = try Delivery(
+      var delivery: Commit = try Commit(
         from: area, options: ReceiveOptions(onConflict: onConflict), report: report)
       let paths: [LocalPath] = try delivery.deliver(manifest, isRecovering: false)
       return Arrival(paths: paths, bytes: size, report: delivery.report)

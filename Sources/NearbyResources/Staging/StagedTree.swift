@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// A manifest's entries inside a staging area. Several threads may create files in it at once.
 final class StagedTree: TreeLayout {

@@ -1,6 +1,6 @@
 import Nearby
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// One transfer's private folder under `.ferry/`, locked for as long as this value lives.
 ///

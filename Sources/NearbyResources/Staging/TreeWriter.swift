@@ -1,5 +1,5 @@
-import Platform
-import Wire
+import NearbyPlatform
+import NearbyWire
 
 /// Puts content into a staged tree, and finishes the tree once all of it is there.
 final class TreeWriter {

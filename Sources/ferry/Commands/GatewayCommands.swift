@@ -1,7 +1,8 @@
+import FerryGateways
+import FerryHome
 import FerryKit
-import Gateways
+import NearbyPlatform
 import NearbyResources
-import Platform
 
 extension Command {
   static let share: Command = Command(
@@ -63,12 +64,12 @@ extension Invocation {
 }
 
 extension Context {
-  func routes(for settings: Settings) throws -> [any Route] {
-    [LocalSendRoute(settings, pin: try invocation.text(of: .pin) ?? invocation.text(of: .peerPIN))]
+  func routes(for settings: Settings) throws -> [any Transport] {
+    [LocalSendTransport(settings, pin: try invocation.text(of: .pin) ?? invocation.text(of: .peerPIN))]
   }
 
   /// The gateways that the settings ask for, listening already.
-  func gateways(into reception: Reception, of service: Service) async throws -> [any Duty] {
+  func gateways(into reception: InboxService, of service: Service) async throws -> [any ServiceRole] {
     let settings: Settings = service.home.settings
     guard reception.mode != .standardOutput else {
       if invocation.settingFlags["web"] != nil && settings.web
@@ -79,8 +80,8 @@ extension Context {
       }
       return []
     }
-    var duties: [any Duty] = []
-    if settings.localsend, let route = service.routes.lazy.compactMap({ $0 as? LocalSendRoute }).first {
+    var duties: [any ServiceRole] = []
+    if settings.localsend, let route = service.routes.lazy.compactMap({ $0 as? LocalSendTransport }).first {
       duties.append(try await LocalSendReceiver(reception, service: service, route: route))
     }
     if settings.web {

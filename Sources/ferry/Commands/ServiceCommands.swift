@@ -1,3 +1,4 @@
+import FerryHome
 import FerryKit
 
 /// The commands that stay running to receive, and to send what is dropped in the outbox.
@@ -74,7 +75,7 @@ extension Invocation {
 
 extension Context {
   fileprivate func serve(receives: Bool, watches: Bool) async throws -> ExitStatus {
-    let mode: Reception.Mode =
+    let mode: InboxService.Mode =
       invocation.has(.standardOutput) ? .standardOutput : invocation.has(.once) ? .once : .continuous
     if mode == .standardOutput { console.giveUpOutput() }
     // So that `file=$(ferry receive --once)` works.
@@ -83,9 +84,9 @@ extension Context {
       for path in paths { console.print(path.description) }
     }
     try await withService(observe: printPaths) { service in
-      var duties: [any Duty] = []
+      var duties: [any ServiceRole] = []
       if receives {
-        let reception: Reception = try await Reception(service, mode: mode)
+        let reception: InboxService = try await InboxService(service, mode: mode)
         duties += [reception] + (try await gateways(into: reception, of: service))
       }
       if watches { duties.append(try await Outbox(service)) }

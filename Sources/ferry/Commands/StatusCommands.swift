@@ -1,5 +1,6 @@
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 
 /// The commands that show what is happening and what has happened.
 extension Command {

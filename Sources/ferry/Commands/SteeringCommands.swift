@@ -1,3 +1,4 @@
+import FerryHome
 import FerryKit
 
 /// The commands that steer a running service.

@@ -1,5 +1,6 @@
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 import Synchronization
 
 /// Everything a command prints: results on standard output, the rest on standard error, or JSON lines.

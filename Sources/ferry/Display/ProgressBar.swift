@@ -1,5 +1,6 @@
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 
 /// How transfers look while they run. Figures keep their columns, so nothing jumps as they change.
 struct ProgressBar {

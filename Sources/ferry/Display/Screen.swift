@@ -1,5 +1,6 @@
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 
 /// Standard error: lines that stay and, on a terminal, a live area below them with a question and the bars.
 ///

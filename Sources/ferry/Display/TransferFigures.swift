@@ -1,5 +1,6 @@
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 
 /// A transfer's numbers as people read them.
 extension TransferStatus {

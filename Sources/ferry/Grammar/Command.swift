@@ -1,3 +1,4 @@
+import FerryHome
 import FerryKit
 
 /// The one description of a command. Parsing, help, the manual page and completion all read it.

@@ -1,5 +1,6 @@
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 
 extension Command {
   /// Every command that help lists, under its heading.

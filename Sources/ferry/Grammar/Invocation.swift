@@ -1,5 +1,6 @@
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 
 /// A command line, understood. Its words stay bytes, since a path need not be UTF-8.
 struct Invocation: Sendable {

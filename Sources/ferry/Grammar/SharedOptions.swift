@@ -1,3 +1,4 @@
+import FerryHome
 import FerryKit
 
 /// The options that more than one command takes.

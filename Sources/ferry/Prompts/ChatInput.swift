@@ -1,5 +1,6 @@
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 
 /// Feeds a chat with lines, typed or piped.
 struct ChatInput {

@@ -1,6 +1,7 @@
+import FerryHome
 import FerryKit
 import FoundationEssentials
-import Platform
+import NearbyPlatform
 
 /// The keyboard, lent to one question at a time.
 final class Dialog: Sendable {

@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 enum Key: Equatable {
   case character(Unicode.Scalar)

@@ -1,4 +1,4 @@
-import Platform
+import NearbyPlatform
 
 /// A line being typed.
 struct LineEditor {

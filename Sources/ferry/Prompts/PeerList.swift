@@ -1,3 +1,4 @@
+import FerryHome
 import FerryKit
 
 /// What the picker shows: the devices nearby, one of them selected, and what has been typed.

@@ -1,5 +1,6 @@
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 
 extension Dialog {
   /// Lets the user choose from `nearby` while it changes. Escape and Ctrl-D count as an interruption.

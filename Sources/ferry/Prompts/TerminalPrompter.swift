@@ -1,5 +1,6 @@
+import FerryHome
 import FerryKit
-import Platform
+import NearbyPlatform
 
 /// The accept / decline / block question and the pairing question.
 struct TerminalPrompter: Prompter {

@@ -1,3 +1,4 @@
+import FerryHome
 import FerryKit
 
 /// The words that help and the manual page share, apart from those of the commands.

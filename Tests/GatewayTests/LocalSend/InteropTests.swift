@@ -1,4 +1,4 @@
-import TestSupport
+import FerryTestSupport
 import Testing
 
 /// Against programs that other people wrote, and against a second Ferry.

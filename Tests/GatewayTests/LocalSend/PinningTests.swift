@@ -1,11 +1,12 @@
+import FerryHome
 import FerryKit
+import FerryTestSupport
 import Nearby
-import Platform
-import PlatformHTTP
-import TestSupport
+import NearbyPlatform
+import NearbyPlatformHTTP
 import Testing
 
-@testable import Gateways
+@testable import FerryGateways
 
 struct PinningTests {
   private struct Witness: HTTPHandler {

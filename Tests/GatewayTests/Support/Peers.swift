@@ -1,5 +1,5 @@
 import Foundation
-import TestSupport
+import FerryTestSupport
 
 private let pythonTools = "\(repositoryRoot)/.build/test-venv/bin"
 

@@ -1,4 +1,4 @@
-import TestSupport
+import FerryTestSupport
 import Testing
 
 /// One Chromium at a time is enough for a small machine.

@@ -1,5 +1,5 @@
 import Glibc
-import Platform
+import NearbyPlatform
 
 /// Fails one step of the file layer, and knows at every moment what a power cut would leave.
 final class FaultyDisk: FileObserver {

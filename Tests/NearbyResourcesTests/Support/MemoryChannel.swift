@@ -1,5 +1,5 @@
 import Nearby
-import Platform
+import NearbyPlatform
 
 /// Two channel ends joined in memory, on a link that can be cut after any record.
 final class MemoryLink: Sendable {

@@ -1,7 +1,7 @@
 import Nearby
-import Platform
-import TestSupport
-import Wire
+import NearbyPlatform
+import FerryTestSupport
+import NearbyWire
 
 @testable import NearbyResources
 
@@ -76,7 +76,7 @@ struct Rig: Sendable {
 
 extension MemoryLink {
   func offer() async throws -> ResourceOffer {
-    ResourceOffer(incoming: try await IncomingOffer.read(from: TransferChannel(receiver, peer: Rig.alice)))
+    ResourceOffer(incoming: try await OfferConversation.read(from: TransferChannel(receiver, peer: Rig.alice)))
   }
 }
 

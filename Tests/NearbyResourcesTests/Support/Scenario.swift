@@ -1,5 +1,5 @@
 import NearbyResources
-import Platform
+import NearbyPlatform
 import Testing
 
 /// A transfer, and what the inbox must hold after it however often it is interrupted.

@@ -1,5 +1,5 @@
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 
 /// A folder's contents as a value, with names as bytes.
 struct Tree: Equatable, Sendable, ExpressibleByDictionaryLiteral, CustomStringConvertible {

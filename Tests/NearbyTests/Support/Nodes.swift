@@ -1,7 +1,7 @@
 import Foundation
 import Nearby
-import Platform
-import TestSupport
+import NearbyPlatform
+import FerryTestSupport
 import Testing
 
 /// A type that no other test uses, since all share one loopback.

@@ -1,8 +1,8 @@
 import Foundation
 import Nearby
-import Platform
-import TestSupport
-import Wire
+import NearbyPlatform
+import FerryTestSupport
+import NearbyWire
 
 /// A port that takes connections and never says anything.
 struct RawListener {

@@ -1,0 +1,14 @@
+import FerryHome
+import FerryKit
+import NearbyPlatform
+
+/// Runs `listen`, adding the remedy if another program has the port.
+func explainingPort<Server>(_ port: UInt16, option: String, _ listen: () throws -> Server) throws -> Server {
+  do {
+    return try listen()
+  } catch {
+    guard (error as? SystemError)?.isPortTaken == true else { throw error }
+    throw FerryError(
+      .failed, "port \(port) is in use. Stop the program that has it, or choose another with \(option).")
+  }
+}

@@ -1,0 +1,119 @@
+import FerryHome
+import FerryKit
+import Nearby
+import NearbyPlatform
+
+/// Announces this device by multicast, and lists the devices that it hears of once they prove themselves.
+final class Beacon: Sendable {
+  /// Every device's multicast port, whichever TCP port it serves on.
+  static let port: UInt16 = 53317
+
+  private struct State {
+    var groups: MulticastGroups?
+    var probing: Set<Address> = []
+    var burst: Task<Void, any Error>?
+    /// The port of this device's server, once it may be told to others.
+    var serverPort: UInt16?
+    /// Whether the server takes files, and so wants to be listed by whoever asks.
+    var isReceiving: Bool = false
+  }
+
+  private let identity: LocalSendIdentity
+  private let roster: Roster
+  private let state: Locked<State> = Locked(State())
+  private let tasks: TaskQueue = TaskQueue()
+
+  init(identity: LocalSendIdentity, roster: Roster) {
+    self.identity = identity
+    self.roster = roster
+  }
+
+  /// Joins the groups, unless that has been done.
+  func listen(on interfaces: [String]) throws {
+    guard state.withLock({ $0.groups == nil }) else { return }
+    let addresses: [SocketAddress] = ["224.0.0.167", "ff12::fd3a:e420"].compactMap {
+      SocketAddress(numeric: $0, port: Self.port)
+    }
+    let groups: MulticastGroups = try MulticastGroups(
+      addresses, interfaces: interfaces, sizeLimit: GatewayLimits.deviceBytes
+    ) { [weak self] event in
+      switch event {
+      case .rejoined: self?.announce()
+      case .datagram(let bytes, let source): self?.hear(bytes, from: source.host)
+      }
+    }
+    state.withLock { $0.groups = groups }
+  }
+
+  /// A nil `port` keeps this device from announcing itself or answering.
+  func represent(port: UInt16?, isReceiving: Bool) {
+    state.withLock { ($0.serverPort, $0.isReceiving) = (port, isReceiving) }
+  }
+
+  /// Others answer by calling this device's server, so this is also how to ask who is there.
+  func announce(after delay: Duration = .zero) {
+    let burst: Task<Void, any Error> = Task {
+      try await Task.sleep(for: delay)
+      for pause in GatewayLimits.announcementPauses {
+        try await Task.sleep(for: pause)
+        self.multicast(wantingReply: true)
+      }
+    }
+    state.withLock { exchange(&$0.burst, with: burst) }?.cancel()
+  }
+
+  /// Calls the device that `info` claims is at `host`, to learn its certificate.
+  func verify(_ info: DeviceInfo, at host: String, answering: Bool) {
+    let address: Address = Address(host: host, port: info.port ?? Self.port)
+    let (isNew, ownPort): (Bool, UInt16?) = state.withLock { state in
+      let hasRoom: Bool = state.groups != nil && state.probing.count < GatewayLimits.probes
+      return (
+        hasRoom && address.port != 0 && state.probing.insert(address).inserted,
+        answering && state.isReceiving ? state.serverPort : nil
+      )
+    }
+    guard isNew else { return }
+    tasks.add { [self] in
+      defer { _ = state.withLock { $0.probing.remove(address) } }
+      do {
+        let device: RemoteDevice = try RemoteDevice(
+          at: address, isEncrypted: info.isEncrypted, pinning: nil, as: identity)
+        let (alias, fingerprint): (String, Fingerprint?) = try await device.identify(
+          introducing: ownPort.map(identity.info))
+        guard let fingerprint, fingerprint != identity.fingerprint, info.isPassing != true else {
+          return roster.remove(address)
+        }
+        roster.add(Device(id: fingerprint.id, name: alias), at: address)
+      } catch {
+        // Older apps accept an answer by multicast when their server cannot be reached.
+        if ownPort != nil { multicast(wantingReply: false) }
+      }
+    }
+  }
+
+  func stop() async {
+    let old: State = state.withLock { exchange(&$0, with: State()) }
+    old.groups?.stop()
+    old.burst?.cancel()
+    await tasks.stop()
+  }
+
+  private func hear(_ datagram: [UInt8], from host: String) {
+    guard let info = try? DeviceInfo(json: datagram) else { return }
+    guard info.fingerprint?.uppercased() == identity.fingerprint.text else {
+      return verify(info, at: host, answering: info.wantsReply)
+    }
+    // Another command of this home is looking around, and has pointed the apps at its passing port.
+    if state.withLock({ $0.isReceiving && $0.serverPort != info.port }) && info.isPassing == true {
+      announce(after: GatewayLimits.reclaimDelay)
+    }
+  }
+
+  private func multicast(wantingReply: Bool) {
+    let now: State = state.withLock { $0 }
+    guard let port = now.serverPort else { return }
+    var info: DeviceInfo = identity.info(port: port)
+    info.isPassing = now.isReceiving ? nil : true
+    now.groups?.send(info.datagram(wantingReply: wantingReply))
+  }
+}

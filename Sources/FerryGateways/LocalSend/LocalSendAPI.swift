@@ -1,0 +1,62 @@
+import NearbyPlatform
+import NearbyPlatformHTTP
+
+/// The routes of this device's LocalSend server.
+final class LocalSendAPI: HTTPHandler {
+  let identity: LocalSendIdentity
+  let beacon: Beacon
+  /// Nil in a command that only sends or looks around.
+  let desk: UploadEndpoints?
+  private let outgoing: OutgoingSessions
+
+  init(identity: LocalSendIdentity, beacon: Beacon, desk: UploadEndpoints?, outgoing: OutgoingSessions) {
+    self.identity = identity
+    self.beacon = beacon
+    self.desk = desk
+    self.outgoing = outgoing
+  }
+
+  func handle(_ request: HTTPRequest) throws -> HTTPAction {
+    guard request.path.hasPrefix(RemoteDevice.prefix) else { throw Refusal.notFound }
+    switch (request.method, request.path.dropFirst(RemoteDevice.prefix.count)) {
+    case ("GET", "v2/info"), ("GET", "v1/info"):
+      // Older apps scan their own address too, and expect this status there.
+      guard request.query("fingerprint") != identity.fingerprint.text else {
+        throw Refusal(412, "That is this device's own fingerprint.")
+      }
+      return .respond(description)
+    case ("POST", "v2/register"):
+      return .receive(
+        try JSONBody(of: request, limit: GatewayLimits.deviceBytes) { [self] json in
+          beacon.verify(try DeviceInfo(json: json), at: request.clientHost, answering: false)
+          return description
+        })
+    case ("POST", "v2/prepare-upload"):
+      return try openDesk().prepare(request)
+    case ("POST", "v2/upload"):
+      return try openDesk().upload(request)
+    case ("POST", "v2/cancel"):
+      desk?.cancel(session: request.query("sessionId"), from: request.clientHost)
+      if let session = request.query("sessionId") { outgoing.cancel(session) }
+      return .respond(HTTPResponse())
+    case ("POST", "v2/prepare-download"), ("GET", "v2/download"):
+      throw Refusal(403, "This device shares nothing by link.")
+    default:
+      throw Refusal.notFound
+    }
+  }
+
+  func response(for error: any Error) -> HTTPResponse { Refusal(error).response }
+
+  /// The short form: the caller knows which port and scheme it dialled.
+  private var description: HTTPResponse {
+    var info: DeviceInfo = identity.info(port: 0)
+    (info.port, info.protocol) = (nil, nil)
+    return HTTPResponse(json: info)
+  }
+
+  private func openDesk() throws -> UploadEndpoints {
+    guard let desk else { throw Refusal(403, "This device is not receiving from LocalSend.") }
+    return desk
+  }
+}

@@ -1,0 +1,31 @@
+import FerryHome
+import FerryKit
+import NearbyPlatform
+
+/// This device as LocalSend knows it. The certificate is separate from Ferry's own because RSA is the
+/// only kind that the apps themselves use.
+struct LocalSendIdentity: Sendable {
+  let name: String
+  /// The key and the certificate.
+  let pem: String
+  let fingerprint: Fingerprint
+
+  /// Loads it, or makes it on first use. Blocks.
+  init(_ settings: Settings) throws {
+    let path: LocalPath = settings.state.appending("localsend.pem")
+    let credentials: Credentials
+    do {
+      credentials = try Credentials.stored(at: path, kind: .rsa2048)
+    } catch {
+      throw FerryError(
+        .failed,
+        "cannot use the LocalSend certificate in \(path): \(error). Restore it, or remove it to make a new one."
+      )
+    }
+    name = settings.name
+    pem = String(decoding: credentials.keyPEM + credentials.chainPEM, as: UTF8.self)
+    fingerprint = Fingerprint(certificate: credentials.certificate.encoded)
+  }
+
+  func info(port: UInt16) -> DeviceInfo { DeviceInfo(name: name, fingerprint: fingerprint, port: port) }
+}

@@ -1,0 +1,161 @@
+import FerryHome
+import FerryKit
+import NearbyPlatform
+import NearbyPlatformHTTP
+import NearbyResources
+
+/// A gateway's door to the inbox: reads offers, gets consent, and keeps the batches that result.
+///
+/// `Details` is what the gateway must remember of a batch.
+final class UploadSessions<Details: Sendable>: Sendable {
+  /// An offer, as a gateway has read it.
+  struct Offer {
+    let sender: Device
+    var files: [ExpectedFile] = []
+    /// A message, in place of files.
+    var text: String?
+    let details: Details
+  }
+
+  struct Entry {
+    let batch: Batch
+    let host: String
+    /// Nil once the batch has ended.
+    var details: Details?
+  }
+
+  private struct State {
+    /// The address behind each offer being read or decided, and behind each open batch.
+    var seats: [Secret: String] = [:]
+    /// How to withdraw each offer that awaits consent.
+    var questions: [Secret: Task<TrackedTransfer, any Error>] = [:]
+    var entries: [Entry] = []
+  }
+
+  private let reception: InboxService
+  private let rules: Batch.Rules
+  private let tellCancelled: @Sendable (Entry) async -> Void
+  private let state: Locked<State> = Locked(State())
+  private let tasks: TaskQueue = TaskQueue()
+
+  /// `tellCancelled` runs after this device's user has cancelled a batch.
+  init(
+    _ reception: InboxService, rules: Batch.Rules,
+    tellCancelled: @escaping @Sendable (Entry) async -> Void = { _ in }
+  ) {
+    self.reception = reception
+    self.rules = rules
+    self.tellCancelled = tellCancelled
+  }
+
+  /// Takes an offer's body, has `read` make sense of it, asks for consent, and answers with `reply`.
+  func receiveOffer(
+    _ request: HTTPRequest, read: @escaping ([UInt8]) throws -> Offer,
+    reply: @escaping (Batch, Offer) -> HTTPResponse
+  ) throws -> HTTPAction {
+    let seat: Secret = Secret()
+    var opened: Batch?
+    let body: JSONBody = try JSONBody(of: request, limit: GatewayLimits.offerBytes) { json in
+      let offer: Offer = try read(json)
+      let batch: Batch = try self.open(offer, seat: seat, request: request)
+      opened = batch
+      return reply(batch, offer)
+    } afterwards: {
+      if let opened {
+        opened.update { $0.isOfferAnswered = true }
+      } else {
+        self.state.withLock { $0.seats[seat] = nil }
+      }
+    }
+    let host: String = request.clientHost
+    try state.withLock { state in
+      guard state.seats.count < GatewayLimits.batches,
+        state.seats.values.count(where: { $0 == host }) < GatewayLimits.batchesPerAddress
+      else { throw Refusal(409, "The receiver is busy with other transfers.") }
+      state.seats[seat] = host
+    }
+    return .receive(body)
+  }
+
+  func entry(_ id: some StringProtocol) -> Entry? {
+    state.withLock { $0.entries.first { $0.batch.id.matches(id) } }
+  }
+
+  /// Withdraws the offers from `host` that still await consent.
+  func withdrawOffers(from host: String) {
+    let questions: [Task<TrackedTransfer, any Error>] = state.withLock { state in
+      state.questions.filter { state.seats[$0.key] == host }.map(\.value)
+    }
+    for question in questions { question.cancel() }
+  }
+
+  /// Ends every batch and waits until each is reported. No request may come afterwards.
+  func close() async {
+    for entry in state.withLock({ $0.entries }) {
+      entry.batch.update { $0.ending = $0.ending ?? ($0.openCount == 0 ? .settled : .stopped) }
+    }
+    await tasks.finish()
+  }
+
+  private func open(_ offer: Offer, seat: Secret, request: HTTPRequest) throws -> Batch {
+    let transfer: TrackedTransfer = try admit(offer, seat: seat, request: request)
+    let batch: Batch = Batch(files: offer.files, rules: rules, transfer: transfer, reception: reception)
+    let entry: Entry = Entry(batch: batch, host: request.clientHost, details: offer.details)
+    state.withLock { $0.entries.append(entry) }
+    tasks.add { [text = offer.text] in
+      let ending: BatchLedger.Ending = await batch.conclude(text: text)
+      self.retire(batch, seat: seat)
+      if ending == .cancelledHere { await self.tellCancelled(entry) }
+    }
+    return batch
+  }
+
+  private func admit(_ offer: Offer, seat: Secret, request: HTTPRequest) throws -> TrackedTransfer {
+    let files: [ExpectedFile] = offer.files
+    let total: Int64 = offer.text.map { Int64($0.utf8.count) } ?? files.reduce(0) { $0 + $1.size }
+    let entries: OfferedEntries = OfferedEntries(count: files.count) {
+      OfferedEntry(path: LocalPath(bytes: files[$0].path.bytes), size: files[$0].size)
+    }
+    let incoming: IncomingOffer = IncomingOffer(
+      sender: offer.sender, name: Self.name(of: files), totalBytes: total, entries: entries)
+    let question: Task<TrackedTransfer, any Error> = Task { try await reception.admit(incoming) }
+    state.withLock { $0.questions[seat] = question }
+    defer { state.withLock { $0.questions[seat] = nil } }
+    let transfer: TrackedTransfer
+    do {
+      transfer = try request.wait { try await question.cancellableValue }
+    } catch {
+      question.cancel()
+      throw Refusal(403, "The receiver declined.")
+    }
+    do {
+      if offer.text == nil { try reception.inbox.checkSpace(for: total, name: transfer.status.name) }
+    } catch {
+      let trouble: StorageTrouble = StorageTrouble(error)
+      tasks.add { await transfer.fail(trouble.reason) }
+      throw trouble.refusal
+    }
+    return transfer
+  }
+
+  private func retire(_ batch: Batch, seat: Secret) {
+    state.withLock { state in
+      state.seats[seat] = nil
+      if let index = state.entries.firstIndex(where: { $0.batch === batch }) {
+        var entry: Entry = state.entries.remove(at: index)
+        entry.details = nil
+        state.entries.append(entry)
+      }
+      if state.entries.count(where: { $0.details == nil }) > GatewayLimits.endedBatches,
+        let oldest = state.entries.firstIndex(where: { $0.details == nil })
+      {
+        state.entries.remove(at: oldest)
+      }
+    }
+  }
+
+  private static func name(of files: [ExpectedFile]) -> String {
+    guard let first = files.first?.path.components.first else { return "text" }
+    return transferLabel(first, itemCount: Set(files.lazy.compactMap(\.path.components.first)).count)
+  }
+}

@@ -1,0 +1,72 @@
+import NearbyPlatform
+
+/// The settings that one file makes.
+struct ConfigurationFile {
+  static let formatVersion: Int = 1
+  private static let sizeLimit: Int = 1 << 20
+
+  private let path: LocalPath
+  private let entries: [ConfigurationParser.Entry]
+
+  /// Nil when there is no such file.
+  init?(at path: LocalPath) throws(ConfigurationError) {
+    let bytes: [UInt8]?
+    do {
+      guard let input = try Input.file(at: path) else { return nil }
+      bytes = try input.readToEnd(atMost: Self.sizeLimit)
+    } catch {
+      throw ConfigurationError("\(error). Repair it, or name another configuration file with --config.")
+    }
+    guard let bytes else {
+      throw ConfigurationError("\(path) is over 1 MiB, so it is not a configuration file.")
+    }
+    self.path = path
+    entries = try ConfigurationParser.entries(in: bytes, of: path)
+    // First, because a newer format may spell everything else differently.
+    for entry in entries where Self.folded(entry.key) == "version" { try checkVersion(entry) }
+  }
+
+  /// Returns a warning for each key that is not a setting.
+  func apply(to settings: inout Settings, userHome: LocalPath?) throws(ConfigurationError) -> [String] {
+    let base: PathBase = PathBase(userHome: userHome, folder: path.parent)
+    var earlier: [String: ConfigurationParser.Entry] = [:]
+    var warnings: [String] = []
+    for entry in entries where Self.folded(entry.key) != "version" {
+      let key: String = Self.folded(entry.key)
+      guard let setting = Setting.all.first(where: { Self.folded($0.key) == key }) else {
+        let guess: String? = closestMatch(to: entry.key, among: Setting.all.map(\.key))
+        let advice: String = guess.map { "Did you mean \"\($0)\"?" } ?? "`ferry config` lists the keys."
+        warnings.append("\(place(of: entry)): unknown key, ignored. \(advice)")
+        continue
+      }
+      do throws(ConfigurationError) {
+        if let first = earlier.updateValue(entry, forKey: key), first.value != entry.value {
+          throw ConfigurationError("line \(first.line) sets it differently. Keep one of the two.")
+        }
+        guard let value = entry.value else { throw ConfigurationError("it takes a plain value, not { }.") }
+        if value != .null { try setting.apply(value, base, &settings) }
+      } catch {
+        throw error.at(place(of: entry))
+      }
+    }
+    return warnings
+  }
+
+  private func checkVersion(_ entry: ConfigurationParser.Entry) throws(ConfigurationError) {
+    let version: Double? = entry.value?.word.flatMap { Double($0) }
+    if entry.value == .null || version == Double(Self.formatVersion) { return }
+    let advice: String =
+      (version ?? 0) > Double(Self.formatVersion)
+      ? "The file is for a newer one: upgrade Ferry." : "Write \(Self.formatVersion)."
+    throw ConfigurationError("this Ferry reads format \(Self.formatVersion). \(advice)").at(place(of: entry))
+  }
+
+  private func place(of entry: ConfigurationParser.Entry) -> String {
+    "\(path), line \(entry.line), \"\(printable(entry.key))\""
+  }
+
+  /// `on-conflict`, `on_conflict` and `onConflict` are one key.
+  private static func folded(_ key: String) -> String {
+    key.lowercased().filter { $0 != "-" && $0 != "_" && !$0.isWhitespace }
+  }
+}

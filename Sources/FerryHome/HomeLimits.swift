@@ -1,0 +1,11 @@
+/// Bounds on what a home keeps. docs/storage.md lists those a user can meet.
+package enum HomeLimits {
+  static let nameBytes: Int = 63
+  /// Room for a name of the greatest length with every byte escaped.
+  static let shownNameLength: Int = 256
+  static let shortIDLength: Int = 8
+  static let rememberedAddresses: Int = 4
+  package static let historyRecords: Int = 10_000
+  static let historyDetailLength: Int = 4096
+  static let unfinishedSends: Int = 1000
+}

@@ -1,0 +1,114 @@
+extension Event {
+  /// The `--json` form: one object, except that `received` has one for each path.
+  package var jsonLines: [JSONObject] {
+    switch self {
+    case .ready(let service): return [["event": "ready"] + service.json]
+    case .peerFound(let sighting): return [["event": "peer-found"] + sighting.json]
+    case .peerLost(let sighting): return [["event": "peer-lost"] + sighting.json]
+    case .offer(let transfer): return [Self.line("offer", transfer)]
+    case .started(let transfer): return [Self.line("started", transfer)]
+    case .progress(let transfer): return [Self.line("progress", transfer)]
+    case .waiting(let transfer): return [Self.line("waiting", transfer)]
+    case .paused(let transfer): return [Self.line("paused", transfer)]
+    case .resumed(let transfer): return [Self.line("resumed", transfer)]
+    case .skipped(let transfer, let path, let reason):
+      return [Self.result("skipped", transfer, ["path": path, "reason": reason])]
+    case .renamed(let transfer, let path, let newName):
+      return [Self.result("renamed", transfer, ["path": path, "to": newName])]
+    case .delivered(let transfer, let isComplete, let identical):
+      return [Self.result("delivered", transfer, ["complete": isComplete, "identical": identical])]
+    case .received(let transfer, let paths, let text):
+      if paths.isEmpty { return [Self.result("received", transfer, ["text": text])] }
+      return paths.map { Self.result("received", transfer, ["path": $0, "text": text]) }
+    case .declined(let transfer, let reason):
+      // A script that waits for `delivered` or `failed` must not wait for ever.
+      let name: String = transfer.direction == .outgoing ? "failed" : "declined"
+      return [Self.result(name, transfer, ["reason": reason, "declined": true])]
+    case .cancelled(let transfer, let reason): return [Self.result("cancelled", transfer, ["reason": reason])]
+    case .interrupted(let transfer): return [Self.result("interrupted", transfer, [:])]
+    case .failed(let transfer?, let reason): return [Self.result("failed", transfer, ["reason": reason])]
+    case .failed(nil, let reason): return [["event": "failed", "reason": reason]]
+    case .pairingRequested(let device): return [["event": "pairing-request"] + device.json]
+    case .pairingCode(let device, let code): return [["event": "pairing-code", "code": code] + device.json]
+    case .paired(let device): return [["event": "paired"] + device.json]
+    case .visibility(let isVisible): return [["event": "visibility", "visible": isVisible]]
+    case .notice(let message): return [["event": "notice", "message": message]]
+    case .warning(let message): return [["event": "warning", "message": message]]
+    case .detail(let message): return [["event": "detail", "message": message]]
+    }
+  }
+
+  private static func line(_ name: String, _ transfer: TransferStatus) -> JSONObject {
+    ["event": name] + transfer.json
+  }
+
+  private static func result(_ name: String, _ transfer: TransferStatus, _ rest: JSONObject) -> JSONObject {
+    let head: JSONObject = ["event": name]
+    return head + transfer.summary + rest
+  }
+}
+
+extension Device {
+  package var json: JSONObject {
+    [
+      "id": id.description, "name": name, "kind": id.kind.rawValue, "standing": standing.rawValue,
+      "trusted": isTrusted,
+    ]
+  }
+
+  /// The keys that name this device as the other end of a transfer.
+  package var peerJSON: JSONObject { ["peer": label, "peerId": id.description, "trusted": isTrusted] }
+}
+
+extension Sighting {
+  package var json: JSONObject { device.json + ["nearby": isNearby, "addresses": addresses] }
+}
+
+extension TransferStatus {
+  package var json: JSONObject {
+    summary + ["state": phase.rawValue, "rate": bytesPerSecond, "reason": reason]
+  }
+
+  fileprivate var summary: JSONObject {
+    let head: JSONObject = ["transfer": id, "direction": direction.rawValue, "name": name]
+    return head + peer.peerJSON + ["bytes": bytes, "total": total, "entries": entryCount]
+  }
+}
+
+extension OfferedEntry {
+  package var json: JSONObject { ["path": path, "size": size, "kind": kind.rawValue] }
+}
+
+extension ServiceStatus {
+  package var json: JSONObject {
+    let fixed: JSONObject = [
+      "id": id, "name": name, "pid": Int(process), "port": port.map { Int($0) }, "visible": isVisible,
+      "inbox": inbox, "outbox": outbox,
+    ]
+    return gateways.sorted { $0.key < $1.key }.reduce(fixed) { $0 + [$1.key: $1.value] }
+  }
+}
+
+extension BacklogItem {
+  package var json: JSONObject {
+    ["transfer": id, "name": name, "state": state.rawValue, "reason": reason, "peer": peer]
+  }
+}
+
+extension StatusReport {
+  package var json: JSONObject {
+    let unfinished: [JSONObject] = unfinishedSends.map { ["name": $0.name] + $0.peer.peerJSON }
+    return [
+      "event": "status", "running": !services.isEmpty, "services": services.map(\.json),
+      "transfers": transfers.map(\.json), "outbox": backlog.map(\.json), "outboxOmitted": backlogOmitted,
+      "pairingRequests": pairingRequests.map(\.json), "unfinished": unfinished,
+    ]
+  }
+}
+
+extension HistoryRecord {
+  package var json: JSONObject {
+    let head: JSONObject = ["event": "history", "time": time, "direction": direction.rawValue, "name": name]
+    return head + peer.peerJSON + ["bytes": bytes, "outcome": outcome.rawValue, "detail": detail]
+  }
+}

@@ -1,0 +1,87 @@
+import Nearby
+import NearbyPlatform
+
+/// A PEER operand, read but not yet looked up.
+package struct PeerQuery: Sendable, CustomStringConvertible {
+  package enum Form: Sendable {
+    /// A full ID, which needs no pairing.
+    case pinned(DeviceID, address: String?)
+    /// A name, the start of an ID, or a host.
+    case word(String)
+    /// What follows `localsend:`: an alias or a host.
+    case localsend(String)
+    /// Chosen from a list of claims, so it vouches for nothing.
+    case picked(Sighting)
+  }
+
+  private static let localsendPrefix: String = "localsend:"
+  /// Text with this many letters and digits and nothing else was meant as an ID, even if it is none.
+  private static let idLikeLength: Int = 44
+
+  package let form: Form
+  package let description: String
+
+  package init(_ text: String) throws(FerryError) {
+    description = printable(text)
+    guard !text.isEmpty else {
+      throw FerryError(.usage, "the peer is empty. Give a name, an ID or an address.")
+    }
+    if text.lowercased().hasPrefix(Self.localsendPrefix) {
+      form = try Self.localsend(String(text.dropFirst(Self.localsendPrefix.count)))
+      return
+    }
+    let parts: [Substring] = text.split(separator: "@", maxSplits: 1, omittingEmptySubsequences: false)
+    let head: Substring = parts[0].filter { $0 != "-" }[...]
+    guard head.count >= Self.idLikeLength, head.allSatisfy({ $0.isASCII && ($0.isLetter || $0.isNumber) })
+    else {
+      form = .word(text)
+      return
+    }
+    do {
+      let address: Address? = parts.count == 2 ? try Address(ferry: String(parts[1])) : nil
+      form = .pinned(DeviceID(try PeerID(String(parts[0]))), address: address?.description)
+    } catch {
+      throw FerryError(.usage, "\(error)")
+    }
+  }
+
+  package init(picked sighting: Sighting) {
+    form = .picked(sighting)
+    description = sighting.device.label
+  }
+
+  /// Whether `text` is an IP address, or has a port, so that no device would go by it as a name.
+  package static func isNumericHost(_ text: String) -> Bool {
+    guard let address = try? Address(ferry: text) else { return false }
+    return text.contains(":") || SocketAddress(numeric: address.host, port: 0) != nil
+  }
+
+  private static func localsend(_ text: String) throws(FerryError) -> Form {
+    guard !text.isEmpty else { throw FerryError(.usage, "write localsend:ALIAS or localsend:HOST.") }
+    let parts: [Substring] = text.split(separator: "@", maxSplits: 1, omittingEmptySubsequences: false)
+    guard parts[0].count == 64, parts[0].allSatisfy({ $0.isASCII && $0.isHexDigit }) else {
+      return .localsend(text)
+    }
+    return .pinned(
+      DeviceID(kind: .localsend, text: parts[0].uppercased()), address: parts.dropFirst().first.map(printable)
+    )
+  }
+}
+
+private func printable(_ text: Substring) -> String { printable(text.utf8) }
+
+extension DeviceID {
+  package init(_ id: PeerID) { self.init(kind: .native, text: id.description) }
+
+  /// Nil unless the device is another Ferry.
+  package var peerID: PeerID? { kind == .native ? try? PeerID(text) : nil }
+}
+
+extension Address {
+  /// Reads `HOST[:PORT]`, with Ferry's port as the default.
+  package init(ferry text: String) throws(NearbyError) { try self.init(text, defaultPort: Settings.defaultPort) }
+}
+
+extension Store {
+  package func device(_ peer: Peer) -> Device { device(DeviceID(peer.id), calling: peer.name) }
+}

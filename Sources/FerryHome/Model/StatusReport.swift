@@ -1,0 +1,70 @@
+import NearbyPlatform
+
+/// One running command.
+package struct ServiceStatus: Hashable, Sendable, Codable {
+  package let id: String
+  package let name: String
+  package let process: Int32
+  /// Nil unless it listens.
+  package var port: UInt16?
+  package var isVisible: Bool = false
+  package var inbox: LocalPath?
+  package var outbox: LocalPath?
+  /// What else it serves, such as `web` with its link.
+  package var gateways: [String: String] = [:]
+
+  package init(id: String, name: String, process: Int32) {
+    self.id = id
+    self.name = name
+    self.process = process
+  }
+}
+
+/// Something in the outbox that is not being transferred.
+package struct BacklogItem: Hashable, Sendable, Codable {
+  package enum State: String, Sendable, Codable {
+    /// It will go by itself.
+    case waiting
+    /// It is never sent.
+    case ignored
+    /// It stays until it changes or `ferry resume` names it.
+    case held
+  }
+
+  package let id: String
+  /// Printable, relative to the outbox.
+  package let name: String
+  package let state: State
+  package let reason: String
+  /// The name of the device it is for, if that is known.
+  package let peer: String?
+
+  package init(id: String, name: String, state: State, reason: String, peer: String? = nil) {
+    self.id = id
+    self.name = name
+    self.state = state
+    self.reason = reason
+    self.peer = peer
+  }
+}
+
+/// A `ferry send` that was interrupted, and resumes when it is run again.
+package struct UnfinishedSend: Hashable, Sendable, Codable {
+  package let name: String
+  package let peer: Device
+}
+
+/// What `ferry status` shows: every running command of one home together.
+package struct StatusReport: Sendable, Codable {
+  /// Empty when nothing runs.
+  package var services: [ServiceStatus] = []
+  package var transfers: [TransferStatus] = []
+  /// With no outbox watcher running, what lies in the outbox.
+  package var backlog: [BacklogItem] = []
+  /// How many more backlog items there are than listed.
+  package var backlogOmitted: Int = 0
+  package var pairingRequests: [Device] = []
+  package var unfinishedSends: [UnfinishedSend] = []
+
+  package init() {}
+}

@@ -1,0 +1,64 @@
+import NearbyPlatform
+
+extension Store {
+  /// Trusts a key under a name that the user chose. Without `address`, an earlier one is kept.
+  @discardableResult
+  package func trust(_ id: DeviceID, as name: String, address: String? = nil) async throws -> Device {
+    try DeviceName.check(name)
+    return try await editDevices { connection, devices in
+      if let other = devices.first(where: { $0.isTrusted && $0.id != id && $0.isNamed(name) }) {
+        throw FerryError(
+          .usage,
+          "the name \"\(other.name)\" belongs to another trusted device (\(other.id.short)). "
+            + "Choose another name, or run `ferry forget \(other.id.short)` first.")
+      }
+      let address: String? = address ?? devices.first { $0.id == id }?.address
+      return try Self.save(Device(id: id, name: name, standing: .trusted, address: address), in: connection)
+    }
+  }
+
+  /// Trusts a device after pairing, under the name it has here already or a free one near its own.
+  package func trust(paired device: Device) async throws -> Device {
+    try await editDevices { connection, devices in
+      let trusted: [Device] = devices.filter(\.isTrusted)
+      if let known = trusted.first(where: { $0.id == device.id }) { return known }
+      let name: String = DeviceName.free(near: device.name, among: trusted)
+      return try Self.save(Device(id: device.id, name: name, standing: .trusted), in: connection)
+    }
+  }
+
+  @discardableResult
+  package func block(_ device: Device) async throws -> Device {
+    try await editDevices { connection, _ in
+      try Self.save(Device(id: device.id, name: device.name, standing: .blocked), in: connection)
+    }
+  }
+
+  package func forget(_ id: DeviceID) async throws {
+    try await editDevices { connection, _ in
+      try connection.execute("DELETE FROM devices WHERE kind = ? AND id = ?", id.kind.rawValue, id.text)
+    }
+  }
+
+  /// Notes where a trusted device was reached. An address is only a hint, so losing it is no error.
+  package func remember(_ address: String, of id: DeviceID) async {
+    guard trusted.contains(where: { $0.id == id && !$0.addresses.contains(address) }) else { return }
+    try? await editDevices(durable: false) { connection, devices in
+      let earlier: [String] = devices.first { $0.id == id }?.rememberedAddresses ?? []
+      let kept: String = ([address] + earlier.filter { $0 != address })
+        .prefix(HomeLimits.rememberedAddresses).joined(separator: " ")
+      try connection.execute(
+        "UPDATE devices SET remembered = ? WHERE kind = ? AND id = ?", kept, id.kind.rawValue, id.text)
+    }
+  }
+
+  private static func save(_ device: Device, in connection: Database.Connection) throws -> Device {
+    try connection.execute(
+      """
+      INSERT INTO devices (kind, id, name, standing, address) VALUES (?, ?, ?, ?, ?)
+      ON CONFLICT (kind, id) DO UPDATE
+      SET name = excluded.name, standing = excluded.standing, address = excluded.address
+      """, device.id.kind.rawValue, device.id.text, device.name, device.standing.rawValue, device.address)
+    return device
+  }
+}

@@ -1,0 +1,38 @@
+import NearbyPlatform
+
+/// The same `ferry send`, run again, must offer the same resource ID to resume. Once it is over,
+/// running it again is a new transfer.
+extension Store {
+  /// The random bytes behind the resource ID of this source and device, made on first use.
+  package func seed(forSending source: String, named name: String, to peer: Device) async throws -> [UInt8] {
+    try await onBlockingThreads {
+      try database.transaction(durable: false) { connection in
+        let rows: [Database.Row] = try connection.query(
+          "SELECT seed FROM sends WHERE source = ? AND id = ?", source, peer.id.text)
+        if let seed = rows.first?.blob(0) { return seed }
+        let seed: [UInt8] = (0..<16).map { _ in UInt8.random(in: .min ... .max) }
+        try connection.execute(
+          "INSERT INTO sends VALUES (NULL, ?, ?, ?, ?, ?, ?)", source, seed, peer.id.kind.rawValue,
+          peer.id.text, peer.name, name)
+        try connection.execute(
+          "DELETE FROM sends WHERE number <= last_insert_rowid() - ?", HomeLimits.unfinishedSends)
+        return seed
+      }
+    }
+  }
+
+  package func forgetSend(seed: [UInt8]) async throws {
+    try await onBlockingThreads {
+      try database.execute("DELETE FROM sends WHERE seed = ?", seed, durable: false)
+    }
+  }
+
+  package func unfinishedSends() async throws -> [UnfinishedSend] {
+    let rows: [Database.Row] = try await onBlockingThreads {
+      try database.query("SELECT kind, id, peer, 'stranger', NULL, NULL, name FROM sends ORDER BY number")
+    }
+    return rows.compactMap { row in
+      Device(row).map { UnfinishedSend(name: row.text(6) ?? "", peer: device($0.id, calling: $0.name)) }
+    }
+  }
+}

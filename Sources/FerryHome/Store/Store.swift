@@ -1,0 +1,89 @@
+import NearbyPlatform
+
+/// The known devices, the history and the unfinished sends, in one database that commands share.
+package final class Store: Sendable {
+  private static let migrations: [String] = [
+    """
+    CREATE TABLE devices (
+      kind TEXT NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL, standing TEXT NOT NULL,
+      address TEXT, remembered TEXT NOT NULL DEFAULT '', PRIMARY KEY (kind, id)) WITHOUT ROWID;
+    CREATE TABLE history (
+      number INTEGER PRIMARY KEY, time INTEGER NOT NULL, direction TEXT NOT NULL,
+      kind TEXT NOT NULL, id TEXT NOT NULL, peer TEXT NOT NULL, standing TEXT NOT NULL,
+      name TEXT NOT NULL, bytes INTEGER NOT NULL, outcome TEXT NOT NULL, detail TEXT, resource BLOB);
+    CREATE TABLE sends (
+      number INTEGER PRIMARY KEY, source TEXT NOT NULL, seed BLOB NOT NULL,
+      kind TEXT NOT NULL, id TEXT NOT NULL, peer TEXT NOT NULL, name TEXT NOT NULL);
+    """
+  ]
+
+  let database: Database
+  /// A copy of the `devices` table, so that naming a peer never waits for the disk.
+  package let known: Watched<[Device]> = Watched([])
+  /// Keeps an older reading from replacing a newer one.
+  private let reading: Locked<Void> = Locked(())
+
+  /// Blocks.
+  init(at path: LocalPath) throws {
+    database = try Database(at: path, migrations: Self.migrations)
+    database.keepLogAcrossRuns()
+    try readDevices()
+  }
+
+  /// Trusted and blocked devices, by name.
+  package var devices: [Device] { known.value }
+  package var trusted: [Device] { devices.filter(\.isTrusted) }
+  /// The devices now, and then after each change.
+  package var changes: AsyncStream<[Device]> { known.values }
+
+  /// The known device with this key, or else a stranger of the name it claims.
+  package func device(_ id: DeviceID, calling claimedName: String) -> Device {
+    devices.first { $0.id == id } ?? Device(id: id, name: claimedName)
+  }
+
+  /// The one known device that `text` names, by name, ID or the start of an ID.
+  package func find(_ text: String) throws(FerryError) -> Device {
+    if let device = try devices.one(matching: text) { return device }
+    throw FerryError(
+      .unreachable,
+      "no known device is called \"\(printable(text))\".\(devices.suggestion(for: text)) "
+        + "`ferry peers` lists them.")
+  }
+
+  /// Takes up what other commands have changed.
+  package func reload() async throws { try await onBlockingThreads { try self.readDevices() } }
+
+  /// Changes the `devices` table, given its present rows.
+  func editDevices<Result: Sendable>(
+    durable: Bool = true, _ edit: @Sendable (Database.Connection, [Device]) throws -> Result
+  ) async throws -> Result {
+    try await onBlockingThreads {
+      let result: Result = try database.transaction(durable: durable) { connection in
+        try edit(connection, try connection.query(Self.deviceQuery).compactMap(Device.init))
+      }
+      try readDevices()
+      return result
+    }
+  }
+
+  private static let deviceQuery: String =
+    "SELECT kind, id, name, standing, address, remembered FROM devices ORDER BY name COLLATE NOCASE, id"
+
+  private func readDevices() throws {
+    try reading.withLock { _ in
+      let devices: [Device] = try database.query(Self.deviceQuery).compactMap(Device.init)
+      if devices != known.value { known.set(devices) }
+    }
+  }
+}
+
+extension Device {
+  /// From a row that starts with kind, ID, name and standing, and may go on with the addresses.
+  init?(_ row: Database.Row) {
+    guard let kind = row.text(0).flatMap(DeviceID.Kind.init), let id = row.text(1), let name = row.text(2),
+      let standing = row.text(3).flatMap(Standing.init)
+    else { return nil }
+    self.init(id: DeviceID(kind: kind, text: id), name: name, standing: standing, address: row.text(4))
+    rememberedAddresses = (row.text(5) ?? "").split(separator: " ").map(String.init)
+  }
+}

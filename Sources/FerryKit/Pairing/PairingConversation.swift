@@ -1,0 +1,99 @@
+import FerryHome
+import Nearby
+import NearbyPlatform
+
+/// The exchange by which two devices come to trust each other.
+///
+/// The invited side says `attending` once its user is there. Both then derive the code and say their user's
+/// `yes` or `no`. With two of `yes`, each stores the other's key and says `stored`.
+final class PairingConversation: Sendable {
+  typealias Confirm = @Sendable (_ code: String) async -> Bool
+
+  private enum Word: String { case attending, yes, no, stored }
+
+  private struct Heard {
+    var words: Set<Word> = []
+    var isOver: Bool = false
+  }
+
+  let call: Call
+  private let service: Service.Parts
+  private let heard: Watched<Heard> = Watched(Heard())
+
+  init(_ call: Call, in service: Service.Parts) {
+    self.call = call
+    self.service = service
+  }
+
+  var device: Device { service.home.store.device(call.peer) }
+
+  /// Must run for as long as the talk goes on. Returns when the other device has left.
+  @Sendable func listen() async {
+    await call.listen { line in
+      if let word = Word(rawValue: line) { heard.update { _ = $0.words.insert(word) } }
+      return true
+    }
+    heard.update { $0.isOver = true }
+  }
+
+  /// For the inviter: waits until a user on the other device takes up the request.
+  func waitUntilAttended() async throws {
+    guard try await hear(.attending, within: KitLimits.pairingTime) else {
+      throw FerryError(
+        .refused, "nobody on \(device.label) took up the pairing. Run `ferry pair` on both devices.")
+    }
+  }
+
+  /// For the invited side.
+  func attend(confirm: @escaping Confirm) async throws -> Device {
+    try await say(.attending)
+    return try await compare(confirm: confirm)
+  }
+
+  func compare(confirm: @escaping Confirm) async throws -> Device {
+    let code: String
+    do {
+      code = try await call.session.pairingCode(with: call.peer)
+    } catch let error as NearbyError {
+      throw FerryError(.failed, "pairing with \(device.label) broke off: \(error)")
+    }
+    let isConfirmed: Bool = try await race(
+      { await confirm(code) },
+      {
+        try await self.heard.wait { $0.words.contains(.no) || $0.isOver }
+        throw self.notConfirmedThere
+      })
+    try Task.checkCancellation()
+    try await say(isConfirmed ? .yes : .no)
+    guard isConfirmed else {
+      throw FerryError(.refused, "the code was not confirmed, so nothing is trusted.")
+    }
+    guard try await hear(.yes, within: KitLimits.pairingTime) else { throw notConfirmedThere }
+    let paired: Device = try await service.home.store.trust(paired: device)
+    if let address = call.address { await service.home.store.remember(address, of: paired.id) }
+    await ControlClient(service.home).announceDeviceChange()
+    // A transfer may follow at once, and should find us trusted there.
+    try? await say(.stored)
+    _ = try await hear(.stored, within: KitLimits.farewellTime)
+    return service.home.store.device(paired.id, calling: paired.name)
+  }
+
+  private var notConfirmedThere: FerryError {
+    FerryError(.refused, "\(device.label) did not confirm the code, so nothing is trusted.")
+  }
+
+  private func say(_ word: Word) async throws {
+    do {
+      try await call.say(word.rawValue)
+    } catch is NearbyError {
+      throw notConfirmedThere
+    }
+  }
+
+  private func hear(_ word: Word, within limit: Duration) async throws -> Bool {
+    try await within(limit) {
+      try await self.heard.wait { $0.words.contains(word) || $0.words.contains(.no) || $0.isOver }
+    }
+    return heard.value.words.contains(word)
+  }
+}

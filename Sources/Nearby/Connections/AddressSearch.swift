@@ -1,0 +1,122 @@
+import NearbyPlatform
+import NearbyWire
+
+/// Finds, among a peer's addresses, one that proves the right key. A wrong key is told nothing.
+///
+/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
+final class AddressSearch: ConnectionOwner, @unchecked Sendable {
+  private let core: NodeCore
+  private let dial: Dial
+  private let expected: PeerID?
+  private let progress: WaitList
+  private var connections: [Connection] = []
+  private var failures: [String] = []
+  private var distrust: NearbyError?
+
+  /// `progress` is woken at each step, and may be woken by others so that `check` is asked again.
+  init(core: NodeCore, expecting expected: PeerID?, progress: WaitList) {
+    self.core = core
+    self.expected = expected
+    self.progress = progress
+    dial = Dial(loop: core.loop, interfaces: core.interfaces)
+  }
+
+  /// Hands the first trusted connection to `adopt`, under the lock. Gives up when `check` throws.
+  func connect<Adopter>(
+    to addresses: [Address], until deadline: Deadline, check: () throws -> Void,
+    adopt: (Connection, PeerID) throws -> Adopter
+  ) async throws -> Adopter {
+    defer { core.loop.locked(cancel) }
+    try core.loop.locked {
+      try check()
+      dial.onConnected = { [self] in secure($0, route: $1) }
+      dial.onExhausted = progress.wakeAll
+      dial.start(addresses)
+      // This may wait for the thread that sets up TLS, so the dial starts first.
+      try core.checkIdentity()
+    }
+    while true {
+      let candidate: (Connection, PeerID, [Certificate])? = try await core.loop.wait(
+        on: progress, until: deadline
+      ) {
+        try check()
+        if let ready = connections.first(where: \.isOpen), let id = ready.peerID {
+          return (ready, id, ready.certificates)
+        }
+        if dial.isExhausted, connections.isEmpty { throw failure(addresses) }
+        return nil
+      }
+      guard let (connection, id, chain) = candidate else { throw core.loop.locked { failure(addresses) } }
+      let isTrusted: Bool = await core.configuration.trust.allows(id, chain: chain)
+      let adopter: Adopter? = try core.loop.locked {
+        try check()
+        guard connection.isOpen else { return nil }
+        guard isTrusted, !core.blocked.contains(id) else {
+          reject(connection, "the device at \(connection.label) (\(id.short)) is not trusted.")
+          return nil
+        }
+        connections.removeAll { $0 === connection }
+        return try adopt(connection, id)
+      }
+      if let adopter { return adopter }
+    }
+  }
+
+  func connectionIsSecure(_ connection: Connection) {
+    if let expected, let id = connection.peerID, id != expected {
+      reject(
+        connection,
+        "the device at \(connection.label) has the ID \(id), not the expected \(expected). Nothing was sent.")
+    }
+    progress.wakeAll()
+  }
+
+  func handle(_ frame: SessionFrame) throws(WireError) { throw frame.outOfPlace }
+
+  func connection(_ connection: Connection, didEnd error: NearbyError, goodbye: Goodbye?) {
+    failures.append(String(error.message.dropLast()))
+    drop(connection)
+  }
+
+  private func secure(_ socket: Socket, route: Route) {
+    if connections.count >= NearbyLimits.simultaneousDials { connections.removeFirst().close() }
+    do {
+      let connection: Connection = try Connection(socket, route: route, isDialer: true, core: core)
+      connection.owner = self
+      connections.append(connection)
+    } catch {
+      failures.append(error.description)
+      progress.wakeAll()
+    }
+  }
+
+  private func reject(_ connection: Connection, _ message: String) {
+    distrust = NearbyError(.untrusted, message)
+    drop(connection)
+  }
+
+  private func drop(_ connection: Connection) {
+    connection.close()
+    connections.removeAll { $0 === connection }
+    dial.advance()
+    progress.wakeAll()
+  }
+
+  private func cancel() {
+    dial.cancel()
+    for connection in connections { connection.close() }
+    connections = []
+  }
+
+  private func failure(_ addresses: [Address]) -> NearbyError {
+    if let distrust { return distrust }
+    guard let first = addresses.first else {
+      return NearbyError(.unreachable, "no address is known for the peer.")
+    }
+    let causes: [String] = failures + dial.failures
+    let summary: String = causes.isEmpty ? "\(first): no answer" : causes.prefix(3).joined(separator: "; ")
+    return NearbyError(
+      .unreachable,
+      "cannot reach the peer (\(summary)). Check that it is running and that no firewall is in the way.")
+  }
+}

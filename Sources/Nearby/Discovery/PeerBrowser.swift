@@ -1,0 +1,169 @@
+import NearbyPlatform
+import NearbyWire
+
+/// What browsing has heard, merged into one entry for each ID.
+///
+/// Anyone can claim any ID, so every claim's address is kept: a forged record adds a wrong address, which the
+/// handshake rejects, and cannot hide the right one. DNS-SD needs minutes to forget a device that died, so each
+/// entry's port is also tried now and then.
+///
+/// Invariant behind `@unchecked Sendable`: mutable state is touched only under the loop's lock.
+final class PeerBrowser: @unchecked Sendable {
+  private struct Source: Hashable {
+    let instance: String
+    let interface: UInt32
+    let isIPv6Transport: Bool
+  }
+
+  private struct Claim {
+    let advertisement: Advertisement
+    let address: Address
+    /// Higher for a later claim.
+    let serial: Int
+  }
+
+  private struct Entry {
+    var claims: [Source: Claim] = [:]
+    var missedProbes: Int = 0
+    var lastProbed: Int = 0
+    var lastAnswer: Address?
+    var probe: Dial?
+
+    /// The newest advertisement's first, and IPv4 before IPv6.
+    var addresses: [Address] {
+      let newest: UInt64? = claims.values.max { $0.serial < $1.serial }?.advertisement.instance
+      func rank(_ claim: Claim) -> (Int, Int, String, UInt16) {
+        (
+          claim.advertisement.instance == newest ? 0 : 1, claim.address.host.contains(":") ? 1 : 0,
+          claim.address.host, claim.address.port
+        )
+      }
+      var seen: Set<Address> = []
+      return claims.values.sorted { rank($0) < rank($1) }.map(\.address).filter { seen.insert($0).inserted }
+    }
+  }
+
+  let loop: EventLoop
+  let changes: WaitList = WaitList()
+  private(set) var peers: [PeerID: DiscoveredPeer] = [:]
+
+  private let interfaces: InterfacePolicy
+  private let ownID: PeerID
+  /// Bounded by the number of services that a browse follows.
+  private var entries: [PeerID: Entry] = [:]
+  private var owners: [Source: PeerID] = [:]
+  private var round: Int = 0
+  private var serial: Int = 0
+  private var timer: EventLoop.Token?
+
+  init(loop: EventLoop, interfaces: InterfacePolicy, ownID: PeerID) {
+    self.loop = loop
+    self.interfaces = interfaces
+    self.ownID = ownID
+  }
+
+  /// Forgets everything. Returns the number that events of the next browse must carry.
+  func reset() -> Int {
+    for entry in entries.values { entry.probe?.cancel() }
+    (entries, owners, peers) = ([:], [:], [:])
+    loop.cancelTimer(timer.take())
+    changes.wakeAll()
+    round += 1
+    return round
+  }
+
+  func handle(_ event: BrowseEvent, round: Int) {
+    guard round == self.round else { return }
+    switch event {
+    case .resolved(let service):
+      record(
+        service,
+        from: Source(
+          instance: service.instance, interface: service.interface, isIPv6Transport: service.isIPv6Transport))
+    case .removed(let instance, let interface, let isIPv6Transport):
+      remove(Source(instance: instance, interface: interface, isIPv6Transport: isIPv6Transport))
+    case .failed:
+      // Browsing restarts by itself, and the probes keep the entries honest meanwhile.
+      break
+    }
+  }
+
+  private func record(_ service: ResolvedService, from source: Source) {
+    guard let advertisement = Advertisement(text: service.text), let id = PeerID(bytes: advertisement.id),
+      id != ownID
+    else { return remove(source) }
+    if owners[source] != id { remove(source) }
+    let address: Address = Address(host: service.address, port: service.port)
+    let known: Claim? = entries[id]?.claims[source]
+    guard known?.advertisement != advertisement || known?.address != address else { return }
+    serial += 1
+    owners[source] = id
+    entries[id, default: Entry()].claims[source] = Claim(
+      advertisement: advertisement, address: address, serial: serial)
+    noteAlive(id)
+    scheduleProbes()
+  }
+
+  private func remove(_ source: Source) {
+    guard let id = owners.removeValue(forKey: source) else { return }
+    entries[id]?.claims[source] = nil
+    if entries[id]?.claims.isEmpty == true { entries.removeValue(forKey: id)?.probe?.cancel() }
+    publish(id)
+  }
+
+  private func publish(_ id: PeerID) {
+    var current: DiscoveredPeer?
+    if let entry = entries[id], entry.missedProbes < NearbyLimits.missedProbes,
+      let newest = entry.claims.values.max(by: { $0.serial < $1.serial })?.advertisement
+    {
+      current = DiscoveredPeer(
+        peer: Peer(id: id, name: newest.name), info: newest.info, addresses: entry.addresses,
+        instance: newest.instance)
+    }
+    guard current != peers[id] else { return }
+    peers[id] = current
+    changes.wakeAll()
+  }
+
+  private func noteAlive(_ id: PeerID) {
+    entries[id]?.probe.take()?.cancel()
+    entries[id]?.missedProbes = 0
+    publish(id)
+  }
+
+  private func noteMissed(_ id: PeerID) {
+    guard let probe = entries[id]?.probe.take() else { return }
+    probe.cancel()
+    entries[id]?.missedProbes += 1
+    publish(id)
+  }
+
+  private func scheduleProbes() {
+    guard timer == nil, !entries.isEmpty else { return }
+    timer = loop.schedule(after: NearbyLimits.probeInterval) { [self] in
+      timer = nil
+      for id in Array(entries.keys) { noteMissed(id) }
+      var budget: Int = NearbyLimits.probedAddresses
+      for (id, entry) in entries.sorted(by: { $0.value.lastProbed < $1.value.lastProbed }) where budget > 0 {
+        budget -= entry.claims.count
+        probe(id, entry)
+      }
+      scheduleProbes()
+    }
+  }
+
+  /// Opens a connection and drops it at once, starting with the address that answered last time.
+  private func probe(_ id: PeerID, _ entry: Entry) {
+    let dial: Dial = Dial(loop: loop, interfaces: interfaces)
+    serial += 1
+    entries[id]?.lastProbed = serial
+    entries[id]?.probe = dial
+    dial.onExhausted = { [self] in noteMissed(id) }
+    dial.onConnected = { [self] _, route in
+      entries[id]?.lastAnswer = Address(route.address)
+      noteAlive(id)
+    }
+    let addresses: [Address] = entry.addresses
+    dial.start(addresses.filter { $0 == entry.lastAnswer } + addresses)
+  }
+}

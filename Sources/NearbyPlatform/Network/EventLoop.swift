@@ -1,0 +1,181 @@
+import CNearbyLinux
+import Glibc
+
+/// One epoll thread, and one lock that guards everything the thread calls.
+///
+/// Handlers run with the lock held. Any other thread may take it with `locked` and then do whatever a
+/// handler may, so a sender writes to its socket itself instead of waking this thread to do so. Nothing done
+/// under the lock may wait. The thread starts with the first watch or timer.
+///
+/// Invariant behind `@unchecked Sendable`: every stored `var` is touched only under the lock.
+package final class EventLoop: @unchecked Sendable {
+  /// What a descriptor is watched for, or is ready for. Errors and hang-ups count as both.
+  package struct Readiness: OptionSet, Sendable {
+    package let rawValue: UInt32
+    package init(rawValue: UInt32) { self.rawValue = rawValue }
+    package static let readable: Readiness = Readiness(rawValue: EPOLLIN.rawValue)
+    package static let writable: Readiness = Readiness(rawValue: EPOLLOUT.rawValue)
+  }
+
+  /// Names a watch or a timer. Tokens are never reused, so a stale event finds nothing.
+  package typealias Token = UInt64
+
+  private struct Watch {
+    let descriptor: Descriptor
+    var interest: Readiness
+    let handler: (Readiness) -> Void
+  }
+
+  private struct Timer {
+    let token: Token
+    let deadline: SuspendingClock.Instant
+    let handler: () -> Void
+  }
+
+  private static let wakeToken: Token = 0
+  private static let batchSize: Int = 64
+
+  private let lock: Locked<Void> = Locked((), isFair: true)
+  private let poller: Descriptor
+  private let waker: Descriptor
+  /// Nil once the loop has stopped.
+  private let posted: Locked<[@Sendable () -> Void]?> = Locked([])
+  private var watches: [Token: Watch] = [:]
+  /// Soonest last.
+  private var timers: [Timer] = []
+  private var lastToken: Token = wakeToken
+  /// When the thread will wake by itself; nil if never.
+  private var plannedWake: SuspendingClock.Instant?
+  private var isStarted: Bool = false
+  private var isStopped: Bool = false
+
+  package init() throws(SystemError) {
+    let action: String = "make an event loop"
+    poller = Descriptor(owning: try systemCall(action) { epoll_create1(Int32(EPOLL_CLOEXEC)) })
+    waker = Descriptor(owning: try systemCall(action) { eventfd(0, Int32(EFD_CLOEXEC | EFD_NONBLOCK)) })
+    try control(EPOLL_CTL_ADD, waker, .readable, Self.wakeToken)
+  }
+
+  /// Runs `body` with the lock held. The lock is not recursive.
+  package func locked<Result, Failure>(_ body: () throws(Failure) -> Result) throws(Failure) -> Result {
+    try lock.withLock { (_) throws(Failure) in try body() }
+  }
+
+  /// Has the thread run `job` soon. Safe with or without the lock, so also from a `deinit`.
+  package func post(_ job: @escaping @Sendable () -> Void) {
+    let isFirst: Bool = posted.withLock { jobs in
+      jobs?.append(job)
+      return jobs?.count == 1
+    }
+    if isFirst { wake() }
+  }
+
+  // The remaining methods need the lock.
+
+  /// Calls `handler` for as long as `descriptor` is ready, and keeps the descriptor open until `unwatch`.
+  package func watch(
+    _ descriptor: Descriptor, for interest: Readiness, _ handler: @escaping (Readiness) -> Void
+  ) throws(SystemError) -> Token {
+    guard !isStopped else { throw SystemError(ESHUTDOWN, "watch a socket") }
+    try start()
+    lastToken += 1
+    try control(EPOLL_CTL_ADD, descriptor, interest, lastToken)
+    watches[lastToken] = Watch(descriptor: descriptor, interest: interest, handler: handler)
+    return lastToken
+  }
+
+  package func setInterest(_ interest: Readiness, of token: Token) {
+    guard let watch = watches[token], watch.interest != interest else { return }
+    watches[token]?.interest = interest
+    try? control(EPOLL_CTL_MOD, watch.descriptor, interest, token)
+  }
+
+  package func unwatch(_ token: Token?) {
+    guard let token, let watch = watches.removeValue(forKey: token) else { return }
+    try? control(EPOLL_CTL_DEL, watch.descriptor, [], token)
+  }
+
+  /// Calls `handler` once after `delay`, not counting time that the machine sleeps.
+  @discardableResult
+  package func schedule(after delay: Duration, _ handler: @escaping () -> Void) -> Token {
+    lastToken += 1
+    guard !isStopped else { return lastToken }
+    let deadline: SuspendingClock.Instant = .now + min(max(delay, .zero), .seconds(Int32.max))
+    let index: Int = timers.firstIndex { $0.deadline <= deadline } ?? timers.count
+    timers.insert(Timer(token: lastToken, deadline: deadline, handler: handler), at: index)
+    // Should the thread fail to start, the next watch tries again and reports it.
+    try? start()
+    if plannedWake.map({ deadline < $0 }) ?? true {
+      plannedWake = deadline
+      wake()
+    }
+    return lastToken
+  }
+
+  package func cancelTimer(_ token: Token?) {
+    if let token, let index = timers.lastIndex(where: { $0.token == token }) { timers.remove(at: index) }
+  }
+
+  /// Drops every watch and timer and ends the thread.
+  package func stop() {
+    isStopped = true
+    for token in Array(watches.keys) { unwatch(token) }
+    timers = []
+    _ = posted.withLock { $0.take() }
+    wake()
+  }
+
+  private func start() throws(SystemError) {
+    guard !isStarted else { return }
+    try startThread { self.run() }
+    isStarted = true
+  }
+
+  private func wake() { _ = waker.withNumber { eventfd_write($0, 1) } }
+
+  private func control(_ operation: Int32, _ descriptor: Descriptor, _ interest: Readiness, _ token: Token)
+    throws(SystemError)
+  {
+    var event: epoll_event = epoll_event(events: interest.rawValue, data: epoll_data_t(u64: token))
+    try systemCall("watch a socket") {
+      poller.withNumber { poller in descriptor.withNumber { epoll_ctl(poller, operation, $0, &event) } }
+    }
+  }
+
+  private func run() {
+    var events: [epoll_event] = [epoll_event](repeating: epoll_event(), count: Self.batchSize)
+    while let timeout = locked(runTimers) {
+      let count: Int32 = poller.withNumber { epoll_wait($0, &events, Int32(Self.batchSize), timeout) }
+      // The lock is let go between events, so that other threads wait for one handler at most.
+      for event in events.prefix(max(0, Int(count))) { locked { dispatch(event) } }
+    }
+  }
+
+  private func dispatch(_ event: epoll_event) {
+    guard event.data.u64 != Self.wakeToken else {
+      var count: eventfd_t = 0
+      _ = waker.withNumber { eventfd_read($0, &count) }
+      let jobs: [@Sendable () -> Void]? = posted.withLock { jobs in
+        defer { jobs?.removeAll() }
+        return jobs
+      }
+      for job in jobs ?? [] { job() }
+      return
+    }
+    let isBroken: Bool = event.events & (EPOLLERR.rawValue | EPOLLHUP.rawValue) != 0
+    guard let watch = watches[event.data.u64] else { return }
+    watch.handler(isBroken ? [.readable, .writable] : Readiness(rawValue: event.events))
+  }
+
+  /// Returns how many milliseconds to sleep (-1 for ever), or nil once the loop has stopped.
+  private func runTimers() -> Int32? {
+    let now: SuspendingClock.Instant = .now
+    // While the thread is awake, a new timer need not wake it.
+    plannedWake = now
+    while let next = timers.last, next.deadline <= now { timers.removeLast().handler() }
+    plannedWake = timers.last?.deadline
+    guard !isStopped else { return nil }
+    guard let plannedWake else { return -1 }
+    return Int32(clamping: Int((plannedWake - now) / .milliseconds(1)) + 1)
+  }
+}

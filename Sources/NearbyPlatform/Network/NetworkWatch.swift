@@ -1,0 +1,87 @@
+import CNearbyLinux
+import Glibc
+
+/// Reports, without polling, that links or addresses changed or that the machine woke from sleep.
+/// Make and stop it under its loop's lock.
+package final class NetworkWatch {
+  /// Changes come in bursts, and are reported once a burst.
+  private static let settleTime: Duration = .milliseconds(250)
+
+  private let loop: EventLoop
+  private let onChange: (_ didSleep: Bool) -> Void
+  private var watches: [EventLoop.Token] = []
+  private var timer: EventLoop.Token?
+  private var didSleep: Bool = false
+
+  package init(loop: EventLoop, onChange: @escaping (_ didSleep: Bool) -> Void) throws(SystemError) {
+    self.loop = loop
+    self.onChange = onChange
+    let routing: Descriptor = try Self.subscribe()
+    let clock: Descriptor = Descriptor(
+      owning: try systemCall("watch for sleep") {
+        timerfd_create(CLOCK_REALTIME, Int32(TFD_CLOEXEC | TFD_NONBLOCK))
+      })
+    Self.arm(clock)
+    var known: [NetworkInterface] = NetworkInterface.all()
+    watches.append(
+      try loop.watch(routing, for: .readable) { [weak self] _ in
+        Self.drain(routing)
+        // Routers renew IPv6 addresses and Wi-Fi drivers report scans all day, and neither changes anything.
+        let current: [NetworkInterface] = NetworkInterface.all()
+        if current != known { self?.noteChange() }
+        known = current
+      })
+    watches.append(
+      try loop.watch(clock, for: .readable) { [weak self] _ in
+        Self.drain(clock)
+        Self.arm(clock)
+        self?.didSleep = true
+        self?.noteChange()
+      })
+  }
+
+  package func stop() {
+    for watch in watches { loop.unwatch(watch) }
+    loop.cancelTimer(timer)
+  }
+
+  private func noteChange() {
+    guard timer == nil else { return }
+    timer = loop.schedule(after: Self.settleTime) { [weak self] in
+      guard let self else { return }
+      timer = nil
+      onChange(didSleep)
+      didSleep = false
+    }
+  }
+
+  /// A descriptor that becomes readable when a link or an address changes.
+  static func subscribe() throws(SystemError) -> Descriptor {
+    let action: String = "watch for network changes"
+    let type: Int32 = Int32(SOCK_RAW.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+    let number: Int32 = try systemCall(action) { socket(AF_NETLINK, type, NETLINK_ROUTE) }
+    let descriptor: Descriptor = Descriptor(owning: number)
+    var address: sockaddr_nl = sockaddr_nl()
+    address.nl_family = UInt16(AF_NETLINK)
+    address.nl_groups = UInt32(RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR)
+    try systemCall(action) {
+      withUnsafeBytes(of: address) {
+        bind(number, $0.baseAddress?.assumingMemoryBound(to: sockaddr.self), socklen_t($0.count))
+      }
+    }
+    return descriptor
+  }
+
+  /// The kernel cancels such a timer when the wall clock jumps, as it does on waking.
+  private static func arm(_ clock: Descriptor) {
+    var never: itimerspec = itimerspec(it_interval: timespec(), it_value: timespec(tv_sec: .max, tv_nsec: 0))
+    _ = clock.withNumber {
+      timerfd_settime($0, Int32(TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET), &never, nil)
+    }
+  }
+
+  private static func drain(_ descriptor: Descriptor) {
+    var scrap: [UInt8] = [UInt8](repeating: 0, count: 64)
+    while descriptor.withNumber({ read($0, &scrap, scrap.count) }) > 0 {}
+  }
+}

@@ -1,0 +1,71 @@
+import CNearbyLinux
+import Glibc
+
+/// Another program, started with nothing of this process but its environment and its standard error.
+package struct ChildProcess: Sendable {
+  package enum Ending: Sendable, Equatable {
+    case exited(Int32)
+    case signalled(Int32)
+  }
+
+  private let id: pid_t
+
+  /// Looks `arguments[0]` up in `PATH`. `variables` are added to the environment.
+  ///
+  /// The child reads from `/dev/null`. What it prints goes to our standard error, which keeps our own
+  /// output fit for scripts, or nowhere if it is `silenced`.
+  package init(_ arguments: [String], variables: [String: [UInt8]] = [:], silenced: Bool = false)
+    throws(SystemError)
+  {
+    var actions: posix_spawn_file_actions_t = posix_spawn_file_actions_t()
+    posix_spawn_file_actions_init(&actions)
+    defer { posix_spawn_file_actions_destroy(&actions) }
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
+    if silenced { posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) }
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO)
+    ferry_spawn_close_from(&actions, STDERR_FILENO + 1)
+
+    // Worker threads block signals, and a child would inherit that along with any that are ignored.
+    var attributes: posix_spawnattr_t = posix_spawnattr_t()
+    posix_spawnattr_init(&attributes)
+    defer { posix_spawnattr_destroy(&attributes) }
+    var signals: sigset_t = sigset_t()
+    sigemptyset(&signals)
+    posix_spawnattr_setsigmask(&attributes, &signals)
+    sigfillset(&signals)
+    posix_spawnattr_setsigdefault(&attributes, &signals)
+    posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF))
+
+    let environment: [[UInt8]] = ThisProcess.environment.merging(variables) { $1 }
+      .map { Array("\($0.key)=".utf8) + $0.value }
+    let program: String = arguments.first ?? ""
+    var id: pid_t = 0
+    let code: Int32 = Self.withCStrings(arguments.map { Array($0.utf8) }) { arguments in
+      Self.withCStrings(environment) { posix_spawnp(&id, program, &actions, &attributes, arguments, $0) }
+    }
+    guard code == 0 else { throw SystemError(code, "run \(printable(program))") }
+    self.id = id
+  }
+
+  /// Blocks until the child has ended.
+  package func wait() throws(SystemError) -> Ending {
+    var status: Int32 = 0
+    try systemCall("wait for a program") { waitpid(id, &status, 0) }
+    let signal: Int32 = status & 0x7F
+    return signal == 0 ? .exited((status >> 8) & 0xFF) : .signalled(signal)
+  }
+
+  private static func withCStrings<Result>(
+    _ strings: [[UInt8]], _ body: ([UnsafeMutablePointer<CChar>?]) -> Result
+  ) -> Result {
+    let pointers: [UnsafeMutablePointer<CChar>?] = strings.map { bytes in
+      strdup(bytes.map { CChar(truncatingIfNeeded: $0) } + [0])
+    }
+    defer { for pointer in pointers { free(pointer) } }
+    return body(pointers + [nil])
+  }
+}
+
+extension ThisProcess {
+  package static var id: Int32 { getpid() }
+}

@@ -1,0 +1,57 @@
+import CNearbyOpenSSL
+
+/// AES-128-GCM for one direction of a datagram flow. The nonce is four zero bytes and a big-endian counter,
+/// which the caller must never repeat. One thread may use it at a time.
+package final class DatagramCipher {
+  package static let keySize: Int = 16
+  package static let tagSize: Int = 16
+
+  private let context: OpaquePointer
+
+  package init(key: [UInt8]) throws(TLSError) {
+    guard key.count == Self.keySize, let context = EVP_CIPHER_CTX_new() else {
+      throw TLSError("set up a cipher")
+    }
+    self.context = context
+    guard EVP_CipherInit_ex(context, EVP_aes_128_gcm(), nil, key, nil, 1) == 1 else {
+      throw TLSError("set up a cipher")
+    }
+  }
+
+  deinit { EVP_CIPHER_CTX_free(context) }
+
+  /// The ciphertext, then a tag that also covers `header`.
+  package func seal(_ plain: [UInt8], header: [UInt8], counter: UInt64) -> [UInt8]? {
+    var tag: [UInt8] = [UInt8](repeating: 0, count: Self.tagSize)
+    guard let sealed = transform(plain, header: header, counter: counter, encrypts: true), finish(),
+      EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, Int32(Self.tagSize), &tag) == 1
+    else { return nil }
+    return sealed + tag
+  }
+
+  /// Nil unless `sealed` and `header` are exactly what was sealed.
+  package func open(_ sealed: [UInt8], header: [UInt8], counter: UInt64) -> [UInt8]? {
+    var tag: [UInt8] = sealed.suffix(Self.tagSize)
+    guard tag.count == Self.tagSize,
+      let plain = transform(sealed.dropLast(Self.tagSize), header: header, counter: counter, encrypts: false),
+      EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, Int32(Self.tagSize), &tag) == 1, finish()
+    else { return nil }
+    return plain
+  }
+
+  private func transform(_ input: [UInt8], header: [UInt8], counter: UInt64, encrypts: Bool) -> [UInt8]? {
+    let nonce: [UInt8] = [0, 0, 0, 0] + withUnsafeBytes(of: counter.bigEndian, Array.init)
+    var output: [UInt8] = input
+    var count: Int32 = 0
+    guard EVP_CipherInit_ex(context, nil, nil, nil, nonce, encrypts ? 1 : 0) == 1,
+      EVP_CipherUpdate(context, nil, &count, header, Int32(clamping: header.count)) == 1,
+      input.isEmpty || EVP_CipherUpdate(context, &output, &count, input, Int32(clamping: input.count)) == 1
+    else { return nil }
+    return output
+  }
+
+  private func finish() -> Bool {
+    var (unused, count): (UInt8, Int32) = (0, 0)
+    return EVP_CipherFinal_ex(context, &unused, &count) == 1
+  }
+}

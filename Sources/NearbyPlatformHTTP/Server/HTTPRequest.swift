@@ -1,0 +1,94 @@
+import CNearbyLinux
+import CNearbyMicroHTTPD
+import Glibc
+import NearbyPlatform
+
+/// One request. It may be used only on its connection's thread, until its response has been sent.
+package struct HTTPRequest {
+  package let method: String
+  /// Percent-decoded, without the query.
+  package let path: String
+  let connection: OpaquePointer
+  let library: MicroHTTPD
+  let stallSeconds: UInt32
+
+  package func header(_ name: String) -> String? { value(name, MHD_HEADER_KIND) }
+  package func query(_ name: String) -> String? { value(name, MHD_GET_ARGUMENT_KIND) }
+
+  /// Nil for a chunked body.
+  package var contentLength: Int64? {
+    header("Transfer-Encoding") == nil ? Int64(header("Content-Length") ?? "0") : nil
+  }
+
+  /// The client's numeric address, with its zone if it is link-local.
+  package var clientHost: String {
+    info(MHD_CONNECTION_INFO_CLIENT_ADDRESS)?.client_addr.flatMap { SocketAddress($0)?.host } ?? ""
+  }
+
+  /// The certificate, in DER, whose key the client proved to hold in the handshake.
+  package var clientCertificate: [UInt8]? {
+    var count: UInt32 = 0
+    guard let session = library.tlsSession(of: connection),
+      let chain = library.peerCertificates(session, &count), count > 0
+    else { return nil }
+    let leaf: gnutls_datum_t = chain.load(as: gnutls_datum_t.self)
+    return Array(UnsafeBufferPointer(start: leaf.data, count: Int(leaf.size)))
+  }
+
+  /// Whether the client has hung up or the server is stopping.
+  package var isAbandoned: Bool {
+    var watched: pollfd = hangUp
+    return poll(&watched, 1, 0) > 0
+  }
+
+  /// Blocks until `work` ends, cancelling it if the client hangs up or the server stops.
+  /// The time does not count as the client stalling.
+  package func wait<Value: Sendable>(for work: @escaping @Sendable () async throws -> Value) throws -> Value {
+    let alarm: Descriptor = Descriptor(
+      owning: try systemCall("make an event") { eventfd(0, Int32(EFD_CLOEXEC)) })
+    let pending: PendingWork<Value> = PendingWork(work) { _ = alarm.withNumber { eventfd_write($0, 1) } }
+    ferry_mhd_set_timeout(library.setConnectionOption, connection, 0)
+    defer { ferry_mhd_set_timeout(library.setConnectionOption, connection, stallSeconds) }
+    return try alarm.withNumber { (number: Int32) throws -> Value in
+      var watched: [pollfd] = [pollfd(fd: number, events: Int16(POLLIN), revents: 0), hangUp]
+      while true {
+        if let result = pending.result { return try result.get() }
+        if poll(&watched, nfds_t(watched.count), -1) > 0, watched.count > 1, watched[1].revents != 0 {
+          pending.cancel()
+          watched.removeLast()
+        }
+      }
+    }
+  }
+
+  /// Tells the client `status` just before its connection is closed.
+  ///
+  /// libmicrohttpd cannot queue a response in the middle of a body, which is where a stalled or
+  /// endless one has to be refused.
+  func interrupt(status: Int) {
+    let phrase: String = String(cString: library.reasonPhrase(UInt32(clamping: status)))
+    let text: String = "HTTP/1.1 \(status) \(phrase)\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+    if let session = library.tlsSession(of: connection) {
+      _ = library.sendRecord(session, text, text.utf8.count)
+    } else {
+      _ = send(socket, text, text.utf8.count, Int32(MSG_NOSIGNAL) | Int32(MSG_DONTWAIT))
+    }
+  }
+
+  private var socket: Int32 { info(MHD_CONNECTION_INFO_CONNECTION_FD)?.connect_fd ?? -1 }
+
+  /// POLLRDHUP, which Glibc leaves out, has the value of its epoll twin.
+  private var hangUp: pollfd { pollfd(fd: socket, events: Int16(EPOLLRDHUP.rawValue), revents: 0) }
+
+  private func info(_ type: MHD_ConnectionInfoType) -> MHD_ConnectionInfo? {
+    ferry_mhd_info(library.connectionInfo, connection, type)?.pointee
+  }
+
+  private func value(_ name: String, _ kind: MHD_ValueKind) -> String? {
+    var start: MicroHTTPD.Text?
+    var count: Int = 0
+    guard library.lookUp(connection, kind.rawValue, name, name.utf8.count, &start, &count) == MHD_YES.rawValue
+    else { return nil }
+    return String(decoding: UnsafeRawBufferPointer(start: start, count: count), as: UTF8.self)
+  }
+}

@@ -1,0 +1,121 @@
+import CNearbyMicroHTTPD
+import Glibc
+import NearbyPlatform
+
+/// Serves HTTP/1.1 on a thread per connection, until `stop`.
+package final class HTTPServer: Sendable {
+  package let port: UInt16
+  private let library: MicroHTTPD
+  private let handler: any HTTPHandler
+  private let stallSeconds: UInt32
+  private let daemons: Locked<[UInt]> = Locked([])
+
+  /// With `credentials` (a key and its certificate, in PEM) it speaks TLS, and asks each client for a
+  /// certificate without requiring one. Empty `interfaces` means all; port zero picks a free one.
+  package init(
+    port: UInt16, interfaces: [String], credentials: String? = nil, stall: Duration = HTTPLimits.stall,
+    handler: any HTTPHandler
+  ) throws {
+    library = try MicroHTTPD.load()
+    self.handler = handler
+    stallSeconds = UInt32(clamping: max(stall.components.seconds, 1))
+    var sockets: [Socket] = []
+    for device in interfaces.isEmpty ? [nil] : Set(interfaces).map(Optional.some) {
+      sockets.append(try Socket.bound(.stream, port: sockets.first?.localPort ?? port, device: device))
+    }
+    self.port = sockets.first?.localPort ?? port
+    do {
+      for socket in sockets { try serve(socket.descriptor, credentials: credentials) }
+    } catch {
+      stop()
+      throw error
+    }
+  }
+
+  /// Closes every connection and blocks until their handlers have returned.
+  package func stop() {
+    let running: [UInt] = daemons.withLock { exchange(&$0, with: []) }
+    for daemon in running.compactMap(OpaquePointer.init(bitPattern:)) {
+      library.stop(daemon)
+      Unmanaged.passUnretained(self).release()
+    }
+  }
+
+  private func serve(_ socket: Descriptor, credentials: String?) throws {
+    // libmicrohttpd closes the descriptor it is given.
+    let number: Int32 = try systemCall("listen") { socket.withNumber { fcntl($0, F_DUPFD_CLOEXEC, 0) } }
+    let context: Unmanaged<HTTPServer> = .passRetained(self)
+    var flags: UInt32 = [MHD_USE_THREAD_PER_CONNECTION, MHD_USE_POLL_INTERNAL_THREAD, MHD_USE_ITC]
+      .reduce(0) { $0 | $1.rawValue }
+    var options: [MHD_OptionItem] = [
+      (MHD_OPTION_LISTEN_SOCKET, Int(number)),
+      (MHD_OPTION_CONNECTION_LIMIT, HTTPLimits.connections),
+      (MHD_OPTION_PER_IP_CONNECTION_LIMIT, HTTPLimits.connectionsPerAddress),
+      (MHD_OPTION_CONNECTION_MEMORY_LIMIT, HTTPLimits.connectionMemory),
+      (MHD_OPTION_THREAD_STACK_SIZE, HTTPLimits.threadStack),
+      (MHD_OPTION_CONNECTION_TIMEOUT, Int(stallSeconds)),
+    ].map { MHD_OptionItem(option: $0, value: $1, ptr_value: nil) }
+    options.append(Self.option(MHD_OPTION_NOTIFY_COMPLETED, calling: Self.requestEnded, context))
+    options.append(Self.option(MHD_OPTION_NOTIFY_CONNECTION, calling: Self.connectionChanged, context))
+
+    // GnuTLS copies the key and the certificate while the daemon starts.
+    let pem: UnsafeMutablePointer<CChar>? = credentials.flatMap { strdup($0) }
+    let priorities: UnsafeMutablePointer<CChar>? = strdup("NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2")
+    defer { for copy in [pem, priorities] { free(copy) } }
+    if credentials != nil {
+      flags |= MHD_USE_TLS.rawValue
+      options += [
+        (MHD_OPTION_HTTPS_MEM_KEY, pem), (MHD_OPTION_HTTPS_MEM_CERT, pem),
+        (MHD_OPTION_HTTPS_PRIORITIES, priorities),
+      ].map { MHD_OptionItem(option: $0, value: 0, ptr_value: $1) }
+    }
+    options.append(MHD_OptionItem(option: MHD_OPTION_END, value: 0, ptr_value: nil))
+    guard
+      let daemon = ferry_mhd_start(library.start, flags, Self.requestAdvanced, context.toOpaque(), options)
+    else {
+      context.release()
+      throw SystemError(errno == 0 ? EINVAL : errno, "start the HTTP server on port \(port)")
+    }
+    daemons.withLock { $0.append(UInt(bitPattern: daemon)) }
+  }
+
+  private static func option<Callback>(
+    _ option: MHD_OPTION, calling callback: Callback, _ context: Unmanaged<HTTPServer>
+  ) -> MHD_OptionItem {
+    MHD_OptionItem(
+      option: option, value: unsafeBitCast(callback, to: Int.self), ptr_value: context.toOpaque())
+  }
+
+  private static let connectionChanged: MHD_NotifyConnectionCallback = { context, connection, _, change in
+    guard change == MHD_CONNECTION_NOTIFY_STARTED, let context, let connection else { return }
+    let library: MicroHTTPD = Unmanaged<HTTPServer>.fromOpaque(context).takeUnretainedValue().library
+    // libmicrohttpd's own option would name acceptable issuers, and some clients would then send nothing.
+    if let session = library.tlsSession(of: connection) {
+      library.requestCertificate(session, GNUTLS_CERT_REQUEST.rawValue)
+    }
+  }
+
+  private static let requestAdvanced: MHD_AccessHandlerCallback = {
+    context, connection, path, method, _, piece, pieceSize, slot in
+    guard let context, let connection, let path, let method, let pieceSize, let slot else { return MHD_NO }
+    guard let known = slot.pointee else {
+      let server: HTTPServer = Unmanaged<HTTPServer>.fromOpaque(context).takeUnretainedValue()
+      let request: HTTPRequest = HTTPRequest(
+        method: String(cString: method), path: String(cString: path), connection: connection,
+        library: server.library, stallSeconds: server.stallSeconds)
+      let exchange: HTTPExchange = HTTPExchange(request, handler: server.handler)
+      slot.pointee = Unmanaged.passRetained(exchange).toOpaque()
+      return exchange.begin() ? MHD_YES : MHD_NO
+    }
+    let exchange: HTTPExchange = Unmanaged<HTTPExchange>.fromOpaque(known).takeUnretainedValue()
+    let bytes: UnsafeRawBufferPointer = UnsafeRawBufferPointer(start: piece, count: pieceSize.pointee)
+    pieceSize.pointee = 0
+    return (bytes.isEmpty ? exchange.end() : exchange.receive(bytes)) ? MHD_YES : MHD_NO
+  }
+
+  private static let requestEnded: MHD_RequestCompletedCallback = { _, _, slot, outcome in
+    guard let known = slot?.pointee else { return }
+    slot?.pointee = nil
+    Unmanaged<HTTPExchange>.fromOpaque(known).takeRetainedValue().close(outcome)
+  }
+}
