@@ -1,1 +1,1 @@
-"""What scripts/bench and scripts/soak share, and the benchmark's rows."""
+"""What scripts/bench, soak, compat and storage share, and their rows and checks."""

@@ -1,4 +1,4 @@
-"""The benchmark's files: the same bytes on every run."""
+"""The files that are sent: the same bytes on every run."""
 
 import random
 from pathlib import Path
@@ -52,3 +52,22 @@ def make_edited(path: Path) -> None:
     make_random(path.with_name("basis"), 128)
     old: bytes = path.with_name("basis").read_bytes()
     path.write_bytes(old[: 5 * MIB + 7] + b"x" * 1024 + old[5 * MIB + 7 :])
+
+
+def make_file(path: Path, size: int) -> Path:
+    """Random bytes, which differ from name to name."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(random.Random(path.name).randbytes(size))
+    return path
+
+
+def make_loose(folder: Path, files: int, size: int = 20_000) -> list[Path]:
+    return [make_file(folder / f"photo-{number:05}.jpg", size) for number in range(files)]
+
+
+def make_album(path: Path) -> Path:
+    """A small folder that every file system can hold."""
+    for name, size in {"cover.jpg": 300_000, "empty": 0, "Åland/ferry 1.jpg": 5000, "Åland/メモ.txt": 40}.items():
+        make_file(path / name, size)
+    (path / "unsorted").mkdir()
+    return path

@@ -14,6 +14,8 @@ SENDER: str = "h1"
 RECEIVER: str = "h2"
 ADDRESSES: dict[str, str] = {SENDER: "10.77.0.1", RECEIVER: "10.77.0.2"}
 FERRY_PORT: int = 23779
+REPOSITORY: Path = Path(__file__).resolve().parents[2]
+IN_NEW_LAB: list[str] = [str(REPOSITORY / "scripts" / "lab"), "-n", "2"]
 
 Process = subprocess.Popen[bytes]
 
@@ -21,8 +23,7 @@ Process = subprocess.Popen[bytes]
 def enter_lab() -> None:
     """Runs this program again inside the lab, unless it is there already."""
     if "IN_LAB" not in os.environ:
-        lab: str = str(Path(__file__).resolve().parents[1] / "lab")
-        os.execv(lab, [lab, "-n", "2", sys.executable, *sys.argv])
+        os.execv(IN_NEW_LAB[0], [*IN_NEW_LAB, sys.executable, *sys.argv])
 
 
 def _arguments(host: str | None, command: str) -> list[str]:
@@ -101,6 +102,9 @@ class Device:
     def __init__(self, ferry: str, host: str, home: Path) -> None:
         self.host: str = host
         self.home: Path = home
+        self.inbox: Path = home / "Inbox"
+        self.outbox: Path = home / "Outbox"
+        self.sent: Path = home / "Sent"
         self.command: str = f"{ferry} --home {home}"
         self.id: str = run(host, f"{self.command} id")
         self.target: str = f"{self.id}@{ADDRESSES[host]}"
@@ -111,9 +115,14 @@ class Device:
         return process
 
 
-def trusting_pair(ferry: str, folder: Path) -> tuple[Device, Device]:
+def strangers(ferry: str, folder: Path, receiving_ferry: str | None = None) -> tuple[Device, Device]:
+    """A sender and a receiver, which runs the same program unless another is given."""
+    return Device(ferry, SENDER, folder / SENDER), Device(receiving_ferry or ferry, RECEIVER, folder / RECEIVER)
+
+
+def trusting_pair(ferry: str, folder: Path, receiving_ferry: str | None = None) -> tuple[Device, Device]:
     """A sender and a receiver that trust each other and know each other's address."""
-    pair: tuple[Device, Device] = Device(ferry, SENDER, folder / SENDER), Device(ferry, RECEIVER, folder / RECEIVER)
+    pair: tuple[Device, Device] = strangers(ferry, folder, receiving_ferry)
     for one, other in (pair, pair[::-1]):
         run(one.host, f"{one.command} trust {other.id} --as {other.host} --address {ADDRESSES[other.host]}")
     return pair

@@ -16,7 +16,9 @@ EVENT_HEADER: struct.Struct = struct.Struct("iIII")
 
 
 def fingerprint(path: Path) -> str:
-    """A digest of a file's bytes, or of a folder's names and bytes."""
+    """A digest of a file's bytes, a link's target, or a folder's names and contents."""
+    if path.is_symlink():
+        return f"link to {os.readlink(path)}"
     if not path.is_dir():
         return hashlib.sha256(path.read_bytes()).hexdigest()
     listing: list[tuple[str, str]] = sorted((child.name, fingerprint(child)) for child in path.iterdir())
@@ -34,6 +36,8 @@ class Witness:
         self.faults: list[str] = []
         self.arrived: set[str] = set()
         self.confirmed: set[str] = set()
+        # How often one of Ferry's own temporary names has shown.
+        self.staged: int = 0
         self._inbox: Path = inbox
         self._sent: Path = sent
         self._taken: Path = taken
@@ -75,10 +79,11 @@ class Witness:
         for watch, mask, name in self._events():
             if mask & OVERFLOWED:
                 self.faults.append("the witness missed events")
-            elif name == ".ferry":
-                continue
+            elif name.startswith(".ferry"):
+                self.staged += 1
             elif name not in self._expected:
-                self.faults.append(f"duplicated or invented: {name} appeared")
+                folder: Path = self._inbox if watch == self._inbox_watch else self._sent
+                self.faults.append(f"duplicated or invented: {folder / name} appeared")
             elif watch != self._inbox_watch:
                 if name not in self.arrived:
                     self.faults.append(f"lost: {name} moved to Sent before it was in the inbox")
