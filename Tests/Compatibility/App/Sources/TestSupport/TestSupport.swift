@@ -1,0 +1,1 @@
+public let owner: String = "the app"
