@@ -3,22 +3,32 @@ import Glibc
 
 extension Database {
   /// The open file, as lent to a transaction.
-  ///
-  /// Invariant behind `@unchecked Sendable`: it is used only under its database's lock.
-  package final class Connection: @unchecked Sendable {
-    let path: LocalPath
-    private var handle: OpaquePointer?
+  package final class Connection {
+    /// How long a call waits for another process's write.
+    private static let busyMilliseconds: Int32 = 10_000
 
-    init(_ path: LocalPath, busyMilliseconds: Int32) throws(Failure) {
+    private let path: LocalPath
+    private var handle: OpaquePointer?
+    /// By their text, which holds no values, so there are only as many as the program has.
+    private var statements: [String: OpaquePointer] = [:]
+    private(set) var isMigrated: Bool = false
+
+    init(_ path: LocalPath) throws(Failure) {
       self.path = path
+      // SQLite gives its side files the main file's mode. Closing a descriptor drops the process's
+      // locks on that file, so only a file that did not exist is touched.
+      _ = withCName(path.bytes) { mknod($0, S_IFREG | 0o600, 0) }
       let flags: Int32 = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX
       // A relative name could be read as a "file:" URI.
       let name: [UInt8] = (path.isAbsolute ? [] : Array("./".utf8)) + path.bytes
       try check(withCName(name) { sqlite3_open_v2($0, &handle, flags, nil) })
-      sqlite3_busy_timeout(handle, busyMilliseconds)
+      sqlite3_busy_timeout(handle, Self.busyMilliseconds)
     }
 
-    deinit { sqlite3_close_v2(handle) }
+    deinit {
+      for statement in statements.values { sqlite3_finalize(statement) }
+      sqlite3_close_v2(handle)
+    }
 
     package func query(_ sql: String, _ values: any DatabaseValue...) throws(Failure) -> [Row] {
       try run(sql, values)
@@ -33,9 +43,15 @@ extension Database {
 
     @discardableResult
     func run(_ sql: String, _ values: [any DatabaseValue]) throws(Failure) -> [Row] {
-      var statement: OpaquePointer?
-      try check(sqlite3_prepare_v2(handle, sql, -1, &statement, nil))
-      defer { sqlite3_finalize(statement) }
+      var statement: OpaquePointer? = statements[sql]
+      if statement == nil {
+        try check(sqlite3_prepare_v2(handle, sql, -1, &statement, nil))
+        statements[sql] = statement
+      }
+      defer {
+        sqlite3_reset(statement)
+        sqlite3_clear_bindings(statement)
+      }
       for (index, value) in zip(Int32(1)..., values) { try check(bind(value.cell, to: statement, at: index)) }
       var rows: [Row] = []
       while true {
@@ -65,10 +81,70 @@ extension Database {
       }
     }
 
+    func migrate(_ migrations: [String]) throws {
+      func version() throws -> Int {
+        let found: Int = Int(try query("PRAGMA user_version").first?.integer(0) ?? 0)
+        guard (0...migrations.count).contains(found) else {
+          throw Failure(
+            description: "\"\(path)\" has format version \(found), and this program reads up to "
+              + "\(migrations.count). Use the newer Ferry that wrote it.")
+        }
+        return found
+      }
+      if try version() < migrations.count {
+        try enterWriteAheadMode()
+        try atomically {
+          // Another process may have migrated meanwhile.
+          for step in migrations[try version()...] { try script(step) }
+          try script("PRAGMA user_version = \(migrations.count)")
+        }
+      }
+      isMigrated = true
+    }
+
+    func verify() throws(Failure) {
+      ferry_sqlite_keep_log(handle)
+      guard try query("PRAGMA integrity_check(1)").first?.text(0) == "ok" else {
+        throw damage("it fails SQLite's integrity check")
+      }
+    }
+
+    /// Whether the path no longer leads to the open file. SQLite then leaves the path's side files alone.
+    var hasMoved: Bool {
+      var answer: Int32 = 0
+      sqlite3_file_control(handle, nil, SQLITE_FCNTL_HAS_MOVED, &answer)
+      return answer != 0
+    }
+
+    /// Renames the file and its side files, and returns the new path; nil if another process was quicker.
+    ///
+    /// The name holds the inode, so the slower of two processes finds it taken and leaves the new file alone.
+    func setAside() throws -> LocalPath? {
+      let folder: Directory = try Directory(at: path.parent)
+      guard let status = try folder.status(of: path.name), !hasMoved else { return nil }
+      let stem: [UInt8] = path.name + ".damaged-".utf8
+      let name: [UInt8] = stem + "\(status.inode).db".utf8
+      // A failing disk must not fill up with copies.
+      for old in try folder.names() where old.starts(with: stem) && !old.starts(with: name) {
+        try folder.remove(old)
+      }
+      func move(_ suffix: String) throws(SystemError) -> Bool {
+        do {
+          try folder.rename(path.name + suffix.utf8, to: name + suffix.utf8, in: folder)
+          return true
+        } catch {
+          guard error.isAbsent || error.isAlreadyThere else { throw error }
+          return false
+        }
+      }
+      _ = try (move("-wal"), move("-shm"))
+      return try move("") ? path.parent.appending(name) : nil
+    }
+
     /// SQLite does not consult the busy handler for this change, so two first uses must retry by hand.
-    func enterWriteAheadMode(within milliseconds: Int32) throws(Failure) {
+    private func enterWriteAheadMode() throws(Failure) {
       var result: Int32 = SQLITE_BUSY
-      for _ in 0..<milliseconds / 5 {
+      for _ in 0..<Self.busyMilliseconds / 5 {
         result = sqlite3_exec(handle, "PRAGMA journal_mode = WAL", nil, nil, nil)
         if result != SQLITE_BUSY { break }
         usleep(5000)
@@ -103,7 +179,14 @@ extension Database {
       if result != SQLITE_OK { throw failure(result) }
     }
 
+    private func damage(_ cause: String) -> Failure {
+      Failure(description: "the database \"\(path)\" is damaged (\(cause))", isDamage: true)
+    }
+
     private func failure(_ result: Int32) -> Failure {
+      if result == SQLITE_CORRUPT || result == SQLITE_NOTADB {
+        return damage(String(cString: sqlite3_errmsg(handle)))
+      }
       let system: SystemError = SystemError(sqlite3_system_errno(handle), "")
       let blamesSystem: Bool = (result == SQLITE_CANTOPEN || result == SQLITE_IOERR) && system.code != 0
       let cause: String =

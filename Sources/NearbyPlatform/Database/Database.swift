@@ -4,35 +4,53 @@ import Glibc
 /// A SQLite file in WAL mode that several threads and processes may share. Its calls block.
 package final class Database: Sendable {
   package struct Failure: Error, CustomStringConvertible {
-    package let description: String
-    package let isOutOfSpace: Bool
+    package var description: String
+    package var isOutOfSpace: Bool = false
+    package var isDamage: Bool = false
   }
 
-  /// How long a call waits for another process's write.
-  private static let busyMilliseconds: Int32 = 10_000
+  /// What happens when the file proves to be damaged, on opening or in any later call.
+  package enum DamagePolicy: Sendable {
+    /// The call fails with the cause, followed by these sentences.
+    case fail(advice: String)
+    /// The file is set aside, and the call is repeated on an empty one. `warn` must not use the database.
+    case rebuild(warn: @Sendable (String) -> Void)
+  }
 
-  private let connection: Locked<Connection>
+  private let path: LocalPath
+  private let migrations: [String]
+  private let policy: DamagePolicy
   private let observer: (any FileObserver)?
+  /// Nil between setting one file aside and opening the next.
+  private let connection: Locked<Connection?> = Locked(nil)
 
   /// Opens or creates the file, for its owner only, and brings it up to date.
   ///
   /// `migrations[n]` takes format version `n` to `n + 1`. Released ones never change.
-  package init(at path: LocalPath, migrations: [String], observer: (any FileObserver)? = nil) throws {
-    // SQLite gives its side files the main file's mode. Closing a descriptor drops the process's
-    // locks on that file, so only a file that did not exist is touched.
-    _ = withCName(path.bytes) { mknod($0, S_IFREG | 0o600, 0) }
-    let connection: Connection = try Connection(path, busyMilliseconds: Self.busyMilliseconds)
-    try Self.migrate(connection, migrations)
-    self.connection = Locked(connection)
+  package init(
+    at path: LocalPath, migrations: [String],
+    ifDamaged policy: DamagePolicy = .fail(advice: "Restore it from a backup, or remove it."),
+    observer: (any FileObserver)? = nil
+  ) throws {
+    self.path = path
+    self.migrations = migrations
+    self.policy = policy
     self.observer = observer
+    try withConnection { _ in }
+  }
+
+  /// Reads all of a file, and throws if it is damaged or cannot be read. A missing one is neither.
+  package static func verify(at path: LocalPath) throws(Failure) {
+    guard withCName(path.bytes, { access($0, F_OK) }) == 0 else { return }
+    try Connection(path).verify()
   }
 
   /// For a file that brief commands write: closing it no longer flushes the log into it, which would cost each
   /// of them several waits for the disk. The log is kept short instead, since each opening reads it.
-  package func keepLogAcrossRuns() { connection.withLock { $0.keepLog(upToPages: 128) } }
+  package func keepLogAcrossRuns() { connection.withLock { $0?.keepLog(upToPages: 128) } }
 
   package func query(_ sql: String, _ values: any DatabaseValue...) throws -> [Row] {
-    try connection.withLock { try $0.run(sql, values) }
+    try withConnection { try $0.run(sql, values) }
   }
 
   /// Runs one change as its own transaction; see `transaction` for `durable`.
@@ -40,35 +58,48 @@ package final class Database: Sendable {
     try transaction(durable: durable) { try $0.run(sql, values) }
   }
 
-  /// Runs `body` atomically. A change that is not `durable` survives a killed process, but perhaps not a power cut.
+  /// Runs `body` atomically, and once more if the file had to be rebuilt. A change that is not `durable` survives
+  /// a killed process, but perhaps not a power cut.
   @discardableResult
   package func transaction<Result: Sendable>(
     durable: Bool = true, _ body: (Connection) throws -> Result
   ) throws -> Result {
     try observer?.willPerform(.record, on: -1)
-    return try connection.withLock { connection in
+    return try withConnection { connection in
       try connection.script(durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL")
       return try connection.atomically { try body(connection) }
     }
   }
 
-  private static func migrate(_ connection: Connection, _ migrations: [String]) throws {
-    func version() throws -> Int {
-      let found: Int = Int(try connection.query("PRAGMA user_version").first?.integer(0) ?? 0)
-      guard (0...migrations.count).contains(found) else {
-        throw Failure(
-          description: "\"\(connection.path)\" has format version \(found), and this program reads up to "
-            + "\(migrations.count). Use the newer Ferry that wrote it.",
-          isOutOfSpace: false)
+  private func withConnection<Result>(_ body: (Connection) throws -> Result) throws -> Result {
+    try connection.withLock { current in
+      // Another process may have set the file aside.
+      if case .rebuild = policy, current?.hasMoved == true { current = nil }
+      do {
+        return try body(opened(&current))
+      } catch var failure as Failure where failure.isDamage {
+        switch policy {
+        case .fail(let advice):
+          failure.description += ". \(advice)"
+          throw failure
+        case .rebuild(let warn):
+          if let copy = try current.take()?.setAside() {
+            warn(
+              "\(failure). It is now \"\(copy)\", and a new one takes its place. No file is lost, but "
+                + "unfinished transfers may start over and recent ones may be repeated.")
+          }
+          return try body(opened(&current))
+        }
       }
-      return found
     }
-    guard try version() < migrations.count else { return }
-    try connection.enterWriteAheadMode(within: busyMilliseconds)
-    try connection.atomically {
-      // Another process may have migrated meanwhile.
-      for step in migrations[try version()...] { try connection.script(step) }
-      try connection.script("PRAGMA user_version = \(migrations.count)")
-    }
+  }
+
+  /// A file found damaged on the way is left in `current`, to be set aside.
+  private func opened(_ current: inout Connection?) throws -> Connection {
+    if let current, current.isMigrated { return current }
+    let fresh: Connection = try Connection(path)
+    current = fresh
+    try fresh.migrate(migrations)
+    return fresh
   }
 }
