@@ -43,6 +43,8 @@ enum NearbyLimits {
   static let unreadDatagrams: Int = 1024
   /// Unread messages kept from members that have left.
   static let departedMessageBytes: Int = 64 << 20
+  /// Unread messages and unclaimed channels of all the members that the application calls strangers.
+  static let strangerBytes: Int = 64 << 20
   /// Members kept out of a session, after a disconnection or a refusal.
   static let exclusions: Int = 1024
 

@@ -4,7 +4,7 @@ import NearbyWire
 /// The application's end of a channel. Dropping it closes it.
 final class Channel: RecordChannel {
   private let id: UInt32
-  private let link: Link
+  let link: Link
   private let connection: Connection
   private let inbox: ChannelInbox
 

@@ -3,29 +3,26 @@ import NearbyWire
 
 /// Unreliable messages beside one connection, sealed with keys that only its two ends can derive.
 final class DatagramPath {
+  private typealias Key = (generation: UInt64, cipher: DatagramCipher)
+
   let ownToken: UInt64
   private let connection: Connection
   private let peerToken: UInt64
   private let ownPort: UInt16
   private var route: Route
-  private var sentCount: UInt64 = 0
+  private let replacesKeys: Bool
   private var window: ReplayWindow = ReplayWindow()
-
   /// Derived on first use, since most connections never carry a datagram.
-  private lazy var ciphers: (sealing: DatagramCipher, opening: DatagramCipher)? = {
-    let size: Int = DatagramCipher.keySize
-    guard let keys = connection.exportedSecret(label: "EXPORTER-nearby-datagrams", count: size * 2),
-      let fromDialer = try? DatagramCipher(key: Array(keys[..<size])),
-      let toDialer = try? DatagramCipher(key: Array(keys[size...]))
-    else { return nil }
-    return connection.isDialer ? (fromDialer, toDialer) : (toDialer, fromDialer)
-  }()
+  private var sealing: Key?
+  private var opening: Key?
+  var sentCount: UInt64 = 0
 
   init(connection: Connection, greeting: Greeting) {
     self.connection = connection
     ownToken = greeting.ours.datagramToken
     ownPort = greeting.ours.datagramPort
     peerToken = greeting.theirs.datagramToken
+    replacesKeys = greeting.theirs.knownCapabilities.contains(.datagramKeys)
     route = connection.route
     route.address.port = greeting.theirs.datagramPort
   }
@@ -33,19 +30,33 @@ final class DatagramPath {
   func send(_ bytes: [UInt8], through ports: Ports) {
     sentCount += 1
     let header: [UInt8] = DatagramHeader(token: peerToken, counter: sentCount).encoded
+    sealing = key(for: sentCount, fromDialer: connection.isDialer, reusing: sealing)
     guard route.address.port != 0,
-      let sealed = ciphers?.sealing.seal(bytes, header: header, counter: sentCount)
+      let sealed = sealing?.cipher.seal(bytes, header: header, counter: sentCount)
     else { return }
     ports.send(datagram: header + sealed, from: ownPort, along: route)
   }
 
   /// Nil for a datagram that is forged, damaged or repeated.
   func open(_ sealed: [UInt8], header: DatagramHeader, from source: SocketAddress) -> [UInt8]? {
-    guard let bytes = ciphers?.opening.open(sealed, header: header.encoded, counter: header.counter),
+    guard let key = key(for: header.counter, fromDialer: !connection.isDialer, reusing: opening),
+      let bytes = key.cipher.open(sealed, header: header.encoded, counter: header.counter),
       window.admit(header.counter)
     else { return nil }
+    opening = key
     // Address translation changes ports. The address stays the connection's, so nobody can redirect the flow.
     if header.counter == window.newest, source.ip == route.address.ip { route.address.port = source.port }
     return bytes
+  }
+
+  private func key(for counter: UInt64, fromDialer: Bool, reusing last: Key?) -> Key? {
+    let generation: UInt64 = replacesKeys ? counter / SessionLimits.datagramsPerKey : 0
+    if last?.generation == generation { return last }
+    let label: String = "EXPORTER-nearby-datagrams" + (generation == 0 ? "" : "-\(generation)")
+    let size: Int = DatagramCipher.keySize
+    guard let keys = connection.exportedSecret(label: label, count: size * 2),
+      let cipher = try? DatagramCipher(key: Array(fromDialer ? keys[..<size] : keys[size...]))
+    else { return nil }
+    return (generation, cipher)
   }
 }

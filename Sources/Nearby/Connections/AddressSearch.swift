@@ -2,9 +2,7 @@ import NearbyPlatform
 import NearbyWire
 
 /// Finds, among a peer's addresses, one that proves the right key. A wrong key is told nothing.
-///
-/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
-final class AddressSearch: ConnectionOwner, @unchecked Sendable {
+final class AddressSearch: ConnectionOwner {
   private let core: NodeCore
   private let dial: Dial
   private let expected: PeerID?

@@ -87,11 +87,13 @@ final class Connection: @unchecked Sendable {
 
   /// Puts `frame` ahead of anything that the source has yet to supply. It leaves with the next `flush`.
   func queue(_ frame: SessionFrame) {
+    core.loop.assertLocked()
     if phase == .open { _ = write(.frame(frame)) }
   }
 
   /// Sends what the socket will take, up to one turn's worth. The loop sends the rest.
   func flush() {
+    core.loop.assertLocked()
     guard let stream, let socket, canSend else { return }
     var budget: Int = NearbyLimits.writeBudget
     do {

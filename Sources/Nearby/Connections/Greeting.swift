@@ -15,10 +15,12 @@ struct Greeting {
 
 extension NodeCore {
   func makeHello() -> Hello {
-    Hello(
+    var hello: Hello = Hello(
       service: configuration.service.description, name: configuration.name, instance: instance,
       encryption: configuration.encryption.onWire, listeningPort: ports.listening ?? 0,
       datagramPort: ports.datagramPort(), datagramToken: .random(in: 0 ... .max))
+    hello.capabilities = Capability.allCases.map(\.rawValue)
+    return hello
   }
 
   /// Why this node cannot talk to the one that sent `hello`, if it cannot.

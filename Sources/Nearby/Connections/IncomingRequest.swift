@@ -124,5 +124,6 @@ extension Peer {
   init(_ greeting: Greeting, session: UInt64?) {
     self.init(id: greeting.id, name: greeting.theirs.name)
     self.session = session
+    capabilities = greeting.theirs.knownCapabilities
   }
 }

@@ -2,9 +2,7 @@ import NearbyPlatform
 import NearbyWire
 
 /// The dialling side of a trusted connection, from its hello until it joins a session or is refused.
-///
-/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
-final class OutgoingRequest: ConnectionOwner, @unchecked Sendable {
+final class OutgoingRequest: ConnectionOwner {
   /// What is asked for, and where.
   struct Plan {
     var purpose: LinkRequest.Purpose

@@ -1,4 +1,5 @@
 import NearbyPlatform
+import NearbyWire
 
 /// Another device. It is its key; its name is only a label that it chose.
 public struct Peer: Hashable, Sendable, CustomStringConvertible {
@@ -9,6 +10,8 @@ public struct Peer: Hashable, Sendable, CustomStringConvertible {
   /// Which of the device's sessions this value came from. Several processes may share one key, and a
   /// reply must go to the one that asked.
   var session: UInt64?
+  /// What that session's node announced.
+  var capabilities: Set<Capability> = []
 
   /// A peer from its ID and name.
   public init(id: PeerID, name: String) {

@@ -15,6 +15,8 @@ extension Node {
     public var trust: TrustPolicy
     /// Whether traffic must stay encrypted after the handshake.
     public var encryption: Encryption
+    /// Which keys share the `StrangerBudget`. It is asked as a member joins, and must not wait.
+    package var isStranger: @Sendable (PeerID) -> Bool = { _ in false }
 
     /// A configuration, which `Node.run` checks.
     public init(

@@ -4,7 +4,8 @@ import NearbyWire
 /// The state of a node.
 ///
 /// Invariant behind `@unchecked Sendable`, here and in the objects that hang from it: mutable state is touched
-/// only under the loop's lock. Synchronous methods expect the lock to be held; `async` ones take it.
+/// only under the loop's lock. Synchronous methods expect the lock to be held; `async` ones take it. Debug
+/// builds assert that wherever a socket, a timer or a session's members are touched.
 final class NodeCore: @unchecked Sendable {
   private struct WeakSession { weak var session: SessionCore? }
 
@@ -15,6 +16,7 @@ final class NodeCore: @unchecked Sendable {
   let instance: UInt64 = .random(in: 1 ... .max)
   let discovery: Discovery
   let invitations: IncomingQueue<Invitation> = IncomingQueue()
+  let strangerBudget: StrangerBudget = StrangerBudget()
   /// Woken when the node resumes or ends, the network changes, or a connection closes.
   let changes: WaitList = WaitList()
 
@@ -31,7 +33,6 @@ final class NodeCore: @unchecked Sendable {
   private var sessions: [WeakSession] = []
   private var connections: [ObjectIdentifier: Connection] = [:]
   private var networkWatch: NetworkWatch?
-  private var observers: [UInt64: AsyncStream<Void>.Continuation] = [:]
   private var idleTimer: EventLoop.Token?
 
   var id: PeerID { configuration.identity.id }
@@ -127,14 +128,15 @@ final class NodeCore: @unchecked Sendable {
   }
 
   func observeNetwork() -> AsyncStream<Void> {
-    let (stream, continuation): (AsyncStream<Void>, AsyncStream<Void>.Continuation) = AsyncStream.makeStream(
-      bufferingPolicy: .bufferingNewest(1))
-    guard !isClosed else { return AsyncStream { $0.finish() } }
-    let key: UInt64 = .random(in: 0 ... .max)
-    observers[key] = continuation
-    continuation.onTermination = { [self] _ in loop.post { self.observers[key] = nil } }
     watchNetwork()
-    return stream
+    let told: Locked<Int> = Locked(networkEpoch)
+    return AsyncStream(unfolding: { [self] in
+      let isOpen: Bool? = try? await loop.wait(on: changes) { () -> Bool? in
+        guard told.withLock({ exchange(&$0, with: networkEpoch) }) == networkEpoch else { return true }
+        return isClosed ? false : nil
+      }
+      return isOpen == true ? () : nil
+    })
   }
 
   private func networkDidChange(didSleep: Bool) {
@@ -148,7 +150,6 @@ final class NodeCore: @unchecked Sendable {
   private func announceNewEpoch() {
     networkEpoch += 1
     changes.wakeAll()
-    for observer in observers.values { observer.yield() }
   }
 
   // The life cycle.
@@ -176,8 +177,6 @@ final class NodeCore: @unchecked Sendable {
       leaveNetwork(saying: Goodbye(.left), because: .nodeClosed)
       invitations.finish()
       networkWatch.take()?.stop()
-      for observer in observers.values { observer.finish() }
-      observers = [:]
     }
     await discovery.shutDown()
     _ = try? await loop.wait(on: changes) { connections.values.contains(where: \.isMember) ? nil : () }

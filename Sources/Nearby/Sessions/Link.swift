@@ -8,6 +8,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
   let session: SessionCore
   let peer: Peer
   let instance: UInt64
+  let isStranger: Bool
   /// Woken when the connection, the message window, the number of channels or the pairing changes.
   let changes: WaitList = WaitList()
 
@@ -32,7 +33,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
   private(set) var ending: NearbyError?
   /// What to throw to those who were using the last connection.
   private(set) var loss: NearbyError = .sessionClosed
-  private var datagrams: DatagramPath?
+  private(set) var datagrams: DatagramPath?
   private var drained: [UInt32] = []
   private var isIntroduced: Bool = false
   private var isLocal: Bool = false
@@ -43,6 +44,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
     self.session = session
     self.peer = peer
     self.instance = instance
+    isStranger = session.node.configuration.isStranger(peer.id)
   }
 
   var node: NodeCore { session.node }

@@ -3,7 +3,12 @@ import NearbyWire
 
 extension Session {
   /// The streams that members open. One that is not taken or not read holds up nothing else.
-  public var streams: Incoming<ByteStream> { core.streams.incoming(on: loop) { $0 } }
+  public var streams: Incoming<ByteStream> {
+    core.streams.incoming(on: loop) { [core] stream in
+      core.release(stream.channel)
+      return stream
+    }
+  }
 
   /// Opens a stream, which appears in the peer's `streams`. `name` may have up to 255 bytes.
   ///
@@ -23,7 +28,10 @@ extension Session {
 
   /// Nil when the session is closed or the task is cancelled.
   package func nextResourceChannel() async -> (Peer, any RecordChannel)? {
-    await core.resourceChannels.incoming(on: loop) { $0 }.next().map { ($0.peer, $0) }
+    await core.resourceChannels.incoming(on: loop) { [core] channel -> (Peer, any RecordChannel) in
+      core.release(channel)
+      return (channel.peer, channel)
+    }.next()
   }
 
   private func open(_ purpose: ChannelPurpose, to peer: Peer) async throws -> Channel {

@@ -70,6 +70,11 @@ public final class Session: Sendable {
     loop.locked { core.link(to: peer)?.listeningAddress.map(Address.init) }
   }
 
+  /// Whether `peer` is a member and announced `capability`.
+  package func supports(_ capability: Capability, _ peer: Peer) -> Bool {
+    loop.locked { core.link(to: peer)?.peer.capabilities.contains(capability) ?? false }
+  }
+
   /// Six digits that match the peer's only if nobody stands between the two devices. Both sides must call it.
   ///
   /// Have people compare the codes before trusting the peer's ID. A connection has one code; do not reconnect and

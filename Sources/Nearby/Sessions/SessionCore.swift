@@ -6,7 +6,7 @@ import NearbyWire
 ///
 /// Invariant behind `@unchecked Sendable`: see `NodeCore`.
 final class SessionCore: @unchecked Sendable {
-  /// An unread message, with the link whose window it occupies if it is reliable.
+  /// An unread message, with the link that it counts against until the session is closed.
   typealias Unread = (message: Message, link: Link?)
 
   let node: NodeCore
@@ -38,7 +38,8 @@ final class SessionCore: @unchecked Sendable {
 
   /// The very member that `peer` came from, or else the newest with its key.
   func link(to peer: Peer) -> Link? {
-    links.last { $0.peer.id == peer.id && $0.peer.session == peer.session }
+    node.loop.assertLocked()
+    return links.last { $0.peer.id == peer.id && $0.peer.session == peer.session }
       ?? links.last { $0.peer.id == peer.id }
   }
 
@@ -73,13 +74,17 @@ final class SessionCore: @unchecked Sendable {
   func remove(_ link: Link, because reason: NearbyError) {
     links.removeAll { $0 === link }
     node.links.removeAll { $0 === link }
-    let cost: Int = link.machine.messages.unreadCost
-    if departedCost + cost <= NearbyLimits.departedMessageBytes {
-      departedCost += cost
-    } else {
-      messages.items.removeAll { $0.link === link }
-    }
+    departedCost += link.machine.messages.unreadCost
+    if departedCost > NearbyLimits.departedMessageBytes { discardMessages(of: link) }
     emit(link.peer, .notConnected(reason))
+  }
+
+  /// Ends a membership, if it has not ended, and drops all that came from it and was not taken.
+  func evict(_ link: Link) {
+    link.end(
+      NearbyError(.limitExceeded, "\(link.peer) sent more than is kept unread."), saying: Goodbye(.busy))
+    discardMessages(of: link)
+    discardChannels { $0.link === link }
   }
 
   func disconnect(_ peer: Peer) {
@@ -99,10 +104,12 @@ final class SessionCore: @unchecked Sendable {
     for link in links { link.end(.sessionClosed, saying: Goodbye(.left)) }
     for request in requests { request.withdraw(.failure(.sessionClosed)) }
     // These refer back to the session, and nobody may ever come to take them.
-    streams.items = Queue()
-    resourceChannels.items = Queue()
+    discardChannels { _ in true }
     var unread: Queue<Unread> = Queue()
-    while let item = messages.items.popFirst() { unread.append((item.message, nil)) }
+    while let item = messages.items.popFirst() {
+      release(item)
+      unread.append((item.message, nil))
+    }
     messages.items = unread
     for finish in [events.finish, messages.finish, streams.finish, resourceChannels.finish, progress.wakeAll]
     { finish() }
@@ -111,6 +118,7 @@ final class SessionCore: @unchecked Sendable {
   // What waits to be read.
 
   func emit(_ peer: Peer, _ state: PeerEvent.State) {
+    node.loop.assertLocked()
     if events.items.count >= NearbyLimits.unreadEvents { _ = events.items.popFirst() }
     events.append(PeerEvent(peer: peer, state: state))
   }
@@ -120,29 +128,63 @@ final class SessionCore: @unchecked Sendable {
       guard unreadDatagrams < NearbyLimits.unreadDatagrams else { return }
       unreadDatagrams += 1
     }
-    messages.append(
-      (Message(sender: link.peer, data: Data(bytes), delivery: delivery), delivery == .reliable ? link : nil))
+    messages.append((Message(sender: link.peer, data: Data(bytes), delivery: delivery), link))
+    node.strangerBudget.charge(MessageLedger.cost(ofSize: bytes.count), to: link)
   }
 
   /// The application takes a message, which makes room for another.
   func claim(_ unread: Unread) -> Message {
-    let size: Int = unread.message.data.count
-    if unread.message.delivery == .unreliable { unreadDatagrams -= 1 }
-    if let link = unread.link {
-      if link.ending != nil { departedCost -= MessageLedger.cost(ofSize: size) }
-      if link.machine.messages.consume(size: size) { link.connection?.flush() }
+    release(unread)
+    if unread.message.delivery == .reliable, let link = unread.link,
+      link.machine.messages.consume(size: unread.message.data.count)
+    {
+      link.connection?.flush()
     }
     return unread.message
   }
 
-  /// A channel that is not kept closes itself.
+  /// A channel that is not kept closes itself. One that is can hold its first credit, and no more until it is read.
   func offer(_ channel: Channel, for purpose: ChannelPurpose) {
     switch purpose {
     case .stream(let name) where streams.items.count < NearbyLimits.unclaimedChannels:
       streams.append(ByteStream(name: name, channel: channel))
     case .resource where resourceChannels.items.count < NearbyLimits.unclaimedChannels:
       resourceChannels.append(channel)
-    default: break
+    default: return
     }
+    node.strangerBudget.charge(SessionLimits.initialWindow, to: channel.link)
+  }
+
+  /// Stops counting a channel that has left its queue.
+  func release(_ channel: Channel) {
+    node.strangerBudget.refund(SessionLimits.initialWindow, to: channel.link)
+  }
+
+  /// Stops counting a message that has left its queue.
+  private func release(_ unread: Unread) {
+    guard let link = unread.link else { return }
+    let cost: Int = MessageLedger.cost(ofSize: unread.message.data.count)
+    node.strangerBudget.refund(cost, to: link)
+    if unread.message.delivery == .unreliable {
+      unreadDatagrams -= 1
+    } else if link.ending != nil {
+      departedCost -= cost
+    }
+  }
+
+  private func discardMessages(of link: Link) {
+    messages.items.removeAll { unread in
+      if unread.link === link { release(unread) }
+      return unread.link === link
+    }
+  }
+
+  private func discardChannels(where isUnwanted: (Channel) -> Bool) {
+    func discards(_ channel: Channel) -> Bool {
+      if isUnwanted(channel) { release(channel) }
+      return isUnwanted(channel)
+    }
+    streams.items.removeAll { discards($0.channel) }
+    resourceChannels.items.removeAll(where: discards)
   }
 }

@@ -46,6 +46,7 @@ package final class EventLoop: @unchecked Sendable {
   private var lastToken: Token = wakeToken
   /// When the thread will wake by itself; nil if never.
   private var plannedWake: SuspendingClock.Instant?
+  private var lockHolder: pthread_t?
   private var isStarted: Bool = false
   private var isStopped: Bool = false
 
@@ -58,7 +59,16 @@ package final class EventLoop: @unchecked Sendable {
 
   /// Runs `body` with the lock held. The lock is not recursive.
   package func locked<Result, Failure>(_ body: () throws(Failure) -> Result) throws(Failure) -> Result {
-    try lock.withLock { (_) throws(Failure) in try body() }
+    try lock.withLock { (_) throws(Failure) in
+      lockHolder = pthread_self()
+      defer { lockHolder = nil }
+      return try body()
+    }
+  }
+
+  /// Stops a debug build unless this thread holds the lock.
+  package func assertLocked(file: StaticString = #fileID, line: UInt = #line) {
+    assert(lockHolder == pthread_self(), "the event loop's lock is not held", file: file, line: line)
   }
 
   /// Has the thread run `job` soon. Safe with or without the lock, so also from a `deinit`.
@@ -76,6 +86,7 @@ package final class EventLoop: @unchecked Sendable {
   package func watch(
     _ descriptor: Descriptor, for interest: Readiness, _ handler: @escaping (Readiness) -> Void
   ) throws(SystemError) -> Token {
+    assertLocked()
     guard !isStopped else { throw SystemError(ESHUTDOWN, "watch a socket") }
     try start()
     lastToken += 1
@@ -85,12 +96,14 @@ package final class EventLoop: @unchecked Sendable {
   }
 
   package func setInterest(_ interest: Readiness, of token: Token) {
+    assertLocked()
     guard let watch = watches[token], watch.interest != interest else { return }
     watches[token]?.interest = interest
     try? control(EPOLL_CTL_MOD, watch.descriptor, interest, token)
   }
 
   package func unwatch(_ token: Token?) {
+    assertLocked()
     guard let token, let watch = watches.removeValue(forKey: token) else { return }
     try? control(EPOLL_CTL_DEL, watch.descriptor, [], token)
   }
@@ -98,6 +111,7 @@ package final class EventLoop: @unchecked Sendable {
   /// Calls `handler` once after `delay`, not counting time that the machine sleeps.
   @discardableResult
   package func schedule(after delay: Duration, _ handler: @escaping () -> Void) -> Token {
+    assertLocked()
     lastToken += 1
     guard !isStopped else { return lastToken }
     let deadline: SuspendingClock.Instant = .now + min(max(delay, .zero), .seconds(Int32.max))
@@ -113,11 +127,13 @@ package final class EventLoop: @unchecked Sendable {
   }
 
   package func cancelTimer(_ token: Token?) {
+    assertLocked()
     if let token, let index = timers.lastIndex(where: { $0.token == token }) { timers.remove(at: index) }
   }
 
   /// Drops every watch and timer and ends the thread.
   package func stop() {
+    assertLocked()
     isStopped = true
     for token in Array(watches.keys) { unwatch(token) }
     timers = []

@@ -1,9 +1,7 @@
 import CNearbyOpenSSL
 
 /// The settings of mutual TLS 1.3 with one identity, for dialling and for accepting.
-///
-/// Invariant behind `@unchecked Sendable`: the context is never changed after `init`.
-package final class TLSContext: @unchecked Sendable {
+package final class TLSContext {
   private static let chainByteLimit: Int = 32 << 10
   private static let cipherSuites: String =
     "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384"

@@ -4,9 +4,7 @@ import CNearbyOpenSSL
 ///
 /// Setting up takes longer than a round trip on a LAN, so another thread makes the context and the first
 /// client's key share while the owner gets ready to dial.
-///
-/// Invariant behind `@unchecked Sendable`: the spare stream is used under the lock until it is given away.
-package final class TLSStarter: @unchecked Sendable {
+package final class TLSStarter: Sendable {
   private struct State {
     var context: TLSContext?
     var spare: TLSStream?

@@ -12,6 +12,11 @@ package final class TLSStream {
   /// Whether the bytes that follow bypass TLS, by agreement of both sides.
   package var readsPlain: Bool = false
   package var writesPlain: Bool = false
+  /// After this many records, in both directions together, both keys are replaced. RFC 8446, section 5.5, allows
+  /// AES-GCM 2^24.5 in one direction.
+  package var recordsPerKey: Int = 1 << 22
+  /// Never too few: every attempt to read counts as one.
+  private var recordCount: Int = 0
 
   package init(context: TLSContext, isClient: Bool) throws(TLSError) {
     guard let session = SSL_new(context.pointer) else { throw TLSError("start TLS") }
@@ -67,6 +72,7 @@ package final class TLSStream {
         let rest: UnsafeMutableRawBufferPointer = UnsafeMutableRawBufferPointer(
           rebasing: storage[buffer.count...])
         if readsPlain { return buffers.take(into: rest) }
+        recordCount += 1
         return try progress(of: SSL_read(session, rest.baseAddress, Int32(clamping: rest.count)), "decrypt")
       }
       if count == 0 { return false }
@@ -85,10 +91,18 @@ package final class TLSStream {
 
   private func append(_ bytes: UnsafeRawBufferPointer) -> Bool {
     guard writesPlain || bytes.isEmpty else {
+      updateKeysIfDue()
+      recordCount += bytes.count >> 14 + 1
       return SSL_write(session, bytes.baseAddress, Int32(clamping: bytes.count)) == bytes.count
     }
     buffers.append(bytes)
     return true
+  }
+
+  /// The update leaves with the next write. It asks for the peer's too, since a peer may never start one itself.
+  private func updateKeysIfDue() {
+    guard recordCount >= recordsPerKey, SSL_is_init_finished(session) == 1 else { return }
+    if SSL_key_update(session, SSL_KEY_UPDATE_REQUESTED) == 1 { recordCount = 0 }
   }
 
   /// A call's positive result, or 0 if it needs more input.

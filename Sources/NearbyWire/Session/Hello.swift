@@ -21,7 +21,7 @@ package struct Hello: Equatable, Sendable {
   package var datagramPort: UInt16
   /// Datagrams for this connection must carry this number.
   package var datagramToken: UInt64
-  /// Version 1 defines none, and unknown ones are ignored.
+  /// The names of its `Capability`s. Unknown ones are ignored.
   package var capabilities: [String] = []
 
   package init(
@@ -36,6 +36,8 @@ package struct Hello: Equatable, Sendable {
     self.datagramPort = datagramPort
     self.datagramToken = datagramToken
   }
+
+  package var knownCapabilities: Set<Capability> { Set(capabilities.compactMap(Capability.init(rawValue:))) }
 
   init(from reader: inout ByteReader) throws(WireError) {
     let oldest: Int = try reader.number()

@@ -15,6 +15,8 @@ package enum SessionLimits {
   package static let recordBytes: Int = 260 << 10
   /// With its header and tag, this fits the smallest IPv6 link without fragments.
   package static let datagramBytes: Int = 1180
+  /// As many AES blocks as RFC 8446 allows one key would fill 2^28 of the largest datagrams.
+  package static let datagramsPerKey: UInt64 = 1 << 26
 
   /// Charged for each message and record on top of its size, so that tiny ones cannot exhaust memory.
   package static let itemOverhead: Int = 128

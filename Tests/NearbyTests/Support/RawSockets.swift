@@ -1,7 +1,7 @@
+import FerryTestSupport
 import Foundation
 import Nearby
 import NearbyPlatform
-import FerryTestSupport
 import NearbyWire
 
 /// A port that takes connections and never says anything.
@@ -31,13 +31,17 @@ extension Socket {
 /// A peer that speaks TLS properly and then sends whatever the test likes.
 final class RawPeer {
   private let socket: Socket
-  private let stream: TLSStream
+  let stream: TLSStream
   private let service: ServiceType
 
-  init(to node: Node, service: ServiceType, identity: Identity? = nil) async throws {
+  convenience init(to node: Node, service: ServiceType, identity: Identity? = nil) async throws {
+    try await self.init(port: node.listen(), service: service, identity: identity)
+  }
+
+  init(port: UInt16, service: ServiceType, identity: Identity? = nil) async throws {
     self.service = service
     let context = try TLSContext((identity ?? Identity.generate()).credentials)
-    socket = try connectRaw(to: try node.listen())
+    socket = try connectRaw(to: port)
     stream = try TLSStream(context: context, isClient: true)
     try await waitUntil("the handshake") {
       _ = try stream.fill(from: socket)
@@ -93,7 +97,8 @@ final class Forwarder: @unchecked Sendable {
   private let loop: EventLoop
   private let listener: RawListener
   private var watches: [EventLoop.Token] = []
-  private var traffic = Data()
+  /// To the port, and from it.
+  private var traffic = [Data(), Data()]
 
   init(to port: UInt16) throws {
     loop = try EventLoop()
@@ -103,15 +108,30 @@ final class Forwarder: @unchecked Sendable {
         guard let (inner, _) = try? listener.socket.accept(), let outer = try? connectRaw(to: port) else {
           return
         }
-        pipe(inner, to: outer)
-        pipe(outer, to: inner)
+        pipe(inner, to: outer, direction: 0)
+        pipe(outer, to: inner, direction: 1)
       }
     }
   }
 
   var address: Address { listener.address }
 
-  func hasSeen(_ text: String) -> Bool { loop.locked { traffic.range(of: Data(text.utf8)) != nil } }
+  func hasSeen(_ text: String) -> Bool {
+    loop.locked { traffic.contains { $0.range(of: Data(text.utf8)) != nil } }
+  }
+
+  /// How many TLS records in each direction had the 22 bytes of a KeyUpdate. No frame is as short.
+  var keyUpdates: [Int] {
+    loop.locked { traffic }.map { bytes in
+      var (offset, count) = (0, 0)
+      while offset + 5 <= bytes.count {
+        let length = Int(bytes[offset + 3]) << 8 | Int(bytes[offset + 4])
+        if length == 22 { count += 1 }
+        offset += 5 + length
+      }
+      return count
+    }
+  }
 
   func cut() { loop.locked(dropAll) }
 
@@ -122,12 +142,12 @@ final class Forwarder: @unchecked Sendable {
     watches = []
   }
 
-  private func pipe(_ source: Socket, to sink: Socket) {
+  private func pipe(_ source: Socket, to sink: Socket, direction: Int) {
     let watch = try? loop.watch(source.descriptor, for: .readable) { [self] _ in
       let buffer = Buffer(capacity: 16 << 10)
       do {
         guard try source.receive(into: buffer) != 0 else { return dropAll() }
-        buffer.withBytes { traffic.append(contentsOf: $0) }
+        buffer.withBytes { traffic[direction].append(contentsOf: $0) }
         var sent = 0
         while sent < buffer.count { sent += try sink.send(buffer, from: sent) }
       } catch {

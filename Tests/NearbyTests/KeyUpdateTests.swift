@@ -1,0 +1,57 @@
+import FerryTestSupport
+import Foundation
+import NearbyPlatform
+import NearbyWire
+import Testing
+
+@testable import Nearby
+
+@Suite struct KeyUpdateTests {
+  /// The other end is the command itself, so that FERRY_BINARY can make it an earlier release.
+  @Test func bothEndsReplaceTheirTLSKeysAndGoOnTalking() async throws {
+    try requireLab()
+    let home = try Scratch()
+    let ferry = try TestProcess([
+      ferryExecutable, "--home", home.path, "--json", "receive", "--hidden", "--interface", "lo", "--port",
+      "0",
+    ])
+    let port = UInt16(try #require(try await ferry.waitForEvent("ready").number("port")))
+    func traffic(recordsPerKey: Int) async throws -> [Int] {
+      let forwarder = try Forwarder(to: port)
+      defer { forwarder.stop() }
+      let peer = try await RawPeer(port: forwarder.address.port, service: ServiceType("ferry"))
+      peer.stream.recordsPerKey = recordsPerKey
+      for _ in 1...20 { try await peer.send(SessionFrame.ping.encoded) }
+      try await peer.send(SessionFrame.confirm.encoded)
+      #expect(try await peer.goodbye()?.reason == .protocolViolation)
+      return forwarder.keyUpdates
+    }
+    #expect(try await traffic(recordsPerKey: .max) == [0, 0])
+    let updates = try await traffic(recordsPerKey: 5)
+    #expect(updates[0] == 4 && updates[1] >= 1, "\(updates)")
+    try await ferry.kill()
+  }
+
+  @Test func datagramsPassAcrossAChangeOfKeyAndTheOldKeyIsOver() async throws {
+    try await withPair { pair in
+      let limit = SessionLimits.datagramsPerKey
+      pair.near.loop.locked { pair.near.core.links[0].datagrams?.sentCount = limit - 3 }
+      for number in 1...5 {
+        try await pair.near.send(Data("\(number)".utf8), delivery: .unreliable)
+        #expect(try await pair.far.nextText() == "\(number)")
+      }
+      try pair.far.loop.locked {
+        let link = pair.far.core.links[0]
+        let (path, connection) = (try #require(link.datagrams), try #require(link.connection))
+        let header = DatagramHeader(token: path.ownToken, counter: limit + 9)
+        let opened = try ["EXPORTER-nearby-datagrams", "EXPORTER-nearby-datagrams-1"].map { label in
+          let keys = try #require(connection.exportedSecret(label: label, count: 32))
+          let sealed = try DatagramCipher(key: Array(keys[..<16]))
+            .seal([7], header: header.encoded, counter: header.counter)
+          return path.open(try #require(sealed), header: header, from: connection.route.address)
+        }
+        #expect(opened == [nil, [7]])
+      }
+    }
+  }
+}
