@@ -105,7 +105,7 @@ import Testing
     ("{limit: -1}", "is not a rate"), ("{limit: 1e300}", "is not a rate"),
     ("{partial-expiry: 7}", "a time with its unit"), ("{inbox: false}", "is not a path"),
     ("{inbox: '~bob/in'}", "is not a path"), (#"{inbox: "C:\Users"}"#, #"\U is not an escape"#),
-    ("{web: {port: 1}}", "a plain value"),
+    ("{web: {port: 1}}", "a plain value"), ("{to: ['bob', 'carol']}", "one device, not a list of 2"),
     ("{name: '\(String(repeating: "é", count: 32))'}", "1 to 63 bytes"),
     ("{port: 'x', version: 2}", "upgrade Ferry"), ("{a: " + String(repeating: "[", count: 99), "nest"),
   ])
@@ -135,6 +135,38 @@ import Testing
     #expect(
       try load(Array("{\nacept: 'all'}".utf8)).warnings
         == ["\(home["config.json"]), line 2, \"acept\": unknown key, ignored. Did you mean \"accept\"?"])
+  }
+
+  @Test(arguments: [
+    ("inbox: '/media/$USER/in'", "is read as the folder /media/$USER/in. Only ~ and $HOME"),
+    ("outbox: '~/${HOST}'", "is read as the folder /home/me/${HOST}. Only ~ and $HOME"),
+    ("inbox: 'file:///srv/in'", "/file:/srv/in. Write a path on this machine"),
+    ("inbox: 'nas:/srv/in'", "/nas:/srv/in. Write a path on this machine"),
+    ("sent: 'off'", "/off. It cannot be turned off"), ("limit: 5", "5 is read as 5 bytes a second"),
+    ("to: '@all'", "put items in Outbox/@all"),
+  ])
+  func aDoubtfulValueIsKeptAndAWarningSaysHowItWasRead(member: String, reading: String) throws {
+    let configuration = try load(Array("{\(member)}".utf8))
+    #expect(configuration.settings != defaults)
+    #expect(configuration.warnings.map { $0.contains("line 1") && $0.contains(reading) } == [true])
+  }
+
+  @Test func aDoubtfulFlagOrVariableIsNamed() throws {
+    let warnings = try load([], flags: ["limit": "5"], environment: ["FERRY_SENT": "none"]).warnings
+    #expect(warnings.map { $0.prefix { $0 != ":" } } == ["--limit", "FERRY_SENT"])
+  }
+
+  @Test(arguments: [
+    "sent: './off'", "inbox: '$HOME/in'", "inbox: '/mnt/c$/in'", "inbox: '/srv/12:/in'", "limit: '5 B/s'",
+    "limit: 0", "limit: 5000000",
+  ])
+  func aPlainValueGetsNoWarning(member: String) throws {
+    #expect(try load(Array("{\(member)}".utf8)).warnings == [])
+  }
+
+  @Test(arguments: ["'@bob'", "['bob']", "' bob'"])
+  func theRecipientMayBeSpelledLikeItsFolderOrAsAListOfOne(value: String) throws {
+    #expect(try settings("{to: \(value)}").to == "bob")
   }
 
   @Test func printedSettingsReadBackTheSame() throws {

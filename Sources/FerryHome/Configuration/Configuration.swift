@@ -3,7 +3,7 @@ import NearbyPlatform
 /// The settings in force: defaults, then the file, then the environment, then flags.
 package struct Configuration: Sendable {
   package private(set) var settings: Settings
-  /// Unknown keys in the file.
+  /// Unknown keys in the file, and values that probably do not say what was meant.
   package private(set) var warnings: [String] = []
   package private(set) var hasFile: Bool = false
 
@@ -40,6 +40,7 @@ package struct Configuration: Sendable {
     for setting in Setting.all {
       guard let (value, place) = overrides.value(setting.key, variable: setting.variable) else { continue }
       do { try setting.apply(value, base, &settings) } catch { throw error.at(place) }
+      if let doubt = setting.doubt(value, settings) { warnings.append("\(place): \(doubt)") }
     }
   }
 

@@ -26,7 +26,7 @@ struct ConfigurationFile {
     for entry in entries where Self.folded(entry.key) == "version" { try checkVersion(entry) }
   }
 
-  /// Returns a warning for each key that is not a setting.
+  /// Returns a warning for each key that is not a setting, and each doubtful value.
   func apply(to settings: inout Settings, userHome: LocalPath?) throws(ConfigurationError) -> [String] {
     let base: PathBase = PathBase(userHome: userHome, folder: path.parent)
     var earlier: [String: ConfigurationParser.Entry] = [:]
@@ -44,7 +44,9 @@ struct ConfigurationFile {
           throw ConfigurationError("line \(first.line) sets it differently. Keep one of the two.")
         }
         guard let value = entry.value else { throw ConfigurationError("it takes a plain value, not { }.") }
-        if value != .null { try setting.apply(value, base, &settings) }
+        guard value != .null else { continue }
+        try setting.apply(value, base, &settings)
+        if let doubt = setting.doubt(value, settings) { warnings.append("\(place(of: entry)): \(doubt)") }
       } catch {
         throw error.at(place(of: entry))
       }

@@ -16,7 +16,7 @@ package struct Setting: Sendable {
     Setting("timeout", \.timeout, .seconds),
     Setting("outbox", \.outbox, .path),
     Setting("sent", \.sent, .path),
-    Setting("to", \.to, ValueFormat.text.optional),
+    Setting("to", \.to, ValueFormat.recipient.optional),
     Setting("file-settle", \.outboxRules.fileSettle, .duration),
     Setting("folder-settle", \.outboxRules.folderSettle, .duration),
     Setting("empty-file-settle", \.outboxRules.emptyFileSettle, .duration),
@@ -33,6 +33,8 @@ package struct Setting: Sendable {
   package let key: String
   package let value: @Sendable (Settings) -> SettingValue
   let apply: @Sendable (SettingValue, PathBase, inout Settings) throws(ConfigurationError) -> Void
+  /// A warning about a value that has just been applied, if it is probably not what was meant.
+  let doubt: @Sendable (SettingValue, Settings) -> String?
 
   package var variable: String { "FERRY_" + String(key.uppercased().map { $0 == "-" ? "_" : $0 }) }
 
@@ -43,6 +45,9 @@ package struct Setting: Sendable {
     value = { format.write($0[keyPath: field]) }
     apply = { (value, base, settings) throws(ConfigurationError) in
       settings[keyPath: field] = try format.read(value, base)
+    }
+    doubt = { value, settings in
+      format.doubt(value.word ?? "", settings[keyPath: field]).map { "\(value.json) is read as \($0)" }
     }
   }
 }

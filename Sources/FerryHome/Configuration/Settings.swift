@@ -52,6 +52,8 @@ package struct Settings: Sendable, Equatable {
 
   /// The file that holds this device's key and certificate.
   package var identity: LocalPath { state.appending("identity.pem") }
+  /// The file that holds the known devices and the history.
+  package var storeFile: LocalPath { state.appending("ferry.db") }
 
   /// The defaults, with everything inside `home`.
   package init(home: LocalPath, name: String) {

@@ -4,6 +4,8 @@ import NearbyPlatform
 package struct ValueFormat<Value>: Sendable {
   package let read: @Sendable (SettingValue, PathBase) throws(ConfigurationError) -> Value
   let write: @Sendable (Value) -> SettingValue
+  /// How a value was read, if its writer probably meant something else.
+  var doubt: @Sendable (_ written: String, _ read: Value) -> String? = { _, _ in nil }
 }
 
 /// What `~` and a relative path start from.
@@ -35,7 +37,7 @@ extension ValueFormat {
   var optional: ValueFormat<Value?> {
     ValueFormat<Value?>(
       read: { (value, base) throws(ConfigurationError) in value.word == "" ? nil : try read(value, base) },
-      write: { $0.map(write) ?? .null })
+      write: { $0.map(write) ?? .null }, doubt: { written, value in value.flatMap { doubt(written, $0) } })
   }
 }
 
@@ -82,6 +84,24 @@ extension ValueFormat<String> {
     read: {
       $0.word.flatMap { $0.utf8.contains(0) ? nil : $0 }
     })
+
+  /// One device, also as its folder in the outbox is spelled. No trusted device's name starts with `@`.
+  static let recipient: ValueFormat = ValueFormat(
+    read: { (value, base) throws(ConfigurationError) in
+      var single: SettingValue = value
+      if case .list(let items) = value {
+        guard items.count == 1 else {
+          throw ConfigurationError("it takes one device, not a list of \(items.count). \(adviceForSeveral)")
+        }
+        single = items[0]
+      }
+      let name: String = try text.read(single, base)
+      return name.count > 1 && name.hasPrefix("@") ? String(name.dropFirst()) : name
+    }, write: { SettingValue($0) },
+    doubt: { _, name in name.lowercased() == "all" ? "one device of that name. \(adviceForSeveral)" : nil })
+
+  private static let adviceForSeveral: String =
+    "To reach several, put items in Outbox/@all, or in each one's Outbox/@NAME."
 
   static let deviceName: ValueFormat = ValueFormat(
     "a name of 1 to 63 bytes of UTF-8", write: { SettingValue($0) },
@@ -150,7 +170,11 @@ extension ValueFormat<Int64?> {
           "\(value.json) is not a rate such as \"500k\", \"1.5M\", \"5 MB/s\" or \"off\".")
       }
       return rate == 0 ? nil : rate
-    }, write: { $0.map { .number("\($0)") } ?? SettingValue("off") })
+    }, write: { $0.map { .number("\($0)") } ?? SettingValue("off") },
+    doubt: { written, rate in
+      guard let rate, rate < 10_000, Quantity(written)?.unit == "" else { return nil }
+      return "\(rate) bytes a second. Give a unit, as in \"\(written) MB/s\" or \"\(written) kB/s\"."
+    })
 }
 
 extension ValueFormat<LocalPath> {
@@ -171,5 +195,21 @@ extension ValueFormat<LocalPath> {
         throw ConfigurationError("\(value.json) is not a path that starts with /, ~/, ./ or a folder's name.")
       }
       return parts.filter { $0 != [UInt8(ascii: ".")] }.reduce(start) { $0.appending($1) }
-    }, write: { .text($0.bytes) })
+    }, write: { .text($0.bytes) },
+    doubt: { written, path in literalReading(of: written).map { "the folder \(path). \($0)" } })
+
+  /// Why text that looks like something else is only a path here.
+  private static func literalReading(of written: String) -> String? {
+    if ["off", "no", "none", "false", "never", "null", "disabled"].contains(written.lowercased()) {
+      return "It cannot be turned off. If you mean that folder, write \"./\(written)\"."
+    }
+    let parts: [Substring] = written.split(separator: "/")
+    if !written.hasPrefix("/"), parts.count > 1, parts[0].hasSuffix(":") {
+      return "Write a path on this machine, such as \"/srv/in\", and not a URL or a host."
+    }
+    // Any variable at the start was either replaced or refused.
+    let rest: Substring = written.dropFirst()
+    let hasVariable: Bool = zip(rest, rest.dropFirst()).contains { $0 == "$" && ($1.isLetter || $1 == "{") }
+    return hasVariable ? "Only ~ and $HOME at the start are replaced, so write the rest out." : nil
+  }
 }

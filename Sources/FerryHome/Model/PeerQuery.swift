@@ -21,7 +21,8 @@ package struct PeerQuery: Sendable, CustomStringConvertible {
   package let form: Form
   package let description: String
 
-  package init(_ text: String) throws(FerryError) {
+  package init(_ typed: String) throws(FerryError) {
+    let text: String = trimmed(typed)
     description = printable(text)
     guard !text.isEmpty else {
       throw FerryError(.usage, "the peer is empty. Give a name, an ID or an address.")
@@ -31,15 +32,18 @@ package struct PeerQuery: Sendable, CustomStringConvertible {
       return
     }
     let parts: [Substring] = text.split(separator: "@", maxSplits: 1, omittingEmptySubsequences: false)
-    let head: Substring = parts[0].filter { $0 != "-" }[...]
-    guard head.count >= Self.idLikeLength, head.allSatisfy({ $0.isASCII && ($0.isLetter || $0.isNumber) })
-    else {
+    let head: String = parts[0].filter { $0 != "-" }
+    let isIDLike: Bool =
+      head.count >= Self.idLikeLength && head.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber) }
+    // A long name may have spaces too, so text with spaces is an ID only if it is a valid one.
+    let unspaced: String = parts[0].filter { !$0.isWhitespace }
+    guard isIDLike || (try? PeerID(unspaced)) != nil else {
       form = .word(text)
       return
     }
     do {
-      let address: Address? = parts.count == 2 ? try Address(ferry: String(parts[1])) : nil
-      form = .pinned(DeviceID(try PeerID(String(parts[0]))), address: address?.description)
+      let address: Address? = parts.count == 2 ? try Address(ferry: trimmed(parts[1])) : nil
+      form = .pinned(DeviceID(try PeerID(unspaced)), address: address?.description)
     } catch {
       throw FerryError(.usage, "\(error)")
     }
@@ -59,11 +63,12 @@ package struct PeerQuery: Sendable, CustomStringConvertible {
   private static func localsend(_ text: String) throws(FerryError) -> Form {
     guard !text.isEmpty else { throw FerryError(.usage, "write localsend:ALIAS or localsend:HOST.") }
     let parts: [Substring] = text.split(separator: "@", maxSplits: 1, omittingEmptySubsequences: false)
-    guard parts[0].count == 64, parts[0].allSatisfy({ $0.isASCII && $0.isHexDigit }) else {
+    let digits: String = parts[0].filter { !$0.isWhitespace }
+    guard digits.count == 64, digits.allSatisfy({ $0.isASCII && $0.isHexDigit }) else {
       return .localsend(text)
     }
     return .pinned(
-      DeviceID(kind: .localsend, text: parts[0].uppercased()), address: parts.dropFirst().first.map(printable)
+      DeviceID(kind: .localsend, text: digits.uppercased()), address: parts.dropFirst().first.map(printable)
     )
   }
 }
@@ -79,7 +84,9 @@ extension DeviceID {
 
 extension Address {
   /// Reads `HOST[:PORT]`, with Ferry's port as the default.
-  package init(ferry text: String) throws(NearbyError) { try self.init(text, defaultPort: Settings.defaultPort) }
+  package init(ferry text: String) throws(NearbyError) {
+    try self.init(text, defaultPort: Settings.defaultPort)
+  }
 }
 
 extension Store {
