@@ -8,4 +8,9 @@ package enum HomeLimits {
   package static let historyRecords: Int = 10_000
   static let historyDetailLength: Int = 4096
   static let unfinishedSends: Int = 1000
+  static let notedKeys: Int = 100
+  /// A home that has been on this many travels by design, as in a container that is made anew for each run.
+  static let notedMachines: Int = 3
+  /// How long the doctor mentions a new key or machine.
+  static let changeMemory: Duration = .seconds(14 * 86400)
 }

@@ -17,6 +17,11 @@ package final class Store: Sendable {
     """
   ]
 
+  /// Trust cannot be rebuilt, and forgetting a blocked key in silence would let it in.
+  package static let repairAdvice: String =
+    "It holds the paired devices and the history. Stop Ferry, then restore it and its -wal file from a backup, "
+    + "or move both away and pair again. This device keeps its ID."
+
   let database: Database
   /// A copy of the `devices` table, so that naming a peer never waits for the disk.
   package let known: Watched<[Device]> = Watched([])
@@ -25,7 +30,8 @@ package final class Store: Sendable {
 
   /// Blocks.
   init(at path: LocalPath) throws {
-    database = try Database(at: path, migrations: Self.migrations)
+    database = try Database(
+      at: path, migrations: Self.migrations, ifDamaged: .fail(advice: Self.repairAdvice))
     database.keepLogAcrossRuns()
     try readDevices()
   }
@@ -43,7 +49,7 @@ package final class Store: Sendable {
 
   /// The one known device that `text` names, by name, ID or the start of an ID.
   package func find(_ text: String) throws(FerryError) -> Device {
-    if let device = try devices.one(matching: text) { return device }
+    if let device = try devices.one(matching: trimmed(text)) { return device }
     throw FerryError(
       .unreachable,
       "no known device is called \"\(printable(text))\".\(devices.suggestion(for: text)) "
