@@ -5,6 +5,7 @@
 
 int renameat2(int from_directory, const char *from, int to_directory, const char *to, unsigned int flags);
 int syncfs(int descriptor);
+ssize_t fgetxattr(int descriptor, const char *name, void *value, size_t size);
 int sync_file_range(int descriptor, off_t offset, off_t count, unsigned int flags);
 
 static const unsigned int FERRY_RENAME_NOREPLACE = 1;
@@ -13,6 +14,15 @@ static const int FERRY_SEEK_DATA = 3;
 static const int FERRY_O_PATH = 010000000;
 static const int FERRY_F_SETSIG = 10;
 static const int FERRY_F_SETLEASE = 1024;
+
+/* glibc declares this only under _GNU_SOURCE. */
+extern ssize_t ferry_pwritev2(int descriptor, const void *parts, int count, off_t offset, int flags) __asm__("pwritev2");
+
+static inline ssize_t ferry_append(int descriptor, const void *bytes, size_t count, off_t offset) {
+  const int rwf_append = 0x10;
+  const struct { const void *bytes; size_t count; } part = {bytes, count};
+  return ferry_pwritev2(descriptor, &part, 1, offset, rwf_append);
+}
 
 /* `statfs` names both a type and a call, which Swift cannot tell apart. */
 static inline int ferry_file_system_type(int descriptor, unsigned int *type) {

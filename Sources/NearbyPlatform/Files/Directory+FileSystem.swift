@@ -15,16 +15,37 @@ extension Directory {
     try perform(.status, "write in \"\(path)\"") { faccessat($0, ".", W_OK | X_OK, 0) }
   }
 
-  /// Whether one `flushFileSystem` makes every file durable. FUSE and network file systems may ignore it.
+  /// Whether one `flushFileSystem` makes every file durable, and says so if it cannot. FUSE, network file
+  /// systems and some versions of ZFS ignore it, and overlayfs hides its errors.
   package var flushesAsAWhole: Bool {
     let ext4: UInt32 = 0xEF53
     let xfs: UInt32 = 0x5846_5342
     let btrfs: UInt32 = 0x9123_683E
     let f2fs: UInt32 = 0xF2F5_2010
-    let tmpfs: UInt32 = 0x0102_1994
-    let overlay: UInt32 = 0x794C_7630
-    let zfs: UInt32 = 0x2FC1_2FC1
-    return [ext4, xfs, btrfs, f2fs, tmpfs, overlay, zfs].contains(fileSystemType)
+    return [ext4, xfs, btrfs, f2fs, Self.tmpfs].contains(fileSystemType)
+  }
+
+  /// The most that `flushFileSystem` would have to write. Linux counts it for all disks together.
+  var unwrittenBytes: Int64? {
+    guard (try? perform(.measureBacklog, "measure what is unwritten") { _ in Int32(0) }) != nil else {
+      return nil
+    }
+    guard fileSystemType != Self.tmpfs else { return 0 }
+    guard let file = try? Directory(traversing: "/proc").openFile(Array("meminfo".utf8)) else { return nil }
+    var bytes: [UInt8] = Array(repeating: 0, count: 4096)
+    let count: Int = bytes.withUnsafeMutableBytes { (try? file.read(into: $0, at: 0)) ?? 0 }
+    let words: [Substring] = String(decoding: bytes[..<count], as: UTF8.self).split(
+      whereSeparator: \.isWhitespace)
+    let kibibytes: [Int64] = zip(words, words.dropFirst()).compactMap { label, value in
+      label == "Dirty:" || label == "Writeback:" ? Int64(value) : nil
+    }
+    return kibibytes.count == 2 ? (kibibytes[0] + kibibytes[1]) << 10 : nil
+  }
+
+  /// Whether new items get the same group and access control list here as in `other`.
+  package func bequeathsTheSame(as other: Directory) throws(SystemError) -> Bool {
+    guard try status().inheritedGroup == other.status().inheritedGroup else { return false }
+    return defaultAccessList == other.defaultAccessList
   }
 
   /// Whether other machines may write here, unseen by inotify and by leases.
@@ -39,18 +60,22 @@ extension Directory {
 
   /// Takes an exclusive lock that lasts until this folder is closed or the process ends.
   /// Returns false if another holds it. A file system without locks counts as locked.
-  package func tryLock() -> Bool {
-    // A child that is being started holds a copy of every descriptor, and so its lock, for a moment.
-    for pause: UInt32 in [0, 2_000, 10_000, 40_000, 150_000] {
-      if pause > 0 { usleep(pause) }
-      if descriptor.withNumber({ flock($0, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK }) { return true }
+  package func tryLock() -> Bool { descriptor.tryLock() }
+
+  private static let tmpfs: UInt32 = 0x0102_1994
+
+  private var defaultAccessList: [UInt8] {
+    let name: String = "system.posix_acl_default"
+    return descriptor.withNumber { number in
+      var list: [UInt8] = Array(repeating: 0, count: max(fgetxattr(number, name, nil, 0), 0))
+      let size: Int = list.count
+      return size > 0 && fgetxattr(number, name, &list, size) == size ? list : []
     }
-    return false
   }
 }
 
 extension OpenItem {
-  var isOnNetwork: Bool {
+  package var isOnNetwork: Bool {
     let nfs: UInt32 = 0x6969
     let smb: UInt32 = 0xFE53_4D42
     let cifs: UInt32 = 0xFF53_4D42
@@ -85,7 +110,7 @@ extension SystemError {
   package var isAcrossFileSystems: Bool { code == EXDEV }
   /// The item is gone, or something of another kind has its name.
   package var isMissing: Bool { code == ENOENT || code == ENOTDIR || code == ELOOP }
-  /// How FAT, exFAT, NTFS, SMB and strict ZFS refuse a name.
-  package var isForbiddenName: Bool { code == EINVAL || code == EILSEQ || code == ENAMETOOLONG }
+  /// How FAT, exFAT, NTFS, SMB, SFTP and strict ZFS refuse a name.
+  package var isForbiddenName: Bool { [EINVAL, EILSEQ, ENAMETOOLONG, EBADMSG].contains(code) }
   package var isUnsupported: Bool { code == EPERM || code == EOPNOTSUPP || code == ENOSYS }
 }

@@ -73,13 +73,10 @@ package struct Directory: OpenItem {
   /// Nil when nothing has that name.
   package func status(of name: [UInt8]) throws(SystemError) -> FileStatus? {
     var status: stat = stat()
-    do {
-      try perform(.status, "examine", name) { fstatat($0, $1, &status, AT_SYMLINK_NOFOLLOW) }
-    } catch {
-      guard error.code == ENOENT else { throw error }
-      return nil
+    let found: Int32 = try perform(.status, "examine", name) { (number, name) -> Int32 in
+      fstatat(number, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? 1 : errno == ENOENT ? 0 : -1
     }
-    return FileStatus(status)
+    return found == 1 ? FileStatus(status) : nil
   }
 
   package func isReadable(_ name: [UInt8]) throws(SystemError) -> Bool {
@@ -167,14 +164,20 @@ package struct Directory: OpenItem {
   }
 
   /// Moves an item atomically. Unless `replacing`, fails with EEXIST if `newName` is taken.
+  ///
+  /// Where a file system has no such move, there are two stand-ins. Linking and unlinking never harms what is
+  /// in `destination`, but may change the inode, and removes whatever has the old name by then. Unless it
+  /// `mayLink`, this looks and then moves, which replaces an item that takes `newName` in between.
   package func rename(
-    _ name: [UInt8], to newName: [UInt8], in destination: Directory, replacing: Bool = false
+    _ name: [UInt8], to newName: [UInt8], in destination: Directory, replacing: Bool = false,
+    mayLink: Bool = true
   ) throws(SystemError) {
     try perform(.rename, "move an item to \"\(destination.path.appending(newName))\"") { from in
       destination.descriptor.withNumber { to in
         withCName(name) { old in
           withCName(newName) { new in
-            replacing ? renameat(from, old, to, new) : Self.renameExclusively(from, old, to, new)
+            replacing
+              ? renameat(from, old, to, new) : Self.renameExclusively(from, old, to, new, mayLink: mayLink)
           }
         }
       }
@@ -222,19 +225,21 @@ package struct Directory: OpenItem {
   }
 
   private static func renameExclusively(
-    _ from: Int32, _ old: UnsafePointer<CChar>, _ to: Int32, _ new: UnsafePointer<CChar>
+    _ from: Int32, _ old: UnsafePointer<CChar>, _ to: Int32, _ new: UnsafePointer<CChar>, mayLink: Bool
   ) -> Int32 {
     if renameat2(from, old, to, new, FERRY_RENAME_NOREPLACE) == 0 { return 0 }
     guard errno == EINVAL || errno == ENOSYS else { return -1 }
     // NFS and many FUSE file systems lack the flag. A hard link is just as exclusive.
-    if linkat(from, old, to, new, 0) == 0 { return unlinkat(from, old, 0) }
-    guard errno != EEXIST else { return -1 }
+    if mayLink {
+      if linkat(from, old, to, new, 0) == 0 { return unlinkat(from, old, 0) }
+      guard errno != EEXIST else { return -1 }
+    }
     // Without hard links either, only looking first is left.
     var status: stat = stat()
     if fstatat(to, new, &status, AT_SYMLINK_NOFOLLOW) == 0 {
       errno = EEXIST
       return -1
     }
-    return renameat(from, old, to, new)
+    return errno == ENOENT ? renameat(from, old, to, new) : -1
   }
 }

@@ -36,11 +36,37 @@ package struct File: OpenItem {
     }
   }
 
+  /// Writes at the file's end, which should be `offset`. If another program has cut the file short, it thus
+  /// stays short, where a plain write would hide the loss in a hole.
+  package func append(_ bytes: UnsafeRawBufferPointer, expectedAt offset: Int64) throws(SystemError) {
+    guard let start = bytes.baseAddress else { return }
+    var done: Int = 0
+    while done < bytes.count {
+      done += try perform(.write, "write \"\(path)\"") { (number: Int32) -> Int in
+        let position: off_t = off_t(offset) + off_t(done)
+        let count: Int = ferry_append(number, start + done, bytes.count - done, position)
+        guard count == -1, errno == EOPNOTSUPP || errno == ENOSYS else { return count }
+        return pwrite(number, start + done, bytes.count - done, position)
+      }
+    }
+  }
+
+  /// Closes the file for every copy of this value. A network file system may report a failed write only here.
+  package func close() throws(SystemError) {
+    try perform(.close, "finish writing \"\(path)\"") { _ in
+      // The descriptor is gone even after a signal, so the call cannot be repeated to learn how it went.
+      let result: Int32 = descriptor.close()
+      if result == -1 && errno == EINTR { errno = EIO }
+      return result
+    }
+  }
+
   package func resize(to size: Int64) throws(SystemError) {
     try perform(.resize, "resize \"\(path)\"") { ftruncate($0, off_t(size)) }
   }
 
   /// Asks the kernel to start writing `range` out, so that the final flush is short. Errors surface there.
+  /// An empty range runs to the end of the file.
   package func startWriteBack(_ range: Range<Int64>) {
     _ = descriptor.withNumber {
       sync_file_range($0, off_t(range.lowerBound), off_t(range.count), FERRY_SYNC_FILE_RANGE_WRITE)

@@ -5,6 +5,10 @@ package enum FileOperation: Sendable {
   /// Makes one file's contents, or one folder's list of names, durable.
   case flush
   case flushFileSystem
+  /// Closes a file that was written.
+  case close
+  /// Asks how much data waits to be written.
+  case measureBacklog
   /// A change to a database, which is durable once it returns.
   case record
 }

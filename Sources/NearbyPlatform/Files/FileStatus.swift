@@ -27,6 +27,16 @@ package struct FileTime: Hashable, Comparable, Sendable {
       + .nanoseconds(Int64(now.nanoseconds) - Int64(nanoseconds))
   }
 
+  /// Whether `stored` is this time as a file system keeps it: FAT to 2 s, exFAT to 10 ms, NTFS to 100 ns.
+  package func isKept(as stored: FileTime) -> Bool {
+    guard self != stored else { return true }
+    let units: [UInt32] = [2_000_000_000, 10_000_000, 1000, 100]
+    let gap: Int128 =
+      (Int128(seconds) - Int128(stored.seconds)) * 1_000_000_000 + Int128(nanoseconds)
+      - Int128(stored.nanoseconds)
+    return units.contains { stored.nanoseconds % $0 == 0 && gap.magnitude < $0 }
+  }
+
   package static func < (left: FileTime, right: FileTime) -> Bool {
     (left.seconds, left.nanoseconds) < (right.seconds, right.nanoseconds)
   }
@@ -55,6 +65,8 @@ package struct FileStatus: Sendable {
   package let device: UInt64
   package let inode: UInt64
   package let owner: UInt32
+  /// The group that a setgid folder gives to new items.
+  package let inheritedGroup: UInt32?
 
   init(_ status: stat) {
     kind =
@@ -72,6 +84,7 @@ package struct FileStatus: Sendable {
     device = UInt64(status.st_dev)
     inode = UInt64(status.st_ino)
     owner = status.st_uid
+    inheritedGroup = status.st_mode & S_ISGID == 0 ? nil : status.st_gid
   }
 
   package func isSameFile(as other: FileStatus) -> Bool { device == other.device && inode == other.inode }

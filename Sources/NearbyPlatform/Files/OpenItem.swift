@@ -31,9 +31,12 @@ extension OpenItem {
     }
   }
 
+  /// A folder goes on passing its group to what is made in it.
   package func setPermissions(_ permissions: UInt16) throws(SystemError) {
+    let passesOnGroup: Bool = self is Directory ? try status().inheritedGroup != nil : false
+    let mode: mode_t = mode_t(permissions) | (passesOnGroup ? S_ISGID : 0)
     try ignoringUnsupported { () throws(SystemError) in
-      _ = try perform(.setAttributes, "set the mode of \"\(path)\"") { fchmod($0, mode_t(permissions)) }
+      _ = try perform(.setAttributes, "set the mode of \"\(path)\"") { fchmod($0, mode) }
     }
   }
 

@@ -1,18 +1,37 @@
 import Glibc
+import Synchronization
 
-/// Owns a file descriptor and closes it exactly once, when the last reference goes.
+/// Owns a file descriptor and closes it exactly once, at the latest when the last reference goes.
 package final class Descriptor: Sendable {
-  private let number: Int32
+  private let number: Atomic<Int32>
+  private let holdsLock: Atomic<Bool> = Atomic(false)
 
-  package init(owning number: Int32) { self.number = number }
+  package init(owning number: Int32) { self.number = Atomic(number) }
 
-  deinit { close(number) }
+  deinit { _ = close() }
 
   /// Keeps the descriptor open for as long as `body` uses its number.
   package func withNumber<Result, Failure>(_ body: (Int32) throws(Failure) -> Result) throws(Failure)
     -> Result
   {
     defer { withExtendedLifetime(self) {} }
-    return try body(number)
+    return try body(number.load(ordering: .relaxed))
+  }
+
+  /// Returns false if another holds the lock.
+  func tryLock() -> Bool {
+    guard withNumber({ flock($0, LOCK_EX | LOCK_NB) }) == 0 else { return errno != EWOULDBLOCK }
+    holdsLock.store(true, ordering: .relaxed)
+    return true
+  }
+
+  /// Returns what the system call does. No other thread may be using the descriptor.
+  func close() -> Int32 {
+    let open: Int32 = number.exchange(-1, ordering: .relaxed)
+    guard open != -1 else { return 0 }
+    // Closing alone frees a lock only with the last copy of the descriptor, and a child that is being
+    // started holds a copy of each.
+    if holdsLock.load(ordering: .relaxed) { flock(open, LOCK_UN) }
+    return Glibc.close(open)
   }
 }

@@ -15,9 +15,9 @@ package struct Move {
     self.destination = destination
   }
 
-  func perform(as newName: [UInt8], replacing: Bool) throws(SystemError) {
+  func perform(as newName: [UInt8], replacing: Bool, mayLink: Bool = true) throws(SystemError) {
     guard item.kind == .directory, item.permissions & 0o200 == 0 else {
-      return try source.rename(name, to: newName, in: destination, replacing: replacing)
+      return try source.rename(name, to: newName, in: destination, replacing: replacing, mayLink: mayLink)
     }
     // Moving a folder rewrites its `..`, which takes write permission.
     let folder: Directory = try source.openDirectory(name)
@@ -27,11 +27,11 @@ package struct Move {
   }
 
   /// Moves the item under `newName`, or a numbered variant if that is taken. Returns the name it got.
-  package func performKeepingBoth(as newName: [UInt8]) throws(SystemError) -> [UInt8] {
+  package func performKeepingBoth(as newName: [UInt8], mayLink: Bool = true) throws(SystemError) -> [UInt8] {
     var names: NameCandidates = NameCandidates(newName, isFolder: item.kind == .directory)
     while true {
       do {
-        try perform(as: names.current, replacing: false)
+        try perform(as: names.current, replacing: false, mayLink: mayLink)
         return names.current
       } catch {
         try names.advance(after: error)
