@@ -143,7 +143,9 @@ import Testing
     ("inbox: 'file:///srv/in'", "/file:/srv/in. Write a path on this machine"),
     ("inbox: 'nas:/srv/in'", "/nas:/srv/in. Write a path on this machine"),
     ("sent: 'off'", "/off. It cannot be turned off"), ("limit: 5", "5 is read as 5 bytes a second"),
-    ("to: '@all'", "put items in Outbox/@all"),
+    ("to: '@all'", "put items in Outbox/@all"), (#"name: 'a\tb'"#, "cannot be seen"),
+    ("name: 'a\u{A0}b'", "cannot be seen"), (#"inbox: '/srv/in\r'"#, "cannot be seen"),
+    ("inbox: '/srv/in '", "cannot be seen"),
   ])
   func aDoubtfulValueIsKeptAndAWarningSaysHowItWasRead(member: String, reading: String) throws {
     let configuration = try load(Array("{\(member)}".utf8))
@@ -158,7 +160,7 @@ import Testing
 
   @Test(arguments: [
     "sent: './off'", "inbox: '$HOME/in'", "inbox: '/mnt/c$/in'", "inbox: '/srv/12:/in'", "limit: '5 B/s'",
-    "limit: 0", "limit: 5000000",
+    "name: 'Zoë laptop'", "limit: 0", "limit: 5000000",
   ])
   func aPlainValueGetsNoWarning(member: String) throws {
     #expect(try load(Array("{\(member)}".utf8)).warnings == [])

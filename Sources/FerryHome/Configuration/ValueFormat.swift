@@ -24,9 +24,11 @@ extension ValueFormat {
   /// `expectation` completes the sentence "… is not".
   fileprivate init(
     _ expectation: String, write: @escaping @Sendable (Value) -> SettingValue,
-    read: @escaping @Sendable (SettingValue) -> Value?
+    read: @escaping @Sendable (SettingValue) -> Value?,
+    doubt: @escaping @Sendable (String, Value) -> String? = { _, _ in nil }
   ) {
     self.write = write
+    self.doubt = doubt
     self.read = { (value, _) throws(ConfigurationError) in
       guard let result = read(value) else { throw ConfigurationError("\(value.json) is not \(expectation).") }
       return result
@@ -107,7 +109,7 @@ extension ValueFormat<String> {
     "a name of 1 to 63 bytes of UTF-8", write: { SettingValue($0) },
     read: {
       $0.word.flatMap { (1...63).contains($0.utf8.count) ? $0 : nil }
-    })
+    }, doubt: { _, name in name.hasUnseenCharacter ? "a name with a character that cannot be seen." : nil })
 }
 
 extension ValueFormat<[String]> {
@@ -196,7 +198,12 @@ extension ValueFormat<LocalPath> {
       }
       return parts.filter { $0 != [UInt8(ascii: ".")] }.reduce(start) { $0.appending($1) }
     }, write: { .text($0.bytes) },
-    doubt: { written, path in literalReading(of: written).map { "the folder \(path). \($0)" } })
+    doubt: { written, path in
+      guard !String(decoding: path.name, as: UTF8.self).hasUnseenCharacter else {
+        return "a folder whose name has a character that cannot be seen."
+      }
+      return literalReading(of: written).map { "the folder \(path). \($0)" }
+    })
 
   /// Why text that looks like something else is only a path here.
   private static func literalReading(of written: String) -> String? {
@@ -211,5 +218,12 @@ extension ValueFormat<LocalPath> {
     let rest: Substring = written.dropFirst()
     let hasVariable: Bool = zip(rest, rest.dropFirst()).contains { $0 == "$" && ($1.isLetter || $1 == "{") }
     return hasVariable ? "Only ~ and $HOME at the start are replaced, so write the rest out." : nil
+  }
+}
+
+extension String {
+  /// What pasting and foreign line ends leave behind: a control character, a no-break space or a last space.
+  fileprivate var hasUnseenCharacter: Bool {
+    hasSuffix(" ") || unicodeScalars.contains { $0.properties.generalCategory == .control || $0 == "\u{A0}" }
   }
 }
