@@ -9,13 +9,8 @@ import Testing
 @Suite struct KeyUpdateTests {
   /// The other end is the command itself, so that FERRY_BINARY can make it an earlier release.
   @Test func bothEndsReplaceTheirTLSKeysAndGoOnTalking() async throws {
-    try requireLab()
     let home = try Scratch()
-    let ferry = try TestProcess([
-      ferryExecutable, "--home", home.path, "--json", "receive", "--hidden", "--interface", "lo", "--port",
-      "0",
-    ])
-    let port = UInt16(try #require(try await ferry.waitForEvent("ready").number("port")))
+    let (ferry, port) = try await startReceiver(in: home)
     func traffic(recordsPerKey: Int) async throws -> [Int] {
       let forwarder = try Forwarder(to: port)
       defer { forwarder.stop() }
@@ -30,6 +25,42 @@ import Testing
     let updates = try await traffic(recordsPerKey: 5)
     #expect(updates[0] == 4 && updates[1] >= 1, "\(updates)")
     try await ferry.kill()
+  }
+
+  @Test func noByteIsLostWhenUpdatesCrossRecordsThatAreHalfRead() async throws {
+    try requireLab()
+    let listener = try RawListener()
+    let sockets = [
+      try connectRaw(to: listener.address.port),
+      try await eventually("a call") { try listener.socket.accept() }.0,
+    ]
+    let context = try TLSContext(Identity.generate().credentials)
+    let streams = try [true, false].map { try TLSStream(context: context, isClient: $0) }
+    func exchange(_ side: Int) throws {
+      try streams[side].flush(to: sockets[side])
+      _ = try streams[side].fill(from: sockets[side])
+    }
+    try await waitUntil("the handshake") {
+      try [0, 1].filter { side in
+        try exchange(side)
+        return try streams[side].handshake()
+      }.count == 2
+    }
+    for (stream, count) in zip(streams, [3, 7]) { stream.recordsPerKey = count }
+    var random = SeededGenerator(seed: 5)
+    let data = random.bytes(1 << 20)
+    let received = streams.map { _ in Buffer(capacity: data.count) }
+    var sent = [0, 0]
+    let deadline = ContinuousClock.now + patience
+    while received.contains(where: { $0.count < data.count }), .now < deadline {
+      let side = Int.random(in: 0...1, using: &random)
+      let piece = data[sent[side]...].prefix(.random(in: 1...20_000, using: &random))
+      try streams[side].write(Array(piece))
+      sent[side] += piece.count
+      try exchange(side)
+      _ = try streams[side].read(into: received[side])
+    }
+    #expect(received.map { $0.withBytes(Array.init) == data } == [true, true])
   }
 
   @Test func datagramsPassAcrossAChangeOfKeyAndTheOldKeyIsOver() async throws {

@@ -1,7 +1,7 @@
+import FerryTestSupport
 import Foundation
 import Nearby
 import NearbyPlatform
-import FerryTestSupport
 import Testing
 
 /// A type that no other test uses, since all share one loopback.
@@ -37,6 +37,15 @@ func withNodes(
     defer { group.cancelAll() }
     try await group.next()
   }
+}
+
+/// Starts `ferry receive`, hidden and on loopback.
+func startReceiver(in home: Scratch) async throws -> (process: TestProcess, port: UInt16) {
+  try requireLab()
+  let process = try TestProcess([
+    ferryExecutable, "--home", home.path, "--json", "receive", "--hidden", "--interface", "lo", "--port", "0",
+  ])
+  return (process, UInt16(try #require(try await process.waitForEvent("ready").number("port"))))
 }
 
 /// Alice's session, which has invited Bob's.
