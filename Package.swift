@@ -21,9 +21,11 @@ let package: Package = Package(
       dependencies: [
         "FerryHome", "FerryKit", "Nearby", "NearbyPlatform", "NearbyPlatformHTTP", "NearbyResources",
         "NearbyWire",
-      ]),
+      ],
+      resources: ["page.css", "page.html", "page.js", "upload.js"].map { .embedInCode("Web/Page/\($0)") }),
     .target(
-      name: "FerryKit", dependencies: ["FerryHome", "Nearby", "NearbyPlatform", "NearbyResources", "NearbyWire"]),
+      name: "FerryKit",
+      dependencies: ["FerryHome", "Nearby", "NearbyPlatform", "NearbyResources", "NearbyWire"]),
     .target(name: "FerryHome", dependencies: ["Nearby", "NearbyPlatform"]),
 
     // The libraries.
@@ -38,7 +40,8 @@ let package: Package = Package(
     .target(
       name: "NearbyPlatformHTTP",
       dependencies: [
-        "CNearbyCurl", "CNearbyLinux", "CNearbyMicroHTTPD", "CNearbyOpenSSL", "CNearbyQREncode", "NearbyPlatform",
+        "CNearbyCurl", "CNearbyLinux", "CNearbyMicroHTTPD", "CNearbyOpenSSL", "CNearbyQREncode",
+        "NearbyPlatform",
       ]),
     .target(
       name: "NearbyPlatform",
@@ -60,7 +63,8 @@ let package: Package = Package(
     .systemLibrary(name: "CNearbyZstd", providers: [.apt(["libzstd-dev"])]),
 
     // Examples, which see only what any other package would.
-    .executableTarget(name: "nearby-hello", dependencies: ["Nearby"], path: "Examples/Hello", packageAccess: false),
+    .executableTarget(
+      name: "nearby-hello", dependencies: ["Nearby"], path: "Examples/Hello", packageAccess: false),
     .executableTarget(
       name: "nearby-round-trip", dependencies: ["Nearby", "NearbyResources"], path: "Examples/RoundTrip",
       packageAccess: false),

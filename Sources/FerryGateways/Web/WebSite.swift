@@ -9,7 +9,7 @@ import NearbyPlatformHTTP
 package final class WebSite: Sendable {
   typealias Routes = @Sendable (HTTPRequest, _ path: [Substring]) throws -> HTTPAction
 
-  private struct Door: HTTPHandler {
+  private struct SecretPrefix: HTTPHandler {
     let token: Secret = Secret()
     let routes: Routes
 
@@ -20,14 +20,14 @@ package final class WebSite: Sendable {
       }
       let action: HTTPAction =
         path.count == 1 && request.isRead
-        ? .respond(Page.response()) : try routes(request, Array(path.dropFirst()))
+        ? .respond(WebPage.response()) : try routes(request, Array(path.dropFirst()))
       guard case .respond(let response) = action else { return action }
-      return .respond(guarded(response))
+      return .respond(withSafetyHeaders(response))
     }
 
-    func response(for error: any Error) -> HTTPResponse { guarded(Refusal(error).response) }
+    func response(for error: any Error) -> HTTPResponse { withSafetyHeaders(Refusal(error).response) }
 
-    private func guarded(_ response: HTTPResponse) -> HTTPResponse {
+    private func withSafetyHeaders(_ response: HTTPResponse) -> HTTPResponse {
       var response: HTTPResponse = response
       let defaults: [String: String] = [
         "Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Content-Type-Options": "nosniff",
@@ -49,11 +49,11 @@ package final class WebSite: Sendable {
   init(port: UInt16, interfaces: [String], stall: Duration = HTTPLimits.stall, routes: @escaping Routes)
     throws
   {
-    let door: Door = Door(routes: routes)
-    let server: HTTPServer = try HTTPServer(port: port, interfaces: interfaces, stall: stall, handler: door)
+    let prefix: SecretPrefix = SecretPrefix(routes: routes)
+    let server: HTTPServer = try HTTPServer(port: port, interfaces: interfaces, stall: stall, handler: prefix)
     self.server = server
     links = browserHosts(on: interfaces).map {
-      "http://\(Address(host: $0, port: server.port))/\(door.token.text)"
+      "http://\(Address(host: $0, port: server.port))/\(prefix.token.text)"
     }
   }
 
