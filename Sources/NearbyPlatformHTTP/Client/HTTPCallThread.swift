@@ -1,36 +1,16 @@
-import Dispatch
 import NearbyPlatform
 
 /// The thread on which one call runs, and the means to interrupt it.
-package final class HTTPCallThread: Sendable {
-  private struct State {
-    var isCancelled: Bool = false
-    var interrupt: (@Sendable () -> Void)?
-  }
-
-  private let state: Locked<State> = Locked(State())
+package struct HTTPCallThread: Sendable {
+  let isCancelled: Watched<Bool> = Watched(false)
 
   /// Blocks until `work` ends, cancelling it if the call is cancelled.
   package func wait<Value: Sendable>(for work: @escaping @Sendable () async throws -> Value) throws -> Value {
-    let done: DispatchSemaphore = DispatchSemaphore(value: 0)
-    let pending: PendingWork<Value> = PendingWork(work) { done.signal() }
-    let wasCancelled: Bool = state.withLock { state in
-      state.interrupt = { pending.cancel() }
-      return state.isCancelled
+    try blockThread {
+      try await interruptible(work) {
+        try await isCancelled.wait { $0 }
+        return CancellationError()
+      }
     }
-    if wasCancelled { pending.cancel() }
-    done.wait()
-    state.withLock { $0.interrupt = nil }
-    return try (pending.result ?? .failure(CancellationError())).get()
-  }
-
-  var isCancelled: Bool { state.withLock { $0.isCancelled } }
-
-  func cancel() {
-    let interrupt: (@Sendable () -> Void)? = state.withLock { state in
-      state.isCancelled = true
-      return state.interrupt
-    }
-    interrupt?()
   }
 }

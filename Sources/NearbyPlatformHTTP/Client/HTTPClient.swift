@@ -31,22 +31,16 @@ package final class HTTPClient: Sendable {
   deinit { _ = multi.map(curl.freeMulti) }
 
   package func perform(_ call: HTTPCall) async throws -> HTTPReply {
+    try Task.checkCancellation()
     let thread: HTTPCallThread = HTTPCallThread()
-    return try await withTaskCancellationHandler {
-      try await withCheckedThrowingContinuation { continuation in
-        do {
-          // A call may wait for a person, so it takes none of the shared blocking threads.
-          try startThread {
-            continuation.resume(with: self.turn.withLock { _ in Result { try self.run(call, on: thread) } })
-          }
-        } catch {
-          continuation.resume(throwing: error)
-        }
-      }
-    } onCancel: {
-      thread.cancel()
-      _ = multi.map(curl.wake)
-    }
+    let outcome: Watched<Result<HTTPReply, any Error>?> = Watched(nil)
+    // A call may wait for a person, so it takes none of the shared blocking threads.
+    try startThread { outcome.set(self.turn.withLock { _ in Result { try self.run(call, on: thread) } }) }
+    if let result = try? await outcome.first({ $0 }) { return try result.get() }
+    thread.isCancelled.set(true)
+    _ = multi.map(curl.wake)
+    // The call's closures must not run after this returns.
+    return try await Task { try await outcome.first { $0 } }.value.get()
   }
 
   private func run(_ call: HTTPCall, on thread: HTTPCallThread) throws -> HTTPReply {
@@ -56,7 +50,7 @@ package final class HTTPClient: Sendable {
     }
     defer { _ = curl.remove(multi, transfer.handle) }
     var count: Int32 = 0
-    while !thread.isCancelled {
+    while !thread.isCancelled.value {
       guard curl.advance(multi, &count) == 0 else { throw HTTPFailure(.setup, "libcurl failed") }
       if let message = curl.nextMessage(multi, &count)?.load(as: CURLMsg.self) {
         return try transfer.reply(after: message.data.result)

@@ -44,21 +44,9 @@ package struct HTTPRequest {
   /// Blocks until `work` ends, cancelling it if the client hangs up or the server stops.
   /// The time does not count as the client stalling.
   package func wait<Value: Sendable>(for work: @escaping @Sendable () async throws -> Value) throws -> Value {
-    let alarm: Descriptor = Descriptor(
-      owning: try systemCall("make an event") { eventfd(0, Int32(EFD_CLOEXEC)) })
-    let pending: PendingWork<Value> = PendingWork(work) { _ = alarm.withNumber { eventfd_write($0, 1) } }
     ferry_mhd_set_timeout(library.setConnectionOption, connection, 0)
     defer { ferry_mhd_set_timeout(library.setConnectionOption, connection, stallSeconds) }
-    return try alarm.withNumber { (number: Int32) throws -> Value in
-      var watched: [pollfd] = [pollfd(fd: number, events: Int16(POLLIN), revents: 0), hangUp]
-      while true {
-        if let result = pending.result { return try result.get() }
-        if poll(&watched, nfds_t(watched.count), -1) > 0, watched.count > 1, watched[1].revents != 0 {
-          pending.cancel()
-          watched.removeLast()
-        }
-      }
-    }
+    return try blockThread(for: work, cancellingOn: hangUp)
   }
 
   /// Tells the client `status` just before its connection is closed.
