@@ -1,6 +1,6 @@
+import FerryTestSupport
 import Foundation
 import NearbyPlatform
-import FerryTestSupport
 import Testing
 
 @testable import FerryGateways
@@ -88,9 +88,11 @@ struct FormatTests {
         path: Array(name.utf8), kind: .file, size: size, permissions: 0o644, modified: .now)
       let checksum = content.withUnsafeBytes { crc32(continuing: 0, $0) }
       directory += member.listing(checksum: checksum, offset: Int64(try archive.offset()))
-      try archive.write(contentsOf: member.header + content)
-      try archive.seek(toOffset: archive.offset() + UInt64(size) - UInt64(content.count))
-      try archive.write(contentsOf: member.trailer(checksum: checksum))
+      let (trailer, end) = (member.trailer(checksum: checksum), try archive.offset() + UInt64(member.length))
+      try archive.write(
+        contentsOf: member.header + ZipMember.blockHeader(count: Int64(content.count)) + content)
+      try archive.seek(toOffset: end - UInt64(trailer.count))
+      try archive.write(contentsOf: trailer)
     }
     let start = Int64(try archive.offset())
     try archive.write(

@@ -1,6 +1,6 @@
 import Nearby
-import NearbyResources
 import NearbyPlatform
+import NearbyResources
 
 /// One scanned file, read from front to back. Its last bytes are withheld if it changed meanwhile, so a
 /// mixture of two versions never looks complete.
@@ -19,10 +19,11 @@ final class SourceFile: Download {
     try source.checkUnchanged(index, file)
   }
 
-  var isAtEnd: Bool { position == length }
+  var remaining: Int64 { length - position }
+  var isAtEnd: Bool { remaining == 0 }
 
   func read(into buffer: UnsafeMutableRawBufferPointer) throws -> Int {
-    let count: Int = Int(min(Int64(buffer.count), length - position))
+    let count: Int = Int(min(Int64(buffer.count), remaining))
     let filled: Int
     do {
       filled = try file.read(into: .init(rebasing: buffer[..<count]), at: position)

@@ -67,6 +67,38 @@ struct ShareTests {
     #expect(process.isRunning)
   }
 
+  /// The reader never seeks, so like Java's `ZipInputStream` it must find each member's end from the member.
+  @Test func aZipCanBeReadAsAStream() async throws {
+    let sizes = [0, 1, 65_534, 65_535, 65_536, 131_070, 700_000]
+    for size in sizes { try files.write("trip/\(size)", randomBytes: size) }
+    try await desk.host.shell("ln -s 1 \(files["trip/link"])")
+    let (process, client) = try await desk.share([files["trip"]])
+    try files.write("trip.zip", try await client("GET", "/all").body)
+    let reader = """
+      import struct, sys, zlib
+      rest = open(sys.argv[1], "rb").read()
+      while rest.startswith(b"PK\\3\\4"):
+          flags, method, checksum, packed, size, name, extra = struct.unpack_from("<6xHH4xIIIHH", rest)
+          rest = rest[30 + name + extra:]
+          if flags & 8:
+              assert method == 8, "only deflated data marks its own end"
+              inflater = zlib.decompressobj(-15)
+              content, trailer = inflater.decompress(rest), inflater.unused_data
+              checksum, packed, size = struct.unpack_from("<4xIII", trailer)
+              assert packed == len(rest) - len(trailer)
+              rest = trailer[16:]
+          else:
+              content, rest = rest[:packed], rest[packed:]
+          assert (checksum, size) == (zlib.crc32(content), len(content))
+          print(size)
+      """
+    let outcome = try await TestProcess(["python3", "-c", reader, files["trip.zip"]]).finish()
+    #expect(outcome.status == 0, "\(outcome)")
+    #expect(
+      outcome.output.split(separator: "\n").compactMap { Int($0) }.sorted() == ([0, 1] + sizes).sorted())
+    #expect(process.isRunning)
+  }
+
   @Test func onlyWhatWasNamedIsServedAndOnlyWithTheToken() async throws {
     try files.write("secret", "secret")
     let (process, client) = try await desk.share([files.write("a\"\r\nX-Evil: 1;é", "a")])

@@ -1,12 +1,14 @@
-import NearbyResources
 import NearbyPlatform
+import NearbyResources
 import NearbyWire
 
 /// Some entries of a source as a ZIP file, made while it is read. It keeps 12 bytes a member.
 final class ZipStream: Download {
+  /// What comes next.
   private enum Stage {
     case header(Int)
-    case content(Int, SourceFile)
+    case block(Int, SourceFile)
+    case trailer(Int)
     case listing(Int)
     case done
   }
@@ -19,6 +21,8 @@ final class ZipStream: Download {
   private var checksums: [UInt32]
   private var stage: Stage = .header(0)
   private var pending: ArraySlice<UInt8> = []
+  /// The unread part of a block, which follows `pending`.
+  private var content: (position: Int, file: SourceFile, count: Int)?
 
   init(_ indices: Range<Int>, of source: SourceTree) {
     self.source = source
@@ -29,7 +33,7 @@ final class ZipStream: Download {
       let member: ZipMember = ZipMember(index, of: source)
       offsets.append(offset)
       listings += Int64(member.listing(checksum: 0, offset: offset).count)
-      offset += Int64(member.header.count + member.trailer(checksum: 0).count) + member.size
+      offset += member.length
     }
     directory = offset..<offset + listings
     length = directory.upperBound + Int64(ZipMember.ending(count: indices.count, directory: directory).count)
@@ -44,8 +48,9 @@ final class ZipStream: Download {
         room.copyBytes(from: pending.prefix(count))
         pending = pending.dropFirst(count)
         filled += count
-      } else if case .content(let position, let file) = stage, !file.isAtEnd {
-        let count: Int = try file.read(into: room)
+      } else if let (position, file, unread) = content, unread > 0 {
+        let count: Int = try file.read(into: .init(rebasing: room.prefix(unread)))
+        content?.count -= count
         checksums[position] = crc32(continuing: checksums[position], .init(rebasing: room[..<count]))
         filled += count
       } else if try !advance() {
@@ -66,18 +71,18 @@ final class ZipStream: Download {
     case .header(indices.count):
       stage = .listing(0)
     case .header(let position):
-      let index: Int = indices.lowerBound + position
       let member: ZipMember = member(position)
-      if member.kind == .file {
-        pending = member.header[...]
-        stage = .content(position, try SourceFile(index, of: source))
-      } else {
-        let target: [UInt8] = source.manifest.linkTarget(of: index)
-        checksums[position] = target.withUnsafeBytes { crc32(continuing: 0, $0) }
-        pending = (member.header + target + member.trailer(checksum: checksums[position]))[...]
-        stage = .header(position + 1)
-      }
-    case .content(let position, _):
+      pending = member.header[...]
+      checksums[position] = member.initialChecksum
+      stage =
+        member.kind == .file
+        ? .block(position, try SourceFile(indices.lowerBound + position, of: source)) : .header(position + 1)
+    case .block(let position, let file):
+      let count: Int64 = min(file.remaining, ZipMember.blockBytes)
+      pending = ZipMember.blockHeader(count: count)[...]
+      content = (position, file, Int(count))
+      if count < ZipMember.blockBytes { stage = .trailer(position) }
+    case .trailer(let position):
       pending = member(position).trailer(checksum: checksums[position])[...]
       stage = .header(position + 1)
     case .listing(indices.count):
@@ -98,14 +103,15 @@ final class ZipStream: Download {
 extension ZipMember {
   fileprivate init(_ index: Int, of source: SourceTree) {
     let attributes: Manifest.Attributes = source.manifest[index]
+    let target: [UInt8] = source.manifest.linkTarget(of: index)
     let (kind, size): (Kind, Int64) =
       switch attributes.kind {
       case .file: (.file, attributes.size)
       case .folder: (.folder, 0)
-      case .link: (.link, Int64(source.manifest.linkTarget(of: index).count))
+      case .link: (.link, Int64(target.count))
       }
     self.init(
       path: source.manifest.path(of: index), kind: kind, size: size, permissions: attributes.permissions,
-      modified: FileTime(seconds: attributes.seconds))
+      modified: FileTime(seconds: attributes.seconds), target: target)
   }
 }
