@@ -39,8 +39,8 @@ enum GatewayLimits {
   static let cancelTime: Duration = .seconds(2)
   /// An upload's silence. It includes the receiver flushing a large file.
   static let uploadStall: Duration = .seconds(120)
-  /// Interrupted sends whose delivered files are remembered.
-  static let unfinishedSends: Int = 256
+  /// Files of unfinished sends whose checksum and arrival are remembered.
+  static let rememberedFiles: Int = 2 * offerFiles
   /// The pauses before each announcement of a burst.
   static let announcementPauses: [Duration] = [.zero, .milliseconds(500), .seconds(2)]
   /// How long after another command's announcement the receiver repeats its own.

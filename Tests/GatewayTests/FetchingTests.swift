@@ -1,8 +1,8 @@
+import FerryTestSupport
 import Nearby
 import NearbyHTTP
-import NearbyResources
 import NearbyPlatform
-import FerryTestSupport
+import NearbyResources
 import Testing
 
 /// Resources from a URL, served by Python's own HTTP server.

@@ -20,7 +20,6 @@ final class SourceFile: Download {
   }
 
   var remaining: Int64 { length - position }
-  var isAtEnd: Bool { remaining == 0 }
 
   func read(into buffer: UnsafeMutableRawBufferPointer) throws -> Int {
     let count: Int = Int(min(Int64(buffer.count), remaining))

@@ -4,15 +4,18 @@ import NearbyPlatformHTTP
 /// The routes of this device's LocalSend server.
 final class LocalSendAPI: HTTPHandler {
   let identity: LocalSendIdentity
-  let beacon: Beacon
+  let discovery: MulticastDiscovery
   /// Nil in a command that only sends or looks around.
-  let desk: UploadEndpoints?
+  let uploads: UploadEndpoints?
   private let outgoing: OutgoingSessions
 
-  init(identity: LocalSendIdentity, beacon: Beacon, desk: UploadEndpoints?, outgoing: OutgoingSessions) {
+  init(
+    identity: LocalSendIdentity, discovery: MulticastDiscovery, uploads: UploadEndpoints?,
+    outgoing: OutgoingSessions
+  ) {
     self.identity = identity
-    self.beacon = beacon
-    self.desk = desk
+    self.discovery = discovery
+    self.uploads = uploads
     self.outgoing = outgoing
   }
 
@@ -28,15 +31,15 @@ final class LocalSendAPI: HTTPHandler {
     case ("POST", "v2/register"):
       return .receive(
         try JSONBody(of: request, limit: GatewayLimits.deviceBytes) { [self] json in
-          beacon.verify(try DeviceInfo(json: json), at: request.clientHost, answering: false)
+          discovery.verify(try DeviceInfo(json: json), at: request.clientHost, answering: false)
           return description
         })
     case ("POST", "v2/prepare-upload"):
-      return try openDesk().prepare(request)
+      return try receiving().prepare(request)
     case ("POST", "v2/upload"):
-      return try openDesk().upload(request)
+      return try receiving().upload(request)
     case ("POST", "v2/cancel"):
-      desk?.cancel(session: request.query("sessionId"), from: request.clientHost)
+      uploads?.cancel(session: request.query("sessionId"), from: request.clientHost)
       if let session = request.query("sessionId") { outgoing.cancel(session) }
       return .respond(HTTPResponse())
     case ("POST", "v2/prepare-download"), ("GET", "v2/download"):
@@ -55,8 +58,8 @@ final class LocalSendAPI: HTTPHandler {
     return HTTPResponse(json: info)
   }
 
-  private func openDesk() throws -> UploadEndpoints {
-    guard let desk else { throw Refusal(403, "This device is not receiving from LocalSend.") }
-    return desk
+  private func receiving() throws -> UploadEndpoints {
+    guard let uploads else { throw Refusal(403, "This device is not receiving from LocalSend.") }
+    return uploads
   }
 }

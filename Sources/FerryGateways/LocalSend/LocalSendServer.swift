@@ -3,12 +3,12 @@ import FerryKit
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// This process's one LocalSend server and beacon. They run only while something uses them.
+/// This process's one LocalSend server, with its discovery. It runs only while something uses it.
 ///
 /// Even a command that only sends needs a server: that is where devices answer an announcement, and
 /// where a receiver says that it has cancelled.
 actor LocalSendServer {
-  nonisolated let roster: Roster = Roster()
+  nonisolated let devices: VerifiedDevices = VerifiedDevices()
   nonisolated let outgoing: OutgoingSessions = OutgoingSessions()
   private let settings: Settings
   private var loading: Task<LocalSendIdentity, any Error>?
@@ -28,19 +28,51 @@ actor LocalSendServer {
     return try await loading.value
   }
 
-  /// Starts the server if need be, and returns its port. Each call needs a `release`.
-  ///
-  /// A receiver must come first, with its `desk`. Without one the server takes any free port, so that it
-  /// never keeps a receiver or the LocalSend app from starting.
-  func acquire(desk: UploadEndpoints? = nil, stall: Duration = HTTPLimits.stall) async throws -> UInt16 {
+  /// Starts a server that takes files until `shutDown`, and returns its port. It must be the first use.
+  func start(receivingWith uploads: UploadEndpoints, stall: Duration) async throws -> UInt16 {
+    try await addUser(uploads: uploads, port: settings.localsendPort, stall: stall)
+  }
+
+  /// Runs `body` with the server's port. If no receiver has started the server it takes any free port, so
+  /// that it never keeps a receiver or the LocalSend app from starting.
+  nonisolated func whileRunning(_ body: (_ port: UInt16) async throws -> Void) async throws {
+    let port: UInt16 = try await addUser(uploads: nil, port: 0, stall: HTTPLimits.stall)
+    var failure: (any Error)?
+    do { try await body(port) } catch { failure = error }
+    await removeUser()
+    if let failure { throw failure }
+  }
+
+  /// Calls `found` with the nearby devices now and after each change, until cancelled.
+  nonisolated func discover(_ found: ([Sighting]) -> Void) async throws {
+    try await whileRunning { _ in
+      try await listenAndAnnounce()
+      await devices.watch(found)
+    }
+  }
+
+  func setVisible(_ isVisible: Bool) throws {
+    self.isVisible = isVisible
+    try listenAndAnnounce()
+  }
+
+  /// Stops the server whoever still uses it.
+  func shutDown() async {
+    guard let (server, api) = exchange(&running, with: nil) else { return }
+    await onBlockingThreads { server.stop() }
+    await api.discovery.stop()
+  }
+
+  private func addUser(uploads: UploadEndpoints?, port: UInt16, stall: Duration) async throws -> UInt16 {
     let identity: LocalSendIdentity = try await identity()
     if let running {
       users += 1
       return running.server.port
     }
     let api: LocalSendAPI = LocalSendAPI(
-      identity: identity, beacon: Beacon(identity: identity, roster: roster), desk: desk, outgoing: outgoing)
-    let port: UInt16 = desk == nil ? 0 : settings.localsendPort
+      identity: identity, discovery: MulticastDiscovery(identity: identity, devices: devices),
+      uploads: uploads,
+      outgoing: outgoing)
     let server: HTTPServer = try explainingPort(port, option: "--localsend-port") {
       try HTTPServer(
         port: port, interfaces: settings.interfaces, credentials: identity.pem, stall: stall, handler: api)
@@ -50,28 +82,16 @@ actor LocalSendServer {
     return server.port
   }
 
-  func release() async {
+  private func removeUser() async {
     users -= 1
     if users == 0 { await shutDown() }
   }
 
-  /// Stops the server whoever still uses it.
-  func shutDown() async {
-    guard let (server, api) = exchange(&running, with: nil) else { return }
-    await onBlockingThreads { server.stop() }
-    await api.beacon.stop()
-  }
-
-  func setVisible(_ isVisible: Bool) throws {
-    self.isVisible = isVisible
-    try lookAround()
-  }
-
-  /// Listens for announcements and, if this device may be seen, makes one.
-  func lookAround() throws {
+  /// A device that may not be seen only listens.
+  private func listenAndAnnounce() throws {
     guard let (server, api) = running else { return }
-    try api.beacon.listen(on: settings.interfaces)
-    api.beacon.represent(port: isVisible ? server.port : nil, isReceiving: api.desk != nil)
-    api.beacon.announce()
+    try api.discovery.listen(on: settings.interfaces)
+    api.discovery.advertise(port: isVisible ? server.port : nil, isReceiving: api.uploads != nil)
+    api.discovery.announce()
   }
 }

@@ -6,27 +6,22 @@ import NearbyPlatformHTTP
 final class RemoteDevice: Sendable {
   static let prefix: String = "/api/localsend/"
 
-  /// The certificate that every handshake must show: the one given, or else the first one seen.
-  private final class Pin: Sendable {
-    let fingerprint: Locked<Fingerprint?>
-    init(_ fingerprint: Fingerprint?) { self.fingerprint = Locked(fingerprint) }
-  }
-
   private let base: String
   private let client: HTTPClient
-  private let pin: Pin
+  /// The certificate that every handshake must show: the one given, or else the first one seen.
+  private let pinned: Locked<Fingerprint?>
 
   init(at address: Address, isEncrypted: Bool = true, pinning: Fingerprint?, as identity: LocalSendIdentity)
     throws
   {
     let authority: String = address.description.split(separator: "%").joined(separator: "%25")
     base = "\(isEncrypted ? "https" : "http")://\(authority)\(Self.prefix)v2/"
-    let pin: Pin = Pin(pinning)
-    self.pin = pin
+    let pinned: Locked<Fingerprint?> = Locked(pinning)
+    self.pinned = pinned
     client = try HTTPClient(
       .direct(credentials: identity.pem) { certificate in
         let shown: Fingerprint = Fingerprint(certificate: certificate)
-        return pin.fingerprint.withLock { expected in
+        return pinned.withLock { expected in
           expected = expected ?? shown
           return expected == shown
         }
@@ -37,6 +32,10 @@ final class RemoteDevice: Sendable {
   /// nil without TLS.
   func identify(introducing own: DeviceInfo? = nil) async throws -> (alias: String, fingerprint: Fingerprint?)
   {
+    (try await info(introducing: own).alias, pinned.withLock { $0 })
+  }
+
+  func info(introducing own: DeviceInfo? = nil) async throws -> DeviceInfo {
     let reply: HTTPReply = try await client.perform(
       HTTPCall(
         base + (own == nil ? "info" : "register"), body: own.map(Self.json) ?? .none,
@@ -44,7 +43,7 @@ final class RemoteDevice: Sendable {
     guard reply.status == 200, let info = try? DeviceInfo(json: reply.body) else {
       throw NearbyError(.unreachable, "it does not answer as a LocalSend device does")
     }
-    return (info.alias, pin.fingerprint.withLock { $0 })
+    return info
   }
 
   /// Lasts until the other user decides.

@@ -50,6 +50,29 @@ struct SendingTests {
     #expect(phone.requests("upload").isEmpty)
   }
 
+  @Test(arguments: [("mobile", 0), ("desktop", 4), ("headless", 4)])
+  func aMessageThatAnAppShowedIsNotCalledDeclined(type: String, status: Int32) async throws {
+    let phone = try await phone("--decide", "decline", "--device-type", type)
+    #expect(try await desk.run(["send", "--text", "hello", "--to", phone.target]).status == status)
+  }
+
+  @Test func aFileKeepsItsIDAcrossRetriesAndSharesItWithNoOther() async throws {
+    let phone = try await phone("--cut", "trip/b.bin")
+    for _ in 1...2 { #expect(try await sendTrip(to: phone).status == 0) }
+    try await phone.process.waitForEvent("saved", count: 6)
+    let offered = phone.process.events.filter { $0.name == "expected" }
+    let retried = offered.filter { $0["name"] == "trip/b.bin" }.map { $0["id"] }
+    #expect(retried.count == 3 && retried[0] == retried[1])
+    #expect(Set(offered.map { $0["id"] }).count == 6)
+  }
+
+  @Test func smallFilesGoFirst() async throws {
+    try files.write("trip/z.txt", "small")
+    let phone = try await phone()
+    #expect(try await sendTrip(to: phone).status == 0)
+    #expect(try await phone.process.waitForEvent("saved")["name"] == "trip/z.txt")
+  }
+
   @Test func aBusyReceiverAndADamagedUploadAreRetried() async throws {
     let phone = try await phone("--busy", "2", "--damage", "2")
     #expect(try await sendTrip(to: phone).status == 0)
@@ -115,7 +138,8 @@ struct SendingTests {
 
   @Test func anotherCertificateAtATrustedAddressGetsNoRequest() async throws {
     let real = try await phone()
-    #expect(try await desk.run(["trust", real.target, "--as", "phone"]).status == 0)
+    let trust = try await desk.run(["trust", real.target, "--as", "phone"])
+    try #require(trust.status == 0, "\(trust)")
     try await real.process.kill()
     let impostor = try await phone()
     let outcome = try await desk.run(["send", files["trip"], "--to", "phone", "--timeout", "2"])

@@ -1,5 +1,5 @@
-import Foundation
 import FerryTestSupport
+import Foundation
 import Testing
 
 /// Headless Chromium on a lab host, driven over the DevTools pipe.

@@ -1,5 +1,5 @@
-import Foundation
 import FerryTestSupport
+import Foundation
 
 private let pythonTools = "\(repositoryRoot)/.build/test-venv/bin"
 

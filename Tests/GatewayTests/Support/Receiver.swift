@@ -1,5 +1,5 @@
-import Foundation
 import FerryTestSupport
+import Foundation
 import Testing
 
 /// `ferry receive` on host 1 of a new LAN, and clients for its gateways on host 2.

@@ -25,6 +25,7 @@ parser.add_argument("--damage", type=int, default=0, help="damage this many uplo
 parser.add_argument("--cut", help="hang up, once, on the file of this name")
 parser.add_argument("--unwanted", help="give no token for the file of this name")
 parser.add_argument("--decide", choices=["accept", "decline", "never"], default="accept")
+parser.add_argument("--device-type", default="mobile")
 options: argparse.Namespace = parser.parse_args()
 
 GROUP: tuple[str, int] = ("224.0.0.167", 53317)
@@ -39,7 +40,12 @@ def fingerprint(certificate: bytes) -> str:
 def own_info() -> dict[str, object]:
     pem: str = Path(options.identity).read_text()
     certificate: bytes = ssl.PEM_cert_to_DER_cert(pem[pem.index(ssl.PEM_HEADER) :])
-    return {"alias": "Strict Phone", "version": "2.2", "fingerprint": fingerprint(certificate)}
+    return {
+        "alias": "Strict Phone",
+        "version": "2.2",
+        "deviceType": options.device_type,
+        "fingerprint": fingerprint(certificate),
+    }
 
 
 def report(event: str, **fields: object) -> None:
@@ -105,6 +111,8 @@ class Handler(BaseHTTPRequestHandler):
         else:
             expected.update({key: file for key, file in files.items() if file["fileName"] != options.unwanted})
             report("session", port=offer["info"]["port"], files=json.dumps(list(expected.values())))
+            for key, file in expected.items():
+                report("expected", id=key, name=file["fileName"])
             self.answer(200, {"sessionId": SESSION, "files": {key: f"token {key}" for key in expected}})
 
     def upload(self, query: dict[str, str]) -> None:

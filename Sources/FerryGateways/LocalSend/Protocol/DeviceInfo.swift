@@ -17,6 +17,10 @@ package struct DeviceInfo: Codable, Sendable {
 
   var isEncrypted: Bool { `protocol` != "http" }
 
+  /// The apps show a message as soon as it comes. Other programs may ask first, and some of those, such as
+  /// localsendd, call themselves `desktop`.
+  var showsMessagesUnasked: Bool { deviceType == "mobile" }
+
   /// Only an explicit false marks a reply: some apps announce with no flag at all.
   var wantsReply: Bool { announce ?? announcement ?? true }
 

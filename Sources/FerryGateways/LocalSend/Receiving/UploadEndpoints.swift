@@ -16,15 +16,15 @@ final class UploadEndpoints: Sendable {
   }
 
   private let store: Store
-  private let intake: UploadSessions<Details>
+  private let sessions: UploadSessions<Details>
   private let lock: Locked<PINLock?>
 
-  init(_ reception: InboxService, store: Store, identity: LocalSendIdentity, pin: String?, idle: Duration) {
+  init(_ inbox: InboxService, store: Store, identity: LocalSendIdentity, pin: String?, idle: Duration) {
     self.store = store
     lock = Locked(pin.map(PINLock.init))
     let rules: Batch.Rules = Batch.Rules(
       resumes: false, gone: 403, idle: idle, retry: min(idle, GatewayLimits.localSendRetry))
-    intake = UploadSessions(reception, rules: rules) { entry in
+    sessions = UploadSessions(inbox, rules: rules) { entry in
       guard let sender = entry.details, let port = sender.port, port != 0 else { return }
       try? await RemoteDevice(
         at: Address(host: entry.host, port: port), isEncrypted: sender.isEncrypted,
@@ -36,7 +36,7 @@ final class UploadEndpoints: Sendable {
 
   func prepare(_ request: HTTPRequest) throws -> HTTPAction {
     try lock.withLock { try $0?.check(request.query("pin"), from: request.clientHost, at: .now) }
-    return try intake.receiveOffer(request) { json in
+    return try sessions.receiveOffer(request) { json in
       try self.offer(UploadRequest(json: json), from: request)
     } reply: { batch, offer in
       guard offer.text == nil else { return HTTPResponse(status: 204) }
@@ -49,20 +49,22 @@ final class UploadEndpoints: Sendable {
     guard let session = request.query("sessionId"), let id = request.query("fileId"),
       let token = request.query("token")
     else { throw Refusal(400, "sessionId, fileId and token are required.") }
-    guard let entry = intake.entry(session), entry.host == request.clientHost,
+    guard let entry = sessions.entry(session), entry.host == request.clientHost,
       let file = entry.details?.files[id], file.token.matches(token)
     else { throw Refusal(403, "The session, file or token is not valid.") }
     return .receive(try entry.batch.upload(file.index, from: 0, request: request, reply: HTTPResponse()))
   }
 
   func cancel(session: String?, from host: String) {
-    guard let session else { return intake.withdrawOffers(from: host) }
-    if let entry = intake.entry(session), entry.host == host { entry.batch.end(.cancelledBySender) }
+    guard let session else { return sessions.withdrawOffers(from: host) }
+    if let entry = sessions.entry(session), entry.host == host { entry.batch.end(.cancelledBySender) }
   }
 
-  func close() async { await intake.close() }
+  func close() async { await sessions.close() }
 
-  private func offer(_ upload: UploadRequest, from request: HTTPRequest) throws -> UploadSessions<Details>.Offer {
+  private func offer(_ upload: UploadRequest, from request: HTTPRequest) throws
+    -> UploadSessions<Details>.Offer
+  {
     // The fingerprint in the JSON is never used: anyone can copy it.
     let fingerprint: Fingerprint? = request.clientCertificate.map(Fingerprint.init(certificate:))
     let sender: Device = store.device(

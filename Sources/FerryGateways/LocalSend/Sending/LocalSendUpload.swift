@@ -1,55 +1,74 @@
 import FerryKit
 import Nearby
-import NearbyResources
 import NearbyPlatform
 import NearbyPlatformHTTP
+import NearbyResources
 
-/// One attempt to deliver a parcel: the offer, then each wanted file in turn.
+/// One offer to one device: the question, then each wanted file in turn.
 struct LocalSendUpload: Sendable {
-  let parcel: UploadList
   let device: RemoteDevice
+  let fingerprint: Fingerprint
+  /// The device's name, for messages.
+  let peer: String
   let own: DeviceInfo
   let pin: String?
-  let record: DeliveryRecord
-  let sessions: OutgoingSessions
-  let transfer: TrackedTransfer
   let limit: RateLimit?
+  let earlier: EarlierAttempts
+  let sessions: OutgoingSessions
+  let report: LocalSendSender.Report
 
-  private var peer: String { transfer.status.peer.name }
   private var cancelled: NearbyError { NearbyError(.cancelled, "\(peer) cancelled the transfer") }
+  private var noSpace: NearbyError { NearbyError(.noSpace, "\(peer) does not have enough free space") }
 
-  func run() async throws -> Receipt {
-    if let session = record.abandonedSession.withLock({ $0 }) { await close(session) }
-    let remaining: [UploadList.Item] = parcel.items.filter { !isDelivered($0) }
-    guard !remaining.isEmpty else { return receipt(skipping: []) }
-    guard let grant = try await offer(remaining) else {
-      guard parcel.text != nil else { throw NearbyError(.declined, "\(peer) chose none of the files") }
-      transfer.advance(to: remaining[0].version.size)
-      return Receipt(bytes: remaining[0].version.size)
+  /// Reports each item as it ends. An error that is thrown stands for all those that have not.
+  func run(_ candidates: [UploadItem]) async throws {
+    if let session = earlier.abandonedSessions.withLock({ $0[fingerprint] }) { await close(session) }
+    let items: [UploadItem] = try await prepare(candidates)
+    guard !items.isEmpty else { return }
+    // With other files a text is one more file; only alone can it be a message.
+    let message: String? = items.count == 1 ? items[0].list.text : nil
+    guard let grant = try await offer(items.flatMap(\.descriptions), message: message) else {
+      guard message != nil, var item = items.first else {
+        throw NearbyError(.declined, "\(peer) chose none of the files")
+      }
+      item.markDelivered(item.list.files[0])
+      item.showProgress()
+      return await report(item.index, item.conclude())
     }
-    let outcome: [Omission]?
-    do {
-      outcome = try await sessions.during(grant.sessionId) { try await upload(remaining, with: grant) }
-    } catch {
-      await close(grant.sessionId)
-      throw error
-    }
-    guard let failures = outcome else { throw cancelled }
     // A receiver stays busy until every accepted file has come or the session is cancelled.
-    if remaining.contains(where: { grant.files[$0.id] != nil && !isDelivered($0) }) {
-      await close(grant.sessionId)
+    let awaited: Locked<Set<String>> = Locked(Set(grant.files.keys))
+    var failure: (any Error)?
+    do {
+      try await sessions.during(grant.sessionId, cancellation: cancelled) {
+        for item in items {
+          let outcome: Result<Receipt, any Error> = try await upload(item, with: grant, awaited: awaited)
+          await report(item.index, outcome)
+        }
+      }
+    } catch {
+      failure = error
     }
-    if let first = failures.first, !parcel.items.contains(where: isDelivered) {
-      throw NearbyError(.protocolViolation, "cannot send \"\(first.path)\": \(first.reason)")
+    if awaited.withLock({ !$0.isEmpty }) { await close(grant.sessionId) }
+    if let failure { throw failure }
+  }
+
+  /// Returns the items that have something to offer, and reports the others.
+  private func prepare(_ candidates: [UploadItem]) async throws -> [UploadItem] {
+    try await onBlockingThreads {
+      var items: [UploadItem] = []
+      for var item in candidates {
+        try item.prepare()
+        if item.offered.isEmpty { await report(item.index, item.conclude()) } else { items.append(item) }
+      }
+      return items
     }
-    return receipt(skipping: failures)
   }
 
   /// Nil if the receiver wants no upload.
-  private func offer(_ items: [UploadList.Item]) async throws -> UploadGrant? {
-    let request: UploadRequest = UploadRequest(
-      info: own,
-      files: try await onBlockingThreads { try items.map { try parcel.describe($0, record: record) } })
+  private func offer(_ files: [UploadRequest.File], message: String?) async throws -> UploadGrant? {
+    var files: [UploadRequest.File] = files
+    files[0].preview = message
+    let request: UploadRequest = UploadRequest(info: own, files: files)
     var reply: HTTPReply
     do {
       // The PIN is shown only to a device that asks for one.
@@ -65,90 +84,74 @@ struct LocalSendUpload: Sendable {
         throw NearbyError(
           .protocolViolation, "\(peer) answered the offer with something other than LocalSend")
       }
-      return items.contains { grant.files[$0.id] != nil } ? grant : nil
+      return files.contains { grant.files[$0.id] != nil } ? grant : nil
     case 204: return nil
     case 401 where pin == nil:
       throw NearbyError(
         .declined, "\(peer) asks for a PIN. Give it with --pin, or --peer-pin for the outbox.")
     case 401: throw NearbyError(.declined, "\(peer) says that the PIN is wrong")
-    case 403: throw NearbyError(.declined, "\(peer) declined")
+    case 403:
+      // An app also answers so when its user leaves a message's screen by going back.
+      if message != nil, (try? await device.info())?.showsMessagesUnasked == true { return nil }
+      throw NearbyError(.declined, "\(peer) declined")
     case 409:
       throw NearbyError(.interrupted, "\(peer) is busy. Close the last transfer's screen in LocalSend.")
     case 429: throw NearbyError(.declined, "\(peer) has had too many wrong PINs from this device")
-    case 507: throw NearbyError(.noSpace, "\(peer) does not have enough free space")
+    case 507: throw noSpace
     default: throw NearbyError(.protocolViolation, "\(peer) refused the offer (\(explanation(reply)))")
     }
   }
 
-  /// Returns the files that did not arrive.
-  private func upload(_ items: [UploadList.Item], with grant: UploadGrant) async throws -> [Omission] {
-    var failures: [Omission] = []
-    var sent: Int64 = deliveredBytes
-    transfer.advance(to: sent)
-    for item in items {
-      guard let token = grant.files[item.id] else {
-        failures.append(Omission(path: item.path, reason: "\(peer) did not choose it"))
-        continue
-      }
-      var attempts: Int = 0
-      var reply: HTTPReply
-      repeat {
-        attempts += 1
-        let body: HTTPCall.Body = try await onBlockingThreads { [sent] in try self.body(of: item, after: sent)
+  /// Throws only what ends the whole session.
+  private func upload(_ item: UploadItem, with grant: UploadGrant, awaited: Locked<Set<String>>) async throws
+    -> Result<Receipt, any Error>
+  {
+    guard item.offered.contains(where: { grant.files[$0.record.id] != nil }) else {
+      return .failure(NearbyError(.declined, "\(peer) did not choose it"))
+    }
+    var item: UploadItem = item
+    item.showProgress()
+    for (file, record) in item.offered {
+      do {
+        if let reason = try await upload(file, as: record.id, of: item, with: grant) {
+          item.omissions.append(Omission(path: file.path, reason: reason))
+          continue
         }
-        reply = try await device.upload(body, session: grant.sessionId, file: item.id, token: token)
-      } while reply.status == 422 && attempts < GatewayLimits.attempts
-      switch reply.status {
-      case 200:
-        record.delivered.withLock { _ = $0.insert(item.version) }
-        sent += item.version.size
-        transfer.advance(to: sent)
-      case 403, 409: throw cancelled
-      case 408: throw NearbyError(.interrupted, "\(peer) stopped waiting for the upload")
-      case 507: throw NearbyError(.noSpace, "\(peer) does not have enough free space")
-      case 422:
-        failures.append(Omission(path: item.path, reason: "it failed its SHA-256 check on \(peer) each time"))
-      default:
-        failures.append(Omission(path: item.path, reason: "\(peer) did not save it (\(explanation(reply)))"))
+        awaited.withLock { _ = $0.remove(record.id) }
+        item.markDelivered(file)
+        item.showProgress()
+      } catch let error as NearbyError where item.isOwn(error) {
+        item.failure = item.failure ?? error
       }
     }
-    return failures
+    return item.conclude()
   }
 
-  private func body(of item: UploadList.Item, after earlier: Int64) throws -> HTTPCall.Body {
-    let type: String = mediaType(ofName: item.name)
-    guard let source = parcel.source, let index = item.index else {
-      return .bytes(Array((parcel.text ?? "").utf8), type: type)
-    }
-    let reader: Locked<(file: SourceFile, sent: Int64)> = Locked((try SourceFile(index, of: source), earlier))
-    return .stream(length: item.version.size, type: type) { buffer, thread in
-      let wanted: Int = Int(min(Int64(Pace.step(buffer.count, under: limit)), item.version.size))
-      if let hold = Pace.hold(before: wanted, of: transfer, under: limit) { try thread.wait(for: hold) }
-      return try reader.withLock { reader in
-        let count: Int = try reader.file.read(into: .init(rebasing: buffer[..<wanted]))
-        reader.sent += Int64(count)
-        transfer.advance(to: reader.sent)
-        return count
+  /// Returns why the receiver did not take the file, or nil if it did.
+  private func upload(_ file: UploadList.File, as id: String, of item: UploadItem, with grant: UploadGrant)
+    async throws
+    -> String?
+  {
+    guard let token = grant.files[id] else { return "\(peer) did not choose it" }
+    for _ in 0..<GatewayLimits.attempts {
+      let body: HTTPCall.Body = try await onBlockingThreads { try item.body(of: file, limit: limit) }
+      let reply: HTTPReply = try await device.upload(
+        body, session: grant.sessionId, file: id, token: token)
+      switch reply.status {
+      case 200: return nil
+      case 403, 409: throw cancelled
+      case 408: throw NearbyError(.interrupted, "\(peer) stopped waiting for the upload")
+      case 422: continue
+      case 507: throw noSpace
+      default: return "\(peer) did not save it (\(explanation(reply)))"
       }
     }
+    return "it failed its SHA-256 check on \(peer) each time"
   }
 
   private func close(_ session: String) async {
     let isTold: Bool = (try? await device.cancel(session: session)) != nil
-    record.abandonedSession.withLock { $0 = isTold ? nil : session }
-  }
-
-  private func isDelivered(_ item: UploadList.Item) -> Bool {
-    record.delivered.withLock { $0.contains(item.version) }
-  }
-
-  private var deliveredBytes: Int64 { parcel.items.filter(isDelivered).reduce(0) { $0 + $1.version.size } }
-
-  private func receipt(skipping failures: [Omission]) -> Receipt {
-    let renamed: [Rename] = parcel.items.filter { !$0.name.utf8.elementsEqual($0.version.path) }.map {
-      Rename(path: $0.path, newName: LocalPath($0.name))
-    }
-    return Receipt(bytes: deliveredBytes, skipped: parcel.leftOut + failures, renamed: renamed)
+    earlier.abandonedSessions.withLock { $0[fingerprint] = isTold ? nil : session }
   }
 
   private func explanation(_ reply: HTTPReply) -> String {

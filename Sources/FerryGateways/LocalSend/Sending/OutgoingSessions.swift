@@ -2,24 +2,25 @@ import NearbyPlatform
 
 /// The upload sessions that this process has open on other devices, which those may cancel.
 final class OutgoingSessions: Sendable {
-  private let open: Locked<[Secret: @Sendable () -> Void]> = Locked([:])
+  private let isCancelled: Watched<[Secret: Bool]> = Watched([:])
 
-  /// Runs `body`, and cancels it if the receiver cancels `session`. Returns nil in that case.
-  func during<Value: Sendable>(_ session: String, _ body: @escaping @Sendable () async throws -> Value)
-    async throws -> Value?
-  {
-    let work: Task<Value, any Error> = Task(operation: body)
-    open.withLock { $0[Secret(session)] = { work.cancel() } }
-    defer { open.withLock { $0[Secret(session)] = nil } }
-    do {
-      return try await work.cancellableValue
-    } catch is CancellationError where !Task.isCancelled {
-      return nil
+  /// Runs `body`. If the receiver cancels `session`, it is cancelled and `cancellation` is thrown.
+  func during(
+    _ session: String, cancellation: any Error, _ body: @escaping @Sendable () async throws -> Void
+  ) async throws {
+    let key: Secret = Secret(session)
+    isCancelled.update { $0[key] = false }
+    defer { isCancelled.update { $0[key] = nil } }
+    try await interruptible(body) {
+      try await self.isCancelled.wait { $0[key] == true }
+      return cancellation
     }
   }
 
   /// The session's ID has only ever travelled over the pinned connection, so knowing it is proof enough.
   func cancel(_ session: String) {
-    open.withLock { $0.first { $0.key.matches(session) }?.value }?()
+    isCancelled.update { sessions in
+      if let key = sessions.keys.first(where: { $0.matches(session) }) { sessions[key] = true }
+    }
   }
 }

@@ -1,31 +1,41 @@
 import Nearby
-import NearbyResources
 import NearbyPlatform
 import NearbyPlatformHTTP
+import NearbyResources
 import NearbyWire
 
 /// A resource in the only terms that LocalSend has: files with UTF-8 names.
 struct UploadList: Sendable {
-  struct Item: Sendable {
-    /// Its entry in the source; nil for a message.
+  struct File: Sendable {
+    /// Stands for this version of the file, in this send to this device.
+    let key: UInt128
+    /// Its entry in the source; nil for a text.
     let index: Int?
-    let version: DeliveryRecord.Version
+    let path: LocalPath
+    let size: Int64
+    let modified: FileTime?
 
-    var id: String { "f\(index ?? 0)" }
-    var name: String { String(decoding: version.path, as: UTF8.self) }
-    var path: LocalPath { LocalPath(bytes: version.path) }
+    var name: String { String(decoding: path.bytes, as: UTF8.self) }
+
+    fileprivate init(_ index: Int?, path: [UInt8], size: Int64, modified: FileTime?, send: [UInt8]) {
+      let version: String = "/\(size)/\(modified?.seconds ?? 0)/\(modified?.nanoseconds ?? 0)"
+      key = contentDigest(send + path + version.utf8)
+      (self.index, self.path, self.size, self.modified) = (index, LocalPath(bytes: path), size, modified)
+    }
   }
 
   let text: String?
-  let source: SourceTree?
-  private(set) var items: [Item] = []
+  /// The smallest first.
+  private(set) var files: [File] = []
   private(set) var leftOut: [Omission]
+  private let source: SourceTree?
 
-  init(_ resource: Resource) throws {
+  init(_ resource: Resource, for device: Fingerprint) throws {
     (text, source, leftOut) = (resource.text, resource.tree, resource.leftOut)
+    let send: [UInt8] = resource.id.bytes + device.text.utf8
     if let text {
-      let name: [UInt8] = Array("\(Secret().text).txt".utf8)
-      items = [Item(index: nil, version: .init(path: name, size: Int64(text.utf8.count), modified: .now))]
+      let name: [UInt8] = Array("\(resource.id).txt".utf8)
+      files = [File(nil, path: name, size: Int64(text.utf8.count), modified: nil, send: send)]
       return
     }
     guard let manifest = source?.manifest else {
@@ -36,40 +46,42 @@ struct UploadList: Sendable {
       let (entry, path): (Manifest.Attributes, [UInt8]) = (manifest[index], manifest.path(of: index))
       if entry.kind == .file {
         let modified: FileTime = FileTime(seconds: entry.seconds, nanoseconds: entry.nanoseconds)
-        items.append(Item(index: index, version: .init(path: path, size: entry.size, modified: modified)))
+        files.append(File(index, path: path, size: entry.size, modified: modified, send: send))
       } else if entry.kind == .link || index + 1 == manifest.count || manifest.parent(of: index + 1) != index
       {
         let kind: String = entry.kind == .link ? "a link" : "an empty folder"
         leftOut.append(Omission(path: LocalPath(bytes: path), reason: "LocalSend cannot carry \(kind)"))
       }
     }
-    guard items.count <= GatewayLimits.offerFiles else {
+    guard files.count <= GatewayLimits.offerFiles else {
       throw NearbyError(
         .limitExceeded,
         "LocalSend takes at most \(GatewayLimits.offerFiles) files at a time. Send an archive instead.")
     }
+    files.sort { $0.size < $1.size }
   }
 
-  /// Reads the file if its digest is not yet in `record`. Blocks.
-  func describe(_ item: Item, record: DeliveryRecord) throws -> UploadRequest.File {
-    var file: UploadRequest.File = UploadRequest.File(
-      id: item.id, fileName: item.name, size: item.version.size, fileType: mediaType(ofName: item.name),
-      preview: text)
-    guard let source, let index = item.index else { return file }
-    let digest: String =
-      try record.digests.withLock { $0[item.version] } ?? Self.digest(SourceFile(index, of: source))
-    record.digests.withLock { $0[item.version] = digest }
-    file.sha256 = digest
-    file.metadata = .init(modified: item.version.modified.timestamp)
-    return file
+  /// About how much of an offer's JSON it fills. No file counts for less than its share of a full offer.
+  var offerBytes: Int {
+    let share: Int = GatewayLimits.offerBytes / GatewayLimits.offerFiles + 1
+    let besidesName: Int = 280
+    return files.reduce(0) { $0 + max(share, besidesName + $1.path.bytes.count) }
   }
 
-  private static func digest(_ file: SourceFile) throws -> String {
+  /// Nil for a text. Blocks.
+  func open(_ file: File) throws -> SourceFile? {
+    guard let source, let index = file.index else { return nil }
+    return try SourceFile(index, of: source)
+  }
+
+  /// Nil for a text. Blocks.
+  func sha256(of file: File) throws -> String? {
+    guard let content = try open(file) else { return nil }
     let hasher: SHA256Hasher = try SHA256Hasher()
-    let buffer: Buffer = Buffer(capacity: Int(min(file.length, Int64(Buffer.pooledCapacity))))
-    while !file.isAtEnd {
+    let buffer: Buffer = Buffer(capacity: Int(min(file.size, Int64(Buffer.pooledCapacity))))
+    while content.remaining > 0 {
       try Task.checkCancellation()
-      try buffer.withStorage { hasher.update(.init(rebasing: $0[..<(try file.read(into: $0))])) }
+      try buffer.withStorage { hasher.update(.init(rebasing: $0[..<(try content.read(into: $0))])) }
     }
     return hexadecimal(hasher.finish())
   }

@@ -1,5 +1,5 @@
-import NearbyResources
 import NearbyPlatform
+import NearbyResources
 import NearbyWire
 
 /// What is shared: the items that the user named, as they were when the share began.

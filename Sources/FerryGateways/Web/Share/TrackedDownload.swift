@@ -32,8 +32,8 @@ final class TrackedDownload: HTTPBodySource {
         guard !request.isAbandoned else { throw CancellationError() }
         position += try content.skip(range.lowerBound - position)
       }
-      let count: Int = Int(min(Int64(Pace.step(buffer.count, under: limit)), range.upperBound - position))
-      if let hold = Pace.hold(before: count, of: transfer, under: limit) { try request.wait(for: hold) }
+      let wanted: Int = Int(min(Int64(buffer.count), range.upperBound - position))
+      let count: Int = try Throttle(transfer: transfer, limit: limit).allow(wanted, block: request.wait)
       guard !transfer.isCancelled else { throw CancellationError() }
       let filled: Int = try content.read(into: .init(rebasing: buffer[..<count]))
       position += Int64(filled)

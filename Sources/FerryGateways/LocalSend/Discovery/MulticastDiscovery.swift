@@ -4,14 +4,13 @@ import Nearby
 import NearbyPlatform
 
 /// Announces this device by multicast, and lists the devices that it hears of once they prove themselves.
-final class Beacon: Sendable {
+final class MulticastDiscovery: Sendable {
   /// Every device's multicast port, whichever TCP port it serves on.
   static let port: UInt16 = 53317
 
   private struct State {
     var groups: MulticastGroups?
     var probing: Set<Address> = []
-    var burst: Task<Void, any Error>?
     /// The port of this device's server, once it may be told to others.
     var serverPort: UInt16?
     /// Whether the server takes files, and so wants to be listed by whoever asks.
@@ -19,13 +18,15 @@ final class Beacon: Sendable {
   }
 
   private let identity: LocalSendIdentity
-  private let roster: Roster
+  private let devices: VerifiedDevices
   private let state: Locked<State> = Locked(State())
+  /// Counts the bursts of announcements. Each ends the one before it.
+  private let bursts: Watched<Int> = Watched(0)
   private let tasks: TaskQueue = TaskQueue()
 
-  init(identity: LocalSendIdentity, roster: Roster) {
+  init(identity: LocalSendIdentity, devices: VerifiedDevices) {
     self.identity = identity
-    self.roster = roster
+    self.devices = devices
   }
 
   /// Joins the groups, unless that has been done.
@@ -46,20 +47,20 @@ final class Beacon: Sendable {
   }
 
   /// A nil `port` keeps this device from announcing itself or answering.
-  func represent(port: UInt16?, isReceiving: Bool) {
+  func advertise(port: UInt16?, isReceiving: Bool) {
     state.withLock { ($0.serverPort, $0.isReceiving) = (port, isReceiving) }
   }
 
   /// Others answer by calling this device's server, so this is also how to ask who is there.
   func announce(after delay: Duration = .zero) {
-    let burst: Task<Void, any Error> = Task {
-      try await Task.sleep(for: delay)
-      for pause in GatewayLimits.announcementPauses {
-        try await Task.sleep(for: pause)
-        self.multicast(wantingReply: true)
-      }
+    let burst: Int = bursts.update { count in
+      count += 1
+      return count
     }
-    state.withLock { exchange(&$0.burst, with: burst) }?.cancel()
+    tasks.add { [self] in
+      try? await race(
+        { try await self.sendBurst(after: delay) }, { try await self.bursts.wait { $0 != burst } })
+    }
   }
 
   /// Calls the device that `info` claims is at `host`, to learn its certificate.
@@ -81,9 +82,9 @@ final class Beacon: Sendable {
         let (alias, fingerprint): (String, Fingerprint?) = try await device.identify(
           introducing: ownPort.map(identity.info))
         guard let fingerprint, fingerprint != identity.fingerprint, info.isPassing != true else {
-          return roster.remove(address)
+          return devices.remove(address)
         }
-        roster.add(Device(id: fingerprint.id, name: alias), at: address)
+        devices.add(Device(id: fingerprint.id, name: alias), at: address)
       } catch {
         // Older apps accept an answer by multicast when their server cannot be reached.
         if ownPort != nil { multicast(wantingReply: false) }
@@ -94,7 +95,6 @@ final class Beacon: Sendable {
   func stop() async {
     let old: State = state.withLock { exchange(&$0, with: State()) }
     old.groups?.stop()
-    old.burst?.cancel()
     await tasks.stop()
   }
 
@@ -106,6 +106,14 @@ final class Beacon: Sendable {
     // Another command of this home is looking around, and has pointed the apps at its passing port.
     if state.withLock({ $0.isReceiving && $0.serverPort != info.port }) && info.isPassing == true {
       announce(after: GatewayLimits.reclaimDelay)
+    }
+  }
+
+  private func sendBurst(after delay: Duration) async throws {
+    try await Task.sleep(for: delay)
+    for pause in GatewayLimits.announcementPauses {
+      try await Task.sleep(for: pause)
+      multicast(wantingReply: true)
     }
   }
 

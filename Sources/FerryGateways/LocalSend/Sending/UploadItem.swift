@@ -1,0 +1,101 @@
+import FerryKit
+import Nearby
+import NearbyPlatform
+import NearbyPlatformHTTP
+import NearbyResources
+
+/// One resource of an offer, and what has become of its files in this attempt.
+struct UploadItem: Sendable {
+  /// Its place in the caller's list.
+  let index: Int
+  let list: UploadList
+  let transfer: TrackedTransfer
+  /// The files to offer, once `prepare` has run.
+  private(set) var offered: [(file: UploadList.File, record: EarlierAttempts.FileRecord)] = []
+  /// The files that the receiver did not take.
+  var omissions: [Omission] = []
+  /// The first reason on this side why a file cannot go. It fails the item, once the other files have gone.
+  var failure: NearbyError?
+  private var delivered: (count: Int, bytes: Int64) = (0, 0)
+  private let earlier: EarlierAttempts
+
+  init(_ index: Int, list: UploadList, transfer: TrackedTransfer, earlier: EarlierAttempts) {
+    (self.index, self.list, self.transfer, self.earlier) = (index, list, transfer, earlier)
+  }
+
+  /// Finds the files that have yet to go, and reads them for their checksums. Blocks.
+  mutating func prepare() throws {
+    for file in list.files {
+      var record: EarlierAttempts.FileRecord = earlier[file]
+      if record.isDelivered {
+        markDelivered(file)
+        continue
+      }
+      do {
+        try checkNotCancelled()
+        record.sha256 = try record.sha256 ?? list.sha256(of: file)
+        earlier.remember(record, of: file)
+        offered.append((file, record))
+      } catch let error as NearbyError {
+        failure = failure ?? error
+      }
+    }
+  }
+
+  var descriptions: [UploadRequest.File] {
+    offered.map { file, record in
+      UploadRequest.File(
+        id: record.id, fileName: file.name, size: file.size, fileType: mediaType(ofName: file.name),
+        sha256: record.sha256,
+        metadata: file.modified.map { .init(modified: $0.timestamp) })
+    }
+  }
+
+  /// Blocks. It and the body's reads throw a `NearbyError` if the file changes or the item is cancelled.
+  func body(of file: UploadList.File, limit: RateLimit?) throws -> HTTPCall.Body {
+    try checkNotCancelled()
+    let type: String = mediaType(ofName: file.name)
+    guard let opened = try list.open(file) else { return .bytes(Array((list.text ?? "").utf8), type: type) }
+    let content: Locked<SourceFile> = Locked(opened)
+    return .stream(length: file.size, type: type) { buffer, thread in
+      let wanted: Int = Int(min(Int64(buffer.count), file.size))
+      let allowed: Int = try Throttle(transfer: transfer, limit: limit).allow(wanted, block: thread.wait)
+      try checkNotCancelled()
+      return try content.withLock { content in
+        let count: Int = try content.read(into: .init(rebasing: buffer[..<allowed]))
+        transfer.advance(to: delivered.bytes + file.size - content.remaining)
+        return count
+      }
+    }
+  }
+
+  mutating func markDelivered(_ file: UploadList.File) {
+    earlier.remember(.init(isDelivered: true), of: file)
+    delivered = (delivered.count + 1, delivered.bytes + file.size)
+  }
+
+  /// Whether `error` concerns this item alone, and leaves the session fit for the others.
+  func isOwn(_ error: NearbyError) -> Bool {
+    [.sourceChanged, .sourceUnreadable].contains(error.code)
+      || error.code == .cancelled && transfer.isCancelled
+  }
+
+  func showProgress() { transfer.advance(to: delivered.bytes) }
+
+  /// The item's outcome. After a receipt nothing is remembered of it.
+  func conclude() -> Result<Receipt, any Error> {
+    if let failure { return .failure(failure) }
+    if let first = omissions.first, delivered.count == 0 {
+      return .failure(NearbyError(.protocolViolation, "cannot send \"\(first.path)\": \(first.reason)"))
+    }
+    earlier.forget(list)
+    let renamed: [Rename] = list.files.filter { !$0.name.utf8.elementsEqual($0.path.bytes) }.map {
+      Rename(path: $0.path, newName: LocalPath($0.name))
+    }
+    return .success(Receipt(bytes: delivered.bytes, skipped: list.leftOut + omissions, renamed: renamed))
+  }
+
+  private func checkNotCancelled() throws {
+    if transfer.isCancelled { throw NearbyError(.cancelled, "cancelled") }
+  }
+}

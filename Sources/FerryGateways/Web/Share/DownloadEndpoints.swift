@@ -1,0 +1,65 @@
+import FerryHome
+import FerryKit
+import NearbyPlatform
+import NearbyPlatformHTTP
+import NearbyResources
+
+/// Answers a browser's requests for what is shared.
+struct DownloadEndpoints: Sendable {
+  let catalog: Catalog
+  let service: Service
+  let limit: RateLimit?
+  /// Reports the downloads that have ended.
+  let tasks: TaskQueue = TaskQueue()
+
+  func respond(to request: HTTPRequest, path: [Substring]) throws -> HTTPResponse {
+    guard request.isRead else { throw Refusal(405, "This link is only for downloading.") }
+    if path == ["info"] {
+      return HTTPResponse(headers: ["Content-Type": "application/json"], body: .bytes(catalog.listing))
+    }
+    if path == ["all"] { return try serve(catalog.everything, request) }
+    guard path.count == 2, path[0] == "items", let index = Int(path[1]), catalog.items.indices.contains(index)
+    else { throw Refusal.notFound }
+    return try serve(catalog.items[index], request)
+  }
+
+  private func serve(_ item: Catalog.Item, _ request: HTTPRequest) throws
+    -> HTTPResponse
+  {
+    let content: any Download
+    do {
+      content = try catalog.open(item)
+    } catch {
+      service.report(.warning("\(error). Run ferry share again to offer it as it is now."))
+      throw Refusal(410, "The file has changed or gone since it was shared.")
+    }
+    let tag: String = catalog.entityTag
+    var response: HTTPResponse = HTTPResponse(headers: [
+      "Content-Type": item.isArchive ? "application/zip" : "application/octet-stream",
+      "Content-Disposition": item.disposition, "Accept-Ranges": "bytes", "ETag": tag,
+    ])
+    var range: Range<Int64> = 0..<content.length
+    let asked: String? = request.header("If-Range") ?? tag == tag ? request.header("Range") : nil
+    switch ByteRange(header: asked, length: content.length) {
+    case .whole:
+      break
+    case .part(let part):
+      range = part
+      response.status = 206
+      response.headers["Content-Range"] = "bytes \(part.lowerBound)-\(part.upperBound - 1)/\(content.length)"
+    case .unsatisfiable:
+      return HTTPResponse(status: 416, headers: ["Content-Range": "bytes */\(content.length)"])
+    }
+    let length: Int64 = range.upperBound - range.lowerBound
+    var body: TrackedDownload?
+    if request.method == "GET" {
+      let transfer: TrackedTransfer = service.transfers.begin(
+        .outgoing, name: printable(item.fileName), peer: request.browser, total: length)
+      body = TrackedDownload(
+        content, range: range, request: request, transfer: transfer, limit: limit,
+        tasks: tasks)
+    }
+    response.body = .stream(body, length: length)
+    return response
+  }
+}

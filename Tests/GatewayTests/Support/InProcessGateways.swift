@@ -1,0 +1,44 @@
+import FerryHome
+import FerryKit
+import FerryTestSupport
+import NearbyPlatform
+
+@testable import FerryGateways
+
+/// Both gateways in this process, on loopback, accepting everything.
+struct InProcessGateways {
+  let service: Service
+  let web: Client
+  let localsendAddress: String
+  let home: Scratch
+  let events: Locked<[Event]>
+
+  var localsend: Client { Client(base: "https://\(localsendAddress)/api/localsend/v2") }
+}
+
+func withGateways(
+  stall: Duration = .seconds(600), idle: Duration = .seconds(600),
+  _ body: (InProcessGateways) async throws -> Void
+) async throws {
+  try requireLab()
+  let home = try Scratch()
+  var settings = Settings(home: home.localPath(), name: "desk")
+  (settings.port, settings.webPort, settings.localsendPort) = (0, 0, 0)
+  (settings.interfaces, settings.accept, settings.hidden, settings.notify) = (["lo"], .all, true, false)
+  let events = Locked<[Event]>([])
+  let report: @Sendable (Event) -> Void = { event in events.withLock { $0.append(event) } }
+  try await Service.run(Home(settings), report: report) { service in
+    let inbox = try await InboxService(service)
+    let web = try WebReceiver(inbox, settings: settings, stall: stall, idle: idle)
+    let localsend = try await LocalSendReceiver(
+      inbox, service: service, route: LocalSendTransport(settings), stall: stall, idle: idle)
+    let serving = Task { try await service.serve([inbox, web, localsend]) }
+    defer { serving.cancel() }
+    try await body(
+      InProcessGateways(
+        service: service, web: Client(base: web.site.links[0]),
+        localsendAddress: "127.0.0.1:\(localsend.port)", home: home, events: events))
+    serving.cancel()
+    _ = await serving.result
+  }
+}
