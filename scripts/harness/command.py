@@ -24,9 +24,8 @@ class Command:
         self._errors: Path = self._output.with_suffix(".stderr")
         self._output.parent.mkdir(exist_ok=True)
         self._output.touch()
-        self.process: Process = lab.start(
-            device.host, f"exec {device.command} --name {device.host} --json {arguments} >{self._output} 2>{self._errors}"
-        )
+        program: str = f"{device.command} --name {device.host} --json"
+        self.process: Process = lab.start(device.host, f"exec {program} {arguments} >{self._output} 2>{self._errors}")
 
     def events(self, *kinds: str, **values: object) -> list[Event]:
         """Those so far of the given kinds, or of any, that have the given values."""
@@ -49,9 +48,7 @@ class Command:
         return self.events(kind, **values)[0]
 
     def wait_for_bytes(self, count: int) -> None:
-        lab.wait_for(
-            f"{count} bytes from {self.label}", lambda: any(event["bytes"] >= count for event in self.events("progress"))
-        )
+        lab.wait_for(f"{count} bytes", lambda: any(event["bytes"] >= count for event in self.events("progress")))
 
     def exit_status(self) -> int:
         lab.wait_for(f"the end of {self.label}", lambda: self.process.poll() is not None, pause=0.002)
@@ -92,4 +89,4 @@ def drop(folder: Path, device: Device) -> None:
 
 def wait_until_sent(device: Device, seconds: float = 60) -> None:
     # An item that has just moved comes back if a last check fails, so the folder alone does not tell.
-    lab.wait_for("the outbox to empty", lambda: not any(device.outbox.iterdir()) and not status(device)["outbox"], seconds)
+    lab.wait_for("the outbox to empty", lambda: device.has_empty_outbox() and not status(device)["outbox"], seconds)

@@ -23,6 +23,7 @@ FORMATS: dict[str, Format] = {
     "ntfs": Format("mkfs.ntfs --quiet --force --quick", "-t ntfs-3g -o loop,windows_names"),
 }
 FILE_SYSTEMS: list[str] = [*FORMATS, "sshfs"]
+SFTP_SERVER: str = "/usr/lib/openssh/sftp-server"
 # xfs takes no less.
 IMAGE_BYTES: int = 300 * MIB
 
@@ -81,7 +82,7 @@ class Share:
     def __init__(self) -> None:
         self.path: Path = _mount_point("sshfs")
         self._server: Path = WORK / "sftp-server"
-        self._server.write_text(f"#!/bin/sh\necho $$ >{self._server}.pid\ntrap '' XFSZ\nexec /usr/lib/openssh/sftp-server\n")
+        self._server.write_text(f"#!/bin/sh\necho $$ >{self._server}.pid\ntrap '' XFSZ\nexec {SFTP_SERVER}\n")
         self._server.chmod(0o755)
         (WORK / "served").mkdir()
         run(None, f"sshfs -o ssh_command={self._server} server:{WORK}/served {self.path} &>{WORK}/sshfs.log")

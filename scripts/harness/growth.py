@@ -38,14 +38,14 @@ def _send(bench: Bench, make: Callable[[Path], None], options: str = "") -> Cost
         run(SENDER, f"/usr/bin/time -f %M -o {folder}/peak {sender.command} send {source} --to {receiver.target} {options}")
         seconds: float = time.perf_counter() - began
         cost: Cost = Cost(seconds, int((folder / "peak").read_text()) / 1024, status_mebibytes(process.pid, "VmHWM"))
-    run(None, f"diff -rq {source} {receiver.home}/Inbox/item >&2")
+    run(None, f"diff -rq {source} {receiver.inbox}/item >&2")
     if source.is_file():
         source.unlink()
-        (receiver.home / "Inbox" / "item").unlink()
+        (receiver.inbox / "item").unlink()
     return cost
 
 
-def _tenfold(small: tuple[str, Cost], large: tuple[str, Cost], mebibytes: int) -> Result:
+def tenfold(small: tuple[str, Cost], large: tuple[str, Cost], mebibytes: int) -> Result:
     ratio: float = large[1].seconds / small[1].seconds
     return Result(
         small[1].figures(small[0]) | large[1].figures(large[0]) | {"time ratio": ratio},
@@ -55,7 +55,7 @@ def _tenfold(small: tuple[str, Cost], large: tuple[str, Cost], mebibytes: int) -
 
 
 def huge(bench: Bench) -> Result:
-    return _tenfold(
+    return tenfold(
         ("512 MiB", _send(bench, lambda path: inputs.make_random(path, 512))),
         ("5 GiB", _send(bench, lambda path: inputs.make_random(path, 5120))),
         mebibytes=64,
@@ -63,7 +63,7 @@ def huge(bench: Bench) -> Result:
 
 
 def many(bench: Bench) -> Result:
-    return _tenfold(
+    return tenfold(
         ("20,000", _send(bench, inputs.make_tree)),
         ("200,000", _send(bench, lambda path: inputs.make_tree(path, 200_000))),
         mebibytes=128,

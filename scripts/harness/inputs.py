@@ -5,6 +5,8 @@ from pathlib import Path
 
 from .lab import MIB
 
+LOOSE_BYTES: int = 20_000
+
 
 def log_text(rng: random.Random, size: int) -> bytes:
     words: list[str] = ["".join(rng.choices("etaoinshrdlucmfw", k=rng.randint(3, 9))) for _ in range(400)]
@@ -54,15 +56,31 @@ def make_edited(path: Path) -> None:
     path.write_bytes(old[: 5 * MIB + 7] + b"x" * 1024 + old[5 * MIB + 7 :])
 
 
+def _bytes_for(name: str, size: int) -> bytes:
+    return random.Random(name).randbytes(size)
+
+
 def make_file(path: Path, size: int) -> Path:
     """Random bytes, which differ from name to name."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(random.Random(path.name).randbytes(size))
+    path.write_bytes(_bytes_for(path.name, size))
     return path
 
 
-def make_loose(folder: Path, files: int, size: int = 20_000) -> list[Path]:
-    return [make_file(folder / f"photo-{number:05}.jpg", size) for number in range(files)]
+def _loose_names(files: int) -> list[str]:
+    return [f"photo-{number:05}.jpg" for number in range(files)]
+
+
+def make_loose(folder: Path, files: int, size: int = LOOSE_BYTES) -> list[Path]:
+    return [make_file(folder / name, size) for name in _loose_names(files)]
+
+
+def loose_faults(folder: Path, files: int) -> list[str]:
+    """The names in which a folder differs from what `make_loose` writes."""
+    found: set[str] = {path.name for path in folder.iterdir()} - {".ferry"}
+    if strays := found.symmetric_difference(_loose_names(files)):
+        return sorted(strays)
+    return [name for name in found if (folder / name).read_bytes() != _bytes_for(name, LOOSE_BYTES)]
 
 
 def make_album(path: Path) -> Path:

@@ -114,6 +114,11 @@ class Device:
         wait_for_port(FERRY_PORT, self.host)
         return process
 
+    def has_empty_outbox(self) -> bool:
+        # Stops at the first name, since benchmarks ask this of a very full folder.
+        with os.scandir(self.outbox) as entries:
+            return all(entry.name == ".ferry" for entry in entries)
+
 
 def strangers(ferry: str, folder: Path, receiving_ferry: str | None = None) -> tuple[Device, Device]:
     """A sender and a receiver, which runs the same program unless another is given."""

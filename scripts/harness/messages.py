@@ -9,8 +9,14 @@ from .lab import RECEIVER, SENDER, run, start, stopping
 from .rows import Bench, Result
 
 
+def example_beside(ferry: Path) -> Path | None:
+    # Release 0f03546 has the shorter name.
+    candidates: list[Path] = [ferry.with_name(name) for name in ("nearby-round-trip", "round-trip")]
+    return next((path for path in candidates if path.exists()), None)
+
+
 def round_trip(bench: Bench) -> Result:
-    program: Path = Path(bench.ferry).with_name("nearby-round-trip")
+    program: Path | None = example_beside(Path(bench.ferry))
     laps: list[dict[str, float]] = []
     for _ in range(bench.rounds):
         with stopping(start(RECEIVER, f"exec {program} serve", subprocess.PIPE)) as server:

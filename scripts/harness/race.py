@@ -13,7 +13,7 @@ from pathlib import Path
 
 from . import inputs, lab
 from .lab import ADDRESSES, MIB, RECEIVER, SENDER, Device, Process, run, start
-from .rows import MEMORY, Bench, Result
+from .rows import MEMORY, Bench, Result, median_ratio
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,20 @@ class Race:
         peers: list[str] = [
             tool for tool in self.peers if bench.includes(tool) and (tool != "croc" or shutil.which("croc"))
         ]
-        laps: dict[str, list[float]] = self._laps(bench, [*peers, "ferry"])
+        laps: dict[str, list[float]] = self._laps(bench, [*peers, *bench.ferries])
         medians: dict[str, float] = {tool: statistics.median(values) for tool, values in laps.items()}
         unit: str = "KiB" if self.counts_bytes else "s"
         figures: dict[str, float] = {f"{tool} {unit}": median for tool, median in medians.items()}
+        if bench.baseline:
+            figures["baseline/ferry"] = median_ratio(laps["baseline"], laps["ferry"])
         rivals: list[str] = [tool for tool in peers if tool != "raw"]
         if not rivals:
             return Result(figures, "a peer to compare with", False)
         best: str = min(rivals, key=medians.__getitem__)
-        ratio: float = statistics.median(peer / ferry for peer, ferry in zip(laps[best], laps["ferry"]))
+        ratio: float = median_ratio(laps[best], laps["ferry"])
         return Result(figures | {f"{best}/ferry": ratio}, f"ratio at least {self.target}", ratio >= self.target)
 
     def _laps(self, bench: Bench, tools: list[str]) -> dict[str, list[float]]:
-        laps: dict[str, list[float]] = {tool: [] for tool in tools}
         with ExitStack() as stack:
             folder: Path = (
                 bench.folder() if self.is_on_disk else Path(stack.enter_context(tempfile.TemporaryDirectory(dir=MEMORY)))
@@ -53,10 +54,9 @@ class Race:
                 stack.enter_context(lab.limited_to(self.rate))
             if self.delay_milliseconds:
                 stack.enter_context(lab.delayed_by(self.delay_milliseconds, bench.folder()))
-            for number in range(bench.rounds):
-                turn: int = number % len(tools)
-                for tool in tools[turn:] + tools[:turn]:
-                    laps[tool].append(self._lap(bench, tool, folder / "item"))
+            laps: dict[str, list[float]] = bench.take_turns(
+                {tool: functools.partial(self._lap, bench, tool, folder / "item") for tool in tools}
+            )
         return laps
 
     def _lap(self, bench: Bench, tool: str, source: Path) -> float:
@@ -82,7 +82,7 @@ class Race:
 
 
 @functools.cache
-def _ssh_options(work: Path) -> str:
+def ssh_options(work: Path) -> str:
     """Starts the receiver's sshd, once. The cipher is ssh's fastest on processors with AES."""
     Path("/run/sshd").mkdir(exist_ok=True)
     run(None, f"cd {work}; for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done")
@@ -102,8 +102,8 @@ def _prepare(bench: Bench, tool: str, source: Path, inbox: Path) -> tuple[str, P
     """Starts the tool's waiting side where it has one, and returns the command to time."""
     address: str = ADDRESSES[RECEIVER]
     server: Process
-    if tool == "ferry":
-        pair: tuple[Device, Device] = lab.trusting_pair(bench.ferry, bench.folder())
+    if tool in bench.ferries:
+        pair: tuple[Device, Device] = lab.trusting_pair(bench.ferries[tool], bench.folder())
         conflict: str = "--on-conflict replace" if (inbox / source.name).exists() else ""
         server = pair[1].receive(f"receive --inbox {inbox} {conflict}")
         return f"{pair[0].command} send {source} --to {pair[1].target}", server
@@ -119,7 +119,7 @@ def _prepare(bench: Bench, tool: str, source: Path, inbox: Path) -> tuple[str, P
         server = start(SENDER, f"exec {croc} send {source}")
         time.sleep(2)
         return f"ip netns exec {RECEIVER} {croc} --yes --overwrite --ip {ADDRESSES[SENDER]}:9009 --out {inbox}", server
-    options: str = _ssh_options(bench.work)
+    options: str = ssh_options(bench.work)
     tar: str = f"tar -b 512 -C {source.parent} -c {source.name}"
     return {
         "rsync": f"rsync -a -e 'ssh {options}' {source} {address}:{inbox}/",

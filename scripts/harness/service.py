@@ -37,8 +37,8 @@ class Link:
 def _ferry(bench: Bench) -> Iterator[Link]:
     sender, receiver = lab.trusting_pair(bench.ferry, bench.folder())
     with stopping(receiver.receive("run")) as process, stopping(sender.receive("run")):
-        lab.wait_for("the outbox", (sender.home / "Outbox").exists)
-        yield Link(sender.home / "Outbox", receiver.home / "Inbox", process)
+        lab.wait_for("the outbox", sender.outbox.exists)
+        yield Link(sender.outbox, receiver.inbox, process)
 
 
 @contextmanager
@@ -93,7 +93,7 @@ def outbox(bench: Bench) -> Result:
             time.sleep(1)
             laps.append(link.carry(f"file{number}"))
         figures[f"{tool} ms"] = statistics.median(laps) * 1000
-    return Result(figures, "at most 200 ms", figures["ferry ms"] <= 200)
+    return Result(figures, "at most 100 ms", figures["ferry ms"] <= 100)
 
 
 def status_mebibytes(process: int, field: str) -> float:

@@ -12,10 +12,13 @@ from .lab import ADDRESSES, RECEIVER, SENDER, Device
 from .versions import CRAWL, FILM_BYTES, start_chat
 
 # Whether these come depends on timing, so they count only where the day waits for one.
-INCIDENTAL_EVENTS: set[str] = {"progress", "waiting", "peer-found", "peer-lost", "notice", "warning", "detail", "finding"}
+INCIDENTAL_EVENTS: set[str] = {"progress", "waiting", "peer-found", "peer-lost", "notice", "warning"}
 INCIDENTAL_KEYS: set[str] = {"rate"}
 # The values of these, and of every switch, are the same on every run. Of other keys only the type is.
-STEADY_KEYS: set[str] = {"action", "direction", "entries", "identical", "kind", "name", "outcome", "peer", "standing", "total"}
+STEADY_KEYS: set[str] = {
+    *["action", "direction", "kind", "outcome", "standing"],
+    *["entries", "identical", "name", "peer", "total"],
+}
 SHORT_ID: re.Pattern[str] = re.compile(r"\b[0-9A-Z]{8}\b")
 
 
@@ -125,7 +128,8 @@ class Day:
         inputs.make_file(self._ada.outbox / "@nobody" / "stray", 100)
         self._await(watching, "warning")
         inputs.make_file(self._ada.outbox / "dropped", 100)
-        lab.wait_for("the drop", lambda: (self._ada.sent / "dropped").exists() and len(status(self._ada)["outbox"]) == 1)
+        watching.wait_for("delivered")
+        lab.wait_for("the move to Sent", lambda: len(status(self._ada)["outbox"]) == 1)
         receiving.wait_for("received", name="dropped")
         self._await(watching, "peer-found", name=RECEIVER)
         self._do("status while watching", self._ada, "status")
