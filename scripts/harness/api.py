@@ -1,24 +1,66 @@
 """The check of the public Swift API, from the place of an app that depends on the libraries."""
 
+import json
 import re
 from pathlib import Path
+from typing import Any
 
 from .checks import WORK, expect
 from .lab import REPOSITORY, SENDER, run
 from .releases import CACHE, MATERIALS, SWIFT_BUILD, Release
 
 APP: Path = MATERIALS / "App"
+LIBRARIES: list[str] = ["Nearby", "NearbyResources", "NearbyHTTP"]
+# `Nearby.LocalPath` is declared in this module, which apps never name. Release 0f03546 calls it Platform.
+PLATFORM: str = "NearbyPlatform"
+
+Node = dict[str, Any]
 
 
 def _search_paths(tree: Path, products: Path) -> str:
     folders: list[Path] = [products / "Modules", *(path.parent for path in tree.glob("Sources/*/module.modulemap"))]
-    return " ".join(f"-I '{folder}'" for folder in folders)
+    return " ".join(f"-I '{folder}'" for folder in folders) + f" -module-cache-path '{CACHE}/modules'"
+
+
+def _public_part(node: Node) -> Node:
+    children: list[Node] = [
+        _public_part(child)
+        for child in node.get("children", [])
+        if not (child.get("isInternal") or child.get("isExternal") or child["kind"] == "Import")
+    ]
+    # The libraries have no public protocol.
+    conformances: list[Node] = [one for one in node.get("conformances", []) if not re.match(r"s:\d+Nearby", one["usr"])]
+    parts: Node = {"children": children, "conformances": conformances}
+    return {key: parts.get(key, value) for key, value in node.items()}
+
+
+def _describe(tree: Path, products: Path, output: Path) -> Path:
+    """Writes the public API as swift-api-digester describes it.
+
+    `swift package diagnose-api-breaking-changes` runs the same tool, and so counts `package` declarations as API.
+    """
+    platform: str = PLATFORM if (tree / "Sources" / PLATFORM).exists() else "Platform"
+    modules: str = " ".join(f"-module {name}" for name in [*LIBRARIES, platform])
+    run(None, f"swift-api-digester -dump-sdk -abort-on-module-fail {modules} {_search_paths(tree, products)} -o {output}")
+    text: str = re.sub(r"\bPlatform\b", PLATFORM, output.read_text()).replace("8Platform", f"{len(PLATFORM)}{PLATFORM}")
+    root: Node = _public_part(json.loads(text)["ABIRoot"])
+    expect(any(child["name"] == "Session" for child in root["children"]), f"no public API was found in {products}")
+    output.write_text(json.dumps({"ABIRoot": root}))
+    return output
+
+
+def _expect_no_break(old: Path, new: Path) -> None:
+    report: str = run(None, f"swift-api-digester -diagnose-sdk -input-paths {old} -input-paths {new} 2>&1")
+    breaks: list[str] = [line for line in report.splitlines() if line and not line.startswith("/*")]
+    expect(not breaks, "\n".join(breaks))
 
 
 def check(releases: list[Release]) -> None:
     """The app's code for each release compiles against that release, and builds and runs against today's tree."""
+    run(None, f"{SWIFT_BUILD} --package-path '{APP}' --scratch-path '{CACHE}/app' >&2")
+    today: Path = _describe(REPOSITORY, CACHE / "app" / "debug", WORK / "today.json")
     for release in releases:
         source: Path = APP / "Sources" / "app" / f"Release{release.name}.swift"
         run(None, f"swiftc -typecheck -swift-version 6 {_search_paths(release.tree, release.products)} '{source}'")
-    run(None, f"{SWIFT_BUILD} --package-path '{APP}' --scratch-path '{CACHE}/app' >&2")
+        _expect_no_break(_describe(release.tree, release.products, WORK / f"{release.name}.json"), today)
     run(SENDER, f"timeout 120 '{CACHE}/app/debug/app' {WORK}")
