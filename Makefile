@@ -2,14 +2,16 @@
 
 PREFIX ?= /usr/local
 RELEASE := .build/release/ferry
+DEBUG := .build/debug/ferry
 VENV := .build/test-venv
 # Extra flags for the debug build, and extra arguments for the goal's own command.
 SWIFT_FLAGS ?=
 ARGS ?=
 # Tests at once. With all of them at once, a slow machine or a sanitizer runs into the handshake's time limit.
 TEST_WIDTH ?= 12
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: build demo test lint format bench soak fuzz install uninstall deb clean
+.PHONY: build demo debug test compat storage lint format bench soak fuzz install uninstall deb clean
 
 build: $(RELEASE)
 
@@ -22,12 +24,25 @@ $(RELEASE): Package.swift $(shell find Sources)
 demo: $(RELEASE)
 	@scripts/demo $(RELEASE)
 
+# The command, the examples and the tests. An import that Package.swift does not declare is an error.
+debug:
+	@scripts/need build lab
+	@scripts/imports
+	swift build --build-tests --quiet $(SWIFT_FLAGS)
+
 # Everything is fetched and built first, because the lab has no way out.
-test:
-	@scripts/need build test
+test: debug
+	@scripts/need test
 	@$(MAKE) --no-print-directory $(VENV)/installed
-	swift build --build-tests $(SWIFT_FLAGS)
-	SWT_EXPERIMENTAL_MAXIMUM_PARALLELIZATION_WIDTH=$(TEST_WIDTH) scripts/lab swift test --skip-build $(ARGS)
+	@SWT_EXPERIMENTAL_MAXIMUM_PARALLELIZATION_WIDTH=$(TEST_WIDTH) scripts/test $(ARGS)
+
+compat: debug
+	@scripts/need compat
+	scripts/compat --ferry $(DEBUG) $(ARGS)
+
+storage: debug
+	@scripts/need storage
+	$(AS_ROOT) scripts/storage --ferry $(DEBUG) $(ARGS)
 
 $(VENV)/installed: Tests/requirements.txt
 	/usr/bin/python3 -m venv $(VENV)
