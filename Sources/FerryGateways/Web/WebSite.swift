@@ -57,6 +57,11 @@ package final class WebSite: Sendable {
     }
   }
 
+  /// The first link as a QR code for a terminal.
+  package func codeLines(inColour: Bool, within columns: Int?) throws -> [String] {
+    try QRCode(links.first ?? "").lines(inColour: inColour, within: columns)
+  }
+
   func stop() async { await onBlockingThreads { server.stop() } }
 }
 

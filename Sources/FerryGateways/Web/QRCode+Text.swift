@@ -1,20 +1,18 @@
-import NearbyPlatform
 import NearbyPlatformHTTP
 
-extension WebSite {
+extension QRCode {
   private static let quietZone: Int = 4
 
-  /// The first link as a QR code in text, two modules to a character. Empty if it is wider than `columns`.
+  /// The code in text, two modules to a character. Empty if it is wider than `columns`.
   ///
   /// With colour it is black on white whatever the terminal's theme. Without, blocks stand for light
   /// modules, which is right on a dark background.
-  package func codeLines(inColour: Bool, within columns: Int?) throws -> [String] {
-    let code: QRCode = try QRCode(links.first ?? "")
-    let span: Range<Int> = -Self.quietZone..<code.width + Self.quietZone
+  func lines(inColour: Bool, within columns: Int?) -> [String] {
+    let span: Range<Int> = -Self.quietZone..<width + Self.quietZone
     guard span.count <= columns ?? .max else { return [] }
     return stride(from: span.lowerBound, to: span.upperBound, by: 2).map { y in
       let cells: [Character] = span.map { x in
-        switch (code.isDark(x: x, y: y), code.isDark(x: x, y: y + 1)) {
+        switch (isDark(x: x, y: y), isDark(x: x, y: y + 1)) {
         case (true, true): " "
         case (true, false): "▄"
         case (false, true): "▀"
