@@ -90,8 +90,8 @@ actor LocalSendServer {
   /// A device that may not be seen only listens.
   private func listenAndAnnounce() throws {
     guard let (server, api) = running else { return }
-    try api.discovery.listen(on: settings.interfaces)
     api.discovery.advertise(port: isVisible ? server.port : nil, isReceiving: api.uploads != nil)
+    try api.discovery.listen(on: settings.interfaces)
     api.discovery.announce()
   }
 }

@@ -143,6 +143,7 @@ struct ReceivingTests {
 
   @Test func itAnswersAnnouncementsAndScans() async throws {
     let desk = try await Receiver(["--localsend"])
+    try await desk.device.host.waitUntilInLocalSendGroup()
     let phone = try await StrictReceiver(on: desk.device.lan[2], for: desk.device)
     try await phone.process.waitForEvent("registered")
     let info = try await Client(host: desk.device.lan[2], base: "https://10.77.0.1:53317/api/localsend/v1")(

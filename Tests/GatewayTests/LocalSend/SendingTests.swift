@@ -59,8 +59,7 @@ struct SendingTests {
   @Test func aFileKeepsItsIDAcrossRetriesAndSharesItWithNoOther() async throws {
     let phone = try await phone("--cut", "trip/b.bin")
     for _ in 1...2 { #expect(try await sendTrip(to: phone).status == 0) }
-    try await phone.process.waitForEvent("saved", count: 6)
-    let offered = phone.process.events.filter { $0.name == "expected" }
+    let offered = phone.events.filter { $0.name == "expected" }
     let retried = offered.filter { $0["name"] == "trip/b.bin" }.map { $0["id"] }
     #expect(retried.count == 3 && retried[0] == retried[1])
     #expect(Set(offered.map { $0["id"] }).count == 6)

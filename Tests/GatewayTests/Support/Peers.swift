@@ -1,5 +1,6 @@
-import FerryTestSupport
 import Foundation
+
+@testable import FerryTestSupport
 
 private let pythonTools = "\(repositoryRoot)/.build/test-venv/bin"
 
@@ -27,23 +28,28 @@ struct StrictReceiver {
   let identity: AppIdentity
   let folder: Scratch
   let target: String
+  private let log: Scratch
 
   init(on host: LabHost, for sender: TestDevice, identity: AppIdentity? = nil, _ faults: [String] = [])
     async throws
   {
     self.identity = if let identity { identity } else { try await AppIdentity() }
-    folder = try Scratch()
+    (folder, log) = (try Scratch(), try Scratch())
     target = "localsend:\(host.address)"
     process = try host.start(
       [
         "python3", "\(repositoryRoot)/Tests/GatewayTests/Support/strict_localsend.py", "--identity",
         self.identity.path, "--client", sender.home["state/localsend.pem"], "--folder", folder.path,
+        "--log", log["events"],
       ] + faults)
     try await process.waitForEvent("ready")
   }
 
-  func requests(_ route: String) -> [JSONEvent] { process.events.filter { $0["route"] == route } }
-  var savedNames: [String] { process.events.filter { $0.name == "saved" }.compactMap { $0["name"] } }
+  /// Complete for every request that has been answered, whereas `process.events` may lag behind.
+  var events: [JSONEvent] { JSONEvent.parse(lines: (try? log.text("events")) ?? "") }
+
+  func requests(_ route: String) -> [JSONEvent] { events.filter { $0["route"] == route } }
+  var savedNames: [String] { events.filter { $0.name == "saved" }.compactMap { $0["name"] } }
 }
 
 /// The `localsendd` package from PyPI, accepting everything.

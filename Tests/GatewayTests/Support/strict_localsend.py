@@ -19,6 +19,7 @@ parser: argparse.ArgumentParser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--identity", required=True, help="own key and certificate")
 parser.add_argument("--client", required=True, help="the only client certificate it accepts")
 parser.add_argument("--folder", required=True, type=Path)
+parser.add_argument("--log", required=True, type=Path, help="gets each event before its request is answered")
 parser.add_argument("--pin")
 parser.add_argument("--busy", type=int, default=0, help="answer 409 this many times")
 parser.add_argument("--damage", type=int, default=0, help="damage this many uploads")
@@ -49,7 +50,10 @@ def own_info() -> dict[str, object]:
 
 
 def report(event: str, **fields: object) -> None:
-    print(json.dumps({"event": event, **fields}) + "\n", end="", flush=True)
+    line: str = json.dumps({"event": event, **fields}) + "\n"
+    with options.log.open("a") as log:
+        log.write(line)
+    print(line, end="", flush=True)
 
 
 class Handler(BaseHTTPRequestHandler):

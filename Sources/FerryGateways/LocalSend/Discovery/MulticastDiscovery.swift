@@ -9,6 +9,8 @@ final class MulticastDiscovery: Sendable {
   static let port: UInt16 = 53317
 
   private struct State {
+    /// Set before `groups`, whose first datagram may come before it is stored.
+    var isListening: Bool = false
     var groups: MulticastGroups?
     var probing: Set<Address> = []
     /// The port of this device's server, once it may be told to others.
@@ -32,6 +34,7 @@ final class MulticastDiscovery: Sendable {
   /// Joins the groups, unless that has been done.
   func listen(on interfaces: [String]) throws {
     guard state.withLock({ $0.groups == nil }) else { return }
+    state.withLock { $0.isListening = true }
     let addresses: [SocketAddress] = ["224.0.0.167", "ff12::fd3a:e420"].compactMap {
       SocketAddress(numeric: $0, port: Self.port)
     }
@@ -67,7 +70,7 @@ final class MulticastDiscovery: Sendable {
   func verify(_ info: DeviceInfo, at host: String, answering: Bool) {
     let address: Address = Address(host: host, port: info.port ?? Self.port)
     let (isNew, ownPort): (Bool, UInt16?) = state.withLock { state in
-      let hasRoom: Bool = state.groups != nil && state.probing.count < GatewayLimits.probes
+      let hasRoom: Bool = state.isListening && state.probing.count < GatewayLimits.probes
       return (
         hasRoom && address.port != 0 && state.probing.insert(address).inserted,
         answering && state.isReceiving ? state.serverPort : nil
