@@ -76,6 +76,13 @@ import Testing
     #expect(try folder.read("a.db") == damaged && copies.isEmpty)
   }
 
+  @Test func aDatabaseWhoseFolderIsDeletedGoesOnWorking() throws {
+    let database = try open()
+    try FileManager.default.removeItem(atPath: folder.path)
+    try database.execute("INSERT INTO notes VALUES ('new')")
+    #expect(try notes(in: database) == ["new"])
+  }
+
   @Test func aNewerFormatIsNoDamage() throws {
     try open().execute("PRAGMA user_version = 2")
     #expect(throws: Database.Failure.self) { try open() }

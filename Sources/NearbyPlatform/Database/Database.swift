@@ -41,8 +41,7 @@ package final class Database: Sendable {
 
   /// Reads all of a file, and throws if it is damaged or cannot be read. A missing one is neither.
   package static func verify(at path: LocalPath) throws(Failure) {
-    guard withCName(path.bytes, { access($0, F_OK) }) == 0 else { return }
-    try Connection(path).verify()
+    if exists(path) { try Connection(path).verify() }
   }
 
   /// For a file that brief commands write: closing it no longer flushes the log into it, which would cost each
@@ -71,10 +70,12 @@ package final class Database: Sendable {
     }
   }
 
+  private static func exists(_ path: LocalPath) -> Bool { withCName(path.bytes) { access($0, F_OK) } == 0 }
+
   private func withConnection<Result>(_ body: (Connection) throws -> Result) throws -> Result {
     try connection.withLock { current in
-      // Another process may have set the file aside.
-      if case .rebuild = policy, current?.hasMoved == true { current = nil }
+      // Another process may have rebuilt the file. One that was only deleted, perhaps with its folder, still works.
+      if case .rebuild = policy, current?.hasMoved == true, Self.exists(path) { current = nil }
       do {
         return try body(opened(&current))
       } catch var failure as Failure where failure.isDamage {
