@@ -1,7 +1,7 @@
 import NearbyWire
 
 extension Parser {
-  static let resources: [Parser] = [messages, manifest, path]
+  static let resources: [Parser] = [messages, manifest, itemList, path]
 
   private static var report: DeliveryReport {
     var report = DeliveryReport()
@@ -21,12 +21,21 @@ extension Parser {
       .data(DataHeader(encoding: .zstd, length: 100, offset: 4096, digest: 5)), .digests([1, 2]),
       .chunks([ChunkDescription(length: 4000, digest: 1)]), .done, .abort(.noSpace, reason: "full"),
       .request(ContentRequest(.bytes, [0..<10, 20..<4000])), .progress(77), .receipt(report),
+      .offer(OfferHeader(id: 1, fingerprint: 2, kind: .items, entryCount: 3)),
+      .items([ItemIdentity(id: 1, fingerprint: 2)]), .drop(item: 3, .sourceChanged, reason: "changed"),
+      .verdicts([ItemVerdict(0, .delivered(report)), ItemVerdict(1, .failed(.noSpace, reason: "full"))]),
+      .itemProgress(item: 2, 500), .pause(true),
     ].map(\.bytes) + [rawChunk]
   ) { input in
     let message = try input.withUnsafeBytes { try ResourceMessage($0) }
     // A reason that is not UTF-8 grows when it is repaired, and is then cut.
     if case .abort = message { return }
+    if case .drop = message { return }
     if case .receipt = message { return }
+    if case .verdicts(let verdicts) = message {
+      return try require(
+        "pages keep every verdict", Array(ItemVerdict.pages(of: verdicts).joined()) == verdicts)
+    }
     var encoded = message.bytes
     if case .data = message { encoded += input.dropFirst(DataHeader.size) }
     let again = try? encoded.withUnsafeBytes { try ResourceMessage($0) }
@@ -57,6 +66,16 @@ extension Parser {
     }
     let covered = manifest.pieces(in: 0..<manifest.totalBytes).reduce(0) { $0 + Int64($1.range.count) }
     try require("the files make up the total", covered == manifest.totalBytes)
+  }
+
+  private static let itemList = Parser("item-list", samples: pages.map { $0 + $0 }) { input in
+    var list = Manifest(listsItems: true)
+    try list.append(page: input)
+    for (start, end) in zip(list.roots, list.roots.dropFirst() + [list.count]) {
+      var alone = Manifest()
+      let isValid = list.pages(of: start..<end).allSatisfy { (try? alone.append(page: $0)) != nil }
+      try require("each item is a manifest by itself", isValid && alone.roots == [0])
+    }
   }
 
   private static let path = Parser("path", samples: [bytes("a/b/ç.txt"), bytes("...")]) { input in

@@ -11,7 +11,7 @@ package struct DeliveryReport: Equatable, Sendable {
   package private(set) var skippedCount: Int = 0
   package private(set) var skipped: [Note] = []
   package private(set) var renamed: [Note] = []
-  private var listedBytes: Int = 0
+  private(set) var listedBytes: Int = 0
 
   package init() {}
 

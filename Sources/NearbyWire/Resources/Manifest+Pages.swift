@@ -2,10 +2,12 @@ extension Manifest {
   private static let sparseFlag: UInt8 = 0x80
 
   /// The entries in their wire form, a page at a time.
-  package var pages: some Sequence<[UInt8]> {
-    sequence(state: 0) { (index: inout Int) -> [UInt8]? in
+  package var pages: some Sequence<[UInt8]> { pages(of: indices) }
+
+  package func pages(of entries: Range<Int>) -> some Sequence<[UInt8]> {
+    sequence(state: entries.lowerBound) { (index: inout Int) -> [UInt8]? in
       var writer: ByteWriter = ByteWriter()
-      while index < count, writer.bytes.count < ResourceLimits.pageBytes {
+      while index < entries.upperBound, writer.bytes.count < ResourceLimits.pageBytes {
         write(index, to: &writer)
         index += 1
       }

@@ -57,7 +57,10 @@ package struct Manifest: Sendable {
   /// The top-level entries.
   package private(set) var roots: [Int] = []
 
-  package init() {}
+  private let listsItems: Bool
+
+  /// If it `listsItems`, each top-level entry stands for itself, so their names may repeat and come in any order.
+  package init(listsItems: Bool = false) { self.listsItems = listsItems }
 
   package var count: Int { entries.count }
   package var indices: Range<Int> { entries.indices }
@@ -92,7 +95,10 @@ package struct Manifest: Sendable {
     guard depth <= trail.count, depth == 0 || self[trail[depth - 1]].kind == .folder else {
       throw WireError("an entry lies beneath something that is not a folder")
     }
-    guard depth == trail.count || names[nameRange(trail[depth])].lexicographicallyPrecedes(name) else {
+    guard
+      depth == trail.count || (depth == 0 && listsItems)
+        || names[nameRange(trail[depth])].lexicographicallyPrecedes(name)
+    else {
       throw WireError("the names in a folder are repeated or out of order")
     }
     guard linkTarget.isEmpty != (attributes.kind == .link), !linkTarget.contains(0),
@@ -109,6 +115,14 @@ package struct Manifest: Sendable {
     names.append(contentsOf: name)
     names.append(contentsOf: linkTarget)
     totalBytes += attributes.size
+  }
+
+  package mutating func append(contentsOf other: Manifest) throws(WireError) {
+    for index in other.indices {
+      try append(
+        depth: other.depth(of: index), name: other.name(of: index), other[index],
+        linkTarget: other[index].kind == .link ? other.linkTarget(of: index) : [])
+    }
   }
 
   /// Cuts `range`, which must lie within the content, at every file boundary and at each multiple of

@@ -6,6 +6,11 @@ package struct OfferHeader: Equatable, Sendable {
     case stream
     /// A stream that is a message for a person to read.
     case text
+    /// Files and folders, of which each top-level one is a transfer of its own: a shared offer.
+    case items
+
+    /// Whether the content's size is known only when it ends.
+    package var isOpenEnded: Bool { self == .stream || self == .text }
   }
 
   package static let version: Int = 1
@@ -35,14 +40,17 @@ package struct OfferHeader: Equatable, Sendable {
       throw WireError("an offer has an unknown kind")
     }
     self.kind = kind
-    entryCount = try reader.number(atMost: kind == .files ? ResourceLimits.entries : 1)
+    entryCount = try reader.number(atMost: kind.isOpenEnded ? 1 : ResourceLimits.entries)
     guard entryCount > 0 else { throw WireError("an offer is empty") }
   }
 
   /// Throws unless the finished `manifest` is what this header announced.
   package func check(_ manifest: Manifest) throws(WireError) {
     guard manifest.count == entryCount else { throw WireError("an offer lists more than it announced") }
-    guard kind == .files || (manifest[0].kind == .file && manifest.totalBytes == 0) else {
+    guard kind != .items || manifest.roots.count <= ResourceLimits.items else {
+      throw WireError("an offer has more than \(ResourceLimits.items) items")
+    }
+    guard !kind.isOpenEnded || (manifest[0].kind == .file && manifest.totalBytes == 0) else {
       throw WireError("a stream must be listed as one empty file")
     }
   }

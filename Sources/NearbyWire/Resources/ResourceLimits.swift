@@ -2,6 +2,8 @@
 package enum ResourceLimits {
   /// Files, folders and links in one transfer.
   package static let entries: Int = 2_000_000
+  /// Items in one shared offer.
+  package static let items: Int = 65_536
   /// All names and link targets of one transfer together.
   package static let nameBytes: Int = 128 << 20
   /// Folders within folders.

@@ -13,13 +13,23 @@ package enum ResourceMessage: Equatable, Sendable {
   case request(ContentRequest)
   case progress(Int64)
   case receipt(DeliveryReport)
+  /// Follows the entries of a shared offer, one for each that is top-level.
+  case items([ItemIdentity])
+  /// One side gives up an item of a shared offer. Its verdict still follows.
+  case drop(item: Int, AbortCode, reason: String)
+  case verdicts([ItemVerdict])
+  case itemProgress(item: Int, Int64)
+  /// This side's user has paused the transfer, or resumed it.
+  case pause(Bool)
   /// An optional message of a later version.
   case ignored
 
   private enum Tag: UInt8 {
     case offer = 1
     case entries, data, digests, chunks, done, abort, request, progress, receipt
+    case items, drop, verdicts, itemProgress
     case firstOptional = 0x80
+    case pause
   }
 
   package var bytes: [UInt8] {
@@ -48,8 +58,7 @@ package enum ResourceMessage: Equatable, Sendable {
       begin(.done)
     case .abort(let code, let reason):
       begin(.abort)
-      writer.byte(code.rawValue)
-      writer.blob(reason.utf8.prefix(ResourceLimits.reasonBytes))
+      writer.failure(code, reason: reason)
     case .request(let request):
       begin(.request)
       request.write(to: &writer)
@@ -59,6 +68,26 @@ package enum ResourceMessage: Equatable, Sendable {
     case .receipt(let report):
       begin(.receipt)
       report.write(to: &writer)
+    case .items(let items):
+      begin(.items)
+      for item in items {
+        writer.fixed(item.id)
+        writer.fixed(item.fingerprint)
+      }
+    case .drop(let item, let code, let reason):
+      begin(.drop)
+      writer.number(item)
+      writer.failure(code, reason: reason)
+    case .verdicts(let verdicts):
+      begin(.verdicts)
+      for verdict in verdicts { verdict.write(to: &writer) }
+    case .itemProgress(let item, let bytes):
+      begin(.itemProgress)
+      writer.number(item)
+      writer.number(bytes)
+    case .pause(let isPaused):
+      begin(.pause)
+      writer.byte(isPaused ? 1 : 0)
     case .ignored:
       begin(.firstOptional)
     }
@@ -68,7 +97,7 @@ package enum ResourceMessage: Equatable, Sendable {
   package init(_ record: UnsafeRawBufferPointer) throws(WireError) {
     var reader: ByteReader = ByteReader(record)
     let number: UInt8 = try reader.byte()
-    switch Tag(rawValue: min(number, Tag.firstOptional.rawValue)) {
+    switch Tag(rawValue: number) ?? Tag(rawValue: min(number, Tag.firstOptional.rawValue)) {
     case .offer: self = .offer(try OfferHeader(from: &reader))
     case .entries: self = .entries(try reader.raw(reader.remaining))
     case .data: self = .data(try DataHeader(from: &reader))
@@ -83,13 +112,26 @@ package enum ResourceMessage: Equatable, Sendable {
       } while !reader.isAtEnd
       self = .chunks(chunks)
     case .done: self = .done
-    case .abort:
-      let code: AbortCode = AbortCode(rawValue: try reader.byte()) ?? .protocolViolation
-      let reason: [UInt8] = try reader.blob(atMost: ResourceLimits.reasonBytes)
-      self = .abort(code, reason: String(decoding: reason, as: UTF8.self))
+    case .abort: self = .abort(try reader.abortCode(), reason: try reader.reason())
     case .request: self = .request(try ContentRequest(from: &reader))
     case .progress: self = .progress(try reader.number())
     case .receipt: self = .receipt(try DeliveryReport(from: &reader))
+    case .items:
+      var items: [ItemIdentity] = []
+      repeat {
+        items.append(ItemIdentity(id: try reader.fixed(), fingerprint: try reader.fixed()))
+      } while !reader.isAtEnd
+      self = .items(items)
+    case .drop:
+      let item: Int = try reader.number(atMost: ResourceLimits.items - 1)
+      self = .drop(item: item, try reader.abortCode(), reason: try reader.reason())
+    case .verdicts:
+      var verdicts: [ItemVerdict] = []
+      repeat { verdicts.append(try ItemVerdict(from: &reader)) } while !reader.isAtEnd
+      self = .verdicts(verdicts)
+    case .itemProgress:
+      self = .itemProgress(item: try reader.number(atMost: ResourceLimits.items - 1), try reader.number())
+    case .pause: self = .pause(try reader.byte() != 0)
     case .firstOptional: self = .ignored
     case nil: throw WireError("a record has the unknown type \(number)")
     }
@@ -100,6 +142,23 @@ package enum ResourceMessage: Equatable, Sendable {
 package enum AbortCode: UInt8, CaseIterable, Sendable {
   case protocolViolation, declined, cancelled, interrupted, noSpace, storage, sourceChanged, sourceUnreadable
   case limitExceeded
+}
+
+extension ByteWriter {
+  mutating func failure(_ code: AbortCode, reason: String) {
+    byte(code.rawValue)
+    blob(reason.utf8.prefix(ResourceLimits.reasonBytes))
+  }
+}
+
+extension ByteReader {
+  mutating func abortCode() throws(WireError) -> AbortCode {
+    AbortCode(rawValue: try byte()) ?? .protocolViolation
+  }
+
+  mutating func reason() throws(WireError) -> String {
+    String(decoding: try blob(atMost: ResourceLimits.reasonBytes), as: UTF8.self)
+  }
 }
 
 /// One content-defined chunk of the sender's file.
