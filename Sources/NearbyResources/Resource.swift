@@ -59,10 +59,13 @@ public struct Resource: Sendable {
   }
 
   /// Reads the folder tree now, so errors come early and later sends share the work.
-  package func scanned() async throws -> Resource {
+  ///
+  /// `earlier` is a scan of the same paths that changed while it was sent. Files that have now changed for the
+  /// second time are left out, so that one growing log does not keep the rest from arriving.
+  package func scanned(after earlier: SourceTree? = nil) async throws -> Resource {
     guard case .paths(let roots) = content else { return self }
     var copy: Resource = self
-    copy.content = .tree(try await onBlockingThreads { try SourceTree(scanning: roots) })
+    copy.content = .tree(try await onBlockingThreads { try SourceTree(scanning: roots, after: earlier) })
     return copy
   }
 

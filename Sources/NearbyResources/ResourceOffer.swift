@@ -85,6 +85,11 @@ public struct ResourceOffer: Sendable {
     await incoming.decline(reason: reason)
   }
 
+  /// Tells the sender why it should offer this again later.
+  package func postpone(because reason: any Error) async {
+    _ = try? await incoming.answer(transfer: Transfer()) { () -> (Void, DeliveryReport) in throw reason }
+  }
+
   /// Returns if the sender gives up before the offer is answered, or when the task is cancelled.
   public func waitUntilWithdrawn() async { await incoming.waitUntilWithdrawn() }
 }

@@ -18,7 +18,6 @@ public final class Transfer: Sendable {
     var isPaused: Bool = false
     var isCancelled: Bool = false
     var isOver: Bool = false
-    
   }
 
   private let state: Watched<State> = Watched(State())
@@ -39,7 +38,9 @@ public final class Transfer: Sendable {
     let told: Locked<Progress> = Locked(Progress())
     return AsyncStream { [state] in
       let last: Progress = told.withLock { $0 }
-      let next: Progress? = try? await state.first { $0.progress != last || $0.isOver ? $0.progress : nil }
+      let next: Progress? = try? await state.first { (state) -> Progress? in
+        state.progress != last || state.isOver ? state.progress : nil
+      }
       told.withLock { $0 = next ?? last }
       return next == last ? nil : next
     }
@@ -56,7 +57,13 @@ public final class Transfer: Sendable {
   /// Continues after `pause`.
   public func resume() { state.update { $0.isPaused = false } }
 
+  package var isPaused: Bool { state.value.isPaused }
   package var isCancelled: Bool { state.value.isCancelled }
+
+  package func waitUntilCancelled() async throws { try await state.wait(until: \.isCancelled) }
+
+  /// Makes `progress` say whether the attempt that follows has been accepted, whatever earlier ones were.
+  package func beginAttempt() { state.update { $0.progress = Progress() } }
 
   package func report(bytes: Int64, of total: Int64?) {
     let progress: Progress = Progress(bytes: min(bytes, total ?? .max), total: total, hasStarted: true)
@@ -64,7 +71,7 @@ public final class Transfer: Sendable {
   }
 
   /// Also the place where a busy transfer notices that its task was cancelled.
-  package func waitWhilePaused() async throws {
+  @Sendable package func waitWhilePaused() async throws {
     try await state.wait { !$0.isPaused }
     try Task.checkCancellation()
   }
@@ -77,7 +84,7 @@ public final class Transfer: Sendable {
     do {
       if isCancelled { throw cancellation }
       let result: Result = try await interruptible(body) {
-        try await self.state.wait(until: \.isCancelled)
+        try await self.waitUntilCancelled()
         return cancellation
       }
       if isWhole { finish() }

@@ -35,7 +35,7 @@ package final class Watched<Value: Sendable>: Sendable {
     let told: Locked<Part?> = Locked(nil)
     return AsyncStream {
       let last: Part? = told.withLock { $0 }
-      let next: Part? = try? await self.first { value in
+      let next: Part? = try? await self.first { (value) -> Part? in
         let part: Part = select(value)
         return part == last ? nil : part
       }

@@ -13,9 +13,14 @@ struct SourceScan {
   private(set) var leftOut: [Omission] = []
   private(set) var hasUnreadableItems: Bool = false
   private(set) var newestChange: FileTime = FileTime(seconds: 0)
+  private(set) var changedFiles: Set<[UInt8]> = []
   private let user: UInt32 = geteuid()
+  private let earlier: (stamps: Set<UInt64>, changedFiles: Set<[UInt8]>)?
 
-  init(observer: (any FileObserver)?) { self.observer = observer }
+  init(after earlier: SourceTree?, observer: (any FileObserver)?) {
+    self.earlier = earlier.map { (Set($0.stamps), $0.changedFiles) }
+    self.observer = observer
+  }
 
   var fingerprint: UInt128 {
     var parts: [UInt128] = manifest.pages.map { contentDigest($0) }
@@ -28,7 +33,10 @@ struct SourceScan {
     guard !roots.isEmpty else { throw NearbyError(.invalidArgument, "there is nothing to send") }
     do {
       for (name, path) in try Self.named(roots).sorted(by: { $0.key.lexicographicallyPrecedes($1.key) }) {
-        try addRoot(path, as: name)
+        try addRoot(path, as: name, isAlone: roots.count == 1)
+      }
+      guard manifest.count > 0 else {
+        throw NearbyError(.sourceUnreadable, "cannot send \"\(roots[0].path)\": \(Self.restlessReason)")
       }
     } catch let error as SystemError {
       throw NearbyError(.sourceUnreadable, error.description)
@@ -42,9 +50,7 @@ struct SourceScan {
     var named: [[UInt8]: LocalPath] = [:]
     for root in roots {
       let path: LocalPath = root.followsLink ? try root.path.resolved() : root.path
-      let hasOwnName: Bool = (try? RelativePath.validate(name: root.path.name)) != nil
-      var names: NameCandidates = NameCandidates(
-        root.name ?? (hasOwnName ? root.path : path).name, isFolder: false)
+      var names: NameCandidates = NameCandidates(root.label, isFolder: false)
       do {
         try RelativePath.validate(name: names.current)
       } catch {
@@ -57,9 +63,12 @@ struct SourceScan {
     return named
   }
 
-  private mutating func addRoot(_ path: LocalPath, as name: [UInt8]) throws {
+  private mutating func addRoot(_ path: LocalPath, as name: [UInt8], isAlone: Bool) throws {
     let folder: Directory = try Directory(traversing: path.parent, observer: observer)
     guard let status = try folder.status(of: path.name) else { throw SystemError(ENOENT, "read \"\(path)\"") }
+    if !isAlone, keepsChanging(status, at: name) {
+      return leftOut.append(Omission(path: LocalPath(bytes: name), reason: Self.restlessReason))
+    }
     rootPaths[manifest.count] = path
     rootInodes.append(status.inode)
     if let reason = try add(path.name, as: name, status, in: folder, depth: 0) {
@@ -82,6 +91,9 @@ struct SourceScan {
       else {
         return unreadable()
       }
+      guard hasStatedSize(localName, status, in: folder) else {
+        return unreadable("it is made up as it is read, and has no true size. Pipe it to `ferry send -`")
+      }
       try append(.file, name, status, depth: depth)
     case .directory:
       let inner: Directory = try folder.openDirectory(localName)
@@ -98,9 +110,10 @@ struct SourceScan {
     for child in children {
       var reason: String?
       do {
-        reason = try folder.status(of: child).flatMap {
-          try add(child, as: child, $0, in: folder, depth: depth)
-        }
+        guard let status = try folder.status(of: child) else { continue }
+        reason =
+          earlier != nil && keepsChanging(status, at: manifest.path(of: index) + "/".utf8 + child)
+          ? Self.restlessReason : try add(child, as: child, status, in: folder, depth: depth)
       } catch let error as SystemError {
         guard error.isDenied else { throw error }
         reason = unreadable()
@@ -111,9 +124,30 @@ struct SourceScan {
     }
   }
 
-  private mutating func unreadable() -> String {
+  private static let restlessReason: String = "it kept changing while it was sent"
+
+  /// Notes a file that has changed since the earlier scan. True if it had changed before that one too.
+  private mutating func keepsChanging(_ status: FileStatus, at path: [UInt8]) -> Bool {
+    guard let earlier, status.kind == .file, !earlier.stamps.contains(status.stamp) else { return false }
+    changedFiles.insert(path)
+    return earlier.changedFiles.contains(path)
+  }
+
+  /// The files of /proc, /sys and their like state a size of 0 or of one page, whatever they hold, and take no
+  /// room on a disk.
+  private func hasStatedSize(_ name: [UInt8], _ status: FileStatus, in folder: Directory) -> Bool {
+    guard status.allocated == 0, status.size == 0 || status.size == getpagesize(),
+      let file = try? folder.openFile(name)
+    else { return true }
+    var bytes: [UInt8] = Array(repeating: 0, count: Int(status.size) + 1)
+    let count: Int? = bytes.withUnsafeMutableBytes { try? file.read(into: $0, at: 0) }
+    // A real file that was written just now is noticed by its stamp, when it is sent.
+    return count == Int(status.size) || (try? file.status())?.stamp != status.stamp
+  }
+
+  private mutating func unreadable(_ reason: String = "it cannot be read (permission denied)") -> String {
     hasUnreadableItems = true
-    return "it cannot be read (permission denied)"
+    return reason
   }
 
   private mutating func append(

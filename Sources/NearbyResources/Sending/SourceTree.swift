@@ -15,7 +15,11 @@ package struct SourceRoot: Sendable {
     self.followsLink = followsLink
   }
 
-  var label: [UInt8] { name ?? path.name }
+  /// A path such as `.` has no name of its own, and goes by that of the folder it stands for.
+  var label: [UInt8] {
+    let hasOwnName: Bool = (try? RelativePath.validate(name: path.name)) != nil
+    return name ?? (hasOwnName ? path : (try? path.resolved()) ?? path).name
+  }
 }
 
 /// Files and folders as they were at one moment: what is offered, and how to tell if any has changed since.
@@ -28,14 +32,18 @@ package final class SourceTree: TreeLayout {
   package let hasUnreadableItems: Bool
   /// The latest change to anything in the tree.
   package let newestChange: FileTime
-  private let stamps: [UInt64]
+  let stamps: [UInt64]
+  /// The paths of the files that had changed since an earlier scan.
+  let changedFiles: Set<[UInt8]>
   private let rootPaths: [Int: LocalPath]
   private let rootInodes: [UInt64]
   private let observer: (any FileObserver)?
 
   /// Blocks while it reads the folders.
-  package init(scanning roots: [SourceRoot], observer: (any FileObserver)? = nil) throws {
-    var scan: SourceScan = SourceScan(observer: observer)
+  package init(
+    scanning roots: [SourceRoot], after earlier: SourceTree? = nil, observer: (any FileObserver)? = nil
+  ) throws {
+    var scan: SourceScan = SourceScan(after: earlier, observer: observer)
     try scan.add(roots)
     manifest = scan.manifest
     fingerprint = scan.fingerprint
@@ -43,6 +51,7 @@ package final class SourceTree: TreeLayout {
     hasUnreadableItems = scan.hasUnreadableItems
     newestChange = scan.newestChange
     stamps = scan.stamps
+    changedFiles = scan.changedFiles
     rootPaths = scan.rootPaths
     rootInodes = scan.rootInodes
     self.observer = observer
