@@ -15,7 +15,12 @@ let package: Package = Package(
     // The service and its command.
     .executableTarget(
       name: "ferry",
-      dependencies: ["FerryGateways", "FerryHome", "FerryKit", "NearbyPlatform", "NearbyResources"]),
+      dependencies: [
+        "FerryChat", "FerryDoctor", "FerryGateways", "FerryHome", "FerryKit", "NearbyPlatform",
+        "NearbyResources",
+      ]),
+    .target(name: "FerryChat", dependencies: ["FerryHome", "FerryKit", "Nearby", "NearbyPlatform"]),
+    .target(name: "FerryDoctor", dependencies: ["FerryHome", "FerryKit", "Nearby", "NearbyPlatform"]),
     .target(
       name: "FerryGateways",
       dependencies: [
@@ -72,15 +77,33 @@ let package: Package = Package(
     // Tests, which are no part of another package's graph.
     .target(name: "FerryTestSupport", dependencies: ["NearbyPlatform"], path: "Tests/FerryTestSupport"),
     .testTarget(
-      name: "GatewayTests", dependencies: ["FerryGateways", "FerryTestSupport", "NearbyHTTP"],
+      name: "GatewayTests",
+      dependencies: [
+        "FerryGateways", "FerryHome", "FerryKit", "FerryTestSupport", "Nearby", "NearbyHTTP",
+        "NearbyPlatform", "NearbyPlatformHTTP", "NearbyResources",
+      ],
       exclude: ["Support/strict_localsend.py"]),
-    .testTarget(name: "NearbyTests", dependencies: ["FerryTestSupport", "Nearby"]),
-    .testTarget(name: "NearbyResourcesTests", dependencies: ["FerryTestSupport", "NearbyResources"]),
+    .testTarget(
+      name: "NearbyTests", dependencies: ["FerryTestSupport", "Nearby", "NearbyPlatform", "NearbyWire"]),
+    .testTarget(
+      name: "NearbyResourcesTests",
+      dependencies: ["FerryTestSupport", "Nearby", "NearbyPlatform", "NearbyResources", "NearbyWire"]),
     .testTarget(name: "WireTests", dependencies: ["FerryTestSupport", "NearbyWire"]),
     .testTarget(name: "PlatformTests", dependencies: ["FerryTestSupport", "NearbyPlatform"]),
-    .testTarget(name: "FerryKitTests", dependencies: ["FerryKit", "FerryTestSupport"]),
-    .testTarget(name: "CommandTests", dependencies: ["ferry", "FerryTestSupport"]),
+    .testTarget(
+      name: "FerryKitTests",
+      dependencies: [
+        "FerryHome", "FerryKit", "FerryTestSupport", "Nearby", "NearbyPlatform", "NearbyResources",
+      ]),
+    .testTarget(
+      name: "CommandTests",
+      dependencies: ["ferry", "FerryHome", "FerryKit", "FerryTestSupport", "NearbyPlatform"]),
     .testTarget(name: "EndToEndTests", dependencies: ["FerryTestSupport"]),
-    .testTarget(name: "FuzzTests", dependencies: ["ferry", "FerryTestSupport"]),
+    .testTarget(
+      name: "FuzzTests",
+      dependencies: [
+        "ferry", "FerryGateways", "FerryHome", "FerryKit", "FerryTestSupport", "Nearby", "NearbyPlatform",
+        "NearbyWire",
+      ]),
   ]
 )

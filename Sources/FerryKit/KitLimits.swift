@@ -22,7 +22,7 @@ enum KitLimits {
   static let linger: Duration = .seconds(5)
   /// A source that changes under `ferry send` is read again this many times.
   static let rescans: Int = 3
-  static let attendedStorageFailures: Int = 5
+  static let attendedWriteFailures: Int = 5
   /// An outbox item that the receiver cannot store gives up its place in the queue after this long.
   static let stalledTime: Duration = .seconds(10)
 
@@ -30,7 +30,7 @@ enum KitLimits {
   static let sessionsOfStrangers: Int = 256
   static let sessionsPerDevice: Int = 128
   /// A connection is closed after this long without an offer.
-  static let idleCallTime: Duration = .seconds(60)
+  static let idleTime: Duration = .seconds(60)
   static let pendingOffers: Int = 64
   static let pendingOffersPerDevice: Int = 16
   /// Waiting offers hold their lists in memory. One offer alone may exceed this.
@@ -63,7 +63,9 @@ enum KitLimits {
   static let controlRequestBytes: Int = 64 << 10
   static let controlReplyBytes: Int = 32 << 20
   static let controlTime: Duration = .seconds(10)
-  static let followedEvents: Int = 4096
+  /// For one reader: how far behind it may be before progress is dropped, and before any event is.
+  static let queuedProgress: Int = 1000
+  static let queuedEvents: Int = 65_536
   static let listedBacklog: Int = 1000
   static let entriesPerPage: Int = 500
 }

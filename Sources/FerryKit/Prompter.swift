@@ -15,3 +15,22 @@ package protocol Prompter: Sendable {
   /// Whether `device` shows the same six digits.
   func confirm(code: String, with device: Device) async -> Bool
 }
+
+/// Lets the events that lead to a question be seen before it is asked.
+struct AnnouncingPrompter: Prompter {
+  let base: any Prompter
+  let events: EventFeed
+
+  var isAttended: Bool { base.isAttended }
+
+  func decide(_ offer: TransferStatus, entries: OfferedEntries) async -> Consent? {
+    guard (try? await events.own.waitUntilRead()) != nil else { return nil }
+    return await base.decide(offer, entries: entries)
+  }
+
+  func confirm(code: String, with device: Device) async -> Bool {
+    events.report(.pairingCode(device, code: code))
+    guard (try? await events.own.waitUntilRead()) != nil else { return false }
+    return await base.confirm(code: code, with: device)
+  }
+}

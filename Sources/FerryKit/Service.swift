@@ -1,118 +1,198 @@
 import FerryHome
 import Nearby
 import NearbyPlatform
+import NearbyResources
 
-/// A running Ferry: what every command that meets other devices works with. It costs nothing until used.
+/// A running Ferry. It makes the parts, gives each what it uses, and costs nothing until one is used.
 package final class Service: Sendable {
-  /// What the service's parts share.
-  struct Parts: Sendable {
-    let home: Home
-    let node: Node
-    let prompter: (any Prompter)?
-    let feed: EventFeed
-    /// Runs what lasts as long as the service.
-    let jobs: TaskQueue
-    let transfers: TransferRegistry
-    let directory: PeerDirectory
-    let presence: Presence
-    let notifier: DesktopNotifier
-    /// Nil until this command can be reached by others.
-    let controlSocket: Watched<ControlSocket?> = Watched(nil)
-    /// `ferry pair` takes requests up itself, one at a time.
-    let isPairingCommand: Watched<Bool> = Watched(false)
-
-    /// How long a user waits for a device. Even `--timeout 0` leaves time for one attempt.
-    var patience: Duration { max(home.settings.timeout, KitLimits.shortestPatience) }
-
-    func report(_ event: Event) { feed.report(event) }
-  }
-
   private static let serviceType: String = "ferry"
+  /// Most sends are over sooner, and are spared the cost of a control socket.
+  private static let controlDelay: Duration = .milliseconds(150)
 
-  package let courier: Courier
-  let parts: Parts
-  let desk: PairingRequests
-  let duties: Watched<[any ServiceRole]> = Watched([])
+  package let home: Home
+  package let node: Node
+  package let events: EventFeed
+  package let transfers: TransferRegistry
+  package let directory: PeerDirectory
+  package let presence: Presence
+  let connections: Connections
+  let prompter: (any Prompter)?
+  let notifier: DesktopNotifier
+  let pairingRequests: PairingRequests
+  let roles: Watched<[any ServiceRole]> = Watched([])
+  /// Runs what lasts as long as the service.
+  private let tasks: TaskQueue = TaskQueue()
+  private let sendOptions: SendOptions
+  /// Nil until this command can be reached by others.
+  private let controlSocket: Watched<ControlSocket?> = Watched(nil)
 
-  private init(_ parts: Parts) {
-    self.parts = parts
-    courier = Courier(parts)
-    desk = PairingRequests(parts)
+  private init(
+    _ home: Home, node: Node, transports: [any Transport], prompter: (any Prompter)?, events: EventFeed
+  ) {
+    self.home = home
+    self.node = node
+    self.events = events
+    self.prompter = prompter.map { AnnouncingPrompter(base: $0, events: events) }
+    transfers = TransferRegistry(store: home.store, report: events.report)
+    directory = PeerDirectory(
+      node: node, others: transports, store: home.store, tasks: tasks, report: events.report)
+    presence = Presence(node: node, isHidden: home.settings.hidden, report: events.report)
+    connections = Connections(
+      directory: directory, store: home.store, tasks: tasks, report: events.report,
+      onClose: transfers.noteRelease)
+    notifier = DesktopNotifier(isEnabled: home.settings.notify)
+    pairingRequests = PairingRequests(
+      home: home, prompter: self.prompter, notifier: notifier, report: events.report)
+    sendOptions = SendOptions(home.settings)
   }
 
   /// Runs `body` with a service. Cancelling the task stops it and leaves its transfers resumable.
   ///
-  /// `report` is called on any thread. `prompter` is nil when there is nobody to ask.
+  /// `report` gets the events in order, on a thread that may block, and has had them all when this returns.
+  /// `prompter` is nil when there is nobody to ask.
   package static func run<Result>(
-    _ home: Home, routes: [any Transport] = [], prompter: (any Prompter)? = nil,
+    _ home: Home, transports: [any Transport] = [], prompter: (any Prompter)? = nil,
     report: @escaping @Sendable (Event) -> Void, _ body: (Service) async throws -> Result
   ) async throws -> Result {
-    let settings: Settings = home.settings
-    let configuration: Node.Configuration = Node.Configuration(
-      service: try ServiceType(serviceType), name: settings.name, identity: home.identity,
-      interfaces: settings.interfaces)
-    return try await Node.run(configuration) { node in
-      let feed: EventFeed = EventFeed(report)
-      let jobs: TaskQueue = TaskQueue()
-      let service: Service = Service(
-        Parts(
-          home: home, node: node, prompter: prompter, feed: feed, jobs: jobs,
-          transfers: TransferRegistry(store: home.store, report: feed.report),
-          directory: PeerDirectory(
-            node: node, store: home.store, routes: routes, jobs: jobs, report: feed.report),
-          presence: Presence(node: node, isHidden: settings.hidden, report: feed.report),
-          notifier: DesktopNotifier(isEnabled: settings.notify)))
-      defer { service.parts.controlSocket.value?.remove() }
-      return try await jobs.stopping { try await body(service) }
+    let configuration: Node.Configuration = home.nodeConfiguration(service: try ServiceType(serviceType))
+    let events: EventFeed = EventFeed()
+    return try await events.own.reading(with: report) {
+      try await Node.run(configuration) { node in
+        let service: Service = Service(
+          home, node: node, transports: transports, prompter: prompter, events: events)
+        defer { service.controlSocket.value?.remove() }
+        return try await service.tasks.stopping { try await body(service) }
+      }
     }
   }
 
-  package var home: Home { parts.home }
-  package var node: Node { parts.node }
-  package var routes: [any Transport] { parts.directory.routes }
-  /// Whether the user lets this device be seen: now, and after each change.
-  package var visibility: AsyncStream<Bool> { parts.presence.visibility }
-  package var transfers: TransferRegistry { parts.transfers }
+  // MARK: What commands do
 
-  package func report(_ event: Event) { parts.report(event) }
+  package func report(_ event: Event) { events.report(event) }
 
-  /// Reports `ready`, then runs the duties until one returns or throws.
-  package func serve(_ duties: [any ServiceRole]) async throws {
-    self.duties.set(duties)
+  /// Reports `ready`, then runs the roles until one returns or throws.
+  package func serve(_ roles: [any ServiceRole]) async throws {
+    self.roles.set(roles)
     await openControlSocket()
     report(.ready(status))
-    if duties.contains(where: { $0 is any Backlog }) { parts.directory.browse(.native) }
-    parts.jobs.add { try? await self.transfers.releaseMemoryWhenIdle() }
-    parts.jobs.add(parts.notifier.run)
+    if roles.contains(where: { $0 is any Backlog }) { directory.browse(.native) }
+    tasks.add { try? await self.transfers.releaseMemoryWhenIdle() }
+    tasks.add(notifier.run)
     try await withThrowingTaskGroup(of: Void.self) { group in
-      for duty in duties { group.addTask { try await duty.run() } }
+      for role in roles { group.addTask { try await role.run() } }
       defer { group.cancelAll() }
       try await group.next()
     }
     try Task.checkCancellation()
   }
 
+  /// Sends to every peer at once, as `DirectSend` describes.
+  package func send(_ payload: Payload, to peers: [PeerQuery]) async throws -> ExitStatus {
+    tasks.add { if (try? await Task.sleep(for: Self.controlDelay)) != nil { await self.openControlSocket() } }
+    return try await DirectSend(
+      store: home.store, directory: directory, makePairing: pairing, patience: patience,
+      report: events.report,
+      makeTransfer: transfer
+    ).send(payload, to: peers)
+  }
+
+  /// Makes this device and another trust each other, once both users have confirmed one code.
+  ///
+  /// Without `query` it pairs with the device that `choose` returns or the first that asks.
+  package func pair(with query: PeerQuery?, choosing choose: (@Sendable () async throws -> PeerQuery)? = nil)
+    async throws -> Device
+  {
+    guard prompter != nil else {
+      throw FerryError(
+        .usage, "pairing needs a terminal to confirm the code. Without one, use `ferry trust`.")
+    }
+    pairingRequests.leaveToPairCommand()
+    // If another command of this home is receiving, requests reach that one.
+    let listens: Bool = try await !ControlClient(home).status().services.contains { $0.inbox != nil }
+    if listens {
+      try node.listen(preferring: home.settings.port)
+      await openControlSocket()
+      report(.ready(status))
+      tasks.add { await self.router.run(receive: nil) }
+    }
+    guard let pairing = pairing() else { throw CancellationError() }
+    return try await pairing.pair(with: query, choosing: choose)
+  }
+
+  // MARK: Parts that are made when they are needed
+
+  package var resolver: Resolver { Resolver(store: home.store, directory: directory) }
+  package var knownDevices: KnownDevices { KnownDevices(home: home, resolver: resolver) }
+  package var survey: DeviceSurvey { DeviceSurvey(store: home.store, directory: directory, tasks: tasks) }
+
+  var router: InvitationRouter {
+    InvitationRouter(
+      home: home, node: node, presence: presence, directory: directory, pairingRequests: pairingRequests,
+      transfers: transfers)
+  }
+
+  @Sendable func transfer(of resource: Resource, to destination: Destination) -> OutgoingTransfer {
+    OutgoingTransfer(
+      resource, to: destination, options: sendOptions, connections: connections, transfers: transfers)
+  }
+
+  @Sendable private func pairing() -> Pairing? {
+    prompter.map {
+      Pairing(
+        home: home, resolver: resolver, connections: connections, prompter: $0, patience: patience,
+        ownSocket: controlSocket.value?.name, report: events.report)
+    }
+  }
+
+  /// How long a user waits for a device. Even `--timeout 0` leaves time for one attempt.
+  private var patience: Duration { max(home.settings.timeout, KitLimits.shortestPatience) }
+
   var status: ServiceStatus {
     var status: ServiceStatus = ServiceStatus(
       id: home.id.description, name: printable(home.settings.name), process: ThisProcess.id)
     status.port = node.port
-    status.isVisible = status.port != nil && parts.presence.isVisible
-    for duty in duties.value { duty.describe(in: &status) }
+    status.isVisible = status.port != nil && presence.isVisible
+    for role in roles.value { role.describe(in: &status) }
     return status
   }
 
   /// Lets other commands see and steer this one. Transfers work without that, so a failure is a warning.
-  func openControlSocket() async {
-    guard parts.controlSocket.value == nil else { return }
+  private func openControlSocket() async {
+    guard controlSocket.value == nil else { return }
     do {
       let socket: ControlSocket = try await onBlockingThreads { [home] in try ControlSocket(in: home) }
-      parts.controlSocket.set(socket)
-      parts.jobs.add { await ControlServer(service: self).serve(socket.listener) }
-      parts.jobs.add(transfers.followDevices)
+      controlSocket.set(socket)
+      tasks.add { await ControlServer(service: self).serve(socket.listener) }
+      tasks.add(transfers.followDevices)
       // A change made before the socket existed was announced to nobody.
       try await home.store.reload()
     } catch {
       report(.warning("`ferry status` and the like cannot reach this command: \(error)"))
+    }
+  }
+}
+
+extension SendOptions {
+  fileprivate init(_ settings: Settings) {
+    let compression: Compression =
+      switch settings.compression {
+      case .auto: .automatic
+      case .off: .off
+      case .zstd: .zstd
+      case .deflate: .deflate
+      }
+    self.init(compression: compression, limit: settings.limit.map { RateLimit(bytesPerSecond: $0) })
+  }
+}
+
+extension Node {
+  /// Listens on `port`, or on any if that is taken.
+  @discardableResult
+  package func listen(preferring port: UInt16) throws -> UInt16 {
+    do {
+      return try listen(port: port)
+    } catch let error as NearbyError where error.code == .portInUse {
+      return try listen(port: 0)
     }
   }
 }

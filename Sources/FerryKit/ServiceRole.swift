@@ -6,11 +6,11 @@ import FerryHome
 package protocol ServiceRole: Sendable {
   /// Works until cancelled. Returning or throwing ends the whole service.
   func run() async throws
-  /// Adds what this duty serves to `ready` and to `ferry status`.
+  /// Adds what this role serves to `ready` and to `ferry status`.
   func describe(in status: inout ServiceStatus)
 }
 
-/// A duty that holds items which are not yet transfers.
+/// A role that holds items which are not yet transfers.
 package protocol Backlog: ServiceRole {
   var items: [BacklogItem] { get async }
   /// Tries a held item again.

@@ -22,7 +22,11 @@ struct Context: Sendable {
     return configuration
   }
 
-  func home() async throws -> Home { try await Home(configuration().settings) }
+  func home() async throws -> Home {
+    let home: Home = try await Home(configuration().settings)
+    for warning in await home.takeWarnings() { console.report(.warning(warning)) }
+    return home
+  }
 
   /// `observe` sees each event after it has been shown.
   func withService<Outcome: Sendable>(
@@ -35,14 +39,14 @@ struct Context: Sendable {
     }
     let home: Home = try await home()
     return try await Service.run(
-      home, routes: seesOtherApps ? routes(for: home.settings) : [],
+      home, transports: seesOtherApps ? transports(for: home.settings) : [],
       prompter: dialog.map(TerminalPrompter.init), report: report,
       body)
   }
 
   /// Lets the user choose among the devices nearby.
   func pickPeer(_ prompt: String, in service: Service, with dialog: Dialog) async throws -> PeerQuery {
-    switch try await dialog.pick(prompt, from: service.nearby()) {
+    switch try await dialog.pick(prompt, from: service.survey.nearby()) {
     case .device(let sighting): PeerQuery(picked: sighting)
     case .typed(let text): try PeerQuery(text)
     }

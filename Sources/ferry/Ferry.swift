@@ -8,10 +8,8 @@ enum Ferry {
     ThisProcess.reserveStandardDescriptors()
     ThisProcess.raiseDescriptorLimit()
     ThisProcess.silenceDispatchLog()
-    let arguments: [[UInt8]] = ThisProcess.arguments
-    // Reading the arguments properly takes a millisecond, and a wrong guess costs only another core's time.
-    if arguments.contains(Array("send".utf8)) { TLSContext.warmUp() }
-    let invocation: Invocation = Invocation(arguments)
+    let invocation: Invocation = Invocation(ThisProcess.arguments)
+    if invocation.command?.isBriefAndDials == true { TLSContext.warmUp() }
     let screen: Screen = Screen(environment: ThisProcess.environment)
     let lifetime: Lifetime = Lifetime(
       screen: screen, isService: invocation.command?.isService(invocation) == true)

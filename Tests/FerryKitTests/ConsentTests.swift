@@ -44,7 +44,7 @@ struct ConsentTests {
     let bob = try await LoopbackDevice("bob") { $0.accept = .all }
     try await bob.receiving {
       #expect(try await alice.send(file, to: bob.target) == .done)
-      _ = try await bob.command { try await $0.block(alice.id.text) }
+      _ = try await bob.command { try await $0.knownDevices.block(alice.id.text) }
       #expect(try await alice.send(file, to: bob.target) == .refused)
     }
   }
@@ -80,8 +80,17 @@ struct ConsentTests {
             group.addTask { try await service.send(.text("x"), to: peer) }
           }
           _ = try await bob.waitForOffers(KitLimits.pendingOffersPerDevice)
-          #expect(try await service.send(.text("one too many"), to: peer) == .refused)
+          group.addTask { try await service.send(.text("one too many"), to: peer) }
+          try await waitUntil("the last offer to be put off") {
+            alice.events("waiting").contains {
+              ($0["reason"] as? String)?.contains("too many offers") == true
+            }
+          }
           #expect(try await bob.control.steer(.accept, .all).count == KitLimits.pendingOffersPerDevice)
+          try await waitUntil("the last offer to be made again") {
+            _ = try await bob.control.steer(.accept, .all)
+            return alice.events("delivered").count > KitLimits.pendingOffersPerDevice
+          }
           #expect(try await group.allSatisfy { $0 == .done })
         }
       }
@@ -125,10 +134,13 @@ struct ConsentTests {
     let bob = try await LoopbackDevice("bob") { $0.accept = .trusted }
     try await bob.receiving {
       for isTrusted in [false, true] {
-        let answer = try await alice.command {
-          try await $0.probe(try PeerQuery(bob.address), timeout: patience)
+        let (answer, id) = try await alice.command {
+          let connection = try await NativeTransport($0.node).connect(
+            to: [bob.address], expecting: nil, for: .probe)
+          defer { connection.close() }
+          return (try #require(try await ProbeAnswer(from: connection)), connection.device.id)
         }
-        #expect(answer.trustsUs == isTrusted && answer.acceptance == .trusted && answer.device.id == bob.id)
+        #expect(answer.trustsUs == isTrusted && answer.acceptance == .trusted && id == bob.id)
         try await bob.home.store.trust(alice.id, as: "alice")
       }
     }

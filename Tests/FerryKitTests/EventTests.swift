@@ -37,10 +37,20 @@ struct EventTests {
     #expect(later.last == 0)
   }
 
-  @Test func retriesStartQuicklyAndNeverWaitLongerThanFifteenSeconds() {
-    var backoff = Backoff(upTo: KitLimits.longestRetry)
-    let pauses = (0..<40).map { _ in backoff.next() }
-    #expect(pauses.prefix(4).reduce(.zero, +) < .seconds(1))
-    #expect(pauses.max() == .seconds(15))
+  @Test func aReaderThatFallsBehindLosesProgressFirstAndIsToldOfTheRest() async throws {
+    let queue = EventQueue()
+    let transfer = TransferStatus(
+      id: "1", direction: .incoming, name: "a", peer: Device(id: try newDeviceID(), name: "b"))
+    let heard = Watched<[String: Int]>([:])
+    for _ in 0..<KitLimits.queuedEvents { queue.add(.progress(transfer)) }
+    for _ in 0..<KitLimits.queuedEvents { queue.add(.notice("")) }
+    try await queue.reading { event in
+      heard.update {
+        if case .progress = event { $0["progress", default: 0] += 1 }
+        if case .warning(let message) = event { $0[String(message.prefix(21))] = 1 }
+      }
+    } during: {
+    }
+    #expect(heard.value == ["progress": 1000, "1000 events were lost": 1])
   }
 }

@@ -47,13 +47,14 @@ final class LoopbackDevice: Sendable {
   }
 
   func command<Result>(
-    prompter: (any Prompter)? = nil, _ body: (Service) async throws -> Result
+    prompter: (any Prompter)? = nil, transports: [any Transport] = [],
+    _ body: (Service) async throws -> Result
   ) async throws -> Result {
     let report: @Sendable (Event) -> Void = { [self] event in
       if case .ready(let status) = event, let number = status.port { port.set(number) }
       log.update { $0.append(event) }
     }
-    return try await Service.run(home, prompter: prompter, report: report, body)
+    return try await Service.run(home, transports: transports, prompter: prompter, report: report, body)
   }
 
   /// Runs `body` while this device receives.

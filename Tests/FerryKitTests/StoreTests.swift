@@ -80,7 +80,7 @@ struct StoreTests {
       let record = HistoryRecord(
         time: 0, direction: .incoming, peer: peer, name: "\(number)", bytes: 1, outcome: .received,
         detail: nil)
-      try await store.append(record, bound: 3)
+      try await store.append([record], bound: 3)
     }
     #expect(try await store.history(limit: 10).map(\.name) == ["5", "4", "3"])
   }

@@ -9,29 +9,30 @@ package final class LocalSendReceiver: ServiceRole {
   private let uploads: UploadEndpoints
   let port: UInt16
 
-  package convenience init(_ reception: InboxService, service: Service, route: LocalSendTransport)
+  package convenience init(_ inbox: InboxService, service: Service, transport: LocalSendTransport)
     async throws
   {
     try await self.init(
-      reception, service: service, route: route, stall: HTTPLimits.stall, idle: GatewayLimits.localSendIdle)
+      inbox, service: service, transport: transport, stall: HTTPLimits.stall,
+      idle: GatewayLimits.localSendIdle)
   }
 
   init(
-    _ reception: InboxService, service: Service, route: LocalSendTransport, stall: Duration, idle: Duration
+    _ inbox: InboxService, service: Service, transport: LocalSendTransport, stall: Duration, idle: Duration
   )
     async throws
   {
     let settings: Settings = service.home.settings
     self.service = service
-    server = route.server
+    server = transport.server
     uploads = UploadEndpoints(
-      reception, store: service.home.store, identity: try await server.identity(),
+      inbox, store: service.home.store, identity: try await server.identity(),
       pin: settings.localsendPIN, idle: idle)
     port = try await server.start(receivingWith: uploads, stall: stall)
   }
 
   package func run() async {
-    for await isVisible in service.visibility {
+    for await isVisible in service.presence.visibility {
       do {
         try await server.setVisible(isVisible)
       } catch {

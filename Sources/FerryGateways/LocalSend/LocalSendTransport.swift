@@ -1,9 +1,10 @@
 import FerryHome
 import FerryKit
+import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// Finds LocalSend devices and sends to them. It loads, binds and sends nothing until it is used.
+/// Finds and reaches LocalSend devices. It loads, binds and sends nothing until it is used.
 package final class LocalSendTransport: Transport {
   package let kind: DeviceID.Kind = .localsend
   let server: LocalSendServer
@@ -15,17 +16,39 @@ package final class LocalSendTransport: Transport {
     sender = LocalSendSender(server: server, pin: pin)
   }
 
-  package func discover(_ found: @escaping @Sendable ([Sighting]) -> Void) async throws {
-    try await server.discover(found)
+  /// An RSA key takes up to a second to make.
+  package func prepare() async throws { _ = try await server.identity() }
+
+  package func discover(_ found: @escaping @Sendable (Sighting) -> Void) async throws {
+    var known: [Sighting] = []
+    try await server.discover { sightings in
+      for old in known where !sightings.contains(where: { $0.device.id == old.device.id }) {
+        found(Sighting(device: old.device, addresses: [], isNearby: false))
+      }
+      sightings.filter { !known.contains($0) }.forEach(found)
+      known = sightings
+    }
   }
 
-  package func identify(_ address: String) async throws -> Sighting { try await sender.identify(address) }
-
-  package func deliver(
-    _ resource: Resource, to id: DeviceID, at address: String, transfer: TrackedTransfer, limit: RateLimit?
-  ) async throws -> Receipt {
-    let outcome: Watched<Result<Receipt, any Error>> = Watched(.failure(CancellationError()))
-    try await sender.send([(resource, transfer)], to: id, at: address, limit: limit) { outcome.set($1) }
-    return try outcome.value.get()
+  package func connect(to addresses: [String], expecting id: DeviceID?, for purpose: Purpose) async throws
+    -> any DeviceConnection
+  {
+    try await withThrowingTaskGroup(of: LocalSendConnection.self) { [sender] group in
+      for address in addresses {
+        group.addTask {
+          let device: Device = try await sender.identify(address).device
+          guard device.id == id ?? device.id else {
+            throw NearbyError(.untrusted, "the device at \(address) has another certificate")
+          }
+          return LocalSendConnection(to: device, at: address, sender: sender)
+        }
+      }
+      defer { group.cancelAll() }
+      var failure: any Error = NearbyError(.unreachable, "no address is known")
+      while let outcome = await group.nextResult() {
+        do { return try outcome.get() } catch { failure = error }
+      }
+      throw failure
+    }
   }
 }

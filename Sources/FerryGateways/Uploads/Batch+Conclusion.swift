@@ -1,11 +1,16 @@
 import FerryKit
-import NearbyResources
 import NearbyPlatform
+import NearbyResources
 
 extension Batch {
   /// Waits for the batch to end, removes what is unfinished, and reports the outcome.
   func conclude(text: String?) async -> BatchLedger.Ending {
-    let ending: BatchLedger.Ending = await waitForEnding()
+    let ending: BatchLedger.Ending = await alongside {
+      guard (try? await self.transfer.waitUntilCancelled()) != nil else { return }
+      self.end(.cancelledHere)
+    } do: {
+      await waitForEnding()
+    }
     let partials: [PartialFile] = ledger.withLock { Array($0.partials.values) }
     await onBlockingThreads { for partial in partials { partial.discard() } }
     let final: BatchLedger = ledger.withLock { ledger in

@@ -1,7 +1,7 @@
 import FerryKit
-import NearbyResources
 import NearbyPlatform
 import NearbyPlatformHTTP
+import NearbyResources
 
 /// An accepted offer whose files arrive one request each. To the user it is one transfer.
 final class Batch: Sendable {
@@ -37,7 +37,7 @@ final class Batch: Sendable {
     self.transfer = transfer
     self.reception = reception
     ledger = Locked(BatchLedger(files: files))
-    transfer.onSteering { [weak self] in if $0 == .cancel { self?.end(.cancelledHere) } }
+
   }
 
   func state(of index: Int) throws -> FileState {

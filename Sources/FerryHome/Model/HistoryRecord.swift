@@ -16,10 +16,12 @@ package struct HistoryRecord: Hashable, Sendable {
   package let outcome: Outcome
   /// Printable: the reason, the path in the inbox, or the start of a text.
   package let detail: String?
+  /// For an arrival, what lets its repetition be recognised. It is not read back.
+  let resource: [UInt8]?
 
   package init(
     time: Int64, direction: TransferStatus.Direction, peer: Device, name: String, bytes: Int64,
-    outcome: Outcome, detail: String?
+    outcome: Outcome, detail: String?, resource: [UInt8]? = nil
   ) {
     self.time = time
     self.direction = direction
@@ -28,5 +30,6 @@ package struct HistoryRecord: Hashable, Sendable {
     self.bytes = bytes
     self.outcome = outcome
     self.detail = detail
+    self.resource = resource
   }
 }

@@ -8,8 +8,8 @@ package struct PeerQuery: Sendable, CustomStringConvertible {
     case pinned(DeviceID, address: String?)
     /// A name, the start of an ID, or a host.
     case word(String)
-    /// What follows `localsend:`: an alias or a host.
-    case localsend(String)
+    /// A name or a host after the kind of device, as in `localsend:ALIAS`.
+    case prefixed(DeviceID.Kind, String)
     /// Chosen from a list of claims, so it vouches for nothing.
     case picked(Sighting)
   }
@@ -65,7 +65,7 @@ package struct PeerQuery: Sendable, CustomStringConvertible {
     let parts: [Substring] = text.split(separator: "@", maxSplits: 1, omittingEmptySubsequences: false)
     let digits: String = parts[0].filter { !$0.isWhitespace }
     guard digits.count == 64, digits.allSatisfy({ $0.isASCII && $0.isHexDigit }) else {
-      return .localsend(text)
+      return .prefixed(.localsend, text)
     }
     return .pinned(
       DeviceID(kind: .localsend, text: digits.uppercased()), address: parts.dropFirst().first.map(printable)

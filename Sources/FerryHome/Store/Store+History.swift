@@ -20,20 +20,20 @@ extension Store {
     }
   }
 
-  /// Adds a record and drops the oldest beyond `bound`. No promise rests on history, so it is not flushed.
-  package func append(_ record: HistoryRecord, resource: [UInt8]? = nil, bound: Int = HomeLimits.historyRecords)
-    async throws
-  {
-    let peer: Device = record.peer
-    let detail: String? = record.detail.map {
-      String($0.unicodeScalars.prefix(HomeLimits.historyDetailLength))
-    }
+  /// Adds records and drops the oldest beyond `bound`. No promise rests on history, so it is not flushed.
+  package func append(_ records: [HistoryRecord], bound: Int = HomeLimits.historyRecords) async throws {
     try await onBlockingThreads {
       try database.transaction(durable: false) { connection in
-        try connection.execute(
-          "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", record.time,
-          record.direction.rawValue, peer.id.kind.rawValue, peer.id.text, peer.name, peer.standing.rawValue,
-          record.name, record.bytes, record.outcome.rawValue, detail, resource)
+        for record in records {
+          let peer: Device = record.peer
+          let detail: String? = record.detail.map {
+            String($0.unicodeScalars.prefix(HomeLimits.historyDetailLength))
+          }
+          try connection.execute(
+            "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", record.time,
+            record.direction.rawValue, peer.id.kind.rawValue, peer.id.text, peer.name, peer.standing.rawValue,
+            record.name, record.bytes, record.outcome.rawValue, detail, record.resource)
+        }
         try connection.execute("DELETE FROM history WHERE number <= last_insert_rowid() - ?", bound)
       }
     }

@@ -57,7 +57,10 @@ final class ControlLine<Incoming: Decodable & Sendable, Outgoing: Encodable>: Se
 
   /// Nil once the other side has closed.
   func receive() async throws -> Incoming? {
-    guard let line = try await nextLine().map({ Data($0) }) else { return nil }
+    try await nextLine().map { try Self.message(in: Data($0)) }
+  }
+
+  static func message(in line: Data) throws(FerryError) -> Incoming {
     if let version = try? JSONDecoder().decode(Header.self, from: line).version, version != Self.version {
       throw FerryError(
         .failed,

@@ -1,4 +1,5 @@
 import FerryHome
+import Nearby
 import NearbyPlatform
 
 /// Answers other commands' requests about one running service.
@@ -11,16 +12,14 @@ struct ControlServer: Sendable {
   func serve(_ listener: LocalSocket) async {
     let clients: TaskQueue = TaskQueue(width: KitLimits.controlClients, depth: KitLimits.controlClients)
     await clients.stopping {
-      var backoff: Backoff = Backoff(upTo: KitLimits.longestAttendedRetry)
       while !Task.isCancelled {
-        do {
-          let line: Line = Line(try await listener.accept(), lineLimit: KitLimits.controlRequestBytes)
-          clients.add { await serve(line) }
-          backoff.reset()
-        } catch {
-          // Out of descriptors, most likely. The client stays in the queue.
-          try? await Task.sleep(for: backoff.next())
+        // Out of descriptors, most likely, if this fails. The client stays in the queue.
+        let socket: LocalSocket? = try? await retrying(
+          under: RetryPolicy(patience: KitLimits.controlTime, at: .now)
+        ) { _ in
+          do { return try await listener.accept() } catch { throw NearbyError(.interrupted, "\(error)") }
         }
+        if let socket { clients.add { await serve(Line(socket, lineLimit: KitLimits.controlRequestBytes)) } }
       }
     }
   }
@@ -44,21 +43,22 @@ struct ControlServer: Sendable {
     case .steer(let steering, let transfer):
       try await line.send(.done(names: await steer(steering, transfer)))
     case .visibility(let isVisible):
-      if reception != nil { service.parts.presence.setVisible(isVisible) }
-      try await line.send(.done(names: reception == nil ? [] : [service.status.name]))
+      if inbox != nil { service.presence.setVisible(isVisible) }
+      try await line.send(.done(names: inbox == nil ? [] : [service.status.name]))
     case .entries(let transfer):
-      guard let entries = reception?.gatekeeper.entries(of: transfer) else { return }
+      guard let entries = inbox?.admission.entries(of: transfer) else { return }
       for start in stride(from: 0, to: entries.count, by: KitLimits.entriesPerPage) {
         try await line.send(.entries(page: Array(entries[start...].prefix(KitLimits.entriesPerPage))))
       }
       try await line.send(.done(names: []))
     case .follow:
-      let events: AsyncStream<Event> = service.parts.feed.follow()
-      try await untilClosed(line) { for await event in events { try await line.send(.event(event: event)) } }
+      try await untilClosed(line) {
+        try await service.events.follow { try await line.send(.event(event: $0)) }
+      }
     case .watchPairing(let revealing):
       try await untilClosed(line) {
-        try await service.parts.presence.revealing(revealing) {
-          try await service.desk.watch { try await line.send(.pairingRequests(requests: $0)) }
+        try await service.presence.revealing(revealing) {
+          try await service.pairingRequests.watch { try await line.send(.pairingRequests(requests: $0)) }
         }
       }
     case .attendPairing(let request):
@@ -68,14 +68,14 @@ struct ControlServer: Sendable {
     }
   }
 
-  private var reception: InboxService? { service.duties.value.lazy.compactMap { $0 as? InboxService }.first }
-  private var backlogs: [any Backlog] { service.duties.value.compactMap { $0 as? any Backlog } }
+  private var inbox: InboxService? { service.roles.value.lazy.compactMap { $0 as? InboxService }.first }
+  private var backlogs: [any Backlog] { service.roles.value.compactMap { $0 as? any Backlog } }
 
   private func status() async -> StatusReport {
     var report: StatusReport = StatusReport()
     report.services = [service.status]
     report.transfers = service.transfers.all.map(\.status)
-    report.pairingRequests = service.desk.waiting.map(\.device)
+    report.pairingRequests = service.pairingRequests.waiting.map(\.device)
     var items: [BacklogItem] = []
     for backlog in backlogs { items += await backlog.items }
     // What needs the user must not drown among thousands that only wait their turn.
@@ -105,7 +105,7 @@ struct ControlServer: Sendable {
     let answer: Watched<Bool?> = Watched(nil)
     let paired: Device = try await race(
       {
-        try await service.desk.attend(request) { code in
+        try await service.pairingRequests.attend(request) { code in
           try? await line.send(.code(code: code))
           try? await answer.wait { $0 != nil }
           return answer.value == true

@@ -19,7 +19,7 @@ extension Outbox {
         guard takePlace(for: job, tree) else { return .park }
         let scanned: ContinuousClock.Instant = .now
         // A device that turns the connection down does so again below, where that is reported and kept.
-        try? await service.courier.waitUntilReachable(destination)
+        try? await service.connections.waitUntilReachable(destination)
         if .now - scanned > OutboxLimits.freshScan { tree = try await finishedTree(of: job.item) }
         if outcome(of: job, tree) == nil { try await deliver(tree, for: job, to: destination) }
       }
@@ -78,7 +78,7 @@ extension Outbox {
     resource.id = job.item.resourceID(in: path)
     var hold: String?
     do {
-      let receipt: Receipt = try await service.courier.deliver(resource, to: destination)
+      let receipt: Receipt = try await service.transfer(of: resource, to: destination).run()
       // Pipes and sockets hold no bytes, so leaving them out loses nothing.
       if let left = receipt.skipped.last,
         tree.hasUnreadableItems || receipt.skipped.count > tree.leftOut.count
@@ -86,13 +86,13 @@ extension Outbox {
         hold = "delivered in part: \"\(left.path)\" was skipped because \(left.reason)"
       }
     } catch let error as NearbyError {
-      guard [.declined, .cancelled, .limitExceeded, .protocolViolation].contains(error.code) else {
+      guard Setback(error) == .refused else {
         throw error
       }
       hold = error.message
     }
     table[job.item]?.outcomes[job.device.description] = Outcome(tree, hold: hold)
-    table[job.item]?.backoff.reset()
+    table[job.item]?.backoff = RetryPolicy()
     guard let hold else { return }
     service.report(
       .notice(

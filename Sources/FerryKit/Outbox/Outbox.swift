@@ -56,7 +56,7 @@ package actor Outbox: Backlog {
   }
 
   package func run() async throws {
-    let observer: OutboxObserver = OutboxObserver(folder, report: service.report)
+    let observer: OutboxObserver = OutboxObserver(folder, report: service.events.report)
     await withTaskGroup(of: Void.self) { group in
       group.addTask { try? await observer.run(for: self) }
       group.addTask {
@@ -142,8 +142,8 @@ package actor Outbox: Backlog {
     guard let chosenPeer else { return }
     while !Task.isCancelled {
       do {
-        let destination: Destination = try await Resolver(service.parts).resolve(
-          chosenPeer, timeout: KitLimits.longestRetry)
+        let destination: Destination = try await service.resolver.resolve(
+          chosenPeer, timeout: nil)
         return readdress { $0.chosen = .destination(destination) }
       } catch {
         guard !Task.isCancelled else { return }

@@ -32,7 +32,7 @@ struct OutboxItem {
   var note: String?
   /// Kept so that a failure that repeats is reported once.
   var lastFailure: String?
-  var backoff: Backoff = Backoff(upTo: KitLimits.longestRetry)
+  var backoff: RetryPolicy = RetryPolicy()
   /// When it was last scanned, and how long that took.
   var lastLook: (time: ContinuousClock.Instant, cost: Duration)?
   var isRetiring: Bool = false
@@ -49,7 +49,7 @@ struct OutboxItem {
   }
 
   /// Longer each time, and never so short that looking at a huge folder takes most of the time.
-  mutating func nextPause() -> Duration { max(backoff.next(), (lastLook?.cost ?? .zero) * 4) }
+  mutating func nextPause() -> Duration { max(backoff.nextPause(), (lastLook?.cost ?? .zero) * 4) }
 
   /// How this version of the item fared with a device.
   func outcome(for device: DeviceID, fingerprint: [UInt8]) -> Outcome? {

@@ -30,33 +30,44 @@ final class Pairing: Sendable {
   /// Most requests are taken up at once by a terminal on the other side, and need no advice.
   private static let silentWait: Duration = .milliseconds(500)
 
-  private let service: Service.Parts
+  private let home: Home
+  private let resolver: Resolver
+  private let connections: Connections
   private let prompter: any Prompter
+  private let patience: Duration
+  /// The name of this command's control socket, if it has one.
+  private let ownSocket: [UInt8]?
+  private let report: @Sendable (Event) -> Void
   private let state: Watched<State> = Watched(State(outbound: .open))
 
-  init(_ service: Service.Parts, prompter: any Prompter) {
-    self.service = service
-    self.prompter = prompter
+  init(
+    home: Home, resolver: Resolver, connections: Connections, prompter: any Prompter, patience: Duration,
+    ownSocket: [UInt8]?, report: @escaping @Sendable (Event) -> Void
+  ) {
+    (self.home, self.resolver, self.connections) = (home, resolver, connections)
+    (self.prompter, self.patience, self.ownSocket, self.report) = (prompter, patience, ownSocket, report)
   }
 
+  var isAttended: Bool { prompter.isAttended }
+
   /// Pairs with a device that has been found already.
-  func run(with destination: Destination) async throws -> Device {
+  func pair(with destination: Destination) async throws -> Device {
     state.update { ($0.outbound, $0.isWanted) = (.dialling, { $0.id == destination.device.id }) }
     return try await run(revealing: false) { destination }
   }
 
   /// Pairs with `query`, or else with the device that is chosen or asks first.
-  func run(with query: PeerQuery?, choosing choose: (@Sendable () async throws -> PeerQuery)?) async throws
+  func pair(with query: PeerQuery?, choosing choose: (@Sendable () async throws -> PeerQuery)?) async throws
     -> Device
   {
     if let query { want(query) }
-    return try await run(revealing: query == nil && !service.home.settings.hidden) { [self] in
+    return try await run(revealing: query == nil && !home.settings.hidden) { [self] in
       var chosen: PeerQuery? = query
       if chosen == nil { chosen = try await choose?() }
       guard let chosen else { try await untilCancelled() }
       want(chosen)
-      let destination: Destination = try await Resolver(service).resolve(
-        chosen, timeout: service.patience)
+      let destination: Destination = try await resolver.resolve(
+        chosen, timeout: patience)
       state.update { $0.isWanted = { $0.id == destination.device.id } }
       return destination
     }
@@ -70,7 +81,7 @@ final class Pairing: Sendable {
         case .pinned(let id, _): device.id == id
         case .picked(let sighting): device.id == sighting.device.id
         case .word(let word): device.isNamed(word) || device.id.starts(with: word)
-        case .localsend: false
+        case .prefixed: false
         }
       }
     }
@@ -102,23 +113,23 @@ final class Pairing: Sendable {
 
   private func invite(_ destination: Destination) async throws -> Device {
     try destination.checkNotBlocked()
-    let call: Call = try await service.call(destination, for: .pair, timeout: service.patience)
-    defer { call.close() }
-    let talk: PairingConversation = PairingConversation(call, in: service)
-    let device: Device = talk.device
+    let connection: NativeConnection = try await connections.call(destination, for: .pair, patience: patience)
+    defer { connection.close() }
+    let conversation: PairingConversation = PairingConversation(connection, home: home)
+    let device: Device = conversation.device
     state.update { $0.outbound = .connected(device.id) }
-    return try await alongside(talk.listen) {
+    return try await alongside(conversation.listen) {
       try await alongside {
         try await Task.sleep(for: Self.silentWait)
-        self.service.report(.notice("Waiting for \(device.label). Run `ferry pair` there."))
+        self.report(.notice("Waiting for \(device.label). Run `ferry pair` there."))
       } do: {
-        try await talk.waitUntilAttended()
+        try await conversation.waitUntilAttended()
       }
       guard choose(inbound: false) else { try await untilCancelled() }
-      let paired: Device = try await talk.compare {
-        await self.service.confirm($0, with: device, by: self.prompter)
+      let paired: Device = try await conversation.compare {
+        await self.prompter.confirm(code: $0, with: device)
       }
-      service.report(.paired(paired))
+      report(.paired(paired))
       return paired
     }
   }
@@ -136,11 +147,11 @@ final class Pairing: Sendable {
     guard choose(inbound: true) else { try await untilCancelled() }
     let device: Device = inbound.request.device
     let paired: Device = try await inbound.endpoint.attendPairing(inbound.request.id) {
-      await self.service.confirm($0, with: device, by: self.prompter)
+      await self.prompter.confirm(code: $0, with: device)
     }
-    try await service.home.store.reload()
-    // The desk that held the request has told its own user.
-    if inbound.endpoint.name != service.controlSocket.value?.name { service.report(.paired(paired)) }
+    try await home.store.reload()
+    // The command that held the request has told its own user.
+    if inbound.endpoint.name != ownSocket { report(.paired(paired)) }
     return paired
   }
 
@@ -151,7 +162,7 @@ final class Pairing: Sendable {
       switch state.outbound {
       case .open: return true
       case .dialling: return isOverdue && state.isWanted(device)
-      case .connected(let id): return id == device.id && id.text < service.home.id.description
+      case .connected(let id): return id == device.id && id.text < home.id.description
       }
     }
   }
@@ -164,7 +175,7 @@ final class Pairing: Sendable {
   }
 
   private func watchRequests(revealing: Bool) async {
-    let endpoints: [ControlEndpoint] = (try? await ControlEndpoint.all(in: service.home)) ?? []
+    let endpoints: [ControlEndpoint] = (try? await ControlEndpoint.all(in: home)) ?? []
     await withDiscardingTaskGroup { group in
       for endpoint in endpoints {
         group.addTask {
@@ -176,36 +187,6 @@ final class Pairing: Sendable {
           }
         }
       }
-    }
-  }
-}
-
-extension Service {
-  /// Makes this device and another trust each other, once both users have confirmed one code.
-  ///
-  /// Without `query` it pairs with the device that `choose` returns or the first that asks; `choose` is then cancelled.
-  package func pair(with query: PeerQuery?, choosing choose: (@Sendable () async throws -> PeerQuery)? = nil)
-    async throws -> Device
-  {
-    guard let prompter = parts.prompter else {
-      throw FerryError(
-        .usage, "pairing needs a terminal to confirm the code. Without one, use `ferry trust`.")
-    }
-    parts.isPairingCommand.set(true)
-    let pairing: Pairing = Pairing(parts, prompter: prompter)
-    let others: [ServiceStatus] = try await ControlClient(home).status().services
-    guard !others.contains(where: { $0.inbox != nil }) else {
-      return try await pairing.run(with: query, choosing: choose)
-    }
-    do {
-      try node.listen(port: home.settings.port)
-    } catch let error as NearbyError where error.code == .portInUse {
-      try node.listen(port: 0)
-    }
-    await openControlSocket()
-    return try await alongside(InvitationRouter(self, receive: nil).run) {
-      report(.ready(status))
-      return try await pairing.run(with: query, choosing: choose)
     }
   }
 }

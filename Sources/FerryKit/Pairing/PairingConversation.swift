@@ -16,20 +16,20 @@ final class PairingConversation: Sendable {
     var isOver: Bool = false
   }
 
-  let call: Call
-  private let service: Service.Parts
+  private let connection: NativeConnection
+  private let home: Home
   private let heard: Watched<Heard> = Watched(Heard())
 
-  init(_ call: Call, in service: Service.Parts) {
-    self.call = call
-    self.service = service
+  init(_ connection: NativeConnection, home: Home) {
+    self.connection = connection
+    self.home = home
   }
 
-  var device: Device { service.home.store.device(call.peer) }
+  var device: Device { home.store.device(connection.peer) }
 
-  /// Must run for as long as the talk goes on. Returns when the other device has left.
+  /// Must run for as long as the conversation goes on. Returns when the other device has left.
   @Sendable func listen() async {
-    await call.listen { line in
+    await connection.listen { line in
       if let word = Word(rawValue: line) { heard.update { _ = $0.words.insert(word) } }
       return true
     }
@@ -53,7 +53,7 @@ final class PairingConversation: Sendable {
   func compare(confirm: @escaping Confirm) async throws -> Device {
     let code: String
     do {
-      code = try await call.session.pairingCode(with: call.peer)
+      code = try await connection.session.pairingCode(with: connection.peer)
     } catch let error as NearbyError {
       throw FerryError(.failed, "pairing with \(device.label) broke off: \(error)")
     }
@@ -69,13 +69,12 @@ final class PairingConversation: Sendable {
       throw FerryError(.refused, "the code was not confirmed, so nothing is trusted.")
     }
     guard try await hear(.yes, within: KitLimits.pairingTime) else { throw notConfirmedThere }
-    let paired: Device = try await service.home.store.trust(paired: device)
-    if let address = call.address { await service.home.store.remember(address, of: paired.id) }
-    await ControlClient(service.home).announceDeviceChange()
+    let paired: Device = try await home.changeDevices { try await $0.trust(paired: device) }
+    if let address = connection.address { await home.store.remember(address, of: paired.id) }
     // A transfer may follow at once, and should find us trusted there.
     try? await say(.stored)
     _ = try await hear(.stored, within: KitLimits.farewellTime)
-    return service.home.store.device(paired.id, calling: paired.name)
+    return home.store.device(paired.id, calling: paired.name)
   }
 
   private var notConfirmedThere: FerryError {
@@ -84,7 +83,7 @@ final class PairingConversation: Sendable {
 
   private func say(_ word: Word) async throws {
     do {
-      try await call.say(word.rawValue)
+      try await connection.say(word.rawValue)
     } catch is NearbyError {
       throw notConfirmedThere
     }

@@ -13,7 +13,7 @@ struct PairingRequest: Hashable, Sendable, Codable {
 final class PairingRequests: Sendable {
   private struct Entry {
     let request: PairingRequest
-    let talk: PairingConversation
+    let conversation: PairingConversation
     var isTaken: Bool = false
   }
 
@@ -21,25 +21,37 @@ final class PairingRequests: Sendable {
     var entries: [Entry] = []
     /// How many `ferry pair` commands are watching.
     var attendants: Int = 0
+    var asksOnTerminal: Bool = true
     var nextCode: ContinuousClock.Instant = .now
 
     var waiting: [PairingRequest] { entries.filter { !$0.isTaken }.map(\.request) }
   }
 
-  private let service: Service.Parts
+  private let home: Home
+  private let prompter: (any Prompter)?
+  private let notifier: DesktopNotifier
+  private let report: @Sendable (Event) -> Void
   private let state: Watched<State> = Watched(State())
 
-  init(_ service: Service.Parts) { self.service = service }
+  init(
+    home: Home, prompter: (any Prompter)?, notifier: DesktopNotifier,
+    report: @escaping @Sendable (Event) -> Void
+  ) {
+    (self.home, self.prompter, self.notifier, self.report) = (home, prompter, notifier, report)
+  }
+
+  /// `ferry pair` takes requests up itself, one at a time, so none is put on its terminal from here.
+  func leaveToPairCommand() { state.update { $0.asksOnTerminal = false } }
 
   var waiting: [PairingRequest] { state.value.waiting }
 
   /// Keeps one request open until it is settled, withdrawn or too old.
-  func host(_ call: Call) async {
-    let talk: PairingConversation = PairingConversation(call, in: service)
-    let request: PairingRequest = PairingRequest(id: randomName(bytes: 4), device: talk.device)
+  func host(_ connection: NativeConnection) async {
+    let conversation: PairingConversation = PairingConversation(connection, home: home)
+    let request: PairingRequest = PairingRequest(id: randomName(bytes: 4), device: conversation.device)
     let isAdmitted: Bool = state.update { state in
       guard state.entries.count < KitLimits.pairingRequests else { return false }
-      state.entries.append(Entry(request: request, talk: talk))
+      state.entries.append(Entry(request: request, conversation: conversation))
       return true
     }
     guard isAdmitted else { return }
@@ -48,7 +60,7 @@ final class PairingRequests: Sendable {
       { try await self.bringToAttention(request) },
       do: {
         _ = try? await within(KitLimits.pairingTime) {
-          try await race(talk.listen) {
+          try await race(conversation.listen) {
             try await self.state.wait { !$0.entries.contains { $0.request == request } }
           }
         }
@@ -63,29 +75,24 @@ final class PairingRequests: Sendable {
   func watch(_ tell: ([PairingRequest]) async throws -> Void) async throws {
     state.update { $0.attendants += 1 }
     defer { state.update { $0.attendants -= 1 } }
-    var told: [PairingRequest]?
-    while true {
-      let waiting: [PairingRequest] = try await state.first { $0.waiting == told ? nil : $0.waiting }
-      told = waiting
-      try await tell(waiting)
-    }
+    for await waiting in state.changes(of: \.waiting) { try await tell(waiting) }
   }
 
   func attend(_ id: String, confirm: @escaping PairingConversation.Confirm) async throws -> Device {
-    let taken: (talk: PairingConversation, start: ContinuousClock.Instant)? = state.update { state in
+    let taken: (conversation: PairingConversation, start: ContinuousClock.Instant)? = state.update { state in
       guard let index = state.entries.firstIndex(where: { $0.request.id == id && !$0.isTaken }) else {
         return nil
       }
       state.entries[index].isTaken = true
       let start: ContinuousClock.Instant = max(state.nextCode, .now)
       state.nextCode = start + KitLimits.pairingInterval
-      return (state.entries[index].talk, start)
+      return (state.entries[index].conversation, start)
     }
     guard let taken else { throw FerryError(.failed, "the other device withdrew its request to pair.") }
     defer { remove(id) }
     try await Task.sleep(until: taken.start)
-    let device: Device = try await taken.talk.attend(confirm: confirm)
-    service.report(.paired(device))
+    let device: Device = try await taken.conversation.attend(confirm: confirm)
+    report(.paired(device))
     return device
   }
 
@@ -93,27 +100,18 @@ final class PairingRequests: Sendable {
 
   private func bringToAttention(_ request: PairingRequest) async throws {
     // Under `--accept trusted` a stranger may not put questions on the user's screen.
-    let mayInterrupt: Bool = service.home.settings.accept != .trusted
+    let mayInterrupt: Bool = home.settings.accept != .trusted
     guard state.value.attendants == 0 else { return }
-    guard let prompter = service.prompter, prompter.isAttended, mayInterrupt, !service.isPairingCommand.value
+    guard let prompter, prompter.isAttended, mayInterrupt, state.value.asksOnTerminal
     else {
-      service.report(.pairingRequested(request.device))
-      if mayInterrupt { service.notifier.show("\(request.device.label) asks to pair", "Run: ferry pair") }
+      report(.pairingRequested(request.device))
+      if mayInterrupt { notifier.show("\(request.device.label) asks to pair", "Run: ferry pair") }
       return
     }
     do {
-      _ = try await attend(request.id) { [service] in
-        await service.confirm($0, with: request.device, by: prompter)
-      }
+      _ = try await attend(request.id) { await prompter.confirm(code: $0, with: request.device) }
     } catch let error as FerryError {
-      service.report(.warning(error.message))
+      report(.warning(error.message))
     }
-  }
-}
-
-extension Service.Parts {
-  func confirm(_ code: String, with device: Device, by prompter: any Prompter) async -> Bool {
-    report(.pairingCode(device, code: code))
-    return await prompter.confirm(code: code, with: device)
   }
 }

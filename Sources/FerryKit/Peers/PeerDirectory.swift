@@ -2,13 +2,17 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// Which devices are nearby, and signs that one is worth dialling again. Nothing runs until it is asked for.
-final class PeerDirectory: Sendable {
-  /// Differs from an earlier one when a dial that failed then might succeed now.
-  struct Cue: Equatable {
-    let addresses: [String]
-    fileprivate let sign: Int
-    fileprivate let networkChanges: Int
+/// Which devices are nearby, and where each may be dialled. Nothing runs until it is asked for.
+package final class PeerDirectory: Sendable {
+  /// What is known of one device's whereabouts. It changes when a dial that failed might now succeed.
+  package struct Lead: Equatable, Sendable {
+    /// Where discovery says it is.
+    package let announced: [String]
+    /// Those, and then the ones that are stored for it.
+    package let addresses: [String]
+    /// An unknown key that goes by the name of this trusted device, which is itself not seen.
+    let namesake: DeviceID?
+    fileprivate let signs: [Int]
   }
 
   private struct State {
@@ -26,95 +30,117 @@ final class PeerDirectory: Sendable {
     }
   }
 
-  let routes: [any Transport]
+  package let transports: [any Transport]
   private let node: Node
   private let store: Store
-  private let jobs: TaskQueue
+  private let tasks: TaskQueue
   private let report: @Sendable (Event) -> Void
   private let state: Watched<State> = Watched(State())
 
-  init(
-    node: Node, store: Store, routes: [any Transport], jobs: TaskQueue, report: @escaping @Sendable (Event) -> Void
+  /// Other Ferries are found through `node`. Discovery, once started, lasts as long as `tasks`.
+  package init(
+    node: Node, others: [any Transport] = [], store: Store, tasks: TaskQueue,
+    report: @escaping @Sendable (Event) -> Void
   ) {
+    transports = [NativeTransport(node)] + others
     self.node = node
     self.store = store
-    self.routes = routes
-    self.jobs = jobs
+    self.tasks = tasks
     self.report = report
   }
 
+  // MARK: Looking up
+
   /// Trusted devices first, then by name.
-  var sightings: [Sighting] {
+  package var sightings: [Sighting] {
     state.value.claims.values.map(judged).sorted {
       ($0.device.isTrusted ? 0 : 1, $0.device.name.lowercased(), $0.device.id.text)
         < ($1.device.isTrusted ? 0 : 1, $1.device.name.lowercased(), $1.device.id.text)
     }
   }
 
-  /// Nearby devices of one kind, under the names they give themselves.
-  func claimants(of kind: DeviceID.Kind) -> [Device] {
-    state.value.claims.values.map(\.device).filter { $0.id.kind == kind }
+  /// The nearby devices that are not blocked: now, and after each change.
+  var visible: AsyncStream<[Sighting]> {
+    state.changes { _ in self.sightings.filter { $0.device.standing != .blocked } }
   }
 
-  func cue(for id: DeviceID) -> Cue {
+  /// Nearby devices of one kind that are not trusted, under the names they give themselves.
+  ///
+  /// Anyone can announce any name with any ID, so a trusted device goes only by the name that it has here.
+  package func strangers(of kind: DeviceID.Kind) -> [Device] {
+    state.value.claims.values.map(\.device).filter {
+      $0.id.kind == kind && !store.device($0.id, calling: "").isTrusted
+    }
+  }
+
+  package func lead(to destination: Destination) -> Lead {
     let state: State = state.value
-    return Cue(
-      addresses: state.claims[id]?.addresses ?? [], sign: state.signs[id] ?? 0,
-      networkChanges: state.networkChanges)
+    let device: Device = store.device(destination.device.id, calling: "")
+    let announced: [String] = state.claims[device.id]?.addresses ?? []
+    let isSought: Bool = device.isTrusted && announced.isEmpty && destination.address == nil
+    return Lead(
+      announced: announced,
+      addresses: destination.address.map { [$0] } ?? announced
+        + device.addresses.filter { !announced.contains($0) },
+      namesake: isSought ? strangers(of: device.id.kind).first { $0.isNamed(device.name) }?.id : nil,
+      signs: [state.signs[device.id] ?? 0, state.networkChanges])
   }
 
-  /// Tests `condition` now and after each change here.
-  func wait(until condition: () -> Bool) async throws { try await state.wait { _ in condition() } }
+  package func transport(for kind: DeviceID.Kind) throws(FerryError) -> any Transport {
+    if let transport = transports.first(where: { $0.kind == kind }) { return transport }
+    throw FerryError(.usage, "this command cannot reach \(kind.rawValue) devices.")
+  }
+
+  // MARK: Waiting
+
+  /// Tests `condition` now, and after each change here or to the known devices.
+  package func wait(until condition: @escaping @Sendable () -> Bool) async throws {
+    try await race(
+      { try await self.state.wait { _ in condition() } },
+      { try await self.store.known.wait { _ in condition() } })
+  }
+
+  /// Spends the pause after a failed attempt, but not past news of the device.
+  package func rest(after error: any Error, for pause: Duration, seeking destination: Destination)
+    async throws
+  {
+    let tried: Lead = (error as? Absence)?.lead ?? lead(to: destination)
+    if error is Absence { seek(destination) }
+    try await within(pause) { try await self.wait { self.lead(to: destination) != tried } }
+  }
+
+  // MARK: Finding out
+
+  /// Starts what can bring news of a device.
+  func seek(_ destination: Destination) {
+    followNetwork()
+    if destination.address == nil { browse(destination.device.id.kind) }
+  }
+
+  package func browse(_ kind: DeviceID.Kind) {
+    if state.update({ $0.browsed.insert(kind).inserted }) { tasks.add { try? await self.keepBrowsing(kind) } }
+  }
 
   /// A trusted device has just connected to us.
   func noteSign(of device: Device) {
     if device.isTrusted { state.update { $0.noteSign(of: device.id) } }
   }
 
-  func route(for kind: DeviceID.Kind) throws(FerryError) -> any Transport {
-    if let route = routes.first(where: { $0.kind == kind }) { return route }
-    throw FerryError(.usage, "this command cannot reach \(kind.rawValue) devices.")
-  }
-
-  /// Starts discovery of one kind of device, for as long as the service runs.
-  func browse(_ kind: DeviceID.Kind) {
-    guard state.update({ $0.browsed.insert(kind).inserted }) else { return }
-    jobs.add { await self.keepBrowsing(kind) }
-  }
-
-  func browseEverything() { ([.native] + routes.map(\.kind)).forEach(browse) }
-
-  /// Makes every cue change with the network, for as long as the service runs.
-  func followNetwork() {
-    let isFirst: Bool = state.update { state in
-      defer { state.followsNetwork = true }
-      return !state.followsNetwork
-    }
-    guard isFirst else { return }
-    jobs.add { for await _ in self.node.networkChanges { self.state.update { $0.networkChanges += 1 } } }
-  }
-
   func record(_ claim: Sighting) {
     let id: DeviceID = claim.device.id
     let isKnown: Bool = store.devices.contains { $0.id == id }
-    let isNew: Bool = state.update { state in
-      guard state.claims[id] != nil || isKnown || state.claims.count < KitLimits.sightings else {
-        return false
+    let event: Event? = state.update { state in
+      guard claim.isNearby else {
+        state.signs[id] = nil
+        return state.claims.removeValue(forKey: id).map {
+          .peerLost(judged(Sighting(device: $0.device, addresses: $0.addresses, isNearby: false)))
+        }
       }
+      guard state.claims[id] != nil || isKnown || state.claims.count < KitLimits.sightings else { return nil }
       state.noteSign(of: id)
-      return state.claims.updateValue(claim, forKey: id) == nil
+      return state.claims.updateValue(claim, forKey: id) == nil ? .peerFound(judged(claim)) : nil
     }
-    if isNew { report(.peerFound(judged(claim))) }
-  }
-
-  private func remove(_ id: DeviceID) {
-    let lost: Sighting? = state.update { state in
-      state.signs[id] = nil
-      return state.claims.removeValue(forKey: id)
-    }
-    guard var lost else { return }
-    lost.isNearby = false
-    report(.peerLost(judged(lost)))
+    event.map(report)
   }
 
   private func judged(_ claim: Sighting) -> Sighting {
@@ -123,40 +149,24 @@ final class PeerDirectory: Sendable {
     return sighting
   }
 
+  private func followNetwork() {
+    guard !state.update({ exchange(&$0.followsNetwork, with: true) }) else { return }
+    tasks.add { for await _ in self.node.networkChanges { self.state.update { $0.networkChanges += 1 } } }
+  }
+
   /// Discovery is a convenience: when it fails, addresses still work, and a new network may mend it.
-  private func keepBrowsing(_ kind: DeviceID.Kind) async {
+  private func keepBrowsing(_ kind: DeviceID.Kind) async throws {
     var hasWarned: Bool = false
     while true {
       do {
-        return kind == .native ? try await browseNative() : try await browse(through: try route(for: kind))
+        return try await transport(for: kind).discover { self.record($0) }
       } catch {
-        if Task.isCancelled { return }
-        if !hasWarned { report(.warning("cannot look for nearby devices: \(error)")) }
-        hasWarned = true
+        try Task.checkCancellation()
+        if !exchange(&hasWarned, with: true) { report(.warning("cannot look for nearby devices: \(error)")) }
       }
       followNetwork()
       let seen: Int = state.value.networkChanges
-      guard (try? await state.wait { $0.networkChanges != seen }) != nil else { return }
-    }
-  }
-
-  private func browseNative() async throws {
-    for try await event in node.browse() {
-      switch event {
-      case .found(let found), .updated(let found):
-        let device: Device = Device(id: DeviceID(found.peer.id), name: found.peer.name)
-        record(Sighting(device: device, addresses: found.addresses.map(\.description)))
-      case .lost(let lost):
-        remove(DeviceID(lost.peer.id))
-      }
-    }
-  }
-
-  private func browse(through route: any Transport) async throws {
-    try await route.discover { [self] claims in
-      let present: Set<DeviceID> = Set(claims.map(\.device.id))
-      for device in claimants(of: route.kind) where !present.contains(device.id) { remove(device.id) }
-      for claim in claims where state.value.claims[claim.device.id] != claim { record(claim) }
+      try await state.wait { $0.networkChanges != seen }
     }
   }
 }

@@ -3,7 +3,7 @@ import Nearby
 import NearbyPlatform
 
 /// Whether this device tells the network that it is here.
-final class Presence: Sendable {
+package final class Presence: Sendable {
   private struct State {
     var isHidden: Bool
     /// How many `ferry pair` commands wait to be found.
@@ -25,14 +25,7 @@ final class Presence: Sendable {
   var isVisible: Bool { state.value.isVisible }
 
   /// What the user chose, which pairing does not change: now, and after each change.
-  var visibility: AsyncStream<Bool> {
-    let told: Watched<Bool?> = Watched(nil)
-    return AsyncStream { [state] in
-      guard (try? await state.wait { !$0.isHidden != told.value }) != nil else { return nil }
-      told.set(!state.value.isHidden)
-      return told.value
-    }
-  }
+  package var visibility: AsyncStream<Bool> { state.changes { !$0.isHidden } }
 
   func setVisible(_ isVisible: Bool) {
     state.update { $0.isHidden = !isVisible }

@@ -3,37 +3,72 @@ import Nearby
 import NearbyPlatform
 
 /// Finds the key that a PEER operand stands for. Whether that key may be sent to is for the caller to judge.
-struct Resolver: Sendable {
-  private let service: Service.Parts
-  private let lastError: Watched<NearbyError?> = Watched(nil)
+package struct Resolver: Sendable {
+  /// Asks who is at `HOST[:PORT]`, and returns the key that was proved there.
+  package typealias Identify = @Sendable (_ host: String, any Transport) async throws -> Device
 
-  init(_ service: Service.Parts) { self.service = service }
+  private let store: Store
+  private let directory: PeerDirectory
+  private let identify: Identify
 
-  private var store: Store { service.home.store }
+  package init(store: Store, directory: PeerDirectory, identify: Identify? = nil) {
+    self.store = store
+    self.directory = directory
+    self.identify =
+      identify ?? { host, transport in
+        let connection: any DeviceConnection = try await transport.connect(
+          to: [host], expecting: nil, for: .probe)
+        connection.close()
+        return connection.device
+      }
+  }
 
-  func resolve(_ query: PeerQuery, timeout: Duration) async throws -> Destination {
+  /// Without `timeout` nobody is waiting, so it looks for ever, and nobody vouches for whichever device answers.
+  package func resolve(_ query: PeerQuery, timeout: Duration?) async throws -> Destination {
+    // Other apps have no code to compare, so choosing the device is all that a user can do.
     switch query.form {
     case .pinned(let id, let address):
       return Destination(device: store.device(id, calling: id.short), address: address, isPinned: true)
     case .picked(let sighting):
       let device: Device = store.device(sighting.device.id, calling: sighting.device.name)
-      // That protocol has no code to compare, so choosing the device is all the user can do.
-      return Destination(device: device, isPinned: device.id.kind == .localsend)
+      return Destination(device: device, isPinned: device.id.kind != .native)
     case .word(let word):
-      if let known = try known(word, among: store.devices) { return known }
-      return try await search(for: word, kind: .native, timeout: timeout)
-    case .localsend(let word):
-      if let known = try known(word, among: store.devices.filter { $0.id.kind == .localsend }) {
-        return known
-      }
-      var found: Destination = try await search(for: word, kind: .localsend, timeout: timeout)
-      found.isPinned = true
+      return try await find(word, kind: nil, timeout: timeout)
+    case .prefixed(let kind, let word):
+      var found: Destination = try await find(word, kind: kind, timeout: timeout)
+      found.isPinned = timeout != nil && found.device.standing == .stranger
       return found
     }
   }
 
+  /// Without `kind`, a known device of any kind will do, or else a Ferry nearby.
+  private func find(_ word: String, kind: DeviceID.Kind?, timeout: Duration?) async throws -> Destination {
+    if let known = try known(word, kind: kind) { return known }
+    let transport: any Transport = try directory.transport(for: kind ?? .native)
+    try await transport.prepare()
+    let isAddress: Bool = PeerQuery.isNumericHost(word)
+    let lastError: Watched<NearbyError?> = Watched(nil)
+    let found: Destination? = try await within(timeout) {
+      try await race(
+        { try await dial(word, by: transport, isUrgent: isAddress && timeout != nil, noting: lastError) },
+        {
+          if isAddress { try await untilCancelled() }
+          return try await discover(word, kind: kind)
+        })
+    }
+    if let found { return found }
+    let name: String = printable(word)
+    if isAddress { throw FerryError(unreachable: name, operand: name, cause: lastError.value) }
+    let candidates: [Device] = store.trusted + directory.strangers(of: transport.kind)
+    throw FerryError(
+      .unreachable,
+      "no device called \"\(name)\" was found.\(candidates.suggestion(for: word)) "
+        + "`ferry peers` lists the nearby ones.")
+  }
+
   /// A known name always means the known key, whoever else claims it. `NAME@HOST` adds where to dial.
-  private func known(_ word: String, among devices: [Device]) throws -> Destination? {
+  private func known(_ word: String, kind: DeviceID.Kind?) throws -> Destination? {
+    let devices: [Device] = store.devices.filter { $0.id.kind == kind ?? $0.id.kind }
     let trusted: [Device] = devices.filter(\.isTrusted)
     if let device = try trusted.one(matching: word) { return Destination(device: device) }
     if let at = word.lastIndex(of: "@"), let device = try trusted.one(matching: String(word[..<at])) {
@@ -43,33 +78,14 @@ struct Resolver: Sendable {
     return try devices.filter { $0.id.starts(with: word) }.one(matching: word).map { Destination(device: $0) }
   }
 
-  private func search(for word: String, kind: DeviceID.Kind, timeout: Duration) async throws -> Destination {
-    if kind != .native { _ = try service.directory.route(for: kind) }
-    let isAddress: Bool = PeerQuery.isNumericHost(word)
-    let found: Destination? = try await within(timeout) {
-      if isAddress { return try await dial(word, kind: kind, retryingWithin: KitLimits.longestAttendedRetry) }
-      return try await race(
-        { try await discover(word, kind: kind) },
-        { try await dial(word, kind: kind, retryingWithin: KitLimits.longestRetry) })
+  private func discover(_ word: String, kind: DeviceID.Kind?) async throws -> Destination {
+    let matches: @Sendable () -> [Device] = {
+      directory.strangers(of: kind ?? .native).filter { $0.isNamed(word) || $0.id.starts(with: word) }
     }
-    if let found { return found }
-    let name: String = printable(word)
-    if isAddress { throw FerryError(unreachable: name, operand: name, cause: lastError.value) }
-    let candidates: [Device] = store.trusted + service.directory.claimants(of: kind)
-    throw FerryError(
-      .unreachable,
-      "no device called \"\(name)\" was found.\(candidates.suggestion(for: word)) "
-        + "`ferry peers` lists the nearby ones.")
-  }
-
-  private func discover(_ word: String, kind: DeviceID.Kind) async throws -> Destination {
-    let directory: PeerDirectory = service.directory
-    func matches() -> [Device] {
-      directory.claimants(of: kind).filter { $0.isNamed(word) || $0.id.starts(with: word) }
-    }
-    directory.browse(kind)
+    directory.browse(kind ?? .native)
     while true {
-      try await directory.wait { !matches().isEmpty }
+      try await directory.wait { !matches().isEmpty || (try? known(word, kind: kind)) != nil }
+      if let known = try known(word, kind: kind) { return known }
       try await Task.sleep(for: KitLimits.namesakeWait)
       let all: [Device] = matches()
       let unblocked: [Device] = all.filter { store.device($0.id, calling: "").standing != .blocked }
@@ -78,31 +94,26 @@ struct Resolver: Sendable {
     }
   }
 
-  private func dial(_ host: String, kind: DeviceID.Kind, retryingWithin ceiling: Duration) async throws
-    -> Destination
+  private func dial(
+    _ host: String, by transport: any Transport, isUrgent: Bool, noting last: Watched<NearbyError?>
+  )
+    async throws -> Destination
   {
-    guard let address = try? Address(ferry: host) else { try await untilCancelled() }
-    var backoff: Backoff = Backoff(upTo: ceiling)
-    while true {
-      do {
-        if kind == .native {
-          let call: Call = try await Call(
-            dialling: [address], expecting: nil, for: .probe, from: service.node)
-          call.close()
-          return Destination(device: store.device(call.peer), address: address.description)
-        }
-        let claim: Device = try await service.directory.route(for: kind).identify(host).device
-        return Destination(device: store.device(claim.id, calling: claim.name), address: host)
-      } catch let error as NearbyError where !error.isRefusal {
-        lastError.set(error)
-        try await Task.sleep(for: backoff.next())
-      }
+    guard (try? Address(ferry: host)) != nil else { try await untilCancelled() }
+    // The caller keeps the time; patience here only makes the pauses short.
+    let policy: RetryPolicy = RetryPolicy(patience: isUrgent ? .seconds(Int32.max) : nil, at: .now)
+    let device: Device = try await retrying(under: policy) { _ in
+      try await identify(host, transport)
+    } rest: { error, pause in
+      last.set(error as? NearbyError)
+      try await Task.sleep(for: pause)
     }
+    return Destination(device: store.device(device.id, calling: device.name), address: host)
   }
 }
 
 extension DeviceID.Kind {
-  /// Checks `HOST[:PORT]`. Another protocol's default port is left for its route to add.
+  /// Checks `HOST[:PORT]`. Another protocol's default port is left for its transport to add.
   func address(_ text: String) throws(FerryError) -> String {
     do {
       let address: Address = try Address(ferry: text)

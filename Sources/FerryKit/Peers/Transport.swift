@@ -1,20 +1,34 @@
 import FerryHome
 import NearbyResources
 
-/// A way to reach devices that speak another protocol. Failures are `NearbyError`s.
+/// A protocol by which devices of one kind are found and reached. Failures are `NearbyError`s.
 package protocol Transport: Sendable {
   var kind: DeviceID.Kind { get }
 
-  /// Calls `found` with the whole list whenever it changes, until cancelled.
-  func discover(_ found: @escaping @Sendable ([Sighting]) -> Void) async throws
+  /// Slow work of this device's own, such as making a key. It comes first, so that it uses none of the time
+  /// that is allowed for another device.
+  func prepare() async throws
 
-  /// The device at `HOST[:PORT]`, with the ID that its handshake proved.
-  func identify(_ address: String) async throws -> Sighting
+  /// Tells of each device that appears, changes or goes (`isNearby` is then false), until cancelled.
+  func discover(_ found: @escaping @Sendable (Sighting) -> Void) async throws
 
-  /// One attempt, which sends nothing unless the device proves `id`.
-  ///
-  /// A failure that can pass is followed by another attempt with the same resource ID.
-  func deliver(
-    _ resource: Resource, to id: DeviceID, at address: String, transfer: TrackedTransfer, limit: RateLimit?
-  ) async throws -> Receipt
+  /// One attempt, at every `HOST[:PORT]` at once. With `id`, a device that cannot prove it learns nothing.
+  func connect(to addresses: [String], expecting id: DeviceID?, for purpose: Purpose) async throws
+    -> any DeviceConnection
+}
+
+/// An open way to one device, which has proved its key.
+package protocol DeviceConnection: Sendable {
+  /// Under the name that it gives itself.
+  var device: Device { get }
+  /// Where it can be dialled, if it listens.
+  var address: String? { get }
+
+  /// One attempt. After a failure that can pass, another with the same resource ID continues it.
+  func send(_ resource: Resource, options: SendOptions, as transfer: TrackedTransfer) async throws -> Receipt
+
+  /// Returns when the device has gone, or the task is cancelled. Only one task may wait.
+  func waitUntilOver() async
+
+  func close()
 }

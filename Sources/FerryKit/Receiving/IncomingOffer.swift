@@ -1,21 +1,21 @@
 import FerryHome
 
-/// An offer, by whatever route it came.
+/// An offer, by whatever transport it came.
 package struct IncomingOffer: Sendable {
   package let sender: Device
   package let name: String
   package let totalBytes: Int64?
   package let entries: OfferedEntries
-  /// The user has agreed already, by handing out a link or by accepting an earlier attempt.
-  package var isAuthorized: Bool
+  /// Whether the user accepted an earlier attempt at this very offer.
+  let wasAccepted: Bool
 
   package init(
-    sender: Device, name: String, totalBytes: Int64?, entries: OfferedEntries, isAuthorized: Bool = false
+    sender: Device, name: String, totalBytes: Int64?, entries: OfferedEntries, wasAccepted: Bool = false
   ) {
     self.sender = sender
     self.name = name
     self.totalBytes = totalBytes
     self.entries = entries
-    self.isAuthorized = isAuthorized
+    self.wasAccepted = wasAccepted
   }
 }

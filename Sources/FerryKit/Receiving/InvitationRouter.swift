@@ -2,97 +2,86 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// Answers every invitation that reaches the listening port, and hands each call to what it is for.
-final class InvitationRouter: Sendable {
+/// Answers every invitation that reaches the listening port, and hands each connection to what it is for.
+struct InvitationRouter: Sendable {
+  typealias Receive = @Sendable (NativeConnection) async -> Void
+
   private struct Occupancy {
-    var calls: [DeviceID: Int] = [:]
+    var connections: [DeviceID: Int] = [:]
     var strangers: Int = 0
   }
 
-  private let service: Service.Parts
-  private let desk: PairingRequests
-  private let receive: (@Sendable (Call) async -> Void)?
-  private let occupancy: Watched<Occupancy> = Watched(Occupancy())
-
-  /// Without `receive`, a device that wants to transfer is told to try later.
-  init(_ service: Service, receive: (@Sendable (Call) async -> Void)?) {
-    self.service = service.parts
-    desk = service.desk
-    self.receive = receive
-  }
+  let home: Home
+  let node: Node
+  let presence: Presence
+  let directory: PeerDirectory
+  let pairingRequests: PairingRequests
+  let transfers: TransferRegistry
 
   /// Advertises and answers until cancelled. The node must be listening.
-  @Sendable func run() async {
-    try? await alongside(service.presence.run) {
+  ///
+  /// Without `receive`, a device that wants to transfer is told to try later.
+  func run(receive: Receive?) async {
+    let occupancy: Locked<Occupancy> = Locked(Occupancy())
+    try? await alongside(presence.run) {
       await withDiscardingTaskGroup { group in
-        for await invitation in service.node.invitations {
-          let id: DeviceID = DeviceID(invitation.peer.id)
-          let isStranger: Bool = !service.home.store.device(invitation.peer).isTrusted
-          guard enter(id, isStranger: isStranger) else {
-            invitation.decline(reason: "\(Purpose.notNow): too many connections")
+        for await invitation in node.invitations {
+          let device: Device = home.store.device(invitation.peer)
+          guard occupancy.withLock({ Self.count(1, for: device, in: &$0) }) else {
+            invitation.decline(reason: "\(Postponement.notReceiving.rawValue): too many connections")
             continue
           }
           group.addTask {
-            await self.answer(invitation)
-            self.leave(id, isStranger: isStranger)
+            await answer(invitation, receive: receive)
+            _ = occupancy.withLock { Self.count(-1, for: device, in: &$0) }
+            transfers.noteRelease()
           }
         }
       }
     }
   }
 
-  private func answer(_ invitation: Invitation) async {
+  private func answer(_ invitation: Invitation, receive: Receive?) async {
     // Commands announce their changes, but who gets in should not hang on a message having arrived.
-    try? await service.home.store.reload()
-    let device: Device = service.home.store.device(invitation.peer)
+    try? await home.store.reload()
+    let device: Device = home.store.device(invitation.peer)
     guard let purpose = Purpose(context: invitation.context) else {
       return invitation.decline(
         reason: "this Ferry does not understand the request; it may be older than yours")
     }
-    if let reason = refusal(of: purpose, from: device) {
-      service.report(.detail("declined \(device.label) at \(invitation.address): \(reason)"))
+    // Whoever is not blocked may ask to pair, or how it is regarded.
+    let verdict: Verdict =
+      purpose == .transfer && receive == nil
+      ? .refuse(Postponement.notReceiving.rawValue)
+      : Verdict(on: device, under: purpose == .transfer ? home.settings.accept : .all)
+    if case .refuse(let reason) = verdict {
+      transfers.report(.detail("declined \(device.label) at \(invitation.address): \(reason)"))
       return invitation.decline(reason: reason)
     }
-    guard let call = Call(answering: invitation, on: service.node) else { return }
-    defer { call.close() }
-    service.report(.detail("\(device.label) connected from \(invitation.address)"))
+    guard let connection = NativeConnection(answering: invitation, on: node) else { return }
+    defer { connection.close() }
+    transfers.report(.detail("\(device.label) connected from \(invitation.address)"))
     switch purpose {
     case .transfer:
-      if let address = call.address { await service.home.store.remember(address, of: device.id) }
-      service.directory.noteSign(of: device)
-      await receive?(call)
+      if let address = connection.address { await home.store.remember(address, of: device.id) }
+      directory.noteSign(of: device)
+      await receive?(connection)
     case .pair:
-      await desk.host(call)
+      await pairingRequests.host(connection)
     case .probe:
-      try? await call.say(
-        ProbeAnswer.words(
-          trusting: device.isTrusted, acceptance: service.home.settings.accept, isReceiving: receive != nil))
-      _ = try? await within(KitLimits.farewellTime) { await call.waitUntilOver() }
+      try? await connection.say(
+        ProbeAnswer(trustsUs: device.isTrusted, acceptance: home.settings.accept, isReceiving: receive != nil)
+          .words)
+      _ = try? await within(KitLimits.farewellTime, connection.waitUntilOver)
     }
   }
 
-  private func refusal(of purpose: Purpose, from device: Device) -> String? {
-    let refusal: String? = service.home.settings.accept.refusal(of: device)
-    guard purpose == .transfer else { return device.standing == .blocked ? refusal : nil }
-    return receive == nil ? Purpose.notNow : refusal
-  }
-
-  private func enter(_ id: DeviceID, isStranger: Bool) -> Bool {
-    occupancy.update { occupancy in
-      guard occupancy.calls[id, default: 0] < KitLimits.sessionsPerDevice,
-        !isStranger || occupancy.strangers < KitLimits.sessionsOfStrangers
-      else { return false }
-      occupancy.calls[id, default: 0] += 1
-      occupancy.strangers += isStranger ? 1 : 0
-      return true
-    }
-  }
-
-  private func leave(_ id: DeviceID, isStranger: Bool) {
-    occupancy.update { occupancy in
-      occupancy.calls[id] = occupancy.calls[id].flatMap { $0 > 1 ? $0 - 1 : nil }
-      occupancy.strangers -= isStranger ? 1 : 0
-    }
-    service.transfers.noteRelease()
+  /// False, with nothing changed, if that would be too many.
+  private static func count(_ change: Int, for device: Device, in occupancy: inout Occupancy) -> Bool {
+    let own: Int = occupancy.connections[device.id, default: 0] + change
+    let strangers: Int = occupancy.strangers + (device.isTrusted ? 0 : change)
+    guard own <= KitLimits.sessionsPerDevice, strangers <= KitLimits.sessionsOfStrangers else { return false }
+    (occupancy.connections[device.id], occupancy.strangers) = (own == 0 ? nil : own, strangers)
+    return true
   }
 }

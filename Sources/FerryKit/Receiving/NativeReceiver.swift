@@ -26,34 +26,28 @@ final class NativeReceiver: Sendable {
     var parked: [Key: Parked] = [:]
   }
 
-  private static let passingFailures: Set<NearbyError.Code> = [
-    .connectionLost, .notConnected, .closed, .interrupted, .timedOut, .noSpace, .storage, .sourceChanged,
-  ]
-
-  private let reception: InboxService
-  private let service: Service.Parts
+  /// Keeps the parked transfers in `status`, for as long as the inbox is served.
+  let parking: TaskQueue = TaskQueue()
+  private let service: InboxService
+  private let store: Store
   private let state: Watched<State> = Watched(State())
 
-  init(_ reception: InboxService, _ service: Service.Parts) {
-    self.reception = reception
+  init(into service: InboxService, store: Store) {
     self.service = service
+    self.store = store
   }
 
-  /// Handles the offers of one call until it is over or has lain idle.
-  @Sendable func serve(_ call: Call) async {
+  /// Handles the offers of one connection until it is over or has lain idle.
+  @Sendable func serve(_ connection: NativeConnection) async {
     let open: Watched<Int> = Watched(0)
     await withDiscardingTaskGroup { group in
       group.addTask {
-        try? await race(call.waitUntilOver) {
-          repeat {
-            try await open.wait { $0 == 0 }
-          } while try await within(KitLimits.idleCallTime, { try await open.wait { $0 > 0 } }) != nil
-        }
+        try? await race(connection.waitUntilOver) { try await open.waitUntilIdle(for: KitLimits.idleTime) }
         // What arrived before the other side left is still written.
         try? await open.wait { $0 == 0 }
-        call.close()
+        connection.close()
       }
-      for await offer in call.session.offers {
+      for await offer in connection.session.offers {
         open.update { $0 += 1 }
         group.addTask {
           await self.handle(offer)
@@ -82,96 +76,71 @@ final class NativeReceiver: Sendable {
     let entries: OfferedEntries = OfferedEntries(offer)
     let tracked: TrackedTransfer
     do {
-      tracked =
-        if let parked = resumed(key, by: offer, entries: entries) { parked } else {
-          try await admitted(offer, entries: entries)
-        }
+      tracked = try await admitted(offer, entries: entries, as: key)
     } catch let refusal as FerryError {
       return await offer.decline(reason: refusal.message)
     } catch {
-      return
+      return await offer.postpone(because: error)
     }
     do {
-      if let turn = reception.turn, !tracked.isCancelled {
+      if let turn = service.turn, !tracked.isCancelled {
         try await untilWithdrawn(offer) { try await turn.take(tracked) }
       }
       try await accept(offer, tracked)
     } catch {
-      let code: NearbyError.Code? = error is CancellationError ? .interrupted : (error as? NearbyError)?.code
+      guard Setback(error).isPassing, !tracked.isCancelled else { return await tracked.end(with: error) }
       let hasFlowed: Bool = tracked.state.value.status.phase == .active
-      let canResume: Bool = !hasFlowed || (offer.kind != .stream && reception.mode != .standardOutput)
-      guard let code, Self.passingFailures.contains(code), !tracked.isCancelled else {
-        return await tracked.end(with: error)
+      guard !hasFlowed || (offer.kind != .stream && service.mode != .standardOutput) else {
+        return await tracked.fail("it broke off and cannot be resumed: \(error)")
       }
-      guard canResume else { return await tracked.fail("it broke off and cannot be resumed: \(error)") }
-      reception.turn?.release(tracked)
-      if !(error is CancellationError) { tracked.wait(because: "\(error)", topic: code.description) }
-      park(Parked(transfer: tracked, listing: entries.fingerprint, kind: offer.kind), as: key)
+      service.turn?.release(tracked)
+      if let error = error as? NearbyError {
+        tracked.wait(because: error.message, topic: error.code.description)
+      }
+      await park(Parked(transfer: tracked, listing: entries.fingerprint, kind: offer.kind), as: key)
     }
   }
 
-  private func resumed(_ key: Key, by offer: ResourceOffer, entries: OfferedEntries) -> TrackedTransfer? {
-    guard let parked = state.update({ $0.parked.removeValue(forKey: key) }) else { return nil }
-    let sender: Device = service.home.store.device(offer.peer)
-    let isWelcome: Bool = service.home.settings.accept.refusal(of: sender) == nil
-    let isSame: Bool = parked.kind == offer.kind && parked.listing == entries.fingerprint
-    if isWelcome && (isSame || parked.transfer.isCancelled) {
-      return parked.transfer
-    }
-    parked.transfer.endInterrupted()
-    return nil
-  }
-
-  private func admitted(_ offer: ResourceOffer, entries: OfferedEntries) async throws -> TrackedTransfer {
-    let sender: Device = service.home.store.device(offer.peer)
-    if let refusal = service.home.settings.accept.refusal(of: sender) { throw FerryError(.refused, refusal) }
-    let isToOutput: Bool = reception.mode == .standardOutput
+  private func admitted(_ offer: ResourceOffer, entries: OfferedEntries, as key: Key) async throws
+    -> TrackedTransfer
+  {
+    let isToOutput: Bool = service.mode == .standardOutput
     if isToOutput, offer.kind == .files, entries.count != 1 || entries[0].kind != .file {
       throw FerryError(.refused, "it writes to standard output, so it takes one file or stream and no folder")
     }
-    let isResumed: Bool = isToOutput ? false : await reception.inbox.hasAccepted(offer)
+    let earlier: TrackedTransfer? = await unpark(key, for: offer, entries: entries)
     let incoming: IncomingOffer = IncomingOffer(
-      sender: sender, name: offer.name, totalBytes: offer.totalBytes, entries: entries,
-      isAuthorized: isResumed)
-    let gatekeeper: Gatekeeper = reception.gatekeeper
-    if sender.isTrusted || isResumed { return try await gatekeeper.admit(incoming, isResumed: isResumed) }
-    let admitted: Watched<TrackedTransfer?> = Watched(nil)
-    do {
-      try await untilWithdrawn(offer) { admitted.set(try await gatekeeper.admit(incoming)) }
-    } catch {
-      admitted.value?.endInterrupted()
-      throw error
+      sender: store.device(offer.peer), name: offer.name, totalBytes: offer.totalBytes, entries: entries,
+      wasAccepted: isToOutput ? false : await service.inbox.hasAccepted(offer))
+    return try await untilWithdrawn(offer) {
+      try await self.service.admission.admit(incoming, continuing: earlier)
     }
-    return try await admitted.first { $0 }
   }
 
-  private func untilWithdrawn(_ offer: ResourceOffer, _ wait: @escaping @Sendable () async throws -> Void)
-    async throws
-  {
-    try await race(wait) {
+  private func untilWithdrawn<Result: Sendable>(
+    _ offer: ResourceOffer, _ wait: @escaping @Sendable () async throws -> Result
+  ) async throws -> Result {
+    try await interruptible(wait) {
       await offer.waitUntilWithdrawn()
-      throw NearbyError(.interrupted, "the sender has left")
+      return NearbyError(.interrupted, "the sender has left")
     }
   }
 
   private func accept(_ offer: ResourceOffer, _ tracked: TrackedTransfer) async throws {
-    guard reception.mode != .standardOutput else {
+    guard service.mode != .standardOutput else {
       try await tracked.attempt { try await offer.accept(transfer: $0, writingTo: Self.writeToOutput) }
-      return await tracked.end(with: [], paths: [], text: nil, resource: nil)
+      return await tracked.end(.received([]))
     }
-    var options: ReceiveOptions = ReceiveOptions()
-    options.onConflict = reception.conflict
-    options.trustsSender = service.home.store.device(offer.peer).isTrusted
+    let sender: Device = store.device(offer.peer)
+    let options: ReceiveOptions = ReceiveOptions(onConflict: service.conflict, trustsSender: sender.isTrusted)
     let arrival: Arrival = try await tracked.attempt {
-      try await offer.accept(into: reception.inbox, options: options, transfer: $0)
+      try await offer.accept(into: service.inbox, options: options, transfer: $0)
     }
     // A process killed between the receipt and the announcement announces the repeat instead.
-    if arrival.isRepeat,
-      await service.home.store.hasRecorded(resource: offer.versionedID, from: DeviceID(offer.peer.id))
-    {
-      return tracked.endInterrupted()
+    if arrival.isRepeat, await store.hasRecorded(resource: offer.versionedID, from: sender.id) {
+      return await tracked.end(.interrupted)
     }
-    await reception.complete(tracked, arrivals: [arrival], text: arrival.text, resource: offer.versionedID)
+    await service.complete(tracked, arrivals: [arrival], text: arrival.text, resource: offer.versionedID)
   }
 
   /// The reader of our output may stall for ever, and must not keep Ctrl-C from working.
@@ -180,15 +149,15 @@ final class NativeReceiver: Sendable {
   }
 
   /// Keeps a transfer in `status` for a while, where it can be paused or cancelled before its sender is back.
-  private func park(_ parked: Parked, as key: Key) {
+  private func park(_ parked: Parked, as key: Key) async {
     let transfer: TrackedTransfer = parked.transfer
     let isKept: Bool = state.update { state in
       guard state.parked.count < KitLimits.interruptedTransfers else { return false }
       state.parked[key] = parked
       return true
     }
-    guard isKept else { return transfer.endInterrupted() }
-    service.jobs.add { [state] in
+    guard isKept else { return await transfer.end(.interrupted) }
+    parking.add { [state] in
       let taken: Void? = try? await alongside {
         // It stays parked, so that the sender hears of it when it returns.
         try await transfer.waitUntilCancelled()
@@ -200,8 +169,18 @@ final class NativeReceiver: Sendable {
       }
       guard taken == nil else { return }
       state.update { if $0.parked[key]?.transfer === transfer { $0.parked[key] = nil } }
-      transfer.endInterrupted()
+      await transfer.end(.interrupted)
     }
+  }
+
+  /// The parked transfer that `offer` continues. One that was cancelled counts, so that its sender is told.
+  private func unpark(_ key: Key, for offer: ResourceOffer, entries: OfferedEntries) async -> TrackedTransfer?
+  {
+    guard let parked = state.update({ $0.parked.removeValue(forKey: key) }) else { return nil }
+    let isSame: Bool = parked.kind == offer.kind && parked.listing == entries.fingerprint
+    if isSame || parked.transfer.isCancelled { return parked.transfer }
+    await parked.transfer.end(.interrupted)
+    return nil
   }
 }
 

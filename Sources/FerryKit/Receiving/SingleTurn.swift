@@ -21,9 +21,9 @@ final class SingleTurn: Sendable {
     while true {
       let transfer: TrackedTransfer = try await holder.first { $0 }
       try await race(
-        { try await transfer.state.wait(until: \.isEnded) },
+        { try await transfer.state.wait(until: \.isOver) },
         { try await self.holder.wait { $0 !== transfer } })
-      if holder.value === transfer, let outcome = transfer.state.value.outcome { return outcome }
+      if holder.value === transfer, let outcome = transfer.state.value.ending?.outcome { return outcome }
       release(transfer)
     }
   }

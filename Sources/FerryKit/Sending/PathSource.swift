@@ -22,8 +22,12 @@ struct PathSource: Sendable {
       contentDigest(Array((absolute + [Array((name ?? "").utf8)]).joined(separator: [0]))), radix: 16)
   }
 
-  func scan() async throws -> Resource {
-    try await (paths.count == 1 ? Resource.file(at: paths[0], named: name) : Resource.files(at: paths))
-      .scanned()
+  /// After `earlier` changed while it was sent, the files that will not hold still are left out.
+  func scan(after earlier: Resource? = nil) async throws -> Resource {
+    var resource: Resource = try await
+      (paths.count == 1 ? Resource.file(at: paths[0], named: name) : Resource.files(at: paths))
+      .scanned(after: earlier?.tree)
+    resource.id = earlier?.id ?? resource.id
+    return resource
   }
 }

@@ -1,26 +1,79 @@
 import FerryHome
 import NearbyPlatform
-import Synchronization
 
-/// Hands each event to this command's user, and to every `ferry status --follow`.
-final class EventFeed: Sendable {
-  private let primary: @Sendable (Event) -> Void
-  private let followers: Locked<[Int: AsyncStream<Event>.Continuation]> = Locked([:])
-  private let tickets: Atomic<Int> = Atomic(0)
+/// Hands each event to this command's user, and to every `ferry status --follow`. Each reader has its own queue,
+/// so one that has stalled holds up no transfer and no other reader.
+package final class EventFeed: Sendable {
+  /// The queue of this command's user.
+  let own: EventQueue = EventQueue()
+  private let followers: Locked<[EventQueue]> = Locked([])
 
-  init(_ primary: @escaping @Sendable (Event) -> Void) { self.primary = primary }
-
-  @Sendable func report(_ event: Event) {
-    primary(event)
-    for follower in followers.withLock({ Array($0.values) }) { follower.yield(event) }
+  @Sendable package func report(_ event: Event) {
+    own.add(event)
+    for follower in followers.withLock({ $0 }) { follower.add(event) }
   }
 
-  /// The events from now on. A follower that falls far behind loses the oldest, and holds nothing up.
-  func follow() -> AsyncStream<Event> {
-    AsyncStream(bufferingPolicy: .bufferingNewest(KitLimits.followedEvents)) { continuation in
-      let ticket: Int = tickets.wrappingAdd(1, ordering: .relaxed).newValue
-      followers.withLock { $0[ticket] = continuation }
-      continuation.onTermination = { [self] _ in _ = followers.withLock { $0.removeValue(forKey: ticket) } }
+  /// Passes on the events from now on, until cancelled.
+  func follow(_ handle: (Event) async throws -> Void) async throws {
+    let queue: EventQueue = EventQueue()
+    followers.withLock { $0.append(queue) }
+    defer { followers.withLock { $0.removeAll { $0 === queue } } }
+    try await queue.read(handle)
+  }
+}
+
+/// The events that one reader has yet to see. When it falls behind, progress is dropped first, and it is told of
+/// any other loss.
+final class EventQueue: Sendable {
+  private struct State {
+    var events: [Event] = []
+    var lost: Int = 0
+    var isBeingRead: Bool = false
+    var isClosed: Bool = false
+  }
+
+  private let state: Watched<State> = Watched(State())
+
+  func add(_ event: Event) {
+    state.update { state in
+      if case .progress = event, state.events.count >= KitLimits.queuedProgress { return }
+      if state.events.count < KitLimits.queuedEvents { state.events.append(event) } else { state.lost += 1 }
     }
+  }
+
+  /// Returns once the queue is closed and empty.
+  func read(_ handle: (Event) async throws -> Void) async throws {
+    while true {
+      let events: [Event] = try await state.take { state in
+        guard !state.events.isEmpty || state.isClosed else { return nil }
+        let lost: Int = exchange(&state.lost, with: 0)
+        if lost > 0 {
+          state.events.append(
+            .warning("\(lost) events were lost because nothing read them. `ferry history` has the transfers.")
+          )
+        }
+        state.isBeingRead = true
+        return exchange(&state.events, with: [])
+      }
+      defer { state.update { $0.isBeingRead = false } }
+      if events.isEmpty { return }
+      for event in events { try await handle(event) }
+    }
+  }
+
+  func waitUntilRead() async throws { try await state.wait { $0.events.isEmpty && !$0.isBeingRead } }
+
+  /// Hands every event to `report` while `body` runs, and the last ones after it, even in a cancelled task.
+  func reading<Result>(
+    with report: @escaping @Sendable (Event) -> Void, during body: () async throws -> Result
+  )
+    async throws -> Result
+  {
+    let reader: Task<Void, any Error> = Task { try await onBlockingThreads { try await read(report) } }
+    let outcome: Swift.Result<Result, any Error>
+    do { outcome = .success(try await body()) } catch { outcome = .failure(error) }
+    state.update { $0.isClosed = true }
+    try await reader.value
+    return try outcome.get()
   }
 }

@@ -1,4 +1,5 @@
 import FerryHome
+import Nearby
 import NearbyPlatform
 import NearbyResources
 
@@ -7,39 +8,31 @@ package final class TrackedTransfer: Sendable {
   struct State {
     /// Its phase is what it would be without a pause.
     var status: TransferStatus
-    var isPaused: Bool = false
     var consent: Consent?
-    /// Why this side cancelled it.
-    var cancellation: String?
-    var outcome: HistoryRecord.Outcome?
-    var isEnded: Bool = false
-    var wasAnnounced: Bool = false
+    /// Set by the first call of `end`.
+    var ending: TransferEnding?
+    /// Whether that ending has been recorded and reported.
+    var isOver: Bool = false
+    fileprivate var cancellationReason: String?
+    fileprivate var wasAnnounced: Bool = false
     fileprivate var meter: RateMeter = RateMeter()
     fileprivate var lastReport: ContinuousClock.Instant = .now
     fileprivate var waitTopic: String?
-    fileprivate var steer: (@Sendable (Steering) -> Void)?
-
-    fileprivate var shown: TransferStatus {
-      guard isPaused else { return status }
-      var shown: TransferStatus = status
-      (shown.phase, shown.reason, shown.bytesPerSecond) = (.paused, nil, nil)
-      return shown
-    }
   }
 
   let state: Watched<State>
-  let registry: TransferRegistry
-  /// Events and steering leave in the order of the changes behind them.
-  private let order: Locked<Void> = Locked(())
+  /// Whether it is paused or cancelled is kept here alone, where the engine sees it too.
+  private let control: Transfer = Transfer()
+  private let registry: TransferRegistry
 
   init(_ status: TransferStatus, in registry: TransferRegistry) {
     state = Watched(State(status: status))
     self.registry = registry
   }
 
-  package var status: TransferStatus { state.value.shown }
-  package var isPaused: Bool { state.value.isPaused }
-  package var isCancelled: Bool { state.value.cancellation != nil }
+  package var status: TransferStatus { shown(state.value) }
+  package var isPaused: Bool { control.isPaused }
+  package var isCancelled: Bool { control.isCancelled }
 
   // MARK: Reporting
 
@@ -50,15 +43,16 @@ package final class TrackedTransfer: Sendable {
       let before: TransferStatus = state.status
       state.status.bytes = bytes
       if before.phase != .active {
-        (state.status.phase, state.status.reason, state.meter) = (.active, nil, RateMeter())
-        state.status.bytesPerSecond = state.meter.record(bytes, at: now)
-        (state.lastReport, state.waitTopic) = (now, nil)
-        return .started(state.shown)
+        (state.status.phase, state.status.reason, state.meter, state.waitTopic) = (
+          .active, nil, RateMeter(), nil
+        )
+      } else if now - state.lastReport < KitLimits.progressInterval {
+        return nil
       }
-      guard now - state.lastReport >= KitLimits.progressInterval else { return nil }
       state.lastReport = now
       state.status.bytesPerSecond = state.meter.record(bytes, at: now)
-      return state.status == before ? nil : .progress(state.shown)
+      return before.phase != .active
+        ? .started(shown(state)) : state.status == before ? nil : .progress(shown(state))
     }
   }
 
@@ -66,102 +60,114 @@ package final class TrackedTransfer: Sendable {
   ///
   /// Of several waits in a row on one topic only the first is reported, since retries would repeat it.
   package func wait(because reason: String, topic: String? = nil, unlessStarted: Bool = false) {
-    let topic: String = topic ?? reason
     change { state in
       if unlessStarted && state.status.phase == .active { return nil }
       (state.status.phase, state.status.reason, state.status.bytesPerSecond) = (.waiting, reason, nil)
-      defer { state.waitTopic = topic }
-      return state.waitTopic == topic ? nil : .waiting(state.shown)
+      return exchange(&state.waitTopic, with: topic ?? reason) == topic ?? reason
+        ? nil : .waiting(shown(state))
     }
   }
 
-  /// Makes a change and reports the event it returns, unless the transfer has ended.
+  /// Makes a change and reports the event that it returns, unless the transfer has ended.
+  /// Reporting never blocks, so doing it under the lock keeps the events in order.
   func change(_ body: (inout State) -> Event?) {
-    order.withLock { _ in
-      let event: Event? = state.update { state in
-        guard !state.isEnded, let event = body(&state) else { return nil }
-        state.wasAnnounced = true
-        return event
-      }
-      if let event { registry.report(event) }
+    state.update { state in
+      guard state.ending == nil, let event = body(&state) else { return }
+      state.wasAnnounced = true
+      registry.report(event)
     }
   }
 
-  /// Runs one attempt of the engine, mirroring its progress here and our steering there.
+  /// Runs one attempt of the engine, and reports its progress.
   func attempt<Result>(_ body: (Transfer) async throws -> Result) async rethrows -> Result {
-    let transfer: Transfer = Transfer()
-    onSteering { steering in
-      if steering == .cancel { transfer.cancel() } else if steering == .pause { transfer.pause() }
-      if steering == .resume { transfer.resume() }
-    }
-    defer { if transfer.progress.hasStarted { advance(to: transfer.progress.bytes) } }
-    return try await alongside {
-      for await _ in transfer.updates { break }
+    control.beginAttempt()
+    defer { if control.progress.hasStarted { advance(to: control.progress.bytes) } }
+    return try await alongside { [self] in
+      for await _ in control.updates { break }
       // Sampling, unlike following the updates, also shows a stall.
-      while transfer.progress.hasStarted, !Task.isCancelled {
-        self.advance(to: transfer.progress.bytes)
+      while control.progress.hasStarted {
+        advance(to: control.progress.bytes)
         try await Task.sleep(for: KitLimits.progressInterval)
-        try await self.state.wait { !$0.isPaused }
+        try await control.waitWhilePaused()
       }
     } do: {
-      try await body(transfer)
+      try await body(control)
     }
+  }
+
+  private func shown(_ state: State) -> TransferStatus {
+    var shown: TransferStatus = state.status
+    if isPaused { (shown.phase, shown.reason, shown.bytesPerSecond) = (.paused, nil, nil) }
+    return shown
   }
 
   // MARK: Steering
 
-  /// Tells `handler` of each cancel, pause and resume, starting with any that came before.
-  /// The handler must not call back into this transfer before it returns, except to read.
-  package func onSteering(_ handler: @escaping @Sendable (Steering) -> Void) {
-    order.withLock { _ in
-      state.update { $0.steer = handler }
-      if isCancelled { handler(.cancel) } else if isPaused { handler(.pause) }
-    }
-  }
-
   /// Returns at once if the transfer is not paused, and also when it is cancelled.
   package func waitWhilePaused() async throws {
-    try await state.wait { !$0.isPaused || $0.cancellation != nil }
+    if isPaused { try await race(control.waitWhilePaused, waitUntilCancelled) }
   }
 
-  func waitUntilCancelled() async throws { try await state.wait { $0.cancellation != nil } }
+  @Sendable package func waitUntilCancelled() async throws { try await control.waitUntilCancelled() }
+
+  /// Runs `body`, and throws `NearbyError.Code.cancelled` if the user cancels the transfer meanwhile.
+  package func unlessCancelled<Result: Sendable>(_ body: @escaping @Sendable () async throws -> Result)
+    async throws -> Result
+  {
+    try await control.unlessCancelled(isWhole: false, body)
+  }
 
   /// Whether the command applied.
   @discardableResult
   func steer(_ steering: Steering, reason: String = "cancelled on this device") -> Bool {
-    order.withLock { _ in
-      let applies: Bool = state.update { state in
-        guard !state.isEnded, state.cancellation == nil, steering.applies(to: state.shown) else {
-          return false
-        }
-        switch steering {
-        case .accept, .decline: state.consent = steering == .accept ? .accept : .decline
-        case .cancel: state.cancellation = reason
-        case .pause, .resume: (state.isPaused, state.meter) = (steering == .pause, RateMeter())
-        }
-        return true
+    var applies: Bool = false
+    change { state in
+      applies = !isCancelled && steering.applies(to: shown(state))
+      guard applies else { return nil }
+      switch steering {
+      case .accept, .decline: state.consent = steering == .accept ? .accept : .decline
+      case .cancel:
+        state.cancellationReason = reason
+        control.cancel()
+      case .pause, .resume:
+        state.meter = RateMeter()
+        if steering == .pause { control.pause() } else { control.resume() }
+        return steering == .pause ? .paused(shown(state)) : .resumed(shown(state))
       }
-      guard applies else { return false }
-      if steering != .accept && steering != .decline { state.value.steer?(steering) }
-      if steering == .pause { registry.report(.paused(status)) }
-      if steering == .resume { registry.report(.resumed(status)) }
-      return true
+      return nil
     }
+    return applies
   }
 
-  /// Ends the transfer, if nothing has yet, and reports the events made from its last status.
-  func close(as outcome: HistoryRecord.Outcome?, _ events: (TransferStatus) -> [Event]) -> TransferStatus? {
-    order.withLock { _ in
-      let last: TransferStatus? = state.update { state in
-        guard !state.isEnded else { return nil }
-        (state.isEnded, state.outcome, state.steer) = (true, outcome, nil)
-        return state.status
-      }
-      guard let last else { return nil }
-      registry.remove(last.id)
-      events(last).forEach(registry.report)
-      return last
+  // MARK: Ending
+
+  package func fail(_ reason: String) async { await end(.failed(reason)) }
+  package func endCancelled(_ reason: String) async { await end(.cancelled(reason)) }
+  /// For a download, which has no receipt.
+  package func endDelivered() async { await end(.delivered(Receipt(bytes: status.bytes))) }
+
+  func end(with error: any Error) async {
+    await end(isCancelled ? .cancelled("\(error)") : TransferEnding(error))
+  }
+
+  /// Only the first call counts.
+  func end(_ ending: TransferEnding) async {
+    var ending: TransferEnding = ending
+    // The last progress report shows the whole, also of a stream and of files that were there already.
+    change { state in
+      guard let bytes = ending.bytes else { return nil }
+      (state.status.bytes, state.status.total) = (bytes, state.status.total ?? bytes)
+      return state.status.phase == .active ? .progress(state.status) : nil
     }
+    let last: State? = state.update { state in
+      guard state.ending == nil else { return nil }
+      if case .cancelled = ending, let reason = state.cancellationReason { ending = .cancelled(reason) }
+      state.ending = ending
+      return state
+    }
+    guard let last else { return }
+    await registry.conclude(last.status, as: ending, quietly: ending.outcome == nil && !last.wasAnnounced)
+    state.update { $0.isOver = true }
   }
 }
 

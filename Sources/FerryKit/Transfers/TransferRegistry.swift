@@ -8,7 +8,7 @@ package final class TransferRegistry: Sendable {
     var begun: Int = 0
   }
 
-  let store: Store
+  private let store: Store
   let report: @Sendable (Event) -> Void
   private let state: Watched<State> = Watched(State())
   /// Counts the moments at which buffers were given up.
@@ -21,8 +21,6 @@ package final class TransferRegistry: Sendable {
 
   /// Oldest first.
   var all: [TrackedTransfer] { state.value.transfers.values.sorted { $0.number < $1.number }.map(\.transfer) }
-
-  subscript(id: String) -> TrackedTransfer? { state.value.transfers[id]?.transfer }
 
   /// Registers a transfer. The caller must end it.
   package func begin(
@@ -41,12 +39,19 @@ package final class TransferRegistry: Sendable {
     }
   }
 
-  func remove(_ id: String) {
-    state.update { $0.transfers[id] = nil }
+  /// History is written first, so that whoever sees the event finds the record.
+  func conclude(_ transfer: TransferStatus, as ending: TransferEnding, quietly: Bool) async {
+    do {
+      if let record = ending.record(of: transfer) { try await store.append([record]) }
+    } catch {
+      report(.warning("\"\(transfer.name)\" is missing from the history: \(error)"))
+    }
+    state.update { $0.transfers[transfer.id] = nil }
     noteRelease()
+    if !quietly { ending.events(of: transfer).forEach(report) }
   }
 
-  func noteRelease() { releases.update { $0 += 1 } }
+  @Sendable func noteRelease() { releases.update { $0 += 1 } }
 
   /// Applies each change to the known devices to the transfers in hand, until cancelled.
   @Sendable func followDevices() async {

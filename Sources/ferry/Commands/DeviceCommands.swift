@@ -17,7 +17,7 @@ extension Command {
     examples: ["ferry peers --wait 5"]
   ) { context in
     let wait: Duration = try context.invocation.value(of: .wait, as: .seconds) ?? .seconds(2)
-    let sightings: [Sighting] = try await context.withService { await $0.survey(for: wait) }
+    let sightings: [Sighting] = try await context.withService { await $0.survey.all(after: wait) }
     try Task.checkCancellation()
     if sightings.isEmpty {
       context.console.say("No devices found. Start `ferry run` on the other one, or try `ferry doctor`.")
@@ -93,12 +93,12 @@ extension Option {
 }
 
 extension Context {
-  fileprivate func editDevice(_ outcome: String, _ edit: (Service, String) async throws -> Device)
+  fileprivate func editDevice(_ outcome: String, _ edit: (KnownDevices, String) async throws -> Device)
     async throws
     -> ExitStatus
   {
     let peer: String = try invocation.operand ?? ""
-    let device: Device = try await withService { try await edit($0, peer) }
+    let device: Device = try await withService { try await edit($0.knownDevices, peer) }
     console.confirm(
       "\(device.name) (\(device.id.short)) is now \(outcome).", json: ["event": outcome] + device.json)
     return .done

@@ -1,3 +1,4 @@
+import FerryDoctor
 import FerryHome
 import FerryKit
 import NearbyPlatform
@@ -19,7 +20,7 @@ extension Command {
     }
     return try await doctor.examine(
       flags: context.invocation.settingFlags, peer: try context.invocation.operand.map(PeerQuery.init),
-      routes: { try context.routes(for: $0.settings) })
+      transports: { try context.transports(for: $0.settings) })
   }
 }
 

@@ -64,14 +64,14 @@ extension Invocation {
 }
 
 extension Context {
-  func routes(for settings: Settings) throws -> [any Transport] {
+  func transports(for settings: Settings) throws -> [any Transport] {
     [LocalSendTransport(settings, pin: try invocation.text(of: .pin) ?? invocation.text(of: .peerPIN))]
   }
 
   /// The gateways that the settings ask for, listening already.
-  func gateways(into reception: InboxService, of service: Service) async throws -> [any ServiceRole] {
+  func gateways(into inbox: InboxService, of service: Service) async throws -> [any ServiceRole] {
     let settings: Settings = service.home.settings
-    guard reception.mode != .standardOutput else {
+    guard inbox.mode != .standardOutput else {
       if invocation.settingFlags["web"] != nil && settings.web
         || invocation.settingFlags["localsend"] != nil && settings.localsend
       {
@@ -80,21 +80,23 @@ extension Context {
       }
       return []
     }
-    var duties: [any ServiceRole] = []
-    if settings.localsend, let route = service.routes.lazy.compactMap({ $0 as? LocalSendTransport }).first {
-      duties.append(try await LocalSendReceiver(reception, service: service, route: route))
+    var roles: [any ServiceRole] = []
+    if settings.localsend,
+      let transport = service.directory.transports.lazy.compactMap({ $0 as? LocalSendTransport }).first
+    {
+      roles.append(try await LocalSendReceiver(inbox, service: service, transport: transport))
     }
     if settings.web {
-      let receiver: WebReceiver = try WebReceiver(reception, settings: settings)
+      let receiver: WebReceiver = try WebReceiver(inbox, settings: settings)
       show(receiver.site)
       if settings.accept == .trusted {
         service.report(
           .warning("a browser is never trusted, so --accept trusted declines every upload. Use --accept ask.")
         )
       }
-      duties.append(receiver)
+      roles.append(receiver)
     }
-    return duties
+    return roles
   }
 
   /// The `ready` message that follows has the link itself.

@@ -16,7 +16,7 @@ extension Command {
     examples: [
       "ferry send trip.mov --to bob", "tar c photos | ferry send - --as photos.tar --to bob",
       "ferry send --text 'Lunch at one?' --to bob --to carol",
-    ]
+    ], isBriefAndDials: true
   ) { context in
     let payloads: [Payload] = try context.invocation.payloads
     let named: [PeerQuery] = try context.invocation.texts(of: .recipients).map { try PeerQuery($0) }
@@ -63,11 +63,10 @@ extension Invocation {
         guard !message.isEmpty else { throw misuse("name a file or folder to send, or - or --text TEXT.") }
         return message
       }
-      guard paths.contains("-") else { return [.paths(paths, name: name)] + message }
-      guard paths.count == 1 else {
+      guard paths.count == 1 || !paths.contains("-") else {
         throw misuse("standard input (-) cannot be sent together with other paths.")
       }
-      return [.standardInput(name: name)] + message
+      return try Payload.sorting(paths, name: name) + message
     }
   }
 }

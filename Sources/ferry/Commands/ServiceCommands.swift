@@ -84,13 +84,13 @@ extension Context {
       for path in paths { console.print(path.description) }
     }
     try await withService(observe: printPaths) { service in
-      var duties: [any ServiceRole] = []
+      var roles: [any ServiceRole] = []
       if receives {
-        let reception: InboxService = try await InboxService(service, mode: mode)
-        duties += [reception] + (try await gateways(into: reception, of: service))
+        let inbox: InboxService = try await InboxService(service, mode: mode)
+        roles += [inbox] + (try await gateways(into: inbox, of: service))
       }
-      if watches { duties.append(try await Outbox(service)) }
-      try await service.serve(duties)
+      if watches { roles.append(try await Outbox(service)) }
+      try await service.serve(roles)
     }
     try Task.checkCancellation()
     return .done

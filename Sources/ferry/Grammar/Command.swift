@@ -20,6 +20,8 @@ struct Command: Sendable {
   var details: [String] = []
   var options: [Option] = []
   var examples: [String] = []
+  /// Whether setting up TLS is much of its running time, and so is begun on another core before anything else.
+  var isBriefAndDials: Bool = false
   /// Whether it runs until it is stopped, so that SIGTERM is a normal end.
   var isService: @Sendable (Invocation) -> Bool = { _ in false }
   let run: @Sendable (Context) async throws -> ExitStatus

@@ -1,5 +1,6 @@
 import FerryHome
 import FerryKit
+import FoundationEssentials
 import NearbyPlatform
 
 /// A command line, understood. Its words stay bytes, since a path need not be UTF-8.
@@ -61,7 +62,16 @@ struct Invocation: Sendable {
     }
   }
 
-  var paths: [LocalPath] { operands.map(LocalPath.init(bytes:)) }
+  /// File managers copy and drop files as `file://` URLs.
+  var paths: [LocalPath] {
+    operands.map { operand in
+      guard operand.starts(with: "file://".utf8),
+        let url = URL(string: String(decoding: operand, as: UTF8.self)),
+        ["", "localhost"].contains(url.host() ?? ""), url.query() == nil, url.fragment() == nil
+      else { return LocalPath(bytes: operand) }
+      return LocalPath(url.path(percentEncoded: false))
+    }
+  }
 
   /// The options that override the configuration.
   var settingFlags: [String: SettingValue] {

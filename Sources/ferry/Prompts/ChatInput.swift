@@ -1,3 +1,4 @@
+import FerryChat
 import FerryHome
 import FerryKit
 import NearbyPlatform

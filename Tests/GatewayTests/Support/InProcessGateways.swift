@@ -31,7 +31,7 @@ func withGateways(
     let inbox = try await InboxService(service)
     let web = try WebReceiver(inbox, settings: settings, stall: stall, idle: idle)
     let localsend = try await LocalSendReceiver(
-      inbox, service: service, route: LocalSendTransport(settings), stall: stall, idle: idle)
+      inbox, service: service, transport: LocalSendTransport(settings), stall: stall, idle: idle)
     let serving = Task { try await service.serve([inbox, web, localsend]) }
     defer { serving.cancel() }
     try await body(

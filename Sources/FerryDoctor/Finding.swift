@@ -1,4 +1,5 @@
 import FerryHome
+import FerryKit
 
 /// The result of one of `ferry doctor`'s checks. Its texts are printable.
 package struct Finding: Sendable {

@@ -1,4 +1,5 @@
 import FerryHome
+import FerryKit
 import NearbyPlatform
 
 /// Examines this device, and its way to a peer, and says what to do about each thing that is wrong.
@@ -12,7 +13,9 @@ package final class Doctor: Sendable {
   package init(report: @escaping @Sendable (Finding) -> Void) { onFinding = report }
 
   /// Reports each finding as it is made. The status is `failed` if any is a problem.
-  package func examine(flags: [String: SettingValue], peer: PeerQuery?, routes: (Home) throws -> [any Transport])
+  package func examine(
+    flags: [String: SettingValue], peer: PeerQuery?, transports: (Home) throws -> [any Transport]
+  )
     async throws -> ExitStatus
   {
     let configuration: Configuration
@@ -38,7 +41,7 @@ package final class Doctor: Sendable {
 
     if let peer, let home {
       try await Service.run(
-        home, routes: routes(home), report: { _ in },
+        home, transports: transports(home), report: { _ in },
         { service in
           try await PeerChecks(service: service, report: report).examine(peer)
         })

@@ -1,4 +1,5 @@
 import FerryHome
+import FerryKit
 import Nearby
 import NearbyPlatform
 
@@ -13,8 +14,7 @@ extension Chat {
     case .decline: invitation.decline()
     case .block:
       invitation.block()
-      try await home.store.block(device)
-      await ControlClient(home).announceDeviceChange()
+      try await home.changeDevices { try await $0.block(device) }
     }
     return device
   }
@@ -44,7 +44,9 @@ extension Chat {
   /// The trust policy has already turned away whoever is blocked, or a stranger under `--accept trusted`.
   private func consider(_ invitation: Invitation) {
     let device: Device = home.store.device(invitation.peer)
-    if device.isTrusted || home.settings.accept == .all || namedKeys.value.contains(invitation.peer.id) {
+    if Verdict(on: device, under: home.settings.accept) == .accept
+      || namedKeys.value.contains(invitation.peer.id)
+    {
       invitation.accept(into: session)
       return
     }

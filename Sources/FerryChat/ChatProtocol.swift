@@ -1,3 +1,4 @@
+import FerryKit
 import FoundationEssentials
 
 /// What chats agree on. A message is one line's bytes, sent reliably to every member.
@@ -27,8 +28,6 @@ package enum ChatProtocol {
   static let answerTime: Duration = .seconds(120)
   /// Messages and departures come by separate sequences; this lets a member's last words come first.
   static let lastWordsTime: Duration = .milliseconds(200)
-  /// How long a name that nobody vouches for is watched for a second device that claims it too.
-  static let rivalTime: Duration = .milliseconds(500)
+
   static let knockTime: Duration = .seconds(3)
-  static let redialInterval: Duration = .seconds(1)
 }

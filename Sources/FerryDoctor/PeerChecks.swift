@@ -1,4 +1,5 @@
 import FerryHome
+import FerryKit
 import Nearby
 import NearbyPlatform
 
@@ -12,23 +13,21 @@ struct PeerChecks {
   let report: ([Finding]) -> Void
 
   func examine(_ query: PeerQuery) async throws {
-    let directory: PeerDirectory = service.parts.directory
+    let directory: PeerDirectory = service.directory
     directory.browse(.native)
     let destination: Destination
     do {
-      destination = try await Resolver(service.parts).resolve(query, timeout: Doctor.listeningTime)
+      destination = try await service.resolver.resolve(query, timeout: Doctor.listeningTime)
     } catch let error as FerryError where error.status == .unreachable {
       return report([unresolved(query)])
     }
     let id: DeviceID = destination.device.id
     directory.browse(id.kind)
-    _ = try await within(Doctor.listeningTime) {
-      try await directory.wait { !directory.cue(for: id).addresses.isEmpty }
+    try await within(Doctor.listeningTime) {
+      try await directory.wait { !directory.lead(to: destination).announced.isEmpty }
     }
-    let announced: [String] = directory.cue(for: id).addresses
-    let addresses: [String] =
-      destination.address.map { [$0] } ?? announced
-      + destination.device.addresses.filter { !announced.contains($0) }
+    let lead: PeerDirectory.Lead = directory.lead(to: destination)
+    let (announced, addresses): ([String], [String]) = (lead.announced, lead.addresses)
     guard !addresses.isEmpty else {
       return report([unseen(destination.label, namesakeOf: destination.device)])
     }
@@ -36,13 +35,18 @@ struct PeerChecks {
     let name: String = destination.label
     if !announced.isEmpty { report([.ok(.seen, "\(name) announces itself at \(Self.list(announced))")]) }
     do {
-      let answer: ProbeAnswer? = try await call(id, at: addresses)
+      let connection: any DeviceConnection = try await directory.transport(for: id.kind)
+        .connect(to: addresses, expecting: id, for: .probe)
+      defer { connection.close() }
+      let place: String = connection.address ?? Self.list(addresses)
+      let answer: ProbeAnswer? = try await ProbeAnswer(from: connection)
+      let device: Device = service.home.store.device(id, calling: connection.device.name)
       if announced.isEmpty { report([reachedUnseen(name)]) }
-      report([.ok(.reachable, "\(name) proved its key at \(answer?.address ?? Self.list(addresses))")])
-      report([ourTrust(in: answer?.device ?? destination.device)] + (answer.map(theirTrust) ?? []))
+      report([.ok(.reachable, "\(name) proved its key at \(place)"), ourTrust(in: device)])
+      if let answer { report(theirTrust(answer, name: device.label)) }
     } catch let error as NearbyError {
       try Task.checkCancellation()
-      if announced.isEmpty, error.code != .untrusted, !error.isRefusal {
+      if announced.isEmpty, error.code != .untrusted, error.code != .declined {
         report([unseen(name, namesakeOf: destination.device)])
       }
       report([
@@ -52,19 +56,8 @@ struct PeerChecks {
     }
   }
 
-  /// A device of another protocol can prove its key, but cannot be asked anything.
-  private func call(_ id: DeviceID, at addresses: [String]) async throws -> ProbeAnswer? {
-    if let key = id.peerID {
-      let parsed: [Address] = addresses.compactMap { try? Address(ferry: $0) }
-      return try await service.probe(addresses: parsed, expecting: key, timeout: KitLimits.dialTime)
-    }
-    let found: Sighting = try await service.parts.directory.route(for: id.kind).identify(addresses[0])
-    guard found.device.id == id else { throw NearbyError(.untrusted, "it has another certificate") }
-    return nil
-  }
-
   private func unresolved(_ query: PeerQuery) -> Finding {
-    let nearby: [Sighting] = service.parts.directory.sightings
+    let nearby: [Sighting] = service.directory.sightings
     guard case .word(let word) = query.form else { return unseen(query.description) }
     guard PeerQuery.isNumericHost(word), let address = try? Address(ferry: word) else {
       let known: [Device] = service.home.store.trusted + nearby.map(\.device)
@@ -75,7 +68,7 @@ struct PeerChecks {
   }
 
   private func unseen(_ name: String, namesakeOf device: Device) -> Finding {
-    let claimants: [Device] = service.parts.directory.claimants(of: device.id.kind)
+    let claimants: [Device] = service.directory.strangers(of: device.id.kind)
     guard let other = claimants.first(where: { $0.isNamed(device.name) }) else { return unseen(name) }
     return .problem(
       .seen,
@@ -111,7 +104,7 @@ struct PeerChecks {
         remedy:
           "Check the address. If that device has a new identity, run `ferry forget` for it and pair again.")
     }
-    if error?.isRefusal == true {
+    if error?.code == .declined {
       return .problem(
         .trust, "\(name) answers, but refuses this device\(cause)",
         remedy: "If this device is blocked there, run `ferry forget` for it there, then `ferry pair` on both."
@@ -145,8 +138,7 @@ struct PeerChecks {
     }
   }
 
-  private func theirTrust(_ answer: ProbeAnswer) -> [Finding] {
-    let name: String = answer.device.label
+  private func theirTrust(_ answer: ProbeAnswer, name: String) -> [Finding] {
     let idle: [Finding] =
       answer.isReceiving
       ? [] : [.problem(.reachable, "\(name) is only pairing", remedy: "Run `ferry run` there.")]

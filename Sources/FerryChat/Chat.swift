@@ -1,4 +1,5 @@
 import FerryHome
+import FerryKit
 import FoundationEssentials
 import Nearby
 import NearbyPlatform
@@ -24,13 +25,13 @@ package final class Chat: Sendable {
     // This also judges the members whom an inviter introduces.
     let trust: TrustPolicy = .custom { certificates in
       try? await home.store.reload()
-      let standing: Device.Standing = home.store.device(DeviceID(certificates.id), calling: "").standing
-      guard standing == .stranger else { return standing == .trusted }
-      return home.settings.accept != .trusted || namedKeys.value.contains(certificates.id)
+      let device: Device = home.store.device(DeviceID(certificates.id), calling: "")
+      let isNamed: Bool = namedKeys.value.contains(certificates.id)
+      if case .refuse = Verdict(on: device, under: isNamed ? .all : home.settings.accept) { return false }
+      return true
     }
-    let configuration: Node.Configuration = Node.Configuration(
-      service: try ServiceType(ChatProtocol.serviceType), name: home.settings.name, identity: home.identity,
-      interfaces: home.settings.interfaces, trust: trust)
+    let configuration: Node.Configuration = home.nodeConfiguration(
+      service: try ServiceType(ChatProtocol.serviceType), trust: trust)
     return try await Node.run(configuration) { node in
       let chat: Chat = Chat(home: home, node: node, namedKeys: namedKeys, report: report)
       defer { chat.session.close() }
@@ -58,6 +59,27 @@ package final class Chat: Sendable {
 
   package var members: [Device] { session.connectedPeers.map(home.store.device).sorted { $0.name < $1.name } }
 
+  /// Invites everyone at once and reports each failure. Succeeds if anyone joined.
+  package func invite(_ operands: [String], prompter: (any Prompter)?) async throws -> ExitStatus {
+    let discovery: TaskQueue = TaskQueue()
+    let directory: PeerDirectory = PeerDirectory(node: node, store: home.store, tasks: discovery) {
+      [report] in
+      if case .warning = $0 { report(.other($0)) }
+    }
+    return try await discovery.stopping {
+      try await ExitStatus.combining(operands) { [self] operand in
+        do {
+          try await ChatInviter(into: self, directory: directory, prompter: prompter).invite(operand)
+          return .done
+        } catch  where !Task.isCancelled {
+          report(
+            .other(.failed(nil, reason: "cannot invite \"\(printable(operand))\": \(FerryError(error))")))
+          throw error
+        }
+      }
+    }
+  }
+
   /// Returns once anyone has joined, even if they have left again.
   package func waitForCompany() async throws { try await presence.wait { !$0.isEmpty } }
 
@@ -72,12 +94,8 @@ package final class Chat: Sendable {
   }
 
   private func open(port: UInt16?) async throws {
-    let bound: UInt16
-    do {
-      bound = try node.listen(port: port ?? ChatProtocol.defaultPort)
-    } catch let error as NearbyError where error.code == .portInUse && port == nil {
-      bound = try node.listen(port: 0)
-    }
+    let bound: UInt16 =
+      try port.map { try node.listen(port: $0) } ?? node.listen(preferring: ChatProtocol.defaultPort)
     do {
       if !home.settings.hidden { try await node.advertise() }
     } catch let error as NearbyError {
