@@ -68,7 +68,7 @@ extension Parser {
     try requireHarmless(printable(input))
   }
 
-  private static func requireHarmless(_ text: String) throws {
+  static func requireHarmless(_ text: String) throws {
     try require(
       "shown text has no control characters",
       !text.unicodeScalars.contains {

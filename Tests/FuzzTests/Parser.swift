@@ -5,7 +5,7 @@ struct Parser: Sendable, CustomStringConvertible {
     let rule: String
   }
 
-  static let all: [Parser] = sessions + resources + userInput + gateways
+  static let all: [Parser] = sessions + resources + userInput + gateways + service
 
   let name: String
   /// Inputs that it accepts, for mutation to start from.
