@@ -29,6 +29,7 @@ package final class Doctor: Sendable {
     }
     let settings: Settings = configuration.settings
     report(Self.findings(on: configuration))
+    report(await onBlockingThreads { StorageChecks(settings: settings).findings })
     let home: Home? = await open(settings)
     report(await onBlockingThreads { FolderChecks(settings: settings).findings })
 
@@ -57,7 +58,7 @@ package final class Doctor: Sendable {
   private static func findings(on configuration: Configuration) -> [Finding] {
     let file: LocalPath = configuration.settings.configFile
     guard configuration.warnings.isEmpty else {
-      return configuration.warnings.map { .note(.configuration, $0, remedy: "Correct the key or remove it.") }
+      return configuration.warnings.map { .note(.configuration, $0, remedy: "Correct it or remove it.") }
     }
     return [
       .ok(.configuration, configuration.hasFile ? "\(file) is valid" : "no \(file); the defaults apply")
@@ -76,7 +77,15 @@ package final class Doctor: Sendable {
             .identity, "\(summary) trusts no device yet",
             remedy: "Run `ferry pair` here and on the other one.")
       ])
+      let changes: [Provenance.Change] = await onBlockingThreads { home.provenance.recentChanges }
+      report(changes.map { .note(.identity, $0.summary, remedy: $0.remedy) })
+      if let doubt = home.doubtAboutRecipient {
+        report([.note(.configuration, doubt, remedy: "Correct it.")])
+      }
       return home
+    } catch let error as Database.Failure where error.isDamage {
+      // The storage check has named it.
+      return nil
     } catch {
       let remedy: String =
         "Make \(settings.state) and its files yours to read and write, or use another --home."

@@ -54,6 +54,25 @@ extension Session {
     }
   }
 
+  @Test func theCommandHoldsUnpairedDevicesToTheBudget() async throws {
+    let home = try Scratch()
+    let (ferry, port) = try await startReceiver(in: home)
+    var visitors = try configurations("hoarder", "modest")
+    for index in visitors.indices { visitors[index].service = try ServiceType("ferry") }
+    try await withNodes(visitors) { nodes in
+      let sessions = nodes.map { $0.makeSession() }
+      var streams: [ByteStream] = []
+      for (session, count) in zip(sessions, [128, 100]) {
+        let host = try await session.invite(
+          addresses: [Address(host: "127.0.0.1", port: port)], expecting: nil)
+        streams += try await session.openStreams(count, to: host)
+      }
+      #expect(try await sessions[0].nextDeparture().code == .limitExceeded)
+      withExtendedLifetime(streams) {}
+    }
+    try await ferry.kill()
+  }
+
   @Test func unreadMessagesCountToo() async throws {
     try await withVisitors(["hoarder", "opener", "talker"]) { host, visits in
       var streams: [ByteStream] = []

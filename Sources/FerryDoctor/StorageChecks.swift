@@ -1,0 +1,28 @@
+import FerryHome
+import NearbyPlatform
+
+/// Whether the home's databases are whole. It reads every page, changes nothing, and blocks.
+struct StorageChecks {
+  let settings: Settings
+
+  var findings: [Finding] {
+    let rebuildable: String =
+      "Stop Ferry and remove it, or let Ferry set it aside when it meets the damage. No file is lost."
+    let problems: [Finding] = [
+      problem(with: settings.storeFile, ifDamaged: Store.repairAdvice),
+      problem(with: settings.state.appending("journal.db"), ifDamaged: rebuildable),
+      problem(with: settings.state.appending("outbox.db"), ifDamaged: rebuildable),
+    ].compactMap { $0 }
+    return problems.isEmpty ? [.ok(.storage, "no database in \(settings.state) is damaged")] : problems
+  }
+
+  private func problem(with file: LocalPath, ifDamaged remedy: String) -> Finding? {
+    do {
+      try Database.verify(at: file)
+      return nil
+    } catch {
+      return .problem(
+        .storage, error.description, remedy: error.isDamage ? remedy : "Make it yours to read and write.")
+    }
+  }
+}
