@@ -1,5 +1,5 @@
-import Glibc
 import FerryTestSupport
+import Glibc
 import Testing
 
 /// What `ferry doctor` found. Every finding that is not fine must say what to do.

@@ -1,9 +1,9 @@
+import FerryTestSupport
 import Foundation
 import Nearby
 import NearbyPlatform
-import FerryTestSupport
-import Testing
 import NearbyWire
+import Testing
 
 private func frame(type: UInt8, length: Int, channel: UInt8 = 0, _ payload: [UInt8] = []) -> [UInt8] {
   [type, UInt8(length >> 16), UInt8(length >> 8 & 255), UInt8(length & 255), 0, 0, 0, channel] + payload

@@ -1,9 +1,9 @@
+import FerryTestSupport
 import Foundation
 import Nearby
 import NearbyPlatform
-import FerryTestSupport
-import Testing
 import NearbyWire
+import Testing
 
 extension Discoveries.AsyncIterator {
   /// Reads events until a found or updated peer matches.
@@ -121,7 +121,8 @@ extension Discoveries.AsyncIterator {
   @Test func theFirstExampleGreetsAnotherHost() async throws {
     let lan = try LAN(hosts: 2)
     let program =
-      URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path + "/nearby-hello"
+      URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path
+      + "/nearby-hello"
     let alice = try lan[1].start([program, "alice"], options: .init(terminalColumns: 80))
     let bob = try lan[2].start([program, "bob"], options: .init(terminalColumns: 80))
     try await alice.waitForText("bob waves")

@@ -1,6 +1,6 @@
+import FerryTestSupport
 import Foundation
 import Nearby
-import FerryTestSupport
 import Testing
 
 @Suite struct LifecycleTests {

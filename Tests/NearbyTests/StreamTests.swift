@@ -1,7 +1,7 @@
+import FerryTestSupport
 import Foundation
 import Nearby
 import NearbyPlatform
-import FerryTestSupport
 import Testing
 
 @Suite struct StreamTests {

@@ -1,6 +1,6 @@
+import FerryTestSupport
 import Foundation
 import NearbyPlatform
-import FerryTestSupport
 import Testing
 
 private let type = "_ferry._tcp"

@@ -1,6 +1,6 @@
 import FerryTestSupport
-import Testing
 import NearbyWire
+import Testing
 
 /// Two link machines joined by in-memory pipes. Each sends messages, and records on one channel per connection.
 private struct LinkSimulation {

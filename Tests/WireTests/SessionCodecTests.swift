@@ -1,7 +1,7 @@
-import Foundation
 import FerryTestSupport
-import Testing
+import Foundation
 import NearbyWire
+import Testing
 
 extension SeededGenerator {
   fileprivate mutating func upTo(_ limit: Int) -> Int {

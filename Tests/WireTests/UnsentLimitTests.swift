@@ -1,5 +1,5 @@
-import Testing
 import NearbyWire
+import Testing
 
 @Suite struct UnsentLimitTests {
   /// The limits that a link carrying each rate, in bytes a millisecond, for a tenth of a second leads to.
