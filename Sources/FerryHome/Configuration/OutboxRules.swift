@@ -8,10 +8,15 @@ package struct OutboxRules: Sendable, Equatable {
   package var emptyFileSettle: Duration = .seconds(2)
   /// Quiet time where the file system cannot tell whether a writer has the file open.
   package var unleasedSettle: Duration = .seconds(3)
-  /// Shell patterns for names that are never sent.
+  /// Shell patterns for names that are never sent: the litter of editors, macOS, Windows, NAS boxes and sync tools.
   package var ignore: [String] = [
     ".*.sw?", ".#*", "#*#", "*~", ".~lock.*#", "~$*", ".goutputstream-*", ".DS_Store", "Thumbs.db",
     ".directory", ".Trash-*", ".nfs*", ".fuse_hidden*",
+    "._*", ".AppleDouble", ".Spotlight-V100", ".Trashes", ".fseventsd", ".TemporaryItems", ".localized",
+    "[Dd]esktop.ini", "ehthumbs.db", "$RECYCLE.BIN", "System Volume Information", "lost+found", ".Trash",
+    "@eaDir", "@Recycle", "@Recently-Snapshot", ".@__thumb", "#recycle", "#snapshot",
+    ".stfolder", ".stignore", ".stversions", ".syncthing.*", ".sync", ".sync_*.db*", ".dropbox",
+    ".dropbox.cache",
   ]
   /// Shell patterns for files still being written, which get their real name when they are done.
   package var unfinished: [String] = [

@@ -1,80 +1,62 @@
-import NearbyResources
+import FerryHome
 import NearbyPlatform
+import NearbyResources
 
-/// Moves one item to a Sent folder on another disk: copy, flush, check, and only then delete.
+/// Moves items to a Sent folder on another disk: copy, flush, check, and only then delete.
 ///
-/// The original passes through a hidden folder in the outbox whose name says how far things got, so
-/// `settle` can finish or undo the move after a crash at any point.
+/// The originals pass through a hidden folder in the outbox whose name says how far things got, and the copies
+/// through one in Sent. Each step is on its disk before the other disk's next, so `settle` can finish or undo
+/// the move after a crash or a power cut on either.
 struct DiskCrossing {
   private enum Stage: String, CaseIterable {
-    /// The hidden copy in Sent may be incomplete or out of date.
+    /// The hidden copies may be incomplete or out of date.
     case leaving = ".ferry-leaving-"
-    /// The hidden copy is flushed and equals the original.
+    /// The hidden copies are flushed and equal the originals. Any that is no longer hidden has its real name.
     case copied = ".ferry-copied-"
-    /// The copy has its real name.
+    /// Every copy has its real name.
     case spent = ".ferry-spent-"
   }
 
   private let source: Directory
   private let sent: Directory
+  private let token: [UInt8]
   private let warn: @Sendable (String) -> Void
-  private var token: [UInt8] = Array(ResourceID().description.utf8)
 
-  init(from source: Directory, to sent: Directory, warn: @escaping @Sendable (String) -> Void) {
-    self.source = source
-    self.sent = sent
-    self.warn = warn
-  }
-
-  static func interrupted(
-    from source: Directory, to sent: Directory, warn: @escaping @Sendable (String) -> Void
-  )
-    throws -> [DiskCrossing]
+  init(from source: Directory, to sent: Directory, token: [UInt8], warn: @escaping @Sendable (String) -> Void)
   {
-    try source.names().compactMap(token).map { token in
-      var crossing: DiskCrossing = DiskCrossing(from: source, to: sent, warn: warn)
-      crossing.token = token
-      return crossing
-    }
+    (self.source, self.sent, self.token, self.warn) = (source, sent, token, warn)
   }
 
   /// Nil unless `name` is one of the hidden folders.
   static func token(in name: [UInt8]) -> [UInt8]? {
-    Stage.allCases.first { name.starts(with: $0.rawValue.utf8) }.map {
+    guard name.first == UInt8(ascii: ".") else { return nil }
+    return Stage.allCases.first { name.starts(with: $0.rawValue.utf8) }.map {
       Array(name.dropFirst($0.rawValue.utf8.count))
     }
   }
 
-  /// Returns false, with the item still in the outbox, if it has changed.
-  func carry(_ item: OutboxPath, ifStill delivered: SourceTree) throws -> Bool {
-    try source.makeDirectory(name(.leaving), permissions: 0o700)
-    let isUnchanged: Result<Bool, any Error> = Result {
-      try source.copyTree(item.name, to: copy, in: sent)
-      try sent.flush()
-      guard try source.move(item, to: try source.openDirectory(name(.leaving)), ifStill: delivered) else {
-        return false
-      }
-      try source.rename(name(.leaving), to: name(.copied), in: source)
-      return true
+  func carry(_ trees: [SourceTree]) async -> [Retirement] {
+    do {
+      let results: [Retirement] = try await prepare(trees)
+      try settle()
+      return results
+    } catch {
+      // If this fails too, the watcher's next scan tries again.
+      try? settle()
+      return trees.map { _ in .failed("\(error)") }
     }
-    try settle()
-    return try isUnchanged.get()
   }
 
   func settle() throws {
     if try source.status(of: name(.copied)) != nil {
-      // If the copy is not to be seen, Sent's disk may be unplugged; the original then goes back.
-      let itemName: [UInt8]? = try source.openDirectory(name(.copied)).names().first
-      let isPublished: Bool = try itemName.flatMap { try sent.move(copy, to: sent, as: $0) } != nil
-      try sent.flush()
-      try source.rename(name(.copied), to: name(isPublished ? .spent : .leaving), in: source)
+      try advance(from: .copied, to: try publish() ? .spent : .leaving)
     }
     if try source.status(of: name(.leaving)) != nil {
       let leaving: Directory = try source.openDirectory(name(.leaving))
-      for item in try leaving.names() { try leaving.move(item, to: source, as: item) }
-      try sent.removeTree(copy)
-      try source.removeEmptyDirectory(name(.leaving))
+      for item in try leaving.names() { try leaving.move(item, to: source, mayLink: true) }
     }
+    for hidden in [copies, loneCopy] { try sent.removeTree(hidden) }
+    if try source.status(of: name(.leaving)) != nil { try source.removeEmptyDirectory(name(.leaving)) }
     do {
       try source.removeTree(name(.spent))
     } catch {
@@ -82,7 +64,76 @@ struct DiskCrossing {
     }
   }
 
-  private var copy: [UInt8] { Array(".ferry-copy-".utf8) + token }
+  /// Gets as far as `copied`, with the items that could be copied and have not changed.
+  private func prepare(_ trees: [SourceTree]) async throws -> [Retirement] {
+    try source.makeDirectory(name(.leaving), permissions: 0o700)
+    try source.flush()
+    try sent.makeDirectory(copies, permissions: 0o700)
+    let (leaving, hidden): (Directory, Directory) = (
+      try source.openDirectory(name(.leaving)), try sent.openDirectory(copies)
+    )
+    var results: [Retirement] = trees.map { copy($0, to: hidden) }
+    let copied: [Int] = results.indices.filter { results[$0] == .moved }
+    for (index, move) in zip(copied, await source.move(copied.map { trees[$0] }, to: leaving)) {
+      results[index] = Retirement(move)
+    }
+    let stayers: [[UInt8]] = results.indices.filter { results[$0] != .moved }.map {
+      trees[$0].manifest.name(of: 0)
+    }
+    // A name that the disk refused cannot be removed either.
+    for name in try hidden.names() where stayers.contains(name) { try hidden.removeTree(name) }
+    // Nothing may be deleted that has no copy, such as a changed item that could not be moved back.
+    guard try leaving.names() == hidden.names() else {
+      throw FerryError(.failed, "its copy in Sent is not complete")
+    }
+    for folder in [hidden, sent, leaving] { try folder.flush() }
+    try advance(from: .leaving, to: .copied)
+    return results
+  }
+
+  private func copy(_ tree: SourceTree, to hidden: Directory) -> Retirement {
+    let name: [UInt8] = tree.manifest.name(of: 0)
+    do {
+      // Filling the disk again at every try would harm whatever else writes to it.
+      let needed: Int64 = tree.manifest.indices.reduce(0) {
+        $0 + (tree.manifest[$1].isSparse ? 0 : tree.manifest[$1].size)
+      }
+      guard try hidden.freeSpace() ?? .max >= needed else {
+        return .failed("there is no room for it in \"\(sent.path)\"")
+      }
+      try source.copyTree(name, to: name, in: hidden)
+      return .moved
+    } catch let unfit as UnfitItem {
+      return .impossible("\"\(sent.path)\" cannot hold \"\(printable(unfit.name))\" (\(unfit.cause.reason))")
+    } catch {
+      // The hidden folder has another name each time, and a failure that repeats is to be reported once.
+      return .failed("cannot copy it to \"\(sent.path)\": \((error as? SystemError)?.reason ?? "\(error)")")
+    }
+  }
+
+  /// Gives the copies their real names. False if they are not to be seen, as when Sent is now on another disk.
+  private func publish() throws -> Bool {
+    if try sent.status(of: copies) != nil {
+      let hidden: Directory = try sent.openDirectory(copies)
+      for item in try hidden.names() { try hidden.move(item, to: sent, mayLink: false) }
+      try hidden.flush()
+    } else {
+      guard let item = try source.openDirectory(name(.copied)).names().first,
+        try sent.move(loneCopy, to: sent, as: item, mayLink: false) != nil
+      else { return false }
+    }
+    try sent.flush()
+    return true
+  }
+
+  private func advance(from stage: Stage, to next: Stage) throws {
+    try source.rename(name(stage), to: name(next), in: source)
+    try source.flush()
+  }
+
+  private var copies: [UInt8] { Array(".ferry-copies-".utf8) + token }
+  /// The first release carried one item at a time, and hid its copy under this name.
+  private var loneCopy: [UInt8] { Array(".ferry-copy-".utf8) + token }
 
   private func name(_ stage: Stage) -> [UInt8] { Array(stage.rawValue.utf8) + token }
 }

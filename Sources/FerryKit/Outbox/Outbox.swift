@@ -4,174 +4,240 @@ import NearbyResources
 
 /// A folder that is a durable queue: finished items go to their devices, and move to Sent once every one
 /// of those has them on disk.
-package actor Outbox: Backlog {
-  let service: Service
-  let sent: SentFolder
+///
+/// `OutboxScheduler` decides. This only does what it says, and tells it what came of that.
+package final class Outbox: Backlog {
+  private let settings: Settings
+  private let sender: OutboxSender
+  private let anchor: AnchoredFolder
   /// With links resolved, so that it is the same however the user spells it.
-  let path: LocalPath
+  private let path: LocalPath
+  private let view: Locked<OutboxWatcher.View>
+  private let sent: SentFolder
   private let ledger: OutboxLedger
+  private let relay: Relay
   private let chosenPeer: PeerQuery?
-  private(set) var folder: OutboxFolder
-  var addressees: Addressees = Addressees()
-  var table: [OutboxPath: OutboxItem] = [:]
-  var lanes: [DeviceID: Lane] = [:]
-  /// The unfinished downloads among the items, and when each was last written.
-  private(set) var downloads: [OutboxPath: FileTime] = [:]
-  var shortIDs: [String: OutboxPath] = [:]
-  var isStopping: Bool = false
-  /// Outcomes of an earlier run, until the first scan finds their items.
-  private var stored: [OutboxPath: [String: Outcome]]
-  private var unsaved: Set<OutboxPath> = []
-  private let saveRequests: (stream: AsyncStream<Void>, continuation: AsyncStream<Void>.Continuation) =
-    AsyncStream.makeStream(bufferingPolicy: .bufferingNewest(1))
-  private var adviceGiven: Set<String> = []
-  /// Resumed when the last job ends after `isStopping`.
-  var onIdle: CheckedContinuation<Void, Never>?
+  private let scheduler: Locked<OutboxScheduler>
+  private let deadline: Watched<ContinuousClock.Instant?> = Watched(nil)
+  private let latestTotals: Watched<[QueueTotals]> = Watched([])
+  private let dials: Watched<[QueueKey: Int]> = Watched([:])
+  private let lastQueued: Locked<Int64> = Locked(0)
+  private let work: TaskQueue = TaskQueue()
+  private let saves: TaskQueue = TaskQueue(width: 1)
 
-  package init(_ service: Service) async throws {
-    let settings: Settings = service.home.settings
-    let sent: SentFolder = SentFolder(path: settings.sent) { service.report(.warning($0)) }
-    self.service = service
-    self.sent = sent
+  /// Blocks.
+  init(_ settings: Settings, devices: [Device], sender: OutboxSender) throws {
+    (self.settings, self.sender) = (settings, sender)
     chosenPeer = try settings.to.map(PeerQuery.init)
-    (folder, path, ledger, stored) = try await onBlockingThreads {
-      let folder: OutboxFolder = try OutboxFolder(at: settings.outbox)
-      try Directory(creating: settings.sent).checkWritable()
-      try settings.checkOutboxStandsApart()
-      for name in try [nil] + folder.list().deviceFolders {
-        do { try sent.recover(try name.map(folder.root.openDirectory) ?? folder.root) } catch {
-          sent.warn("\(error)")
-        }
-      }
-      let path: LocalPath = try settings.outbox.resolved()
-      let ledger: OutboxLedger = try OutboxLedger(in: settings.state, for: path)
-      return (folder, path, ledger, try ledger.load())
+    anchor = AnchoredFolder(settings.outbox, notes: settings.state)
+    let folder: OutboxFolder = try OutboxFolder(anchor, rules: settings.outboxRules)
+    view = Locked(OutboxWatcher.View(folder: folder))
+    sent = SentFolder(AnchoredFolder(settings.sent, notes: settings.state), warn: sender.warn)
+    if let gone = sent.anchor.absence {
+      sender.warn("\(gone)")
+    } else {
+      try sent.anchor.open().checkWritable()
     }
-    addressees.known = service.home.store.devices
-    if let chosenPeer { addressees.chosen = .unresolved("looking for \(chosenPeer)") }
+    try settings.checkOutboxStandsApart()
+    path = try settings.outbox.resolved()
+    ledger = try OutboxLedger(in: settings.state, for: path, chosen: settings.to, warn: sender.warn)
+    relay = Relay(settings, database: ledger.database, warn: sender.warn)
+    try relay.forgetOld()
+    let records: [OutboxPath: ItemRecord] = try ledger.records()
+    for (item, record) in records where record.isKept {
+      guard let kept = try? folder.folder(holding: item).openDirectory(item.name) else { continue }
+      do { try sent.recover(kept, within: [item.name]) } catch { sender.warn("\(error)") }
+    }
+    let addressees: Addressees = Addressees(
+      known: devices, chosen: chosenPeer.map { .unresolved("looking for \($0)") } ?? .nothing)
+    scheduler = Locked(
+      OutboxScheduler(
+        rules: settings.outboxRules, addressees: addressees, records: records, pauses: try ledger.pauses(),
+        at: .now))
   }
 
-  package nonisolated func describe(in status: inout ServiceStatus) {
-    status.outbox = service.home.settings.outbox
-  }
+  package func describe(in status: inout ServiceStatus) { status.outbox = settings.outbox }
 
   package func run() async throws {
-    let observer: OutboxObserver = OutboxObserver(folder, report: service.events.report)
-    await withTaskGroup(of: Void.self) { group in
-      group.addTask { try? await observer.run(for: self) }
-      group.addTask {
-        for await devices in self.service.home.store.changes { await self.readdress { $0.known = devices } }
-      }
-      group.addTask { for await _ in self.saveRequests.stream { await self.save() } }
-      group.addTask { await self.resolveChosenPeer() }
+    await withDiscardingTaskGroup { group in
+      group.addTask { try? await self.watch() }
+      group.addTask { try? await self.keepTime() }
+      group.addTask { for await devices in self.sender.devices { self.handle(.devicesChanged(devices)) } }
+      group.addTask { await self.reload() }
+      guard let chosenPeer else { return }
+      group.addTask { await self.sender.resolve(chosenPeer) { self.handle(.resolved($0)) } }
     }
-    isStopping = true
-    for item in table.values { for leg in item.legs.values { leg.stop() } }
-    if lanes.values.contains(where: { $0.jobs > 0 }) { await withCheckedContinuation { onIdle = $0 } }
-    await save()
+    await work.stop()
+    handle(.stopping)
+    await saves.finish()
   }
 
-  // MARK: What lies in the folder
+  // MARK: What users see and do
 
-  /// Takes in one look at an item; `closes` is nil if a scan made it and not a hint.
-  func notice(_ item: OutboxPath, _ status: FileStatus?, closes: Int?) {
-    // Moving an item to Sent, and perhaps back, raises hints of its own. It is looked at again afterwards.
-    guard table[item]?.isRetiring != true else { return }
-    guard let status else { return forget(item) }
-    var entry: OutboxItem = table[item] ?? OutboxItem(status)
-    let hasChanged: Bool = table[item] == nil || entry.stamp != status.stamp
-    entry.outcomes = stored.removeValue(forKey: item) ?? entry.outcomes
-    entry.stamp = status.stamp
-    entry.isFolder = status.kind == .directory
-    let rules: OutboxRules = service.home.settings.outboxRules
-    entry.ignoredBecause = rules.reasonToIgnore(item.name, status)
-    if matchesAnyGlob(item.name, rules.unfinished) { downloads[item] = status.modified }
-    if let closes, hasChanged || closes > 0 {
-      entry.history.lastHint = .now
-      entry.history.closes += closes
+  package var totals: [QueueTotals] { latestTotals.value }
+  package var isPaused: Bool { scheduler.withLock { $0.departures.pauses.isAllPaused } }
+
+  package func waitForTotals(otherThan old: [QueueTotals]) async throws {
+    try await latestTotals.wait { $0 != old }
+  }
+
+  package func backlog(limit: Int) -> (items: [BacklogItem], omitted: Int) {
+    scheduler.withLock { QueueListing(items: $0.items, departures: $0.departures).rows(limit: limit) }
+  }
+
+  /// Returns the names of the items that it applied to, once the ledger has the change.
+  package func steer(_ command: QueueCommand, _ selection: QueueSelection) async -> [String] {
+    let paths: [OutboxPath] = scheduler.withLock { scheduler in
+      let target: QueueTarget = QueueListing(items: scheduler.items, departures: scheduler.departures).target(
+        of: selection)
+      let keys: [ItemKey] = QueueSteering(command: command, target: target).subjects(
+        in: scheduler.items, scheduler.departures)
+      defer { handle(.steered(command, target), by: &scheduler) }
+      return keys.map { scheduler.items[$0].path }
     }
-    if table[item] != nil, hasChanged { entry.outcomes[OutboxItem.anyDevice] = nil }
-    table[item] = entry
-    if hasChanged || closes ?? 0 > 0 {
-      schedule(item, interrupting: hasChanged)
-    } else if closes == nil, entry.isDueForLook {
-      schedule(item, interrupting: false)
-    }
+    await saves.finish()
+    return paths.map(\.description)
   }
 
-  func reconcile(with listing: OutboxFolder.Listing, of folder: OutboxFolder) {
-    self.folder = folder
-    for item in table.keys where listing.items[item] == nil { notice(item, nil, closes: nil) }
-    // The oldest drop goes first.
-    for (item, status) in listing.items.sorted(by: { $0.value.changed < $1.value.changed }) {
-      notice(item, status, closes: nil)
-    }
-    for item in stored.keys { requestSave(of: item) }
-    stored = [:]
-  }
-
-  func forget(_ item: OutboxPath) {
-    guard let entry = table.removeValue(forKey: item) else { return }
-    downloads[item] = nil
-    for leg in entry.legs.values { leg.stop() }
-    if !entry.outcomes.isEmpty { requestSave(of: item) }
-    // A dictionary never shrinks by itself.
-    if table.isEmpty { (table, shortIDs) = ([:], [:]) }
-  }
-
-  // MARK: Where it goes
-
-  /// Says once, not once for each of a thousand files, why items cannot go.
-  func advise(_ advice: String, about item: OutboxPath) {
-    if adviceGiven.insert(advice).inserted {
-      service.report(.warning("\"\(item)\" waits in the outbox: \(advice)"))
-    }
-  }
-
-  private func readdress(_ change: (inout Addressees) -> Void) {
-    let before: [DeviceID: String] = addressees.standings
-    let hadChosen: Bool = addressees.hasChosen
-    change(&addressees)
-    // A newly remembered address changes nothing here.
-    guard addressees.standings != before || addressees.hasChosen != hadChosen else { return }
-    adviceGiven = []
-    for item in table.keys { schedule(item, interrupting: false) }
-  }
-
-  private func resolveChosenPeer() async {
-    guard let chosenPeer else { return }
-    while !Task.isCancelled {
-      do {
-        let destination: Destination = try await service.resolver.resolve(
-          chosenPeer, timeout: nil)
-        return readdress { $0.chosen = .destination(destination) }
-      } catch {
-        guard !Task.isCancelled else { return }
-        let reason: String = FerryError(error).message
-        addressees.chosen = .unresolved(reason)
-        if adviceGiven.insert(reason).inserted { service.report(.warning("the outbox waits: \(reason)")) }
-        try? await Task.sleep(for: OutboxLimits.writerPoll)
+  /// Takes up what `ferry send --queue` has recorded.
+  package func reload() async {
+    await onBlockingThreads {
+      lastQueued.withLock { last in
+        do {
+          let paths: [OutboxPath] = try SendQueue(in: ledger.database).items(after: last)
+          last = paths.last?.queued?.number ?? last
+          let folder: OutboxFolder = view.withLock { $0.folder }
+          let notices: [ItemNotice] = paths.map {
+            let isFolder: Bool = (try? folder.status(of: $0))?.kind == .directory
+            return ItemNotice(path: $0, appearance: ItemAppearance(stamp: 0, isFolder: isFolder))
+          }
+          handle(.noticed(notices))
+        } catch {
+          sender.warn("the queued sends cannot be read: \(error)")
+        }
       }
     }
   }
 
-  // MARK: Remembering
+  package var items: [BacklogItem] { backlog(limit: .max).items }
+  package func retry(_ id: String) async { _ = await steer(.resume, .names([id])) }
+  package func cancel(_ id: String) async { _ = await steer(.cancel, .names([id])) }
 
-  func requestSave(of item: OutboxPath) {
-    unsaved.insert(item)
-    saveRequests.continuation.yield()
+  // MARK: Events in
+
+  private func watch() async throws {
+    try await onBlockingThreads {
+      var watcher: OutboxWatcher = OutboxWatcher(anchor, rules: settings.outboxRules, view: view, sent: sent)
+      {
+        self.handle($0)
+      }
+      try await watcher.run()
+    }
   }
 
-  private func save() async {
-    let changes: [OutboxPath: [String: Outcome]] = Dictionary(
-      uniqueKeysWithValues: unsaved.map { ($0, table[$0]?.outcomes ?? [:]) })
-    unsaved = []
-    guard !changes.isEmpty else { return }
-    do {
-      try await onBlockingThreads { [ledger] in try ledger.save(changes) }
-    } catch {
-      unsaved.formUnion(changes.keys)
-      service.report(.warning("\(error)"))
+  private func keepTime() async throws {
+    while true {
+      let time: ContinuousClock.Instant = try await deadline.first { $0 }
+      try await race(
+        { try await Task.sleep(until: time, tolerance: .zero) },
+        { try await self.deadline.wait { $0 != time } })
+      if time <= .now { handle(.timerFired) }
     }
+  }
+
+  private func handle(_ event: OutboxEvent) { scheduler.withLock { handle(event, by: &$0) } }
+
+  /// Actions start under the scheduler's lock, and so in its order. None of them waits.
+  private func handle(_ event: OutboxEvent, by scheduler: inout OutboxScheduler) {
+    for action in scheduler.handle(event, at: .now) { start(action) }
+    if case let totals = scheduler.departures.totals, totals != latestTotals.value {
+      latestTotals.set(totals)
+    }
+    if deadline.value != scheduler.deadline { deadline.set(scheduler.deadline) }
+  }
+
+  // MARK: Actions out
+
+  private func start(_ action: OutboxAction) {
+    switch action {
+    case .inspect(let jobs, let areFolders):
+      onDisk { [self] in
+        let inspector: Inspector = inspector(relay: relay.isInUse ? relay : nil)
+        let findings: [(ItemKey, InspectionFinding)] = jobs.map {
+          ($0.key, inspector.inspect($0, isFolder: areFolders))
+        }
+        return Task.isCancelled ? nil : .inspected(findings, areFolders: areFolders)
+      }
+    case .connect(let queue, let destination):
+      let round: Int? = dials.value[queue]
+      work.add { [self] in
+        try? await race(
+          { try await self.dials.wait { $0[queue] != round } },
+          {
+            try await self.sender.waitUntilReachable(destination)
+            self.handle(.reached(queue))
+          })
+      }
+    case .stopConnecting(let queue):
+      dials.update { $0[queue, default: 0] += 1 }
+    case .send(let jobs, let queue, let destination):
+      let offer: OutboxSender.Offer = sender.prepare(jobs.map(\.path), to: destination)
+      onDisk { [self] in
+        await send(jobs, as: offer, in: queue)
+        return .offerEnded(queue)
+      }
+    case .retire(let jobs, let areLarge):
+      onDisk { [self] in .retired(await retire(jobs), areLarge: areLarge) }
+    case .withdraw(let item, let destination, let cancellation):
+      sender.withdraw(item, from: destination, cancellation: cancellation)
+    case .setPaused(let device, let isPaused):
+      sender.setPaused(isPaused, device)
+    case .abandon(let item, let destination, let reason, let isCancelled):
+      saves.add { [sender] in
+        await sender.abandon(item, to: destination, because: reason, isCancelled: isCancelled)
+      }
+    case .save(let changes, let pauses, let durable):
+      saves.add { [ledger, sender] in
+        do {
+          try await onBlockingThreads { try ledger.save(changes, pauses: pauses, durable: durable) }
+        } catch {
+          sender.warn("what became of some outbox items will be forgotten at a restart: \(error)")
+        }
+      }
+    case .report(let event):
+      sender.report(event)
+    }
+  }
+
+  private func onDisk(_ job: @escaping @Sendable () async -> OutboxEvent?) {
+    work.add { await onBlockingThreads { if let event = await job() { self.handle(event) } } }
+  }
+
+  private func inspector(relay: Relay?) -> Inspector {
+    Inspector(view: view.withLock { $0 }, rules: settings.outboxRules, relay: relay)
+  }
+
+  private func send(_ jobs: [ItemJob], as offer: OutboxSender.Offer, in queue: QueueKey) async {
+    let inspector: Inspector = inspector(relay: nil)
+    let resources: [Resource?] = jobs.map { job in
+      var resource: Resource? = inspector.reopen(job).map { Resource($0) }
+      resource?.id = job.path.resourceID(in: path)
+      return resource
+    }
+    let keys: [ItemKey] = jobs.map(\.key)
+    await sender.send(resources, as: offer) { results in
+      self.handle(.sent(results.map { (keys[$0.index], $0.result) }, to: queue))
+    }
+  }
+
+  private func retire(_ jobs: [ItemJob]) async -> [(key: ItemKey, result: Retirement)] {
+    let (folder, relay): (OutboxFolder, Relay?) = (view.withLock { $0.folder }, relay.isInUse ? relay : nil)
+    var results: [(key: ItemKey, result: Retirement)] = []
+    for group in Dictionary(grouping: jobs, by: \.path.folder).values {
+      for (job, result) in zip(group, await sent.retire(group, from: folder, relay: relay)) {
+        results.append((job.key, result))
+      }
+    }
+    return results
   }
 }

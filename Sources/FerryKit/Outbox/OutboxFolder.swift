@@ -1,47 +1,70 @@
 import FerryHome
 import NearbyPlatform
+import NearbyResources
 
 /// The outbox as a folder: locked against a second watcher, and listed. Its calls block.
 struct OutboxFolder: Sendable {
   struct Listing: Sendable {
-    var items: [OutboxPath: FileStatus] = [:]
+    var items: [(path: OutboxPath, status: FileStatus)] = []
     /// The `@NAME` folders.
     var deviceFolders: [[UInt8]] = []
-    var problems: [String] = []
+    /// Why some of those could not be listed.
+    var unread: [[UInt8]: String] = [:]
+    /// The folders in which a move to another disk has left its traces.
+    var crossed: [Directory] = []
   }
 
   let root: Directory
+  let isRemote: Bool
+  private let rules: OutboxRules
 
-  /// `previous` is kept if it is still the folder at `path`; people delete and remake their outbox.
-  init(at path: LocalPath, previous: OutboxFolder? = nil) throws {
-    let found: Directory = try Directory(creating: path)
-    if let previous, try previous.root.status().isSameFile(as: try found.status()) {
+  /// `previous` is kept if it is still the folder at that path; people delete and remake their outbox.
+  init(_ anchor: AnchoredFolder, rules: OutboxRules, previous: OutboxFolder? = nil) throws {
+    let found: Directory = try anchor.open()
+    if let previous, (try? previous.root.status())?.isSameFile(as: try found.status()) == true {
       self = previous
       return
     }
     try found.checkWritable()
     guard found.tryLock() else {
       throw FerryError(
-        .failed, "another ferry is already watching \"\(path)\". Stop it, or choose another outbox.")
+        .failed, "another ferry is already watching \"\(anchor.path)\". Stop it, or choose another outbox.")
     }
-    root = found
+    (root, isRemote, self.rules) = (found, found.isRemote, rules)
   }
 
   /// Ferry's own folders, which are never items.
   static func isOwn(_ name: [UInt8]) -> Bool {
-    name.elementsEqual(".ferry".utf8) || DiskCrossing.token(in: name) != nil
+    name.starts(with: ".ferry".utf8) && (name.count == 6 || DiskCrossing.token(in: name) != nil)
   }
 
-  static func isDeviceFolder(_ name: [UInt8], _ status: FileStatus) -> Bool {
-    status.kind == .directory && name.count > 1 && name[0] == UInt8(ascii: "@")
+  /// NAS boxes leave folders such as `@eaDir`, which name no device.
+  func isDeviceFolder(_ path: OutboxPath, _ status: FileStatus) -> Bool {
+    path.folder == nil && status.kind == .directory && path.name.count > 1
+      && path.name[0] == UInt8(ascii: "@")
+      && !matchesAnyGlob(path.name, rules.ignore)
   }
 
-  func folder(holding item: OutboxPath) throws -> Directory {
-    try item.folder.map(root.openDirectory) ?? root
+  func folder(holding item: OutboxPath) throws(SystemError) -> Directory {
+    guard let name = item.folder else { return root }
+    return try root.openDirectory(name)
   }
 
-  /// Nil if the item is gone.
-  func status(of item: OutboxPath) -> FileStatus? { try? folder(holding: item).status(of: item.name) }
+  /// Nil if the item is gone. A disk that fails to answer is an error, and no reason to forget the item.
+  func status(of item: OutboxPath) throws(SystemError) -> FileStatus? {
+    do {
+      guard let queued = item.queued else { return try folder(holding: item).status(of: item.name) }
+      return try Directory(traversing: queued.source.parent).status(of: queued.source.name)
+    } catch {
+      guard error.isMissing else { throw error }
+      return nil
+    }
+  }
+
+  func scan(_ item: OutboxPath) throws -> SourceTree {
+    let path: LocalPath = item.queued?.source ?? root.path.appending(item.bytes)
+    return try SourceTree(scanning: [SourceRoot(path: path, name: item.name, followsLink: false)])
+  }
 
   func list() throws -> Listing {
     var listing: Listing = Listing()
@@ -50,19 +73,22 @@ struct OutboxFolder: Sendable {
       do {
         try add(try root.openDirectory(name), named: name, to: &listing)
       } catch {
-        listing.problems.append("\(error)")
+        listing.unread[name] = "\(error)"
       }
     }
     return listing
   }
 
   private func add(_ folder: Directory, named folderName: [UInt8]?, to listing: inout Listing) throws {
-    for name in try folder.names() where !Self.isOwn(name) {
+    let names: [[UInt8]] = try folder.names()
+    if names.contains(where: { DiskCrossing.token(in: $0) != nil }) { listing.crossed.append(folder) }
+    for name in names where !Self.isOwn(name) {
       guard let status = try folder.status(of: name) else { continue }
-      if folderName == nil, Self.isDeviceFolder(name, status) {
+      let path: OutboxPath = OutboxPath(folder: folderName, name: name)
+      if isDeviceFolder(path, status) {
         listing.deviceFolders.append(name)
       } else {
-        listing.items[OutboxPath(folder: folderName, name: name)] = status
+        listing.items.append((path, status))
       }
     }
   }

@@ -1,18 +1,45 @@
 /// The outbox's bounds and waits. The settle times, which users can change, are in `OutboxRules`.
 enum OutboxLimits {
-  /// Items being examined or sent to one device at once.
-  static let jobsPerDevice: Int = 12
-  /// How many of those may be large, so that a small item always finds a free place.
-  static let largeJobsPerDevice: Int = 4
-  static let largeBytes: Int64 = 16 << 20
-  static let largeEntries: Int = 1000
+  // Watching.
   /// Between full scans while inotify works, and while it does not.
   static let watchedScanInterval: Duration = .seconds(60)
   static let unwatchedScanInterval: Duration = .seconds(2)
+  /// Whoever deleted the outbox has this long to make a new one before Ferry does, and is watched this closely.
+  static let remakeDelay: Duration = .seconds(2)
+  static let remakePoll: Duration = .milliseconds(50)
+
+  // Inspecting.
   /// Between looks at an item that something is still writing.
   static let writerPoll: Duration = .seconds(1)
-  /// A scan older than this is made again before sending.
-  static let freshScan: Duration = .seconds(1)
+  /// After this long, an item is searched for writers again before it is sent.
+  static let freshInspection: Duration = .seconds(1)
   /// An unfinished download holds back its folder or its placeholder until it has been idle this long.
   static let abandonedDownload: Duration = .seconds(3600)
+  /// A program that copies a folder puts its first file in sooner than this.
+  static let emptyFolderTime: Duration = .milliseconds(500)
+  /// Items that one thread inspects or retires in one go.
+  static let groupSize: Int = 512
+
+  // Gathering.
+  /// A pause between two files that ends a drop. It is less than a file's settle time, so a lone one loses nothing.
+  static let dropPause: Duration = .milliseconds(40)
+  static let longestDropPause: Duration = .seconds(1)
+  /// What has gathered goes after this long, even if files keep coming.
+  static let longestDrop: Duration = .seconds(10)
+
+  // Sending.
+  /// Small, medium and large items. Each may start while fewer than `offers` offers are under way to its device,
+  /// so smaller ones always find a place.
+  static let sizeClasses: [(bytes: Int64, entries: Int, offers: Int)] = [
+    (1 << 20, 100, 12), (16 << 20, 1000, 8), (.max, .max, 4),
+  ]
+  static let entriesPerOffer: Int = 8192
+  /// Items under way hold their lists in memory. Past this many, only a few may join them.
+  static let itemsUnderWay: Int = 10_000
+  static let fewItems: Int = 64
+
+  // Remembering.
+  /// Most items have gone by then, and are never written down.
+  static let saveDelay: Duration = .seconds(1)
+  static let relayMemory: Duration = .seconds(30 * 86400)
 }

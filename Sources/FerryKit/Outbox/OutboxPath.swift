@@ -1,20 +1,22 @@
-import NearbyResources
 import NearbyPlatform
+import NearbyResources
 
-/// Where an item lies in the outbox: loose, or in a device's `@NAME` folder.
+/// Where an item lies: loose in the outbox, in a device's `@NAME` folder, or elsewhere.
 struct OutboxPath: Hashable, Sendable, CustomStringConvertible {
   /// With its `@`.
   let folder: [UInt8]?
   let name: [UInt8]
+  /// Set for an item that lies elsewhere, and is never moved.
+  var queued: QueuedSend?
 
-  var bytes: [UInt8] { (folder.map { $0 + "/".utf8 } ?? []) + name }
+  var bytes: [UInt8] { queued?.source.bytes ?? (folder.map { $0 + "/".utf8 } ?? []) + name }
   var description: String { printable(bytes) }
 
   /// The same after a restart, so that a transfer resumes, or gets its lost receipt again.
   func resourceID(in outbox: LocalPath) -> ResourceID {
-    ResourceID(derivedFrom: outbox.appending(bytes).bytes)
+    queued?.id ?? ResourceID(derivedFrom: outbox.appending(bytes).bytes)
   }
 
   /// What `ferry status` calls the item.
-  var shortID: String { String(ResourceID(derivedFrom: bytes).description.prefix(10)) }
+  var shortID: String { hexadecimal((queued?.id ?? ResourceID(derivedFrom: bytes)).bytes.prefix(5)) }
 }

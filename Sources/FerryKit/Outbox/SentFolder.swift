@@ -1,68 +1,119 @@
-import NearbyResources
 import NearbyPlatform
+import NearbyResources
+import NearbyWire
 
 /// Moves delivered items out of the outbox. Nothing in Sent is overwritten. Its calls block.
 struct SentFolder: Sendable {
-  enum Retirement: Sendable {
-    case done
-    /// The item is still, or again, in the outbox.
-    case deferred(String)
-  }
-
-  private static let changed: Retirement = .deferred("it changed after it was sent")
-
-  let path: LocalPath
+  let anchor: AnchoredFolder
   let warn: @Sendable (String) -> Void
+  /// The tokens of the crossings under way, which `recover` must leave alone.
+  private let crossings: Locked<Set<[UInt8]>> = Locked([])
 
-  /// Moves the item only if it is exactly what was delivered, and nothing can still add to it.
-  func retire(_ item: OutboxPath, from source: Directory, delivered: SourceTree) throws -> Retirement {
-    if delivered.manifest[0].kind == .folder,
-      let user = try source.path.resolved().appending(item.name).occupant()
-    {
-      return .deferred("delivered; it moves to Sent when \(user.name) (process \(user.id)) has left it")
-    }
-    guard let before = try? SourceTree(item, in: source), before.fingerprint == delivered.fingerprint,
-      try before.writers().0 != .some
-    else { return Self.changed }
-    let sent: Directory = try Directory(creating: path)
+  init(_ anchor: AnchoredFolder, warn: @escaping @Sendable (String) -> Void) {
+    self.anchor = anchor
+    self.warn = warn
+  }
+
+  /// Moves each item only if it is exactly what was delivered, and nothing can still add to it.
+  /// The items must lie in one folder.
+  func retire(_ jobs: [ItemJob], from outbox: OutboxFolder, relay: Relay?) async -> [Retirement] {
+    var results: [Retirement] = Array(repeating: .changed, count: jobs.count)
     do {
-      return try source.move(item, to: sent, ifStill: delivered) ? .done : Self.changed
-    } catch let error as SystemError {
-      guard error.isAcrossFileSystems else { throw error }
-      let crossing: DiskCrossing = DiskCrossing(from: source, to: sent, warn: warn)
-      return try crossing.carry(item, ifStill: delivered) ? .done : Self.changed
+      let (source, sent): (Directory, Directory) = (
+        try outbox.folder(holding: jobs[0].path), try anchor.open()
+      )
+      var occupants: [[UInt8]: (id: Int32, name: String)]?
+      var whole: [(index: Int, tree: SourceTree)] = []
+      for (index, job) in jobs.enumerated() {
+        guard let tree = try? outbox.scan(job.path), tree.fingerprint == job.history.version?.fingerprint,
+          tree.isFreeOfWriters
+        else { continue }
+        try relay?.notePassing(of: tree.manifest, to: job.devices)
+        if job.history.isKept {
+          results[index] = try await empty(tree, in: source, into: sent)
+          continue
+        }
+        if tree.isFolder, occupants == nil { occupants = try source.path.resolved().occupants() }
+        if tree.isFolder, let user = occupants?[job.path.name] {
+          results[index] = .deferred(
+            "delivered; it moves to Sent when \(user.name) (process \(user.id)) has left it")
+        } else {
+          whole.append((index, tree))
+        }
+      }
+      for (item, result) in zip(whole, await move(whole.map(\.tree), from: source, to: sent)) {
+        results[item.index] = result
+      }
+      return results
+    } catch {
+      return results.map { $0 == .moved ? $0 : .failed("\(error)") }
     }
   }
 
-  /// Finishes or undoes the moves that a crash interrupted.
-  func recover(_ source: Directory) throws {
-    for crossing in try DiskCrossing.interrupted(from: source, to: try Directory(creating: path), warn: warn)
-    {
-      try crossing.settle()
+  /// Finishes or undoes the moves from this folder to another disk that a crash or an error interrupted.
+  func recover(_ source: Directory, within kept: [[UInt8]] = []) throws {
+    for token in try source.names().compactMap(DiskCrossing.token) {
+      guard crossings.withLock({ $0.insert(token).inserted }) else { continue }
+      defer { crossings.withLock { _ = $0.remove(token) } }
+      let sent: Directory = try kept.reduce(try anchor.open()) { try $0.folder(standingFor: $1) }
+      try DiskCrossing(from: source, to: sent, token: token, warn: warn).settle()
     }
+    guard !kept.isEmpty else { return }
+    for name in try source.names()
+    where try source.status(of: name)?.kind == .directory && !OutboxFolder.isOwn(name) {
+      try recover(try source.openDirectory(name), within: kept + [name])
+    }
+  }
+
+  /// Moves the files of a kept folder to a folder of the same name, and leaves all its folders standing.
+  private func empty(_ tree: SourceTree, in parent: Directory, into sent: Directory) async throws
+    -> Retirement
+  {
+    let manifest: Manifest = tree.manifest
+    var outcome: Retirement = .moved
+    func open(_ index: Int?, from root: Directory, by step: (Directory, [UInt8]) throws -> Directory) throws
+      -> Directory
+    {
+      guard let index else { return root }
+      return try step(try open(manifest.parent(of: index), from: root, by: step), manifest.name(of: index))
+    }
+    let files: [Int] = manifest.indices.filter { manifest[$0].kind != .folder }
+    for (folder, indices) in Dictionary(grouping: files, by: manifest.parent) {
+      let source: Directory = try open(folder, from: parent) { try $0.openDirectory($1) }
+      // What was written or replaced since the scan is newer than all in it.
+      let trees: [SourceTree] = indices.compactMap { index in
+        (try? source.scan(manifest.name(of: index))).flatMap {
+          $0.manifest[0] == manifest[index] && $0.newestChange <= tree.newestChange ? $0 : nil
+        }
+      }
+      let destination: Directory = try open(folder, from: sent) { try $0.folder(standingFor: $1) }
+      for result in await move(trees, from: source, to: destination) where result != .moved {
+        outcome = result
+      }
+    }
+    return outcome
+  }
+
+  private func move(_ trees: [SourceTree], from source: Directory, to sent: Directory) async -> [Retirement] {
+    let moves: [Result<Bool, SystemError>] = await source.move(trees, to: sent)
+    guard case .failure(let error) = moves.first, error.isAcrossFileSystems else {
+      return moves.map(Retirement.init)
+    }
+    let token: [UInt8] = Array(ResourceID().description.utf8)
+    crossings.withLock { _ = $0.insert(token) }
+    defer { crossings.withLock { _ = $0.remove(token) } }
+    return await DiskCrossing(from: source, to: sent, token: token, warn: warn).carry(trees)
   }
 }
 
 extension Directory {
-  /// A writer may slip in between any check and the move, so the check is made again afterwards, where no
-  /// writer can newly find the item. Returns false, with the item back in this folder, if it has changed.
-  func move(_ item: OutboxPath, to destination: Directory, ifStill delivered: SourceTree) throws -> Bool {
-    guard let name = try move(item.name, to: destination, as: item.name) else { return false }
-    // Writers are sought first: one that is gone by then has left its mark for the second scan.
-    if let first = try? SourceTree(item, in: destination, as: name), (try? first.writers().0) != .some(.some),
-      let second = try? SourceTree(item, in: destination, as: name), second.isUnchanged(since: delivered)
-    {
-      return true
+  /// The folder here that takes what leaves a kept folder. A file may have that name.
+  fileprivate func folder(standingFor name: [UInt8]) throws -> Directory {
+    var (candidate, number): ([UInt8], Int) = (name, 0)
+    while try !makeDirectoryIfAbsent(candidate), try status(of: candidate)?.kind != .directory {
+      number += 1
+      candidate = name + " (\(number))".utf8
     }
-    // Someone who empties Sent at once leaves nothing to take back, and nothing to send again.
-    return try destination.move(name, to: self, as: item.name) == nil
-  }
-
-  /// Returns the name that the item got, or nil if there is no such item.
-  @discardableResult
-  func move(_ name: [UInt8], to destination: Directory, as newName: [UInt8]) throws -> [UInt8]? {
-    guard let item = try status(of: name) else { return nil }
-    return try Move(item: item, name: name, source: self, destination: destination).performKeepingBoth(
-      as: newName)
+    return try openDirectory(candidate)
   }
 }

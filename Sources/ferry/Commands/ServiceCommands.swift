@@ -89,7 +89,7 @@ extension Context {
         let inbox: InboxService = try await InboxService(service, mode: mode)
         roles += [inbox] + (try await gateways(into: inbox, of: service))
       }
-      if watches { roles.append(try await Outbox(service)) }
+      if watches { roles.append(try await Outbox.open(for: service)) }
       try await service.serve(roles)
     }
     try Task.checkCancellation()

@@ -1,0 +1,110 @@
+import FerryHome
+
+/// What `pause`, `resume`, `cancel` and `first` do to the queues.
+struct QueueSteering {
+  private static let cancellation: String = "it was cancelled"
+
+  let command: QueueCommand
+  let target: QueueTarget
+
+  /// The items that the command would change.
+  func subjects(in items: ItemTable, _ departures: Departures) -> [ItemKey] {
+    let keys: [ItemKey] =
+      if case .items(let keys) = target { keys.filter(items.contains) } else { items.keys }
+    let meant: [ItemKey] = keys.filter { key in
+      let item: OutboxItem = items[key]
+      guard item.stage == .settling || item.stage == .ready, !item.isVacant else { return false }
+      return device == nil || item.addressees.contains { $0.device == device }
+    }
+    guard command == .resume || command == .unpause else { return meant.filter { isWaiting(items[$0]) } }
+    let (isLifting, revives): (Bool, Bool) = (
+      isQueuePaused(departures), revives(meant, in: items, departures)
+    )
+    return meant.filter {
+      items[$0].isPaused || (revives && items[$0].isHeld) || (isLifting && isWaiting(items[$0]))
+    }
+  }
+
+  /// Returns the items that it changed, for the scheduler to move on.
+  func apply(to items: inout ItemTable, _ departures: inout Departures) -> [ItemKey] {
+    let keys: [ItemKey] = subjects(in: items, departures)
+    let revives: Bool = revives(keys, in: items, departures)
+    if isWholeQueue, command != .cancel, command != .first { setPaused(command == .pause, &departures) }
+    if isWholeQueue, command == .pause { return [] }
+    if command == .first { items.putFirst(keys) }
+    for key in keys {
+      switch command {
+      case .pause:
+        items[key].isPaused = true
+        stop(key, in: &items, &departures, cancellation: nil)
+      case .resume, .unpause:
+        if !exchange(&items[key].isPaused, with: false), revives { revive(&items[key]) }
+      case .cancel:
+        cancel(key, in: &items, &departures)
+      case .first:
+        // It may stand last in an offer that is under way.
+        stop(key, in: &items, &departures, cancellation: nil)
+      }
+      items.markUnsaved(key)
+    }
+    return keys
+  }
+
+  private var device: DeviceID? { if case .device(let device) = target { device } else { nil } }
+
+  private var isWholeQueue: Bool { if case .items = target { false } else { true } }
+
+  private func isQueuePaused(_ departures: Departures) -> Bool {
+    isWholeQueue && device.map(departures.pauses.applies) ?? (departures.pauses != QueuePauses())
+  }
+
+  /// Lifting a pause revives nothing. Only where there is none does `resume` mean a queue's held items.
+  private func revives(_ keys: [ItemKey], in items: ItemTable, _ departures: Departures) -> Bool {
+    command == .resume
+      && !(isQueuePaused(departures) || (isWholeQueue && keys.contains { items[$0].isPaused }))
+  }
+
+  private func isWaiting(_ item: OutboxItem) -> Bool {
+    item.addressees.isEmpty
+      ? item.outcomes[nil] == nil
+      : item.addressees.contains { device ?? $0.device == $0.device && item.outcome(for: $0.device) == nil }
+  }
+
+  private func setPaused(_ isPaused: Bool, _ departures: inout Departures) {
+    if let device {
+      if departures.pauses.applies(to: device) != isPaused {
+        departures.pauses.exceptions.formSymmetricDifference([device])
+      }
+    } else {
+      departures.pauses = QueuePauses(isAllPaused: isPaused)
+    }
+    departures.actions += (device.map { [$0] } ?? departures.devices).map { .setPaused($0, isPaused) }
+  }
+
+  private func revive(_ item: inout OutboxItem) {
+    item.outcomes = item.outcomes.filter {
+      $0.value.hold == nil || ($0.key != nil && device ?? $0.key != $0.key)
+    }
+    item.history.wasResumed = true
+  }
+
+  private func cancel(_ key: ItemKey, in items: inout ItemTable, _ departures: inout Departures) {
+    let item: OutboxItem = items[key]
+    let fingerprint: UInt128? = item.stage == .ready ? item.history.version?.fingerprint : nil
+    items[key].outcomes[device] = Outcome(fingerprint: fingerprint, hold: Self.cancellation)
+    items[key].isPaused = item.isPaused && device != nil
+    stop(key, in: &items, &departures, cancellation: "cancelled on this device")
+    guard let destination = item.path.queued?.destination, !items[key].isUnderWay else { return }
+    departures.actions.append(.abandon(item.path, destination, reason: Self.cancellation, isCancelled: true))
+  }
+
+  /// An item in flight stays so until its transfer ends, since it may yet arrive.
+  private func stop(
+    _ key: ItemKey, in items: inout ItemTable, _ departures: inout Departures, cancellation: String?
+  ) {
+    for addressee in items[key].addressees where device ?? addressee.device == addressee.device {
+      departures.withdraw(items[key], from: addressee, cancellation: cancellation)
+      if addressee.progress != .sending { departures.set(.idle, of: key, to: addressee.device, in: &items) }
+    }
+  }
+}

@@ -1,0 +1,118 @@
+import FerryTestSupport
+import Foundation
+import Testing
+
+/// That the outbox loses nothing and doubles nothing, beside other programs and on several disks.
+@Suite(.serialized) struct OutboxSafetyTests {
+  @Test(arguments: [false, true])
+  func aFolderLeftEmptyStaysAndWhatIsPutInItGoes(isSentElsewhere: Bool) async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let disk = isSentElsewhere ? try Scratch(capacity: 8 << 20) : alice.home
+    let watch = ["watch", "--sent", disk["Sent"]]
+    var services = [try await bob.serve(["receive"]), try await alice.serve(watch)]
+    try await alice.inOutbox("mkdir album")
+    try await alice.waitForOutboxRow("album", "empty folder")
+    for round in 1...2 {
+      try await alice.inOutbox(
+        "for n in 1 2 3; do echo $n >../\(round)-$n.jpg; mv ../\(round)-$n.jpg album; done")
+      try await waitUntil("round \(round) in Sent") {
+        disk.list("Sent/album").count == round * 3 && alice.home.list("Outbox/album") == []
+      }
+      try await services[1].kill(SIGTERM)
+      try alice.home.write("Outbox/album/deep/\(round)", "found at the start")
+      services[1] = try await alice.serve(watch)
+      try await waitUntil("the inner file in Sent") { disk.exists("Sent/album/deep/\(round)") }
+      try await waitUntil("the inner folder to be empty") { alice.home.list("Outbox/album/deep") == [] }
+      #expect(try await differences(between: disk["Sent"], and: bob.home["Inbox"]) == "")
+      try await alice.inOutbox("rmdir album/deep; mv '\(disk["Sent/album/deep"])' ../aside\(round)")
+      try await bob.host.shell("rm -r '\(bob.home["Inbox/album/deep"])'")
+    }
+  }
+
+  @Test func anEmptyFolderThatIsMovedInGoesLikeAnyItem() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let services = [try await bob.serve(["receive"]), try await alice.serve(["watch"])]
+    try await alice.inOutbox("mkdir ../empty; mv ../empty .")
+    try await alice.waitUntilSent("empty")
+    #expect(bob.home.list("Inbox") == ["empty"] && services.allSatisfy(\.isRunning))
+  }
+
+  @Test(arguments: ["Outbox", "Outbox/@bob", ""])
+  func aDropIsSeenLongBeforeTheNextScanWhenItsFolderWasDeletedAndRemade(folder: String) async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let root = try alice.home.makeFolder("Ferry")
+    try alice.home.write("Ferry/Outbox/@bob/first", "1")
+    let services = [
+      try await bob.serve(["receive"]), try await alice.serve(["watch", "--outbox", root + "/Outbox"]),
+    ]
+    try await alice.waitUntilSent("first")
+    try await alice.host.shell(
+      "rm -rf '\(root)/\(folder)'; mkdir -p '\(root)/Outbox/@bob'; echo 2 >'\(root)/Outbox/@bob/second'")
+    try await waitUntil("the drop", within: OutboxSafetyTests.halfAScan) { bob.home.exists("Inbox/second") }
+    withExtendedLifetime(services) {}
+  }
+
+  private static let halfAScan = Duration.seconds(30)
+
+  @Test func litterIsIgnored() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let litter = [
+      "._scan.pdf", "desktop.ini", ".stfolder/marker", "@eaDir/thumb", "lost+found/#12", "@bob/@eaDir/thumb",
+    ]
+    for path in litter + ["scan.pdf"] { try alice.home.write("Outbox/\(path)", "x") }
+    let services = [try await bob.serve(["receive"]), try await alice.serve(["watch"])]
+    try await alice.waitUntilSent("scan.pdf")
+    let rows = try await alice.run(["status", "--json"]).events.first?.fields["outbox"] as? [[String: Any]]
+    #expect(rows?.map { $0["state"] as? String } == litter.map { _ in "ignored" })
+    #expect(bob.home.list("Inbox") == ["scan.pdf"] && !services[1].events.contains { $0.name == "warning" })
+  }
+
+  @Test(arguments: ["big", "folder/big"])
+  func anItemDeletedInFlightIsDiscardedByTheReceiver(path: String) async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    try alice.home.write("Outbox/\(path)", randomBytes: 32 << 20)
+    let (receiver, watcher) = (
+      try await bob.serve(["receive"]), try await alice.serve(["watch", "--limit", "300k"])
+    )
+    try await receiver.waitForProgress(beyond: 0)
+    try await alice.inOutbox("rm -r *")
+    try await receiver.waitForEvent("cancelled")
+    try await waitUntil("the partial to go") { bob.home.list("Inbox/.ferry").isEmpty && watcher.isRunning }
+  }
+
+  @Test func aMoveToAnotherDiskIsFinishedOnceFromWhereverItWasCutOff() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let disk = try Scratch(capacity: 8 << 20)
+    for name in ["published", "hidden"] { try alice.home.write("Outbox/.ferry-copied-1/\(name)", name) }
+    try disk.write("published", "published")
+    try disk.write(".ferry-copies-1/hidden", "hidden")
+    try alice.home.write("Outbox/.ferry-spent-2/done", "done")
+    try disk.makeFolder(".ferry-copies-2")
+    try alice.home.write("Outbox/.ferry-leaving-3/unchecked", "unchecked")
+    try disk.write(".ferry-copies-3/unchecked", "unch")
+    let services = [try await bob.serve(["receive"]), try await alice.serve(["watch", "--sent", disk.path])]
+    try await waitUntil("an empty outbox") {
+      alice.home.list("Outbox") == [] && disk.list() == ["hidden", "published", "unchecked"]
+    }
+    #expect(try disk.text("unchecked") == "unchecked" && bob.home.list("Inbox") == ["unchecked"])
+    withExtendedLifetime(services) {}
+  }
+
+  @Test func nothingMovesUnderTheMountPointOfASentDiskThatIsGone() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let disk = try Scratch(capacity: 8 << 20)
+    let aside = try alice.home.makeFolder("aside")
+    let services = [
+      try await bob.serve(["receive"]), try await alice.serve(["watch", "--sent", disk["Sent"]]),
+    ]
+    try TestProcess.complete([
+      "sh", "-c", "mount --bind '\(disk.path)' '\(aside)' && umount --lazy '\(disk.path)'",
+    ])
+    defer { _ = try? TestProcess.complete(["umount", "--lazy", aside]) }
+    try alice.home.write("Outbox/note", "x")
+    try await alice.waitForOutboxRow("note", "is gone")
+    #expect(disk.list() == [])
+    try TestProcess.complete(["mount", "--bind", aside, disk.path])
+    try await waitUntil("the move") { disk.list("Sent") == ["note"] && services[1].isRunning }
+  }
+}
