@@ -27,6 +27,8 @@ package struct TransferStatus: Hashable, Sendable, Codable {
   package var entryCount: Int = 0
   /// Over the last few seconds, leaving out what a resume skipped. Nil until measured.
   package var bytesPerSecond: Int64?
+  /// How many items were offered together with this one, itself included.
+  package var listSize: Int?
 
   package init(id: String, direction: Direction, name: String, peer: Device, total: Int64? = nil) {
     self.id = id
