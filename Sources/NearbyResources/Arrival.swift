@@ -30,4 +30,15 @@ public struct Arrival: Sendable {
     self.text = text
     self.isRepeat = isRepeat
   }
+
+  /// The items of a shared offer as one, with those that `failed` among the skipped.
+  init(joining arrivals: [Arrival], failed: [Omission]) {
+    paths = arrivals.flatMap(\.paths)
+    bytes = arrivals.reduce(0) { $0 + $1.bytes }
+    skipped = arrivals.flatMap(\.skipped) + failed
+    renamed = arrivals.flatMap(\.renamed)
+    identicalCount = arrivals.reduce(0) { $0 + $1.identicalCount }
+    text = arrivals.first?.text
+    isRepeat = arrivals.allSatisfy(\.isRepeat)
+  }
 }

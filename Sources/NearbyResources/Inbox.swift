@@ -11,7 +11,10 @@ public final class Inbox: Sendable {
   public let path: LocalPath
   let journal: Journal
   let claims: Claims = Claims()
-  private let observer: (any FileObserver)?
+  let promises: SpacePromise.Book = Locked([:])
+  private let anchor: AnchoredFolder
+  /// The name in the inbox under which a staging area may be made, one at a time.
+  private let nursery: Locked<[UInt8]> = Locked(Array(".ferry-new".utf8))
 
   /// Opens the folder, making it if need be.
   ///
@@ -24,33 +27,57 @@ public final class Inbox: Sendable {
     try await self.init(at: path, journal: journal, observer: nil)
   }
 
-  package init(at path: LocalPath, journal journalPath: LocalPath?, observer: (any FileObserver)?)
-    async throws
-  {
-    (self.path, journal) = try await onBlockingThreads {
+  package init(
+    at path: LocalPath, journal journalPath: LocalPath?, observer: (any FileObserver)?,
+    warn: @escaping @Sendable (String) -> Void = { _ in }
+  ) async throws {
+    (anchor, journal) = try await onBlockingThreads {
       try reportingStorageErrors {
-        let folder: Directory = try Directory(creating: path)
-        try folder.checkWritable()
-        let file: LocalPath = try journalPath ?? Self.stagingParent(in: folder).path.appending("journal.db")
-        return (try path.resolved(), try Journal(at: file, observer: observer))
+        let file: LocalPath =
+          try journalPath
+          ?? Self.stagingParent(in: try Directory(creating: path)).path.appending("journal.db")
+        let named: AnchoredFolder = AnchoredFolder(path, notes: file.parent)
+        let gone: AnchoredFolder.DiskGone? = named.absence
+        if gone == nil { try named.open().checkWritable() }
+        // The journal knows an inbox by the path that it had when its disk was there.
+        let resolved: LocalPath = try gone?.folder ?? path.resolved()
+        if gone == nil, resolved != path { _ = try AnchoredFolder(resolved, notes: file.parent).open() }
+        return (
+          AnchoredFolder(resolved, notes: file.parent, observer: observer),
+          try Journal(at: file, observer: observer, warn: warn)
+        )
       }
     }
-    self.observer = observer
+    self.path = anchor.path
   }
+
+  /// Why nothing can arrive, if the inbox's disk is gone. It blocks.
+  package var absence: String? { anchor.absence?.description }
 
   /// Whether this very offer was accepted before, so that resuming it needs no new consent.
   public func hasAccepted(_ offer: ResourceOffer) async -> Bool {
-    let key: Journal.Key = key(for: offer.incoming)
-    let record: Journal.Record? = try? await onBlockingThreads { try journal.record(for: key) }
-    guard let record, record.version == offer.incoming.version else { return false }
-    // After a delivery with skips the offer would be received anew, and that is no resumption.
-    return record.phase != .delivered || record.report.skippedCount == 0
+    await acceptedItems(of: offer).count == offer.items.count
+  }
+
+  /// The items that were accepted before, alone or in any other offer.
+  package func acceptedItems(of offer: ResourceOffer) async -> Set<ResourceID> {
+    await onBlockingThreads {
+      let accepted: [OfferedItem] = offer.items.filter { item in
+        guard let record = try? journal.record(for: key(for: item.id, from: offer.peer)),
+          record.version == item.version
+        else { return false }
+        // After a delivery with skips the item would be received anew, and that is no resumption.
+        return record.phase != .delivered || record.report.skippedCount == 0
+      }
+      return Set(accepted.map(\.id))
+    }
   }
 
   /// Discards unfinished transfers that no sender has touched for `age`.
   public func removePartials(olderThan age: Duration) async {
     try? await onBlockingThreads {
-      let folder: Directory = try Directory(at: path, observer: observer)
+      guard anchor.absence == nil else { return }
+      let folder: Directory = try Directory(at: path)
       var kept: Set<[UInt8]> = []
       if let parent = try? folder.openDirectory(StagingArea.parentName) {
         for name in try parent.names() {
@@ -69,23 +96,27 @@ public final class Inbox: Sendable {
     }
   }
 
-  /// Throws `.noSpace` unless `bytes` more fit. It blocks.
-  package func checkSpace(for bytes: Int64, name: String) throws {
-    try reportingStorageErrors { try openFolder().checkSpace(for: bytes, name: name) }
-  }
-
-  /// Begins a file that arrives by another protocol. It blocks.
-  package func stageFile(at relativePath: RelativePath, modified: FileTime?) throws -> StagedFile {
-    try reportingStorageErrors {
-      let area: StagingArea = try makeStagingArea(named: StagingArea.newName(isResumable: false))
-      return try StagedFile(at: relativePath, modified: modified, in: area)
+  /// For transfers that were cancelled between two attempts.
+  package func discardPartials(_ ids: [ResourceID], from peer: Peer) async {
+    let keys: [Journal.Key] = ids.map { key(for: $0, from: peer) }
+    try? await onBlockingThreads {
+      try await claims.holding(keys) { [self] _ in
+        try journal.forget(
+          try keys.filter { key in
+            guard let record = try journal.record(for: key), record.phase == .receiving else { return false }
+            if record.slot == nil { try openStagingArea(named: record.area)?.discard() }
+            return true
+          })
+      }
     }
   }
 
-  func key(for offer: OfferConversation) -> Journal.Key {
-    Journal.Key(
-      inbox: path.bytes, peer: offer.channel.peer.id.bytes, resource: offer.header.id.bigEndianBytes)
+  func key(for id: ResourceID, from peer: Peer) -> Journal.Key {
+    Journal.Key(inbox: path.bytes, peer: peer.id.bytes, resource: id.bytes)
   }
+
+  /// Opened anew each time, because people delete and remake their inbox while a service runs.
+  func openFolder() throws -> Directory { try anchor.open() }
 
   func openStagingArea(named name: [UInt8]) throws -> StagingArea? {
     let folder: Directory = try openFolder()
@@ -95,18 +126,32 @@ public final class Inbox: Sendable {
     return area
   }
 
+  /// Opens the area if it is there already.
   func makeStagingArea(named name: [UInt8]) throws -> StagingArea {
     let folder: Directory = try openFolder()
     let parent: Directory = try Self.stagingParent(in: folder)
-    try parent.makeDirectory(name, permissions: 0o700)
+    if try parent.bequeathsTheSame(as: folder) {
+      try parent.makeDirectoryIfAbsent(name, permissions: 0o700)
+    } else if try parent.status(of: name) == nil {
+      // The inbox's group or access list has changed. Only a folder that is made in it inherits them.
+      try nursery.withLock { nursery in
+        try folder.makeDirectoryIfAbsent(nursery, permissions: 0o700)
+        try folder.rename(nursery, to: name, in: parent)
+      }
+    }
     guard let area = try StagingArea(named: name, in: parent, of: folder) else {
-      throw NearbyError(.storage, "\"\(parent.path)\" was emptied while in use")
+      throw NearbyError.stagingDisturbed
     }
     return area
   }
 
-  /// Opened anew each time, because people delete and remake their inbox while a service runs.
-  private func openFolder() throws -> Directory { try Directory(creating: path, observer: observer) }
+  /// Throws unless `path` still leads to the folder that `area` is in.
+  func checkStillHolds(_ area: StagingArea) throws {
+    if try (try? Directory(traversing: path).status())?.isSameFile(as: area.inbox.status()) == true { return }
+    if let gone = anchor.absence { throw gone }
+    area.discard()
+    throw NearbyError(.storage, "the inbox was moved or deleted during the transfer")
+  }
 
   private static func stagingParent(in folder: Directory) throws -> Directory {
     do {

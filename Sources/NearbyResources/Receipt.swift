@@ -22,6 +22,13 @@ public struct Receipt: Sendable {
     self.renamed = renamed
     self.identicalCount = identicalCount
   }
+
+  /// `leftOut` is what the sender could not offer.
+  init(_ report: DeliveryReport, bytes: Int64, leftOut: [Omission]) {
+    self.init(
+      bytes: bytes, skipped: leftOut + report.omissions, renamed: report.renames,
+      identicalCount: report.identicalCount)
+  }
 }
 
 /// An item that was left out of a transfer.

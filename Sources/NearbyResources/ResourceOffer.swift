@@ -26,15 +26,22 @@ public struct ResourceOffer: Sendable {
   /// The same when an interrupted transfer is offered again.
   public var id: ResourceID { ResourceID(value: incoming.header.id) }
   /// Also tells apart the versions of a source that are sent under one ID.
-  package var versionedID: [UInt8] { id.bytes + incoming.version }
+  package var versionedID: [UInt8] {
+    isShared ? id.bytes + sha256(items.flatMap(\.versionedID)) : items[0].versionedID
+  }
   /// A label for people, with control characters escaped.
   public var name: String { incoming.manifest.label }
   /// What is offered.
-  public var kind: Kind { Kind(wire: incoming.header.kind) }
+  public var kind: Kind { isShared ? .files : Kind(wire: incoming.header.kind) }
   /// Nil for a stream or a text.
   public var totalBytes: Int64? { incoming.totalBytes }
   /// Every item that accepting would store.
   public var entries: ResourceEntries { ResourceEntries(manifest: incoming.manifest) }
+
+  /// The parts that arrive, or fail, each by itself. Unless the offer `isShared`, there is one.
+  package var items: [OfferedItem] { incoming.items }
+  /// Whether the sender put several transfers in one offer, or might have.
+  package var isShared: Bool { incoming.isShared }
 
   /// Stores the resource, continuing from whatever an earlier attempt left, and returns once it is on disk.
   ///
@@ -44,9 +51,41 @@ public struct ResourceOffer: Sendable {
   public func accept(
     into inbox: Inbox, options: ReceiveOptions = ReceiveOptions(), transfer: Transfer = Transfer()
   ) async throws -> Arrival {
-    let reception: Receiver = Receiver(offer: incoming, inbox: inbox, options: options, transfer: transfer)
-    if transfer.isCancelled { await reception.discardEarlierAttempts() }
-    return try await incoming.answer(transfer: transfer) { try await reception.run() }
+    let heard: Locked<(arrivals: [Arrival], failures: [(ResourceID, NearbyError)])> = Locked(([], []))
+    try await accept(into: inbox, options: options, transfer: transfer) { events in
+      heard.withLock { heard in
+        for case .delivered(_, let arrival) in events { heard.arrivals.append(arrival) }
+        for case .failed(let id, let error) in events { heard.failures.append((id, error)) }
+      }
+    }
+    let (arrivals, failures): ([Arrival], [(ResourceID, NearbyError)]) = heard.withLock { $0 }
+    if arrivals.isEmpty, let (_, error) = failures.first { throw error }
+    let omissions: [Omission] = failures.compactMap { id, error in
+      incoming.numbers[id].map {
+        Omission(path: entries[items[$0].entries.lowerBound].path, reason: error.message)
+      }
+    }
+    return Arrival(joining: arrivals, failed: omissions)
+  }
+
+  /// Stores the items, and tells `report` of each once the sender has been told. An error stands for all
+  /// that were not reported.
+  package func accept(
+    into inbox: Inbox, options: ReceiveOptions, transfer: Transfer, report: @escaping ItemListener<Arrival>
+  ) async throws {
+    // The receipt of an ordinary offer goes only as the conversation ends.
+    let arrival: Locked<[ItemEvent<Arrival>]> = Locked([])
+    let receiver: Receiver = Receiver(offer: incoming, inbox: inbox, options: options, transfer: transfer) {
+      events in
+      if !isShared, case .delivered = events.first {
+        arrival.withLock { $0 = events }
+      } else {
+        report(events)
+      }
+    }
+    if transfer.isCancelled { await inbox.discardPartials(items.map(\.id), from: peer) }
+    try await incoming.answer(transfer: transfer) { ((), try await receiver.run()) }
+    if !isShared { report(arrival.withLock { $0 }) }
   }
 
   /// Hands the bytes of one file, stream or text to `write`, in order, and stores nothing.
@@ -58,9 +97,12 @@ public struct ResourceOffer: Sendable {
     transfer: Transfer = Transfer(), writingTo write: @escaping @Sendable (Data) async throws -> Void
   ) async throws {
     try await incoming.answer(transfer: transfer) { [incoming] in
-      guard incoming.manifest.count == 1, incoming.manifest[0].kind == .file else {
-        throw NearbyError(.declined, "the receiver takes only a single file or stream")
-      }
+      guard
+        let number = incoming.items.firstIndex(where: {
+          $0.entries.count == 1 && incoming.manifest[$0.entries.lowerBound].kind == .file
+        })
+      else { throw NearbyError(.declined, "the receiver takes only a single file or stream") }
+      let item: OfferedItem = incoming.items[number]
       let client: ContentClient = ContentClient(incoming, transfer: transfer)
       let pass: (Chunk) async throws -> Void = { chunk in
         do {
@@ -69,13 +111,21 @@ public struct ResourceOffer: Sendable {
           throw error is CancellationError ? error : TransferFailure(destination: error)
         }
       }
+      client.begin([number])
       try await client.advance(by: 0)
-      if let total = incoming.totalBytes {
-        try await client.fetchBytes(total > 0 ? [0..<total] : [], pass)
+      if item.totalBytes != nil {
+        try await client.fetchBytes(item.content.isEmpty ? [] : [item.content], pass)
       } else {
         try await client.fetchStream(pass)
       }
-      try await client.reportProgress()
+      try await client.endGroup()
+      if incoming.isShared {
+        let putOff: ItemVerdict.Outcome = .failed(
+          .interrupted, reason: "the receiver takes one file at a time")
+        await incoming.send(
+          incoming.items.indices.map { ItemVerdict($0, $0 == number ? .delivered(DeliveryReport()) : putOff) }
+        )
+      }
       return ((), DeliveryReport())
     }
   }
@@ -84,6 +134,9 @@ public struct ResourceOffer: Sendable {
   public func decline(reason: String = "the offer was declined") async {
     await incoming.decline(reason: reason)
   }
+
+  /// Tells the sender that a person is being asked.
+  package func tellAsking() async { await incoming.tellAsking() }
 
   /// Tells the sender why it should offer this again later.
   package func postpone(because reason: any Error) async {

@@ -1,5 +1,6 @@
 import Nearby
 import NearbyPlatform
+import NearbyWire
 
 /// Watches and steers one transfer, on either side. Pass the same one to each attempt at it.
 public final class Transfer: Sendable {
@@ -13,6 +14,12 @@ public final class Transfer: Sendable {
     public internal(set) var hasStarted: Bool = false
   }
 
+  /// This side's wish to give up one item of an offer.
+  struct Withdrawal: Sendable {
+    let item: ResourceID
+    let error: NearbyError
+  }
+
   private struct State {
     var progress: Progress = Progress()
     var isPaused: Bool = false
@@ -21,6 +28,10 @@ public final class Transfer: Sendable {
   }
 
   private let state: Watched<State> = Watched(State())
+
+  /// Why the other side holds up the attempt under way.
+  let peerHold: Watched<HoldReason> = Watched(.running)
+  private let withdrawn: Watched<[Withdrawal]> = Watched([])
 
   /// A handle to pass to `send` or `accept`.
   public init() {}
@@ -93,6 +104,33 @@ public final class Transfer: Sendable {
       finish()
       throw error
     }
+  }
+
+  package var isPausedByPeer: Bool { peerHold.value == .paused }
+  /// Whether the receiver has said that it is asking its user about the offer.
+  package var isPeerAsking: Bool { peerHold.value == .asking }
+
+  /// Why the peer holds up the transfer: now, and at each change.
+  package var peerHolds: AsyncStream<HoldReason> { peerHold.changes { $0 } }
+
+  /// Gives up one item and discards what has arrived of it, unless the receiver is already committing it.
+  package func cancel(item: ResourceID) {
+    withdraw(item, NearbyError(.cancelled, "the transfer was cancelled"))
+  }
+
+  /// Like `cancel(item:)`, but what has arrived is kept for a later offer.
+  package func postpone(item: ResourceID) {
+    withdraw(item, NearbyError(.interrupted, "it was put off until later"))
+  }
+
+  func withdrawals(after count: Int) -> [Withdrawal] { Array(withdrawn.value[count...]) }
+
+  func waitForWithdrawal(after count: Int) async throws { try await withdrawn.wait { $0.count > count } }
+
+  func wait(untilPaused isPaused: Bool) async throws { try await state.wait { $0.isPaused == isPaused } }
+
+  private func withdraw(_ item: ResourceID, _ error: NearbyError) {
+    withdrawn.update { $0.append(Withdrawal(item: item, error: error)) }
   }
 
   private func finish() { state.update { $0.isOver = true } }

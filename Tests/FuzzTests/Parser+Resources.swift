@@ -24,7 +24,7 @@ extension Parser {
       .offer(OfferHeader(id: 1, fingerprint: 2, kind: .items, entryCount: 3)),
       .items([ItemIdentity(id: 1, fingerprint: 2)]), .drop(item: 3, .sourceChanged, reason: "changed"),
       .verdicts([ItemVerdict(0, .delivered(report)), ItemVerdict(1, .failed(.noSpace, reason: "full"))]),
-      .itemProgress(item: 2, 500), .pause(true),
+      .itemProgress(item: 2, 500), .hold(.paused),
     ].map(\.bytes) + [rawChunk]
   ) { input in
     let message = try input.withUnsafeBytes { try ResourceMessage($0) }

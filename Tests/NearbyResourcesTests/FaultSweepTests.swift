@@ -1,6 +1,6 @@
 import Nearby
-import NearbyResources
 import NearbyPlatform
+import NearbyResources
 import Testing
 
 @Suite(.serialized) struct FaultSweepTests {
@@ -31,7 +31,7 @@ import Testing
     return (0, broken)
   }
 
-  @Test(arguments: Scenario.all, FaultyDisk.Fault.allCases)
+  @Test(arguments: Scenario.all + [.shared], FaultyDisk.Fault.allCases)
   func thePromisesHoldWhicheverStepOfTheReceiverFails(scenario: Scenario, fault: FaultyDisk.Fault)
     async throws
   {
@@ -40,7 +40,7 @@ import Testing
     #expect(steps > 20)
   }
 
-  @Test(arguments: Scenario.all, [FaultyDisk.Fault.powerCut, .powerCutKeepingNames])
+  @Test(arguments: Scenario.all + [.shared], [FaultyDisk.Fault.powerCut, .powerCutKeepingNames])
   func theSweepNoticesAReceiptThatNoFlushPreceded(scenario: Scenario, fault: FaultyDisk.Fault) async throws {
     let broken = try await sweep(scenario, fault, forgetsFlushes: true).broken
     #expect(broken.contains { $0.contains("acknowledged") })

@@ -1,9 +1,9 @@
+import FerryTestSupport
 import Foundation
 import Nearby
 import NearbyPlatform
-import FerryTestSupport
-import Testing
 import NearbyWire
+import Testing
 
 @testable import NearbyResources
 
@@ -148,9 +148,9 @@ struct InboxTests {
 
   @Test func aFileFromAnotherProtocolAppearsOnlyWhenCommitted() async throws {
     let rig = try Rig([:])
-    let inbox = try await rig.inbox()
-    let kept = try inbox.stageFile(at: try RelativePath(Array("trip/a.jpg".utf8)), modified: nil)
-    let dropped = try inbox.stageFile(at: try RelativePath(Array("b.jpg".utf8)), modified: nil)
+    let series = try FileSeries(bytes: 10, name: "trip", into: try await rig.inbox())
+    let kept = try series.stageFile(at: try RelativePath(Array("trip/a.jpg".utf8)), modified: nil)
+    let dropped = try series.stageFile(at: try RelativePath(Array("b.jpg".utf8)), modified: nil)
     for file in [kept, dropped] { try Array("photo".utf8).withUnsafeBytes(file.append) }
     #expect(try rig.visible == [:])
     dropped.discard()

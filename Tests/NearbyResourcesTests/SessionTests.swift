@@ -1,8 +1,8 @@
+import FerryTestSupport
 import Foundation
 import Nearby
-import NearbyResources
 import NearbyPlatform
-import FerryTestSupport
+import NearbyResources
 import Testing
 
 /// The public API, between two nodes on real sockets.
@@ -16,7 +16,10 @@ struct SessionTests {
     mutating func nextOffer() async throws -> ResourceOffer { try #require(await offers.next()) }
   }
 
-  private func withEnds(_ body: (inout Ends) async throws -> Void) async throws {
+  private func withEnds(
+    onRecall: @escaping @Sendable (Peer, ResourceID) async -> Void = { _, _ in },
+    _ body: (inout Ends) async throws -> Void
+  ) async throws {
     try requireLab()
     func configuration(_ name: String) throws -> Node.Configuration {
       Node.Configuration(
@@ -29,7 +32,8 @@ struct SessionTests {
         async let invited = near.invite(addresses: [address], expecting: bob.peer.id, timeout: patience)
         try #require(await bob.invitations.next()).accept(into: far)
         var ends = Ends(
-          node: alice, session: near, bob: try await invited, offers: far.offers.makeAsyncIterator())
+          node: alice, session: near, bob: try await invited,
+          offers: far.offers(onRecall: onRecall).makeAsyncIterator())
         try await body(&ends)
       }
     }
@@ -50,6 +54,37 @@ struct SessionTests {
       for stream in updates { #expect(await stream.reduce(0) { $1.bytes } == 900_003) }
     }
     #expect(try rig.visible == rig.offered)
+  }
+
+  @Test func anApplicationThatAcceptsASharedOfferGetsEverything() async throws {
+    let rig = try Rig(["b": "two", "a/inner": "one"])
+    try await withEnds { ends in
+      let (session, bob, events) = (ends.session, ends.bob, Locked<[ItemEvent<Receipt>]>([]))
+      try #require(session.takesItems(bob))
+      async let sent: Void = session.send(items: rig.items(), to: bob) { new in events.withLock { $0 += new }
+      }
+      let offer = try await ends.nextOffer()
+      #expect(offer.kind == .files && offer.totalBytes == 6 && offer.items.map(\.name) == ["a", "b"])
+      #expect(try await offer.accept(into: rig.inbox()).paths.count == 2)
+      try await sent
+      #expect(events.withLock { $0.delivered } == [Rig.id("a"), Rig.id("b")])
+    }
+    #expect(try rig.visible == rig.offered)
+  }
+
+  @Test func aRecalledTransferIsDiscarded() async throws {
+    let rig = try Rig(["film": .random(10 << 20)])
+    defer { rig.remove() }
+    _ = try await rig.attempt(over: MemoryLink(cutAfter: 20))
+    try #require(try rig.staged != [:])
+    let inbox = try await rig.inbox()
+    let discard: @Sendable (Peer, ResourceID) async -> Void = {
+      await inbox.discardPartials([$1], from: Rig.alice)
+    }
+    try await withEnds(onRecall: discard) { ends in
+      try await ends.session.recall(rig.id, from: ends.bob)
+      try await waitUntil("the partial to go") { (try? rig.staged) == [:] }
+    }
   }
 
   @Test func aSequenceAndATextArrive() async throws {

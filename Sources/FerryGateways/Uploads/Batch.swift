@@ -26,26 +26,29 @@ final class Batch: Sendable {
   let id: Secret = Secret()
   let rules: Rules
   let transfer: TrackedTransfer
-  let reception: InboxService
-  let ledger: Locked<BatchLedger>
-  /// Rings when the batch may be over.
-  let bell: (stream: AsyncStream<Void>, continuation: AsyncStream<Void>.Continuation) =
-    AsyncStream.makeStream(bufferingPolicy: .bufferingNewest(1))
+  let inbox: InboxService
+  let ledger: Watched<BatchLedger>
+  private let series: FileSeries
+  /// Apart from the ledger, since a change to that wakes `conclude`.
+  private let progress: Locked<(sizes: [Int: Int64], total: Int64)> = Locked(([:], 0))
 
-  init(files: [ExpectedFile], rules: Rules, transfer: TrackedTransfer, reception: InboxService) {
+  init(
+    files: [ExpectedFile], as series: FileSeries, rules: Rules, transfer: TrackedTransfer, inbox: InboxService
+  ) {
+    self.series = series
     self.rules = rules
     self.transfer = transfer
-    self.reception = reception
-    ledger = Locked(BatchLedger(files: files))
-
+    self.inbox = inbox
+    ledger = Watched(BatchLedger(files: files))
   }
 
   func state(of index: Int) throws -> FileState {
     // This waits out a commit, so it comes first.
-    let offset: Int64 = ledger.withLock { $0.partials[index] }?.size ?? 0
+    let partial: PartialFile? = ledger.value.partials[index]
+    let offset: Int64 = partial?.size ?? 0
     return try update { ledger in
       if ledger.arrived.contains(index), ledger.refusals[index] == nil { return FileState(isDone: true) }
-      try checkOpen(index, in: ledger)
+      try ledger.checkOpen(index, otherwise: rules.gone)
       return FileState(offset: offset, isPaused: transfer.isPaused)
     }
   }
@@ -55,7 +58,7 @@ final class Batch: Sendable {
     -> FileUpload
   {
     let partial: PartialFile = try update { ledger in
-      try checkOpen(index, in: ledger)
+      try ledger.checkOpen(index, otherwise: rules.gone)
       let file: ExpectedFile = ledger.files[index]
       guard (0...file.size).contains(offset) else { throw Refusal(400, "The offset lies outside the file.") }
       if let length = request.contentLength, length != file.size - offset {
@@ -66,46 +69,101 @@ final class Batch: Sendable {
       guard ledger.partials[index] != nil || ledger.partials.count < GatewayLimits.partialFiles else {
         throw Refusal(429, "Too many files are being uploaded at once.")
       }
-      let partial: PartialFile = ledger.partials[index] ?? PartialFile(file, inbox: reception.inbox)
+      let partial: PartialFile = ledger.partials[index] ?? PartialFile(file, in: series)
       ledger.partials[index] = partial
       return partial
     }
     return try FileUpload(partial, index: index, from: offset, of: self, request: request, reply: reply)
   }
 
+  /// Shows how much of a file is here. Throws unless it may still be uploaded.
+  func advance(_ index: Int, to size: Int64) throws {
+    try ledger.value.checkOpen(index, otherwise: rules.gone)
+    transfer.advance(to: setSize(size, of: index))
+  }
+
+  func fail(_ index: Int, reason: String, isFinal: Bool) {
+    update { ledger in
+      if ledger.isOpen(index) { setSize(0, of: index) }
+      ledger.fail(index, reason: reason, isFinal: isFinal)
+    }
+  }
+
   /// Gives up one file at the client's wish.
   func skip(_ index: Int) {
-    ledger.withLock { $0.partials[index] }?.discard()
-    update { ledger in
-      ledger.fail(index, reason: BatchLedger.Ending.cancelledBySender.reason, isFinal: true)
-      ledger.uploads[index] = nil
-    }
+    let partial: PartialFile? = ledger.value.partials[index]
+    partial?.discard()
+    fail(index, reason: BatchLedger.Ending.cancelledBySender.reason, isFinal: true)
+    update { $0.uploads[index] = nil }
   }
 
   func end(_ ending: BatchLedger.Ending) { update { $0.ending = $0.ending ?? ending } }
 
-  /// Counts as activity, and lets `conclude` look again.
-  func update<Result>(_ change: (inout BatchLedger) throws -> Result) rethrows -> Result {
-    defer { bell.continuation.yield() }
-    return try ledger.withLock { ledger in
+  /// Changes the ledger, which counts as activity.
+  func update<Result, Failure>(_ change: (inout BatchLedger) throws(Failure) -> Result) throws(Failure)
+    -> Result
+  {
+    try ledger.update { (ledger) throws(Failure) in
       ledger.lastActivity = .now
       return try change(&ledger)
     }
   }
 
-  /// Throws unless the file may still be uploaded.
-  func checkOpen(_ index: Int, in ledger: BatchLedger) throws {
-    if let refusal = ledger.refusals[index] { throw refusal }
-    switch ledger.ending {
-    case .cancelledHere: throw Refusal(rules.gone, "The receiver cancelled the transfer.")
-    case .expired: throw Refusal(rules.gone, "The transfer was silent for too long.")
-    case .some: throw Refusal(rules.gone, "The transfer has ended.")
-    case nil: guard ledger.isOpen(index) else { throw Refusal(rules.gone, "That file is not expected.") }
+  /// Waits for the batch to end, removes what is unfinished, and reports the outcome.
+  func conclude(text: String?) async -> BatchLedger.Ending {
+    let ending: BatchLedger.Ending = await alongside {
+      if (try? await self.transfer.waitUntilCancelled()) != nil { self.end(.cancelledHere) }
+    } do: {
+      (try? await waitForEnding()) ?? .stopped
+    }
+    let partials: [PartialFile] = Array(ledger.value.partials.values)
+    await onBlockingThreads { for partial in partials { partial.discard() } }
+    series.end()
+    let final: BatchLedger = ledger.update { ledger in
+      defer { ledger.forgetFiles() }
+      return ledger
+    }
+    if !final.arrivals.isEmpty || text != nil {
+      // What arrived stays, so the hook and the history must hear of it however the rest ended.
+      if let text { transfer.advance(to: Int64(text.utf8.count)) }
+      await inbox.complete(
+        transfer, arrivals: final.arrivals, missing: final.omissions(after: ending), text: text)
+    } else if ending == .cancelledHere || ending == .cancelledBySender {
+      await transfer.endCancelled(ending.reason)
+    } else if final.missing.allSatisfy({
+      final.trouble(with: $0) == BatchLedger.Ending.cancelledBySender.reason
+    }) {
+      await transfer.endCancelled(BatchLedger.Ending.cancelledBySender.reason)
+    } else {
+      await transfer.fail(final.missing.lazy.compactMap(final.trouble).first ?? ending.reason)
+    }
+    return ending
+  }
+
+  private func waitForEnding() async throws -> BatchLedger.Ending {
+    while true {
+      let isPaused: Bool = transfer.isPaused
+      let (ending, deadline): (BatchLedger.Ending?, ContinuousClock.Instant?) = ledger.update { ledger in
+        if isPaused { ledger.lastActivity = .now }
+        let deadline: ContinuousClock.Instant? = ledger.deadline(under: rules)
+        if let deadline, deadline <= .now {
+          ledger.ending = ledger.ending ?? (ledger.openCount == 0 ? .settled : .expired)
+        }
+        return (ledger.ending, deadline)
+      }
+      if let ending { return ending }
+      try await within(deadline.map { $0 - .now }) { [ledger, rules] in
+        try await ledger.claim { $0.ending != nil || $0.deadline(under: rules) != deadline }
+      }
     }
   }
-}
 
-extension Refusal {
-  /// The message as a clause, for this device's own user.
-  var reason: String { message.prefix(1).lowercased() + message.dropFirst().dropLast() }
+  /// Returns the size of all that is here.
+  @discardableResult
+  private func setSize(_ size: Int64, of index: Int) -> Int64 {
+    progress.withLock { progress in
+      progress.total += size - (progress.sizes.updateValue(size, forKey: index) ?? 0)
+      return progress.total
+    }
+  }
 }

@@ -1,3 +1,4 @@
+import NearbyPlatform
 import NearbyResources
 
 /// How far each file of a batch has got, and whether the batch is over. It does no I/O.
@@ -26,9 +27,7 @@ struct BatchLedger {
   private(set) var arrivals: [Arrival] = []
   private(set) var arrived: Set<Int> = []
   /// The files given up, with the reason.
-  private(set) var lost: [Int: String] = [:]
-  private(set) var bytes: Int64 = 0
-  private var sizes: [Int: Int64] = [:]
+  private var lost: [Int: String] = [:]
   /// For files that may be tried again: how often each has failed, and why it last did.
   private var failures: [Int: (count: Int, reason: String)] = [:]
 
@@ -44,9 +43,14 @@ struct BatchLedger {
 
   init(files: [ExpectedFile]) { self.files = files }
 
-  var owesAnswer: Bool { !isOfferAnswered || !uploads.isEmpty }
+  var missing: [Int] { files.indices.filter { !arrived.contains($0) } }
   var openCount: Int { files.count - arrived.count - lost.count }
-  var hasOnlyFailuresLeft: Bool { failures.count == openCount }
+
+  /// When the batch ends unless something happens. Never while the client is owed an answer.
+  func deadline(under rules: Batch.Rules) -> ContinuousClock.Instant? {
+    guard isOfferAnswered, uploads.isEmpty else { return nil }
+    return lastActivity + (openCount == 0 ? .zero : failures.count == openCount ? rules.retry : rules.idle)
+  }
 
   func isOpen(_ index: Int) -> Bool {
     files.indices.contains(index) && !arrived.contains(index) && lost[index] == nil
@@ -55,9 +59,23 @@ struct BatchLedger {
   /// Why a file that has not arrived is missing, if it has a reason of its own.
   func trouble(with index: Int) -> String? { lost[index] ?? failures[index]?.reason }
 
-  mutating func setSize(_ size: Int64, of index: Int) {
-    guard isOpen(index) else { return }
-    bytes += size - (sizes.updateValue(size, forKey: index) ?? 0)
+  /// Throws unless the file may still be uploaded. `gone` is the status for one that is no longer wanted.
+  func checkOpen(_ index: Int, otherwise gone: Int) throws {
+    if let refusal = refusals[index] { throw refusal }
+    switch ending {
+    case .cancelledHere: throw Refusal(gone, "The receiver cancelled the transfer.")
+    case .expired: throw Refusal(gone, "The transfer was silent for too long.")
+    case .some: throw Refusal(gone, "The transfer has ended.")
+    case nil: guard isOpen(index) else { throw Refusal(gone, "That file is not expected.") }
+    }
+  }
+
+  func omissions(after ending: Ending) -> [Omission] {
+    let named: [Omission] = missing.prefix(GatewayLimits.namedOmissions).map {
+      Omission(path: LocalPath(bytes: files[$0].path.bytes), reason: trouble(with: $0) ?? ending.reason)
+    }
+    let more: Int = files.count - arrived.count - named.count
+    return named + (more > 0 ? [Omission(path: "\(more) more files", reason: ending.reason)] : [])
   }
 
   /// A commit that races a cancellation still counts: the file is in the inbox.
@@ -66,11 +84,13 @@ struct BatchLedger {
     lost[index] = nil
     arrived.insert(index)
     arrivals.append(arrival)
+    if !arrival.skipped.isEmpty {
+      refusals[index] = Refusal(412, "The receiver has a file of that name, and kept it.")
+    }
   }
 
   mutating func fail(_ index: Int, reason: String, isFinal: Bool) {
     guard isOpen(index) else { return }
-    setSize(0, of: index)
     let count: Int = (failures[index]?.count ?? 0) + 1
     close(index)
     if isFinal || count >= GatewayLimits.attempts {
@@ -88,7 +108,6 @@ struct BatchLedger {
 
   private mutating func close(_ index: Int) {
     partials[index] = nil
-    sizes[index] = nil
     failures[index] = nil
   }
 }

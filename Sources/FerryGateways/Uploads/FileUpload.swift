@@ -1,6 +1,6 @@
 import FerryKit
-import NearbyResources
 import NearbyPlatformHTTP
+import NearbyResources
 
 /// One request's body on its way into a partial file.
 final class FileUpload: HTTPBodySink {
@@ -25,7 +25,7 @@ final class FileUpload: HTTPBodySink {
     do {
       writer = try settlingFailure { try partial.claim(from: offset) }
       batch.update { $0.uploads[index] = ObjectIdentifier(self) }
-      try advance(to: offset)
+      try batch.advance(index, to: offset)
     } catch {
       close()
       throw error
@@ -36,24 +36,17 @@ final class FileUpload: HTTPBodySink {
     if batch.transfer.isPaused {
       try request.wait { [transfer = batch.transfer] in try await transfer.waitWhilePaused() }
     }
-    try advance(to: try settlingFailure { try partial.append(bytes, as: writer ?? 0) })
+    try batch.advance(index, to: try settlingFailure { try partial.append(bytes, as: writer ?? 0) })
   }
 
   func finish() throws -> HTTPResponse {
-    var refusal: Refusal?
     try settlingFailure {
-      try partial.commit(as: writer ?? 0, onConflict: batch.reception.conflict) { arrival in
-        if !arrival.skipped.isEmpty {
-          refusal = Refusal(412, "The receiver has a file of that name, and kept it.")
-        }
-        batch.update { ledger in
-          ledger.record(arrival, of: index)
-          ledger.refusals[index] = refusal
-        }
+      try partial.commit(as: writer ?? 0, onConflict: batch.inbox.conflict) { arrival in
+        batch.update { $0.record(arrival, of: index) }
       }
     }
     isSettled = true
-    if let refusal { throw refusal }
+    if let refusal = batch.ledger.value.refusals[index] { throw refusal }
     return reply
   }
 
@@ -67,15 +60,6 @@ final class FileUpload: HTTPBodySink {
     if leavesBatchIdle && !isSettled { batch.transfer.wait(because: "the connection was lost") }
   }
 
-  private func advance(to size: Int64) throws {
-    let total: Int64 = try batch.ledger.withLock { ledger in
-      try batch.checkOpen(index, in: ledger)
-      ledger.setSize(size, of: index)
-      return ledger.bytes
-    }
-    batch.transfer.advance(to: total)
-  }
-
   /// Records why `step` failed, and turns the error into what the client is told.
   private func settlingFailure<Result>(_ step: () throws -> Result) throws -> Result {
     do {
@@ -84,21 +68,21 @@ final class FileUpload: HTTPBodySink {
       isSettled = true
       switch error {
       case let refusal as Refusal where refusal == PartialFile.superseded:
-        try batch.ledger.withLock { try batch.checkOpen(index, in: $0) }
+        try batch.ledger.value.checkOpen(index, otherwise: batch.rules.gone)
         throw refusal
       case let refusal as Refusal:
         fail(refusal.reason, isFinal: false)
         throw refusal
       default:
-        let trouble: StorageTrouble = StorageTrouble(error)
-        batch.update { $0.refusals[index] = trouble.refusal }
-        fail(trouble.reason, isFinal: true)
-        throw trouble.refusal
+        let (refusal, reason): (Refusal, String) = Refusal.storage(error)
+        batch.update { $0.refusals[index] = refusal }
+        fail(reason, isFinal: true)
+        throw refusal
       }
     }
   }
 
   private func fail(_ reason: String, isFinal: Bool) {
-    if partial.discard(as: writer) { batch.update { $0.fail(index, reason: reason, isFinal: isFinal) } }
+    if partial.discard(as: writer) { batch.fail(index, reason: reason, isFinal: isFinal) }
   }
 }

@@ -1,5 +1,5 @@
-import NearbyResources
 import NearbyPlatform
+import NearbyResources
 
 /// The bytes of one file that have arrived so far, staged out of sight.
 ///
@@ -17,12 +17,12 @@ final class PartialFile: Sendable {
   static let tooShort: Refusal = Refusal(400, "The file is shorter than it was said to be.")
 
   private let expected: ExpectedFile
-  private let inbox: Inbox
+  private let series: FileSeries
   private let state: Locked<State> = Locked(State())
 
-  init(_ expected: ExpectedFile, inbox: Inbox) {
+  init(_ expected: ExpectedFile, in series: FileSeries) {
     self.expected = expected
-    self.inbox = inbox
+    self.series = series
   }
 
   var size: Int64 { state.withLock { $0.staged?.size ?? 0 } }
@@ -33,7 +33,8 @@ final class PartialFile: Sendable {
       guard !state.isClosed, offset == 0 || offset == state.staged?.size else { throw Self.superseded }
       if offset == 0 {
         exchange(&state.staged, with: nil)?.discard()
-        state.staged = try inbox.stageFile(at: expected.path, modified: expected.modified)
+        state.staged = try series.stageFile(
+          at: expected.path, offeredAs: expected.offeredPath, modified: expected.modified)
         state.hasher = try expected.sha256.map { _ in try SHA256Hasher() }
       }
       state.writer += 1

@@ -1,10 +1,11 @@
 import FerryHome
 import FerryKit
+import Nearby
 import NearbyPlatform
 import NearbyPlatformHTTP
 import NearbyResources
 
-/// A gateway's door to the inbox: reads offers, gets consent, and keeps the batches that result.
+/// Reads a gateway's offers, gets consent, and keeps the batches that result.
 ///
 /// `Details` is what the gateway must remember of a batch.
 final class UploadSessions<Details: Sendable>: Sendable {
@@ -26,13 +27,15 @@ final class UploadSessions<Details: Sendable>: Sendable {
 
   private struct State {
     /// The address behind each offer being read or decided, and behind each open batch.
-    var seats: [Secret: String] = [:]
+    var hosts: [Secret: String] = [:]
     /// How to withdraw each offer that awaits consent.
     var questions: [Secret: Task<TrackedTransfer, any Error>] = [:]
     var entries: [Entry] = []
   }
 
-  private let reception: InboxService
+  private static var busy: Refusal { Refusal(409, "The receiver is busy with other transfers.") }
+
+  private let inbox: InboxService
   private let rules: Batch.Rules
   private let tellCancelled: @Sendable (Entry) async -> Void
   private let state: Locked<State> = Locked(State())
@@ -40,10 +43,10 @@ final class UploadSessions<Details: Sendable>: Sendable {
 
   /// `tellCancelled` runs after this device's user has cancelled a batch.
   init(
-    _ reception: InboxService, rules: Batch.Rules,
+    _ inbox: InboxService, rules: Batch.Rules,
     tellCancelled: @escaping @Sendable (Entry) async -> Void = { _ in }
   ) {
-    self.reception = reception
+    self.inbox = inbox
     self.rules = rules
     self.tellCancelled = tellCancelled
   }
@@ -53,26 +56,26 @@ final class UploadSessions<Details: Sendable>: Sendable {
     _ request: HTTPRequest, read: @escaping ([UInt8]) throws -> Offer,
     reply: @escaping (Batch, Offer) -> HTTPResponse
   ) throws -> HTTPAction {
-    let seat: Secret = Secret()
+    let offerID: Secret = Secret()
     var opened: Batch?
     let body: JSONBody = try JSONBody(of: request, limit: GatewayLimits.offerBytes) { json in
       let offer: Offer = try read(json)
-      let batch: Batch = try self.open(offer, seat: seat, request: request)
+      let batch: Batch = try self.open(offer, offerID: offerID, request: request)
       opened = batch
       return reply(batch, offer)
     } afterwards: {
       if let opened {
         opened.update { $0.isOfferAnswered = true }
       } else {
-        self.state.withLock { $0.seats[seat] = nil }
+        self.state.withLock { $0.hosts[offerID] = nil }
       }
     }
     let host: String = request.clientHost
     try state.withLock { state in
-      guard state.seats.count < GatewayLimits.batches,
-        state.seats.values.count(where: { $0 == host }) < GatewayLimits.batchesPerAddress
-      else { throw Refusal(409, "The receiver is busy with other transfers.") }
-      state.seats[seat] = host
+      guard state.hosts.count < GatewayLimits.batches,
+        state.hosts.values.count(where: { $0 == host }) < GatewayLimits.batchesPerAddress
+      else { throw Self.busy }
+      state.hosts[offerID] = host
     }
     return .receive(body)
   }
@@ -84,7 +87,7 @@ final class UploadSessions<Details: Sendable>: Sendable {
   /// Withdraws the offers from `host` that still await consent.
   func withdrawOffers(from host: String) {
     let questions: [Task<TrackedTransfer, any Error>] = state.withLock { state in
-      state.questions.filter { state.seats[$0.key] == host }.map(\.value)
+      state.questions.filter { state.hosts[$0.key] == host }.map(\.value)
     }
     for question in questions { question.cancel() }
   }
@@ -97,20 +100,23 @@ final class UploadSessions<Details: Sendable>: Sendable {
     await tasks.finish()
   }
 
-  private func open(_ offer: Offer, seat: Secret, request: HTTPRequest) throws -> Batch {
-    let transfer: TrackedTransfer = try admit(offer, seat: seat, request: request)
-    let batch: Batch = Batch(files: offer.files, rules: rules, transfer: transfer, reception: reception)
+  private func open(_ offer: Offer, offerID: Secret, request: HTTPRequest) throws -> Batch {
+    let (transfer, series): (TrackedTransfer, FileSeries) = try admit(
+      offer, offerID: offerID, request: request)
+    let batch: Batch = Batch(files: offer.files, as: series, rules: rules, transfer: transfer, inbox: inbox)
     let entry: Entry = Entry(batch: batch, host: request.clientHost, details: offer.details)
     state.withLock { $0.entries.append(entry) }
     tasks.add { [text = offer.text] in
       let ending: BatchLedger.Ending = await batch.conclude(text: text)
-      self.retire(batch, seat: seat)
+      self.retire(batch, offerID: offerID)
       if ending == .cancelledHere { await self.tellCancelled(entry) }
     }
     return batch
   }
 
-  private func admit(_ offer: Offer, seat: Secret, request: HTTPRequest) throws -> TrackedTransfer {
+  private func admit(_ offer: Offer, offerID: Secret, request: HTTPRequest) throws -> (
+    TrackedTransfer, FileSeries
+  ) {
     let files: [ExpectedFile] = offer.files
     let total: Int64 = offer.text.map { Int64($0.utf8.count) } ?? files.reduce(0) { $0 + $1.size }
     let entries: OfferedEntries = OfferedEntries(count: files.count) {
@@ -118,29 +124,29 @@ final class UploadSessions<Details: Sendable>: Sendable {
     }
     let incoming: IncomingOffer = IncomingOffer(
       sender: offer.sender, name: Self.name(of: files), totalBytes: total, entries: entries)
-    let question: Task<TrackedTransfer, any Error> = Task { try await reception.admit(incoming) }
-    state.withLock { $0.questions[seat] = question }
-    defer { state.withLock { $0.questions[seat] = nil } }
+    let question: Task<TrackedTransfer, any Error> = Task { try await inbox.admit(incoming) }
+    state.withLock { $0.questions[offerID] = question }
+    defer { state.withLock { $0.questions[offerID] = nil } }
     let transfer: TrackedTransfer
     do {
       transfer = try request.wait { try await question.cancellableValue }
     } catch {
       question.cancel()
-      throw Refusal(403, "The receiver declined.")
+      throw (error as? NearbyError)?.code == .interrupted ? Self.busy : Refusal(403, "The receiver declined.")
     }
     do {
-      if offer.text == nil { try reception.inbox.checkSpace(for: total, name: transfer.status.name) }
+      let bytes: Int64 = offer.text == nil ? total : 0
+      return (transfer, try FileSeries(bytes: bytes, name: transfer.status.name, into: inbox.inbox))
     } catch {
-      let trouble: StorageTrouble = StorageTrouble(error)
-      tasks.add { await transfer.fail(trouble.reason) }
-      throw trouble.refusal
+      let (refusal, reason): (Refusal, String) = Refusal.storage(error)
+      tasks.add { await transfer.fail(reason) }
+      throw refusal
     }
-    return transfer
   }
 
-  private func retire(_ batch: Batch, seat: Secret) {
+  private func retire(_ batch: Batch, offerID: Secret) {
     state.withLock { state in
-      state.seats[seat] = nil
+      state.hosts[offerID] = nil
       if let index = state.entries.firstIndex(where: { $0.batch === batch }) {
         var entry: Entry = state.entries.remove(at: index)
         entry.details = nil

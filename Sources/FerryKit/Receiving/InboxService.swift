@@ -31,7 +31,9 @@ package final class InboxService: ServiceRole {
     router = service.router
     notifier = service.notifier
     hook = home.settings.onReceive.map { ArrivalHook(command: $0, report: service.events.report) }
-    inbox = try await Inbox(at: home.settings.inbox, journal: home.journal)
+    let warn: @Sendable (String) -> Void = { [events = service.events] in events.report(.warning($0)) }
+    inbox = try await Inbox(at: home.settings.inbox, journal: home.journal, observer: nil, warn: warn)
+    if let absence = await onBlockingThreads({ [inbox] in inbox.absence }) { warn(absence) }
     try service.node.listen(port: home.settings.port)
   }
 

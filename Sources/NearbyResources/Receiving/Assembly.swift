@@ -2,56 +2,59 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Builds a complete, verified copy of the offered tree in the staging area, fetching as little as it can.
+/// Builds a complete, verified copy of some offered items in the staging area, fetching as little as it can.
 ///
 /// What an earlier attempt left is believed only after its digests match the sender's. New bytes are
 /// fetched first, so a resumed transfer moves at once.
 final class Assembly {
+  private let tree: StagedTree
   private let manifest: Manifest
-  private let area: StagingArea
   private let client: ContentClient
   private let options: ReceiveOptions
-  private let tree: StagedTree
+  private let space: SpacePromise
   private let writer: TreeWriter
-  private var report: DeliveryReport = DeliveryReport()
-  /// Files that the inbox keeps as they are: identical, or in the way and not to be replaced.
-  private var unstaged: Set<Int> = []
 
-  init(_ manifest: Manifest, in area: StagingArea, client: ContentClient, options: ReceiveOptions) {
-    self.manifest = manifest
-    self.area = area
+  init(_ tree: StagedTree, client: ContentClient, options: ReceiveOptions, space: SpacePromise) {
+    self.tree = tree
     self.client = client
     self.options = options
-    tree = StagedTree(manifest, in: area.folder)
+    self.space = space
+    manifest = tree.manifest
     writer = TreeWriter(tree)
   }
 
-  func run() async throws -> DeliveryReport {
+  func run() async throws {
     let held: [Int: Int64] = try tree.takeStock()
-    let existing: ExistingFiles = try ExistingFiles(options.trustsSender ? manifest : Manifest(), in: area)
-    writer.adopt(held.keys)
+    let existing: ExistingFiles = try findExistingFiles()
+    writer.adopt(held)
 
     var fresh: [Range<Int64>] = []
-    for index in manifest.indices where existing[index] == nil {
+    for index in tree.indices where existing[index] == nil {
       fresh.extend(with: manifest.content(of: index).dropFirst(Int(held[index] ?? 0)))
     }
-    try checkSpace(for: fresh)
+    try promiseSpace(for: fresh)
     try await client.advance(by: held.values.reduce(0, +))
     try tree.makeFolders()
     try await fetch(fresh)
 
     let differing: [Int: [Range<Int64>]] = try await compare(held: held, existing: existing)
     var wanted: [Range<Int64>] = []
-    for index in manifest.indices where existing[index] != nil || differing[index] != nil {
+    for index in tree.indices where existing[index] != nil || differing[index] != nil {
       let missing: [Range<Int64>] = try await missingParts(of: index, held[index], differing[index], existing)
       for range in missing { wanted.extend(with: range) }
     }
-    try checkSpace(for: wanted)
+    try promiseSpace(for: wanted)
     try await fetch(wanted)
 
-    try writer.finish(leavingOut: unstaged, report: &report)
-    try existing.confirm(unstaged)
-    return report
+    try writer.finish()
+  }
+
+  private func findExistingFiles() throws -> ExistingFiles {
+    guard options.trustsSender else { return try ExistingFiles(manifest, at: [], in: tree.area) }
+    var existing: ExistingFiles = try ExistingFiles(manifest, at: tree.indices, in: tree.area)
+    if options.onConflict == .replace { existing.forgetLookalikes() }
+    tree.findings.withLock { $0.existing = existing }
+    return existing
   }
 
   private func fetch(_ ranges: [Range<Int64>]) async throws {
@@ -59,6 +62,7 @@ final class Assembly {
       var running: Int = 0
       try await client.fetchBytes(ranges) { chunk in
         let wholeFiles: [Manifest.Piece] = try writer.writeParts(of: chunk)
+        space.use(chunk.range.count)
         guard !wholeFiles.isEmpty else { return }
         if running == EngineLimits.fileCreators { try await group.next() } else { running += 1 }
         group.addTask { [tree] in try tree.createFiles(wholeFiles, from: chunk) }
@@ -71,7 +75,7 @@ final class Assembly {
   /// Returns the content that differs, by file.
   private func compare(held: [Int: Int64], existing: ExistingFiles) async throws -> [Int: [Range<Int64>]] {
     var ranges: [Range<Int64>] = []
-    for index in manifest.indices {
+    for index in tree.indices {
       let size: Int64 =
         held[index] ?? (existing[index]?.size == manifest[index].size ? manifest[index].size : 0)
       ranges.extend(with: manifest.content(of: index).prefix(Int(size)))
@@ -86,7 +90,7 @@ final class Assembly {
       if current.index != piece.index {
         let isStaged: Bool = held[piece.index] != nil
         current = (
-          piece.index, isStaged ? try staged.file(at: piece.index) : try? inbox.file(at: piece.index)
+          piece.index, isStaged ? try? staged.file(at: piece.index) : try? inbox.file(at: piece.index)
         )
       }
       if current.file?.holds(digest, at: piece.range, scratch: block) != true {
@@ -106,12 +110,14 @@ final class Assembly {
     guard let old = existing[index] else { return missing }
     let isIdentical: Bool = old.size == content.count && differing == nil
     if held == nil, isIdentical || options.onConflict == .skip {
-      if isIdentical {
-        report.identicalCount += 1
-      } else {
-        report.noteSkipped(manifest.path(of: index), reason: Commit.takenReason)
+      tree.note(on: index) { report in
+        if isIdentical {
+          report.identicalCount += 1
+        } else {
+          report.noteSkipped(manifest.path(of: index), reason: Placement.takenReason)
+        }
       }
-      unstaged.insert(index)
+      tree.findings.withLock { _ = $0.unstaged.insert(index) }
       try await client.advance(by: Int64(content.count))
       return []
     }
@@ -120,20 +126,21 @@ final class Assembly {
     else {
       return missing
     }
-    try checkSpace(for: missing)
+    try promiseSpace(for: missing)
     return try await Delta(basis: basis, size: old.size, client: client).copyMatches(in: missing) {
       bytes, offset in
       try writer.write(bytes, toFile: index, at: offset - content.lowerBound)
+      space.use(bytes.count)
     }
   }
 
-  private func checkSpace(for ranges: [Range<Int64>]) throws {
+  private func promiseSpace(for ranges: [Range<Int64>]) throws {
     // How much of a sparse file is real is not known, so it is left to the write to fail.
     let needed: Int64 = ranges.lazy.flatMap { [manifest] in manifest.pieces(in: $0) }.reduce(0) {
       sum, piece in
       sum + (manifest[piece.index].isSparse ? 0 : Int64(piece.range.count))
     }
-    try area.inbox.checkSpace(for: needed, name: manifest.label)
+    try space.cover(needed, in: tree.area.inbox, name: manifest.label(of: tree.items[0].entries))
   }
 }
 

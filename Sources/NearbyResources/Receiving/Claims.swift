@@ -1,32 +1,50 @@
 import Nearby
 import NearbyPlatform
 
-/// Lets one attempt at a time work on a transfer. A newer attempt displaces an older one, whose
+/// Lets one attempt at a time work on an item. A newer attempt displaces an older one, whose
 /// connection is usually dead without yet knowing it.
 final class Claims: Sendable {
-  /// For each attempt under way, whether a newer one waits for its place.
-  private let holders: Watched<[Journal.Key: Bool]> = Watched([:])
+  /// One attempt's hold on its items.
+  final class Claim: Sendable {
+    fileprivate let isWanted: Watched<Bool> = Watched(false)
+  }
+
+  private let holders: Watched<[Journal.Key: Claim]> = Watched([:])
 
   func holding<Result: Sendable>(
-    _ key: Journal.Key, _ body: @escaping @Sendable () async throws -> Result
+    _ keys: [Journal.Key], _ body: @escaping @Sendable (Claim) async throws -> Result
   ) async throws -> Result {
-    while holders.update({ Self.isTaken(key, in: &$0) }) {
-      let release: Void? = try await within(EngineLimits.takeoverTime) {
-        try await self.holders.wait { $0[key] != true }
+    let claim: Claim = Claim()
+    defer { release(keys, from: claim) }
+    if !holders.update({ Self.take(keys, for: claim, in: &$0) }) {
+      let turn: Void? = try await within(EngineLimits.takeoverTime) {
+        try await self.holders.claim { Self.take(keys, for: claim, in: &$0) }
       }
-      guard release != nil else { throw NearbyError(.interrupted, "an earlier attempt is still being stored") }
+      guard turn != nil else { throw NearbyError(.interrupted, "an earlier attempt is still being stored") }
     }
-    defer { holders.update { $0[key] = nil } }
-    return try await interruptible(body) {
-      try await self.holders.wait { $0[key] == true }
+    return try await interruptible {
+      try await body(claim)
+    } by: {
+      try await claim.isWanted.wait { $0 }
       return NearbyError(.interrupted, "a newer attempt took over")
     }
   }
 
-  /// Takes the place if it is free, and otherwise asks its holder to leave.
-  private static func isTaken(_ key: Journal.Key, in holders: inout [Journal.Key: Bool]) -> Bool {
-    let isTaken: Bool = holders[key] != nil
-    holders[key] = isTaken
-    return isTaken
+  /// Lets go of items that are settled, so that offering them again disturbs no others.
+  func release(_ keys: [Journal.Key], from claim: Claim) {
+    holders.update { holders in
+      for key in keys where holders[key] === claim { holders[key] = nil }
+    }
+  }
+
+  /// Takes all the keys if they are free, and otherwise asks their holders to leave.
+  private static func take(_ keys: [Journal.Key], for claim: Claim, in holders: inout [Journal.Key: Claim])
+    -> Bool
+  {
+    let rivals: [Claim] = holders.isEmpty ? [] : keys.compactMap { holders[$0] }
+    for rival in rivals { rival.isWanted.set(true) }
+    guard rivals.isEmpty else { return false }
+    for key in keys { holders[key] = claim }
+    return true
   }
 }

@@ -4,29 +4,41 @@ import NearbyWire
 
 /// Asks the sender for content, hands on only what was asked for, and keeps both sides' progress.
 final class ContentClient {
+  /// Every item of the group has been given up, so there is nothing more to ask for.
+  struct Abandoned: Error {
+    /// That of the first.
+    let failure: TransferFailure
+  }
+
   private let offer: OfferConversation
   private let transfer: Transfer
+  private let report: ItemListener<Arrival>
   private let decoder: ChunkDecoder = ChunkDecoder()
   private var reportedAt: ContinuousClock.Instant?
-  /// The content that the receiver holds or needs no copy of.
-  private(set) var heldBytes: Int64 = 0
+  private var isAnswerDue: Bool = false
+  /// The items being fetched, and how much of them the receiver holds or needs no copy of.
+  private var group: [Int] = []
+  private var groupBytes: Int64 = 0
 
-  init(_ offer: OfferConversation, transfer: Transfer) {
+  init(_ offer: OfferConversation, transfer: Transfer, report: @escaping ItemListener<Arrival> = { _ in }) {
     self.offer = offer
     self.transfer = transfer
+    self.report = report
+  }
+
+  func begin(_ group: [Int]) { (self.group, groupBytes) = (group, 0) }
+
+  /// Counts the group as done, whatever became of it.
+  func endGroup() async throws {
+    group = []
+    try await reportProgress()
   }
 
   /// The first call tells the sender that its offer is accepted.
   func advance(by bytes: Int64) async throws {
-    heldBytes += bytes
+    groupBytes += bytes
     if let reportedAt, .now - reportedAt < EngineLimits.progressInterval { return }
     try await reportProgress()
-  }
-
-  func reportProgress() async throws {
-    reportedAt = .now
-    transfer.report(bytes: heldBytes, of: offer.totalBytes)
-    try await send(.progress(heldBytes))
   }
 
   /// All of a stream.
@@ -40,15 +52,15 @@ final class ContentClient {
   }
 
   func fetchBytes(_ ranges: [Range<Int64>], _ consume: (Chunk) async throws -> Void) async throws {
-    for batch in Self.batches(ranges) { try await fetchBatch(batch, consume) }
+    for batch in ranges.batches(of: ResourceLimits.rangesPerRequest) { try await fetchBatch(batch, consume) }
   }
 
   func fetchDigests(_ ranges: [Range<Int64>], _ consume: (Manifest.Piece, UInt128) throws -> Void)
     async throws
   {
-    for batch in Self.batches(ranges) {
+    for batch in ranges.batches(of: ResourceLimits.rangesPerRequest) {
       var blocks: some IteratorProtocol<Manifest.Piece> = offer.manifest.blocks(in: batch).makeIterator()
-      try await send(.request(ContentRequest(.digests, batch)))
+      try await ask(.digests, batch)
       try await readAnswer { message, _ in
         guard case .digests(let digests) = message else { throw Self.unexpected }
         for digest in digests {
@@ -56,7 +68,7 @@ final class ContentClient {
           try consume(block, digest)
         }
       }
-      guard blocks.next() == nil else { throw WireError("an answer ended before all that was requested") }
+      try checkAnswer(to: batch, isComplete: blocks.next() == nil)
     }
   }
 
@@ -66,9 +78,9 @@ final class ContentClient {
     _ consume: (Range<Int64>, ChunkDescription) async throws -> Void
   ) async throws {
     let boundary: ChunkBoundary = ChunkBoundary(bits: bits)
-    for (number, batch) in Self.batches(ranges).enumerated() {
+    for (number, batch) in ranges.batches(of: ResourceLimits.rangesPerRequest).enumerated() {
       var ledger: RequestLedger = RequestLedger(batch)
-      try await send(.request(ContentRequest(.chunks(bits: bits), batch)))
+      try await ask(.chunks(bits: bits), batch)
       if number == 0 { try prepare() }
       try await readAnswer { message, _ in
         guard case .chunks(let chunks) = message else { throw Self.unexpected }
@@ -77,7 +89,17 @@ final class ContentClient {
           try await consume(try ledger.take(chunk.length), chunk)
         }
       }
-      try ledger.checkSettled()
+      try checkAnswer(to: batch, isComplete: (try? ledger.checkSettled()) != nil)
+    }
+  }
+
+  /// Reads past what is still on its way for a request that was given up.
+  func skipRestOfAnswer() async throws {
+    while isAnswerDue {
+      // Later chunks may refer back to these.
+      if case (.data(let header), let record)? = try await nextOfAnswer() {
+        _ = try decoder.decode(header, record)
+      }
     }
   }
 
@@ -85,23 +107,27 @@ final class ContentClient {
 
   private func fetchBatch(_ ranges: [Range<Int64>], _ consume: (Chunk) async throws -> Void) async throws {
     var ledger: RequestLedger = RequestLedger(ranges)
-    try await send(.request(ContentRequest(.bytes, ranges)))
+    try await ask(.bytes, ranges)
     try await readAnswer { message, record in
       guard case .data(let header) = message else { throw Self.unexpected }
       try ledger.take(header.length, at: header.offset)
       try await consume(try decoder.decode(header, record))
       try await advance(by: Int64(header.length))
     }
-    try ledger.checkSettled()
+    try checkAnswer(to: ranges, isComplete: (try? ledger.checkSettled()) != nil)
   }
 
   private func readAnswer(_ handle: (ResourceMessage, Buffer) async throws -> Void) async throws {
-    while true {
-      try await transfer.waitWhilePaused()
-      let (message, record): (ResourceMessage, Buffer) = try await offer.channel.receive()
-      if case .done = message { return }
-      try await handle(message, record)
-    }
+    while let (message, record) = try await nextOfAnswer() { try await handle(message, record) }
+    try checkWanted()
+  }
+
+  private func nextOfAnswer() async throws -> (ResourceMessage, Buffer)? {
+    try await transfer.waitWhilePaused()
+    let (message, record): (ResourceMessage, Buffer) = try await offer.receive()
+    guard case .done = message else { return (message, record) }
+    isAnswerDue = false
+    return nil
   }
 
   /// If the channel refuses, the next read says why, after yielding the content that had already arrived.
@@ -109,9 +135,49 @@ final class ContentClient {
     do { try await offer.channel.send(message) } catch is NearbyError {}
   }
 
-  private static func batches(_ ranges: [Range<Int64>]) -> [[Range<Int64>]] {
-    stride(from: 0, to: ranges.count, by: ResourceLimits.rangesPerRequest).map {
-      Array(ranges[$0...].prefix(ResourceLimits.rangesPerRequest))
+  private func reportProgress() async throws {
+    reportedAt = .now
+    let missing: Int64 =
+      group.isEmpty ? 0 : group.reduce(-groupBytes) { $0 + Int64(offer.items[$1].content.count) }
+    let held: Int64 = offer.totalBytes.map { max($0 - offer.agenda.waitingBytes - missing, 0) } ?? groupBytes
+    transfer.report(bytes: held, of: offer.totalBytes)
+    try await send(.progress(held))
+    guard let (number, bytes) = itemInFlight else { return }
+    report([.progress(offer.items[number].id, bytes: bytes)])
+    if offer.isShared { try await send(.itemProgress(item: number, bytes)) }
+  }
+
+  /// A group's items come one after another.
+  private var itemInFlight: (number: Int, bytes: Int64)? {
+    var rest: Int64 = max(groupBytes, 0)
+    for number in group {
+      let size: Int64 = Int64(offer.items[number].content.count)
+      if rest < size || number == group.last { return (number, rest) }
+      rest -= size
     }
+    return nil
+  }
+
+  private func ask(_ form: ContentRequest.Form, _ ranges: [Range<Int64>]) async throws {
+    try checkWanted()
+    isAnswerDue = true
+    try await send(.request(ContentRequest(form, ranges)))
+  }
+
+  private func checkWanted() throws {
+    guard group.allSatisfy(offer.agenda.isDropped), let failure = group.first.flatMap(offer.agenda.failure)
+    else { return }
+    throw Abandoned(failure: failure)
+  }
+
+  /// An answer may end early only if it was for one item, and that has been given up.
+  private func checkAnswer(to ranges: [Range<Int64>], isComplete: Bool) throws {
+    guard !isComplete, let first = ranges.first, let last = ranges.last else { return }
+    let isExcused: Bool = group.contains { number in
+      let content: Range<Int64> = offer.items[number].content
+      return content.contains(first.lowerBound) && last.upperBound <= content.upperBound
+        && offer.agenda.isDropped(number)
+    }
+    guard isExcused else { throw WireError("an answer ended before all that was requested") }
   }
 }

@@ -1,4 +1,3 @@
-import Nearby
 import NearbyPlatform
 import NearbyWire
 
@@ -10,22 +9,23 @@ struct ExistingFiles: TreeLayout {
   }
 
   let manifest: Manifest
-  private let area: StagingArea
+  private let inbox: Directory
   private var found: [Int: Found] = [:]
 
   /// Costs one look-up for each top-level item that is new.
-  init(_ manifest: Manifest, in area: StagingArea) throws {
+  init(_ manifest: Manifest, at indices: some Sequence<Int>, in area: StagingArea) throws {
     self.manifest = manifest
-    self.area = area
+    inbox = area.inbox
     let rule: MergeRule = try MergeRule(area)
     var cursor: TreeCursor = TreeCursor(self)
     var absentDepth: Int = .max
-    for index in manifest.indices where manifest.depth(of: index) <= absentDepth {
-      let status: FileStatus? = try? cursor.status(of: index)
-      let attributes: Manifest.Attributes = manifest[index]
-      let isMerged: Bool = attributes.kind == .folder && status.map(rule.allowsMerging) == true
-      absentDepth = isMerged ? .max : manifest.depth(of: index)
-      if let status, status.kind == .file, attributes.size > 0 {
+    for index in indices where manifest.depth(of: index) <= absentDepth {
+      absentDepth = manifest.depth(of: index)
+      guard let status = try? cursor.status(of: index) else { continue }
+      if manifest[index].kind == .folder, rule.allowsMerging(into: status, at: manifest.path(of: index)) {
+        absentDepth = .max
+      }
+      if status.kind == .file, manifest[index].size > 0 {
         found[index] = Found(size: status.size, stamp: status.stamp)
       }
     }
@@ -33,31 +33,36 @@ struct ExistingFiles: TreeLayout {
 
   subscript(index: Int) -> Found? { found[index] }
 
+  /// Overlooks files that the file system may take for one, lest one entry replace what stands for another.
+  mutating func forgetLookalikes() {
+    let alike: [Int: [Int]] = Dictionary(grouping: found.keys) {
+      NameCandidates.folded(manifest.path(of: $0))
+    }
+    for index in alike.values.lazy.filter({ $0.count > 1 }).joined() { found[index] = nil }
+  }
+
   func open(_ index: Int) -> File? {
     var cursor: TreeCursor = TreeCursor(self)
     return try? cursor.file(at: index)
   }
 
-  /// The receipt will vouch for these files, so they must be as they were, and on disk.
-  func confirm(_ indices: Set<Int>) throws {
+  /// A receipt will vouch for these files, so they must be on disk. The commit flushes their folders.
+  func flush(_ indices: Set<Int>, with flusher: Flusher) throws {
     var cursor: TreeCursor = TreeCursor(self)
-    let flushesEach: Bool = !area.flushesAtOnce(entryCount: manifest.count)
-    for index in indices.sorted() {
-      guard (try? cursor.status(of: index))?.stamp == found[index]?.stamp else {
-        throw NearbyError(.interrupted, "the inbox changed while it was being compared")
-      }
-      guard flushesEach else { continue }
+    for index in indices.sorted() where found[index] != nil {
+      let file: File
       do {
-        try cursor.file(at: index).flush()
-        try cursor.folder(holding: index).flush()
+        file = try cursor.file(at: index)
       } catch {
-        guard error.isDenied else { throw error }
-        // An unreadable file never compares as identical, so nothing is vouched for.
+        // An unreadable file never compares as identical, and a missing one fails the inspection.
+        guard error.isDenied || error.isMissing else { throw error }
+        continue
       }
+      try flusher.add(file)
     }
   }
 
-  func folder(holdingRoot index: Int) -> Directory { area.inbox }
+  func folder(holdingRoot index: Int) -> Directory { inbox }
 
   func localName(of index: Int) -> [UInt8] { manifest.name(of: index) }
 }

@@ -1,12 +1,12 @@
 import Nearby
 import NearbyPlatform
-import Synchronization
 import NearbyWire
 
 /// An offer that has arrived whole, and the channel on which to answer it.
 final class OfferConversation: Sendable {
   private struct Decision {
     var isMade: Bool = false
+    var isAsking: Bool = false
     /// Ends with the sender's reason for withdrawing, or with nil if it was stopped first.
     var watch: Task<(any Error)?, Never>?
     var budget: ListBudget?
@@ -15,48 +15,109 @@ final class OfferConversation: Sendable {
   let channel: TransferChannel
   let header: OfferHeader
   let manifest: Manifest
-  /// Tells this state of the source from any other. The sender chooses its fingerprint, so the receiver
-  /// adds its own digest of the list: consent to one list must not carry over to another.
-  let version: [UInt8]
+  let items: [OfferedItem]
+  /// Each item's place in `items`.
+  let numbers: [ResourceID: Int]
+  let agenda: Agenda
   private let decision: Locked<Decision>
+  private let isWithdrawn: Watched<Bool> = Watched(false)
 
-  private init(_ channel: TransferChannel, _ header: OfferHeader, _ manifest: Manifest, _ budget: ListBudget)
-  {
+  private init(
+    _ channel: TransferChannel, _ header: OfferHeader, _ manifest: Manifest, _ identities: [ItemIdentity],
+    _ budget: ListBudget
+  ) throws {
     self.channel = channel
     self.header = header
     self.manifest = manifest
-    let stated: [UInt8] = header.fingerprint.bigEndianBytes + [header.kind.rawValue]
-    version = manifest.pages.reduce(stated) { sha256($0 + $1) }
+    let starts: [Int] = header.kind == .items ? manifest.roots : [0]
+    items = zip(identities, zip(starts, starts.dropFirst() + [manifest.count])).map { identity, bounds in
+      OfferedItem(
+        identity, kind: header.kind == .items ? .files : header.kind, entries: bounds.0..<bounds.1,
+        of: manifest)
+    }
+    numbers = try Dictionary(zip(items.map(\.id), 0...)) { _, _ in
+      throw WireError("two items have the same ID")
+    }
+    agenda = Agenda(items)
     decision = Locked(Decision(budget: budget))
   }
 
   deinit { decision.withLock { $0.watch }?.cancel() }
 
   /// A bad offer is refused here, with the reason, and never reaches the application.
-  static func read(from channel: TransferChannel) async throws -> OfferConversation {
+  static func read(
+    from channel: TransferChannel, pool: ListBudget.Pool = ListBudget.strangers,
+    onRecall: @escaping @Sendable (ResourceID) async -> Void = { _ in }
+  ) async throws -> OfferConversation {
     do {
-      guard let offer = try await within(EngineLimits.offerTime, { try await parse(from: channel) }) else {
-        throw NearbyError(.interrupted, "the offer took too long to arrive")
+      let offer: OfferConversation? = try await within(EngineLimits.offerTime) {
+        guard case .offer(let header) = try await channel.receive().message else {
+          throw WireError("a transfer must begin with an offer")
+        }
+        do {
+          return try await readList(of: header, from: channel, budget: ListBudget(from: pool))
+        } catch let error as NearbyError where error.code == .cancelled {
+          await onRecall(ResourceID(value: header.id))
+          throw error
+        }
       }
+      guard let offer else { throw NearbyError(.interrupted, "the offer took too long to arrive") }
       return offer
     } catch {
       throw await channel.abort(error)
     }
   }
 
-  var totalBytes: Int64? { header.kind == .files ? manifest.totalBytes : nil }
+  var totalBytes: Int64? { header.kind.isOpenEnded ? nil : manifest.totalBytes }
+  var isShared: Bool { header.kind == .items }
+
+  /// The sender's next message, other than that it gives up an item.
+  func receive() async throws -> (message: ResourceMessage, record: Buffer) {
+    try await Self.receive(from: channel, noting: isShared ? agenda : nil)
+  }
+
+  private static func receive(from channel: TransferChannel, noting agenda: Agenda?) async throws -> (
+    message: ResourceMessage, record: Buffer
+  ) {
+    while true {
+      let next: (message: ResourceMessage, record: Buffer) = try await channel.receive()
+      guard let agenda, case .drop(let number, let code, let reason) = next.message else { return next }
+      guard agenda.items.indices.contains(number) else {
+        throw WireError("an item was named that was not offered")
+      }
+      agenda.drop(number, because: TransferFailure(channel.error(code, reason: reason)))
+    }
+  }
+
+  /// Gives up an item of a shared offer, and spares the sender the rest of it.
+  func drop(_ number: Int, because failure: TransferFailure) async {
+    guard !agenda.isDropped(number) else { return }
+    agenda.drop(number, because: failure)
+    // If the channel refuses, the next read says why.
+    try? await channel.send(failure.dropping(number))
+  }
 
   /// The sender says nothing between its offer and the first request, so anything at all is a withdrawal.
   func waitUntilWithdrawn() async {
-    let watch: Task<(any Error)?, Never>? = decision.withLock { [channel] decision in
-      guard !decision.isMade else { return nil }
-      decision.watch = decision.watch ?? Task { await Self.watch(channel) }
-      return decision.watch
+    decision.withLock { [channel, isWithdrawn, agenda = isShared ? agenda : nil] decision in
+      guard !decision.isMade, decision.watch == nil else { return }
+      decision.watch = Task {
+        let withdrawal: (any Error)? = await Self.watch(channel, noting: agenda)
+        isWithdrawn.set(withdrawal != nil)
+        return withdrawal
+      }
     }
-    let (withdrawals, signal) = AsyncStream<Void>.makeStream()
-    Task { if await watch?.value != nil { signal.finish() } }
-    for await _ in withdrawals {}
-    withExtendedLifetime(signal) {}
+    try? await isWithdrawn.wait { $0 }
+  }
+
+  func send(_ verdicts: [ItemVerdict]) async {
+    for page in ItemVerdict.pages(of: verdicts) { await channel.sendEvenIfCancelled(.verdicts(page)) }
+  }
+
+  func tellAsking() async {
+    decision.withLock { $0.isAsking = true }
+    // If the channel refuses, the next read says why.
+    try? await channel.send(.hold(.asking))
   }
 
   /// Runs `body` as the one answer to this offer and ends the conversation with its receipt or its error.
@@ -66,8 +127,9 @@ final class OfferConversation: Sendable {
     let watch: Task<(any Error)?, Never>? = try decide()
     do {
       if let withdrawal = await watch?.value { throw withdrawal }
+      if decision.withLock({ $0.isAsking }) { try? await channel.send(.hold(.running)) }
       let (result, report): (Result, DeliveryReport) = try await transfer.unlessCancelled {
-        try await onBlockingThreads(body)
+        try await self.channel.sharingPauses(of: transfer) { try await onBlockingThreads(body) }
       }
       await channel.finish(with: .receipt(report))
       return result
@@ -92,21 +154,19 @@ final class OfferConversation: Sendable {
     return watch
   }
 
-  private static func watch(_ channel: TransferChannel) async -> (any Error)? {
+  private static func watch(_ channel: TransferChannel, noting agenda: Agenda?) async -> (any Error)? {
     do {
-      _ = try await channel.receive()
+      _ = try await receive(from: channel, noting: agenda)
       return WireError("content arrived before the offer was accepted")
     } catch {
       return error is CancellationError ? nil : error
     }
   }
 
-  private static func parse(from channel: TransferChannel) async throws -> OfferConversation {
-    guard case .offer(let header) = try await channel.receive().message else {
-      throw WireError("a transfer must begin with an offer")
-    }
-    var manifest: Manifest = Manifest()
-    let budget: ListBudget = ListBudget()
+  private static func readList(of header: OfferHeader, from channel: TransferChannel, budget: ListBudget)
+    async throws -> OfferConversation
+  {
+    var manifest: Manifest = Manifest(listsItems: header.kind == .items)
     while manifest.count < header.entryCount {
       guard case .entries(let page) = try await channel.receive().message else {
         throw WireError("an offer lists less than it announced")
@@ -115,22 +175,17 @@ final class OfferConversation: Sendable {
       try budget.grow(to: manifest.memoryBytes)
     }
     try header.check(manifest)
-    return OfferConversation(channel, header, manifest, budget)
-  }
-}
-
-/// One offer's share of the memory that lists may take before anyone has agreed to them.
-private final class ListBudget: Sendable {
-  private static let used: Atomic<Int> = Atomic(0)
-  private let share: Atomic<Int> = Atomic(0)
-
-  deinit { Self.used.subtract(share.load(ordering: .relaxed), ordering: .relaxed) }
-
-  func grow(to bytes: Int) throws {
-    let needed: Int = max(bytes - EngineLimits.freeListBytes, 0)
-    let more: Int = needed - share.exchange(needed, ordering: .relaxed)
-    guard Self.used.add(more, ordering: .relaxed).newValue <= EngineLimits.sharedListBytes || more == 0 else {
-      throw NearbyError(.interrupted, "too many large offers are waiting for an answer")
+    var identities: [ItemIdentity] = [ItemIdentity(id: header.id, fingerprint: header.fingerprint)]
+    if header.kind == .items {
+      try budget.grow(to: manifest.memoryBytes + manifest.roots.count * EngineLimits.itemBytes)
+      identities = []
+      while identities.count < manifest.roots.count {
+        guard case .items(let page) = try await channel.receive().message,
+          identities.count + page.count <= manifest.roots.count
+        else { throw WireError("an offer names more or fewer items than it lists") }
+        identities += page
+      }
     }
+    return try OfferConversation(channel, header, manifest, identities, budget)
   }
 }

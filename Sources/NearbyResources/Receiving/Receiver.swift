@@ -2,128 +2,196 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Takes an accepted offer into the inbox exactly once. It must run on the blocking threads.
+/// Takes each item of an accepted offer into the inbox exactly once. It must run on the blocking threads.
 ///
-/// The order is the guarantee: stage, verify, flush, record `committing`, move into place, flush,
-/// record `delivered`. Only then does the caller send the receipt.
+/// The order is the guarantee: stage, verify, flush, inspect, record `committing`, move into place, flush,
+/// record `delivered`. Only then is the sender told. A `Fetcher` stages the next items meanwhile, and all
+/// that are ready share one commit.
 struct Receiver: Sendable {
+  private struct Settlement {
+    let number: Int
+    let verdict: ItemVerdict.Outcome
+    let event: ItemEvent<Arrival>
+  }
+
   let offer: OfferConversation
   let inbox: Inbox
   let options: ReceiveOptions
   let transfer: Transfer
+  let report: ItemListener<Arrival>
 
-  func run() async throws -> (Arrival, DeliveryReport) {
-    let key: Journal.Key = inbox.key(for: offer)
-    return try await inbox.claims.holding(key) {
-      let known: Journal.Record? = try inbox.journal.record(for: key)
-      // What was skipped may be wanted by now, so only a receipt for everything is repeated.
-      if let known, known.version == offer.version, known.phase == .delivered, known.report.skippedCount == 0
-      {
-        let folder: Directory = try Directory(creating: inbox.path)
-        let paths: [LocalPath] = offer.manifest.roots.compactMap {
-          folder.earlierName(of: $0, in: offer.manifest)
-        }
-        .map { inbox.path.appending($0) }
-        return (
-          Arrival(paths: paths, bytes: offer.manifest.totalBytes, report: known.report, isRepeat: true),
-          known.report
-        )
-      }
-      let (area, record): (StagingArea, Journal.Record) = try resume(known, key) ?? begin(key)
+  /// Returns the receipt. That of a shared offer is empty, since each item has had its own.
+  func run() async throws -> DeliveryReport {
+    let records: ItemRecords = ItemRecords(offer, in: inbox)
+    return try await inbox.claims.holding(records.keys) { claim in
+      defer { offer.agenda.clear() }
       do {
-        return try await receive(into: area, key: key, record: record)
-      } catch {
-        if isBeyondResuming(after: error, key: key) {
-          area.discard()
-          try? inbox.journal.forget(key)
+        let heeded: Int = try await heedWithdrawals(after: 0)
+        return try await interruptible {
+          try await receive(records, claim: claim)
+        } by: {
+          var count: Int = heeded
+          while true {
+            try await transfer.waitForWithdrawal(after: count)
+            count = try await heedWithdrawals(after: count)
+          }
         }
+      } catch {
+        records.leaveAll(discarding: isBeyondResuming(after: error))
         throw error
       }
     }
   }
 
-  /// For a transfer that was cancelled while its sender was away.
-  func discardEarlierAttempts() async {
-    let key: Journal.Key = inbox.key(for: offer)
-    try? await onBlockingThreads {
-      try await inbox.claims.holding(key) {
-        guard let record = try inbox.journal.record(for: key), record.phase == .receiving else { return }
-        try inbox.openStagingArea(named: record.area)?.discard()
-        try inbox.journal.forget(key)
+  private func receive(_ records: ItemRecords, claim: Claims.Claim) async throws -> DeliveryReport {
+    let folder: Directory = try inbox.openFolder()
+    let plan: ItemRecords.Plan = try records.begin()
+    let repeats: [Settlement] = plan.delivered.map { repeated($0.number, $0.report, in: folder) }
+    try await recover(plan.committing, records)
+    offer.agenda.schedule(plan.wanted, isSmall: records.isSmall)
+    return try await interruptible {
+      var settled: [Settlement] = repeats
+      var rounds: [Int: Int] = [:]
+      var receipt: DeliveryReport = DeliveryReport()
+      while true {
+        if !offer.isShared, case .delivered(let report) = settled.first?.verdict { receipt = report }
+        inbox.claims.release(settled.map { records.keys[$0.number] }, from: claim)
+        await announce(settled)
+        guard let next = try await settleReady(records, rounds: &rounds) else { break }
+        settled = next
       }
+      if let total = offer.totalBytes, offer.isShared { transfer.report(bytes: total, of: total) }
+      return receipt
+    } by: {
+      try await Fetcher(for: self, records: records).run()
     }
   }
 
-  /// What an earlier attempt left. Files serve even if the source has changed since: each kept block is
-  /// compared with the source as it is now, so one edit does not cost a whole folder's progress.
-  private func resume(_ record: Journal.Record?, _ key: Journal.Key) throws -> (StagingArea, Journal.Record)?
+  /// Takes up the commits that a crash interrupted.
+  private func recover(_ numbers: [Int], _ records: ItemRecords) async throws {
+    var found: [(number: Int, candidate: Commit.Candidate?)] = []
+    var lost: [Int] = []
+    for number in numbers {
+      do {
+        if let candidate = try records.recover(number) {
+          found.append((number, candidate))
+        } else {
+          lost.append(number)
+        }
+      } catch  where offer.isShared {
+        await offer.drop(number, because: TransferFailure(error))
+        found.append((number, nil))
+      }
+    }
+    try records.restart(lost)
+    offer.agenda.handOver(found)
+    offer.agenda.schedule(lost, isSmall: records.isSmall)
+  }
+
+  /// Waits for items that are staged or have failed, and commits the former. Nil once every item is settled.
+  ///
+  /// `rounds` counts how often each item was found disturbed.
+  private func settleReady(_ records: ItemRecords, rounds: inout [Int: Int]) async throws -> [Settlement]? {
+    let ready: [Agenda.Ready] = try await offer.agenda.takeReady()
+    guard !ready.isEmpty else { return nil }
+    var staged: [(number: Int, candidate: Commit.Candidate)] = []
+    var failures: [(number: Int, failure: TransferFailure)] = []
+    for item in ready {
+      switch item {
+      case .staged(let number, let candidate): staged.append((number, candidate))
+      case .failed(let number, let failure): failures.append((number, failure))
+      }
+    }
+    let outcomes: [Commit.Outcome] = try Commit(inbox: inbox, options: options).run(staged.map(\.candidate)) {
+      try records.noteCommitting($0.map { (staged[$0].number, staged[$0].candidate.report) })
+    }
+    var settled: [Settlement] = []
+    var receipts: [(number: Int, report: DeliveryReport)] = []
+    var disturbed: [Int] = []
+    for ((number, candidate), outcome) in zip(staged, outcomes) {
+      switch outcome {
+      case .delivered(let paths, let report):
+        let receipt: DeliveryReport = options.trustsSender ? report : report.withoutInboxContents
+        receipts.append((number, receipt))
+        let event: ItemEvent<Arrival> = arrival(
+          of: number, from: candidate.tree, paths: paths, report: report)
+        settled.append(Settlement(number: number, verdict: .delivered(receipt), event: event))
+      case .disturbed: disturbed.append(number)
+      case .failed(let error): failures.append((number, TransferFailure(error)))
+      }
+    }
+    records.noteDelivered(receipts)
+    try fetchAgain(disturbed, records, rounds: &rounds)
+    settled += try giveUp(failures, records)
+    records.removeEmptiedAreas()
+    return settled
+  }
+
+  private func fetchAgain(_ numbers: [Int], _ records: ItemRecords, rounds: inout [Int: Int]) throws {
+    try records.restart(numbers)
+    for number in numbers {
+      rounds[number, default: 0] += 1
+      guard rounds[number] == EngineLimits.stagingRounds || offer.header.kind.isOpenEnded else { continue }
+      offer.agenda.drop(number, because: TransferFailure(NearbyError.stagingDisturbed))
+    }
+    offer.agenda.schedule(numbers, isSmall: records.isSmall)
+  }
+
+  private func giveUp(_ failures: [(number: Int, failure: TransferFailure)], _ records: ItemRecords) throws
+    -> [Settlement]
   {
-    guard let record, let area = try inbox.openStagingArea(named: record.area) else { return nil }
-    if record.phase == .committing, record.version == offer.version { return (area, record) }
-    guard record.phase == .receiving, offer.header.kind == .files else {
-      area.discard()
-      return nil
+    if !offer.isShared, let failure = failures.first?.failure { throw failure }
+    for isCancelled in [true, false] {
+      let numbers: [Int] = failures.filter { ($0.failure.error.code == .cancelled) == isCancelled }.map(
+        \.number)
+      records.leave(numbers, discarding: isCancelled)
     }
-    let renewed: Journal.Record = Journal.Record(version: offer.version, area: record.area)
-    if record.version != offer.version { try inbox.journal.save(renewed, for: key) }
-    return (area, renewed)
+    return failures.map { number, failure in
+      Settlement(
+        number: number, verdict: .failed(failure.abortCode ?? .interrupted, reason: failure.reasonForPeer),
+        event: .failed(offer.items[number].id, failure.error))
+    }
   }
 
-  private func begin(_ key: Journal.Key) throws -> (StagingArea, Journal.Record) {
-    let record: Journal.Record = Journal.Record(
-      version: offer.version, area: StagingArea.newName(isResumable: true))
-    try inbox.journal.save(record, for: key)
-    return (try inbox.makeStagingArea(named: record.area), record)
+  private func announce(_ settled: [Settlement]) async {
+    guard !settled.isEmpty else { return }
+    if offer.isShared { await offer.send(settled.map { ItemVerdict($0.number, $0.verdict) }) }
+    report(settled.map(\.event))
+    offer.agenda.noteSettled(count: settled.count)
   }
 
-  private func isBeyondResuming(after error: any Error, key: Journal.Key) -> Bool {
+  private func arrival(of number: Int, from tree: StagedTree, paths: [LocalPath], report: DeliveryReport)
+    -> ItemEvent<Arrival>
+  {
+    let item: OfferedItem = offer.items[number]
+    let (streamed, text): (Int64?, String?) = tree.findings.withLock { ($0.stream?.size, $0.text) }
+    return .delivered(
+      item.id, Arrival(paths: paths, bytes: item.totalBytes ?? streamed ?? 0, report: report, text: text))
+  }
+
+  private func repeated(_ number: Int, _ receipt: DeliveryReport, in folder: Directory) -> Settlement {
+    let item: OfferedItem = offer.items[number]
+    let paths: [LocalPath] = offer.manifest.roots(in: item.entries).compactMap { root in
+      folder.earlierName(of: root, in: offer.manifest).map { inbox.path.appending($0) }
+    }
+    let arrival: Arrival = Arrival(paths: paths, bytes: item.totalBytes ?? 0, report: receipt, isRepeat: true)
+    return Settlement(number: number, verdict: .delivered(receipt), event: .delivered(item.id, arrival))
+  }
+
+  /// Drops the items that this side's user has withdrawn. Returns how many withdrawals there have been.
+  private func heedWithdrawals(after count: Int) async throws -> Int {
+    let withdrawals: [Transfer.Withdrawal] = transfer.withdrawals(after: count)
+    for withdrawal in withdrawals {
+      guard let number = offer.numbers[withdrawal.item] else { continue }
+      guard offer.isShared else { throw withdrawal.error }
+      await offer.drop(number, because: TransferFailure(withdrawal.error))
+    }
+    return count + withdrawals.count
+  }
+
+  private func isBeyondResuming(after error: any Error) -> Bool {
     let code: NearbyError.Code = TransferFailure(error).error.code
-    if transfer.isCancelled || code == .cancelled || code == .protocolViolation { return true }
-    return offer.header.kind != .files && (try? inbox.journal.record(for: key))?.phase == .receiving
-  }
-
-  private func receive(
-    into area: StagingArea, key: Journal.Key, record: Journal.Record
-  ) async throws -> (Arrival, DeliveryReport) {
-    var record: Journal.Record = record
-    let client: ContentClient = ContentClient(offer, transfer: transfer)
-    let isRecovering: Bool = record.phase == .committing
-    var text: String?
-    if !isRecovering {
-      if offer.header.kind == .files {
-        record.report = try await Assembly(offer.manifest, in: area, client: client, options: options).run()
-      } else {
-        text = try await stageStream(in: area, from: client)
-      }
-      try await client.reportProgress()
-      try area.flush(entryCount: offer.manifest.count)
-      // The point of no return: nothing from here on suspends or heeds a cancellation.
-      try Task.checkCancellation()
-      record.phase = .committing
-      try inbox.journal.save(record, for: key)
-    }
-    var delivery: Commit = try Commit(from: area, options: options, report: record.report)
-    let paths: [LocalPath] = try delivery.deliver(offer.manifest, isRecovering: isRecovering)
-    record.phase = .delivered
-    record.report = options.trustsSender ? delivery.report : delivery.report.withoutInboxContents
-    // Should this fail, the staging area stays as the proof, and a repeated offer recovers from it.
-    if (try? inbox.journal.save(record, for: key)) != nil { area.removeLeftovers() }
-    let bytes: Int64 = offer.totalBytes ?? client.heldBytes
-    return (Arrival(paths: paths, bytes: bytes, report: delivery.report, text: text), record.report)
-  }
-
-  /// Returns the stream's text, if it is one.
-  private func stageStream(in area: StagingArea, from client: ContentClient) async throws -> String? {
-    var writer: FileWriter = FileWriter(
-      try area.folder.createFile(StagingArea.name(ofRoot: 0)), isSparse: false)
-    var text: [UInt8] = []
-    try await client.advance(by: 0)
-    try await client.fetchStream { chunk in
-      try chunk.withBytes(of: chunk.range) { bytes in
-        try writer.write(bytes, at: chunk.range.lowerBound)
-        if offer.header.kind == .text { text += bytes }
-      }
-    }
-    return offer.header.kind == .text ? String(decoding: text, as: UTF8.self) : nil
+    return transfer.isCancelled || code == .cancelled || code == .protocolViolation
+      || offer.header.kind.isOpenEnded
   }
 }

@@ -19,24 +19,43 @@ final class ContentServer {
     self.transfer = transfer
   }
 
+  /// Sends all of an answer but its `done`.
   func answer(_ request: ContentRequest) async throws {
     switch content {
     case .stream(let stream):
       guard request.form == .bytes, request.ranges.isEmpty else { throw WireError("a stream has no ranges") }
       try await send(stream, through: encoder(for: request))
     case .tree(let tree):
-      guard let last = request.ranges.last, last.upperBound <= tree.manifest.totalBytes else {
-        throw WireError("a request lies outside what was offered")
-      }
+      _ = try span(of: request, in: tree.manifest)
       var reader: SourceReader = SourceReader(tree)
-      switch request.form {
-      case .bytes: try await sendBytes(request.ranges, from: &reader, through: encoder(for: request))
-      case .digests: try await sendDigests(request.ranges, of: tree.manifest, from: &reader)
-      case .chunks(let bits): try await sendChunks(request.ranges, bits: bits, from: &reader)
+      try await answer(request, of: tree.manifest, from: &reader)
+    case .items(let items):
+      var reader: ItemReader = ItemReader(items, within: try span(of: request, in: items.manifest))
+      do {
+        try await answer(request, of: items.manifest, from: &reader)
+      } catch is ItemReader.NothingLeft {
+        try await encoder?.flush()
       }
-      try reader.checkUnchanged()
+      for (number, failure) in reader.spoilt { try await channel.send(failure.dropping(number)) }
     }
-    try await channel.send(.done)
+  }
+
+  private func span(of request: ContentRequest, in manifest: Manifest) throws -> Range<Int64> {
+    guard let first = request.ranges.first, let last = request.ranges.last,
+      last.upperBound <= manifest.totalBytes
+    else { throw WireError("a request lies outside what was offered") }
+    return first.lowerBound..<last.upperBound
+  }
+
+  private func answer(_ request: ContentRequest, of manifest: Manifest, from reader: inout some ContentReader)
+    async throws
+  {
+    switch request.form {
+    case .bytes: try await sendBytes(request.ranges, from: &reader, through: encoder(for: request))
+    case .digests: try await sendDigests(request.ranges, of: manifest, from: &reader)
+    case .chunks(let bits): try await sendChunks(request.ranges, bits: bits, from: &reader)
+    }
+    try reader.checkUnchanged()
   }
 
   private func encoder(for request: ContentRequest) -> ChunkEncoder {
@@ -64,7 +83,7 @@ final class ContentServer {
   }
 
   private func sendBytes(
-    _ ranges: [Range<Int64>], from reader: inout SourceReader, through encoder: ChunkEncoder
+    _ ranges: [Range<Int64>], from reader: inout some ContentReader, through encoder: ChunkEncoder
   ) async throws {
     for var rest in ranges {
       while !rest.isEmpty {
@@ -81,7 +100,9 @@ final class ContentServer {
     try await encoder.flush()
   }
 
-  private func sendDigests(_ ranges: [Range<Int64>], of manifest: Manifest, from reader: inout SourceReader)
+  private func sendDigests(
+    _ ranges: [Range<Int64>], of manifest: Manifest, from reader: inout some ContentReader
+  )
     async throws
   {
     let block: Buffer = Buffer(capacity: Int(ResourceLimits.blockBytes))
@@ -95,7 +116,9 @@ final class ContentServer {
     }
   }
 
-  private func sendChunks(_ ranges: [Range<Int64>], bits: Int, from reader: inout SourceReader) async throws {
+  private func sendChunks(_ ranges: [Range<Int64>], bits: Int, from reader: inout some ContentReader)
+    async throws
+  {
     var scanner: ChunkScanner = ChunkScanner(ranges, bits: bits)
     try await sendPages(ResourceMessage.chunks) {
       try scanner.next { try reader.read(into: $0, at: $1) }.map { ($0.chunk, $0.chunk.length) }

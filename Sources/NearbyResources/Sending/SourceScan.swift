@@ -91,7 +91,7 @@ struct SourceScan {
       else {
         return unreadable()
       }
-      guard hasStatedSize(localName, status, in: folder) else {
+      guard try hasStatedSize(localName, status, in: folder) else {
         return unreadable("it is made up as it is read, and has no true size. Pipe it to `ferry send -`")
       }
       try append(.file, name, status, depth: depth)
@@ -135,14 +135,13 @@ struct SourceScan {
 
   /// The files of /proc, /sys and their like state a size of 0 or of one page, whatever they hold, and take no
   /// room on a disk.
-  private func hasStatedSize(_ name: [UInt8], _ status: FileStatus, in folder: Directory) -> Bool {
-    guard status.allocated == 0, status.size == 0 || status.size == getpagesize(),
-      let file = try? folder.openFile(name)
-    else { return true }
+  private func hasStatedSize(_ name: [UInt8], _ status: FileStatus, in folder: Directory) throws -> Bool {
+    guard status.allocated == 0, status.size == 0 || status.size == getpagesize() else { return true }
+    let file: File = try folder.openFile(name)
     var bytes: [UInt8] = Array(repeating: 0, count: Int(status.size) + 1)
     let count: Int? = bytes.withUnsafeMutableBytes { try? file.read(into: $0, at: 0) }
     // A real file that was written just now is noticed by its stamp, when it is sent.
-    return count == Int(status.size) || (try? file.status())?.stamp != status.stamp
+    return try count == Int(status.size) || file.status().stamp != status.stamp
   }
 
   private mutating func unreadable(_ reason: String = "it cannot be read (permission denied)") -> String {

@@ -4,10 +4,12 @@ enum EngineLimits {
   static let offerTime: Duration = .seconds(120)
   /// Offers of one session that the application has not taken yet.
   static let queuedOffers: Int = 256
-  /// Every offer may use this much for its list…
-  static let freeListBytes: Int = 1 << 20
-  /// …and the undecided ones share this for the rest.
+  /// Every offer may use this much for its list, which is less than its channel costs…
+  static let freeListBytes: Int = 4 << 10
+  /// …and the unanswered ones share this for the rest: once for all strangers, and once for all others.
   static let sharedListBytes: Int = 512 << 20
+  /// What an item of a shared offer counts for, besides its entries.
+  static let itemBytes: Int = 320
   /// For a receipt or an abort to find room on the channel.
   static let lastWordTime: Duration = .seconds(3)
   /// For an earlier attempt at the same transfer to let go of it.
@@ -17,8 +19,19 @@ enum EngineLimits {
   /// Creating files is what small ones cost, and it scales across threads.
   static let fileCreators: Int = 3
   static let writeBackBytes: Int64 = 8 << 20
-  /// Up to this many entries are flushed one by one, which spares waiting for other programs' writes.
-  static let separateFlushes: Int = 16
+  /// Up to this many entries stay open until they are flushed.
+  static let heldFiles: Int = 16
+  /// Times that an item is staged before whatever keeps disturbing it is reported.
+  static let stagingRounds: Int = 3
+
+  /// An item of a shared offer up to this size is fetched with others, and again in full after an interruption.
+  static let smallItemBytes: Int = 1 << 20
+  /// Small items are fetched in groups of about this much time, within these bounds.
+  static let groupTime: Duration = .milliseconds(250)
+  static let groupBytes: ClosedRange<Int> = (64 << 10)...(16 << 20)
+  static let groupEntries: Int = 1024
+  /// How far fetching may run ahead of committing. Each group holds descriptors.
+  static let stagedGroups: Int = 8
   /// How often a sender looks whether the file that it is reading has changed.
   static let recheckBytes: Int64 = 64 << 20
   /// Below this, compression saves less than a packet.
@@ -29,6 +42,9 @@ enum EngineLimits {
   static let indexedChunks: Int = 1 << 18
   /// Tries at a free name: `report (1).pdf` up to this.
   static let nameAttempts: Int = 1_000_000
+
+  /// From this number on, only the last taken name is compared with an arrival.
+  static let comparedNames: Int = 4
 
   /// How long a receipt can be repeated, and how many are kept.
   static let receiptLifetime: Duration = .seconds(90 * 86_400)

@@ -1,19 +1,15 @@
 import Nearby
 import NearbyPlatform
-import Synchronization
 import NearbyWire
+import Synchronization
 
 /// One transfer's conversation with the peer, in messages rather than records.
 final class TransferChannel: Sendable {
-  private static let codes: [AbortCode: NearbyError.Code] = [
-    .protocolViolation: .protocolViolation, .declined: .declined, .cancelled: .cancelled,
-    .interrupted: .interrupted, .noSpace: .noSpace, .storage: .storage, .sourceChanged: .sourceChanged,
-    .sourceUnreadable: .sourceUnreadable, .limitExceeded: .limitExceeded,
-  ]
-
   let records: any RecordChannel
   let peer: Peer
-  private let isOver: Atomic<Bool> = Atomic(false)
+  private let hasEnded: Atomic<Bool> = Atomic(false)
+  /// What the peer last said, and the transfer that shows it.
+  private let peerHold: Locked<(reason: HoldReason, transfer: Transfer?)> = Locked((.running, nil))
 
   init(_ records: any RecordChannel, peer: Peer) {
     self.records = records
@@ -21,6 +17,10 @@ final class TransferChannel: Sendable {
   }
 
   deinit { records.close() }
+
+  /// Whether either side has said its last word.
+  var isOver: Bool { hasEnded.load(ordering: .relaxed) }
+  var isPausedByPeer: Bool { peerHold.withLock { $0.reason == .paused } }
 
   func send(_ message: ResourceMessage) async throws {
     try await records.write(Buffer(copying: message.bytes))
@@ -34,27 +34,63 @@ final class TransferChannel: Sendable {
       }
       switch try record.withBytes({ try ResourceMessage($0) }) {
       case .ignored: continue
+      case .hold(let reason): changePeerHold { $0.reason = reason }
       case .abort(let code, let reason):
-        isOver.store(true, ordering: .relaxed)
-        throw NearbyError(
-          Self.codes[code] ?? .protocolViolation, "\(printable(peer.name)): \(printable(reason))")
+        hasEnded.store(true, ordering: .relaxed)
+        throw error(code, reason: reason)
       case let message: return (message, record)
       }
     }
   }
 
+  /// The error that the peer has stated.
+  func error(_ code: AbortCode, reason: String) -> NearbyError {
+    NearbyError(
+      TransferFailure.codes[code] ?? .protocolViolation, "\(printable(peer.name)): \(printable(reason))")
+  }
+
+  /// Runs `body` while each side hears when the other pauses.
+  func sharingPauses<Result>(of transfer: Transfer, _ body: () async throws -> Result) async rethrows
+    -> Result
+  {
+    changePeerHold { $0.transfer = transfer }
+    defer {
+      changePeerHold { $0.transfer = nil }
+      transfer.peerHold.set(.running)
+    }
+    return try await alongside {
+      for isPaused in sequence(first: true, next: { !$0 }) {
+        try await transfer.wait(untilPaused: isPaused)
+        try await self.send(.hold(isPaused ? .paused : .running))
+      }
+    } do: {
+      try await body()
+    }
+  }
+
+  /// Gives up if the channel has no room for long, or is closed.
+  func sendEvenIfCancelled(_ message: ResourceMessage) async {
+    _ = await Task { try await within(EngineLimits.lastWordTime) { try await self.send(message) } }.result
+  }
+
   /// Sends a last message, even from a cancelled task, and closes.
   func finish(with message: ResourceMessage?) async {
     defer { records.close() }
-    guard !isOver.exchange(true, ordering: .relaxed), let message else { return }
-    _ = await Task { try await within(EngineLimits.lastWordTime) { try await self.send(message) } }.result
+    guard !hasEnded.exchange(true, ordering: .relaxed), let message else { return }
+    await sendEvenIfCancelled(message)
   }
 
   /// Tells the peer why the transfer ends, and returns the error for the caller.
   func abort(_ error: any Error) async -> any Error {
     let failure: TransferFailure = TransferFailure(error, peer: peer)
-    let code: AbortCode? = Self.codes.first { $0.value == failure.error.code }?.key
-    await finish(with: code.map { .abort($0, reason: failure.reasonForPeer) })
+    await finish(with: failure.abortCode.map { .abort($0, reason: failure.reasonForPeer) })
     return error is CancellationError ? error : failure.error
+  }
+
+  private func changePeerHold(_ change: (inout (reason: HoldReason, transfer: Transfer?)) -> Void) {
+    peerHold.withLock { hold in
+      change(&hold)
+      hold.transfer?.peerHold.set(hold.reason)
+    }
   }
 }

@@ -4,8 +4,22 @@ import NearbyWire
 
 /// An error as this side's user sees it, and as the peer is told it: without this machine's paths.
 struct TransferFailure: Error {
+  static let codes: [AbortCode: NearbyError.Code] = [
+    .protocolViolation: .protocolViolation, .declined: .declined, .cancelled: .cancelled,
+    .interrupted: .interrupted, .noSpace: .noSpace, .storage: .storage, .sourceChanged: .sourceChanged,
+    .sourceUnreadable: .sourceUnreadable, .limitExceeded: .limitExceeded,
+  ]
+
   let error: NearbyError
   let reasonForPeer: String
+
+  /// Nil for a failure of the link, which the peer cannot be told.
+  var abortCode: AbortCode? { Self.codes.first { $0.value == error.code }?.key }
+
+  /// The message that gives up an item of a shared offer for this reason.
+  func dropping(_ item: Int) -> ResourceMessage {
+    .drop(item: item, abortCode ?? .interrupted, reason: reasonForPeer)
+  }
 
   /// A problem with the sender's files. The sender wraps these itself, so a bare system error is the inbox's.
   init(source code: NearbyError.Code, _ message: String) {
@@ -23,6 +37,8 @@ struct TransferFailure: Error {
     switch cause {
     case let failure as TransferFailure:
       self = failure
+    case let abandoned as ContentClient.Abandoned:
+      self = abandoned.failure
     case let cause as NearbyError:
       self.init(cause, cause.message)
     case is CancellationError:
@@ -32,6 +48,10 @@ struct TransferFailure: Error {
       self.init(NearbyError(.protocolViolation, message), cause.description)
     case let cause as SystemError:
       self.init(storage: cause.description, brief: cause.reason, isOutOfSpace: cause.isOutOfSpace)
+    case let cause as AnchoredFolder.DiskGone:
+      self.init(
+        NearbyError(.storage, cause.description),
+        "the disk that holds its inbox is gone. It will resume when the disk is back.")
     case let cause as Database.Failure:
       self.init(
         storage: cause.description, brief: "its journal cannot be written", isOutOfSpace: cause.isOutOfSpace)

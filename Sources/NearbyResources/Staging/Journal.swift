@@ -23,9 +23,13 @@ struct Journal: Sendable {
     let version: [UInt8]
     /// The staging area's name.
     let area: [UInt8]
+    /// The item's number in an area that it shares.
+    var slot: Int?
     var phase: Phase = .receiving
     var report: DeliveryReport = DeliveryReport()
   }
+
+  typealias Entry = (key: Key, record: Record)
 
   private static let migrations: [String] = [
     """
@@ -40,33 +44,55 @@ struct Journal: Sendable {
 
   private let database: Database
 
-  init(at path: LocalPath, observer: (any FileObserver)?) throws {
-    database = try Database(at: path, migrations: Self.migrations, observer: observer)
+  init(at path: LocalPath, observer: (any FileObserver)?, warn: @escaping @Sendable (String) -> Void) throws {
+    database = try Database(
+      at: path, migrations: Self.migrations, ifDamaged: .rebuild(warn: warn), observer: observer)
   }
 
   func record(for key: Key) throws -> Record? {
     let rows: [Database.Row] = try database.query(
       "SELECT version, area, phase, receipt FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?",
       key.inbox, key.peer, key.resource)
-    guard let row = rows.first, let version = row.blob(0), let area = row.blob(1),
+    guard let row = rows.first, let version = row.blob(0), let (area, slot) = row.blob(1).flatMap(Self.place),
       (try? RelativePath.validate(name: area)) != nil, let phase = row.integer(2).flatMap(Phase.init),
       case .receipt(let report) = try? row.blob(3)?.withUnsafeBytes({ try ResourceMessage($0) })
     else { return nil }
-    return Record(version: version, area: area, phase: phase, report: report)
+    return Record(version: version, area: area, slot: slot, phase: phase, report: report)
   }
 
-  /// Losing a `receiving` record to a power cut only means starting over, so it is not flushed.
-  func save(_ record: Record, for key: Key) throws {
-    try database.execute(
-      "INSERT OR REPLACE INTO transfers VALUES (?, ?, ?, ?, ?, ?, ?, ?)", key.inbox, key.peer, key.resource,
-      record.version, record.area, record.phase.rawValue, ResourceMessage.receipt(record.report).bytes,
-      FileTime.now.seconds, durable: record.phase != .receiving)
+  /// Saves all in one transaction. If it is not `durable`, a power cut may undo it.
+  func save(_ records: [Entry], durable: Bool) throws {
+    guard !records.isEmpty else { return }
+    let now: Int64 = FileTime.now.seconds
+    try database.transaction(durable: durable) { connection in
+      for (key, record) in records {
+        // A version that knows no slots finds such a name invalid, and so receives the item anew.
+        let place: [UInt8] = record.area + (record.slot.map { Array("/\($0)".utf8) } ?? [])
+        try connection.execute(
+          "INSERT OR REPLACE INTO transfers VALUES (?, ?, ?, ?, ?, ?, ?, ?)", key.inbox, key.peer,
+          key.resource,
+          record.version, place, record.phase.rawValue, ResourceMessage.receipt(record.report).bytes, now)
+      }
+    }
   }
 
-  func forget(_ key: Key) throws {
-    try database.execute(
-      "DELETE FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?", key.inbox, key.peer, key.resource
-    )
+  func forget(_ keys: [Key]) throws {
+    guard !keys.isEmpty else { return }
+    try database.transaction { connection in
+      for key in keys {
+        try connection.execute(
+          "DELETE FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?", key.inbox, key.peer,
+          key.resource)
+      }
+    }
+  }
+
+  /// Whether any item from the same sender as `key` is being committed from a shared area.
+  func isCommitting(from area: [UInt8], like key: Key) throws -> Bool {
+    try !database.query(
+      "SELECT 1 FROM transfers WHERE inbox = ? AND peer = ? AND phase = ? AND substr(area, 1, ?) = ? LIMIT 1",
+      key.inbox, key.peer, Phase.committing.rawValue, area.count, area
+    ).isEmpty
   }
 
   /// Drops unfinished records whose staging area is gone, and the oldest receipts.
@@ -77,7 +103,7 @@ struct Journal: Sendable {
       let unfinished: [Database.Row] = try connection.query(
         "SELECT peer, resource, area FROM transfers WHERE inbox = ? AND phase != ? AND updated <= ?", inbox,
         delivered, cutoff)
-      for row in unfinished where !areas.contains(row.blob(2) ?? []) {
+      for row in unfinished where !areas.contains(row.blob(2).flatMap(Self.place)?.area ?? []) {
         try connection.execute(
           "DELETE FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?", inbox, row.blob(0),
           row.blob(1))
@@ -87,6 +113,14 @@ struct Journal: Sendable {
         DELETE FROM transfers WHERE phase = ?1 AND updated < max(?2, coalesce(
           (SELECT updated FROM transfers WHERE phase = ?1 ORDER BY updated DESC LIMIT 1 OFFSET ?3), 0))
         """, delivered, oldest, EngineLimits.receipts)
+    }
+  }
+
+  /// Reads `area` or `area/slot`.
+  private static func place(_ stored: [UInt8]) -> (area: [UInt8], slot: Int?)? {
+    guard let slash = stored.firstIndex(of: UInt8(ascii: "/")) else { return (stored, nil) }
+    return UInt32(String(decoding: stored[(slash + 1)...], as: UTF8.self)).map {
+      (Array(stored[..<slash]), Int($0))
     }
   }
 }

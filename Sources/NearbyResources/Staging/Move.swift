@@ -34,7 +34,7 @@ package struct Move {
         try perform(as: names.current, replacing: false, mayLink: mayLink)
         return names.current
       } catch {
-        try names.advance(after: error)
+        try names.advance(after: error, in: destination)
       }
     }
   }

@@ -2,18 +2,20 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// One file that arrives by another protocol, on its way through the same staging and delivery.
+/// One file of a series on its way into the inbox.
 ///
 /// Its calls block and must not overlap. Unless it is committed, it leaves nothing behind.
 package final class StagedFile {
   package private(set) var size: Int64 = 0
-  private let area: StagingArea
-  private let manifest: Manifest
+  private let series: FileSeries
   private let tree: StagedTree
-  private var writer: FileWriter
-  private var isOver: Bool = false
+  private let index: Int
+  /// Nil once the file is stored or discarded.
+  private var writer: FileWriter?
 
-  init(at path: RelativePath, modified: FileTime?, in area: StagingArea) throws {
+  init(at path: RelativePath, offeredAs offeredPath: [UInt8]?, modified: FileTime?, in series: FileSeries)
+    throws
+  {
     var manifest: Manifest = Manifest()
     for (depth, name) in path.components.enumerated() {
       let isFile: Bool = depth == path.components.count - 1
@@ -24,13 +26,18 @@ package final class StagedFile {
           kind: isFile ? .file : .folder, permissions: isFile ? 0o666 : 0o777, seconds: time.seconds,
           nanoseconds: time.nanoseconds))
     }
-    self.area = area
-    self.manifest = manifest
-    tree = StagedTree(manifest, in: area.folder)
+    self.series = series
+    index = manifest.count - 1
+    let area: StagingArea = try series.inbox.makeStagingArea(named: StagingArea.Kind.scrap.newName())
+    tree = StagedTree(manifest, items: [StagedTree.Item(entries: manifest.indices)], in: area, isStream: true)
+    let offered: [ArraySlice<UInt8>] = LocalPath(bytes: offeredPath ?? []).components
+    for (depth, name) in zip(offered.indices, path.components) where !offered[depth].elementsEqual(name) {
+      tree.note(on: depth) { $0.noteRenamed(Array(offered[...depth].joined(separator: "/".utf8)), to: name) }
+    }
     var cursor: TreeCursor = TreeCursor(tree)
     do {
       try tree.makeFolders()
-      writer = try tree.createFile(manifest.count - 1, using: &cursor)
+      writer = try tree.createFile(index, using: &cursor)
     } catch {
       area.removeLeftovers()
       throw error
@@ -40,28 +47,33 @@ package final class StagedFile {
   deinit { discard() }
 
   package func append(_ bytes: UnsafeRawBufferPointer) throws {
-    try reportingStorageErrors { try writer.write(bytes, at: size) }
+    try reportingStorageErrors { try writer?.write(bytes, at: size) }
     size += Int64(bytes.count)
+    series.space.use(bytes.count)
   }
 
   /// Returns once the file is flushed and visible in the inbox.
   package func commit(onConflict: ReceiveOptions.Conflict) throws -> Arrival {
-    guard !isOver else { throw NearbyError(.invalidArgument, "this file was already stored or discarded") }
+    guard let writer else { throw NearbyError(.invalidArgument, "this file was already stored or discarded") }
     defer { discard() }
     return try reportingStorageErrors {
-      try tree.seal(writer.file, as: manifest.count - 1)
-      try area.flush(entryCount: manifest.count)
-      var report: DeliveryReport = DeliveryReport()
-      tree.noteAlteredNames(in: &report)
-      var delivery: Commit = try Commit(
-        from: area, options: ReceiveOptions(onConflict: onConflict), report: report)
-      let paths: [LocalPath] = try delivery.deliver(manifest, isRecovering: false)
-      return Arrival(paths: paths, bytes: size, report: delivery.report)
+      try writer.file.setModified(tree.manifest[index].modified)
+      try tree.putAway(stream: writer, as: index)
+      tree.noteAlteredNames()
+      let commit: Commit = Commit(
+        inbox: series.inbox, options: ReceiveOptions(onConflict: onConflict), folderNames: series.folderNames)
+      switch try commit.run([Commit.Candidate(tree: tree, item: tree.items[0])])[0] {
+      case .delivered(let paths, let report): return Arrival(paths: paths, bytes: size, report: report)
+      case .disturbed: throw NearbyError.stagingDisturbed
+      case .failed(let error): throw error
+      }
     }
   }
 
   package func discard() {
-    if !isOver { area.removeLeftovers() }
-    isOver = true
+    guard writer != nil else { return }
+    // NFS and SMB cannot remove a file that is open.
+    writer = nil
+    tree.area.removeLeftovers()
   }
 }

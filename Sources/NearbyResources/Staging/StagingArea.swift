@@ -2,30 +2,37 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// One transfer's private folder under `.ferry/`, locked for as long as this value lives.
+/// A private folder under `.ferry/` for one transfer, or for the small items of one shared offer. It is locked
+/// for as long as this value lives.
 ///
 /// Its name is random and the top-level items in it are numbered, so nothing that a sender chose shows
 /// near the top of the inbox before it is complete.
 struct StagingArea: Sendable {
+  enum Kind: String {
+    case resumable = "partial-"
+    /// Several items have a slot in it. It is kept only for those that were being committed.
+    case shared = "partial-items-"
+    case scrap = "scrap-"
+
+    func newName() -> [UInt8] { Array((rawValue + ResourceID().description).utf8) }
+
+    func matches(_ name: [UInt8]) -> Bool { name.starts(with: rawValue.utf8) }
+  }
+
   static let parentName: [UInt8] = Array(".ferry".utf8)
-  private static let resumablePrefix: String = "partial-"
-  private static let scrapPrefix: String = "scrap-"
+  private static let witnessName: [UInt8] = Array("witness".utf8)
 
   let inbox: Directory
   let parent: Directory
   let folder: Directory
-  private let name: [UInt8]
+  let name: [UInt8]
 
-  static func newName(isResumable: Bool) -> [UInt8] {
-    Array(((isResumable ? resumablePrefix : scrapPrefix) + ResourceID().description).utf8)
-  }
-
-  static func name(ofRoot index: Int) -> [UInt8] { Array(String(index).utf8) }
+  static func name(ofSlot number: Int) -> [UInt8] { Array(String(number).utf8) }
 
   /// How long an unused area with this name is kept; nil if the name is not an area's.
   static func lifetime(of name: [UInt8], partials: Duration) -> Duration? {
-    if name.starts(with: resumablePrefix.utf8) { return partials }
-    return name.starts(with: scrapPrefix.utf8) ? min(partials, .seconds(60)) : nil
+    if Kind.resumable.matches(name) { return partials }
+    return Kind.scrap.matches(name) ? min(partials, .seconds(60)) : nil
   }
 
   /// Nil if there is no such area.
@@ -40,31 +47,18 @@ struct StagingArea: Sendable {
     self.name = name
   }
 
-  /// Whether one flush of the file system replaces a flush of each item.
-  func flushesAtOnce(entryCount: Int) -> Bool {
-    entryCount > EngineLimits.separateFlushes && folder.flushesAsAWhole
-  }
+  /// Whether what is missing here has moved into the inbox, rather than been cleared away by another program.
+  var hasWitness: Bool { get throws { try folder.status(of: Self.witnessName) != nil } }
 
-  /// Makes everything staged durable.
-  ///
-  /// After a failed flush the kernel may go on showing bytes that it never wrote, and say nothing the
-  /// next time. So the area is discarded.
-  func flush(entryCount: Int) throws {
-    do {
-      if flushesAtOnce(entryCount: entryCount) {
-        try folder.flushFileSystem()
-      } else {
-        try Self.flushTree(folder)
-      }
-    } catch {
-      discard()
-      throw error
-    }
+  /// Leaves an empty, ancient file, which whatever clears away staged files is likely to take too.
+  func placeWitness() throws {
+    guard try !hasWitness else { return }
+    try folder.createFile(Self.witnessName).setModified(FileTime(seconds: 0))
   }
 
   /// Removes the area in one step, so a half-removed one is never taken for a half-delivered one.
   func discard() {
-    let scrap: [UInt8] = Self.newName(isResumable: false)
+    let scrap: [UInt8] = Kind.scrap.newName()
     do {
       try parent.rename(name, to: scrap, in: parent)
       try parent.flush()
@@ -76,27 +70,12 @@ struct StagingArea: Sendable {
 
   /// For an area that no record depends on any more.
   func removeLeftovers() {
+    try? folder.remove(Self.witnessName)
     if (try? parent.removeEmptyDirectory(name)) == nil { try? parent.removeTree(name) }
-  }
-
-  private static func flushTree(_ folder: Directory) throws(SystemError) {
-    for name in try folder.names() {
-      switch try folder.status(of: name)?.kind {
-      case .file: try folder.openFile(name).flush()
-      case .directory: try flushTree(try folder.openDirectory(name))
-      default: break
-      }
-    }
-    try folder.flush()
   }
 }
 
-extension Directory {
-  func checkSpace(for needed: Int64, name: String) throws {
-    guard needed > 0, let free = try freeSpace(), needed > free else { return }
-    throw NearbyError(
-      .noSpace,
-      "cannot write \"\(name)\": the inbox has \(formattedSize(free)) free and needs \(formattedSize(needed)). "
-        + "Free some space and it will resume.")
-  }
+extension NearbyError {
+  static let stagingDisturbed: NearbyError = NearbyError(
+    .storage, "another program changed the unfinished files in the inbox's .ferry folder")
 }

@@ -19,8 +19,8 @@ package enum ResourceMessage: Equatable, Sendable {
   case drop(item: Int, AbortCode, reason: String)
   case verdicts([ItemVerdict])
   case itemProgress(item: Int, Int64)
-  /// This side's user has paused the transfer, or resumed it.
-  case pause(Bool)
+  /// Why this side keeps the other waiting, or that it no longer does.
+  case hold(HoldReason)
   /// An optional message of a later version.
   case ignored
 
@@ -29,7 +29,7 @@ package enum ResourceMessage: Equatable, Sendable {
     case entries, data, digests, chunks, done, abort, request, progress, receipt
     case items, drop, verdicts, itemProgress
     case firstOptional = 0x80
-    case pause
+    case hold
   }
 
   package var bytes: [UInt8] {
@@ -85,9 +85,9 @@ package enum ResourceMessage: Equatable, Sendable {
       begin(.itemProgress)
       writer.number(item)
       writer.number(bytes)
-    case .pause(let isPaused):
-      begin(.pause)
-      writer.byte(isPaused ? 1 : 0)
+    case .hold(let reason):
+      begin(.hold)
+      writer.byte(reason.rawValue)
     case .ignored:
       begin(.firstOptional)
     }
@@ -131,7 +131,7 @@ package enum ResourceMessage: Equatable, Sendable {
       self = .verdicts(verdicts)
     case .itemProgress:
       self = .itemProgress(item: try reader.number(atMost: ResourceLimits.items - 1), try reader.number())
-    case .pause: self = .pause(try reader.byte() != 0)
+    case .hold: self = .hold(HoldReason(rawValue: try reader.byte()) ?? .running)
     case .firstOptional: self = .ignored
     case nil: throw WireError("a record has the unknown type \(number)")
     }
@@ -142,6 +142,12 @@ package enum ResourceMessage: Equatable, Sendable {
 package enum AbortCode: UInt8, CaseIterable, Sendable {
   case protocolViolation, declined, cancelled, interrupted, noSpace, storage, sourceChanged, sourceUnreadable
   case limitExceeded
+}
+
+package enum HoldReason: UInt8, Sendable {
+  case running, paused
+  /// The receiver is asking its user about the offer.
+  case asking
 }
 
 extension ByteWriter {

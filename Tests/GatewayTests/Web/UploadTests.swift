@@ -27,6 +27,21 @@ struct UploadTests {
     #expect(try await desk.device.run(["history", "--json"]).events.map { $0["name"] } == ["trip"])
   }
 
+  @Test func namesThatAreTooLongAreShortenedAndKeptApart() async throws {
+    let desk = try await Receiver(["--web", "--once", "--on-conflict", "replace"])
+    let stem = String(repeating: "語", count: 90)
+    let upload = try await desk.web.offer(["\(stem)1.txt": 1, "\(stem)2.txt": 1])
+    for index: UInt8 in [0, 1] {
+      #expect(try await desk.web("PUT", "\(upload)/\(index)", body: [index]).status == 200)
+    }
+    let names = try await desk.process.waitForExit().events.filter { $0["event"] == "renamed" }.compactMap {
+      $0["to"]
+    }
+    #expect(Set(names).count == 2)
+    #expect(
+      names.allSatisfy { $0.hasPrefix("語語") && $0.hasSuffix(".txt") && desk.home.exists("Inbox/" + $0) })
+  }
+
   @Test func withoutTheTokenNothingIsListedServedOrAccepted() async throws {
     let desk = try await Receiver(["--web"])
     let upload = try await desk.web.offer(["a": 1])
@@ -61,8 +76,9 @@ struct UploadTests {
 
   @Test func badOffersAreRefused() async throws {
     let desk = try await Receiver(["--web"])
-    for path in ["../out", "/etc/out", "a/../../out", "a//b", "", "a\0b", String(repeating: "x", count: 256)]
-    {
+    for path in [
+      "../out", "/etc/out", "a/../../out", "a//b", "", "a\0b", String(repeating: "x", count: 70_000),
+    ] {
       #expect(
         try await desk.web("POST", "/uploads", body: json(["files": [["path": path, "size": 1]]])).status
           == 400)

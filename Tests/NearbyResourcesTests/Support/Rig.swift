@@ -1,6 +1,6 @@
+import FerryTestSupport
 import Nearby
 import NearbyPlatform
-import FerryTestSupport
 import NearbyWire
 
 @testable import NearbyResources
@@ -24,6 +24,8 @@ struct Rig: Sendable {
   let offered: Tree
   var options = ReceiveOptions(trustsSender: true)
   var sendOptions = SendOptions()
+  /// Whether each top-level entry is an item of its own.
+  var isShared = false
 
   var source: LocalPath { root.appending("source") }
   var inboxPath: LocalPath { root.appending("inbox") }
@@ -55,6 +57,7 @@ struct Rig: Sendable {
     _ given: Resource? = nil, over link: MemoryLink = MemoryLink(), disk: (any FileObserver)? = nil,
     sending: Transfer = Transfer(), receiving: Transfer = Transfer()
   ) async throws -> Attempt {
+    if isShared { return try await share(items(), over: link, disk: disk).attempt }
     let sender = try await Sender(given ?? resource(), options: sendOptions, transfer: sending)
     let inbox = try await inbox(observer: disk)
     async let receipt = outcome { try await sender.run(on: TransferChannel(link.sender, peer: Self.bob)) }
@@ -76,7 +79,8 @@ struct Rig: Sendable {
 
 extension MemoryLink {
   func offer() async throws -> ResourceOffer {
-    ResourceOffer(incoming: try await OfferConversation.read(from: TransferChannel(receiver, peer: Rig.alice)))
+    ResourceOffer(
+      incoming: try await OfferConversation.read(from: TransferChannel(receiver, peer: Rig.alice)))
   }
 }
 

@@ -1,5 +1,5 @@
-import NearbyResources
 import NearbyPlatform
+import NearbyResources
 import Testing
 
 /// A transfer, and what the inbox must hold after it however often it is interrupted.
@@ -11,11 +11,14 @@ struct Scenario: Sendable, CustomTestStringConvertible {
   var added: Tree?
   var options = ReceiveOptions(trustsSender: true)
 
+  var isShared = false
+
   var after: Tree { before.merging(added ?? offered) }
 
   func makeRig() throws -> Rig {
     var rig = try Rig(offered, inbox: before)
     rig.options = options
+    rig.isShared = isShared
     return rig
   }
 
@@ -55,4 +58,15 @@ struct Scenario: Sendable, CustomTestStringConvertible {
         options: ReceiveOptions(onConflict: .replace, trustsSender: true)),
     ]
   }()
+
+  static let shared = Scenario(
+    testDescription: "items that share an offer",
+    offered: [
+      "a": .random(50_000), "b": .random(50_000, seed: 2), "clash": "theirs", "d/new": "new", "empty": "",
+      "large": .file(Array(repeating: 7, count: (1 << 20) + 1)),
+    ], before: ["clash": "mine", "d/old": "old"],
+    added: [
+      "a": .random(50_000), "b": .random(50_000, seed: 2), "clash (1)": "theirs", "d/new": "new", "empty": "",
+      "large": .file(Array(repeating: 7, count: (1 << 20) + 1)),
+    ], isShared: true)
 }

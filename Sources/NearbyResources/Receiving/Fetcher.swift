@@ -1,0 +1,88 @@
+import Nearby
+import NearbyPlatform
+import NearbyWire
+
+/// Stages an offer's items, a group at a time. It must run on the blocking threads.
+final class Fetcher {
+  private let receiver: Receiver
+  private let offer: OfferConversation
+  private let records: ItemRecords
+  private let client: ContentClient
+  private let space: SpacePromise
+  private var groupBytes: Int = EngineLimits.groupBytes.lowerBound
+
+  init(for receiver: Receiver, records: ItemRecords) {
+    self.receiver = receiver
+    self.records = records
+    offer = receiver.offer
+    client = ContentClient(offer, transfer: receiver.transfer, report: receiver.report)
+    space = SpacePromise(in: receiver.inbox.promises)
+  }
+
+  /// Ends only with an error, since an item may come back from its commit to be fetched again.
+  func run() async throws -> Never {
+    while true {
+      // An item that does not fit is then alone in its group, and fails alone.
+      let room: Int64? = offer.isShared ? try? space.available(in: receiver.inbox.openFolder()) : nil
+      let group: [Int] = try await offer.agenda.nextGroup(upTo: min(groupBytes, Int(room ?? .max)))
+      let began: ContinuousClock.Instant = .now
+      client.begin(group)
+      let tree: StagedTree? = try await stageUnlessDropped(group)
+      space.release()
+      try await client.endGroup()
+      offer.agenda.handOver(
+        group.indices.map { position in
+          (group[position], tree.map { Commit.Candidate(tree: $0, item: $0.items[position]) })
+        })
+      pace(after: group, took: .now - began)
+    }
+  }
+
+  /// In a shared offer, trouble with the inbox costs only the items that met it.
+  private func stageUnlessDropped(_ group: [Int]) async throws -> StagedTree? {
+    var tree: StagedTree?
+    do {
+      tree = try records.tree(for: group)
+      if let tree { try await stage(tree) }
+      return tree
+    } catch is ContentClient.Abandoned {
+      return nil
+    } catch {
+      let failure: TransferFailure = TransferFailure(error)
+      guard offer.isShared, tree == nil || [.noSpace, .storage].contains(failure.error.code) else {
+        throw error
+      }
+      for number in group { await offer.drop(number, because: failure) }
+      try await client.skipRestOfAnswer()
+      return nil
+    }
+  }
+
+  private func stage(_ tree: StagedTree) async throws {
+    guard tree.isStream else {
+      return try await Assembly(tree, client: client, options: receiver.options, space: space).run()
+    }
+    var writer: FileWriter = FileWriter(
+      try tree.area.folder.createFile(tree.localName(of: 0)), isSparse: false)
+    var text: [UInt8] = []
+    try await client.advance(by: 0)
+    try await client.fetchStream { chunk in
+      try chunk.withBytes(of: chunk.range) { bytes in
+        try writer.write(bytes, at: chunk.range.lowerBound)
+        if offer.header.kind == .text { text += bytes }
+      }
+    }
+    try tree.putAway(stream: writer, as: 0)
+    if offer.header.kind == .text {
+      tree.findings.withLock { $0.text = String(decoding: text, as: UTF8.self) }
+    }
+  }
+
+  /// Sizes the next group by the rate of the last, so that items keep appearing on a slow link.
+  private func pace(after group: [Int], took time: Duration) {
+    let bytes: Int = group.reduce(0) { $0 + offer.items[$1].content.count }
+    let wanted: Double = Double(bytes) * min(EngineLimits.groupTime / max(time, .microseconds(1)), 16)
+    let bounds: ClosedRange<Int> = EngineLimits.groupBytes
+    groupBytes = max(Int(min(wanted, Double(bounds.upperBound))), bounds.lowerBound)
+  }
+}
