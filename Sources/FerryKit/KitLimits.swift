@@ -26,6 +26,11 @@ enum KitLimits {
   /// An outbox item that the receiver cannot store gives up its place in the queue after this long.
   static let stalledTime: Duration = .seconds(10)
 
+  /// Offers at a time to a device that takes one item in each, and how many of them may be large ones.
+  static let separateOffers: Int = 12
+  static let separateLargeOffers: Int = 4
+  static let largeItemBytes: Int64 = 16 << 20
+
   // Receiving.
   static let sessionsOfStrangers: Int = 256
   static let sessionsPerDevice: Int = 128
@@ -57,6 +62,8 @@ enum KitLimits {
 
   // Reporting and control.
   static let progressInterval: Duration = .milliseconds(200)
+  /// Work with one device that follows within this time counts as one job.
+  static let jobGap: Duration = .seconds(1)
   static let rateWindow: Duration = .seconds(3)
   static let idleMemoryDelay: Duration = .seconds(1)
   static let controlClients: Int = 64

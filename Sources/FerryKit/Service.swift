@@ -131,9 +131,12 @@ package final class Service: Sendable {
       transfers: transfers)
   }
 
-  @Sendable func transfer(of resource: Resource, to destination: Destination) -> OutgoingTransfer {
+  @Sendable func transfer(
+    of items: [Resource], to destination: Destination, attendance: OutgoingTransfer.Attendance? = nil
+  ) -> OutgoingTransfer {
     OutgoingTransfer(
-      resource, to: destination, options: sendOptions, connections: connections, transfers: transfers)
+      items, to: destination, attendance: attendance, options: sendOptions, connections: connections,
+      transfers: transfers)
   }
 
   @Sendable private func pairing() -> Pairing? {

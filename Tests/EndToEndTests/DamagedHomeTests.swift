@@ -3,6 +3,17 @@ import Foundation
 import Testing
 
 @Suite struct DamagedHomeTests {
+  /// Drops a file in alice's outbox and waits until it is in Sent. Returns what the two services printed.
+  private func deliver(_ name: String, from alice: TestDevice, to bob: TestDevice) async throws -> String {
+    let services = [try await bob.serve(), try await alice.serve()]
+    try alice.home.write("Outbox/\(name)", name)
+    try await services[1].waitForEvent("delivered")
+    try await waitUntil("the move to Sent") { alice.home.exists("Sent/\(name)") }
+    var printed = ""
+    for service in services { printed += try await service.kill(SIGTERM).description }
+    return printed
+  }
+
   /// Puts all of a database into its main file, and damages that.
   private func spoil(_ name: String, of device: TestDevice, by damage: FileDamage) async throws {
     let path = device.home["state/\(name)"]
@@ -16,6 +27,20 @@ import Testing
 
   private func problems(of device: TestDevice) async throws -> [String] {
     try await device.run(["doctor", "--json"]).events.filter { $0["verdict"] == "problem" }.map(\.description)
+  }
+
+  @Test(arguments: [FileDamage.cutInHalf, .laterPagesZeroed])
+  func aDamagedJournalAndLedgerAreRebuiltWithAWarning(damage: FileDamage) async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    _ = try await deliver("first", from: alice, to: bob)
+    for (name, device) in [("journal.db", bob), ("outbox.db", alice)] {
+      try await spoil(name, of: device, by: damage)
+      #expect(try await problems(of: device).map { $0.contains(name) && $0.contains("is damaged") } == [true])
+    }
+    let printed = try await deliver("second", from: alice, to: bob)
+    #expect(bob.home.list("Inbox") == ["first", "second"])
+    #expect(printed.contains("journal.db.damaged-") && printed.contains("outbox.db.damaged-"), "\(printed)")
+    #expect(try await problems(of: bob).isEmpty)
   }
 
   @Test(arguments: [FileDamage.cutInHalf, .laterPagesZeroed])

@@ -25,21 +25,26 @@ final class LocalSendConnection: DeviceConnection {
 
   var address: String? { host }
 
-  func send(_ resource: Resource, options: SendOptions, as transfer: TrackedTransfer) async throws -> Receipt
-  {
-    try await transfer.unlessCancelled { [self] in
+  var saysWhenItAsks: Bool { false }
+
+  func send(
+    _ items: [Resource], options: SendOptions, as list: TransferList,
+    report: @escaping @Sendable ([ItemResult]) -> Void
+  ) async throws {
+    let tracked: [(resource: Resource, transfer: TrackedTransfer)] = items.compactMap { item in
+      list.transfer(for: item.id).map { (item, $0) }
+    }
+    try await list.unlessAllWithdrawn { [self] in
       try await state.claim { !exchange(&$0.isBusy, with: true) }
       defer { state.update { $0.isBusy = false } }
-      let outcome: Watched<Result<Receipt, any Error>> = Watched(.failure(CancellationError()))
       do {
-        try await sender.send([(resource, transfer)], to: device.id, at: host, limit: options.limit) {
-          outcome.set($1)
+        try await sender.send(tracked, to: device.id, at: host, limit: options.limit) {
+          report([(tracked[$0].resource.id, $1)])
         }
       } catch {
         close()
         throw error
       }
-      return try outcome.value.get()
     }
   }
 

@@ -16,7 +16,7 @@ package struct TransferStatus: Hashable, Sendable, Codable {
   /// A few characters to name it in `ferry cancel` and the like. It lasts across reconnections.
   package let id: String
   package let direction: Direction
-  package let name: String
+  package var name: String
   package var peer: Device
   package var phase: Phase = .waiting
   package var reason: String?

@@ -39,11 +39,11 @@ extension Store {
     }
   }
 
-  /// Whether the arrival of this resource was already announced.
-  package func hasRecorded(resource: [UInt8], from sender: DeviceID) async -> Bool {
+  /// The resources from a device whose arrival was already announced.
+  package func recordedArrivals(from sender: DeviceID) async -> Set<[UInt8]> {
     let rows: [Database.Row]? = try? await onBlockingThreads {
-      try database.query("SELECT 1 FROM history WHERE resource = ? AND id = ? LIMIT 1", resource, sender.text)
+      try database.query("SELECT resource FROM history WHERE resource IS NOT NULL AND id = ?", sender.text)
     }
-    return rows?.isEmpty == false
+    return Set((rows ?? []).compactMap { $0.blob(0) })
   }
 }

@@ -181,7 +181,8 @@ package final class Outbox: Backlog {
     case .stopConnecting(let queue):
       dials.update { $0[queue, default: 0] += 1 }
     case .send(let jobs, let queue, let destination):
-      let offer: OutboxSender.Offer = sender.prepare(jobs.map(\.path), to: destination)
+      let offer: OutboxSender.Offer = sender.prepare(
+        jobs.map { $0.path.resourceID(in: path) }, to: destination)
       onDisk { [self] in
         await send(jobs, as: offer, in: queue)
         return .offerEnded(queue)
@@ -189,7 +190,7 @@ package final class Outbox: Backlog {
     case .retire(let jobs, let areLarge):
       onDisk { [self] in .retired(await retire(jobs), areLarge: areLarge) }
     case .withdraw(let item, let destination, let cancellation):
-      sender.withdraw(item, from: destination, cancellation: cancellation)
+      sender.withdraw(item.resourceID(in: path), from: destination, cancellation: cancellation)
     case .setPaused(let device, let isPaused):
       sender.setPaused(isPaused, device)
     case .abandon(let item, let destination, let reason, let isCancelled):

@@ -7,7 +7,8 @@ extension Outbox {
   package static func open(for service: Service) async throws -> Outbox {
     let sender: OutboxSender = OutboxSender(
       store: service.home.store, resolver: service.resolver, connections: service.connections,
-      transfers: service.transfers, makeTransfer: service.transfer, report: service.events.report)
+      transfers: service.transfers, makeTransfer: { service.transfer(of: $0, to: $1) },
+      report: service.events.report)
     return try await onBlockingThreads { [home = service.home] in
       try Outbox(home.settings, devices: home.store.devices, sender: sender)
     }
@@ -18,31 +19,34 @@ extension Outbox {
 struct OutboxSender: Sendable {
   typealias Results = [(index: Int, result: SendResult)]
 
-  /// Items on their way to one device, which can be withdrawn from the moment that they leave their queue.
+  /// Items on their way to one device, which can be steered from the moment that they leave their queue.
   final class Offer: Sendable {
-    fileprivate struct Orders {
-      /// With the reason, if it is cancelled.
-      var withdrawn: [Int: String?] = [:]
-      var isPaused: Bool = false
-    }
+    fileprivate typealias Order = @Sendable (OutgoingTransfer) -> Void
 
     fileprivate let destination: Destination
-    fileprivate let indices: [OutboxPath: Int]
-    fileprivate let orders: Watched<Orders> = Watched(Orders())
+    fileprivate let indices: [ResourceID: Int]
+    /// Orders wait here while the items are being read.
+    private let state: Locked<(transfer: OutgoingTransfer?, orders: [Order])> = Locked((nil, []))
 
-    fileprivate init(_ items: [OutboxPath], to destination: Destination) {
+    fileprivate init(_ items: [ResourceID], to destination: Destination) {
       self.destination = destination
-      indices = Dictionary(uniqueKeysWithValues: zip(items, 0...))
+      indices = Dictionary(zip(items, 0...)) { first, _ in first }
+    }
+
+    fileprivate func give(_ order: @escaping Order) {
+      state.withLock { if let transfer = $0.transfer { order(transfer) } else { $0.orders.append(order) } }
+    }
+
+    fileprivate func begin(_ transfer: OutgoingTransfer) {
+      state.withLock { for order in exchange(&$0, with: (transfer, [])).orders { order(transfer) } }
     }
   }
-
-  private static let transfersAtOnce: Int = 12
 
   let store: Store
   let resolver: Resolver
   let connections: Connections
   let transfers: TransferRegistry
-  let makeTransfer: @Sendable (Resource, Destination) -> OutgoingTransfer
+  let makeTransfer: @Sendable ([Resource], Destination) -> OutgoingTransfer
   let report: @Sendable (Event) -> Void
   private let offers: Locked<[Offer]> = Locked([])
 
@@ -88,7 +92,7 @@ struct OutboxSender: Sendable {
     try Task.checkCancellation()
   }
 
-  func prepare(_ items: [OutboxPath], to destination: Destination) -> Offer {
+  func prepare(_ items: [ResourceID], to destination: Destination) -> Offer {
     let offer: Offer = Offer(items, to: destination)
     offers.withLock { $0.append(offer) }
     return offer
@@ -97,21 +101,29 @@ struct OutboxSender: Sendable {
   /// Tells `ended` of each item once. One without a resource has changed since it was queued.
   func send(_ resources: [Resource?], as offer: Offer, ended: @escaping @Sendable (Results) -> Void) async {
     defer { offers.withLock { $0.removeAll { $0 === offer } } }
-    let queue: TaskQueue = TaskQueue(width: Self.transfersAtOnce)
-    for (index, resource) in resources.enumerated() {
-      queue.add { ended([(index, await send(resource, at: index, in: offer))]) }
+    ended(resources.indices.filter { resources[$0] == nil }.map { ($0, .changed) })
+    let transfer: OutgoingTransfer = makeTransfer(resources.compactMap { $0 }, offer.destination)
+    offer.begin(transfer)
+    await transfer.run { results in
+      ended(
+        results.compactMap { id, result in
+          guard let index = offer.indices[id], let tree = resources[index]?.tree else { return nil }
+          return (index, SendResult(result, of: tree))
+        })
     }
-    try? await queue.stopping { try await queue.waitUntilIdle() }
   }
 
-  func withdraw(_ item: OutboxPath, from destination: Destination, cancellation: String?) {
-    for offer in offers(to: destination.device.id) {
-      if let index = offer.indices[item] { offer.orders.update { $0.withdrawn[index] = .some(cancellation) } }
+  /// With a reason for cancelling, the device is told to discard what it has, even if it is away just now.
+  func withdraw(_ item: ResourceID, from destination: Destination, cancellation: String?) {
+    let holding: [Offer] = offers(to: destination.device.id).filter { $0.indices[item] != nil }
+    for offer in holding {
+      offer.give { if let cancellation { $0.cancel(item, because: cancellation) } else { $0.postpone(item) } }
     }
+    if holding.isEmpty, cancellation != nil { connections.recall(item, from: destination) }
   }
 
   func setPaused(_ isPaused: Bool, _ device: DeviceID) {
-    for offer in offers(to: device) { offer.orders.update { $0.isPaused = isPaused } }
+    for offer in offers(to: device) { offer.give { $0.setPaused(isPaused) } }
   }
 
   func abandon(_ item: OutboxPath, to destination: Destination, because reason: String, isCancelled: Bool)
@@ -124,24 +136,6 @@ struct OutboxSender: Sendable {
 
   private func offers(to device: DeviceID) -> [Offer] {
     offers.withLock { $0.filter { $0.destination.device.id == device } }
-  }
-
-  private func send(_ resource: Resource?, at index: Int, in offer: Offer) async -> SendResult {
-    guard let resource, let tree = resource.tree else { return .changed }
-    do {
-      try await offer.orders.wait { !$0.isPaused || $0.withdrawn[index] != nil }
-      if offer.orders.value.withdrawn[index] != nil { return .interrupted }
-      let transfer: OutgoingTransfer = makeTransfer(resource, offer.destination)
-      let receipt: Receipt = try await interruptible(transfer.run) {
-        try await offer.orders.wait { $0.withdrawn[index] != nil }
-        guard case let reason?? = offer.orders.value.withdrawn[index] else { return CancellationError() }
-        transfer.cancel(because: reason)
-        try await untilCancelled()
-      }
-      return SendResult(.success(receipt), of: tree)
-    } catch {
-      return SendResult(.failure(error), of: tree)
-    }
   }
 }
 
@@ -162,7 +156,7 @@ extension SendResult {
         switch Setback(error) {
         case .refused: .held(FerryError(error).message)
         case .sourceChanged: .changed
-        case _ where error is CancellationError: .interrupted
+        case .interrupted: .interrupted
         default: .failed(FerryError(error).message)
         }
     }

@@ -1,6 +1,7 @@
 import FerryHome
 import Nearby
 import NearbyPlatform
+import NearbyResources
 
 /// The one owner of this device's connections to others. Transfers to one device share one, which is kept for a
 /// moment after the last of them.
@@ -43,9 +44,29 @@ package final class Connections: Sendable {
 
   /// Returns once the device is connected, however long it stays away. Throws if it turns the connection down.
   func waitUntilReachable(_ destination: Destination) async throws {
+    try await whenReachable(destination) { _ in }
+  }
+
+  /// Tells a Ferry, once it is there, to discard what it has of a transfer that will not come again.
+  func recall(_ id: ResourceID, from destination: Destination) {
+    guard destination.device.id.kind == .native else { return }
+    tasks.add {
+      try? await self.whenReachable(destination) {
+        if let connection = $0 as? NativeConnection {
+          try await connection.session.recall(id, from: connection.peer)
+        }
+      }
+    }
+  }
+
+  private func whenReachable(_ destination: Destination, _ body: (any DeviceConnection) async throws -> Void)
+    async throws
+  {
     var warning: String?
     try await retrying(under: RetryPolicy()) { _ in
-      try await lease(to: destination, until: nil).release()
+      let lease: Lease = try await lease(to: destination, until: nil)
+      defer { lease.release() }
+      try await body(lease.connection)
     } rest: { error, pause in
       if let impostor = (error as? Absence)?.impostor?.message, exchange(&warning, with: impostor) != impostor
       {

@@ -37,14 +37,63 @@ struct NativeConnection: DeviceConnection {
   var device: Device { Device(id: DeviceID(peer.id), name: peer.name) }
   var address: String? { session.address(of: peer)?.description }
 
-  func send(_ resource: Resource, options: SendOptions, as transfer: TrackedTransfer) async throws -> Receipt
+  var saysWhenItAsks: Bool { session.takesItems(peer) }
+
+  func send(
+    _ items: [Resource], options: SendOptions, as list: TransferList,
+    report: @escaping @Sendable ([ItemResult]) -> Void
+  ) async throws {
+    guard list.isShared, session.takesItems(peer) else {
+      return try await sendSeparately(items, options: options, as: list, report: report)
+    }
+    try await list.share { (events: [ItemEvent<Receipt>]) in
+      report(
+        events.compactMap { event in
+          switch event {
+          case .progress: nil
+          case .delivered(let id, let receipt): (id, .success(receipt))
+          case .failed(let id, let error): (id, .failure(error))
+          }
+        })
+    } _: {
+      try await session.send(items: items, to: peer, options: options, transfer: $0, report: $1)
+    }
+  }
+
+  /// One offer for each item. Large ones have places of their own, so that no small one waits behind them.
+  private func sendSeparately(
+    _ items: [Resource], options: SendOptions, as list: TransferList,
+    report: @escaping @Sendable ([ItemResult]) -> Void
+  ) async throws {
+    let large: [Resource] = items.filter { $0.totalBytes ?? 0 > KitLimits.largeItemBytes }
+    let small: [Resource] = items.filter { $0.totalBytes ?? 0 <= KitLimits.largeItemBytes }
+    try await withThrowingDiscardingTaskGroup { group in
+      for (queue, width) in [
+        (large, KitLimits.separateLargeOffers),
+        (small, KitLimits.separateOffers - KitLimits.separateLargeOffers),
+      ] {
+        let waiting: Locked<ArraySlice<Resource>> = Locked(queue[...])
+        for _ in 0..<min(width, queue.count) {
+          group.addTask {
+            while let item = waiting.withLock({ $0.popFirst() }), let transfer = list.transfer(for: item.id) {
+              report([(item.id, try await send(item, options: options, as: transfer))])
+            }
+          }
+        }
+      }
+    }
+  }
+
+  /// Throws only what concerns the other items too.
+  private func send(_ item: Resource, options: SendOptions, as transfer: TrackedTransfer) async throws
+    -> Result<Receipt, any Error>
   {
     do {
-      return try await transfer.attempt {
-        try await session.send(resource, to: peer, options: options, transfer: $0)
-      }
-    } catch {
-      throw Postponement.translating(error, to: .interrupted)
+      if let withdrawal = transfer.withdrawal { throw withdrawal }
+      return .success(
+        try await transfer.attempt { try await session.send(item, to: peer, options: options, transfer: $0) })
+    } catch let error as NearbyError where ![.connectionLost, .notConnected, .closed].contains(error.code) {
+      return .failure(Postponement.translating(error, to: .interrupted))
     }
   }
 

@@ -24,8 +24,15 @@ package protocol DeviceConnection: Sendable {
   /// Where it can be dialled, if it listens.
   var address: String? { get }
 
-  /// One attempt. After a failure that can pass, another with the same resource ID continues it.
-  func send(_ resource: Resource, options: SendOptions, as transfer: TrackedTransfer) async throws -> Receipt
+  /// Whether the device says so when an offer waits for its user. If not, any delay may mean that.
+  var saysWhenItAsks: Bool { get }
+
+  /// One attempt at the items of `list`. `report` hears how each ended, and an error stands for all the others.
+  /// After a failure that can pass, another attempt with the same resource ID continues the item.
+  func send(
+    _ items: [Resource], options: SendOptions, as list: TransferList,
+    report: @escaping @Sendable ([ItemResult]) -> Void
+  ) async throws
 
   /// Returns when the device has gone, or the task is cancelled. Only one task may wait.
   func waitUntilOver() async

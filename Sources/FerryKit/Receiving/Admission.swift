@@ -28,14 +28,17 @@ final class Admission: Sendable {
   }
 
   private let home: Home
-  private let transfers: TransferRegistry
+  private let report: @Sendable (Event) -> Void
   private let prompter: (any Prompter)?
   private let notifier: DesktopNotifier
   private let questions: Watched<[String: Question]> = Watched([:])
 
-  init(home: Home, transfers: TransferRegistry, prompter: (any Prompter)?, notifier: DesktopNotifier) {
+  init(
+    home: Home, prompter: (any Prompter)?, notifier: DesktopNotifier,
+    report: @escaping @Sendable (Event) -> Void
+  ) {
     self.home = home
-    self.transfers = transfers
+    self.report = report
     self.prompter = prompter
     self.notifier = notifier
   }
@@ -43,33 +46,34 @@ final class Admission: Sendable {
   /// The whole list of an offer that waits for an answer.
   func entries(of transfer: String) -> OfferedEntries? { questions.value[transfer]?.entries }
 
-  /// Returns the transfer of an offer that may go ahead: `earlier`, if the offer continues that.
+  /// Returns if the offer may go ahead. `transfer` stands for it meanwhile, and is ended if the user says no.
   ///
   /// A refusal is a `FerryError` whose message is for the sender. `NearbyError.Code.interrupted` means "later".
-  func admit(_ offer: IncomingOffer, continuing earlier: TrackedTransfer? = nil) async throws
-    -> TrackedTransfer
+  func admit(_ offer: IncomingOffer, as transfer: TrackedTransfer, whenAsking: () async -> Void) async throws
   {
     let sender: Device = home.store.device(offer.sender.id, calling: offer.sender.name)
-    let verdict: Verdict = Verdict(on: sender, under: home.settings.accept)
-    if case .refuse(let reason) = verdict {
-      await earlier?.end(.interrupted)
-      transfers.report(.detail("declined \"\(printable(offer.name))\" from \(sender.label): \(reason)"))
+    switch Verdict(on: sender, under: home.settings.accept) {
+    case .refuse(let reason):
+      report(.detail("declined \"\(printable(offer.name))\" from \(sender.label): \(reason)"))
       throw FerryError(.refused, reason)
+    case _ where offer.wasAccepted:
+      break
+    case .accept:
+      transfer.announceOffer()
+    case .ask:
+      let own: TransferStatus = transfer.status
+      guard enqueue(Question(sender: sender.id, entries: offer.entries), as: own.id) else {
+        throw NearbyError(.interrupted, Postponement.tooManyOffers.rawValue)
+      }
+      defer { questions.update { $0[own.id] = nil } }
+      // The question is about the whole offer, of which the transfer may be only the first item.
+      transfer.state.update {
+        $0.status.describe(printable(offer.name), total: offer.totalBytes, entryCount: offer.entries.count)
+      }
+      await whenAsking()
+      try await ask(about: transfer, entries: offer.entries)
+      transfer.state.update { $0.status.describe(own.name, total: own.total, entryCount: own.entryCount) }
     }
-    if let earlier { return earlier }
-    let tracked: TrackedTransfer = transfers.begin(
-      .incoming, name: offer.name, peer: sender, total: offer.totalBytes, entryCount: offer.entries.count)
-    if verdict == .accept || offer.wasAccepted {
-      if !offer.wasAccepted { tracked.change { .offer($0.status) } }
-      return tracked
-    }
-    guard enqueue(Question(sender: sender.id, entries: offer.entries), as: tracked.status.id) else {
-      await tracked.end(.interrupted)
-      throw NearbyError(.interrupted, Postponement.tooManyOffers.rawValue)
-    }
-    defer { questions.update { $0[tracked.status.id] = nil } }
-    try await ask(about: tracked, entries: offer.entries)
-    return tracked
   }
 
   private func enqueue(_ question: Question, as id: String) -> Bool {
@@ -117,12 +121,18 @@ final class Admission: Sendable {
 
   private func block(_ device: Device) async {
     guard device.id.kind != .anonymous else {
-      return transfers.report(.warning("\(device.label) has no key, so it cannot be blocked"))
+      return report(.warning("\(device.label) has no key, so it cannot be blocked"))
     }
     do {
       try await home.changeDevices { try await $0.block(device) }
     } catch {
-      transfers.report(.warning("cannot block \(device.label): \(error)"))
+      report(.warning("cannot block \(device.label): \(error)"))
     }
+  }
+}
+
+extension TransferStatus {
+  fileprivate mutating func describe(_ name: String, total: Int64?, entryCount: Int) {
+    (self.name, self.total, self.entryCount) = (name, total, entryCount)
   }
 }

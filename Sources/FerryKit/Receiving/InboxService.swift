@@ -18,7 +18,9 @@ package final class InboxService: ServiceRole {
   let turn: SingleTurn?
   private let home: Home
   private let router: InvitationRouter
-  private let notifier: DesktopNotifier
+  private let transfers: TransferRegistry
+  private let arrivals: ArrivalNotices
+  private let relay: Relay
   private let hook: ArrivalHook?
 
   /// Opens the inbox and starts to listen.
@@ -26,14 +28,16 @@ package final class InboxService: ServiceRole {
     home = service.home
     self.mode = mode
     admission = Admission(
-      home: home, transfers: service.transfers, prompter: service.prompter, notifier: service.notifier)
+      home: home, prompter: service.prompter, notifier: service.notifier, report: service.events.report)
     turn = mode == .continuous ? nil : SingleTurn()
     router = service.router
-    notifier = service.notifier
-    hook = home.settings.onReceive.map { ArrivalHook(command: $0, report: service.events.report) }
+    transfers = service.transfers
+    arrivals = ArrivalNotices(notifier: service.notifier, transfers: transfers)
     let warn: @Sendable (String) -> Void = { [events = service.events] in events.report(.warning($0)) }
+    relay = Relay(home.settings, warn: warn)
+    hook = home.settings.onReceive.map { ArrivalHook(command: $0, report: service.events.report) }
     inbox = try await Inbox(at: home.settings.inbox, journal: home.journal, observer: nil, warn: warn)
-    if let absence = await onBlockingThreads({ [inbox] in inbox.absence }) { warn(absence) }
+    inbox.absence.map(warn)
     try service.node.listen(port: home.settings.port)
   }
 
@@ -48,11 +52,14 @@ package final class InboxService: ServiceRole {
   package func describe(in status: inout ServiceStatus) { status.inbox = inbox.path }
 
   package func run() async throws {
-    let receiver: NativeReceiver = NativeReceiver(into: self, store: home.store)
+    let timers: TaskQueue = TaskQueue()
+    timers.add(arrivals.run)
+    let receiver: NativeReceiver = NativeReceiver(
+      into: self, store: home.store, transfers: transfers, interrupted: InterruptedTransfers(timers: timers))
     try await alongside {
       await self.hook?.run()
     } do: {
-      let outcome: HistoryRecord.Outcome = try await receiver.parking.stopping {
+      let outcome: HistoryRecord.Outcome = try await timers.stopping {
         try await race(
           {
             guard let turn = self.turn else { try await untilCancelled() }
@@ -72,31 +79,46 @@ package final class InboxService: ServiceRole {
     }
   }
 
-  /// Admits a gateway's offer, as `Admission.admit` does. Cancel the task when the sender gives up.
+  /// Every offer passes here, as `Admission.admit` describes.
+  func admit(_ offer: IncomingOffer, as transfer: TrackedTransfer, whenAsking: () async -> Void = {})
+    async throws
+  {
+    try await admission.admit(offer, as: transfer, whenAsking: whenAsking)
+    await relay.noteArrival(of: offer.entries, from: offer.sender.id)
+  }
+
+  /// Admits a gateway's offer as one transfer. Cancel the task when the sender gives up.
   package func admit(_ offer: IncomingOffer) async throws -> TrackedTransfer {
     guard mode != .standardOutput else {
       throw FerryError(.refused, "it takes only transfers from Ferry just now")
     }
-    let tracked: TrackedTransfer = try await admission.admit(offer)
+    let transfer: TrackedTransfer = transfers.begin(
+      .incoming, name: offer.name, peer: home.store.device(offer.sender.id, calling: offer.sender.name),
+      total: offer.totalBytes, entryCount: offer.entries.count)
     do {
-      try await turn?.take(tracked)
+      try await admit(offer, as: transfer)
+      try await turn?.take(transfer)
     } catch {
-      await tracked.end(.interrupted)
+      await transfer.end(.interrupted)
       throw error
     }
-    return tracked
+    return transfer
   }
 
-  /// Announces what arrived. Answer the sender first: with `--once`, this ends the service.
+  /// Ends a gateway's transfer. Answer the sender first: with `--once`, this ends the service.
   package func complete(
-    _ transfer: TrackedTransfer, arrivals: [Arrival], missing: [Omission] = [], text: String? = nil,
-    resource: [UInt8]? = nil
+    _ transfer: TrackedTransfer, arrivals: [Arrival], missing: [Omission] = [], text: String? = nil
   ) async {
-    let ending: TransferEnding = .received(arrivals, missing: missing, text: text, resource: resource)
-    let status: TransferStatus = transfer.status
-    for path in ending.paths { hook?.add(path, from: status.peer) }
-    notifier.show("Received from \(status.peer.label)", text.map(printable) ?? status.name)
+    let ending: TransferEnding = .received(arrivals, missing: missing, text: text)
+    announce(ending, named: transfer.status.name, from: transfer.status.peer)
     await transfer.end(ending)
+  }
+
+  /// Tells the hook and the desktop what has arrived.
+  func announce(_ ending: TransferEnding, named name: String, from sender: Device) {
+    guard case .received(_, _, let text, _) = ending else { return }
+    if let hook { for path in ending.paths { hook.add(path, from: sender) } }
+    arrivals.add(text.map(printable) ?? name, from: sender, atOnce: text != nil || mode != .continuous)
   }
 
   private func expirePartials() async throws -> HistoryRecord.Outcome {

@@ -4,37 +4,25 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// Takes other Ferries' offers into the inbox, and joins each resumed attempt to the transfer it continues.
+/// Takes other Ferries' offers into the inbox: has each admitted, runs the engine, and reports its items.
 final class NativeReceiver: Sendable {
-  private struct Key: Hashable {
+  /// One offer that is being handled.
+  private struct Attempt {
     let sender: PeerID
-    let resource: ResourceID
+    let items: Set<ResourceID>
+    var isDisplaced: Bool = false
   }
 
-  /// A transfer between two attempts.
-  private struct Parked {
-    let transfer: TrackedTransfer
-    /// Consent covers what was listed, not whatever comes later under the same ID.
-    let listing: Int
-    /// A stream of any length is listed as one empty file.
-    let kind: ResourceOffer.Kind
-  }
-
-  private struct State {
-    /// For each attempt under way, whether a newer one waits to replace it.
-    var running: [Key: Bool] = [:]
-    var parked: [Key: Parked] = [:]
-  }
-
-  /// Keeps the parked transfers in `status`, for as long as the inbox is served.
-  let parking: TaskQueue = TaskQueue()
   private let service: InboxService
   private let store: Store
-  private let state: Watched<State> = Watched(State())
+  private let transfers: TransferRegistry
+  private let interrupted: InterruptedTransfers
+  private let attempts: Watched<[UInt64: Attempt]> = Watched([:])
 
-  init(into service: InboxService, store: Store) {
-    self.service = service
-    self.store = store
+  init(
+    into service: InboxService, store: Store, transfers: TransferRegistry, interrupted: InterruptedTransfers
+  ) {
+    (self.service, self.store, self.transfers, self.interrupted) = (service, store, transfers, interrupted)
   }
 
   /// Handles the offers of one connection until it is over or has lain idle.
@@ -47,157 +35,196 @@ final class NativeReceiver: Sendable {
         try? await open.wait { $0 == 0 }
         connection.close()
       }
-      for await offer in connection.session.offers {
+      for await offer in connection.session.offers(onRecall: recall) {
         open.update { $0 += 1 }
         group.addTask {
-          await self.handle(offer)
+          try? await self.displacingEarlierAttempts(at: offer) { await self.receive(offer) }
           open.update { $0 -= 1 }
         }
       }
     }
   }
 
-  /// A sender may notice a dead link before we do, so a new attempt ends the old one.
-  private func handle(_ offer: ResourceOffer) async {
-    let key: Key = Key(sender: offer.peer.id, resource: offer.id)
-    state.update { if $0.running[key] != nil { $0.running[key] = true } }
-    let turn: Void? = try? await state.claim { state in
-      guard state.running[key] == nil else { return false }
-      state.running[key] = false
-      return true
-    }
-    guard turn != nil else { return }
-    defer { state.update { $0.running[key] = nil } }
-    try? await race(
-      { await self.receive(offer, as: key) }, { try await self.state.wait { $0.running[key] == true } })
+  @Sendable private func recall(from sender: Peer, _ id: ResourceID) async {
+    await service.inbox.discardPartials([id], from: sender)
+    await interrupted.take([id], from: sender.id)[id]?.transfer.end(.cancelled("the sender cancelled it"))
   }
 
-  private func receive(_ offer: ResourceOffer, as key: Key) async {
-    let entries: OfferedEntries = OfferedEntries(offer)
-    let tracked: TrackedTransfer
+  /// A sender may notice a dead link before we do, so a new offer of an item ends the old one.
+  private func displacingEarlierAttempts(
+    at offer: ResourceOffer, _ body: @escaping @Sendable () async -> Void
+  )
+    async throws
+  {
+    let number: UInt64 = .random(in: .min ... .max)
+    let attempt: Attempt = Attempt(sender: offer.peer.id, items: Set(offer.items.lazy.map(\.id)))
+    let rivals: [UInt64] = attempts.update { attempts in
+      let rivals: [UInt64] = attempts.filter {
+        $0.value.sender == attempt.sender && !$0.value.items.isDisjoint(with: attempt.items)
+      }.map(\.key)
+      for rival in rivals { attempts[rival]?.isDisplaced = true }
+      attempts[number] = attempt
+      return rivals
+    }
+    defer { attempts.update { $0[number] = nil } }
+    try await attempts.wait { attempts in rivals.allSatisfy { attempts[$0] == nil } }
+    try await race(body) { try await self.attempts.wait { $0[number]?.isDisplaced == true } }
+  }
+
+  private func receive(_ offer: ResourceOffer) async {
+    let items: [OfferedItem] = service.mode.items(of: offer)
+    guard !items.isEmpty else {
+      return await offer.decline(
+        reason: "it writes to standard output, so it takes one file or stream and no folder")
+    }
+    let earlier: [ResourceID: TrackedTransfer] = await interrupted.continued(by: items, of: offer)
+    let list: TransferList = TransferList(
+      items.map {
+        TransferList.Item(id: $0.id, name: $0.name, total: $0.totalBytes, entryCount: $0.entries.count)
+      },
+      .incoming, peer: store.device(offer.peer), isShared: offer.isShared, continuing: earlier, in: transfers)
+    guard let head = list.head else { return }
     do {
-      tracked = try await admitted(offer, entries: entries, as: key)
-    } catch let refusal as FerryError {
-      return await offer.decline(reason: refusal.message)
+      try await admit(items, of: offer, as: head, isContinued: earlier.count == items.count)
     } catch {
+      for transfer in list.close().values { await transfer.end(.interrupted) }
+      if let refusal = error as? FerryError { return await offer.decline(reason: refusal.message) }
       return await offer.postpone(because: error)
     }
     do {
-      if let turn = service.turn, !tracked.isCancelled {
-        try await untilWithdrawn(offer) { try await turn.take(tracked) }
+      if let turn = service.turn, !head.isCancelled {
+        try await offer.unlessWithdrawn { try await turn.take(head) }
       }
-      try await accept(offer, tracked)
+      try await accept(items, of: offer, as: list, head: head)
     } catch {
-      guard Setback(error).isPassing, !tracked.isCancelled else { return await tracked.end(with: error) }
-      let hasFlowed: Bool = tracked.state.value.status.phase == .active
-      guard !hasFlowed || (offer.kind != .stream && service.mode != .standardOutput) else {
-        return await tracked.fail("it broke off and cannot be resumed: \(error)")
-      }
-      service.turn?.release(tracked)
-      if let error = error as? NearbyError {
-        tracked.wait(because: error.message, topic: error.code.description)
-      }
-      await park(Parked(transfer: tracked, listing: entries.fingerprint, kind: offer.kind), as: key)
+      await conclude(list, of: offer, after: error)
     }
+    service.turn?.releaseUnlessEnded(head)
+    await interrupted.keep(list.close(), among: items, of: offer)
   }
 
-  private func admitted(_ offer: ResourceOffer, entries: OfferedEntries, as key: Key) async throws
-    -> TrackedTransfer
+  private func admit(
+    _ items: [OfferedItem], of offer: ResourceOffer, as head: TrackedTransfer, isContinued: Bool
+  )
+    async throws
   {
-    let isToOutput: Bool = service.mode == .standardOutput
-    if isToOutput, offer.kind == .files, entries.count != 1 || entries[0].kind != .file {
-      throw FerryError(.refused, "it writes to standard output, so it takes one file or stream and no folder")
-    }
-    let earlier: TrackedTransfer? = await unpark(key, for: offer, entries: entries)
-    let incoming: IncomingOffer = IncomingOffer(
-      sender: store.device(offer.peer), name: offer.name, totalBytes: offer.totalBytes, entries: entries,
-      wasAccepted: isToOutput ? false : await service.inbox.hasAccepted(offer))
-    return try await untilWithdrawn(offer) {
-      try await self.service.admission.admit(incoming, continuing: earlier)
-    }
-  }
-
-  private func untilWithdrawn<Result: Sendable>(
-    _ offer: ResourceOffer, _ wait: @escaping @Sendable () async throws -> Result
-  ) async throws -> Result {
-    try await interruptible(wait) {
-      await offer.waitUntilWithdrawn()
-      return NearbyError(.interrupted, "the sender has left")
-    }
-  }
-
-  private func accept(_ offer: ResourceOffer, _ tracked: TrackedTransfer) async throws {
-    guard service.mode != .standardOutput else {
-      try await tracked.attempt { try await offer.accept(transfer: $0, writingTo: Self.writeToOutput) }
-      return await tracked.end(.received([]))
-    }
+    let isWhole: Bool = items.count == offer.items.count
     let sender: Device = store.device(offer.peer)
-    let options: ReceiveOptions = ReceiveOptions(onConflict: service.conflict, trustsSender: sender.isTrusted)
-    let arrival: Arrival = try await tracked.attempt {
-      try await offer.accept(into: service.inbox, options: options, transfer: $0)
+    // The journal matters only to a question, and to whether a lone resumed transfer is announced again.
+    let asksJournal: Bool =
+      !isContinued && service.mode != .standardOutput && (!sender.isTrusted || items.count == 1)
+    let incoming: IncomingOffer = IncomingOffer(
+      sender: sender, name: isWhole ? offer.name : items[0].name,
+      totalBytes: isWhole ? offer.totalBytes : items[0].totalBytes,
+      entries: OfferedEntries(isWhole ? offer.entries.indices : items[0].entries, of: offer),
+      wasAccepted: asksJournal ? await service.inbox.hasAccepted(offer) : isContinued)
+    try await offer.unlessWithdrawn { [service] in
+      try await service.admit(incoming, as: head, whenAsking: offer.tellAsking)
     }
-    // A process killed between the receipt and the announcement announces the repeat instead.
-    if arrival.isRepeat, await store.hasRecorded(resource: offer.versionedID, from: sender.id) {
-      return await tracked.end(.interrupted)
+  }
+
+  private func accept(
+    _ items: [OfferedItem], of offer: ResourceOffer, as list: TransferList, head: TrackedTransfer
+  )
+    async throws
+  {
+    guard service.mode != .standardOutput else {
+      try await head.attempt { try await offer.accept(transfer: $0, writingTo: Self.writeToOutput) }
+      return await list.end([(items[0].id, .received([]))])
     }
-    await service.complete(tracked, arrivals: [arrival], text: arrival.text, resource: offer.versionedID)
+    let options: ReceiveOptions = ReceiveOptions(
+      onConflict: service.conflict, trustsSender: list.peer.isTrusted)
+    let byID: [ResourceID: OfferedItem] = Dictionary(items.lazy.map { ($0.id, $0) }) { first, _ in first }
+    let reports: TaskQueue = TaskQueue(width: 1)
+    let hear: ItemListener<Arrival> = { events in
+      guard events.contains(where: { if case .progress = $0 { false } else { true } }) else { return }
+      reports.add { await self.report(events, about: byID, in: list) }
+    }
+    var failure: (any Error)?
+    do {
+      if offer.isShared {
+        try await list.share(hearing: hear) { transfer, listener in
+          for item in offer.items where byID[item.id] == nil { transfer.postpone(item: item.id) }
+          try await offer.accept(into: service.inbox, options: options, transfer: transfer, report: listener)
+        }
+      } else {
+        try await head.attempt {
+          try await offer.accept(into: self.service.inbox, options: options, transfer: $0, report: hear)
+        }
+      }
+    } catch {
+      failure = error
+    }
+    await reports.finish()
+    if let failure { throw failure }
+  }
+
+  private func report(
+    _ events: [ItemEvent<Arrival>], about items: [ResourceID: OfferedItem], in list: TransferList
+  ) async {
+    let hasRepeats: Bool = events.contains {
+      if case .delivered(_, let arrival) = $0 { arrival.isRepeat } else { false }
+    }
+    let recorded: Set<[UInt8]> = hasRepeats ? await store.recordedArrivals(from: list.peer.id) : []
+    let tracked: [ResourceID: TrackedTransfer] = list.tracked
+    var endings: [(id: ResourceID, ending: TransferEnding)] = []
+    for event in events {
+      switch event {
+      case .progress: break
+      case .delivered(let id, let arrival):
+        guard let item = items[id] else { break }
+        // A process killed between the receipt and the announcement announces the repeat instead.
+        guard !arrival.isRepeat || !recorded.contains(item.versionedID) else {
+          endings.append((id, .interrupted))
+          break
+        }
+        endings.append((id, .received([arrival], text: arrival.text, resource: item.versionedID)))
+        service.announce(endings[endings.count - 1].ending, named: item.name, from: list.peer)
+      case .failed(let id, let error) where Setback(error).isPassing && tracked[id]?.isCancelled != true:
+        tracked[id]?.wait(because: error.message, topic: error.code.description)
+      case .failed(let id, let error):
+        endings.append((id, TransferEnding(error)))
+      }
+    }
+    await list.end(endings)
+  }
+
+  /// Ends the items that `error` is final for. The others wait for their sender to come back.
+  private func conclude(_ list: TransferList, of offer: ResourceOffer, after error: any Error) async {
+    let hasFlowed: Bool = list.head?.state.value.status.phase == .active
+    if !Setback(error).isPassing {
+      await list.end(list.openItems.map { ($0.id, TransferEnding(error)) })
+    } else if hasFlowed, offer.kind == .stream || service.mode == .standardOutput,
+      list.head?.isCancelled != true
+    {
+      await list.end(list.openItems.map { ($0.id, .failed("it broke off and cannot be resumed: \(error)")) })
+    } else if let error = error as? NearbyError {
+      list.wait(because: error.message, topic: error.code.description)
+    }
   }
 
   /// The reader of our output may stall for ever, and must not keep Ctrl-C from working.
   @Sendable private static func writeToOutput(_ data: Data) async throws {
     try await abandoningOnCancel { try data.withUnsafeBytes { try StandardStream.output.write($0) } }
   }
+}
 
-  /// Keeps a transfer in `status` for a while, where it can be paused or cancelled before its sender is back.
-  private func park(_ parked: Parked, as key: Key) async {
-    let transfer: TrackedTransfer = parked.transfer
-    let isKept: Bool = state.update { state in
-      guard state.parked.count < KitLimits.interruptedTransfers else { return false }
-      state.parked[key] = parked
-      return true
+extension InboxService.Mode {
+  /// A command that ends after one transfer takes one item, and leaves the others to be offered again.
+  fileprivate func items(of offer: ResourceOffer) -> [OfferedItem] {
+    guard self != .continuous else { return offer.items }
+    let first: OfferedItem? = offer.items.first {
+      self == .once || ($0.entries.count == 1 && offer.entries[$0.entries.lowerBound].kind == .file)
     }
-    guard isKept else { return await transfer.end(.interrupted) }
-    parking.add { [state] in
-      let taken: Void? = try? await alongside {
-        // It stays parked, so that the sender hears of it when it returns.
-        try await transfer.waitUntilCancelled()
-        await transfer.endCancelled("cancelled")
-      } do: {
-        try await within(KitLimits.interruptedTime) {
-          try await state.wait { $0.parked[key]?.transfer !== transfer }
-        }
-      }
-      guard taken == nil else { return }
-      state.update { if $0.parked[key]?.transfer === transfer { $0.parked[key] = nil } }
-      await transfer.end(.interrupted)
-    }
-  }
-
-  /// The parked transfer that `offer` continues. One that was cancelled counts, so that its sender is told.
-  private func unpark(_ key: Key, for offer: ResourceOffer, entries: OfferedEntries) async -> TrackedTransfer?
-  {
-    guard let parked = state.update({ $0.parked.removeValue(forKey: key) }) else { return nil }
-    let isSame: Bool = parked.kind == offer.kind && parked.listing == entries.fingerprint
-    if isSame || parked.transfer.isCancelled { return parked.transfer }
-    await parked.transfer.end(.interrupted)
-    return nil
+    return first.map { [$0] } ?? []
   }
 }
 
-extension OfferedEntries {
-  fileprivate init(_ offer: ResourceOffer) {
-    let entries: ResourceEntries = offer.entries
-    self.init(count: entries.count) { position in
-      let entry: ResourceEntries.Entry = entries[position]
-      let kind: OfferedEntry.Kind = entry.kind == .folder ? .folder : entry.kind == .link ? .link : .file
-      return OfferedEntry(path: entry.path, size: entry.size, kind: kind)
+extension ResourceOffer {
+  fileprivate func unlessWithdrawn(_ wait: @escaping @Sendable () async throws -> Void) async throws {
+    try await interruptible(wait) {
+      await waitUntilWithdrawn()
+      return NearbyError(.interrupted, "the sender has left")
     }
-  }
-
-  /// Keyed at random for each process, so a sender cannot make two lists agree.
-  fileprivate var fingerprint: Int {
-    var hasher: Hasher = Hasher()
-    for entry in self { hasher.combine(entry) }
-    return hasher.finalize()
   }
 }

@@ -14,7 +14,9 @@ final class SingleTurn: Sendable {
   }
 
   /// For a transfer that broke off and may never come back.
-  func release(_ transfer: TrackedTransfer) { holder.update { if $0 === transfer { $0 = nil } } }
+  func releaseUnlessEnded(_ transfer: TrackedTransfer) {
+    if transfer.state.value.ending?.outcome == nil { holder.update { if $0 === transfer { $0 = nil } } }
+  }
 
   /// Waits until a transfer has ended in its turn.
   func outcome() async throws -> HistoryRecord.Outcome {
@@ -24,7 +26,7 @@ final class SingleTurn: Sendable {
         { try await transfer.state.wait(until: \.isOver) },
         { try await self.holder.wait { $0 !== transfer } })
       if holder.value === transfer, let outcome = transfer.state.value.ending?.outcome { return outcome }
-      release(transfer)
+      releaseUnlessEnded(transfer)
     }
   }
 }

@@ -13,7 +13,7 @@ struct DirectSend: Sendable {
   let makePairing: @Sendable () -> Pairing?
   let patience: Duration
   let report: @Sendable (Event) -> Void
-  let makeTransfer: @Sendable (Resource, Destination) -> OutgoingTransfer
+  let makeTransfer: @Sendable ([Resource], Destination, OutgoingTransfer.Attendance) -> OutgoingTransfer
 
   /// Reports each outcome as an event. Throws only if nothing could be attempted, or the task is cancelled.
   func send(_ payload: Payload, to peers: [PeerQuery]) async throws -> ExitStatus {
@@ -25,7 +25,9 @@ struct DirectSend: Sendable {
       return try await send(to: peers) { try await send(resource, from: source, to: $1) }
     case .text(let text):
       let resource: Resource = try await Resource.text(text).scanned()
-      return try await send(to: peers) { try await transfer(of: resource, to: $1).run() }
+      return try await send(to: peers) {
+        try await makeTransfer([resource], $1, .init(patience: patience)).run()
+      }
     case .stream(let input, let name):
       let stream: SharedStream = SharedStream(readers: peers.count) {
         try await input.read(atMost: Self.streamPieceBytes)
@@ -34,9 +36,9 @@ struct DirectSend: Sendable {
         to: peers, afterEach: { stream.reader($0).leave() },
         { number, destination in
           let reader: SharedStream.Reader = stream.reader(number)
-          var transfer: OutgoingTransfer = transfer(of: Resource.bytes(reader, named: name), to: destination)
-          transfer.canRepeat = { !reader.hasBegun }
-          return try await transfer.run()
+          let attendance: OutgoingTransfer.Attendance = .init(
+            patience: patience, canRepeat: { !reader.hasBegun })
+          return try await makeTransfer([.bytes(reader, named: name)], destination, attendance).run()
         })
     }
   }
@@ -78,12 +80,6 @@ struct DirectSend: Sendable {
     return destination
   }
 
-  private func transfer(of resource: Resource, to destination: Destination) -> OutgoingTransfer {
-    var transfer: OutgoingTransfer = makeTransfer(resource, destination)
-    transfer.patience = patience
-    return transfer
-  }
-
   /// Until it is over, the same command run again offers the same ID, and so resumes.
   private func send(_ scanned: Resource, from source: PathSource, to destination: Destination) async throws
     -> Receipt
@@ -93,8 +89,8 @@ struct DirectSend: Sendable {
     }
     var resource: Resource = scanned
     resource.id = seed.map { ResourceID(derivedFrom: $0) } ?? ResourceID()
-    var transfer: OutgoingTransfer = transfer(of: resource, to: destination)
-    transfer.rescan = { try await source.scan(after: $0) }
+    let transfer: OutgoingTransfer = makeTransfer(
+      [resource], destination, .init(patience: patience, rescan: { try await source.scan(after: $0) }))
     let outcome: Result<Receipt, any Error>
     do {
       outcome = .success(try await transfer.run())

@@ -14,27 +14,62 @@ package final class TrackedTransfer: Sendable {
     /// Whether that ending has been recorded and reported.
     var isOver: Bool = false
     fileprivate var cancellationReason: String?
+    fileprivate var isPostponed: Bool = false
+    fileprivate var isPausedByPeer: Bool = false
+    fileprivate var onSteering: (@Sendable (TrackedTransfer) -> Void)?
     fileprivate var wasAnnounced: Bool = false
     fileprivate var meter: RateMeter = RateMeter()
     fileprivate var lastReport: ContinuousClock.Instant = .now
     fileprivate var waitTopic: String?
   }
 
+  static let awaitingConsent: String = "waiting to be accepted"
+
   let state: Watched<State>
   /// Whether it is paused or cancelled is kept here alone, where the engine sees it too.
   private let control: Transfer = Transfer()
   private let registry: TransferRegistry
 
-  init(_ status: TransferStatus, in registry: TransferRegistry) {
+  init(_ status: TransferStatus, isPaused: Bool, in registry: TransferRegistry) {
     state = Watched(State(status: status))
     self.registry = registry
+    if isPaused { control.pause() }
   }
 
   package var status: TransferStatus { shown(state.value) }
   package var isPaused: Bool { control.isPaused }
   package var isCancelled: Bool { control.isCancelled }
 
+  /// Whether it is cancelled or postponed, and so is to leave the offer that it is in.
+  package var isWithdrawn: Bool { withdrawal != nil }
+
+  var withdrawal: NearbyError? {
+    let state: State = state.value
+    if let reason = state.cancellationReason { return NearbyError(.cancelled, reason) }
+    return state.isPostponed ? Self.postponement : nil
+  }
+
+  private static let postponement: NearbyError = NearbyError(.interrupted, "it was put off until later")
+
   // MARK: Reporting
+
+  func announceOffer() { change { .offer($0.status) } }
+
+  /// Lets the rate show a stall.
+  func measureAgain() {
+    let status: TransferStatus = status
+    if status.phase == .active {
+      advance(to: control.progress.hasStarted ? control.progress.bytes : status.bytes)
+    }
+  }
+
+  func notePeerPause(_ isPaused: Bool) {
+    change { state in
+      guard exchange(&state.isPausedByPeer, with: isPaused) != isPaused, !self.isPaused else { return nil }
+      state.meter = RateMeter()
+      return isPaused ? .paused(shown(state)) : .resumed(shown(state))
+    }
+  }
 
   /// Records progress, and reports it a few times a second.
   package func advance(to bytes: Int64) {
@@ -78,26 +113,29 @@ package final class TrackedTransfer: Sendable {
     }
   }
 
-  /// Runs one attempt of the engine, and reports its progress.
-  func attempt<Result>(_ body: (Transfer) async throws -> Result) async rethrows -> Result {
+  /// Runs one attempt of the engine for this transfer alone, and reports its progress.
+  func attempt<Result: Sendable>(_ body: @escaping @Sendable (Transfer) async throws -> Result) async throws
+    -> Result
+  {
     control.beginAttempt()
     defer { if control.progress.hasStarted { advance(to: control.progress.bytes) } }
-    return try await alongside { [self] in
-      for await _ in control.updates { break }
-      // Sampling, unlike following the updates, also shows a stall.
-      while control.progress.hasStarted {
-        advance(to: control.progress.bytes)
-        try await Task.sleep(for: KitLimits.progressInterval)
-        try await control.waitWhilePaused()
+    return try await interruptible { [self] in
+      try await control.mirroring(to: { [self] }) { try await body(control) }
+    } by: { [self] in
+      try await alongside {
+        for await progress in self.control.updates { return self.advance(to: progress.bytes) }
+      } do: {
+        try await state.wait(until: \.isPostponed)
       }
-    } do: {
-      try await body(control)
+      return Self.postponement
     }
   }
 
   private func shown(_ state: State) -> TransferStatus {
     var shown: TransferStatus = state.status
-    if isPaused { (shown.phase, shown.reason, shown.bytesPerSecond) = (.paused, nil, nil) }
+    guard isPaused || state.isPausedByPeer, shown.phase != .offered else { return shown }
+    (shown.phase, shown.bytesPerSecond) = (.paused, nil)
+    shown.reason = isPaused ? nil : "paused on the other device"
     return shown
   }
 
@@ -110,19 +148,13 @@ package final class TrackedTransfer: Sendable {
 
   @Sendable package func waitUntilCancelled() async throws { try await control.waitUntilCancelled() }
 
-  /// Runs `body`, and throws `NearbyError.Code.cancelled` if the user cancels the transfer meanwhile.
-  package func unlessCancelled<Result: Sendable>(_ body: @escaping @Sendable () async throws -> Result)
-    async throws -> Result
-  {
-    try await control.unlessCancelled(isWhole: false, body)
-  }
-
   /// Whether the command applied.
   @discardableResult
   func steer(_ steering: Steering, reason: String = "cancelled on this device") -> Bool {
     var applies: Bool = false
     change { state in
-      applies = !isCancelled && steering.applies(to: shown(state))
+      applies =
+        !isCancelled && (!state.isPostponed || steering == .cancel) && steering.applies(to: shown(state))
       guard applies else { return nil }
       switch steering {
       case .accept, .decline: state.consent = steering == .accept ? .accept : .decline
@@ -136,7 +168,21 @@ package final class TrackedTransfer: Sendable {
       }
       return nil
     }
+    if applies, steering != .accept, steering != .decline { state.value.onSteering?(self) }
     return applies
+  }
+
+  /// Stops the attempt under way, and keeps what has arrived.
+  func postpone() {
+    state.update { state in
+      state.isPostponed = true
+      return state.onSteering
+    }?(self)
+  }
+
+  /// `handler` hears of each pause, resumption and withdrawal.
+  func whenSteered(_ handler: @escaping @Sendable (TrackedTransfer) -> Void) {
+    state.update { $0.onSteering = handler }
   }
 
   // MARK: Ending
@@ -145,10 +191,6 @@ package final class TrackedTransfer: Sendable {
   package func endCancelled(_ reason: String) async { await end(.cancelled(reason)) }
   /// For a download, which has no receipt.
   package func endDelivered() async { await end(.delivered(Receipt(bytes: status.bytes))) }
-
-  func end(with error: any Error) async {
-    await end(isCancelled ? .cancelled("\(error)") : TransferEnding(error))
-  }
 
   /// Only the first call counts.
   func end(_ ending: TransferEnding) async {
@@ -176,8 +218,9 @@ extension Steering {
     switch self {
     case .accept, .decline: transfer.phase == .offered
     case .cancel: true
-    case .pause: transfer.phase == .active || transfer.phase == .waiting
-    case .resume: transfer.phase == .paused
+    // A pause with a reason is the other device's.
+    case .pause: transfer.phase != .offered && (transfer.phase != .paused || transfer.reason != nil)
+    case .resume: transfer.phase == .paused && transfer.reason == nil
     }
   }
 }

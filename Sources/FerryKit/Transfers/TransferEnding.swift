@@ -18,7 +18,7 @@ enum TransferEnding: Sendable {
     self =
       switch (error as? NearbyError)?.code {
       case .cancelled?: .cancelled("\(error)")
-      case _ where error is CancellationError || Task.isCancelled: .interrupted
+      case _ where error is CancellationError: .interrupted
       case .declined?: .declined("\(error)")
       default: .failed("\(error)")
       }

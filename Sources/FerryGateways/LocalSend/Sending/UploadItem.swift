@@ -77,7 +77,7 @@ struct UploadItem: Sendable {
   /// Whether `error` concerns this item alone, and leaves the session fit for the others.
   func isOwn(_ error: NearbyError) -> Bool {
     [.sourceChanged, .sourceUnreadable].contains(error.code)
-      || error.code == .cancelled && transfer.isCancelled
+      || error.code == .cancelled && transfer.isWithdrawn
   }
 
   func showProgress() { transfer.advance(to: delivered.bytes) }
@@ -96,6 +96,6 @@ struct UploadItem: Sendable {
   }
 
   private func checkNotCancelled() throws {
-    if transfer.isCancelled { throw NearbyError(.cancelled, "cancelled") }
+    if transfer.isWithdrawn { throw NearbyError(.cancelled, "cancelled") }
   }
 }
