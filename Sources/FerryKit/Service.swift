@@ -15,7 +15,9 @@ package final class Service: Sendable {
   package let transfers: TransferRegistry
   package let directory: PeerDirectory
   package let presence: Presence
+  let queues: QueueMonitor
   let connections: Connections
+
   let prompter: (any Prompter)?
   let notifier: DesktopNotifier
   let pairingRequests: PairingRequests
@@ -34,6 +36,7 @@ package final class Service: Sendable {
     self.events = events
     self.prompter = prompter.map { AnnouncingPrompter(base: $0, events: events) }
     transfers = TransferRegistry(store: home.store, report: events.report)
+    queues = QueueMonitor(transfers: transfers, roles: roles, events: events)
     directory = PeerDirectory(
       node: node, others: transports, store: home.store, tasks: tasks, report: events.report)
     presence = Presence(node: node, isHidden: home.settings.hidden, report: events.report)
@@ -48,11 +51,11 @@ package final class Service: Sendable {
 
   /// Runs `body` with a service. Cancelling the task stops it and leaves its transfers resumable.
   ///
-  /// `report` gets the events in order, on a thread that may block, and has had them all when this returns.
+  /// `report` gets the events in order and in groups, on a thread that may block, and has had them all when this returns.
   /// `prompter` is nil when there is nobody to ask.
   package static func run<Result>(
     _ home: Home, transports: [any Transport] = [], prompter: (any Prompter)? = nil,
-    report: @escaping @Sendable (Event) -> Void, _ body: (Service) async throws -> Result
+    report: @escaping @Sendable ([Event]) -> Void, _ body: (Service) async throws -> Result
   ) async throws -> Result {
     let configuration: Node.Configuration = home.nodeConfiguration(service: try ServiceType(serviceType))
     let events: EventFeed = EventFeed()
@@ -61,6 +64,7 @@ package final class Service: Sendable {
         let service: Service = Service(
           home, node: node, transports: transports, prompter: prompter, events: events)
         defer { service.controlSocket.value?.remove() }
+        service.tasks.add(service.queues.run)
         return try await service.tasks.stopping { try await body(service) }
       }
     }
@@ -75,7 +79,7 @@ package final class Service: Sendable {
     self.roles.set(roles)
     await openControlSocket()
     report(.ready(status))
-    if roles.contains(where: { $0 is any Backlog }) { directory.browse(.native) }
+    if roles.backlog != nil { directory.browse(.native) }
     tasks.add { try? await self.transfers.releaseMemoryWhenIdle() }
     tasks.add(notifier.run)
     try await withThrowingTaskGroup(of: Void.self) { group in
@@ -94,6 +98,20 @@ package final class Service: Sendable {
       report: events.report,
       makeTransfer: transfer
     ).send(payload, to: peers)
+  }
+
+  /// Records the sends for whichever command watches the outbox, now or later. Returns the devices.
+  package func queue(_ paths: [LocalPath], named name: String?, to peers: [PeerQuery]) async throws
+    -> [Device]
+  {
+    var destinations: [Destination] = []
+    for peer in peers {
+      let found: Destination = try await resolver.resolve(peer, timeout: min(patience, KitLimits.lookUpTime))
+      if !destinations.contains(where: { $0.device.id == found.device.id }) { destinations.append(found) }
+    }
+    try await SendQueue(home) { self.report(.warning($0)) }.add(paths, named: name, to: destinations)
+    await ControlClient(home).announceDeviceChange()
+    return destinations.map(\.device)
   }
 
   /// Makes this device and another trust each other, once both users have confirmed one code.

@@ -12,9 +12,19 @@ package protocol ServiceRole: Sendable {
 
 /// A role that holds items which are not yet transfers.
 package protocol Backlog: ServiceRole {
-  var items: [BacklogItem] { get async }
-  /// Tries a held item again.
-  func retry(_ id: String) async
-  /// Holds a waiting item.
-  func cancel(_ id: String) async
+  /// For each device that has had items.
+  var totals: [QueueTotals] { get }
+  /// Whether a pause of everything is in force.
+  var isPaused: Bool { get }
+  func waitForTotals(otherThan old: [QueueTotals]) async throws
+  /// What is not in flight, held items first.
+  func backlog(limit: Int) -> (items: [BacklogItem], omitted: Int)
+  /// Returns the names of the items that it applied to.
+  func steer(_ command: QueueCommand, _ selection: QueueSelection) async -> [String]
+  /// Takes up what `ferry send --queue` has recorded.
+  func reload() async
+}
+
+extension [any ServiceRole] {
+  var backlog: (any Backlog)? { lazy.compactMap { $0 as? any Backlog }.first }
 }

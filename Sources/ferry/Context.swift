@@ -33,9 +33,9 @@ struct Context: Sendable {
     seesOtherApps: Bool = true, observe: @escaping @Sendable (Event) -> Void = { _ in },
     _ body: (Service) async throws -> Outcome
   ) async throws -> Outcome {
-    let report: @Sendable (Event) -> Void = { event in
-      console.report(event, dialog: dialog)
-      observe(event)
+    let report: @Sendable ([Event]) -> Void = { events in
+      console.report(events, dialog: dialog)
+      events.forEach(observe)
     }
     let home: Home = try await home()
     return try await Service.run(

@@ -1,6 +1,7 @@
+import FerryHome
+import FerryTestSupport
 import Foundation
 import NearbyPlatform
-import FerryTestSupport
 import Testing
 
 @testable import FerryKit
@@ -52,6 +53,30 @@ struct ControlTests {
     }
   }
 
+  @Test func aFollowerOfTheFirstReleaseIsSentNoQueues() async throws {
+    let bob = try await LoopbackDevice("bob")
+    try await bob.command { service in
+      try await alongside {
+        try await service.serve([try await InboxService(service)])
+      } do: {
+        try await bob.waitForEvent("ready")
+        let line = try #require(try await ControlEndpoint.all(in: bob.home).first?.connect())
+        try await line.send(.follow(withQueues: nil))
+        let queue = QueueStatus(process: 1, direction: .incoming, peer: .init(id: bob.id, name: "x"))
+        try await alongside {
+          while true {
+            [.queue(queue), .queueEnded(queue), .notice("")].forEach(service.report)
+            try await Task.sleep(for: .milliseconds(5))
+          }
+        } do: {
+          for _ in 0..<3 {
+            guard case .event(.notice)? = try await line.receive() else { throw TestFailure("not a notice") }
+          }
+        }
+      }
+    }
+  }
+
   @Test func withNothingRunningStatusListsTheOutboxAndSteeringSaysWhatToDo() async throws {
     let bob = try await LoopbackDevice("bob")
     try bob.folder.write("Outbox/loose", "x")
@@ -67,11 +92,11 @@ struct ControlTests {
       async let one = alice.send(try alice.folder.write("one.txt", "1"), to: bob.target)
       async let two = alice.send(try alice.folder.write("two.txt", "2"), to: bob.target)
       let offers = try await bob.waitForOffers(2)
-      let error = try await failure { try await bob.control.steer(.accept, .only) }
+      let error = try await failure { try await bob.control.steer(.accept, .names([])) }
       #expect(error.status == .usage && offers.allSatisfy { error.message.contains($0.id) })
-      #expect(try await bob.control.steer(.decline, .one("ONE.txt")) == ["one.txt"])
+      #expect(try await bob.control.steer(.decline, .names(["ONE.txt"])) == ["one.txt"])
       #expect(try await one == .refused)
-      #expect(try await bob.control.steer(.accept, .only) == ["two.txt"])
+      #expect(try await bob.control.steer(.accept, .names([])) == ["two.txt"])
       #expect(try await two == .done)
     }
   }

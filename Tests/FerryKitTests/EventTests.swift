@@ -28,6 +28,26 @@ struct EventTests {
     #expect(lines.allSatisfy { printable($0) == $0 })
   }
 
+  @Test func aQueueIsReportedWhileItChangesAndEndsAfterAQuietMoment() {
+    var tracker = QueueTracker()
+    let start = ContinuousClock.now
+    var queue = QueueStatus(process: 1, direction: .outgoing, peer: transfer.peer)
+    func step(_ done: Int?, at milliseconds: Int) -> [String] {
+      (queue.items, queue.itemsDone, queue.bytes) = (4, done ?? 0, Int64(done ?? 0) * 1000)
+      return tracker.events(
+        for: done == nil ? [] : [queue], endings: [], at: start + .milliseconds(milliseconds)
+      ).map {
+        guard case .queue(let status) = $0 else { return "ended" }
+        return "\(status.itemsDone)/\(status.items) \(status.phase) \(status.bytesPerSecond ?? 0)"
+      }
+    }
+    #expect(step(0, at: 0) == ["0/4 waiting 0"] && step(0, at: 200) == [] && tracker.isAtRest)
+    #expect(step(1, at: 400) == ["1/4 active 0"] && step(2, at: 600) == ["2/4 active 5000"])
+    // The rest is cancelled.
+    #expect(step(nil, at: 800) == ["2/2 active 5000"] && !tracker.isAtRest)
+    #expect(step(nil, at: 1400) == [] && step(nil, at: 1600) == ["ended"] && tracker.isAtRest)
+  }
+
   @Test func theRateForgetsAnEarlierSpeed() {
     var meter = RateMeter()
     let start = ContinuousClock.now
@@ -44,10 +64,10 @@ struct EventTests {
     let heard = Watched<[String: Int]>([:])
     for _ in 0..<KitLimits.queuedEvents { queue.add(.progress(transfer)) }
     for _ in 0..<KitLimits.queuedEvents { queue.add(.notice("")) }
-    try await queue.reading { event in
+    try await queue.reading { events in
       heard.update {
-        if case .progress = event { $0["progress", default: 0] += 1 }
-        if case .warning(let message) = event { $0[String(message.prefix(21))] = 1 }
+        for case .progress in events { $0["progress", default: 0] += 1 }
+        for case .warning(let message) in events { $0[String(message.prefix(21))] = 1 }
       }
     } during: {
     }

@@ -50,9 +50,9 @@ final class LoopbackDevice: Sendable {
     prompter: (any Prompter)? = nil, transports: [any Transport] = [],
     _ body: (Service) async throws -> Result
   ) async throws -> Result {
-    let report: @Sendable (Event) -> Void = { [self] event in
-      if case .ready(let status) = event, let number = status.port { port.set(number) }
-      log.update { $0.append(event) }
+    let report: @Sendable ([Event]) -> Void = { [self] events in
+      for case .ready(let status) in events { status.port.map(port.set) }
+      log.update { $0 += events }
     }
     return try await Service.run(home, transports: transports, prompter: prompter, report: report, body)
   }

@@ -13,6 +13,7 @@ extension Parser {
     "control-request",
     samples: lines(
       #"{"status":{}}"#, #"{"steer":{"steering":"pause","transfer":"60631e"}}"#,
+      #"{"steerQueue":{"action":"first","selection":{"names":{"_0":["*.jpg"]}}}}"#,
       #"{"visibility":{"isVisible":true}}"#, #"{"attendPairing":{"request":"0a"}}"#)
   ) { _ = try ControlLine<ControlRequest, ControlReply>.message(in: Data($0)) }
 

@@ -1,5 +1,5 @@
 extension Event {
-  /// The `--json` form: one object, except that `received` has one for each path.
+  /// The `--json` form: one object, except that `received` has one for each path, and `queueEnded` none.
   package var jsonLines: [JSONObject] {
     switch self {
     case .ready(let service): return [["event": "ready"] + service.json]
@@ -28,6 +28,8 @@ extension Event {
     case .interrupted(let transfer): return [Self.result("interrupted", transfer, [:])]
     case .failed(let transfer?, let reason): return [Self.result("failed", transfer, ["reason": reason])]
     case .failed(nil, let reason): return [["event": "failed", "reason": reason]]
+    case .queue(let queue): return [["event": "queue"] + queue.json]
+    case .queueEnded: return []
     case .pairingRequested(let device): return [["event": "pairing-request"] + device.json]
     case .pairingCode(let device, let code): return [["event": "pairing-code", "code": code] + device.json]
     case .paired(let device): return [["event": "paired"] + device.json]
@@ -75,6 +77,15 @@ extension TransferStatus {
   }
 }
 
+extension QueueStatus {
+  package var json: JSONObject {
+    peer.peerJSON + [
+      "direction": direction.rawValue, "items": items, "itemsDone": itemsDone, "bytes": bytes, "total": total,
+      "rate": bytesPerSecond, "state": phase.rawValue, "reason": reason,
+    ]
+  }
+}
+
 extension OfferedEntry {
   package var json: JSONObject { ["path": path, "size": size, "kind": kind.rawValue] }
 }
@@ -102,6 +113,7 @@ extension StatusReport {
       "event": "status", "running": !services.isEmpty, "services": services.map(\.json),
       "transfers": transfers.map(\.json), "outbox": backlog.map(\.json), "outboxOmitted": backlogOmitted,
       "pairingRequests": pairingRequests.map(\.json), "unfinished": unfinished,
+      "queues": (queues ?? []).map(\.json), "paused": isPaused == true,
     ]
   }
 }

@@ -32,6 +32,11 @@ package enum Event: Sendable, Codable {
   /// Without a transfer if the failure came before there was one.
   case failed(TransferStatus?, reason: String)
 
+  /// The sum of one device's items, if they are several.
+  case queue(QueueStatus)
+  /// Nothing more has joined that queue for a moment, and each of its items has had its last event.
+  case queueEnded(QueueStatus)
+
   /// A device asks to pair, and waits for `ferry pair` to be run here.
   case pairingRequested(Device)
   /// Only while the user is asked to compare it.

@@ -31,6 +31,8 @@ package struct BacklogItem: Hashable, Sendable, Codable {
     case held
   }
 
+  package static let pausedReason: String = "paused"
+
   package let id: String
   /// Printable, relative to the outbox.
   package let name: String
@@ -38,6 +40,8 @@ package struct BacklogItem: Hashable, Sendable, Codable {
   package let reason: String
   /// The name of the device it is for, if that is known.
   package let peer: String?
+
+  package var isPaused: Bool { state == .waiting && reason == Self.pausedReason }
 
   package init(id: String, name: String, state: State, reason: String, peer: String? = nil) {
     self.id = id
@@ -65,6 +69,10 @@ package struct StatusReport: Sendable, Codable {
   package var backlogOmitted: Int = 0
   package var pairingRequests: [Device] = []
   package var unfinishedSends: [UnfinishedSend] = []
+  /// Those that are not done. Nil from a command of the first release, which steers one ID at a time.
+  package var queues: [QueueStatus]?
+  /// Whether `pause --all` is in force.
+  package var isPaused: Bool?
 
   package init() {}
 }

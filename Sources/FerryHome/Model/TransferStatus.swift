@@ -42,15 +42,6 @@ package struct TransferStatus: Hashable, Sendable, Codable {
 /// What a user may tell a running service to do with a transfer.
 package enum Steering: String, Sendable, Codable, CaseIterable { case accept, decline, cancel, pause, resume }
 
-/// Which transfers a steering command means.
-package enum Selection: Hashable, Sendable, Codable {
-  /// By ID or by name.
-  case one(String)
-  case all
-  /// No operand was given: the one transfer that the command can apply to.
-  case only
-}
-
 /// One line in the list of what an offer holds.
 package struct OfferedEntry: Hashable, Sendable, Codable {
   package enum Kind: String, Sendable, Codable { case file, folder, link }

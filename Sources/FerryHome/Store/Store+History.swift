@@ -1,14 +1,17 @@
 import NearbyPlatform
 
 extension Store {
-  /// The newest records, newest first.
-  package func history(limit: Int) async throws -> [HistoryRecord] {
+  /// The newest records, newest first. `onlyFailed` leaves out what arrived whole.
+  package func history(limit: Int, onlyFailed: Bool = false, with device: DeviceID? = nil) async throws
+    -> [HistoryRecord]
+  {
     let rows: [Database.Row] = try await onBlockingThreads {
       try database.query(
         """
         SELECT kind, id, peer, standing, NULL, NULL, time, direction, name, bytes, outcome, detail
-        FROM history ORDER BY number DESC LIMIT ?
-        """, max(limit, 0))
+        FROM history WHERE NOT (? AND outcome IN ('delivered', 'received')) AND id = coalesce(?, id)
+        ORDER BY number DESC LIMIT ?
+        """, onlyFailed, device?.text, max(limit, 0))
     }
     return rows.compactMap { row in
       guard let peer = Device(row), let direction = row.text(7).flatMap(TransferStatus.Direction.init),
@@ -18,6 +21,16 @@ extension Store {
         time: row.integer(6) ?? 0, direction: direction, peer: peer, name: row.text(8) ?? "",
         bytes: row.integer(9) ?? 0, outcome: outcome, detail: row.text(11))
     }
+  }
+
+  /// The known device that `text` names, or else one that only the history remembers.
+  package func findInHistory(_ text: String) async throws -> Device {
+    let rows: [Database.Row] = try await onBlockingThreads {
+      try database.query("SELECT kind, id, peer, standing, NULL, NULL, max(number) FROM history GROUP BY id")
+    }
+    return try devices.one(matching: trimmed(text)) ?? rows.compactMap(Device.init).one(
+      matching: trimmed(text))
+      ?? find(text)
   }
 
   /// Adds records and drops the oldest beyond `bound`. No promise rests on history, so it is not flushed.

@@ -27,6 +27,17 @@ extension Store {
     }
   }
 
+  /// Running the same command again then starts a new transfer.
+  package func forget(_ sends: [UnfinishedSend]) async throws {
+    try await onBlockingThreads {
+      try database.transaction { connection in
+        for send in sends {
+          try connection.execute("DELETE FROM sends WHERE name = ? AND id = ?", send.name, send.peer.id.text)
+        }
+      }
+    }
+  }
+
   package func unfinishedSends() async throws -> [UnfinishedSend] {
     let rows: [Database.Row] = try await onBlockingThreads {
       try database.query("SELECT kind, id, peer, 'stranger', NULL, NULL, name FROM sends ORDER BY number")

@@ -3,6 +3,8 @@ import NearbyPlatform
 
 /// Sees and steers every running command of one home.
 package struct ControlClient: Sendable {
+  private typealias Answer = (endpoint: ControlEndpoint, replies: [ControlReply])
+
   /// A stopped process finds the message when it goes on, so there is no need to wait for it.
   private static let announcementTime: Duration = .seconds(2)
 
@@ -10,41 +12,23 @@ package struct ControlClient: Sendable {
 
   package init(_ home: Home) { self.home = home }
 
-  /// With nothing running, it still lists what lies in the outbox and which sends can be resumed.
-  package func status() async throws -> StatusReport {
-    var report: StatusReport = StatusReport()
-    for case .status(let part) in try await askAll(.status) {
-      report.services += part.services
-      report.transfers += part.transfers
-      report.backlog += part.backlog
-      report.backlogOmitted += part.backlogOmitted
-      report.pairingRequests += part.pairingRequests
-    }
-    report.services.sort { $0.process < $1.process }
-    if !report.services.contains(where: { $0.outbox != nil }) { report.list(await unwatchedOutbox()) }
-    let running: [TransferStatus] = report.transfers
-    report.unfinishedSends = try await home.store.unfinishedSends().filter { send in
-      !running.contains { $0.direction == .outgoing && $0.name == send.name && $0.peer.id == send.peer.id }
+  /// With nothing running, it still lists what lies in the outbox, what is queued and which sends can be resumed.
+  package func status(listingAll: Bool = false, warn: (@Sendable (String) -> Void)? = nil) async throws
+    -> StatusReport
+  {
+    var report: StatusReport = try await whole(of: parts(listingAll: listingAll))
+    if !report.services.contains(where: { $0.outbox != nil }) {
+      let unwatched: UnwatchedOutbox = await UnwatchedOutbox(home, warn: warn)
+      report.backlog += unwatched.rows(limit: listingAll ? .max : KitLimits.listedBacklog)
+      report.backlogOmitted += unwatched.count - report.backlog.count
     }
     return report
   }
 
-  /// Passes on events until cancelled, or until the commands that are running now have all stopped.
-  package func follow(_ report: @escaping @Sendable (Event) -> Void) async throws {
-    try await withThrowingDiscardingTaskGroup { group in
-      for endpoint in try await ControlEndpoint.all(in: home) {
-        group.addTask {
-          try await endpoint.converse(.follow) { reply, _ in
-            if case .event(let event) = reply { report(event) }
-          }
-        }
-      }
-    }
-  }
-
   /// Passes on the whole list of a waiting offer, given by ID or name, a page at a time.
   package func entries(of transfer: String, _ page: ([OfferedEntry]) -> Void) async throws {
-    let id: String = try await status().choose(for: .accept, named: transfer)
+    let offers: CandidateList = CandidateList(in: try await whole(of: parts()), for: .accept)
+    guard let id = try offers.choose(transfer)?.id else { throw offers.complaint(about: transfer) }
     var isWhole: Bool = false
     for endpoint in try await ControlEndpoint.all(in: home) where !isWhole {
       try await endpoint.converse(.entries(transfer: id)) { reply, _ in
@@ -54,115 +38,105 @@ package struct ControlClient: Sendable {
     guard isWhole else { throw FerryError(.failed, "the offer is no longer waiting.") }
   }
 
-  /// Returns the names of what it acted on, which for `.all` may be none.
+  /// Returns the names of what it acted on, which for a whole queue may be none. No names mean the only candidate.
+  ///
+  /// `missed` is told of the words that meant nothing, if some other did.
   @discardableResult
-  package func steer(_ steering: Steering, _ selection: Selection) async throws -> [String] {
-    let report: StatusReport = try await status()
-    guard !report.services.isEmpty else { throw Self.nothingRuns }
-    let id: String? =
-      switch selection {
-      case .all: nil
-      case .one(let text): try report.choose(for: steering, named: text)
-      case .only: try report.choose(for: steering, named: nil)
-      }
-    let names: [String] = try await names(from: .steer(steering: steering, transfer: id))
-    guard id == nil || !names.isEmpty else {
-      throw FerryError(.failed, "that transfer has just ended or changed.")
+  package func steer(
+    _ action: SteeringAction, _ selection: QueueSelection, missed: (FerryError) -> Void = { _ in }
+  )
+    async throws -> [String]
+  {
+    let parts: [(ControlEndpoint, StatusReport)] = try await parts()
+    let report: StatusReport = try await whole(of: parts)
+    guard !parts.isEmpty || (action == .cancel && !report.unfinishedSends.isEmpty) else {
+      throw Self.nothingRuns
     }
+    var misses: [FerryError] = []
+    let names: [String] = try await SteeringClient(
+      action: action, store: home.store, parts: parts, whole: report
+    )
+    .steer(selection) { misses.append($0) }
+    if names.isEmpty, let first = misses.first { throw first }
+    misses.forEach(missed)
     return names
+  }
+
+  /// A known device, or else an unpaired one that has a queue.
+  package func device(named text: String) async throws -> Device {
+    if let known = try home.store.devices.one(matching: text) { return known }
+    let peers: [Device] = try await parts().flatMap {
+      ($1.queues ?? []).map(\.peer) + $1.transfers.map(\.peer)
+    }
+    let distinct: [Device] = Dictionary(grouping: peers, by: \.id).compactMap(\.value.first)
+    return try distinct.one(matching: text) ?? home.store.find(text)
   }
 
   /// Lasts until the service stops.
   package func setVisible(_ isVisible: Bool) async throws {
-    guard try await names(from: .visibility(isVisible: isVisible)).isEmpty else { return }
+    for case .done(let names) in try await askAll(.visibility(isVisible: isVisible)).flatMap(\.replies)
+    where !names.isEmpty { return }
     throw FerryError(
       .failed,
       "nothing is receiving, so this device is not visible. Start `ferry run`, with --hidden to stay unseen.")
   }
 
-  /// Returns once every running command has read the known devices anew.
+  /// Returns once every running command has read the known devices and the queued sends anew.
   func announceDeviceChange() async { _ = try? await askAll(.reload, within: Self.announcementTime) }
+
+  /// Whether the command that watches the outbox is recent enough to take up queued sends. Nil without one.
+  package func watcherTakesQueuedSends() async throws -> Bool? {
+    try await parts().first { $1.services.contains { $0.outbox != nil } }.map { $1.queues != nil }
+  }
 
   private static var nothingRuns: FerryError {
     FerryError(.failed, "Ferry is not running with this home. Start it with `ferry run`.")
   }
 
-  private func names(from request: ControlRequest) async throws -> [String] {
-    var all: [String] = []
-    for case .done(let names) in try await askAll(request) { all += names }
-    return all
+  private func parts(listingAll: Bool = false) async throws -> [(ControlEndpoint, StatusReport)] {
+    try await askAll(.status(listingAll: listingAll)).compactMap { endpoint, replies in
+      guard case .status(var report)? = replies.first else { return nil }
+      for case .backlog(let page) in replies { report.backlog += page }
+      return (endpoint, report)
+    }
+  }
+
+  private func whole(of parts: [(ControlEndpoint, StatusReport)]) async throws -> StatusReport {
+    var report: StatusReport = StatusReport()
+    for (_, part) in parts {
+      report.services += part.services
+      report.transfers += part.transfers
+      report.backlog += part.backlog
+      report.backlogOmitted += part.backlogOmitted
+      report.pairingRequests += part.pairingRequests
+    }
+    report.services.sort { $0.process < $1.process }
+    report.queues = parts.flatMap { $1.queues ?? [] }.sorted {
+      ($0.peer.label, $0.direction.rawValue) < ($1.peer.label, $1.direction.rawValue)
+    }
+    report.isPaused = parts.contains { $1.isPaused == true }
+    let running: [TransferStatus] = report.transfers
+    report.unfinishedSends = try await home.store.unfinishedSends().filter { send in
+      !running.contains { $0.direction == .outgoing && $0.name == send.name && $0.peer.id == send.peer.id }
+    }
+    return report
   }
 
   /// One command that does not answer, say after Ctrl-Z, is an error only if no other does.
   private func askAll(_ request: ControlRequest, within limit: Duration = KitLimits.controlTime) async throws
-    -> [ControlReply]
+    -> [Answer]
   {
-    try await withThrowingTaskGroup(of: ControlReply?.self) { group in
+    try await withThrowingTaskGroup(of: Answer.self) { group in
       for endpoint in try await ControlEndpoint.all(in: home) {
-        group.addTask { try await endpoint.ask(request, within: limit) }
+        group.addTask { (endpoint, try await endpoint.ask(request, within: limit)) }
       }
-      var replies: [ControlReply] = []
+      var answers: [Answer] = []
       var failure: (any Error)?
       while let result = await group.nextResult() {
-        do { replies += try result.get().map { [$0] } ?? [] } catch { failure = error }
+        do { answers += [try result.get()].filter { !$0.replies.isEmpty } } catch { failure = error }
       }
-      if let failure, replies.isEmpty { throw failure }
-      return replies
+      if let failure, answers.isEmpty { throw failure }
+      return answers
     }
-  }
-
-  private func unwatchedOutbox() async -> [BacklogItem] {
-    await onBlockingThreads {
-      guard let outbox = try? Directory(at: home.settings.outbox), let names = try? outbox.names() else {
-        return []
-      }
-      return names.filter { $0 != Array(".ferry".utf8) }.flatMap { name -> [BacklogItem] in
-        let inner: [[UInt8]]? =
-          name.first == UInt8(ascii: "@") ? try? outbox.openDirectory(name).names() : nil
-        return (inner?.map { name + "/".utf8 + $0 } ?? [name]).map { path in
-          BacklogItem(
-            id: "", name: printable(path), state: .waiting,
-            reason: "nothing watches the outbox; start `ferry run`",
-            peer: inner == nil ? nil : printable(name.dropFirst()))
-        }
-      }
-    }
-  }
-}
-
-extension StatusReport {
-  /// The ID of the one transfer or outbox item that a command means.
-  fileprivate func choose(for steering: Steering, named text: String?) throws(FerryError) -> String {
-    typealias Candidate = (id: String, name: String, state: String, applies: Bool)
-    let all: [Candidate] =
-      transfers.map { ($0.id, $0.name, $0.phase.rawValue, steering.applies(to: $0)) }
-      + backlog.filter { !$0.id.isEmpty }.map {
-        ($0.id, $0.name, $0.state.rawValue, steering.applies(to: $0))
-      }
-    var named: [Candidate] = all
-    if let text = text.map({ printable($0).lowercased() }) {
-      named = all.filter { $0.id.lowercased() == text }
-      if named.isEmpty { named = all.filter { $0.name.lowercased() == text } }
-    }
-    let candidates: [Candidate] = named.filter(\.applies)
-    if candidates.count == 1 { return candidates[0].id }
-    if candidates.count > 1 {
-      let list: String = candidates.prefix(10).map { "\($0.id) (\($0.name))" }.joined(separator: ", ")
-      throw FerryError(
-        .usage,
-        "\(candidates.count) transfers could be meant: \(list). Give an ID from `ferry status`, or --all.")
-    }
-    guard let text else {
-      let hint: String = steering == .accept && !pairingRequests.isEmpty ? " To pair, run `ferry pair`." : ""
-      throw FerryError(.failed, "there is nothing to \(steering.rawValue).\(hint)")
-    }
-    if let other = named.first {
-      throw FerryError(.failed, "cannot \(steering.rawValue) \"\(other.name)\": it is \(other.state).")
-    }
-    let near: String? = closestMatch(to: text, among: all.flatMap { [$0.id, $0.name] })
-    throw FerryError(
-      .failed,
-      "no transfer is called \"\(printable(text))\".\(near.map { " Did you mean \"\($0)\"?" } ?? "") "
-        + "`ferry status` lists them.")
   }
 }

@@ -36,7 +36,14 @@ struct ControlEndpoint: Sendable {
 
   /// Passes each reply to `handle` until the command closes the connection or goes.
   func converse(_ request: ControlRequest, _ handle: (ControlReply, Line) async throws -> Void) async throws {
-    guard let line = try connect() else { return }
+    if let line = try connect() { try await Self.converse(request, on: line, handle) }
+  }
+
+  static func converse(
+    _ request: ControlRequest, on line: Line, _ handle: (ControlReply, Line) async throws -> Void
+  )
+    async throws
+  {
     do {
       try await line.send(request)
       while let reply = try await line.receive() {
@@ -48,17 +55,19 @@ struct ControlEndpoint: Sendable {
     }
   }
 
-  /// The answer to a request that has one. Nil if the command has gone.
+  /// The replies to a request that ends by itself. None if the command has gone.
   func ask(_ request: ControlRequest, within limit: Duration = KitLimits.controlTime) async throws
-    -> ControlReply?
+    -> [ControlReply]
   {
-    let answer: Watched<ControlReply?> = Watched(nil)
-    guard try await within(limit, { try await converse(request) { reply, _ in answer.set(reply) } }) != nil
+    let replies: Locked<[ControlReply]> = Locked([])
+    guard
+      try await within(
+        limit, { try await converse(request) { reply, _ in replies.withLock { $0.append(reply) } } }) != nil
     else {
       let process: String = printable(name.prefix { $0 != UInt8(ascii: "-") })
       throw FerryError(.failed, "the Ferry with process ID \(process) does not answer. Is it stopped?")
     }
-    return answer.value
+    return replies.withLock { $0 }
   }
 
   func watchPairing(revealing: Bool, _ tell: ([PairingRequest]) -> Void) async throws {
@@ -68,7 +77,8 @@ struct ControlEndpoint: Sendable {
     }
   }
 
-  func attendPairing(_ request: String, confirm: @escaping PairingConversation.Confirm) async throws -> Device {
+  func attendPairing(_ request: String, confirm: @escaping PairingConversation.Confirm) async throws -> Device
+  {
     var paired: Device?
     // The question stays open beside the connection, so that a "no" from the other side ends it.
     let questions: TaskQueue = TaskQueue()

@@ -35,25 +35,42 @@ struct ControlServer: Sendable {
 
   private func answer(_ request: ControlRequest, on line: Line) async throws {
     switch request {
-    case .status:
-      try await line.send(.status(report: await status()))
+    case .status(let listingAll):
+      var report: StatusReport = status(limit: listingAll == true ? .max : KitLimits.listedBacklog)
+      let pages: [ArraySlice<BacklogItem>] = report.backlog.pages(of: KitLimits.listedBacklog)
+      report.backlog = Array(pages.first ?? [])
+      try await line.send(.status(report: report))
+      for page in pages.dropFirst() { try await line.send(.backlog(page: Array(page))) }
     case .reload:
       try await service.home.store.reload()
+      await backlog?.reload()
       try await line.send(.done(names: []))
     case .steer(let steering, let transfer):
-      try await line.send(.done(names: await steer(steering, transfer)))
+      try await answer(
+        .steerQueue(action: SteeringAction(steering), selection: transfer.map { .names([$0]) } ?? .all),
+        on: line)
+    case .steerQueue(let action, let selection):
+      let steering: ServiceSteering = ServiceSteering(transfers: service.transfers, backlog: backlog)
+      try await line.send(.done(names: await steering.apply(action, to: selection)))
     case .visibility(let isVisible):
       if inbox != nil { service.presence.setVisible(isVisible) }
       try await line.send(.done(names: inbox == nil ? [] : [service.status.name]))
     case .entries(let transfer):
       guard let entries = inbox?.admission.entries(of: transfer) else { return }
-      for start in stride(from: 0, to: entries.count, by: KitLimits.entriesPerPage) {
-        try await line.send(.entries(page: Array(entries[start...].prefix(KitLimits.entriesPerPage))))
+      for page in entries.pages(of: KitLimits.entriesPerPage) {
+        try await line.send(.entries(page: Array(page)))
       }
       try await line.send(.done(names: []))
-    case .follow:
+    case .follow(let withQueues):
       try await untilClosed(line) {
-        try await service.events.follow { try await line.send(.event(event: $0)) }
+        try await service.events.follow(
+          startingWith: service.queues.unfinished.filter { $0.items > 1 }.map(Event.queue)
+        ) { events in
+          let known: [Event] = withQueues == true ? events : events.filter { !$0.isAboutQueue }
+          for page in known.pages(of: KitLimits.entriesPerPage) {
+            try await line.send(each: page.map { .event(event: $0) })
+          }
+        }
       }
     case .watchPairing(let revealing):
       try await untilClosed(line) {
@@ -69,36 +86,27 @@ struct ControlServer: Sendable {
   }
 
   private var inbox: InboxService? { service.roles.value.lazy.compactMap { $0 as? InboxService }.first }
-  private var backlogs: [any Backlog] { service.roles.value.compactMap { $0 as? any Backlog } }
+  private var backlog: (any Backlog)? { service.roles.value.backlog }
 
-  private func status() async -> StatusReport {
+  private func status(limit: Int) -> StatusReport {
     var report: StatusReport = StatusReport()
     report.services = [service.status]
     report.transfers = service.transfers.all.map(\.status)
     report.pairingRequests = service.pairingRequests.waiting.map(\.device)
-    var items: [BacklogItem] = []
-    for backlog in backlogs { items += await backlog.items }
-    // What needs the user must not drown among thousands that only wait their turn.
-    report.list(items.filter { $0.state == .held } + items.filter { $0.state != .held })
-    return report
-  }
-
-  private func steer(_ steering: Steering, _ id: String?) async -> [String] {
-    var names: [String] = []
-    var seen: Set<String> = []
-    // The backlog goes first, or its items would take the places of the transfers just cancelled.
-    for backlog in backlogs {
-      for item in await backlog.items where steering.applies(to: item) && (id ?? item.id) == item.id {
-        // An item for several devices has a row for each.
-        guard seen.insert(item.id).inserted else { continue }
-        if steering == .resume { await backlog.retry(item.id) } else { await backlog.cancel(item.id) }
-        names.append(item.name)
+    (report.backlog, report.backlogOmitted) = backlog?.backlog(limit: limit) ?? ([], 0)
+    // Items that wait their turn in an offer have left the outbox's rows, and are not yet transfers.
+    for list in service.transfers.lists where list.direction == .outgoing {
+      let (items, peer): ([TransferList.Item], String) = (list.untrackedItems, list.peer.label)
+      let reason: String = list.isPaused ? BacklogItem.pausedReason : "queued for \(peer)"
+      let shown: ArraySlice<TransferList.Item> = items.prefix(limit - report.backlog.count)
+      report.backlog += shown.map {
+        BacklogItem(id: "", name: $0.name, state: .waiting, reason: reason, peer: peer)
       }
+      report.backlogOmitted += items.count - shown.count
     }
-    for transfer in service.transfers.all where id == nil || id == transfer.status.id {
-      if transfer.steer(steering) { names.append(transfer.status.name) }
-    }
-    return names
+    report.queues = service.queues.unfinished
+    report.isPaused = service.transfers.isPaused || backlog?.isPaused == true
+    return report
   }
 
   private func attend(_ request: String, on line: Line) async throws {
@@ -123,15 +131,8 @@ struct ControlServer: Sendable {
   }
 }
 
-extension Steering {
-  func applies(to item: BacklogItem) -> Bool {
-    (self == .resume && item.state == .held) || (self == .cancel && item.state == .waiting)
-  }
-}
-
-extension StatusReport {
-  mutating func list(_ items: [BacklogItem]) {
-    backlog += items.prefix(KitLimits.listedBacklog)
-    backlogOmitted += max(items.count - KitLimits.listedBacklog, 0)
+extension RandomAccessCollection where Index == Int {
+  func pages(of size: Int) -> [SubSequence] {
+    stride(from: startIndex, to: endIndex, by: size).map { self[$0...].prefix(size) }
   }
 }

@@ -119,10 +119,6 @@ package final class Outbox: Backlog {
     }
   }
 
-  package var items: [BacklogItem] { backlog(limit: .max).items }
-  package func retry(_ id: String) async { _ = await steer(.resume, .names([id])) }
-  package func cancel(_ id: String) async { _ = await steer(.cancel, .names([id])) }
-
   // MARK: Events in
 
   private func watch() async throws {

@@ -7,15 +7,29 @@ package final class EventFeed: Sendable {
   /// The queue of this command's user.
   let own: EventQueue = EventQueue()
   private let followers: Locked<[EventQueue]> = Locked([])
+  /// Nil if nothing has happened since `takeNews`. Otherwise a transfer of each flow in which one has ended.
+  private let news: Watched<[Flow: TransferStatus]?> = Watched(nil)
 
   @Sendable package func report(_ event: Event) {
     own.add(event)
     for follower in followers.withLock({ $0 }) { follower.add(event) }
+    guard !event.isAboutQueue else { return }
+    news.update { news in
+      if news == nil { news = [:] }
+      if let ended = event.endedTransfer { news?[ended.flow] = ended }
+    }
+  }
+
+  @Sendable func waitForNews() async throws { try await news.wait { $0 != nil } }
+
+  func takeNews() -> [TransferStatus] {
+    news.update { exchange(&$0, with: nil) }.map { Array($0.values) } ?? []
   }
 
   /// Passes on the events from now on, until cancelled.
-  func follow(_ handle: (Event) async throws -> Void) async throws {
+  func follow(startingWith first: [Event], _ handle: ([Event]) async throws -> Void) async throws {
     let queue: EventQueue = EventQueue()
+    first.forEach(queue.add)
     followers.withLock { $0.append(queue) }
     defer { followers.withLock { $0.removeAll { $0 === queue } } }
     try await queue.read(handle)
@@ -36,13 +50,13 @@ final class EventQueue: Sendable {
 
   func add(_ event: Event) {
     state.update { state in
-      if case .progress = event, state.events.count >= KitLimits.queuedProgress { return }
+      if event.isProgress, state.events.count >= KitLimits.queuedProgress { return }
       if state.events.count < KitLimits.queuedEvents { state.events.append(event) } else { state.lost += 1 }
     }
   }
 
-  /// Returns once the queue is closed and empty.
-  func read(_ handle: (Event) async throws -> Void) async throws {
+  /// Hands over all that has gathered at once. Returns when the queue is closed and empty.
+  func read(_ handle: ([Event]) async throws -> Void) async throws {
     while true {
       let events: [Event] = try await state.take { state in
         guard !state.events.isEmpty || state.isClosed else { return nil }
@@ -57,7 +71,7 @@ final class EventQueue: Sendable {
       }
       defer { state.update { $0.isBeingRead = false } }
       if events.isEmpty { return }
-      for event in events { try await handle(event) }
+      try await handle(events)
     }
   }
 
@@ -65,7 +79,7 @@ final class EventQueue: Sendable {
 
   /// Hands every event to `report` while `body` runs, and the last ones after it, even in a cancelled task.
   func reading<Result>(
-    with report: @escaping @Sendable (Event) -> Void, during body: () async throws -> Result
+    with report: @escaping @Sendable ([Event]) -> Void, during body: () async throws -> Result
   )
     async throws -> Result
   {

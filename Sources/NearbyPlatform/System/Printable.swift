@@ -3,9 +3,10 @@
 /// Control characters, line separators, direction overrides and bytes that are not UTF-8 become
 /// backslash escapes. Every script stays readable.
 package func printable(_ bytes: some Collection<UInt8>) -> String {
+  let all: [UInt8] = Array(bytes)
+  if all.allSatisfy(isPrintableASCII) { return String(decoding: all, as: UTF8.self) }
   var text: String.UnicodeScalarView = String.UnicodeScalarView()
   var parser: Unicode.UTF8.ForwardParser = Unicode.UTF8.ForwardParser()
-  let all: [UInt8] = Array(bytes)
   var iterator: [UInt8].Iterator = all.makeIterator()
   var position: Int = 0
   while true {
@@ -23,7 +24,14 @@ package func printable(_ bytes: some Collection<UInt8>) -> String {
   }
 }
 
-package func printable(_ text: String) -> String { printable(text.utf8) }
+package func printable(_ text: String) -> String {
+  let isPlain: Bool? = text.utf8.withContiguousStorageIfAvailable { $0.allSatisfy(isPrintableASCII) }
+  return isPlain == true ? text : printable(text.utf8)
+}
+
+package func isPrintable(_ scalar: Unicode.Scalar) -> Bool { escape(for: scalar) == nil }
+
+@inlinable package func isPrintableASCII(_ byte: UInt8) -> Bool { byte >= 0x20 && byte < 0x7F }
 
 /// Two lower-case digits a byte.
 package func hexadecimal(_ bytes: some Sequence<UInt8>) -> String {

@@ -12,22 +12,31 @@ extension Command {
       A PATH of - is standard input. Without --to, a terminal shows the devices nearby to choose from.
       """
     ],
-    options: [.recipients, .newName, .text, .timeout, .pin] + Option.sending,
+    options: [.recipients, .newName, .text, .queue, .timeout, .pin] + Option.sending,
     examples: [
       "ferry send trip.mov --to bob", "tar c photos | ferry send - --as photos.tar --to bob",
-      "ferry send --text 'Lunch at one?' --to bob --to carol",
+      "ferry send --text 'Lunch at one?' --to bob --to carol", "ferry send trip.mov --to bob --queue",
     ], isBriefAndDials: true
   ) { context in
     let payloads: [Payload] = try context.invocation.payloads
+    if context.invocation.has(.queue) {
+      guard payloads.count == 1, case .paths = payloads[0] else {
+        throw context.invocation.misuse("--queue takes files and folders; a stream or a text cannot wait.")
+      }
+    }
     let named: [PeerQuery] = try context.invocation.texts(of: .recipients).map { try PeerQuery($0) }
     guard !named.isEmpty || context.dialog != nil else {
       throw FerryError(.usage, "say where to send it with --to PEER. `ferry peers` lists the devices.")
     }
-    return try await context.withService { service in
+    let status: ExitStatus = try await context.withService { service in
       var peers: [PeerQuery] = named
       if peers.isEmpty, let dialog = context.dialog {
         for payload in payloads { try await payload.checkSource() }
         peers = [try await context.pickPeer("Send to: ", in: service, with: dialog)]
+      }
+      if context.invocation.has(.queue), case .paths(let paths, let name)? = payloads.first {
+        try await context.queue(paths, named: name, to: peers, in: service)
+        return .done
       }
       var overall: ExitStatus?
       for payload in payloads {
@@ -40,6 +49,33 @@ extension Command {
       }
       return overall ?? .done
     }
+    if status == .unreachable, case .paths? = payloads.first {
+      context.console.say(
+        "with --queue, `ferry run` sends it whenever a paired device is back.", as: .failure)
+    }
+    return status
+  }
+}
+
+extension Context {
+  fileprivate func queue(
+    _ paths: [LocalPath], named name: String?, to peers: [PeerQuery], in service: Service
+  ) async throws {
+    let names: [String] = paths.map { name.map(printable) ?? $0.description }
+    for device in try await service.queue(paths, named: name, to: peers) {
+      console.confirm("Queued", each: names, ending: " for \(device.label)") {
+        ["event": "queued", "name": $0] + device.peerJSON
+      }
+    }
+    switch try await ControlClient(service.home).watcherTakesQueuedSends() {
+    case true?: break
+    case false?:
+      service.report(.warning("the running Ferry is too old to send what is queued. Restart the service."))
+    case nil:
+      service.report(
+        .warning(
+          "nothing will send it until you start `ferry run`, or `systemctl --user enable --now ferry`."))
+    }
   }
 }
 
@@ -49,6 +85,8 @@ extension Option {
     repetition: .adds)
   fileprivate static let newName: Option = Option(
     "as", "NAME", "The name that one file, folder or stream gets on arrival.", repetition: .isRefused)
+  fileprivate static let queue: Option = Option(
+    "queue", nil, "Return at once, and let `ferry run` send it when the device is there. Nothing is copied.")
   fileprivate static let text: Option = Option("text", "TEXT", "Send this text.", repetition: .isRefused)
 }
 

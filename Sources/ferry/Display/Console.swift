@@ -27,7 +27,9 @@ final class Console: Sendable {
   func giveUpOutput() { isOutputTaken.store(true, ordering: .relaxed) }
 
   /// Prints a line of the command's result, or `json` in its place.
-  func result(_ text: String, json: JSONObject) { print(isJSON ? json.line : text) }
+  func result(_ text: @autoclosure () -> String, json: @autoclosure () -> JSONObject) {
+    print(isJSON ? json().line : text())
+  }
 
   /// Prints a table, or one JSON line for each of its rows.
   func results<Item>(_ items: [Item], under headings: [String], row: (Item) -> ([String], JSONObject)) {
@@ -41,54 +43,91 @@ final class Console: Sendable {
     if isJSON { print(json.line) } else { say(text) }
   }
 
+  /// Says that `verb` was done to each of a few things, or to so many of them. JSON has a line for each.
+  func confirm(_ verb: String, each names: [String], ending: String = "", json: (String) -> JSONObject) {
+    guard !names.isEmpty else { return }
+    if isJSON { return print(names.map { json($0).line }.joined(separator: "\n")) }
+    let areNamed: Bool = names.count <= DisplayLimits.namedItems || verbosity == .verbose
+    say((areNamed ? names : [counted(names.count, "item")]).map { Remark(.news, "\(verb) \($0)\(ending).") })
+  }
+
   /// Prints a line on standard output, whatever the mode.
-  func print(_ text: String) {
-    guard !isOutputTaken.load(ordering: .relaxed) else { return screen.write(text + "\n") }
+  func print(_ text: String) { write(output: text + "\n") }
+
+  /// Prints a message on standard error, if the mode lets its kind through.
+  func say(_ text: String, as kind: Remark.Kind = .news) { say([Remark(kind, text)]) }
+
+  func report(_ event: Event) { report([event]) }
+
+  /// Shows a group of events with one write to each stream. With a `dialog`, an offer is left for its question
+  /// to describe.
+  func report(_ events: [Event], dialog: Dialog? = nil) {
+    let isTaken: Bool = isOutputTaken.load(ordering: .relaxed)
+    // A stream whose reader has had enough, as `head` does, is no failure to tell of.
+    if isTaken, let index = events.firstIndex(where: { if case .failed = $0 { true } else { false } }),
+      let error = StandardStream.output.closedPipe
+    {
+      report(Array(events[..<index]), dialog: dialog)
+      return onWriteFailure(error)
+    }
+    if isJSON {
+      if events.contains(where: \.leadsToQuestion) { dialog?.announceQuestion() }
+      printJSON(of: events)
+    } else if screen.isLive, verbosity != .quiet {
+      screen.note(events)
+    }
+    var remarks: [Remark] = []
+    narrator.withLock { narrator in
+      narrator.width = screen.isLive ? screen.size.width : nil
+      narrator.theme = screen.theme
+      narrator.asksAboutOffers = dialog?.isAttended == true
+      narrator.leastKind = leastKind
+      let now: ContinuousClock.Instant = .now
+      for event in events {
+        remarks += narrator.remarks(on: event, at: now)
+        guard !isJSON, !isTaken, case .received(_, _, let text?) = event else { continue }
+        say(exchange(&remarks, with: []))
+        print(received: text)
+      }
+    }
+    say(remarks)
+  }
+
+  private func printJSON(of events: [Event]) {
+    var lines: [UInt8] = []
+    for event in events {
+      if case .detail = event, verbosity != .verbose { continue }
+      for object in event.jsonLines {
+        object.writeJSON(to: &lines)
+        lines.append(UInt8(ascii: "\n"))
+      }
+    }
+    if !lines.isEmpty { write(output: String(decoding: lines, as: UTF8.self)) }
+  }
+
+  private func write(output text: String) {
+    guard !isOutputTaken.load(ordering: .relaxed) else { return screen.write(text) }
     do {
-      try screen.makeRoom { () throws(SystemError) in try StandardStream.output.write(text + "\n") }
+      try screen.makeRoom { () throws(SystemError) in try StandardStream.output.write(text) }
     } catch {
       onWriteFailure(error)
     }
   }
 
-  /// Prints a message on standard error, if the mode lets its kind through.
-  func say(_ text: String, as kind: Remark.Kind = .news) {
-    guard shows(kind) else { return }
-    let theme: Theme = screen.theme
-    switch kind {
-    case .detail: screen.write(theme.paint(text, .faint) + "\n")
-    case .news: screen.write(text + "\n")
-    case .success: screen.write(theme.paint(text, .green) + "\n")
-    case .warning: screen.write("\(theme.paint("ferry: warning:", .yellow)) \(text)\n")
-    case .failure: screen.write("\(theme.paint("ferry:", .red)) \(text)\n")
-    }
+  private func say(_ remarks: [Remark]) {
+    guard !(isJSON && isOutputTaken.load(ordering: .relaxed)) else { return }
+    let text: String = remarks.filter { $0.kind >= leastKind }.map { painted($0) + "\n" }.joined()
+    if !text.isEmpty { screen.write(text) }
   }
 
-  /// With a `dialog`, an offer is left for its question to describe.
-  func report(_ event: Event, dialog: Dialog? = nil) {
-    // A stream whose reader has had enough, as `head` does, is no failure to tell of.
-    if case .failed = event, isOutputTaken.load(ordering: .relaxed),
-      let error = StandardStream.output.closedPipe
-    {
-      return onWriteFailure(error)
-    }
-    if isJSON {
-      if event.leadsToQuestion { dialog?.announceQuestion() }
-      if case .detail = event, verbosity != .verbose { return }
-      for object in event.jsonLines { print(object.line) }
-    } else if screen.isLive, verbosity != .quiet {
-      event.runningTransfer.map(screen.show)
-      event.endedTransfer.map(screen.hide)
-    }
-    let remarks: [Remark] = narrator.withLock { narrator in
-      narrator.width = screen.isLive ? screen.size.width : nil
-      narrator.theme = screen.theme
-      narrator.asksAboutOffers = dialog?.isAttended == true
-      return narrator.remarks(on: event, at: .now)
-    }
-    for remark in remarks { say(remark.text, as: remark.kind) }
-    if !isJSON, case .received(_, _, let text?) = event, !isOutputTaken.load(ordering: .relaxed) {
-      print(received: text)
+  private func painted(_ remark: Remark) -> String {
+    let theme: Theme = screen.theme
+    return switch remark.kind {
+    case .detail: theme.paint(remark.text, .faint)
+    case .news: remark.text
+    case .success: theme.paint(remark.text, .green)
+    case .warning: "\(theme.paint("ferry: warning:", .yellow)) \(remark.text)"
+    case .failure: "\(theme.paint("ferry:", .red)) \(remark.text)"
     }
   }
 
@@ -100,12 +139,7 @@ final class Console: Sendable {
     print(lines.map { printable($0.utf8) }.joined(separator: "\n"))
   }
 
-  private func shows(_ kind: Remark.Kind) -> Bool {
-    if isJSON, isOutputTaken.load(ordering: .relaxed) { return false }
-    switch kind {
-    case .warning, .failure: return true
-    case .news, .success: return verbosity == .verbose || (verbosity == .normal && !isJSON)
-    case .detail: return verbosity == .verbose
-    }
+  private var leastKind: Remark.Kind {
+    verbosity == .verbose ? .detail : verbosity == .normal && !isJSON ? .news : .warning
   }
 }

@@ -2,6 +2,9 @@ enum DisplayLimits {
   /// Bars are drawn no more often than this, and a transfer that ends sooner never shows one.
   static let frameInterval: Duration = .milliseconds(100)
   static let barRows: Int = 12
+  static let filesPerQueue: Int = 3
+  /// Up to this many items get a line each. More get a summary, unless the user asks for all.
+  static let namedItems: Int = 10
   /// Plain progress lines start this far apart, and thin out so that a long transfer does not flood a log.
   static let firstPlainInterval: Duration = .seconds(1)
   static let longestPlainInterval: Duration = .seconds(15)

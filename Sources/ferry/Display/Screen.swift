@@ -18,8 +18,7 @@ final class Screen: Sendable {
   typealias Question = @Sendable (Size) -> (lines: [String], cursor: Int)
 
   private struct State {
-    var transfers: [String: (order: Int, status: TransferStatus)] = [:]
-    var arrivals: Int = 0
+    var activity: Activity = Activity()
     var question: Question?
     var keyboard: Keyboard?
     /// What the live area shows now. Empty when there is none.
@@ -56,16 +55,12 @@ final class Screen: Sendable {
     }
   }
 
-  func show(_ transfer: TransferStatus) {
+  /// Brings the bars up to date.
+  func note(_ events: [Event]) {
     state.withLock { state in
-      state.arrivals += 1
-      state.transfers[transfer.id] = (state.transfers[transfer.id]?.order ?? state.arrivals, transfer)
+      for event in events { state.activity.note(event) }
       drawSoon(&state)
     }
-  }
-
-  func hide(_ transfer: TransferStatus) {
-    state.withLock { if $0.transfers.removeValue(forKey: transfer.id) != nil { drawSoon(&$0) } }
   }
 
   func show(question: Question?) {
@@ -140,10 +135,9 @@ final class Screen: Sendable {
   private func frame(for state: State) -> String {
     let size: Size = size
     let question: (lines: [String], cursor: Int) = state.question?(size) ?? ([], 0)
-    let transfers: [TransferStatus] = state.transfers.values.sorted { $0.order < $1.order }.map(\.status)
     let rows: Int = min(DisplayLimits.barRows, size.rows - 1 - question.lines.count)
     let lines: [String] =
-      question.lines + ProgressBar(theme: theme, width: size.width).lines(for: transfers, rows: rows)
+      question.lines + ProgressBar(theme: theme, width: size.width).lines(for: state.activity, rows: rows)
     guard !lines.isEmpty else { return "" }
     let up: String = lines.count > 1 ? "\u{1B}[\(lines.count - 1)A" : ""
     let right: String = question.cursor > 0 ? "\u{1B}[\(question.cursor)C" : ""

@@ -1,36 +1,66 @@
 import FerryHome
 import FerryKit
 
-extension StatusReport {
-  /// What `ferry status` prints.
+/// What `ferry status` prints: a line for each device, then what needs the user, then a few of the rest.
+struct StatusText {
+  let report: StatusReport
+  let listsAll: Bool
+
   var lines: [String] {
-    let offers: [TransferStatus] = transfers.filter { $0.phase == .offered }
-    let moving: [TransferStatus] = transfers.filter { $0.phase != .offered }
+    let offers: [TransferStatus] = report.transfers.filter { $0.phase == .offered }
+    let moving: [TransferStatus] = report.transfers.filter { $0.phase != .offered }
+    let queues: [QueueStatus] = (report.queues ?? []).filter { $0.items > 1 }
+    let stuck: [BacklogItem] = report.backlog.filter(\.needsAttention)
+    let waiting: [BacklogItem] = report.backlog.filter { !$0.needsAttention }
     let sections: [[String]] = [
-      section("Offers (`ferry accept ID` or `ferry decline ID`)", offers.map { [$0.id, $0.offerText] }),
-      section("Asking to pair (`ferry pair`)", pairingRequests.map { [$0.label] }),
-      section("Transfers", moving.map { [$0.id, $0.phase.rawValue, $0.statusText] }),
-      section("Outbox", backlog.map { [$0.id, $0.state.rawValue, $0.statusText] })
-        + (backlogOmitted > 0 ? ["  and \(backlogOmitted) more"] : []),
+      report.isPaused == true ? ["Everything is paused until `ferry resume`."] : [],
+      section("Devices", queues.map { [$0.route, $0.phase.rawValue, $0.statusText] }, isWhole: true),
       section(
-        "Interrupted (send again to resume)", unfinishedSends.map { ["\($0.name) to \($0.peer.label)"] }),
+        "Offers (`ferry accept ID` or `ferry decline ID`)", offers.map { [$0.id, $0.offerText] },
+        isWhole: true),
+      section("Asking to pair (`ferry pair`)", report.pairingRequests.map { [$0.label] }),
+      section("Not going", stuck.map(\.row), omitted: waiting.isEmpty ? report.backlogOmitted : 0),
+      section(
+        "Interrupted (send again to resume, or `ferry cancel NAME`)",
+        report.unfinishedSends.map { ["\($0.name) to \($0.peer.label)"] }),
+      section("Transfers", moving.map { [$0.id, $0.phase.rawValue, $0.statusText] }),
+      section("Outbox", waiting.map(\.row), omitted: report.backlogOmitted),
     ]
     let activity: [String] = sections.flatMap { $0 }
-    guard !services.isEmpty else { return ["Ferry is not running. Start it with `ferry run`."] + activity }
-    return services.flatMap(\.summary) + (activity.isEmpty ? ["Nothing is waiting or under way."] : activity)
+    guard !report.services.isEmpty else {
+      return ["Ferry is not running. Start it with `ferry run`."] + activity
+    }
+    return report.services.flatMap(\.summary)
+      + (activity.isEmpty ? ["Nothing is waiting or under way."] : activity)
   }
 
-  private func section(_ title: String, _ rows: [[String]]) -> [String] {
-    rows.isEmpty ? [] : [title + ":"] + table(rows).map { "  " + $0 }
+  private func section(_ title: String, _ rows: [[String]], omitted: Int = 0, isWhole: Bool = false)
+    -> [String]
+  {
+    guard !rows.isEmpty else { return [] }
+    let shown: [[String]] = listsAll || isWhole ? rows : Array(rows.prefix(DisplayLimits.namedItems))
+    let more: Int = rows.count - shown.count + omitted
+    return [title + ":"] + table(shown).map { "  " + $0 }
+      + (more > 0 ? ["  and \(more) more" + (listsAll ? "" : "; `ferry status --all` lists them")] : [])
   }
+}
+
+extension Measured {
+  fileprivate var figuresText: String { progressText + (reason.map { " (\($0))" } ?? "") }
+}
+
+extension QueueStatus {
+  fileprivate var statusText: String { "\(countText), \(figuresText)" }
 }
 
 extension TransferStatus {
-  fileprivate var statusText: String {
-    "\(name) \(route): \(progressText)" + (reason.map { " (\($0))" } ?? "")
-  }
+  fileprivate var statusText: String { "\(name) \(route): \(figuresText)" }
 }
 
 extension BacklogItem {
-  fileprivate var statusText: String { name + (peer.map { " to \($0)" } ?? "") + ": " + reason }
+  /// A running service that knows no device for an item says what to do about it.
+  fileprivate var needsAttention: Bool { state != .waiting || (peer == nil && !id.isEmpty) }
+  fileprivate var row: [String] {
+    [id, state.rawValue, name + (peer.map { " to \($0)" } ?? "") + ": " + reason]
+  }
 }

@@ -1,7 +1,9 @@
+import NearbyPlatform
+
 /// Measuring and cutting text by terminal columns, whatever the locale.
 extension StringProtocol {
   /// Terminals disagree about joined emoji. Counting each part is the most that any of them uses.
-  var columns: Int { reduce(0) { $0 + $1.columns } }
+  var columns: Int { utf8.allSatisfy(isPrintableASCII) ? utf8.count : reduce(0) { $0 + $1.columns } }
 
   func padded(to width: Int) -> String { self + String(repeating: " ", count: Swift.max(0, width - columns)) }
   func rightAligned(to width: Int) -> String { "".padded(to: width - columns) + self }

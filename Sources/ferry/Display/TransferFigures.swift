@@ -2,8 +2,19 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// A transfer's numbers as people read them.
-extension TransferStatus {
+/// A transfer, or a queue of them.
+protocol Measured {
+  var direction: TransferStatus.Direction { get }
+  var peer: Device { get }
+  var phase: TransferStatus.Phase { get }
+  var reason: String? { get }
+  var bytes: Int64 { get }
+  var total: Int64? { get }
+  var bytesPerSecond: Int64? { get }
+}
+
+/// The numbers as people read them.
+extension Measured {
   /// Nil for a stream.
   var fraction: Double? { total.map { $0 > 0 ? min(max(Double(bytes) / Double($0), 0), 1) : 0 } }
   var percent: String? { fraction.map { "\(Int($0 * 100))%" } }
@@ -33,6 +44,16 @@ extension TransferStatus {
   /// `to bob` or `from bob`.
   var route: String { "\(direction.preposition) \(peer.label)" }
 
+  /// A pause on this device needs no reason.
+  var isPausedThere: Bool { phase == .paused && reason != nil }
+}
+
+extension QueueStatus: Measured {
+  /// `212 of 600 files`.
+  var countText: String { "\(itemsDone) of \(counted(items, "file"))" }
+}
+
+extension TransferStatus: Measured {
   /// `120 items, 3.4 GB`.
   var extent: String {
     (entryCount > 1 ? "\(counted(entryCount, "item")), " : "") + (total.map(formattedSize) ?? "size unknown")

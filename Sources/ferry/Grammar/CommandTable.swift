@@ -7,7 +7,7 @@ extension Command {
   static let groups: [(title: String, commands: [Command])] = [
     ("Sending and receiving", [run, send, receive, watch, share, chat]),
     ("Devices", [pair, peers, id, trust, block, forget]),
-    ("While it runs", [status, history, accept, decline, cancel, pause, resume, visibility]),
+    ("While it runs", [status, history, accept, decline, cancel, pause, resume, first, visibility]),
     ("Setup", [doctor, config, completions, manual, help]),
   ]
 

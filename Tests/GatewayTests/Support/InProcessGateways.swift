@@ -26,7 +26,7 @@ func withGateways(
   (settings.port, settings.webPort, settings.localsendPort) = (0, 0, 0)
   (settings.interfaces, settings.accept, settings.hidden, settings.notify) = (["lo"], .all, true, false)
   let events = Locked<[Event]>([])
-  let report: @Sendable (Event) -> Void = { event in events.withLock { $0.append(event) } }
+  let report: @Sendable ([Event]) -> Void = { group in events.withLock { $0 += group } }
   try await Service.run(Home(settings), report: report) { service in
     let inbox = try await InboxService(service)
     let web = try WebReceiver(inbox, settings: settings, stall: stall, idle: idle)

@@ -72,7 +72,7 @@ struct QueueListing {
       if outcome != nil { return item.isDelivered ? item.note.map { row(.waiting, $0, peer: peer) } : nil }
       guard addressee.progress != .sending else { return nil }
       if item.isPaused || departures.pauses.applies(to: addressee.device) {
-        return row(.waiting, "paused", peer: peer)
+        return row(.waiting, BacklogItem.pausedReason, peer: peer)
       }
       let turn: String =
         departures.isConnecting(to: addressee.device) ? "waiting for \(peer) to appear" : "queued for \(peer)"
