@@ -25,10 +25,6 @@ public struct ResourceOffer: Sendable {
   public var peer: Peer { incoming.channel.peer }
   /// The same when an interrupted transfer is offered again.
   public var id: ResourceID { ResourceID(value: incoming.header.id) }
-  /// Also tells apart the versions of a source that are sent under one ID.
-  package var versionedID: [UInt8] {
-    isShared ? id.bytes + sha256(items.flatMap(\.versionedID)) : items[0].versionedID
-  }
   /// A label for people, with control characters escaped.
   public var name: String { incoming.manifest.label }
   /// What is offered.

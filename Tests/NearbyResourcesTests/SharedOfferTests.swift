@@ -129,6 +129,25 @@ struct SharedOfferTests {
     #expect(link.bytes < 2 * Self.size)
   }
 
+  @Test func anItemInFlightCanBeCancelledDuringAPause() async throws {
+    let (rig, sending, events) = (try Rig(mixed), Transfer(), Locked<[ItemEvent<Receipt>]>([]))
+    defer { rig.remove() }
+    let link = midway { sending.pause() }
+    let items = try OutgoingItems(rig.items()) { new in events.withLock { $0 += new } }
+    async let sent = Sender(items, options: SendOptions(), transfer: sending).run(
+      on: TransferChannel(link.sender, peer: Rig.bob))
+    async let arrival = link.offer().accept(into: rig.inbox())
+    try await waitUntil("the pause") { sending.isPaused }
+    sending.cancel(item: Rig.id("film"))
+    try await waitUntil("the cancellation") {
+      events.withLock { $0.failures[Rig.id("film")] }?.code == .cancelled
+    }
+    sending.resume()
+    #expect(try await arrival.skipped.map(\.path) == ["film"])
+    _ = try await sent
+    #expect(try Set(rig.visible.roots) == ["a", "trilogy", "z"])
+  }
+
   @Test func anItemThatDoesNotFitHoldsUpNoOther() async throws {
     let scratch = try Scratch(capacity: 16 << 20)
     defer { withExtendedLifetime(scratch) {} }

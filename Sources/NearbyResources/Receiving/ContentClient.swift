@@ -139,7 +139,7 @@ final class ContentClient {
     reportedAt = .now
     let missing: Int64 =
       group.isEmpty ? 0 : group.reduce(-groupBytes) { $0 + Int64(offer.items[$1].content.count) }
-    let held: Int64 = offer.totalBytes.map { max($0 - offer.agenda.waitingBytes - missing, 0) } ?? groupBytes
+    let held: Int64 = offer.totalBytes.map { max($0 - offer.queue.waitingBytes - missing, 0) } ?? groupBytes
     transfer.report(bytes: held, of: offer.totalBytes)
     try await send(.progress(held))
     guard let (number, bytes) = itemInFlight else { return }
@@ -165,7 +165,7 @@ final class ContentClient {
   }
 
   private func checkWanted() throws {
-    guard group.allSatisfy(offer.agenda.isDropped), let failure = group.first.flatMap(offer.agenda.failure)
+    guard group.allSatisfy(offer.queue.isDropped), let failure = group.first.flatMap(offer.queue.failure)
     else { return }
     throw Abandoned(failure: failure)
   }
@@ -176,7 +176,7 @@ final class ContentClient {
     let isExcused: Bool = group.contains { number in
       let content: Range<Int64> = offer.items[number].content
       return content.contains(first.lowerBound) && last.upperBound <= content.upperBound
-        && offer.agenda.isDropped(number)
+        && offer.queue.isDropped(number)
     }
     guard isExcused else { throw WireError("an answer ended before all that was requested") }
   }

@@ -24,13 +24,13 @@ final class Fetcher {
     while true {
       // An item that does not fit is then alone in its group, and fails alone.
       let room: Int64? = offer.isShared ? try? space.available(in: receiver.inbox.openFolder()) : nil
-      let group: [Int] = try await offer.agenda.nextGroup(upTo: min(groupBytes, Int(room ?? .max)))
+      let group: [Int] = try await offer.queue.nextGroup(upTo: min(groupBytes, Int(room ?? .max)))
       let began: ContinuousClock.Instant = .now
       client.begin(group)
       let tree: StagedTree? = try await stageUnlessDropped(group)
       space.release()
       try await client.endGroup()
-      offer.agenda.handOver(
+      offer.queue.handOver(
         group.indices.map { position in
           (group[position], tree.map { Commit.Candidate(tree: $0, item: $0.items[position]) })
         })

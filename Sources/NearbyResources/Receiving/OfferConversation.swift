@@ -18,7 +18,7 @@ final class OfferConversation: Sendable {
   let items: [OfferedItem]
   /// Each item's place in `items`.
   let numbers: [ResourceID: Int]
-  let agenda: Agenda
+  let queue: ItemQueue
   private let decision: Locked<Decision>
   private let isWithdrawn: Watched<Bool> = Watched(false)
 
@@ -38,7 +38,7 @@ final class OfferConversation: Sendable {
     numbers = try Dictionary(zip(items.map(\.id), 0...)) { _, _ in
       throw WireError("two items have the same ID")
     }
-    agenda = Agenda(items)
+    queue = ItemQueue(items)
     decision = Locked(Decision(budget: budget))
   }
 
@@ -73,36 +73,36 @@ final class OfferConversation: Sendable {
 
   /// The sender's next message, other than that it gives up an item.
   func receive() async throws -> (message: ResourceMessage, record: Buffer) {
-    try await Self.receive(from: channel, noting: isShared ? agenda : nil)
+    try await Self.receive(from: channel, noting: isShared ? queue : nil)
   }
 
-  private static func receive(from channel: TransferChannel, noting agenda: Agenda?) async throws -> (
+  private static func receive(from channel: TransferChannel, noting queue: ItemQueue?) async throws -> (
     message: ResourceMessage, record: Buffer
   ) {
     while true {
       let next: (message: ResourceMessage, record: Buffer) = try await channel.receive()
-      guard let agenda, case .drop(let number, let code, let reason) = next.message else { return next }
-      guard agenda.items.indices.contains(number) else {
+      guard let queue, case .drop(let number, let code, let reason) = next.message else { return next }
+      guard queue.items.indices.contains(number) else {
         throw WireError("an item was named that was not offered")
       }
-      agenda.drop(number, because: TransferFailure(channel.error(code, reason: reason)))
+      queue.drop(number, because: TransferFailure(channel.error(code, reason: reason)))
     }
   }
 
   /// Gives up an item of a shared offer, and spares the sender the rest of it.
   func drop(_ number: Int, because failure: TransferFailure) async {
-    guard !agenda.isDropped(number) else { return }
-    agenda.drop(number, because: failure)
+    guard !queue.isDropped(number) else { return }
+    queue.drop(number, because: failure)
     // If the channel refuses, the next read says why.
     try? await channel.send(failure.dropping(number))
   }
 
   /// The sender says nothing between its offer and the first request, so anything at all is a withdrawal.
   func waitUntilWithdrawn() async {
-    decision.withLock { [channel, isWithdrawn, agenda = isShared ? agenda : nil] decision in
+    decision.withLock { [channel, isWithdrawn, queue = isShared ? queue : nil] decision in
       guard !decision.isMade, decision.watch == nil else { return }
       decision.watch = Task {
-        let withdrawal: (any Error)? = await Self.watch(channel, noting: agenda)
+        let withdrawal: (any Error)? = await Self.watch(channel, noting: queue)
         isWithdrawn.set(withdrawal != nil)
         return withdrawal
       }
@@ -154,9 +154,9 @@ final class OfferConversation: Sendable {
     return watch
   }
 
-  private static func watch(_ channel: TransferChannel, noting agenda: Agenda?) async -> (any Error)? {
+  private static func watch(_ channel: TransferChannel, noting queue: ItemQueue?) async -> (any Error)? {
     do {
-      _ = try await receive(from: channel, noting: agenda)
+      _ = try await receive(from: channel, noting: queue)
       return WireError("content arrived before the offer was accepted")
     } catch {
       return error is CancellationError ? nil : error

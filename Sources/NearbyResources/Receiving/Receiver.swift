@@ -24,7 +24,7 @@ struct Receiver: Sendable {
   func run() async throws -> DeliveryReport {
     let records: ItemRecords = ItemRecords(offer, in: inbox)
     return try await inbox.claims.holding(records.keys) { claim in
-      defer { offer.agenda.clear() }
+      defer { offer.queue.clear() }
       do {
         let heeded: Int = try await heedWithdrawals(after: 0)
         return try await interruptible {
@@ -48,7 +48,7 @@ struct Receiver: Sendable {
     let plan: ItemRecords.Plan = try records.begin()
     let repeats: [Settlement] = plan.delivered.map { repeated($0.number, $0.report, in: folder) }
     try await recover(plan.committing, records)
-    offer.agenda.schedule(plan.wanted, isSmall: records.isSmall)
+    offer.queue.schedule(plan.wanted, isSmall: records.isSmall)
     return try await interruptible {
       var settled: [Settlement] = repeats
       var rounds: [Int: Int] = [:]
@@ -84,15 +84,15 @@ struct Receiver: Sendable {
       }
     }
     try records.restart(lost)
-    offer.agenda.handOver(found)
-    offer.agenda.schedule(lost, isSmall: records.isSmall)
+    offer.queue.handOver(found)
+    offer.queue.schedule(lost, isSmall: records.isSmall)
   }
 
   /// Waits for items that are staged or have failed, and commits the former. Nil once every item is settled.
   ///
   /// `rounds` counts how often each item was found disturbed.
   private func settleReady(_ records: ItemRecords, rounds: inout [Int: Int]) async throws -> [Settlement]? {
-    let ready: [Agenda.Ready] = try await offer.agenda.takeReady()
+    let ready: [ItemQueue.Ready] = try await offer.queue.takeReady()
     guard !ready.isEmpty else { return nil }
     var staged: [(number: Int, candidate: Commit.Candidate)] = []
     var failures: [(number: Int, failure: TransferFailure)] = []
@@ -132,9 +132,9 @@ struct Receiver: Sendable {
     for number in numbers {
       rounds[number, default: 0] += 1
       guard rounds[number] == EngineLimits.stagingRounds || offer.header.kind.isOpenEnded else { continue }
-      offer.agenda.drop(number, because: TransferFailure(NearbyError.stagingDisturbed))
+      offer.queue.drop(number, because: TransferFailure(NearbyError.stagingDisturbed))
     }
-    offer.agenda.schedule(numbers, isSmall: records.isSmall)
+    offer.queue.schedule(numbers, isSmall: records.isSmall)
   }
 
   private func giveUp(_ failures: [(number: Int, failure: TransferFailure)], _ records: ItemRecords) throws
@@ -157,7 +157,7 @@ struct Receiver: Sendable {
     guard !settled.isEmpty else { return }
     if offer.isShared { await offer.send(settled.map { ItemVerdict($0.number, $0.verdict) }) }
     report(settled.map(\.event))
-    offer.agenda.noteSettled(count: settled.count)
+    offer.queue.noteSettled(count: settled.count)
   }
 
   private func arrival(of number: Int, from tree: StagedTree, paths: [LocalPath], report: DeliveryReport)

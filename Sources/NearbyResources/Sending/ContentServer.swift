@@ -36,7 +36,7 @@ final class ContentServer {
       } catch is ItemReader.NothingLeft {
         try await encoder?.flush()
       }
-      for (number, failure) in reader.spoilt { try await channel.send(failure.dropping(number)) }
+      for drop in items.vouch(for: reader.numbers) { try await channel.send(drop) }
     }
   }
 

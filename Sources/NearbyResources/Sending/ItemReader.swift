@@ -15,11 +15,10 @@ struct ItemReader: ContentReader {
   /// The request was for one item alone, which has failed.
   struct NothingLeft: Error {}
 
-  /// The items whose bytes cannot be vouched for. The receiver must hear of them before the answer ends.
-  private(set) var spoilt: [Int: TransferFailure] = [:]
+  /// The items that were read, or should have been. The last is the current one.
+  private(set) var numbers: [Int] = []
   private let items: OutgoingItems
   private let isForOneItem: Bool
-  private var number: Int?
   private var reader: SourceReader?
 
   init(_ items: OutgoingItems, within span: Range<Int64>) {
@@ -53,9 +52,10 @@ struct ItemReader: ContentReader {
   /// Makes the item at `offset` the current one, and returns where it lies.
   private mutating func turn(to offset: Int64) throws -> Range<Int64> {
     let next: Int = items.number(at: offset)
-    if next != number {
+    if next != numbers.last {
       try checkUnchanged()
-      (number, reader) = (next, SourceReader(items.trees[next]))
+      numbers.append(next)
+      reader = SourceReader(items.trees[next])
     }
     return items.content(of: next)
   }
@@ -63,7 +63,7 @@ struct ItemReader: ContentReader {
   /// Nil if the current item has failed, now or before.
   @discardableResult
   private mutating func attempt<Result>(_ step: (inout SourceReader?) throws -> Result?) throws -> Result? {
-    guard let number else { return nil }
+    guard let number = numbers.last else { return nil }
     if items.failure(of: number) == nil {
       do {
         return try step(&reader)
@@ -71,7 +71,6 @@ struct ItemReader: ContentReader {
         items.drop(number, because: failure)
       }
     }
-    spoilt[number] = items.failure(of: number)
     if isForOneItem { throw NothingLeft() }
     return nil
   }

@@ -8,6 +8,8 @@ final class OutgoingItems: Sendable {
     /// Why each item was given up, by either side.
     var failures: [Int: TransferFailure] = [:]
     var settled: Set<Int> = []
+    /// Those for which a request has been answered in full. The receiver may be committing them.
+    var vouched: Set<Int> = []
     var isAccepted: Bool = false
   }
 
@@ -70,10 +72,19 @@ final class OutgoingItems: Sendable {
     state.withLock { $0.failures[number] = $0.failures[number] ?? failure }
   }
 
+  /// Ends an answer for which these items were read. Returns the drops that must precede its `done`.
+  func vouch(for numbers: [Int]) -> [ResourceMessage] {
+    state.withLock { state in
+      state.vouched.formUnion(numbers)
+      return numbers.compactMap { state.failures[$0]?.dropping($0) }
+    }
+  }
+
   /// Gives up items at this side's wish, and returns what to tell the receiver.
   ///
   /// Only the receiver knows whether an item is being committed, so its verdict is awaited. But nobody should
-  /// have to wait for that while the offer awaits consent. Throws if nothing is then left to offer.
+  /// wait for consent or for the end of a pause when the item cannot arrive any more. Throws if nothing is
+  /// left of an offer that was not accepted.
   func withdraw(_ withdrawals: [Transfer.Withdrawal]) throws -> [ResourceMessage] {
     var messages: [ResourceMessage] = []
     var events: [ItemEvent<Receipt>] = []
@@ -82,13 +93,17 @@ final class OutgoingItems: Sendable {
       let failure: TransferFailure = TransferFailure(withdrawal.error)
       drop(number, because: failure)
       messages.append(failure.dropping(number))
-      if state.withLock({ !$0.isAccepted && $0.settled.insert(number).inserted }) {
-        events.append(.failed(withdrawal.item, withdrawal.error))
+      // An empty item needs no answer, and one that is put off must not come again before the receiver has let go.
+      let needsVerdict: Bool = content(of: number).isEmpty || withdrawal.error.code != .cancelled
+      let isSettledNow: Bool = state.withLock { state in
+        !(state.isAccepted && (needsVerdict || state.vouched.contains(number)))
+          && state.settled.insert(number).inserted
       }
+      if isSettledNow { events.append(.failed(withdrawal.item, withdrawal.error)) }
     }
     guard !events.isEmpty else { return messages }
     report(events)
-    guard isSettled else { return messages }
+    guard isSettled, !state.withLock({ $0.isAccepted }) else { return messages }
     let errors: [NearbyError] = state.withLock { $0.failures.values.map(\.error) }
     throw errors.first { $0.code != .cancelled } ?? errors[0]
   }

@@ -8,7 +8,7 @@ struct SourceScan {
   let observer: (any FileObserver)?
   private(set) var manifest: Manifest = Manifest()
   private(set) var stamps: [UInt64] = []
-  private(set) var rootPaths: [Int: LocalPath] = [:]
+  private(set) var rootPlaces: [Int: SourceTree.Place] = [:]
   private(set) var rootInodes: [UInt64] = []
   private(set) var leftOut: [Omission] = []
   private(set) var hasUnreadableItems: Bool = false
@@ -64,14 +64,17 @@ struct SourceScan {
   }
 
   private mutating func addRoot(_ path: LocalPath, as name: [UInt8], isAlone: Bool) throws {
-    let folder: Directory = try Directory(traversing: path.parent, observer: observer)
-    guard let status = try folder.status(of: path.name) else { throw SystemError(ENOENT, "read \"\(path)\"") }
+    let place: SourceTree.Place = (path.parent, path.name)
+    let folder: Directory = try Directory(traversing: place.folder, observer: observer)
+    guard let status = try folder.status(of: place.name) else {
+      throw SystemError(ENOENT, "read \"\(path)\"")
+    }
     if !isAlone, keepsChanging(status, at: name) {
       return leftOut.append(Omission(path: LocalPath(bytes: name), reason: Self.restlessReason))
     }
-    rootPaths[manifest.count] = path
+    rootPlaces[manifest.count] = place
     rootInodes.append(status.inode)
-    if let reason = try add(path.name, as: name, status, in: folder, depth: 0) {
+    if let reason = try add(place.name, as: name, status, in: folder, depth: 0) {
       throw NearbyError(.sourceUnreadable, "cannot send \"\(path)\": \(reason)")
     }
   }

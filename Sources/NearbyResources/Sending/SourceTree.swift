@@ -17,13 +17,17 @@ package struct SourceRoot: Sendable {
 
   /// A path such as `.` has no name of its own, and goes by that of the folder it stands for.
   var label: [UInt8] {
-    let hasOwnName: Bool = (try? RelativePath.validate(name: path.name)) != nil
-    return name ?? (hasOwnName ? path : (try? path.resolved()) ?? path).name
+    if let name { return name }
+    let own: [UInt8] = path.name
+    return (try? RelativePath.validate(name: own)) != nil ? own : (try? path.resolved().name) ?? own
   }
 }
 
 /// Files and folders as they were at one moment: what is offered, and how to tell if any has changed since.
 package final class SourceTree: TreeLayout {
+  /// Where a top-level entry is.
+  typealias Place = (folder: LocalPath, name: [UInt8])
+
   package let manifest: Manifest
   /// Equal for two scans only if nothing was written, replaced, added or removed between them.
   package let fingerprint: UInt128
@@ -35,7 +39,7 @@ package final class SourceTree: TreeLayout {
   let stamps: [UInt64]
   /// The paths of the files that had changed since an earlier scan.
   let changedFiles: Set<[UInt8]>
-  private let rootPaths: [Int: LocalPath]
+  private let rootPlaces: [Int: Place]
   private let rootInodes: [UInt64]
   private let observer: (any FileObserver)?
 
@@ -52,7 +56,7 @@ package final class SourceTree: TreeLayout {
     newestChange = scan.newestChange
     stamps = scan.stamps
     changedFiles = scan.changedFiles
-    rootPaths = scan.rootPaths
+    rootPlaces = scan.rootPlaces
     rootInodes = scan.rootInodes
     self.observer = observer
   }
@@ -109,10 +113,10 @@ package final class SourceTree: TreeLayout {
   }
 
   func folder(holdingRoot index: Int) throws(SystemError) -> Directory {
-    try Directory(traversing: rootPaths[index]?.parent ?? "", observer: observer)
+    try Directory(traversing: rootPlaces[index]?.folder ?? "", observer: observer)
   }
 
   func localName(of index: Int) -> [UInt8] {
-    manifest.depth(of: index) == 0 ? rootPaths[index]?.name ?? [] : manifest.name(of: index)
+    manifest.depth(of: index) == 0 ? rootPlaces[index]?.name ?? [] : manifest.name(of: index)
   }
 }

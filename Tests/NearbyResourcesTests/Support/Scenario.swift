@@ -59,14 +59,16 @@ struct Scenario: Sendable, CustomTestStringConvertible {
     ]
   }()
 
+  private static let large = Tree.Item.file(Array(repeating: 7, count: (1 << 20) + 1))
+
   static let shared = Scenario(
     testDescription: "items that share an offer",
     offered: [
       "a": .random(50_000), "b": .random(50_000, seed: 2), "clash": "theirs", "d/new": "new", "empty": "",
-      "large": .file(Array(repeating: 7, count: (1 << 20) + 1)),
+      "large": large,
     ], before: ["clash": "mine", "d/old": "old"],
     added: [
       "a": .random(50_000), "b": .random(50_000, seed: 2), "clash (1)": "theirs", "d/new": "new", "empty": "",
-      "large": .file(Array(repeating: 7, count: (1 << 20) + 1)),
+      "large": large,
     ], isShared: true)
 }

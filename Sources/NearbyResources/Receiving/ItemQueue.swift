@@ -3,7 +3,7 @@ import NearbyPlatform
 /// Which of an offer's items are to be fetched next, which are ready to be settled, and which were given up.
 ///
 /// One task fetches and another settles. Items go by their number in the offer. It does no I/O.
-final class Agenda: Sendable {
+final class ItemQueue: Sendable {
   /// An item that is staged, or that has failed.
   enum Ready: Sendable {
     case staged(Int, Commit.Candidate)
