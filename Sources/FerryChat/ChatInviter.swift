@@ -64,13 +64,13 @@ final class ChatInviter: Sendable {
 
   /// An invitation waits long for a person, so a dead address is ruled out first. Returns where the chat is.
   private func knock(at guest: Destination) async throws -> [Address] {
-    let lead: PeerDirectory.Lead = directory.lead(to: guest)
+    let known: PeerDirectory.Reachability = directory.reachability(of: guest)
     // The addresses that are stored for a device are those of its service, so only their hosts count.
-    let isGuess: Bool = guest.address == nil && lead.announced.isEmpty
-    let addresses: [Address] = (guest.address != nil || isGuess ? lead.addresses : lead.announced)
+    let isGuess: Bool = guest.address == nil && known.announced.isEmpty
+    let addresses: [Address] = (guest.address != nil || isGuess ? known.addresses : known.announced)
       .compactMap { try? Address($0, defaultPort: ChatProtocol.defaultPort) }
       .map { isGuess ? Address(host: $0.host, port: ChatProtocol.defaultPort) : $0 }
-    guard !addresses.isEmpty else { throw Absence(of: guest, despite: lead, cause: nil) }
+    guard !addresses.isEmpty else { throw Absence(of: guest, despite: known, cause: nil) }
     let aside: Session = chat.makeAside()
     defer { aside.close() }
     do {
@@ -81,7 +81,7 @@ final class ChatInviter: Sendable {
       // Another chat on a guessed host may hold the usual port; discovery will tell where this one is.
       guard error.code != .untrusted || isGuess else { return addresses }
       chat.report(.other(.detail("\(error)")))
-      throw Absence(of: guest, despite: lead, cause: nil)
+      throw Absence(of: guest, despite: known, cause: nil)
     } catch is NearbyError {
       // A knock is declined, which shows that a chat is there.
     }

@@ -24,10 +24,10 @@ struct PeerChecks {
     let id: DeviceID = destination.device.id
     directory.browse(id.kind)
     try await within(Doctor.listeningTime) {
-      try await directory.wait { !directory.lead(to: destination).announced.isEmpty }
+      try await directory.wait { !directory.reachability(of: destination).announced.isEmpty }
     }
-    let lead: PeerDirectory.Lead = directory.lead(to: destination)
-    let (announced, addresses): ([String], [String]) = (lead.announced, lead.addresses)
+    let known: PeerDirectory.Reachability = directory.reachability(of: destination)
+    let (announced, addresses): ([String], [String]) = (known.announced, known.addresses)
     guard !addresses.isEmpty else {
       return report([unseen(destination.label, namesakeOf: destination.device)])
     }

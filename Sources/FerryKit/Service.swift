@@ -150,10 +150,10 @@ package final class Service: Sendable {
   }
 
   @Sendable func transfer(
-    of items: [Resource], to destination: Destination, attendance: OutgoingTransfer.Attendance? = nil
+    of items: [Resource], to destination: Destination, user: OutgoingTransfer.WaitingUser? = nil
   ) -> OutgoingTransfer {
     OutgoingTransfer(
-      items, to: destination, attendance: attendance, options: sendOptions, connections: connections,
+      items, to: destination, user: user, options: sendOptions, connections: connections,
       transfers: transfers)
   }
 

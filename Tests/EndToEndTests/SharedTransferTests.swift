@@ -59,6 +59,22 @@ import Testing
     #expect(receiver.events.count { $0["state"] == "offered" } == 1)
   }
 
+  @Test func anAnswerDoesNotCoverItemsThatJoinTheOfferLater() async throws {
+    #expect(try await bob.run(["forget", "alice"]).status == 0)
+    try alice.home.write("Outbox/a", randomBytes: 900_000)
+    let receiver = try await bob.serve(["receive"])
+    let first = try await alice.serve(["watch", "--limit", "20k"])
+    try await receiver.waitForEvent("offer")
+    #expect(try await bob.run(["accept"]).status == 0)
+    try await receiver.waitForEvent("started")
+    try await first.kill()
+    try await receiver.waitForEvent("waiting")
+    try alice.home.write("Outbox/b", randomBytes: 950_000)
+    let second = try await alice.serve(["watch"])
+    try await second.waitForEvent("waiting") { $0["reason"] == "waiting to be accepted" }
+    #expect(!bob.home.exists("Inbox/b"))
+  }
+
   @Test func aCommandThatEndsAfterOneTransferTakesOneItem() async throws {
     try dropFiles()
     let sender = try await alice.serve(["watch"])

@@ -17,6 +17,8 @@ package final class Connections: Sendable {
   private struct Key: Hashable {
     let id: DeviceID
     let address: String?
+
+    init(_ destination: Destination) { (id, address) = (destination.device.id, destination.address) }
   }
 
   private enum Slot {
@@ -30,6 +32,8 @@ package final class Connections: Sendable {
   private let report: @Sendable (Event) -> Void
   private let onClose: @Sendable () -> Void
   private let slots: Watched<[Key: Slot]> = Watched([:])
+  /// What each device is to discard. One task works through each set.
+  private let recalls: Locked<[Key: Set<ResourceID>]> = Locked([:])
 
   init(
     directory: PeerDirectory, store: Store, tasks: TaskQueue, report: @escaping @Sendable (Event) -> Void,
@@ -49,14 +53,33 @@ package final class Connections: Sendable {
 
   /// Tells a Ferry, once it is there, to discard what it has of a transfer that will not come again.
   func recall(_ id: ResourceID, from destination: Destination) {
-    guard destination.device.id.kind == .native else { return }
-    tasks.add {
-      try? await self.whenReachable(destination) {
-        if let connection = $0 as? NativeConnection {
-          try await connection.session.recall(id, from: connection.peer)
+    let key: Key = Key(destination)
+    guard key.id.kind == .native else { return }
+    let isFirst: Bool = recalls.withLock { recalls in
+      defer { recalls[key, default: []].insert(id) }
+      return recalls[key] == nil
+    }
+    guard isFirst else { return }
+    tasks.add { [self] in
+      do {
+        try await whenReachable(destination) { connection in
+          while let id = recalls.withLock({ Self.takeRecall(for: key, from: &$0) }) {
+            if let native = connection as? NativeConnection {
+              try? await native.session.recall(id, from: native.peer)
+            }
+          }
         }
+      } catch {
+        // What the device keeps will expire there.
+        recalls.withLock { $0[key] = nil }
       }
     }
+  }
+
+  private static func takeRecall(for key: Key, from recalls: inout [Key: Set<ResourceID>]) -> ResourceID? {
+    let id: ResourceID? = recalls[key]?.popFirst()
+    if id == nil { recalls[key] = nil }
+    return id
   }
 
   private func whenReachable(_ destination: Destination, _ body: (any DeviceConnection) async throws -> Void)
@@ -97,7 +120,7 @@ package final class Connections: Sendable {
 
   /// The open connection to a device, or else one round of dialling, which throws `Absence` if it fails.
   func lease(to destination: Destination, until deadline: ContinuousClock.Instant?) async throws -> Lease {
-    let key: Key = Key(id: destination.device.id, address: destination.address)
+    let key: Key = Key(destination)
     return try await reaching(destination, until: deadline) { [self] in
       if case .open(let lease) = try await slots.take({ Self.join(key, in: &$0) }) { return lease }
       do {
@@ -129,7 +152,7 @@ package final class Connections: Sendable {
     guard let deadline else { return try await body() }
     return try await interruptible(body) { [directory] in
       try await Task.sleep(until: deadline)
-      return Absence(of: destination, despite: directory.lead(to: destination), cause: nil)
+      return Absence(of: destination, despite: directory.reachability(of: destination), cause: nil)
     }
   }
 

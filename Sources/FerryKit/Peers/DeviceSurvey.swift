@@ -37,7 +37,7 @@ package struct DeviceSurvey: Sendable {
     let connection: any DeviceConnection = try await directory.transport(for: .native)
       .connect(to: device.addresses, expecting: device.id, for: .probe)
     defer { connection.close() }
-    guard directory.lead(to: Destination(device: device)).announced.isEmpty else { return }
+    guard directory.reachability(of: Destination(device: device)).announced.isEmpty else { return }
     directory.record(
       Sighting(device: connection.device, addresses: connection.address.map { [$0] } ?? device.addresses))
   }

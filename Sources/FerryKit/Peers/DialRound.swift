@@ -31,7 +31,7 @@ struct DialRound: Sendable {
   /// Throws the device's refusal, or else `Absence` once every dial has failed.
   func run() async throws -> any DeviceConnection {
     let transport: any Transport = try directory.transport(for: destination.device.id.kind)
-    var lead: PeerDirectory.Lead = directory.lead(to: destination)
+    var known: PeerDirectory.Reachability = directory.reachability(of: destination)
     var outcome: Result<any DeviceConnection, any Error>?
     var cause: NearbyError?
     await withTaskGroup(of: Step?.self) { group in
@@ -44,13 +44,13 @@ struct DialRound: Sendable {
       for await case let step? in group {
         switch step {
         case .news where !group.isCancelled:
-          lead = directory.lead(to: destination)
-          group.addTask { [lead] in
-            (try? await directory.wait { directory.lead(to: destination) != lead }).map { .news }
+          known = directory.reachability(of: destination)
+          group.addTask { [known] in
+            (try? await directory.wait { directory.reachability(of: destination) != known }).map { .news }
           }
-          guard !lead.addresses.isEmpty, running < KitLimits.concurrentDials else { break }
+          guard !known.addresses.isEmpty, running < KitLimits.concurrentDials else { break }
           running += 1
-          group.addTask { [lead] in await dial(lead.addresses, by: transport) }
+          group.addTask { [known] in await dial(known.addresses, by: transport) }
         case .connected(let connection):
           if outcome == nil { outcome = .success(connection) } else { connection.close() }
         case .failed(let error) where !group.isCancelled:
@@ -64,7 +64,7 @@ struct DialRound: Sendable {
       }
     }
     if let outcome { return try outcome.get() }
-    throw Absence(of: destination, despite: lead, cause: cause)
+    throw Absence(of: destination, despite: known, cause: cause)
   }
 
   private func dial(_ addresses: [String], by transport: any Transport) async -> Step {

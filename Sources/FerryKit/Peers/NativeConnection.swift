@@ -34,7 +34,7 @@ struct NativeConnection: DeviceConnection {
     }
   }
 
-  var device: Device { Device(id: DeviceID(peer.id), name: peer.name) }
+  var device: Device { Device(peer) }
   var address: String? { session.address(of: peer)?.description }
 
   var saysWhenItAsks: Bool { session.takesItems(peer) }

@@ -31,5 +31,5 @@ package struct NativeTransport: Transport {
 }
 
 extension Device {
-  fileprivate init(_ peer: Peer) { self.init(id: DeviceID(peer.id), name: peer.name) }
+  init(_ peer: Peer) { self.init(id: DeviceID(peer.id), name: peer.name) }
 }

@@ -5,7 +5,7 @@ import NearbyPlatform
 /// Which devices are nearby, and where each may be dialled. Nothing runs until it is asked for.
 package final class PeerDirectory: Sendable {
   /// What is known of one device's whereabouts. It changes when a dial that failed might now succeed.
-  package struct Lead: Equatable, Sendable {
+  package struct Reachability: Equatable, Sendable {
     /// Where discovery says it is.
     package let announced: [String]
     /// Those, and then the ones that are stored for it.
@@ -73,12 +73,12 @@ package final class PeerDirectory: Sendable {
     }
   }
 
-  package func lead(to destination: Destination) -> Lead {
+  package func reachability(of destination: Destination) -> Reachability {
     let state: State = state.value
     let device: Device = store.device(destination.device.id, calling: "")
     let announced: [String] = state.claims[device.id]?.addresses ?? []
     let isSought: Bool = device.isTrusted && announced.isEmpty && destination.address == nil
-    return Lead(
+    return Reachability(
       announced: announced,
       addresses: destination.address.map { [$0] } ?? announced
         + device.addresses.filter { !announced.contains($0) },
@@ -104,9 +104,9 @@ package final class PeerDirectory: Sendable {
   package func rest(after error: any Error, for pause: Duration, seeking destination: Destination)
     async throws
   {
-    let tried: Lead = (error as? Absence)?.lead ?? lead(to: destination)
+    let tried: Reachability = (error as? Absence)?.known ?? reachability(of: destination)
     if error is Absence { seek(destination) }
-    try await within(pause) { try await self.wait { self.lead(to: destination) != tried } }
+    try await within(pause) { try await self.wait { self.reachability(of: destination) != tried } }
   }
 
   // MARK: Finding out

@@ -89,7 +89,8 @@ final class Admission: Sendable {
 
   private func ask(about tracked: TrackedTransfer, entries: OfferedEntries) async throws {
     tracked.change { state in
-      state.status.phase = .offered
+      // An answer to an earlier offer of the same first item does not cover this one.
+      (state.status.phase, state.consent) = (.offered, nil)
       return .offer(state.status)
     }
     let offer: TransferStatus = tracked.status

@@ -37,7 +37,7 @@ package final class InboxService: ServiceRole {
     relay = Relay(home.settings, warn: warn)
     hook = home.settings.onReceive.map { ArrivalHook(command: $0, report: service.events.report) }
     inbox = try await Inbox(at: home.settings.inbox, journal: home.journal, observer: nil, warn: warn)
-    inbox.absence.map(warn)
+    await onBlockingThreads { [inbox] in inbox.absence.map(warn) ?? () }
     try service.node.listen(port: home.settings.port)
   }
 

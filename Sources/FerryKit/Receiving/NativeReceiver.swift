@@ -83,9 +83,11 @@ final class NativeReceiver: Sendable {
         TransferList.Item(id: $0.id, name: $0.name, total: $0.totalBytes, entryCount: $0.entries.count)
       },
       .incoming, peer: store.device(offer.peer), isShared: offer.isShared, continuing: earlier, in: transfers)
-    guard let head = list.head else { return }
+    // An item that was cancelled while its sender was away cannot speak for the others.
+    let first: OfferedItem = items.first { earlier[$0.id]?.isCancelled != true } ?? items[0]
+    guard let head = list.transfer(for: first.id) else { return }
     do {
-      try await admit(items, of: offer, as: head, isContinued: earlier.count == items.count)
+      try await admit(offer, as: head, isContinued: earlier.count == offer.items.count)
     } catch {
       for transfer in list.close().values { await transfer.end(.interrupted) }
       if let refusal = error as? FerryError { return await offer.decline(reason: refusal.message) }
@@ -103,23 +105,18 @@ final class NativeReceiver: Sendable {
     await interrupted.keep(list.close(), among: items, of: offer)
   }
 
-  private func admit(
-    _ items: [OfferedItem], of offer: ResourceOffer, as head: TrackedTransfer, isContinued: Bool
-  )
-    async throws
-  {
-    let isWhole: Bool = items.count == offer.items.count
+  /// The question is about the whole offer, even if only one item is taken now, since the journal keeps the answer.
+  private func admit(_ offer: ResourceOffer, as transfer: TrackedTransfer, isContinued: Bool) async throws {
     let sender: Device = store.device(offer.peer)
     // The journal matters only to a question, and to whether a lone resumed transfer is announced again.
     let asksJournal: Bool =
-      !isContinued && service.mode != .standardOutput && (!sender.isTrusted || items.count == 1)
+      !isContinued && service.mode != .standardOutput && (!sender.isTrusted || offer.items.count == 1)
     let incoming: IncomingOffer = IncomingOffer(
-      sender: sender, name: isWhole ? offer.name : items[0].name,
-      totalBytes: isWhole ? offer.totalBytes : items[0].totalBytes,
-      entries: OfferedEntries(isWhole ? offer.entries.indices : items[0].entries, of: offer),
+      sender: sender, name: offer.name, totalBytes: offer.totalBytes,
+      entries: OfferedEntries(offer.entries.indices, of: offer),
       wasAccepted: asksJournal ? await service.inbox.hasAccepted(offer) : isContinued)
     try await offer.unlessWithdrawn { [service] in
-      try await service.admit(incoming, as: head, whenAsking: offer.tellAsking)
+      try await service.admit(incoming, as: transfer, whenAsking: offer.tellAsking)
     }
   }
 

@@ -12,20 +12,20 @@ package struct Absence: Error, CustomStringConvertible {
 
   let destination: Destination
   /// What was known of the device's whereabouts.
-  let lead: PeerDirectory.Lead
+  let known: PeerDirectory.Reachability
   private(set) var cause: NearbyError?
   private(set) var impostor: Impostor?
 
-  package init(of destination: Destination, despite lead: PeerDirectory.Lead, cause: NearbyError?) {
+  package init(of destination: Destination, despite known: PeerDirectory.Reachability, cause: NearbyError?) {
     self.destination = destination
-    self.lead = lead
+    self.known = known
     self.cause = cause
     let device: Device = destination.device
     let advice: String =
       device.isTrusted
       ? "If that device has a new identity, run `ferry forget \(device.name)` and pair again."
       : "Check the ID and the address."
-    if let namesake = lead.namesake {
+    if let namesake = known.namesake {
       impostor = Impostor(
         message: "nothing was sent: a nearby device calls itself \"\(device.name)\", but its key "
           + "(\(namesake.short)) is not the trusted one (\(device.id.short)). \(advice)",

@@ -13,7 +13,7 @@ struct DirectSend: Sendable {
   let makePairing: @Sendable () -> Pairing?
   let patience: Duration
   let report: @Sendable (Event) -> Void
-  let makeTransfer: @Sendable ([Resource], Destination, OutgoingTransfer.Attendance) -> OutgoingTransfer
+  let makeTransfer: @Sendable ([Resource], Destination, OutgoingTransfer.WaitingUser) -> OutgoingTransfer
 
   /// Reports each outcome as an event. Throws only if nothing could be attempted, or the task is cancelled.
   func send(_ payload: Payload, to peers: [PeerQuery]) async throws -> ExitStatus {
@@ -36,9 +36,9 @@ struct DirectSend: Sendable {
         to: peers, afterEach: { stream.reader($0).leave() },
         { number, destination in
           let reader: SharedStream.Reader = stream.reader(number)
-          let attendance: OutgoingTransfer.Attendance = .init(
+          let user: OutgoingTransfer.WaitingUser = .init(
             patience: patience, canRepeat: { !reader.hasBegun })
-          return try await makeTransfer([.bytes(reader, named: name)], destination, attendance).run()
+          return try await makeTransfer([.bytes(reader, named: name)], destination, user).run()
         })
     }
   }

@@ -9,7 +9,7 @@ package typealias ItemResult = (id: ResourceID, result: Result<Receipt, any Erro
 /// Items on their way to one device, through as many attempts as it takes.
 final class OutgoingTransfer: Sendable {
   /// What applies while a user waits. The outbox has none of it, and waits for ever.
-  struct Attendance: Sendable {
+  struct WaitingUser: Sendable {
     /// How long the user waits without a reachable device.
     let patience: Duration
     /// Whether another attempt can start from the beginning of the source. A stream that was read cannot.
@@ -32,7 +32,7 @@ final class OutgoingTransfer: Sendable {
   private static let silentWait: Duration = .seconds(1)
 
   private let destination: Destination
-  private let attendance: Attendance?
+  private let user: WaitingUser?
   private let options: SendOptions
   private let connections: Connections
   private let list: TransferList
@@ -42,18 +42,18 @@ final class OutgoingTransfer: Sendable {
 
   /// The items must have been scanned. They show in `ferry status` from now until `run` returns.
   init(
-    _ items: [Resource], to destination: Destination, attendance: Attendance?, options: SendOptions,
+    _ items: [Resource], to destination: Destination, user: WaitingUser?, options: SendOptions,
     connections: Connections, transfers: TransferRegistry
   ) {
-    (self.destination, self.attendance, self.options, self.connections) = (
-      destination, attendance, options, connections
+    (self.destination, self.user, self.options, self.connections) = (
+      destination, user, options, connections
     )
     state = Watched(State(pending: Dictionary(items.lazy.map { ($0.id, $0) }) { first, _ in first }))
     list = TransferList(
       items.map {
         TransferList.Item(id: $0.id, name: $0.name, total: $0.totalBytes, entryCount: $0.entries.count)
       },
-      .outgoing, peer: destination.device, isShared: attendance == nil, in: transfers)
+      .outgoing, peer: destination.device, isShared: user == nil, in: transfers)
     list.whenWithdrawn { [weak self] in self?.settleIfWithdrawn([$0]) }
   }
 
@@ -89,7 +89,7 @@ final class OutgoingTransfer: Sendable {
   }
 
   private func persevere() async throws {
-    try await retrying(under: RetryPolicy(patience: attendance?.patience, at: .now)) { policy in
+    try await retrying(under: RetryPolicy(patience: user?.patience, at: .now)) { policy in
       // Nobody is waiting for a paused transfer, so its time cannot run out.
       if list.isPaused {
         try await list.waitWhilePaused()
@@ -100,7 +100,7 @@ final class OutgoingTransfer: Sendable {
       } catch {
         if list.isPaused { policy.renewPatience(at: .now) }
         policy.noteProgress(to: list.bytes)
-        guard Setback(error).isPassing, !Task.isCancelled, attendance?.canRepeat() == false else {
+        guard Setback(error).isPassing, !Task.isCancelled, user?.canRepeat() == false else {
           throw error
         }
         throw FerryError(.failed, "a stream cannot be resumed, and this one broke off: \(error)")
@@ -152,7 +152,7 @@ final class OutgoingTransfer: Sendable {
     settle(
       results.filter { id, result in
         guard case .failure(let error) = result, Setback(error).isPassing, tracked[id]?.isWithdrawn != true,
-          Setback(error) != .sourceChanged || attendance?.rescan != nil
+          Setback(error) != .sourceChanged || user?.rescan != nil
         else { return true }
         state.update { $0.setback = error }
         // It goes again once the others have had their turn, which may be long.
@@ -166,7 +166,7 @@ final class OutgoingTransfer: Sendable {
   private func rescan(after error: any Error) async throws {
     list.wait(because: "\(error) Starting over.")
     for (id, stale) in state.value.pending {
-      guard let fresh = try await attendance?.rescan?(stale) else { throw error }
+      guard let fresh = try await user?.rescan?(stale) else { throw error }
       state.update { if $0.pending[id] != nil { $0.pending[id] = fresh } }
       list.transfer(for: id)?.state.update {
         ($0.status.total, $0.status.entryCount) = (fresh.totalBytes, fresh.entries.count)
@@ -236,7 +236,7 @@ final class OutgoingTransfer: Sendable {
     switch result {
     case .success(let receipt): .delivered(receipt)
     case .failure(let error)
-    where attendance == nil && [.interrupted, .noRoom, .unwritable].contains(Setback(error)):
+    where user == nil && [.interrupted, .noRoom, .unwritable].contains(Setback(error)):
       .interrupted
     case .failure(let error): TransferEnding(error)
     }

@@ -94,9 +94,8 @@ package final class TrackedTransfer: Sendable {
   /// Says that the transfer is held up but may go on.
   ///
   /// Of several waits in a row on one topic only the first is reported, since retries would repeat it.
-  package func wait(because reason: String, topic: String? = nil, unlessStarted: Bool = false) {
+  package func wait(because reason: String, topic: String? = nil) {
     change { state in
-      if unlessStarted && state.status.phase == .active { return nil }
       (state.status.phase, state.status.reason, state.status.bytesPerSecond) = (.waiting, reason, nil)
       return exchange(&state.waitTopic, with: topic ?? reason) == topic ?? reason
         ? nil : .waiting(shown(state))

@@ -20,7 +20,7 @@ package final class TransferList: Sendable {
     /// No item before this place is open.
     var first: Int = 0
     var tracked: [ResourceID: TrackedTransfer]
-    var untrackedBytes: Int64
+    var untracked: (count: Int, bytes: Int64)
     var endedBytes: Int64 = 0
     var isPaused: Bool
     /// Whether the present attempt has got anywhere.
@@ -47,7 +47,10 @@ package final class TransferList: Sendable {
       State(
         peer: peer, open: Dictionary(zip(items.lazy.map(\.id), 0...)) { first, _ in first },
         tracked: continuing,
-        untrackedBytes: items.reduce(0) { $0 &+ (continuing[$1.id] == nil ? $1.total ?? 0 : 0) },
+        untracked: (
+          items.count - continuing.count,
+          items.reduce(0) { $0 &+ (continuing[$1.id] == nil ? $1.total ?? 0 : 0) }
+        ),
         isPaused: registry.holdsNewTransfers(with: peer.id) || continuing.values.contains(where: \.isPaused)))
     for (id, transfer) in continuing { follow(transfer, as: id) }
     registry.add(self)
@@ -68,9 +71,7 @@ package final class TransferList: Sendable {
       items[state.first...].filter { state.open[$0.id] != nil && state.tracked[$0.id] == nil }
     }
   }
-  var untracked: (count: Int, bytes: Int64) {
-    state.update { ($0.open.count - $0.tracked.count, $0.untrackedBytes) }
-  }
+  var untracked: (count: Int, bytes: Int64) { state.update { $0.untracked } }
   var tracked: [ResourceID: TrackedTransfer] { state.update { $0.tracked } }
   /// How far the list has come.
   var bytes: Int64 { state.update { $0.tracked.values.reduce($0.endedBytes) { $0 &+ $1.status.bytes } } }
@@ -187,30 +188,30 @@ package final class TransferList: Sendable {
   func end(_ endings: [(id: ResourceID, ending: TransferEnding)]) async {
     var slow: [(TrackedTransfer, TransferEnding)] = []
     var quick: [(TransferStatus, TransferEnding)] = []
+    var untracked: (count: Int, bytes: Int64) = (0, 0)
     state.update { state in
       for (id, ending) in endings {
-        guard let place = state.open[id] else { continue }
-        if let transfer = state.tracked[id] {
-          slow.append((transfer, ending))
-        } else if ending.outcome != nil {
-          quick.append((status(of: items[place], with: state.peer), ending))
+        guard let place = state.open.removeValue(forKey: id) else { continue }
+        if let bytes = ending.bytes {
+          (state.endedBytes, state.isFlowing) = (state.endedBytes &+ bytes, true)
         }
+        if let transfer = state.tracked.removeValue(forKey: id) {
+          slow.append((transfer, ending))
+          continue
+        }
+        untracked = (untracked.count + 1, untracked.bytes &+ (items[place].total ?? 0))
+        if ending.outcome != nil { quick.append((status(of: items[place], with: state.peer), ending)) }
       }
+      _ = head(&state)
     }
     for (transfer, ending) in slow {
       if ending.bytes != nil { transfer.advance(to: transfer.status.bytes) }
       await transfer.end(ending)
     }
     await registry.conclude(untracked: quick)
-    state.update { state in
-      for (id, ending) in endings {
-        guard let place = state.open.removeValue(forKey: id) else { continue }
-        if state.tracked.removeValue(forKey: id) == nil { state.untrackedBytes &-= items[place].total ?? 0 }
-        if let bytes = ending.bytes {
-          (state.endedBytes, state.isFlowing) = (state.endedBytes &+ bytes, true)
-        }
-      }
-      _ = head(&state)
+    // Only now does the registry count them as done, so the totals never dip.
+    state.update {
+      $0.untracked = ($0.untracked.count - untracked.count, $0.untracked.bytes &- untracked.bytes)
     }
   }
 
@@ -240,7 +241,7 @@ package final class TransferList: Sendable {
     if announcing && direction == .incoming { transfer.announceOffer() }
     follow(transfer, as: id)
     state.tracked[id] = transfer
-    state.untrackedBytes &-= items[place].total ?? 0
+    state.untracked = (state.untracked.count - 1, state.untracked.bytes &- (items[place].total ?? 0))
     return transfer
   }
 
