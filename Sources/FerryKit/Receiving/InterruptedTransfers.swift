@@ -23,22 +23,16 @@ final class InterruptedTransfers: Sendable {
   /// Those that are still here when `timers` stops end as interrupted.
   init(timers: TaskQueue) { self.timers = timers }
 
-  func keep(_ transfers: [ResourceID: TrackedTransfer], among items: [OfferedItem], of offer: ResourceOffer)
-    async
-  {
-    guard !transfers.isEmpty else { return }
-    for item in items {
-      guard let transfer = transfers[item.id] else { continue }
-      let key: Key = Key(sender: offer.peer.id, resource: item.id)
-      let entry: Entry = Entry(transfer: transfer, listing: Self.listing(of: item, in: offer))
-      let hasRoom: Bool = entries.update { entries in
-        guard entries.count < KitLimits.interruptedTransfers else { return false }
-        entries[key] = entry
-        return true
-      }
-      if !hasRoom || !timers.add({ await self.expire(transfer, at: key) }) {
-        await transfer.end(.interrupted)
-      }
+  func keep(_ transfer: TrackedTransfer, as item: OfferedItem, of offer: ResourceOffer) {
+    let key: Key = Key(sender: offer.peer.id, resource: item.id)
+    let entry: Entry = Entry(transfer: transfer, listing: Self.listing(of: item, in: offer))
+    let isKept: Bool = entries.update { entries in
+      guard entries.count < KitLimits.interruptedTransfers else { return false }
+      entries[key] = entry
+      return true
+    }
+    timers.add {
+      if isKept { await self.expire(transfer, at: key) } else { await transfer.end(.interrupted) }
     }
   }
 

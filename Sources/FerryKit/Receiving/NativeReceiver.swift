@@ -9,7 +9,8 @@ final class NativeReceiver: Sendable {
   /// One offer that is being handled.
   private struct Attempt {
     let sender: PeerID
-    let items: Set<ResourceID>
+    /// Those that it has not finished with.
+    var items: Set<ResourceID>
     var isDisplaced: Bool = false
   }
 
@@ -38,7 +39,7 @@ final class NativeReceiver: Sendable {
       for await offer in connection.session.offers(onRecall: recall) {
         open.update { $0 += 1 }
         group.addTask {
-          try? await self.displacingEarlierAttempts(at: offer) { await self.receive(offer) }
+          try? await self.displacingEarlierAttempts(at: offer) { await self.receive(offer, attempt: $0) }
           open.update { $0 -= 1 }
         }
       }
@@ -52,7 +53,7 @@ final class NativeReceiver: Sendable {
 
   /// A sender may notice a dead link before we do, so a new offer of an item ends the old one.
   private func displacingEarlierAttempts(
-    at offer: ResourceOffer, _ body: @escaping @Sendable () async -> Void
+    at offer: ResourceOffer, _ body: @escaping @Sendable (_ attempt: UInt64) async -> Void
   )
     async throws
   {
@@ -68,10 +69,12 @@ final class NativeReceiver: Sendable {
     }
     defer { attempts.update { $0[number] = nil } }
     try await attempts.wait { attempts in rivals.allSatisfy { attempts[$0] == nil } }
-    try await race(body) { try await self.attempts.wait { $0[number]?.isDisplaced == true } }
+    try await race({ await body(number) }) {
+      try await self.attempts.wait { $0[number]?.isDisplaced == true }
+    }
   }
 
-  private func receive(_ offer: ResourceOffer) async {
+  private func receive(_ offer: ResourceOffer, attempt: UInt64) async {
     let items: [OfferedItem] = service.mode.items(of: offer)
     guard !items.isEmpty else {
       return await offer.decline(
@@ -97,12 +100,15 @@ final class NativeReceiver: Sendable {
       if let turn = service.turn, !head.isCancelled {
         try await offer.unlessWithdrawn { try await turn.take(head) }
       }
-      try await accept(items, of: offer, as: list, head: head)
+      try await accept(items, of: offer, as: list, head: head, attempt: attempt)
     } catch {
       await conclude(list, of: offer, after: error)
     }
     service.turn?.releaseUnlessEnded(head)
-    await interrupted.keep(list.close(), among: items, of: offer)
+    let unfinished: [ResourceID: TrackedTransfer] = list.close()
+    for item in items {
+      if let transfer = unfinished[item.id] { interrupted.keep(transfer, as: item, of: offer) }
+    }
   }
 
   /// The question is about the whole offer, even if only one item is taken now, since the journal keeps the answer.
@@ -121,7 +127,8 @@ final class NativeReceiver: Sendable {
   }
 
   private func accept(
-    _ items: [OfferedItem], of offer: ResourceOffer, as list: TransferList, head: TrackedTransfer
+    _ items: [OfferedItem], of offer: ResourceOffer, as list: TransferList, head: TrackedTransfer,
+    attempt: UInt64
   )
     async throws
   {
@@ -133,8 +140,12 @@ final class NativeReceiver: Sendable {
       onConflict: service.conflict, trustsSender: list.peer.isTrusted)
     let byID: [ResourceID: OfferedItem] = Dictionary(items.lazy.map { ($0.id, $0) }) { first, _ in first }
     let reports: TaskQueue = TaskQueue(width: 1)
-    let hear: ItemListener<Arrival> = { events in
-      guard events.contains(where: { if case .progress = $0 { false } else { true } }) else { return }
+    let hear: ItemListener<Arrival> = { [self] events in
+      let settled: [ResourceID] = events.compactMap(\.settledItem)
+      guard !settled.isEmpty else { return }
+      // The sender may offer these again at once, beside the rest of this offer.
+      setAside(events, about: byID, in: list, of: offer)
+      attempts.update { $0[attempt]?.items.subtract(settled) }
       reports.add { await self.report(events, about: byID, in: list) }
     }
     var failure: (any Error)?
@@ -156,6 +167,20 @@ final class NativeReceiver: Sendable {
     if let failure { throw failure }
   }
 
+  /// Items that failed for a reason that may pass leave the list, and wait for their sender.
+  private func setAside(
+    _ events: [ItemEvent<Arrival>], about items: [ResourceID: OfferedItem], in list: TransferList,
+    of offer: ResourceOffer
+  ) {
+    var setbacks: [ResourceID: NearbyError] = [:]
+    for case .failed(let id, let error) in events where Setback(error).isPassing { setbacks[id] = error }
+    for (id, transfer) in list.release(Array(setbacks.keys)) {
+      guard let item = items[id], let error = setbacks[id] else { continue }
+      transfer.wait(because: error.message, topic: error.code.description)
+      interrupted.keep(transfer, as: item, of: offer)
+    }
+  }
+
   private func report(
     _ events: [ItemEvent<Arrival>], about items: [ResourceID: OfferedItem], in list: TransferList
   ) async {
@@ -163,7 +188,6 @@ final class NativeReceiver: Sendable {
       if case .delivered(_, let arrival) = $0 { arrival.isRepeat } else { false }
     }
     let recorded: Set<[UInt8]> = hasRepeats ? await store.recordedArrivals(from: list.peer.id) : []
-    let tracked: [ResourceID: TrackedTransfer] = list.tracked
     var endings: [(id: ResourceID, ending: TransferEnding)] = []
     for event in events {
       switch event {
@@ -177,8 +201,6 @@ final class NativeReceiver: Sendable {
         }
         endings.append((id, .received([arrival], text: arrival.text, resource: item.versionedID)))
         service.announce(endings[endings.count - 1].ending, named: item.name, from: list.peer)
-      case .failed(let id, let error) where Setback(error).isPassing && tracked[id]?.isCancelled != true:
-        tracked[id]?.wait(because: error.message, topic: error.code.description)
       case .failed(let id, let error):
         endings.append((id, TransferEnding(error)))
       }
@@ -214,6 +236,15 @@ extension InboxService.Mode {
       self == .once || ($0.entries.count == 1 && offer.entries[$0.entries.lowerBound].kind == .file)
     }
     return first.map { [$0] } ?? []
+  }
+}
+
+extension ItemEvent {
+  fileprivate var settledItem: ResourceID? {
+    switch self {
+    case .progress: nil
+    case .delivered(let id, _), .failed(let id, _): id
+    }
   }
 }
 

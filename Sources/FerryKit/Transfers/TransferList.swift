@@ -27,6 +27,10 @@ package final class TransferList: Sendable {
     var isFlowing: Bool = false
     /// Steers the shared offer that is under way.
     var offer: Transfer?
+
+    mutating func countOut(_ item: Item) {
+      untracked = (untracked.count - 1, untracked.bytes &- (item.total ?? 0))
+    }
   }
 
   let direction: TransferStatus.Direction
@@ -188,7 +192,7 @@ package final class TransferList: Sendable {
   func end(_ endings: [(id: ResourceID, ending: TransferEnding)]) async {
     var slow: [(TrackedTransfer, TransferEnding)] = []
     var quick: [(TransferStatus, TransferEnding)] = []
-    var untracked: (count: Int, bytes: Int64) = (0, 0)
+    var untracked: [Item] = []
     state.update { state in
       for (id, ending) in endings {
         guard let place = state.open.removeValue(forKey: id) else { continue }
@@ -199,7 +203,7 @@ package final class TransferList: Sendable {
           slow.append((transfer, ending))
           continue
         }
-        untracked = (untracked.count + 1, untracked.bytes &+ (items[place].total ?? 0))
+        untracked.append(items[place])
         if ending.outcome != nil { quick.append((status(of: items[place], with: state.peer), ending)) }
       }
       _ = head(&state)
@@ -210,8 +214,20 @@ package final class TransferList: Sendable {
     }
     await registry.conclude(untracked: quick)
     // Only now does the registry count them as done, so the totals never dip.
-    state.update {
-      $0.untracked = ($0.untracked.count - untracked.count, $0.untracked.bytes &- untracked.bytes)
+    state.update { for item in untracked { $0.countOut(item) } }
+  }
+
+  /// Lets go of items that have not ended. Returns those that were tracked, which the caller must end.
+  func release(_ ids: [ResourceID]) -> [ResourceID: TrackedTransfer] {
+    state.update { state in
+      defer { _ = head(&state) }
+      var released: [ResourceID: TrackedTransfer] = [:]
+      for id in ids {
+        guard let place = state.open.removeValue(forKey: id) else { continue }
+        released[id] = state.tracked.removeValue(forKey: id)
+        if released[id] == nil { state.countOut(items[place]) }
+      }
+      return released
     }
   }
 
@@ -239,9 +255,10 @@ package final class TransferList: Sendable {
     let transfer: TrackedTransfer = registry.track(
       status(of: items[place], with: state.peer), isPaused: state.isPaused)
     if announcing && direction == .incoming { transfer.announceOffer() }
+    if state.offer?.isPausedByPeer == true { transfer.notePeerPause(true) }
     follow(transfer, as: id)
     state.tracked[id] = transfer
-    state.untracked = (state.untracked.count - 1, state.untracked.bytes &- (items[place].total ?? 0))
+    state.countOut(items[place])
     return transfer
   }
 
