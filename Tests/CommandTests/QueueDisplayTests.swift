@@ -38,6 +38,8 @@ func queue(_ done: Int, of items: Int = 600, peer: Device = device("bob")) -> Qu
         " 212 of 600 files → bob          ███░░░░░░░  35%   0.4/1.2 GB 48.2 MB/s   0:17",
         "   trip.mov                      ████░░░░░░  45%   230/512 MB",
       ])
+    let between = lines([.queue(queue(212)), .delivered(item(1), isComplete: true, identical: 0)])
+    #expect(between.count == 2 && between[1].hasPrefix("   f1 "))
     #expect(lines([.queue(queue(600)), .queueEnded(queue(600))]) == [])
   }
 
@@ -83,7 +85,7 @@ func queue(_ done: Int, of items: Int = 600, peer: Device = device("bob")) -> Qu
     (one.phase, one.reason) = (.paused, "paused on the other device")
     (many.phase, many.reason) = (one.phase, one.reason)
     #expect(said([.paused(one)]) == ["trip.mov to bob: paused on the other device."])
-    #expect(said([.queue(many), .paused(one)]) == ["388 files to bob: paused on the other device."])
+    #expect(said([.queue(many), .paused(one)]) == ["bob has paused the transfers."])
     #expect(lines([.queue(many)]).first?.hasSuffix("paused there") == true)
   }
 }

@@ -7,6 +7,8 @@ package struct ControlClient: Sendable {
 
   /// A stopped process finds the message when it goes on, so there is no need to wait for it.
   private static let announcementTime: Duration = .seconds(2)
+  /// For every row of a queue of any length.
+  private static let listingTime: Duration = .seconds(300)
 
   private let home: Home
 
@@ -94,7 +96,8 @@ package struct ControlClient: Sendable {
   }
 
   private func parts(listingAll: Bool = false) async throws -> [(ControlEndpoint, StatusReport)] {
-    try await askAll(.status(listingAll: listingAll)).compactMap { endpoint, replies in
+    let limit: Duration = listingAll ? Self.listingTime : KitLimits.controlTime
+    return try await askAll(.status(listingAll: listingAll), within: limit).compactMap { endpoint, replies in
       guard case .status(var report)? = replies.first else { return nil }
       for case .backlog(let page) in replies { report.backlog += page }
       return (endpoint, report)

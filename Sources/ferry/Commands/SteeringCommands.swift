@@ -91,9 +91,8 @@ extension Command {
       ["event": "steered", "action": action.rawValue, "name": $0]
     }
     if action == .pause, !selection.isByName {
-      console.say(
-        "Nothing \(device.map { "for \($0.label) " } ?? "")moves until `ferry resume\(device == nil ? "" : " --to PEER")`."
-      )
+      let operand: String = device.map { " --to \($0.isTrusted ? $0.name : $0.id.short)" } ?? ""
+      console.say("What comes later waits too, until `ferry resume\(operand)`.")
     } else if names.isEmpty {
       console.say(
         action == .resume ? "Nothing is paused or held now." : "There is nothing to \(action.verb).")

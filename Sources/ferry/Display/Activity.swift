@@ -13,6 +13,8 @@ struct Activity: Sendable {
   private(set) var queues: [QueueStatus] = []
   /// By the item's name.
   private(set) var spreads: [String: Spread] = [:]
+  /// The item that each queue got across last.
+  private(set) var latest: [Flow: TransferStatus] = [:]
   private var running: [String: (order: Int, status: TransferStatus)] = [:]
   private var arrivals: Int = 0
 
@@ -28,6 +30,8 @@ struct Activity: Sendable {
       spreads[transfer.name]?.devices.insert(transfer.peer.id)
     } else if let transfer = event.endedTransfer {
       running[transfer.id] = nil
+      if transfer.bytes == transfer.total { latest[transfer.flow] = transfer }
+
       guard transfer.direction == .outgoing, var spread = spreads.removeValue(forKey: transfer.name) else {
         return
       }
@@ -44,6 +48,7 @@ struct Activity: Sendable {
       }
     } else if case .queueEnded(let queue) = event {
       queues.removeAll(where: queue.isSame)
+      latest[queue.flow] = nil
     }
   }
 }

@@ -150,9 +150,10 @@ struct Narrator {
       &tallies[queue.flow, default: Tally(for: queue, at: now)].queue, with: queue)
     guard tallies[queue.flow]?.isLong == true, !queue.isDone else { return [] }
     if (queue.phase == .paused) != (before?.phase == .paused) {
-      let subject: String = "\(counted(queue.items - queue.itemsDone, "file")) \(queue.route)"
+      let subject: String = "\(queue.direction == .outgoing ? "sending" : "receiving") \(queue.route)"
       guard queue.phase == .paused else { return say(.news, "Resumed \(subject).") }
-      return say(.news, queue.reason.map { sentence(subject, $0) } ?? "Paused \(subject).")
+      return say(
+        .news, queue.isPausedThere ? "\(queue.peer.label) has paused the transfers." : "Paused \(subject).")
     }
     guard width == nil, queue.phase == .active,
       queuePaces[queue.flow, default: Pace(startingAt: now)].isDue(at: now)

@@ -28,7 +28,9 @@ struct ProgressBar {
     let spare: Int = rows - (activity.queues.count + others.count) * height
     let share: Int = min(DisplayLimits.filesPerQueue, max(0, spare) / max(1, activity.queues.count))
     var all: [String] = activity.queues.flatMap { queue in
-      let flying: [TransferStatus] = transfers.filter { $0.flow == queue.flow && $0.hasBegun }
+      var flying: [TransferStatus] = transfers.filter { $0.flow == queue.flow && $0.hasBegun }
+      // Small files pass between two frames, and a line that came and went with them would flicker.
+      if flying.isEmpty, queue.phase == .active, let last = activity.latest[queue.flow] { flying = [last] }
       return lines(for: queue) + flying.prefix(share).map { line(under: $0, activity.spreads[$0.name]) }
     }
     var counted: Set<String> = []

@@ -40,7 +40,10 @@ struct StatusText {
     guard !rows.isEmpty else { return [] }
     let shown: [[String]] = listsAll || isWhole ? rows : Array(rows.prefix(DisplayLimits.namedItems))
     let more: Int = rows.count - shown.count + omitted
-    return [title + ":"] + table(shown).map { "  " + $0 }
+    return [title + ":"]
+      + table(shown.allSatisfy { $0[0].isEmpty } ? shown.map { Array($0.dropFirst()) } : shown).map {
+        "  " + $0
+      }
       + (more > 0 ? ["  and \(more) more" + (listsAll ? "" : "; `ferry status --all` lists them")] : [])
   }
 }
