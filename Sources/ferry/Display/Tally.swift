@@ -50,16 +50,16 @@ struct Tally {
     }
   }
 
-  /// Nil if every item had its line.
+  /// Nil if every item had its line, as a first setback does.
   var summary: Remark? {
-    guard hasOmitted else { return nil }
+    guard hasOmitted, arrived > 0 || partial + declined + cancelled + failed > 1 else { return nil }
     let setbacks: [String] = Self.listed([
       "in part": partial, "declined": declined, "cancelled": cancelled, "failed": failed,
     ])
     let rest: String = setbacks.isEmpty ? "." : "; \(setbacks.joined(separator: ", "))."
     let verb: String = direction == .outgoing ? "Sent" : "Received"
     guard arrived > 0 else {
-      return setbacks.isEmpty ? nil : Remark(.warning, "\(verb.lowercased()) nothing \(route)\(rest)")
+      return Remark(.warning, "\(verb.lowercased()) nothing \(route)\(rest)")
     }
     let seconds: Double = (span.end - span.start) / .seconds(1)
     let extent: [String] =
