@@ -98,6 +98,31 @@ import Testing
     try await sender.waitForEvent("delivered")
   }
 
+  @Test func pausingOneIncomingItemHoldsUpNoOther() async throws {
+    for (name, size) in ["a": 1_200_000, "b": 1_300_000, "c": 1_400_000] {
+      try alice.home.write("Outbox/\(name)", randomBytes: size)
+    }
+    let receiver = try await bob.serve(["receive"])
+    let sender = try await alice.serve(["watch", "--limit", "400k"])
+    try await receiver.waitForEvent("started")
+    #expect(try await bob.run(["pause", "b"]).status == 0)
+    try await sender.waitForEvent("paused") { $0["name"] == "b" }
+    #expect(bob.home.list("Inbox") == ["a", "c"])
+    #expect(try await bob.run(["resume", "b"]).status == 0)
+    try await waitUntil("everything in Sent") { alice.home.list("Sent") == ["a", "b", "c"] }
+  }
+
+  @Test func cancellingWhileTheSenderIsAwayDiscardsThePartialAtOnce() async throws {
+    try alice.home.write("Outbox/film", randomBytes: 3_000_000)
+    let receiver = try await bob.serve(["receive"])
+    let sender = try await alice.serve(["watch", "--limit", "100k"])
+    try await receiver.waitForEvent("progress")
+    try await sender.kill()
+    try await receiver.waitForEvent("waiting")
+    #expect(try await bob.run(["cancel", "film"]).status == 0)
+    try await waitUntil("no partial") { bob.home.list("Inbox/.ferry").isEmpty }
+  }
+
   @Test func aTrustedDeviceThatIsSlowToBeginIsNotSaidToBeAsking() async throws {
     let receiver = try await bob.serve(["receive"])
     let sender = try await alice.serve(["watch"])

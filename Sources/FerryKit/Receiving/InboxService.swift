@@ -55,7 +55,8 @@ package final class InboxService: ServiceRole {
     let timers: TaskQueue = TaskQueue()
     timers.add(arrivals.run)
     let receiver: NativeReceiver = NativeReceiver(
-      into: self, store: home.store, transfers: transfers, interrupted: InterruptedTransfers(timers: timers))
+      into: self, store: home.store, transfers: transfers,
+      interrupted: InterruptedTransfers(in: inbox, timers: timers))
     try await alongside {
       await self.hook?.run()
     } do: {

@@ -18,21 +18,27 @@ final class InterruptedTransfers: Sendable {
   }
 
   private let entries: Watched<[Key: Entry]> = Watched([:])
+  private let inbox: Inbox
   private let timers: TaskQueue
 
   /// Those that are still here when `timers` stops end as interrupted.
-  init(timers: TaskQueue) { self.timers = timers }
+  init(in inbox: Inbox, timers: TaskQueue) { (self.inbox, self.timers) = (inbox, timers) }
 
   func keep(_ transfer: TrackedTransfer, as item: OfferedItem, of offer: ResourceOffer) {
     let key: Key = Key(sender: offer.peer.id, resource: item.id)
     let entry: Entry = Entry(transfer: transfer, listing: Self.listing(of: item, in: offer))
+    let sender: Peer = offer.peer
     let isKept: Bool = entries.update { entries in
-      guard entries.count < KitLimits.interruptedTransfers else { return false }
+      guard entries.count < KitLimits.interruptedTransfers || transfer.isPaused else { return false }
       entries[key] = entry
       return true
     }
     timers.add {
-      if isKept { await self.expire(transfer, at: key) } else { await transfer.end(.interrupted) }
+      if isKept {
+        await self.expire(transfer, at: key, from: sender)
+      } else {
+        await transfer.end(.interrupted)
+      }
     }
   }
 
@@ -58,15 +64,21 @@ final class InterruptedTransfers: Sendable {
     return continued
   }
 
-  private func expire(_ transfer: TrackedTransfer, at key: Key) async {
-    let taken: Void? = try? await alongside {
+  private func expire(_ transfer: TrackedTransfer, at key: Key, from sender: Peer) async {
+    let taken: Void? = try? await alongside { [inbox] in
       // It stays here, so that the sender hears of it when it returns.
       try await transfer.waitUntilCancelled()
       await transfer.endCancelled("cancelled")
+      await inbox.discardPartials([key.resource], from: sender)
     } do: {
-      try await within(KitLimits.interruptedTime) {
-        try await self.entries.wait { $0[key]?.transfer !== transfer }
-      }
+      var taken: Void?
+      // A pause must still be here when the sender comes back.
+      repeat {
+        taken = try await within(KitLimits.interruptedTime) {
+          try await self.entries.wait { $0[key]?.transfer !== transfer }
+        }
+      } while taken == nil && transfer.isPaused
+      return taken
     }
     guard taken == nil else { return }
     entries.update { if $0[key]?.transfer === transfer { $0[key] = nil } }

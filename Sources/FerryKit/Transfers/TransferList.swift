@@ -55,7 +55,8 @@ package final class TransferList: Sendable {
           items.count - continuing.count,
           items.reduce(0) { $0 &+ (continuing[$1.id] == nil ? $1.total ?? 0 : 0) }
         ),
-        isPaused: registry.holdsNewTransfers(with: peer.id) || continuing.values.contains(where: \.isPaused)))
+        isPaused: registry.holdsNewTransfers(with: peer.id)
+          || continuing.values.count(where: \.isPaused) == items.count))
     for (id, transfer) in continuing { follow(transfer, as: id) }
     registry.add(self)
     _ = state.update { head(&$0, announcing: false) }
@@ -90,16 +91,13 @@ package final class TransferList: Sendable {
   /// `handler` hears of each item that is cancelled or postponed.
   func whenWithdrawn(_ handler: (@Sendable (ResourceID) -> Void)?) { onWithdrawal.withLock { $0 = handler } }
 
-  /// Items that travel together pause together. Returns whether that changed anything.
-  @discardableResult
-  func setPaused(_ isPaused: Bool) -> Bool {
-    let affected: [TrackedTransfer]? = state.update { state in
-      guard exchange(&state.isPaused, with: isPaused) != isPaused else { return nil }
+  func setPaused(_ isPaused: Bool) {
+    let affected: [TrackedTransfer] = state.update { state in
+      guard exchange(&state.isPaused, with: isPaused) != isPaused else { return [] }
       if isPaused { state.offer?.pause() } else { state.offer?.resume() }
       return Array(state.tracked.values)
     }
-    for transfer in affected ?? [] { transfer.steer(isPaused ? .pause : .resume) }
-    return affected != nil
+    for transfer in affected { transfer.steer(isPaused ? .pause : .resume) }
   }
 
   func waitWhilePaused() async throws { try await state.wait { !$0.isPaused || $0.open.isEmpty } }
@@ -123,22 +121,20 @@ package final class TransferList: Sendable {
 
   private func follow(_ transfer: TrackedTransfer, as id: ResourceID) {
     transfer.whenSteered { [weak self] transfer in
-      guard let self else { return }
-      guard transfer.isWithdrawn else {
-        _ = setPaused(transfer.isPaused)
-        return
-      }
-      state.update { $0.offer.map { Self.withdraw(id, transfer, from: $0) } }
+      guard let self, state.update({ $0.tracked[id] === transfer }) else { return }
+      guard state.update({ withdraw(id, transfer, in: $0) }) else { return setPaused(transfer.isPaused) }
       onWithdrawal.withLock { $0 }?(id)
     }
   }
 
-  private static func withdraw(_ id: ResourceID, _ transfer: TrackedTransfer, from offer: Transfer) {
-    if transfer.isCancelled {
-      offer.cancel(item: id)
-    } else if transfer.isWithdrawn {
-      offer.postpone(item: id)
-    }
+  /// Takes the item out of the offer if it has been steered so, and says whether it has. An incoming item that
+  /// is paused by itself lets the others go on, and waits to be offered again.
+  private func withdraw(_ id: ResourceID, _ transfer: TrackedTransfer, in state: State) -> Bool {
+    let stepsAside: Bool =
+      direction == .incoming && transfer.isPaused && !state.isPaused && state.open.count > 1
+    guard transfer.isWithdrawn || stepsAside else { return false }
+    if transfer.isCancelled { state.offer?.cancel(item: id) } else { state.offer?.postpone(item: id) }
+    return true
   }
 
   // MARK: Reporting
@@ -176,7 +172,7 @@ package final class TransferList: Sendable {
     state.update { state in
       state.offer = offer
       if state.isPaused { offer.pause() }
-      for (id, transfer) in state.tracked { Self.withdraw(id, transfer, from: offer) }
+      for (id, transfer) in state.tracked { _ = withdraw(id, transfer, in: state) }
     }
     defer { state.update { $0.offer = nil } }
     try await offer.mirroring(to: { Array(self.tracked.values) }) {

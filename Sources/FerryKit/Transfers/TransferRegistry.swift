@@ -69,8 +69,11 @@ package final class TransferRegistry: Sendable {
     }
     for transfer in all.map(\.status) where transfer.phase != .offered {
       add(transfer.peer, transfer.direction) { totals in
+        let isSeen: Bool = totals.items > totals.itemsDone
         totals.add(1, bytes: transfer.bytes, of: transfer.total)
-        (totals.peer, totals.isPaused) = (transfer.peer, transfer.phase == .paused)
+        (totals.peer, totals.isPaused) = (
+          transfer.peer, transfer.phase == .paused && (totals.isPaused || !isSeen)
+        )
       }
     }
     for list in lists where list.head?.status.phase != .offered {
@@ -215,9 +218,16 @@ package final class TransferRegistry: Sendable {
       return (list, list.untrackedItems.filter { matches(head.peer.id, "", $0.name) })
     }
     let names: [String] = transfers.map(\.status.name) + waiting.flatMap { $0.items.map(\.name) }
-    for (list, items) in waiting where !items.isEmpty {
-      if steering != .cancel { list.setPaused(steering == .pause) }
-      if steering == .cancel { for item in items { list.transfer(for: item.id)?.steer(.cancel) } }
+    let chosen: Set<ObjectIdentifier> = Set(transfers.map(ObjectIdentifier.init))
+    for (list, items) in waiting {
+      let isWhole: Bool =
+        items.count >= list.untrackedItems.count
+        && list.tracked.values.allSatisfy { chosen.contains(ObjectIdentifier($0)) }
+      if steering == .cancel || (steering == .pause && !isWhole) {
+        for item in items { list.transfer(for: item.id)?.steer(steering) }
+      } else if isWhole || !items.isEmpty {
+        list.setPaused(steering == .pause)
+      }
     }
     for transfer in transfers { transfer.steer(steering) }
     return names
