@@ -1,5 +1,6 @@
 import FerryHome
 import FerryKit
+import Nearby
 import NearbyPlatform
 
 /// Examines this device, and its way to a peer, and says what to do about each thing that is wrong.
@@ -88,7 +89,9 @@ package final class Doctor: Sendable {
       return nil
     } catch {
       let remedy: String =
-        "Make \(settings.state) and its files yours to read and write, or use another --home."
+        (error as? NearbyError)?.code == .identity
+        ? "Make \(settings.identity) readable, or restore it. Removing it makes a new ID, which must be paired again."
+        : "Make \(settings.state) and its files yours to read and write, or use another --home."
       report([.problem(.identity, FerryError(error).message, remedy: remedy)])
       return nil
     }

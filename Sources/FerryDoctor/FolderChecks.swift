@@ -14,6 +14,11 @@ struct FolderChecks {
   }
 
   private func access(_ check: Finding.Check, _ path: LocalPath) -> Finding {
+    if let gone = AnchoredFolder(path, notes: settings.state).absence {
+      return .problem(
+        check, "the disk that holds \(path) is gone",
+        remedy: "Mount it at \(gone.mountPoint). If it has left for good, delete \(gone.note).")
+    }
     do {
       let folder: Directory = try Self.nearestFolder(to: path)
       try folder.checkWritable()
@@ -27,7 +32,9 @@ struct FolderChecks {
   }
 
   private var space: Finding? {
-    guard let free = try? Self.nearestFolder(to: settings.inbox).freeSpace() else { return nil }
+    guard AnchoredFolder(settings.inbox, notes: settings.state).absence == nil,
+      let free = try? Self.nearestFolder(to: settings.inbox).freeSpace()
+    else { return nil }
     let summary: String = "\(formattedSize(free)) free for the inbox"
     guard free < Self.littleSpace else { return .ok(.space, summary) }
     let remedy: String =

@@ -41,6 +41,17 @@ private struct Report: CustomStringConvertible {
     #expect(report.says("trust", "this device trusts bob") && report.says("trust", "bob trusts this device"))
   }
 
+  @Test func anInboxWhoseDiskIsGoneIsAProblem() async throws {
+    let alice = try await TestDevice("alice", on: LAN(hosts: 1)[1])
+    let disk = alice.home["usb"]
+    try TestProcess.complete(["sh", "-ec", "mkdir \(disk); mount -t tmpfs usb \(disk)"])
+    try await alice.serve(["receive", "--inbox", disk + "/in"]).kill()
+    try TestProcess.complete(["umount", "--lazy", disk])
+    let report = try await Report(of: alice, "--inbox", disk + "/in")
+    #expect(report.problems == ["inbox"] && report.says("inbox", "Mount it at \(disk)"), "\(report)")
+    #expect(!report.says("space", "free"))
+  }
+
   @Test func namesTheSystemDaemonWhenItIsInUse() async throws {
     let alice = try await TestDevice("alice", on: LAN(hosts: 1)[1])
     let system = try await SystemAvahi(on: alice.host)

@@ -26,6 +26,15 @@ struct QueueCommandTests {
     }
   }
 
+  @Test func aPausedDeviceShowsEvenWithNothingQueued() async throws {
+    let service = try await alice.serve()
+    try await steer("pause", "--to", "bob")
+    #expect(try await alice.run(["status"]).output.contains("Transfers with bob are paused"))
+    #expect(try await alice.run(["resume"]).status == 0)
+    #expect(try await alice.run(["status"]).output.contains("Nothing is waiting"))
+    #expect(service.isRunning)
+  }
+
   @discardableResult
   private func steer(_ arguments: String...) async throws -> [String] {
     let outcome = try await alice.run(arguments + ["--json"])

@@ -73,6 +73,8 @@ package struct StatusReport: Sendable, Codable {
   package var queues: [QueueStatus]?
   /// Whether `pause --all` is in force.
   package var isPaused: Bool?
+  /// The devices for which `pause --to` is.
+  package var pausedDevices: [Device]?
 
   package init() {}
 }

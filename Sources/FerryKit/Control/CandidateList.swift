@@ -25,13 +25,14 @@ struct CandidateList {
     all =
       report.transfers.map {
         Candidate(
-          id: $0.id, name: $0.name, state: $0.phase.rawValue, applies: action.applies(to: $0),
+          id: $0.id, name: $0.name, state: $0.stateText, applies: action.applies(to: $0),
           isTransfer: true)
       }
       + report.backlog.map {
         // An item that waits its turn in an offer has no ID, and goes by its name.
         Candidate(
-          id: $0.id.isEmpty ? $0.name : $0.id, name: $0.name, state: $0.state.rawValue,
+          id: $0.id.isEmpty ? $0.name : $0.id, name: $0.name,
+          state: $0.state == .held ? "held, until `ferry resume` names it" : $0.state.rawValue,
           applies: action.applies(to: $0),
           isTransfer: false)
       }
@@ -82,5 +83,11 @@ struct CandidateList {
     let namesakes: [Candidate] = byLastPart[NameList.lastPart(of: text)] ?? []
     let exact: [Candidate] = namesakes.filter { $0.name.lowercased() == text }
     return exact.isEmpty && NameList.lastPart(of: text) == text ? namesakes : exact
+  }
+}
+
+extension TransferStatus {
+  fileprivate var stateText: String {
+    phase == .paused ? reason ?? phase.rawValue : phase.rawValue
   }
 }

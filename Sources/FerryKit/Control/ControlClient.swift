@@ -118,6 +118,8 @@ package struct ControlClient: Sendable {
       ($0.peer.label, $0.direction.rawValue) < ($1.peer.label, $1.direction.rawValue)
     }
     report.isPaused = parts.contains { $1.isPaused == true }
+    var seen: Set<DeviceID> = []
+    report.pausedDevices = parts.flatMap { $1.pausedDevices ?? [] }.filter { seen.insert($0.id).inserted }
     let running: [TransferStatus] = report.transfers
     report.unfinishedSends = try await home.store.unfinishedSends().filter { send in
       !running.contains { $0.direction == .outgoing && $0.name == send.name && $0.peer.id == send.peer.id }

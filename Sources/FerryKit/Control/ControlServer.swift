@@ -106,6 +106,8 @@ struct ControlServer: Sendable {
     }
     report.queues = service.queues.unfinished
     report.isPaused = service.transfers.isPaused || backlog?.isPaused == true
+    report.pausedDevices =
+      service.transfers.pausedDevices + (backlog?.totals ?? []).filter(\.isPaused).map(\.peer)
     return report
   }
 

@@ -35,7 +35,9 @@ struct SteeringClient {
   }
 
   private func steerTheOnlyOne(of candidates: CandidateList) async throws -> [String] {
-    let isQueuePaused: Bool = whole.isPaused == true || whole.queues?.contains(where: \.isPausedHere) == true
+    let isQueuePaused: Bool =
+      whole.isPaused == true || whole.pausedDevices?.isEmpty == false
+      || whole.queues?.contains(where: \.isPausedHere) == true
     if action == .resume, isQueuePaused { return try await send(.all) }
     if let only = try candidates.choose(nil) {
       let names: [String] = try await send(.names([operand(for: only, among: candidates)]))

@@ -164,7 +164,7 @@ final class OutgoingTransfer: Sendable {
   }
 
   private func rescan(after error: any Error) async throws {
-    list.wait(because: "\(error) Starting over.")
+    list.wait(because: "\(error), so it is read again")
     for (id, stale) in state.value.pending {
       guard let fresh = try await user?.rescan?(stale) else { throw error }
       state.update { if $0.pending[id] != nil { $0.pending[id] = fresh } }

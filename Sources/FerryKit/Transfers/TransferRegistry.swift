@@ -183,6 +183,12 @@ package final class TransferRegistry: Sendable {
   /// Whether a pause of everything is in force.
   var isPaused: Bool { state.withLock { $0.holds[nil] == true } }
 
+  var pausedDevices: [Device] {
+    state.withLock { $0.holds.filter(\.value).keys.compactMap { $0 } }.map {
+      store.device($0, calling: $0.short)
+    }
+  }
+
   func holdsNewTransfers(with device: DeviceID) -> Bool {
     state.withLock { $0.holds[device] ?? $0.holds[nil] == true }
   }

@@ -7,7 +7,7 @@ package struct AnchoredFolder: Sendable {
     /// Where the folder was, with every link resolved.
     package let folder: LocalPath
     package let mountPoint: LocalPath
-    let note: LocalPath
+    package let note: LocalPath
 
     package var description: String {
       "the disk that holds \"\(folder)\" is gone: nothing is mounted at \"\(mountPoint)\". It goes on when the "

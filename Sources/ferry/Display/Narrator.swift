@@ -190,6 +190,9 @@ struct Narrator {
   private func sentence(about transfer: TransferStatus, _ verb: String, _ state: String, _ reason: String)
     -> String
   {
+    // The other device's words come with its name, which the subject has given already.
+    let quoted: String = transfer.peer.name + ": "
+    let reason: String = reason.hasPrefix(quoted) ? String(reason.dropFirst(quoted.count)) : reason
     let isSaid: Bool = reason.split { !$0.isLetter }.contains(state[...])
     return sentence(subject(transfer) + (isSaid ? "" : " \(verb) \(state)"), reason)
   }

@@ -13,7 +13,9 @@ struct StatusText {
     let stuck: [BacklogItem] = report.backlog.filter(\.needsAttention)
     let waiting: [BacklogItem] = report.backlog.filter { !$0.needsAttention }
     let sections: [[String]] = [
-      report.isPaused == true ? ["Everything is paused until `ferry resume`."] : [],
+      report.isPaused == true
+        ? ["Everything is paused until `ferry resume`."]
+        : (report.pausedDevices ?? []).map { "Transfers with \($0.label) are paused until `ferry resume`." },
       section("Devices", queues.map { [$0.route, $0.phase.rawValue, $0.statusText] }, isWhole: true),
       section(
         "Offers (`ferry accept ID` or `ferry decline ID`)", offers.map { [$0.id, $0.offerText] },
