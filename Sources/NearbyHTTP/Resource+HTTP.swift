@@ -1,8 +1,8 @@
 import FoundationEssentials
 import Nearby
-import NearbyResources
 import NearbyPlatform
 import NearbyPlatformHTTP
+import NearbyResources
 import NearbyWire
 
 extension Resource {

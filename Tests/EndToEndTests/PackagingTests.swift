@@ -1,5 +1,5 @@
-import Foundation
 import FerryTestSupport
+import Foundation
 import Testing
 
 /// Runs a script with the checkout as `$1`, the built command as `$2` and `folder` as the working folder.

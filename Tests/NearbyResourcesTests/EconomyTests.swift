@@ -1,6 +1,6 @@
-import NearbyResources
-import NearbyPlatform
 import FerryTestSupport
+import NearbyPlatform
+import NearbyResources
 import Testing
 
 struct EconomyTests {

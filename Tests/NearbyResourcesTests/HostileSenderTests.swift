@@ -1,8 +1,8 @@
 import Nearby
-import NearbyResources
 import NearbyPlatform
-import Testing
+import NearbyResources
 import NearbyWire
+import Testing
 
 struct HostileSenderTests {
   private static func entry(_ name: String, kind: UInt8 = 0, depth: Int = 0) -> [UInt8] {

@@ -1,10 +1,10 @@
+import FerryTestSupport
 import Foundation
 import Nearby
-import NearbyResources
 import NearbyPlatform
-import FerryTestSupport
-import Testing
+import NearbyResources
 import NearbyWire
+import Testing
 
 /// fixtures/transfer-v1 was written by version 1 and never changes.
 struct ReleasedFormatTests {

@@ -1,8 +1,8 @@
+import FerryTestSupport
 import Nearby
 import NearbyPlatform
-import FerryTestSupport
-import Testing
 import NearbyWire
+import Testing
 
 @testable import NearbyResources
 

@@ -1,5 +1,5 @@
-import Testing
 import NearbyWire
+import Testing
 
 struct CompressionGovernorTests {
   /// Content bytes a second that each level compresses, and the share of the size that it leaves.

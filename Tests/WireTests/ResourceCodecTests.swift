@@ -1,6 +1,6 @@
 import FerryTestSupport
-import Testing
 import NearbyWire
+import Testing
 
 struct ResourceCodecTests {
   private func randomManifest(_ generator: inout SeededGenerator, count: Int) throws -> Manifest {

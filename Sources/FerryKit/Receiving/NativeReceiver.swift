@@ -69,9 +69,8 @@ final class NativeReceiver: Sendable {
     }
     defer { attempts.update { $0[number] = nil } }
     try await attempts.wait { attempts in rivals.allSatisfy { attempts[$0] == nil } }
-    try await race({ await body(number) }) {
-      try await self.attempts.wait { $0[number]?.isDisplaced == true }
-    }
+    try await race(
+      { await body(number) }, { try await self.attempts.wait { $0[number]?.isDisplaced == true } })
   }
 
   private func receive(_ offer: ResourceOffer, attempt: UInt64) async {

@@ -116,10 +116,15 @@ package final class TrackedTransfer: Sendable {
   func attempt<Result: Sendable>(_ body: @escaping @Sendable (Transfer) async throws -> Result) async throws
     -> Result
   {
+    let alone: [TrackedTransfer] = [self]
     control.beginAttempt()
     defer { if control.progress.hasStarted { advance(to: control.progress.bytes) } }
     return try await interruptible { [self] in
-      try await control.mirroring(to: { [self] }) { try await body(control) }
+      try await control.mirroring {
+        alone
+      } during: {
+        try await body(control)
+      }
     } by: { [self] in
       try await alongside {
         for await progress in self.control.updates { return self.advance(to: progress.bytes) }

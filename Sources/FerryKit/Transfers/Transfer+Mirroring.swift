@@ -5,7 +5,7 @@ extension Transfer {
   /// Runs one attempt of the engine, and shows on `transfers` what does not come as progress: a stall, and what
   /// the other side says of its user.
   func mirroring<Result>(
-    to transfers: @escaping @Sendable () -> [TrackedTransfer], _ body: () async throws -> Result
+    to transfers: @escaping @Sendable () -> [TrackedTransfer], during body: () async throws -> Result
   ) async rethrows -> Result {
     defer { for transfer in transfers() { transfer.notePeerPause(false) } }
     return try await alongside { [self] in

@@ -175,7 +175,9 @@ package final class TransferList: Sendable {
       for (id, transfer) in state.tracked { _ = withdraw(id, transfer, in: state) }
     }
     defer { state.update { $0.offer = nil } }
-    try await offer.mirroring(to: { Array(self.tracked.values) }) {
+    try await offer.mirroring {
+      Array(self.tracked.values)
+    } during: {
       try await body(offer) { events in
         self.noteFlow()
         for case .progress(let id, let bytes) in events { self.transfer(for: id)?.advance(to: bytes) }

@@ -1,4 +1,4 @@
-/// Chooses the back end, and moves every announcement and serviceBrowser to a new one when it must be replaced.
+/// Chooses the back end, and moves every announcement and browser to a new one when it must be replaced.
 ///
 /// Invariant behind `@unchecked Sendable`: but for `kind`, only the loop's thread touches it.
 final class Responder: @unchecked Sendable {

@@ -64,7 +64,9 @@ package final class ServiceDiscovery: Sendable {
   /// Reports the instances of `type`, this process's own included.
   package func browse(type: String, _ handler: @escaping @Sendable (BrowseEvent) -> Void) throws -> Browse {
     try Self.check(type: type)
-    let serviceBrowser: ServiceBrowser = ServiceBrowser(type: type) { [handlers] event in handlers.async { handler(event) } }
+    let serviceBrowser: ServiceBrowser = ServiceBrowser(type: type) { [handlers] event in
+      handlers.async { handler(event) }
+    }
     try loop.perform { [responder] in try responder.add(serviceBrowser) }
     return Browse(serviceBrowser: serviceBrowser, discovery: self)
   }

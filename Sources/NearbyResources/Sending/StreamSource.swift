@@ -1,8 +1,8 @@
 import FoundationEssentials
 import Nearby
 import NearbyPlatform
-import Synchronization
 import NearbyWire
+import Synchronization
 
 /// Content that comes from memory or from a sequence instead of from files.
 final class StreamSource: Sendable {

@@ -1,5 +1,5 @@
-import NearbyPlatform
 import FerryTestSupport
+import NearbyPlatform
 
 /// A folder's contents as a value, with names as bytes.
 struct Tree: Equatable, Sendable, ExpressibleByDictionaryLiteral, CustomStringConvertible {
