@@ -32,6 +32,23 @@ import Testing
     withExtendedLifetime((watcher, late)) {}
   }
 
+  @Test func aWaitingItemKeepsItsDeviceWhenAnotherIsTrustedAndItIsRenamed() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair(hosts: 3)
+    let carol = try await TestDevice("carol", on: alice.lan[3])
+    for path in ["loose", "@bob/named"] { try alice.home.write("Outbox/\(path)", path) }
+    var watcher = try await alice.serve(["watch"])
+    try await alice.waitForOutboxRow("loose", "bob")
+    try await alice.trust(carol)
+    #expect(try await alice.run(["trust", bob.id, "--as", "robert"]).status == 0)
+    try await alice.waitForOutboxRow("loose", "robert")
+    try await watcher.kill(SIGTERM)
+    watcher = try await alice.serve(["watch"])
+    let receiver = try await bob.serve(["receive"])
+    try await alice.waitUntilSent("loose", "named")
+    #expect(bob.home.list("Inbox") == ["loose", "named"])
+    withExtendedLifetime((watcher, receiver)) {}
+  }
+
   @Test func aDeclinedItemIsHeldAcrossRestartsUntilItIsResumed() async throws {
     let lan = try LAN(hosts: 2)
     let alice = try await TestDevice("alice", on: lan[1])

@@ -80,22 +80,22 @@ import Testing
     try await waitUntil("the partial to go") { bob.home.list("Inbox/.ferry").isEmpty && watcher.isRunning }
   }
 
-  @Test func aMoveToAnotherDiskIsFinishedOnceFromWhereverItWasCutOff() async throws {
+  @Test func anOutboxWhoseDiskIsGoneAtTheStartGoesOnWhenItIsBack() async throws {
     let (alice, bob) = try await TestDevice.trustingPair()
     let disk = try Scratch(capacity: 8 << 20)
-    for name in ["published", "hidden"] { try alice.home.write("Outbox/.ferry-copied-1/\(name)", name) }
-    try disk.write("published", "published")
-    try disk.write(".ferry-copies-1/hidden", "hidden")
-    try alice.home.write("Outbox/.ferry-spent-2/done", "done")
-    try disk.makeFolder(".ferry-copies-2")
-    try alice.home.write("Outbox/.ferry-leaving-3/unchecked", "unchecked")
-    try disk.write(".ferry-copies-3/unchecked", "unch")
-    let services = [try await bob.serve(["receive"]), try await alice.serve(["watch", "--sent", disk.path])]
-    try await waitUntil("an empty outbox") {
-      alice.home.list("Outbox") == [] && disk.list() == ["hidden", "published", "unchecked"]
-    }
-    #expect(try disk.text("unchecked") == "unchecked" && bob.home.list("Inbox") == ["unchecked"])
-    withExtendedLifetime(services) {}
+    let aside = try alice.home.makeFolder("aside")
+    let watch = ["watch", "--outbox", disk["Outbox"]]
+    try await alice.serve(watch).kill(SIGTERM)
+    try disk.write("Outbox/note", "x")
+    try TestProcess.complete([
+      "sh", "-c", "mount --bind '\(disk.path)' '\(aside)' && umount --lazy '\(disk.path)'",
+    ])
+    defer { _ = try? TestProcess.complete(["umount", "--lazy", aside]) }
+    let services = [try await bob.serve(["receive"]), try await alice.serve(watch)]
+    try await services[1].waitForEvent("warning") { $0.description.contains("is gone") }
+    #expect(disk.list() == [])
+    try TestProcess.complete(["mount", "--bind", aside, disk.path])
+    try await alice.waitUntilSent("note")
   }
 
   @Test func nothingMovesUnderTheMountPointOfASentDiskThatIsGone() async throws {

@@ -1,6 +1,7 @@
 import FerryHome
 import NearbyPlatform
 import NearbyResources
+import NearbyWire
 
 /// Moves items to a Sent folder on another disk: copy, flush, check, and only then delete.
 ///
@@ -35,15 +36,15 @@ struct DiskCrossing {
     }
   }
 
-  func carry(_ trees: [SourceTree]) async -> [Retirement] {
+  func carry(_ items: [ItemSnapshot]) async -> [Retirement] {
     do {
-      let results: [Retirement] = try await prepare(trees)
+      let results: [Retirement] = try await prepare(items)
       try settle()
       return results
     } catch {
       // If this fails too, the watcher's next scan tries again.
       try? settle()
-      return trees.map { _ in .failed("\(error)") }
+      return items.map { _ in failure(error) }
     }
   }
 
@@ -65,65 +66,66 @@ struct DiskCrossing {
   }
 
   /// Gets as far as `copied`, with the items that could be copied and have not changed.
-  private func prepare(_ trees: [SourceTree]) async throws -> [Retirement] {
+  private func prepare(_ items: [ItemSnapshot]) async throws -> [Retirement] {
     try source.makeDirectory(name(.leaving), permissions: 0o700)
     try source.flush()
     try sent.makeDirectory(copies, permissions: 0o700)
-    let (leaving, hidden): (Directory, Directory) = (
-      try source.openDirectory(name(.leaving)), try sent.openDirectory(copies)
-    )
-    var results: [Retirement] = trees.map { copy($0, to: hidden) }
+    let leaving: Directory = try source.openDirectory(name(.leaving))
+    let hidden: Directory = try sent.openDirectory(copies)
+    var results: [Retirement] = try items.map { try copy($0, to: hidden) }
     let copied: [Int] = results.indices.filter { results[$0] == .moved }
-    for (index, move) in zip(copied, await source.move(copied.map { trees[$0] }, to: leaving)) {
+    for (index, move) in zip(copied, await source.move(copied.map { items[$0] }, to: leaving)) {
       results[index] = Retirement(move)
     }
-    let stayers: [[UInt8]] = results.indices.filter { results[$0] != .moved }.map {
-      trees[$0].manifest.name(of: 0)
-    }
-    // A name that the disk refused cannot be removed either.
-    for name in try hidden.names() where stayers.contains(name) { try hidden.removeTree(name) }
-    // Nothing may be deleted that has no copy, such as a changed item that could not be moved back.
-    guard try leaving.names() == hidden.names() else {
-      throw FerryError(.failed, "its copy in Sent is not complete")
-    }
+    // Nothing may be deleted that differs from its copy, such as a changed item that could not be moved back.
+    let checked: Set<[UInt8]> = Set(copied.filter { results[$0] == .moved }.map { items[$0].name })
+    guard try leaving.names().allSatisfy(checked.contains),
+      try checked.allSatisfy({ try hidden.status(of: Self.copyName(of: $0)) != nil })
+    else { throw FerryError(.failed, "it changed meanwhile, or its copy did") }
     for folder in [hidden, sent, leaving] { try folder.flush() }
     try advance(from: .leaving, to: .copied)
     return results
   }
 
-  private func copy(_ tree: SourceTree, to hidden: Directory) -> Retirement {
-    let name: [UInt8] = tree.manifest.name(of: 0)
+  /// A copy that fails makes room for the next at once.
+  private func copy(_ item: ItemSnapshot, to hidden: Directory) throws -> Retirement {
+    // Filling the disk again at every try would harm whatever else writes to it.
+    let needed: Int64 = item.entries.reduce(0) { $0 + ($1.attributes.isSparse ? 0 : $1.attributes.size) }
+    guard try hidden.freeSpace() ?? .max >= needed else {
+      return .failed("there is no room for it in \"\(sent.path)\"")
+    }
     do {
-      // Filling the disk again at every try would harm whatever else writes to it.
-      let needed: Int64 = tree.manifest.indices.reduce(0) {
-        $0 + (tree.manifest[$1].isSparse ? 0 : tree.manifest[$1].size)
-      }
-      guard try hidden.freeSpace() ?? .max >= needed else {
-        return .failed("there is no room for it in \"\(sent.path)\"")
-      }
-      try source.copyTree(name, to: name, in: hidden)
+      try source.copyTree(item.name, to: Self.copyName(of: item.name), in: hidden)
       return .moved
-    } catch let unfit as UnfitItem {
-      return .impossible("\"\(sent.path)\" cannot hold \"\(printable(unfit.name))\" (\(unfit.cause.reason))")
     } catch {
-      // The hidden folder has another name each time, and a failure that repeats is to be reported once.
-      return .failed("cannot copy it to \"\(sent.path)\": \((error as? SystemError)?.reason ?? "\(error)")")
+      try hidden.removeTree(Self.copyName(of: item.name))
+      guard let unfit = error as? UnfitItem else { return failure(error) }
+      return .impossible("\"\(sent.path)\" cannot hold \"\(printable(unfit.name))\" (\(unfit.cause.reason))")
     }
   }
 
   /// Gives the copies their real names. False if they are not to be seen, as when Sent is now on another disk.
   private func publish() throws -> Bool {
+    let items: [[UInt8]] = try source.openDirectory(name(.copied)).names()
     if try sent.status(of: copies) != nil {
       let hidden: Directory = try sent.openDirectory(copies)
-      for item in try hidden.names() { try hidden.move(item, to: sent, mayLink: false) }
+      for item in items { try hidden.move(Self.copyName(of: item), to: sent, as: item, mayLink: false) }
       try hidden.flush()
-    } else {
-      guard let item = try source.openDirectory(name(.copied)).names().first,
-        try sent.move(loneCopy, to: sent, as: item, mayLink: false) != nil
-      else { return false }
+    } else if try items.first.flatMap({ try sent.move(loneCopy, to: sent, as: $0, mayLink: false) }) == nil {
+      return false
     }
     try sent.flush()
     return true
+  }
+
+  /// Without the hidden names, which differ each time: a failure that repeats is to be reported once.
+  private func failure(_ error: any Error) -> Retirement {
+    .failed("cannot move it to \"\(sent.path)\": \((error as? SystemError)?.reason ?? "\(error)")")
+  }
+
+  /// A name that any disk takes, and tells from the others.
+  private static func copyName(of name: [UInt8]) -> [UInt8] {
+    Array(String(contentDigest(name), radix: 16).utf8)
   }
 
   private func advance(from stage: Stage, to next: Stage) throws {

@@ -21,7 +21,7 @@ package final class Outbox: Backlog {
   private let deadline: Watched<ContinuousClock.Instant?> = Watched(nil)
   private let latestTotals: Watched<[QueueTotals]> = Watched([])
   private let dials: Watched<[QueueKey: Int]> = Watched([:])
-  private let lastQueued: Locked<Int64> = Locked(0)
+  private let queued: Locked<SendQueue.Reader>
   private let work: TaskQueue = TaskQueue()
   private let saves: TaskQueue = TaskQueue(width: 1)
 
@@ -30,7 +30,8 @@ package final class Outbox: Backlog {
     (self.settings, self.sender) = (settings, sender)
     chosenPeer = try settings.to.map(PeerQuery.init)
     anchor = AnchoredFolder(settings.outbox, notes: settings.state)
-    let folder: OutboxFolder = try OutboxFolder(anchor, rules: settings.outboxRules)
+    let absence: AnchoredFolder.DiskGone? = anchor.absence
+    let folder: OutboxFolder? = absence == nil ? try OutboxFolder(anchor, rules: settings.outboxRules) : nil
     view = Locked(OutboxWatcher.View(folder: folder))
     sent = SentFolder(AnchoredFolder(settings.sent, notes: settings.state), warn: sender.warn)
     if let gone = sent.anchor.absence {
@@ -38,21 +39,18 @@ package final class Outbox: Backlog {
     } else {
       try sent.anchor.open().checkWritable()
     }
-    try settings.checkOutboxStandsApart()
-    path = try settings.outbox.resolved()
+    path = try absence?.folder ?? settings.outbox.resolved()
+    try settings.checkApart(outboxAt: path)
     ledger = try OutboxLedger(in: settings.state, for: path, chosen: settings.to, warn: sender.warn)
     relay = Relay(settings, database: ledger.database, warn: sender.warn)
     try relay.forgetOld()
-    let records: [OutboxPath: ItemRecord] = try ledger.records()
-    for (item, record) in records where record.isKept {
-      guard let kept = try? folder.folder(holding: item).openDirectory(item.name) else { continue }
-      do { try sent.recover(kept, within: [item.name]) } catch { sender.warn("\(error)") }
-    }
+    queued = Locked(SendQueue.Reader(of: SendQueue(in: ledger.database), in: settings.state))
     let addressees: Addressees = Addressees(
       known: devices, chosen: chosenPeer.map { .unresolved("looking for \($0)") } ?? .nothing)
     scheduler = Locked(
       OutboxScheduler(
-        rules: settings.outboxRules, addressees: addressees, records: records, pauses: try ledger.pauses(),
+        rules: settings.outboxRules, addressees: addressees, records: try ledger.records(),
+        pauses: try ledger.pauses(),
         at: .now))
   }
 
@@ -102,13 +100,12 @@ package final class Outbox: Backlog {
   /// Takes up what `ferry send --queue` has recorded.
   package func reload() async {
     await onBlockingThreads {
-      lastQueued.withLock { last in
+      queued.withLock { reader in
         do {
-          let paths: [OutboxPath] = try SendQueue(in: ledger.database).items(after: last)
-          last = paths.last?.queued?.number ?? last
-          let folder: OutboxFolder = view.withLock { $0.folder }
+          let paths: [OutboxPath] = try reader.takeNew()
+          var finder: ItemFinder = ItemFinder(nil)
           let notices: [ItemNotice] = paths.map {
-            let isFolder: Bool = (try? folder.status(of: $0))?.kind == .directory
+            let isFolder: Bool = (try? finder.status(of: $0))?.kind == .directory
             return ItemNotice(path: $0, appearance: ItemAppearance(stamp: 0, isFolder: isFolder))
           }
           handle(.noticed(notices))
@@ -123,10 +120,9 @@ package final class Outbox: Backlog {
 
   private func watch() async throws {
     try await onBlockingThreads {
-      var watcher: OutboxWatcher = OutboxWatcher(anchor, rules: settings.outboxRules, view: view, sent: sent)
-      {
-        self.handle($0)
-      }
+      var watcher: OutboxWatcher = OutboxWatcher(
+        anchor, rules: settings.outboxRules, view: view, sent: sent,
+        keptFolders: { self.scheduler.withLock { $0.items.keptFolders } }, tell: { self.handle($0) })
       try await watcher.run()
     }
   }
@@ -158,9 +154,10 @@ package final class Outbox: Backlog {
     switch action {
     case .inspect(let jobs, let areFolders):
       onDisk { [self] in
-        let inspector: Inspector = inspector(relay: relay.isInUse ? relay : nil)
+        var inspector: Inspector = Inspector(view.withLock { $0 }, rules: settings.outboxRules)
+        let relay: Relay? = relay.isInUse ? relay : nil
         let findings: [(ItemKey, InspectionFinding)] = jobs.map {
-          ($0.key, inspector.inspect($0, isFolder: areFolders))
+          ($0.key, inspector.inspect($0, isFolder: areFolders, relay: relay))
         }
         return Task.isCancelled ? nil : .inspected(findings, areFolders: areFolders)
       }
@@ -210,12 +207,8 @@ package final class Outbox: Backlog {
     work.add { await onBlockingThreads { if let event = await job() { self.handle(event) } } }
   }
 
-  private func inspector(relay: Relay?) -> Inspector {
-    Inspector(view: view.withLock { $0 }, rules: settings.outboxRules, relay: relay)
-  }
-
   private func send(_ jobs: [ItemJob], as offer: OutboxSender.Offer, in queue: QueueKey) async {
-    let inspector: Inspector = inspector(relay: nil)
+    var inspector: Inspector = Inspector(view.withLock { $0 }, rules: settings.outboxRules)
     let resources: [Resource?] = jobs.map { job in
       var resource: Resource? = inspector.reopen(job).map { Resource($0) }
       resource?.id = job.path.resourceID(in: path)
@@ -228,7 +221,7 @@ package final class Outbox: Backlog {
   }
 
   private func retire(_ jobs: [ItemJob]) async -> [(key: ItemKey, result: Retirement)] {
-    let (folder, relay): (OutboxFolder, Relay?) = (view.withLock { $0.folder }, relay.isInUse ? relay : nil)
+    let (folder, relay): (OutboxFolder?, Relay?) = (view.withLock { $0.folder }, relay.isInUse ? relay : nil)
     var results: [(key: ItemKey, result: Retirement)] = []
     for group in Dictionary(grouping: jobs, by: \.path.folder).values {
       for (job, result) in zip(group, await sent.retire(group, from: folder, relay: relay)) {

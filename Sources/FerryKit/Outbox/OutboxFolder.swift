@@ -1,6 +1,5 @@
 import FerryHome
 import NearbyPlatform
-import NearbyResources
 
 /// The outbox as a folder: locked against a second watcher, and listed. Its calls block.
 struct OutboxFolder: Sendable {
@@ -45,27 +44,6 @@ struct OutboxFolder: Sendable {
       && !matchesAnyGlob(path.name, rules.ignore)
   }
 
-  func folder(holding item: OutboxPath) throws(SystemError) -> Directory {
-    guard let name = item.folder else { return root }
-    return try root.openDirectory(name)
-  }
-
-  /// Nil if the item is gone. A disk that fails to answer is an error, and no reason to forget the item.
-  func status(of item: OutboxPath) throws(SystemError) -> FileStatus? {
-    do {
-      guard let queued = item.queued else { return try folder(holding: item).status(of: item.name) }
-      return try Directory(traversing: queued.source.parent).status(of: queued.source.name)
-    } catch {
-      guard error.isMissing else { throw error }
-      return nil
-    }
-  }
-
-  func scan(_ item: OutboxPath) throws -> SourceTree {
-    let path: LocalPath = item.queued?.source ?? root.path.appending(item.bytes)
-    return try SourceTree(scanning: [SourceRoot(path: path, name: item.name, followsLink: false)])
-  }
-
   func list() throws -> Listing {
     var listing: Listing = Listing()
     try add(root, named: nil, to: &listing)
@@ -96,8 +74,7 @@ struct OutboxFolder: Sendable {
 
 extension Settings {
   /// Refuses an outbox that would send Ferry's own folders, or send an item again and again.
-  func checkOutboxStandsApart() throws {
-    let box: LocalPath = try outbox.resolved()
+  func checkApart(outboxAt box: LocalPath) throws {
     for (label, path) in [("Sent folder", sent), ("state folder", state), ("inbox", inbox)] {
       guard let inner = try? path.resolved(), inner.components.starts(with: box.components) else { continue }
       // An inbox that is the outbox, or a device's folder in it, passes files on, which is a fair wish.

@@ -7,6 +7,9 @@ enum OutboxLimits {
   /// Whoever deleted the outbox has this long to make a new one before Ferry does, and is watched this closely.
   static let remakeDelay: Duration = .seconds(2)
   static let remakePoll: Duration = .milliseconds(50)
+  /// So many hints at once are a burst that is being read faster than it comes.
+  static let burstHints: Range<Int> = 4..<256
+  static let burstRest: Duration = .milliseconds(2)
 
   // Inspecting.
   /// Between looks at an item that something is still writing.

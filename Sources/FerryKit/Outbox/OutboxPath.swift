@@ -9,8 +9,17 @@ struct OutboxPath: Hashable, Sendable, CustomStringConvertible {
   /// Set for an item that lies elsewhere, and is never moved.
   var queued: QueuedSend?
 
+  /// Its name where it lies. A queued send may be offered under another.
+  var localName: [UInt8] { queued?.source.name ?? name }
   var bytes: [UInt8] { queued?.source.bytes ?? (folder.map { $0 + "/".utf8 } ?? []) + name }
   var description: String { printable(bytes) }
+
+  func hash(into hasher: inout Hasher) {
+    // In one piece, which is several times quicker than byte by byte.
+    name.withUnsafeBytes { hasher.combine(bytes: $0) }
+    folder?.withUnsafeBytes { hasher.combine(bytes: $0) }
+    hasher.combine(queued?.number)
+  }
 
   /// The same after a restart, so that a transfer resumes, or gets its lost receipt again.
   func resourceID(in outbox: LocalPath) -> ResourceID {

@@ -7,7 +7,8 @@ import NearbyPlatform
 struct OutboxWatcher {
   /// What the other steps need to know of the folder.
   struct View: Sendable {
-    var folder: OutboxFolder
+    /// Nil until its disk is there.
+    var folder: OutboxFolder?
     /// The unfinished downloads among the items, and when each was last written.
     var downloads: [OutboxPath: FileTime] = [:]
   }
@@ -23,6 +24,7 @@ struct OutboxWatcher {
   private let rules: OutboxRules
   private let view: Locked<View>
   private let sent: SentFolder
+  private let keptFolders: @Sendable () -> [OutboxPath]
   private let tell: @Sendable (OutboxEvent) -> Void
   private let inotify: FolderWatch? = try? FolderWatch()
   private var watches: [Int32: Watch] = [:]
@@ -33,15 +35,19 @@ struct OutboxWatcher {
 
   init(
     _ anchor: AnchoredFolder, rules: OutboxRules, view: Locked<View>, sent: SentFolder,
-    tell: @escaping @Sendable (OutboxEvent) -> Void
+    keptFolders: @escaping @Sendable () -> [OutboxPath], tell: @escaping @Sendable (OutboxEvent) -> Void
   ) {
     (self.anchor, self.rules, self.view, self.sent, self.tell) = (anchor, rules, view, sent, tell)
+    self.keptFolders = keptFolders
   }
 
   mutating func run() async throws {
     while true {
       let nextScan: ContinuousClock.Instant = scan()
-      while let hints = try await hints(before: nextScan), follow(hints) {}
+      while let hints = try await hints(before: nextScan), follow(hints) {
+        // In a burst, a moment's rest lets hints gather, and one look serve many.
+        if OutboxLimits.burstHints.contains(hints.count) { try await Task.sleep(for: OutboxLimits.burstRest) }
+      }
     }
   }
 
@@ -77,13 +83,13 @@ struct OutboxWatcher {
       case .other: break
       }
     }
-    let folder: OutboxFolder = view.withLock { $0.folder }
+    var finder: ItemFinder = ItemFinder(view.withLock { $0.folder })
     var notices: [ItemNotice] = []
     for (var notice, isRemoved) in changes {
       // If it has come back, another hint follows.
       guard
-        case .success(let status) = Result(catching: { isRemoved ? nil : try folder.status(of: notice.path) }),
-        status.map({ folder.isDeviceFolder(notice.path, $0) }) != true
+        case .success(let status) = Result(catching: { isRemoved ? nil : try finder.status(of: notice.path) }),
+        status.flatMap({ finder.outbox?.isDeviceFolder(notice.path, $0) }) != true
       else {
         isEnough = false
         continue
@@ -114,13 +120,12 @@ struct OutboxWatcher {
         found = watch(known)
         listing = try folder.list()
       } while Set(exchange(&known, with: listing.deviceFolders)) != Set(listing.deviceFolders)
-      for crossed in listing.crossed {
-        do { try sent.recover(crossed) } catch { found.append("\(error)") }
-      }
+      found += recover(listing.crossed, in: folder)
       found += listing.unread.values
       isFullyWatched = found.isEmpty && !folder.isRemote
+      var finder: ItemFinder = ItemFinder(folder)
       view.withLock {
-        $0 = View(folder: folder, downloads: $0.downloads.filter { (try? folder.status(of: $0.key)) != nil })
+        $0 = View(folder: folder, downloads: $0.downloads.filter { (try? finder.status(of: $0.key)) != nil })
       }
       // The oldest drop goes first.
       listing.items.sort { $0.status.changed < $1.status.changed }
@@ -134,6 +139,21 @@ struct OutboxWatcher {
     for problem in found where !problems.contains(problem) { sent.warn(problem) }
     problems = Set(found)
     return .now + (isFullyWatched ? OutboxLimits.watchedScanInterval : OutboxLimits.unwatchedScanInterval)
+  }
+
+  /// Settles the moves to another disk that were cut off. Returns what went wrong.
+  private func recover(_ crossed: [Directory], in outbox: OutboxFolder) -> [String] {
+    var finder: ItemFinder = ItemFinder(outbox)
+    let kept: [(Directory, [[UInt8]])] = keptFolders().compactMap { item in
+      (try? finder.folder(holding: item)?.openDirectory(item.name)).map { ($0, [item.name]) }
+    }
+    return (crossed.map { ($0, []) } + kept).compactMap { folder, names in
+      if case .failure(let error) = Result(catching: { try sent.recover(folder, within: names) }) {
+        "\(error)"
+      } else {
+        nil
+      }
+    }
   }
 
   /// Also keeps the list of downloads up to date.

@@ -50,14 +50,14 @@ final class Relay: Sendable {
   }
 
   /// The devices that have had all of it, if all of it arrived here. What the user drops goes anywhere.
-  func holders(of manifest: Manifest) throws -> [DeviceID] {
+  func holders(of item: ItemSnapshot) throws -> [DeviceID] {
     var common: Set<String>?
-    for index in Self.contents(of: manifest) {
+    for (plain, dated) in Self.marks(of: item) {
       let rows: [Database.Row] = try database().query(
         """
         SELECT device FROM arrivals WHERE mark = ?1
         UNION SELECT device FROM passings WHERE mark = ?2 AND EXISTS (SELECT 1 FROM arrivals WHERE mark = ?1)
-        """, Self.mark(manifest.name(of: index), manifest[index].size), Self.datedMark(index, in: manifest))
+        """, plain, dated)
       let devices: Set<String> = Set(rows.compactMap { $0.text(0) })
       common = common?.intersection(devices) ?? devices
       if common?.isEmpty == true { break }
@@ -65,13 +65,12 @@ final class Relay: Sendable {
     return (common ?? []).map(DeviceID.init(stored:))
   }
 
-  func notePassing(of manifest: Manifest, to devices: [DeviceID]) throws {
+  func notePassing(of item: ItemSnapshot, to devices: [DeviceID]) throws {
     let now: Int64 = FileTime.now.seconds
     try database().transaction(durable: false) { connection in
-      for index in Self.contents(of: manifest) {
+      for (_, dated) in Self.marks(of: item) {
         for device in devices {
-          try connection.execute(
-            "REPLACE INTO passings VALUES (?, ?, ?)", Self.datedMark(index, in: manifest), device.stored, now)
+          try connection.execute("REPLACE INTO passings VALUES (?, ?, ?)", dated, device.stored, now)
         }
       }
     }
@@ -94,17 +93,14 @@ final class Relay: Sendable {
 
   // MARK: Marks
 
-  /// Its files and links. Not every sender lists folders, so those count only where there is nothing else.
-  private static func contents(of manifest: Manifest) -> [Int] {
-    let files: [Int] = manifest.indices.filter { manifest[$0].kind != .folder }
-    return files.isEmpty ? Array(manifest.indices) : files
-  }
-
-  /// FAT keeps times to two seconds.
-  private static func datedMark(_ index: Int, in manifest: Manifest) -> [UInt8] {
-    mark(
-      manifest.name(of: index), manifest[index].size,
-      time: manifest[index].kind == .file ? manifest[index].seconds / 2 : 0)
+  /// Of its files and links. Not every sender lists folders, so those count only where there is nothing else.
+  private static func marks(of item: ItemSnapshot) -> [(plain: [UInt8], dated: [UInt8])] {
+    let all: [(name: [UInt8], attributes: Manifest.Attributes)] = item.entries
+    let hasFiles: Bool = all.contains { $0.attributes.kind != .folder }
+    return all.filter { !hasFiles || $0.attributes.kind != .folder }.map { name, entry in
+      // FAT keeps times to two seconds.
+      (mark(name, entry.size), mark(name, entry.size, time: entry.kind == .file ? entry.seconds / 2 : 0))
+    }
   }
 
   /// The same at every stop, although an inbox may have put ` (1)` into the name.

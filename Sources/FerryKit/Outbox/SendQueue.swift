@@ -21,6 +21,26 @@ final class QueuedSend: Hashable, Sendable {
 
 /// The sends that wait for `ferry run` or `ferry watch`, which treat them as items that lie elsewhere.
 package struct SendQueue: Sendable {
+  /// Hands each record out once. Of several watchers with one home, only the first to find a record gets any.
+  struct Reader: Sendable {
+    private let queue: SendQueue
+    private let state: LocalPath
+    private var lock: Directory?
+    private var last: Int64 = 0
+
+    init(of queue: SendQueue, in state: LocalPath) { (self.queue, self.state) = (queue, state) }
+
+    /// Blocks.
+    mutating func takeNew() throws -> [OutboxPath] {
+      let items: [OutboxPath] = try queue.items(after: last)
+      guard let newest = items.last?.queued else { return [] }
+      let folder: Directory = try lock ?? Directory(creating: state.appending("queue"))
+      guard lock != nil || folder.tryLock() else { return [] }
+      (lock, last) = (folder, newest.number)
+      return items
+    }
+  }
+
   private let database: Database
 
   package init(_ home: Home, warn: @escaping @Sendable (String) -> Void) async throws {

@@ -16,33 +16,36 @@ struct SentFolder: Sendable {
 
   /// Moves each item only if it is exactly what was delivered, and nothing can still add to it.
   /// The items must lie in one folder.
-  func retire(_ jobs: [ItemJob], from outbox: OutboxFolder, relay: Relay?) async -> [Retirement] {
+  func retire(_ jobs: [ItemJob], from outbox: OutboxFolder?, relay: Relay?) async -> [Retirement] {
     var results: [Retirement] = Array(repeating: .changed, count: jobs.count)
+    var finder: ItemFinder = ItemFinder(outbox)
     do {
-      let (source, sent): (Directory, Directory) = (
-        try outbox.folder(holding: jobs[0].path), try anchor.open()
-      )
+      guard let source = try finder.folder(holding: jobs[0].path) else { return results }
+      let sent: Directory = try anchor.open()
       var occupants: [[UInt8]: (id: Int32, name: String)]?
-      var whole: [(index: Int, tree: SourceTree)] = []
+      var whole: [(index: Int, item: ItemSnapshot)] = []
       for (index, job) in jobs.enumerated() {
-        guard let tree = try? outbox.scan(job.path), tree.fingerprint == job.history.version?.fingerprint,
-          tree.isFreeOfWriters
+        guard let item = try? ItemSnapshot(of: job, in: source),
+          item.fingerprint == job.history.version?.fingerprint,
+          item.isFreeOfWriters(in: source)
         else { continue }
-        try relay?.notePassing(of: tree.manifest, to: job.devices)
-        if job.history.isKept {
-          results[index] = try await empty(tree, in: source, into: sent)
-          continue
+        try relay?.notePassing(of: item, to: job.devices)
+        if let tree = item.folder {
+          if job.history.isKept {
+            results[index] = try await empty(tree, in: source, into: sent)
+            continue
+          }
+          if occupants == nil { occupants = try source.path.resolved().occupants() }
+          if let user = occupants?[job.path.name] {
+            results[index] = .deferred(
+              "delivered; it moves to Sent when \(user.name) (process \(user.id)) has left it")
+            continue
+          }
         }
-        if tree.isFolder, occupants == nil { occupants = try source.path.resolved().occupants() }
-        if tree.isFolder, let user = occupants?[job.path.name] {
-          results[index] = .deferred(
-            "delivered; it moves to Sent when \(user.name) (process \(user.id)) has left it")
-        } else {
-          whole.append((index, tree))
-        }
+        whole.append((index, item))
       }
-      for (item, result) in zip(whole, await move(whole.map(\.tree), from: source, to: sent)) {
-        results[item.index] = result
+      for ((index, _), result) in zip(whole, try await move(whole.map(\.item), from: source, to: sent)) {
+        results[index] = result
       }
       return results
     } catch {
@@ -80,29 +83,33 @@ struct SentFolder: Sendable {
     let files: [Int] = manifest.indices.filter { manifest[$0].kind != .folder }
     for (folder, indices) in Dictionary(grouping: files, by: manifest.parent) {
       let source: Directory = try open(folder, from: parent) { try $0.openDirectory($1) }
-      // What was written or replaced since the scan is newer than all in it.
-      let trees: [SourceTree] = indices.compactMap { index in
-        (try? source.scan(manifest.name(of: index))).flatMap {
-          $0.manifest[0] == manifest[index] && $0.newestChange <= tree.newestChange ? $0 : nil
-        }
+      let items: [ItemSnapshot] = indices.compactMap { index in
+        guard let item = try? ItemSnapshot(of: manifest.name(of: index), in: source) else { return nil }
+        // What was written or replaced since the scan is newer than all in it.
+        return item.newestChange <= tree.newestChange && item.size.bytes == manifest[index].size ? item : nil
       }
+      if items.count < indices.count { outcome = .changed }
       let destination: Directory = try open(folder, from: sent) { try $0.folder(standingFor: $1) }
-      for result in await move(trees, from: source, to: destination) where result != .moved {
-        outcome = result
-      }
+      outcome = try await move(items, from: source, to: destination).first { $0 != .moved } ?? outcome
     }
     return outcome
   }
 
-  private func move(_ trees: [SourceTree], from source: Directory, to sent: Directory) async -> [Retirement] {
-    let moves: [Result<Bool, SystemError>] = await source.move(trees, to: sent)
-    guard case .failure(let error) = moves.first, error.isAcrossFileSystems else {
-      return moves.map(Retirement.init)
+  private func move(_ items: [ItemSnapshot], from source: Directory, to sent: Directory) async throws
+    -> [Retirement]
+  {
+    guard !items.isEmpty else { return [] }
+    if try source.status().device == sent.status().device {
+      let moves: [Result<Bool, SystemError>] = await source.move(items, to: sent)
+      // Two mounts of one disk are as far apart as two disks.
+      guard case .failure(let error) = moves[0], error.isAcrossFileSystems else {
+        return moves.map(Retirement.init)
+      }
     }
     let token: [UInt8] = Array(ResourceID().description.utf8)
     crossings.withLock { _ = $0.insert(token) }
     defer { crossings.withLock { _ = $0.remove(token) } }
-    return await DiskCrossing(from: source, to: sent, token: token, warn: warn).carry(trees)
+    return await DiskCrossing(from: source, to: sent, token: token, warn: warn).carry(items)
   }
 }
 

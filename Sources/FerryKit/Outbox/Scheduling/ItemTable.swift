@@ -45,6 +45,11 @@ struct ItemTable: Sendable {
     slotsByPath.values.map { ItemKey(slot: $0, serial: slots[$0].serial) }.sorted { $0.serial < $1.serial }
   }
 
+  var keptFolders: [OutboxPath] {
+    Array(inherited.filter(\.value.isKept).keys)
+      + slotsByPath.filter { slots[$0.value].item.history.isKept }.keys
+  }
+
   func key(of path: OutboxPath) -> ItemKey? {
     slotsByPath[path].map { ItemKey(slot: $0, serial: slots[$0].serial) }
   }
@@ -61,6 +66,7 @@ struct ItemTable: Sendable {
     var item: OutboxItem = OutboxItem(path: path, appearance: appearance)
     if let record = inherited.removeValue(forKey: path) {
       (item.outcomes, item.history.isKept) = (record.outcomes, record.isKept && appearance.isFolder)
+      item.history.isScanned = record.outcomes.values.contains { $0.fingerprint ?? 0 > UInt64.max }
       if record.stamp == appearance.stamp {
         (item.addressees, item.isPaused) = (record.addressees.map { .init(device: $0) }, record.isPaused)
       }

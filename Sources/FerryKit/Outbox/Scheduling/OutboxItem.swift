@@ -94,6 +94,8 @@ struct ItemHistory: Sendable {
   var wasMovedIn: Bool = false
   /// A folder that someone made here and left empty. It stays, and only its files leave.
   var isKept: Bool = false
+  /// A plain file is known by its stamp, unless the first release stored an outcome for a scan of it.
+  var isScanned: Bool = false
   /// The user has asked for it to go, wherever it came from.
   var wasResumed: Bool = false
 }

@@ -11,6 +11,7 @@ struct OutboxScheduler: Sendable {
   private var saveTime: ContinuousClock.Instant?
   /// Set by a change that nothing would repeat if it were lost.
   private var mustSave: Bool = false
+  private var lastWarning: (reason: String, time: ContinuousClock.Instant)?
   /// Apart, so that a file never waits while a large folder is read or copied.
   private var inspections: [WorkQueue] = [WorkQueue(width: 1), WorkQueue(width: 4)]
   private var retirements: [WorkQueue] = [WorkQueue(width: 1), WorkQueue(width: 2)]
@@ -138,7 +139,7 @@ struct OutboxScheduler: Sendable {
       settle(key, for: wait, note: reason)
     case .empty:
       if !exchange(&items[key].history.isKept, with: true) { saveNow(key) }
-      items[key].history.version = nil
+      (items[key].history.version, items[key].outcomes) = (nil, [:])
       settle(key, for: max(OutboxLimits.unwatchedScanInterval, finding.cost * 50), note: nil)
     case .gone:
       if let destination = items[key].path.queued?.destination {
@@ -283,6 +284,13 @@ struct OutboxScheduler: Sendable {
 
   private mutating func warn(of reason: String, _ key: ItemKey) {
     guard exchange(&items[key].lastFailure, with: reason) != reason else { return }
+    // A disk that is gone or full stops a thousand items for one reason.
+    if let lastWarning, lastWarning.reason == reason,
+      now - lastWarning.time < OutboxLimits.watchedScanInterval
+    {
+      return
+    }
+    lastWarning = (reason, now)
     act(.report(.warning("\"\(items[key].path)\" waits in the outbox: \(reason)")))
   }
 }
