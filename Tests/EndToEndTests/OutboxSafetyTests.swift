@@ -80,6 +80,25 @@ import Testing
     try await waitUntil("the partial to go") { bob.home.list("Inbox/.ferry").isEmpty && watcher.isRunning }
   }
 
+  /// Each device receives and watches in separate processes, and passes what it gets to the next.
+  @Test(arguments: [2, 3])
+  func aFileNeverCircles(count: Int) async throws {
+    let lan = try LAN(hosts: count)
+    var ring: [TestDevice] = []
+    for number in 1...count { ring.append(try await TestDevice("d\(number)", on: lan[number])) }
+    var services: [TestProcess] = []
+    for (index, device) in ring.enumerated() {
+      for other in ring where other.id != device.id { try await device.trust(other) }
+      services.append(try await device.serve(["watch", "--to", ring[(index + 1) % count].name]))
+      services.append(try await device.serve(["receive", "--inbox", device.home["Outbox"]]))
+    }
+    try ring[0].home.write("Outbox/note", "round and round")
+    try await ring[count == 2 ? 1 : 0].waitForOutboxRow("note", "held it came from")
+    #expect(
+      ring.map { $0.home.list("Sent") } == (count == 2 ? [["note"], []] : [["note"], ["note"], ["note"]]))
+    withExtendedLifetime(services) {}
+  }
+
   @Test func anOutboxWhoseDiskIsGoneAtTheStartGoesOnWhenItIsBack() async throws {
     let (alice, bob) = try await TestDevice.trustingPair()
     let disk = try Scratch(capacity: 8 << 20)

@@ -90,8 +90,11 @@ extension TestDevice {
       for name in ["changed/big", "replaced", "removed"] {
         try alice.home.write("new/\(name)", randomBytes: 12 << 20)
       }
-      try await alice.inOutbox("mv ../new/* .")
-      try await watcher.waitForEvent("started", count: 3)
+      // The items of one offer go one after another, so each gets its own.
+      for (number, name) in ["changed", "replaced", "removed"].enumerated() {
+        try await alice.inOutbox("mv ../new/\(name) .")
+        try await watcher.waitForEvent("started", count: number + 1)
+      }
       try await alice.inOutbox(
         "echo late >changed/added; echo other >../other; mv ../other replaced; rm removed")
       try await alice.host.limitRate(nil)
@@ -111,6 +114,34 @@ extension TestDevice {
       try await job.finish()
       try await alice.waitUntilSent("job")
       #expect(bob.home.list("Inbox/job") == ["first", "second"])
+    }
+  }
+
+  @Test func aDropIsOneQuestionAndEachFileGetsItsOwnEvent() async throws {
+    let lan = try LAN(hosts: 2)
+    let (alice, bob) = (try await TestDevice("alice", on: lan[1]), try await TestDevice("bob", on: lan[2]))
+    for number in 1...600 { try alice.home.write("Outbox/\(number).jpg", "\(number)") }
+    let watcher = try await alice.serve(["watch", "--to", bob.target])
+    try await alice.waitForOutboxRow("600.jpg", "to appear")
+    let receiver = try await bob.serve(["receive"])
+    try await receiver.waitForEvent("offer")
+    #expect(try await bob.run(["accept"]).status == 0)
+    try await watcher.waitForEvent("delivered", count: 600)
+    try await waitUntil("all in Sent") { alice.home.list("Sent").count == 600 }
+    #expect(try await differences(between: alice.home["Sent"], and: bob.home["Inbox"]) == "")
+  }
+
+  @Test func anItemInFlightCanBePausedAndResumedByName() async throws {
+    try await running { alice, bob, watcher in
+      try await alice.host.limitRate("4mbit")
+      try alice.home.write("Outbox/slow", randomBytes: 24 << 20)
+      try await watcher.waitForEvent("started")
+      #expect(try await alice.run(["pause", "slow"]).status == 0)
+      try await watcher.waitForEvent("paused")
+      try await alice.host.limitRate(nil)
+      #expect(try await alice.run(["resume", "slow"]).status == 0)
+      try await watcher.waitForEvent("resumed")
+      try await alice.waitUntilSent("slow")
     }
   }
 

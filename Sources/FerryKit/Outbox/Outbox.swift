@@ -176,15 +176,20 @@ package final class Outbox: Backlog {
     case .send(let jobs, let queue, let destination):
       let offer: OutboxSender.Offer = sender.prepare(
         jobs.map { $0.path.resourceID(in: path) }, to: destination)
-      onDisk { [self] in
-        await send(jobs, as: offer, in: queue)
-        return .offerEnded(queue)
+      let keys: [ItemKey] = jobs.map(\.key)
+      work.add { [self] in
+        await sender.send(await resources(for: jobs), as: offer) { results in
+          self.handle(.sent(results.map { (keys[$0.index], $0.result) }, to: queue))
+        }
+        handle(.offerEnded(queue))
       }
     case .retire(let jobs, let areLarge):
       onDisk { [self] in .retired(await retire(jobs), areLarge: areLarge) }
     case .withdraw(let item, let destination, let cancellation):
       sender.withdraw(item.resourceID(in: path), from: destination, cancellation: cancellation)
-    case .setPaused(let device, let isPaused):
+    case .setPaused(let isPaused, let device, let item?):
+      sender.setPaused(isPaused, item.resourceID(in: path), to: device)
+    case .setPaused(let isPaused, let device, nil):
       sender.setPaused(isPaused, device)
     case .abandon(let item, let destination, let reason, let isCancelled):
       saves.add { [sender] in
@@ -207,16 +212,22 @@ package final class Outbox: Backlog {
     work.add { await onBlockingThreads { if let event = await job() { self.handle(event) } } }
   }
 
-  private func send(_ jobs: [ItemJob], as offer: OutboxSender.Offer, in queue: QueueKey) async {
+  /// Nil for an item that has changed. The device waits meanwhile, so a long list is read by two threads.
+  private func resources(for jobs: [ItemJob]) async -> [Resource?] {
+    await onBlockingThreads {
+      guard jobs.count > OutboxLimits.fewItems else { return reopen(jobs[...]) }
+      async let front: [Resource?] = reopen(jobs[..<(jobs.count / 2)])
+      let back: [Resource?] = reopen(jobs[(jobs.count / 2)...])
+      return await front + back
+    }
+  }
+
+  private func reopen(_ jobs: ArraySlice<ItemJob>) -> [Resource?] {
     var inspector: Inspector = Inspector(view.withLock { $0 }, rules: settings.outboxRules)
-    let resources: [Resource?] = jobs.map { job in
+    return jobs.map { job in
       var resource: Resource? = inspector.reopen(job).map { Resource($0) }
       resource?.id = job.path.resourceID(in: path)
       return resource
-    }
-    let keys: [ItemKey] = jobs.map(\.key)
-    await sender.send(resources, as: offer) { results in
-      self.handle(.sent(results.map { (keys[$0.index], $0.result) }, to: queue))
     }
   }
 

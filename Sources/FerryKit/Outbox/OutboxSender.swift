@@ -24,13 +24,14 @@ struct OutboxSender: Sendable {
     fileprivate typealias Order = @Sendable (OutgoingTransfer) -> Void
 
     fileprivate let destination: Destination
-    fileprivate let indices: [ResourceID: Int]
+    /// The place in the offer of each item whose result is not known yet.
+    fileprivate let open: Locked<[ResourceID: Int]>
     /// Orders wait here while the items are being read.
     private let state: Locked<(transfer: OutgoingTransfer?, orders: [Order])> = Locked((nil, []))
 
     fileprivate init(_ items: [ResourceID], to destination: Destination) {
       self.destination = destination
-      indices = Dictionary(zip(items, 0...)) { first, _ in first }
+      open = Locked(Dictionary(zip(items, 0...)) { first, _ in first })
     }
 
     fileprivate func give(_ order: @escaping Order) {
@@ -101,13 +102,16 @@ struct OutboxSender: Sendable {
   /// Tells `ended` of each item once. One without a resource has changed since it was queued.
   func send(_ resources: [Resource?], as offer: Offer, ended: @escaping @Sendable (Results) -> Void) async {
     defer { offers.withLock { $0.removeAll { $0 === offer } } }
+    offer.open.withLock { $0 = $0.filter { resources[$0.value] != nil } }
     ended(resources.indices.filter { resources[$0] == nil }.map { ($0, .changed) })
     let transfer: OutgoingTransfer = makeTransfer(resources.compactMap { $0 }, offer.destination)
     offer.begin(transfer)
     await transfer.run { results in
       ended(
         results.compactMap { id, result in
-          guard let index = offer.indices[id], let tree = resources[index]?.tree else { return nil }
+          guard let index = offer.open.withLock({ $0.removeValue(forKey: id) }),
+            let tree = resources[index]?.tree
+          else { return nil }
           return (index, SendResult(result, of: tree))
         })
     }
@@ -115,7 +119,7 @@ struct OutboxSender: Sendable {
 
   /// With a reason for cancelling, the device is told to discard what it has, even if it is away just now.
   func withdraw(_ item: ResourceID, from destination: Destination, cancellation: String?) {
-    let holding: [Offer] = offers(to: destination.device.id).filter { $0.indices[item] != nil }
+    let holding: [Offer] = offers(to: destination.device.id, holding: item)
     for offer in holding {
       offer.give { if let cancellation { $0.cancel(item, because: cancellation) } else { $0.postpone(item) } }
     }
@@ -126,6 +130,17 @@ struct OutboxSender: Sendable {
     for offer in offers(to: device) { offer.give { $0.setPaused(isPaused) } }
   }
 
+  /// An offer can only be paused as a whole, so an item that has company leaves it instead.
+  func setPaused(_ isPaused: Bool, _ item: ResourceID, to device: DeviceID) {
+    for offer in offers(to: device, holding: item) {
+      if offer.open.withLock({ $0.count == 1 }) {
+        offer.give { $0.setPaused(isPaused) }
+      } else if isPaused {
+        offer.give { $0.postpone(item) }
+      }
+    }
+  }
+
   func abandon(_ item: OutboxPath, to destination: Destination, because reason: String, isCancelled: Bool)
     async
   {
@@ -134,8 +149,11 @@ struct OutboxSender: Sendable {
     await transfer.end(isCancelled ? .cancelled(reason) : .failed(reason))
   }
 
-  private func offers(to device: DeviceID) -> [Offer] {
-    offers.withLock { $0.filter { $0.destination.device.id == device } }
+  private func offers(to device: DeviceID, holding item: ResourceID? = nil) -> [Offer] {
+    offers.withLock { $0 }.filter { offer in
+      offer.destination.device.id == device
+        && item.map { id in offer.open.withLock { $0[id] != nil } } ?? true
+    }
   }
 }
 

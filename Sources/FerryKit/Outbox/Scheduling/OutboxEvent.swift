@@ -33,7 +33,8 @@ enum OutboxAction: Sendable {
 
   /// Stops an item's transfer. With a reason, the receiver is told and discards what it has.
   case withdraw(OutboxPath, Destination, cancellation: String?)
-  case setPaused(DeviceID, Bool)
+  /// Pauses or resumes the transfer of one item, or all that are under way to the device.
+  case setPaused(Bool, DeviceID, item: OutboxPath?)
   /// Ends a queued send that is not under way, in the events and the history.
   case abandon(OutboxPath, Destination, reason: String, isCancelled: Bool)
   case save([(path: OutboxPath, record: ItemRecord?)], pauses: QueuePauses, durable: Bool)

@@ -196,7 +196,8 @@ struct OutboxScheduler: Sendable {
         items[key].outcome(for: device) ?? Outcome(fingerprint: fingerprint, hold: reason)
       saveNow(key)
       departures.set(.idle, of: key, to: device, in: &items)
-    case .interrupted:
+    case .interrupted,
+      .failed where items[key].outcome(for: device) != nil:
       departures.set(.idle, of: key, to: device, in: &items)
     case .changed:
       departures.set(.idle, of: key, to: device, in: &items)

@@ -35,10 +35,13 @@ struct QueueSteering {
     for key in keys {
       switch command {
       case .pause:
-        items[key].isPaused = true
-        stop(key, in: &items, &departures, cancellation: nil)
+        setPaused(true, key, in: &items, &departures)
       case .resume, .unpause:
-        if !exchange(&items[key].isPaused, with: false), revives { revive(&items[key]) }
+        if items[key].isPaused {
+          setPaused(false, key, in: &items, &departures)
+        } else if revives {
+          revive(&items[key])
+        }
       case .cancel:
         cancel(key, in: &items, &departures)
       case .first:
@@ -78,7 +81,22 @@ struct QueueSteering {
     } else {
       departures.pauses = QueuePauses(isAllPaused: isPaused)
     }
-    departures.actions += (device.map { [$0] } ?? departures.devices).map { .setPaused($0, isPaused) }
+    departures.actions += (device.map { [$0] } ?? departures.devices).map {
+      .setPaused(isPaused, $0, item: nil)
+    }
+  }
+
+  private func setPaused(
+    _ isPaused: Bool, _ key: ItemKey, in items: inout ItemTable, _ departures: inout Departures
+  ) {
+    items[key].isPaused = isPaused
+    for addressee in items[key].addressees {
+      if addressee.progress == .sending {
+        departures.actions.append(.setPaused(isPaused, addressee.device, item: items[key].path))
+      } else {
+        departures.set(.idle, of: key, to: addressee.device, in: &items)
+      }
+    }
   }
 
   private func revive(_ item: inout OutboxItem) {
