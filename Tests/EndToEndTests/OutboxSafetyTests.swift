@@ -89,6 +89,7 @@ import Testing
     var services: [TestProcess] = []
     for (index, device) in ring.enumerated() {
       for other in ring where other.id != device.id { try await device.trust(other) }
+      if count > 2 { try device.home.write("config.json", #"{"inbox": "\#(device.home["Outbox"])"}"#) }
       services.append(try await device.serve(["watch", "--to", ring[(index + 1) % count].name]))
       services.append(try await device.serve(["receive", "--inbox", device.home["Outbox"]]))
     }

@@ -1,5 +1,6 @@
 import FerryHome
 import FerryTestSupport
+import NearbyResources
 import Testing
 
 @testable import FerryKit
@@ -84,27 +85,57 @@ struct OutboxSchedulerTests {
     world.answer(0, count: 1)
     #expect(world.sentNames == ["f0"])
     #expect(
-      world.scheduler.departures.totals == [
+      world.scheduler.queues.totals == [
         QueueTotals(peer: bob, items: 4, itemsDone: 1, bytes: 10, total: 40)
       ])
     world.answer(0, count: 1, with: .held("declined"))
     world.answer(0)
     #expect(world.sentNames == ["f0", "f2", "f3"] && world.held == ["f1"])
     #expect(
-      world.scheduler.departures.totals == [
+      world.scheduler.queues.totals == [
         QueueTotals(peer: bob, items: 3, itemsDone: 3, bytes: 30, total: 30)
       ])
   }
 
   @Test func anItemTakesLittleMemoryAndALongQueueGoesInBoundedOffers() {
-    #expect(MemoryLayout<OutboxItem>.stride <= 512)
+    #expect(MemoryLayout<OutboxItem>.stride <= 320)
     var world = OutboxSimulation()
     world.answersAtOnce = false
     world.write(names(0..<17_000))
     world.wait(.milliseconds(50))
-    #expect(world.offers.map(\.names.count) == [8192, 8192])
+    #expect(world.offers.map(\.names.count) == [5000, 1000])
     world.answer(0)
-    #expect(world.offers.last?.names == names(16_384..<17_000))
+    #expect(world.offers.last?.names == names(6000..<11_000))
+  }
+
+  @Test func aLongListFoundAtTheStartIsOneOfferHoweverSlowTheDiskAndOneRefusalIsOneNotice() {
+    var world = OutboxSimulation()
+    (world.answersAtOnce, world.worksAtOnce) = (false, false)
+    world.write(names(0..<3000))
+    world.restart(with: [bob])
+    while !world.diskWork.isEmpty {
+      world.wait(.seconds(1))
+      world.work(0)
+    }
+    #expect(world.offers.map(\.names.count) == [3000])
+    world.answer(0, with: .held("no"))
+    #expect(world.notices == ["3000 items stay in the outbox (no). `ferry resume --to bob` tries again."])
+  }
+
+  @Test(arguments: [true, false])
+  func aQueuedSourceCountsAsGoneOnlyAtItsTurn(comesBack: Bool) {
+    var world = OutboxSimulation()
+    let stored = Destination(device: Device(id: bob.id, name: "bob"))
+    let queued = QueuedSend(number: 1, id: ResourceID(), source: "/far", destination: stored, wasPaused: true)
+    let path = OutboxPath(folder: nil, name: Array("far".utf8), queued: queued)
+    world.handle(.noticed([ItemNotice(path: path, appearance: ItemAppearance(stamp: 0))]))
+    world.wait(.seconds(60))
+    #expect(world.abandoned.isEmpty && world.offers.isEmpty && world.records[path]?.isPaused == true)
+    if comesBack { world.files[path] = .init(version: 1, bytes: 1) }
+    world.steer(.resume, .names(["far"]))
+    world.wait(.seconds(1))
+    #expect(world.abandoned == (comesBack ? [] : ["/far to bob"]))
+    #expect((world.received[bob.id] != nil) == comesBack && world.sent.isEmpty && world.records.isEmpty)
   }
 
   // MARK: Steering
@@ -232,7 +263,7 @@ struct OutboxSchedulerTests {
       let underWay = world.scheduler.items.keys.flatMap { world.scheduler.items[$0].addressees }.count {
         $0.progress != .idle
       }
-      #expect(world.scheduler.departures.totals.reduce(0) { $0 + $1.items - $1.itemsDone } == underWay)
+      #expect(world.scheduler.queues.totals.reduce(0) { $0 + $1.items - $1.itemsDone } == underWay)
     }
     (world.answersAtOnce, world.worksAtOnce, world.absent) = (true, true, [])
     world.handle(.devicesChanged([bob, carol]))

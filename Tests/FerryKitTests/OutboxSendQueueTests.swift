@@ -17,6 +17,7 @@ struct OutboxSendQueueTests {
         device: Device(id: bob.id, name: "bob"), address: bob.address, isPinned: true)
       try await queue.add(paths.map { LocalPath($0) }, named: nil, to: [destination])
       try await queue.add([LocalPath(paths[0])], named: "other name", to: [destination])
+      try await queue.add([LocalPath(paths[0])], named: nil, to: [destination])
       #expect(try await queue.list().count == 4)
       try FileManager.default.removeItem(atPath: paths[1])
       try await alongside {
@@ -31,6 +32,18 @@ struct OutboxSendQueueTests {
     #expect(ada.folder.exists("file") && ada.folder.exists("folder/inner") && ada.folder.list("Sent") == [])
     let history = try await ada.home.store.history(limit: 9)
     #expect(history.count == 4 && history.filter { $0.outcome == .failed }.map(\.name) == ["gone"])
+  }
+
+  @Test func aPauseIsKeptWithItsRecord() async throws {
+    let ada = try await LoopbackDevice("ada")
+    let ledger = try OutboxLedger(in: ada.home.settings.state, for: "/Outbox") { Issue.record("\($0)") }
+    let queue = SendQueue(in: ledger.database)
+    let destination = Destination(device: OutboxSimulation.bob)
+    try await queue.add([LocalPath(try ada.folder.write("file", "x"))], named: nil, to: [destination])
+    try ledger.save(
+      try queue.items(after: 0).map { ($0, ItemRecord(isPaused: true)) }, pauses: QueuePauses(),
+      durable: false)
+    #expect(try queue.items(after: 0).map(\.queued?.wasPaused) == [true])
   }
 
   @Test func nothingIsQueuedForAStrangerOrFromAMissingPath() async throws {

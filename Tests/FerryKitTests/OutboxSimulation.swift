@@ -42,6 +42,8 @@ struct OutboxSimulation {
   private(set) var sent: [(path: OutboxPath, version: UInt64, devices: [DeviceID])] = []
   private(set) var withdrawals: [(name: String, cancellation: String?)] = []
   private(set) var records: [OutboxPath: ItemRecord] = [:]
+  private(set) var abandoned: [String] = []
+  private(set) var notices: [String] = []
   private var pauses = QueuePauses()
   private var dials: Set<QueueKey> = []
   private var versions: UInt64 = 0
@@ -56,7 +58,7 @@ struct OutboxSimulation {
   }
 
   var sentNames: [String] { sent.map(\.path.description).sorted() }
-  var listing: QueueListing { QueueListing(items: scheduler.items, departures: scheduler.departures) }
+  var listing: QueueListing { QueueListing(items: scheduler.items, queues: scheduler.queues) }
   var held: [String] { listing.rows(limit: .max).items.filter { $0.state == .held }.map(\.name).sorted() }
 
   // MARK: What users do
@@ -118,7 +120,7 @@ struct OutboxSimulation {
       return (job.key, .delivered)
     }
     handle(.sent(results, to: queue))
-    if isLast { handle(.offerEnded(queue)) }
+    if isLast { handle(.offerEnded(queue, items: offers[number].names.count)) }
   }
 
   mutating func work(_ number: Int) {
@@ -146,14 +148,16 @@ struct OutboxSimulation {
       case .connect(let queue, _): dials.insert(queue)
       case .stopConnecting(let queue): dials.remove(queue)
       case .send(let jobs, let queue, _):
-        #expect(!scheduler.departures.pauses.applies(to: queue.device), "nothing leaves a paused queue")
+        #expect(!scheduler.queues.pauses.applies(to: queue.device), "nothing leaves a paused queue")
         offers.append(
           Offer(queue: queue, time: elapsed, names: jobs.map(\.path.description), unanswered: jobs))
       case .withdraw(let path, _, let cancellation): withdrawals.append((path.description, cancellation))
       case .save(let changes, let pauses, _):
         for (path, record) in changes { records[path] = record }
         self.pauses = pauses
-      case .setPaused, .abandon, .report: break
+      case .abandon(let path, let destination, _, _): abandoned.append("\(path) to \(destination.label)")
+      case .report(.notice(let text)): notices.append(text)
+      case .setPaused, .report: break
       }
     }
     while worksAtOnce, !diskWork.isEmpty { work(0) }

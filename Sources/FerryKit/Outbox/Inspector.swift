@@ -13,14 +13,14 @@ struct Inspector {
     (finder, downloads, self.rules) = (ItemFinder(view.folder), view.downloads, rules)
   }
 
-  /// `relay` is nil unless arrivals land in the outbox.
-  mutating func inspect(_ job: ItemJob, isFolder: Bool, relay: Relay?) -> InspectionFinding {
+  /// `loopGuard` is nil unless arrivals land in the outbox.
+  mutating func inspect(_ job: ItemJob, isFolder: Bool, loopGuard: LoopGuard?) -> InspectionFinding {
     let began: ContinuousClock.Instant = .now
     let stamp: UInt64? = isFolder ? (try? finder.status(of: job.path))?.stamp : nil
     var verdict: InspectionFinding.Verdict = .gone
     do {
       if let folder = try finder.folder(holding: job.path), let item = try ItemSnapshot(of: job, in: folder) {
-        verdict = try judge(item, in: folder, job, began: began, relay: relay)
+        verdict = try judge(item, in: folder, job, began: began, loopGuard: loopGuard)
       }
     } catch {
       let hasChanged: Bool = Setback(error) == .sourceChanged || (error as? SystemError)?.isMissing == true
@@ -47,7 +47,8 @@ struct Inspector {
   }
 
   private func judge(
-    _ item: ItemSnapshot, in folder: Directory, _ job: ItemJob, began: ContinuousClock.Instant, relay: Relay?
+    _ item: ItemSnapshot, in folder: Directory, _ job: ItemJob, began: ContinuousClock.Instant,
+    loopGuard: LoopGuard?
   ) throws -> InspectionFinding.Verdict {
     let isInOutbox: Bool = job.path.queued == nil
     let isRemote: Bool = isInOutbox && finder.outbox?.isRemote == true
@@ -73,7 +74,7 @@ struct Inspector {
       settle = OutboxLimits.emptyFolderTime
     }
     guard quiet >= settle else { return .notYet(item.fingerprint, wait: settle - quiet, reason: "settling") }
-    let holders: [DeviceID]? = isInOutbox && !job.history.wasResumed ? try relay?.holders(of: item) : nil
+    let holders: [DeviceID]? = isInOutbox && !job.history.wasResumed ? try loopGuard?.holders(of: item) : nil
     return .ready(item.fingerprint, item.size, holders: holders ?? [])
   }
 

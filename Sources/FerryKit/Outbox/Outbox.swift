@@ -15,7 +15,7 @@ package final class Outbox: Backlog {
   private let view: Locked<OutboxWatcher.View>
   private let sent: SentFolder
   private let ledger: OutboxLedger
-  private let relay: Relay
+  private let loopGuard: LoopGuard
   private let chosenPeer: PeerQuery?
   private let scheduler: Locked<OutboxScheduler>
   private let deadline: Watched<ContinuousClock.Instant?> = Watched(nil)
@@ -42,8 +42,8 @@ package final class Outbox: Backlog {
     path = try absence?.folder ?? settings.outbox.resolved()
     try settings.checkApart(outboxAt: path)
     ledger = try OutboxLedger(in: settings.state, for: path, chosen: settings.to, warn: sender.warn)
-    relay = Relay(settings, database: ledger.database, warn: sender.warn)
-    try relay.forgetOld()
+    loopGuard = LoopGuard(settings, database: ledger.database, warn: sender.warn)
+    try loopGuard.forgetOld()
     queued = Locked(SendQueue.Reader(of: SendQueue(in: ledger.database), in: settings.state))
     let addressees: Addressees = Addressees(
       known: devices, chosen: chosenPeer.map { .unresolved("looking for \($0)") } ?? .nothing)
@@ -73,23 +73,23 @@ package final class Outbox: Backlog {
   // MARK: What users see and do
 
   package var totals: [QueueTotals] { latestTotals.value }
-  package var isPaused: Bool { scheduler.withLock { $0.departures.pauses.isAllPaused } }
+  package var isPaused: Bool { scheduler.withLock { $0.queues.pauses.isAllPaused } }
 
   package func waitForTotals(otherThan old: [QueueTotals]) async throws {
     try await latestTotals.wait { $0 != old }
   }
 
   package func backlog(limit: Int) -> (items: [BacklogItem], omitted: Int) {
-    scheduler.withLock { QueueListing(items: $0.items, departures: $0.departures).rows(limit: limit) }
+    scheduler.withLock { QueueListing(items: $0.items, queues: $0.queues).rows(limit: limit) }
   }
 
   /// Returns the names of the items that it applied to, once the ledger has the change.
   package func steer(_ command: QueueCommand, _ selection: QueueSelection) async -> [String] {
     let paths: [OutboxPath] = scheduler.withLock { scheduler in
-      let target: QueueTarget = QueueListing(items: scheduler.items, departures: scheduler.departures).target(
+      let target: QueueTarget = QueueListing(items: scheduler.items, queues: scheduler.queues).target(
         of: selection)
       let keys: [ItemKey] = QueueSteering(command: command, target: target).subjects(
-        in: scheduler.items, scheduler.departures)
+        in: scheduler.items, scheduler.queues)
       defer { handle(.steered(command, target), by: &scheduler) }
       return keys.map { scheduler.items[$0].path }
     }
@@ -142,7 +142,7 @@ package final class Outbox: Backlog {
   /// Actions start under the scheduler's lock, and so in its order. None of them waits.
   private func handle(_ event: OutboxEvent, by scheduler: inout OutboxScheduler) {
     for action in scheduler.handle(event, at: .now) { start(action) }
-    if case let totals = scheduler.departures.totals, totals != latestTotals.value {
+    if case let totals = scheduler.queues.totals, totals != latestTotals.value {
       latestTotals.set(totals)
     }
     if deadline.value != scheduler.deadline { deadline.set(scheduler.deadline) }
@@ -155,9 +155,9 @@ package final class Outbox: Backlog {
     case .inspect(let jobs, let areFolders):
       onDisk { [self] in
         var inspector: Inspector = Inspector(view.withLock { $0 }, rules: settings.outboxRules)
-        let relay: Relay? = relay.isInUse ? relay : nil
+        let loopGuard: LoopGuard? = loopGuard.isInUse ? loopGuard : nil
         let findings: [(ItemKey, InspectionFinding)] = jobs.map {
-          ($0.key, inspector.inspect($0, isFolder: areFolders, relay: relay))
+          ($0.key, inspector.inspect($0, isFolder: areFolders, loopGuard: loopGuard))
         }
         return Task.isCancelled ? nil : .inspected(findings, areFolders: areFolders)
       }
@@ -181,7 +181,7 @@ package final class Outbox: Backlog {
         await sender.send(await resources(for: jobs), as: offer) { results in
           self.handle(.sent(results.map { (keys[$0.index], $0.result) }, to: queue))
         }
-        handle(.offerEnded(queue))
+        handle(.offerEnded(queue, items: keys.count))
       }
     case .retire(let jobs, let areLarge):
       onDisk { [self] in .retired(await retire(jobs), areLarge: areLarge) }
@@ -232,10 +232,12 @@ package final class Outbox: Backlog {
   }
 
   private func retire(_ jobs: [ItemJob]) async -> [(key: ItemKey, result: Retirement)] {
-    let (folder, relay): (OutboxFolder?, Relay?) = (view.withLock { $0.folder }, relay.isInUse ? relay : nil)
+    let (folder, loopGuard): (OutboxFolder?, LoopGuard?) = (
+      view.withLock { $0.folder }, loopGuard.isInUse ? loopGuard : nil
+    )
     var results: [(key: ItemKey, result: Retirement)] = []
     for group in Dictionary(grouping: jobs, by: \.path.folder).values {
-      for (job, result) in zip(group, await sent.retire(group, from: folder, relay: relay)) {
+      for (job, result) in zip(group, await sent.retire(group, from: folder, loopGuard: loopGuard)) {
         results.append((job.key, result))
       }
     }

@@ -5,7 +5,7 @@ import NearbyResources
 /// Keeps across restarts what is known of the items that are still in the outbox. The folder itself is the queue.
 /// Its calls block.
 struct OutboxLedger: Sendable {
-  /// Also the tables of `SendQueue` and `Relay`.
+  /// Also the tables of `SendQueue` and `LoopGuard`.
   private static let migrations: [String] = [
     """
     CREATE TABLE outcomes (
@@ -24,7 +24,9 @@ struct OutboxLedger: Sendable {
       PRIMARY KEY (outbox, folder, name)) WITHOUT ROWID;
     CREATE TABLE queued (
       number INTEGER PRIMARY KEY AUTOINCREMENT, seed BLOB NOT NULL, source BLOB NOT NULL, name BLOB NOT NULL,
-      device TEXT NOT NULL, peer TEXT NOT NULL, address TEXT, is_pinned INTEGER NOT NULL);
+      device TEXT NOT NULL, peer TEXT NOT NULL, address TEXT, is_pinned INTEGER NOT NULL,
+      is_paused INTEGER NOT NULL);
+    CREATE INDEX queued_sources ON queued (source);
     CREATE TABLE arrivals (mark BLOB PRIMARY KEY, device TEXT NOT NULL, time INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE passings (
       mark BLOB NOT NULL, device TEXT NOT NULL, time INTEGER NOT NULL, PRIMARY KEY (mark, device)) WITHOUT ROWID;
@@ -98,7 +100,10 @@ struct OutboxLedger: Sendable {
         "INSERT INTO outboxes VALUES (?1, NULL, ?2, ?3) ON CONFLICT DO UPDATE SET is_paused = ?2, pause_exceptions = ?3",
         outbox, pauses.isAllPaused, Self.list(pauses.exceptions))
       for (item, record) in changes {
-        if let queued = item.queued {
+        if let queued = item.queued, let record {
+          try connection.execute(
+            "UPDATE queued SET is_paused = ? WHERE number = ?", record.isPaused, queued.number)
+        } else if let queued = item.queued {
           try connection.execute("DELETE FROM queued WHERE number = ?", queued.number)
         } else {
           try save(record, folder: item.folder ?? [], name: item.name, in: connection)

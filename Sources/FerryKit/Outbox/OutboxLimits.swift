@@ -7,9 +7,9 @@ enum OutboxLimits {
   /// Whoever deleted the outbox has this long to make a new one before Ferry does, and is watched this closely.
   static let remakeDelay: Duration = .seconds(2)
   static let remakePoll: Duration = .milliseconds(50)
-  /// So many hints at once are a burst that is being read faster than it comes.
-  static let burstHints: Range<Int> = 4..<256
-  static let burstRest: Duration = .milliseconds(2)
+  /// So many hints at once are a flood that is being read faster than it comes.
+  static let floodHints: Range<Int> = 4..<256
+  static let floodRest: Duration = .milliseconds(2)
 
   // Inspecting.
   /// Between looks at an item that something is still writing.
@@ -24,11 +24,11 @@ enum OutboxLimits {
   static let groupSize: Int = 512
 
   // Gathering.
-  /// A pause between two files that ends a drop. It is less than a file's settle time, so a lone one loses nothing.
-  static let dropPause: Duration = .milliseconds(40)
-  static let longestDropPause: Duration = .seconds(1)
+  /// A pause between two files that ends a burst. It is less than a file's settle time, so a lone one loses nothing.
+  static let burstPause: Duration = .milliseconds(40)
+  static let longestBurstPause: Duration = .seconds(1)
   /// What has gathered goes after this long, even if files keep coming.
-  static let longestDrop: Duration = .seconds(10)
+  static let longestBurst: Duration = .seconds(10)
 
   // Sending.
   /// Small, medium and large items. Each may start while fewer than `offers` offers are under way to its device,
@@ -36,13 +36,15 @@ enum OutboxLimits {
   static let sizeClasses: [(bytes: Int64, entries: Int, offers: Int)] = [
     (1 << 20, 100, 12), (16 << 20, 1000, 8), (.max, .max, 4),
   ]
-  static let entriesPerOffer: Int = 8192
-  /// Items under way hold their lists in memory. Past this many, only a few may join them.
-  static let itemsUnderWay: Int = 10_000
+  static let entriesPerOffer: Int = 5000
+  /// An offer takes some 4 kB an item until it ends. A device's offers hold this many together, and a few more.
+  static let itemsUnderWay: Int = 6000
+  /// Room for less is not worth an offer while more wait.
+  static let leastRoom: Int = 1000
   static let fewItems: Int = 64
 
   // Remembering.
   /// Most items have gone by then, and are never written down.
   static let saveDelay: Duration = .seconds(1)
-  static let relayMemory: Duration = .seconds(30 * 86400)
+  static let loopMemory: Duration = .seconds(30 * 86400)
 }

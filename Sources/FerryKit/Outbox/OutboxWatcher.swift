@@ -45,8 +45,8 @@ struct OutboxWatcher {
     while true {
       let nextScan: ContinuousClock.Instant = scan()
       while let hints = try await hints(before: nextScan), follow(hints) {
-        // In a burst, a moment's rest lets hints gather, and one look serve many.
-        if OutboxLimits.burstHints.contains(hints.count) { try await Task.sleep(for: OutboxLimits.burstRest) }
+        // In a flood, a moment's rest lets hints gather, and one look serve many.
+        if OutboxLimits.floodHints.contains(hints.count) { try await Task.sleep(for: OutboxLimits.floodRest) }
       }
     }
   }
@@ -163,11 +163,11 @@ struct OutboxWatcher {
     guard let status else { return nil }
     var appearance: ItemAppearance = ItemAppearance(stamp: status.stamp, isFolder: status.kind == .directory)
     if status.kind == .special {
-      appearance.ignoredBecause = "it is a pipe, socket or device"
+      appearance.ignoredBecause = .special
     } else if isDownload {
-      appearance.ignoredBecause = "it is unfinished, and goes when it gets its real name"
+      appearance.ignoredBecause = .unfinished
     } else if matchesAnyGlob(path.name, rules.ignore) {
-      appearance.ignoredBecause = "its name matches an ignore pattern"
+      appearance.ignoredBecause = .pattern
     }
     return appearance
   }

@@ -9,8 +9,11 @@ final class QueuedSend: Hashable, Sendable {
   /// Absolute, with links resolved.
   let source: LocalPath
   let destination: Destination
+  /// When it was read from the ledger.
+  let wasPaused: Bool
 
-  init(number: Int64, id: ResourceID, source: LocalPath, destination: Destination) {
+  init(number: Int64, id: ResourceID, source: LocalPath, destination: Destination, wasPaused: Bool) {
+    self.wasPaused = wasPaused
     (self.number, self.id, self.source, self.destination) = (number, id, source, destination)
   }
 
@@ -49,7 +52,7 @@ package struct SendQueue: Sendable {
 
   init(in database: Database) { self.database = database }
 
-  /// Records each path for each destination, or nothing if one cannot be read. It is on disk when this returns.
+  /// Records each path once for each destination, or nothing if one cannot be read. It is on disk when this returns.
   func add(_ paths: [LocalPath], named name: String?, to destinations: [Destination]) async throws {
     guard name == nil || paths.count == 1 else {
       throw FerryError(.usage, "--as names one file or folder, but \(paths.count) were given.")
@@ -70,7 +73,10 @@ package struct SendQueue: Sendable {
         for source in sources {
           for destination in destinations {
             try connection.execute(
-              "INSERT INTO queued VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", ResourceID().bytes, source.path.bytes,
+              """
+              INSERT INTO queued SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, 0 WHERE NOT EXISTS (
+                SELECT 1 FROM queued WHERE source = ?2 AND name = ?3 AND device = ?4 AND address IS ?6)
+              """, ResourceID().bytes, source.path.bytes,
               source.name,
               destination.device.id.stored, destination.device.name, destination.address, destination.isPinned
             )
@@ -102,7 +108,7 @@ package struct SendQueue: Sendable {
         isPinned: row.integer(7) == 1)
       let queued: QueuedSend = QueuedSend(
         number: number, id: ResourceID(derivedFrom: seed), source: LocalPath(bytes: source),
-        destination: destination)
+        destination: destination, wasPaused: row.integer(8) == 1)
       return OutboxPath(folder: nil, name: name, queued: queued)
     }
   }

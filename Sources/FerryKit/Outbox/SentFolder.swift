@@ -16,7 +16,7 @@ struct SentFolder: Sendable {
 
   /// Moves each item only if it is exactly what was delivered, and nothing can still add to it.
   /// The items must lie in one folder.
-  func retire(_ jobs: [ItemJob], from outbox: OutboxFolder?, relay: Relay?) async -> [Retirement] {
+  func retire(_ jobs: [ItemJob], from outbox: OutboxFolder?, loopGuard: LoopGuard?) async -> [Retirement] {
     var results: [Retirement] = Array(repeating: .changed, count: jobs.count)
     var finder: ItemFinder = ItemFinder(outbox)
     do {
@@ -29,7 +29,7 @@ struct SentFolder: Sendable {
           item.fingerprint == job.history.version?.fingerprint,
           item.isFreeOfWriters(in: source)
         else { continue }
-        try relay?.notePassing(of: item, to: job.devices)
+        try loopGuard?.notePassing(of: item, to: job.devices)
         if let tree = item.folder {
           if job.history.isKept {
             results[index] = try await empty(tree, in: source, into: sent)

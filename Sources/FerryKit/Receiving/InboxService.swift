@@ -20,7 +20,7 @@ package final class InboxService: ServiceRole {
   private let router: InvitationRouter
   private let transfers: TransferRegistry
   private let arrivals: ArrivalNotices
-  private let relay: Relay
+  private let loopGuard: LoopGuard
   private let hook: ArrivalHook?
 
   /// Opens the inbox and starts to listen.
@@ -34,7 +34,7 @@ package final class InboxService: ServiceRole {
     transfers = service.transfers
     arrivals = ArrivalNotices(notifier: service.notifier, transfers: transfers)
     let warn: @Sendable (String) -> Void = { [events = service.events] in events.report(.warning($0)) }
-    relay = Relay(home.settings, warn: warn)
+    loopGuard = LoopGuard(home.settings, warn: warn)
     hook = home.settings.onReceive.map { ArrivalHook(command: $0, report: service.events.report) }
     inbox = try await Inbox(at: home.settings.inbox, journal: home.journal, observer: nil, warn: warn)
     await onBlockingThreads { [inbox] in inbox.absence.map(warn) ?? () }
@@ -85,7 +85,7 @@ package final class InboxService: ServiceRole {
     async throws
   {
     try await admission.admit(offer, as: transfer, whenAsking: whenAsking)
-    await relay.noteArrival(of: offer.entries, from: offer.sender.id)
+    await loopGuard.noteArrival(of: offer.entries, from: offer.sender.id)
   }
 
   /// Admits a gateway's offer as one transfer. Cancel the task when the sender gives up.

@@ -21,14 +21,14 @@ package struct QueueTotals: Hashable, Sendable, Codable {
 struct DeviceQueue: Sendable {
   let device: DeviceID
   var destination: Destination
-  var drop: Drop = Drop()
+  var burst: FileBurst = FileBurst()
   var isConnecting: Bool = false
-  var offers: Int = 0
+  private var offers: Int = 0
   private(set) var totals: QueueTotals
   /// For each size class. An entry counts only while its item is still queued in that class.
   private var heaps: [Heap<Int, ItemKey>] = OutboxLimits.sizeClasses.map { _ in Heap() }
   private var waiting: [Int] = OutboxLimits.sizeClasses.map { _ in 0 }
-  private var sending: Int = 0
+  private var room: Int = OutboxLimits.itemsUnderWay
 
   init(_ destination: Destination) {
     device = destination.device.id
@@ -49,7 +49,6 @@ struct DeviceQueue: Sendable {
       &items[key].addressees[index].progress, with: progress)
     let bytes: Int64 = items[key].size.bytes
     if case .queued(let sizeClass) = before { waiting[sizeClass] -= 1 }
-    sending += (progress == .sending ? 1 : 0) - (before == .sending ? 1 : 0)
     if progress == .sending { items[key].addressees[index].wasOffered = true }
     if before == .idle, progress != .idle {
       if totals.items == totals.itemsDone { totals = QueueTotals(peer: destination.device) }
@@ -76,7 +75,9 @@ struct DeviceQueue: Sendable {
     var jobs: [ItemJob] = []
     var entries: Int = 0
     for sizeClass in waiting.indices.filter(mayStart) {
-      while entries < OutboxLimits.entriesPerOffer, let key = heaps[sizeClass].popLowest() {
+      while entries < OutboxLimits.entriesPerOffer, jobs.count < max(room, OutboxLimits.fewItems),
+        let key = heaps[sizeClass].popLowest()
+      {
         guard items.isQueued(key, for: device, in: sizeClass) else { continue }
         set(.sending, of: key, in: &items)
         jobs.append(ItemJob(key, items[key]))
@@ -84,13 +85,15 @@ struct DeviceQueue: Sendable {
       }
     }
     guard !jobs.isEmpty else { return nil }
-    (offers, drop) = (offers + 1, Drop())
+    (offers, room, burst) = (offers + 1, room - jobs.count, FileBurst())
     return jobs
   }
 
+  mutating func endOffer(of count: Int) { (offers, room) = (offers - 1, room + count) }
+
   private func mayStart(_ sizeClass: Int) -> Bool {
     waiting[sizeClass] > 0 && offers < OutboxLimits.sizeClasses[sizeClass].offers
-      && (sending < OutboxLimits.itemsUnderWay || waiting[sizeClass] <= OutboxLimits.fewItems)
+      && (room >= OutboxLimits.leastRoom || waiting[sizeClass] <= max(room, OutboxLimits.fewItems))
   }
 }
 

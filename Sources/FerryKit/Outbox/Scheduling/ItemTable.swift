@@ -19,8 +19,12 @@ struct ItemRecord: Equatable, Sendable {
 
 /// The items, their timers, and which of them the ledger has yet to hear of.
 struct ItemTable: Sendable {
-  /// An array, since a dictionary of such large values would be mostly empty room.
-  private var slots: [(serial: Int, item: OutboxItem)] = []
+  private static let pageSize: Int = 256
+
+  /// In pages, since a dictionary of such large values, or one array that doubles, would be mostly empty room.
+  private var pages: [[OutboxItem]] = []
+  /// For each slot. 0 if it is free.
+  private var serials: [Int] = []
   private var freeSlots: [Int] = []
   private var slotsByPath: [OutboxPath: Int] = [:]
   private var serial: Int = 0
@@ -42,28 +46,29 @@ struct ItemTable: Sendable {
 
   /// Oldest first.
   var keys: [ItemKey] {
-    slotsByPath.values.map { ItemKey(slot: $0, serial: slots[$0].serial) }.sorted { $0.serial < $1.serial }
+    slotsByPath.values.map { ItemKey(slot: $0, serial: serials[$0]) }.sorted { $0.serial < $1.serial }
   }
 
   var keptFolders: [OutboxPath] {
     Array(inherited.filter(\.value.isKept).keys)
-      + slotsByPath.filter { slots[$0.value].item.history.isKept }.keys
+      + slotsByPath.filter { self[ItemKey(slot: $0.value, serial: 0)].history.isKept }.keys
   }
 
   func key(of path: OutboxPath) -> ItemKey? {
-    slotsByPath[path].map { ItemKey(slot: $0, serial: slots[$0].serial) }
+    slotsByPath[path].map { ItemKey(slot: $0, serial: serials[$0]) }
   }
 
-  func contains(_ key: ItemKey) -> Bool { key.slot < slots.count && slots[key.slot].serial == key.serial }
+  func contains(_ key: ItemKey) -> Bool { key.slot < serials.count && serials[key.slot] == key.serial }
 
   /// The table must contain `key`.
   subscript(key: ItemKey) -> OutboxItem {
-    _read { yield slots[key.slot].item }
-    _modify { yield &slots[key.slot].item }
+    _read { yield pages[key.slot / Self.pageSize][key.slot % Self.pageSize] }
+    _modify { yield &pages[key.slot / Self.pageSize][key.slot % Self.pageSize] }
   }
 
   mutating func insert(_ path: OutboxPath, _ appearance: ItemAppearance) -> ItemKey {
     var item: OutboxItem = OutboxItem(path: path, appearance: appearance)
+    item.isPaused = path.queued?.wasPaused == true
     if let record = inherited.removeValue(forKey: path) {
       (item.outcomes, item.history.isKept) = (record.outcomes, record.isKept && appearance.isFolder)
       item.history.isScanned = record.outcomes.values.contains { $0.fingerprint ?? 0 > UInt64.max }
@@ -71,15 +76,21 @@ struct ItemTable: Sendable {
         (item.addressees, item.isPaused) = (record.addressees.map { .init(device: $0) }, record.isPaused)
       }
     }
-    let slot: Int = freeSlots.popLast() ?? slots.count
-    if slot == slots.count { slots.append((0, item)) } else { slots[slot] = (0, item) }
-    slotsByPath[path] = slot
-    return renew(ItemKey(slot: slot, serial: 0))
+    let key: ItemKey = ItemKey(slot: freeSlots.popLast() ?? serials.count, serial: 0)
+    if key.slot < serials.count {
+      self[key] = item
+    } else {
+      if serials.count.isMultiple(of: Self.pageSize) { pages.append([]) }
+      pages[pages.count - 1].append(item)
+      serials.append(0)
+    }
+    slotsByPath[path] = key.slot
+    return renew(key)
   }
 
   mutating func renew(_ key: ItemKey) -> ItemKey {
     serial += 1
-    slots[key.slot].serial = serial
+    serials[key.slot] = serial
     return ItemKey(slot: key.slot, serial: serial)
   }
 
@@ -95,10 +106,10 @@ struct ItemTable: Sendable {
     let path: OutboxPath = self[key].path
     if saved.contains(path) || path.queued != nil { unsaved.insert(path) } else { unsaved.remove(path) }
     slotsByPath[path] = nil
-    slots[key.slot].serial = 0
+    serials[key.slot] = 0
     freeSlots.append(key.slot)
     // Collections never shrink by themselves.
-    if slotsByPath.isEmpty { (slots, freeSlots, slotsByPath, timers) = ([], [], [:], Heap()) }
+    if slotsByPath.isEmpty { (pages, serials, freeSlots, slotsByPath, timers) = ([], [], [], [:], Heap()) }
   }
 
   mutating func setTimer(for key: ItemKey, at time: ContinuousClock.Instant) {
@@ -113,7 +124,7 @@ struct ItemTable: Sendable {
   // MARK: Remembering
 
   mutating func markUnsaved(_ key: ItemKey) {
-    if self[key].path.queued == nil { unsaved.insert(self[key].path) }
+    unsaved.insert(self[key].path)
   }
 
   /// Gives up the records of an earlier run whose items have gone.

@@ -12,7 +12,7 @@ enum OutboxEvent: Sendable {
   case reached(QueueKey)
   case sent([(key: ItemKey, result: SendResult)], to: QueueKey)
   /// Ends one `send`, after each of its items was reported.
-  case offerEnded(QueueKey)
+  case offerEnded(QueueKey, items: Int)
   /// Ends one `retire`.
   case retired([(key: ItemKey, result: Retirement)], areLarge: Bool)
 

@@ -32,12 +32,15 @@ struct OutboxItem: Sendable {
   var note: String?
   /// Kept so that a failure that repeats is reported once.
   var lastFailure: String?
-  var retry: RetryPolicy = RetryPolicy()
+  /// A count, since a `RetryPolicy` for each item would take a quarter of its memory.
+  private(set) var retries: UInt8 = 0
   /// What was seen under its name while it was being retired.
   var successor: ItemAppearance?
   /// Negative if the user put it first.
   var priority: Int = 0
   var isPaused: Bool = false
+  /// Its turn came, and it was not as expected.
+  var missedTurn: Bool = false
 
   var isUnderWay: Bool { addressees.contains { $0.progress != .idle } }
   var isHeld: Bool { outcomes.values.contains { $0.hold != nil } }
@@ -52,7 +55,12 @@ struct OutboxItem: Sendable {
   func outcome(for device: DeviceID) -> Outcome? { outcomes[device] ?? outcomes[nil] }
 
   /// Longer each time, and never so short that looking at a huge folder takes most of the time.
-  mutating func nextPause() -> Duration { max(retry.nextPause(), history.cost * 4) }
+  mutating func nextPause() -> Duration {
+    var policy: RetryPolicy = RetryPolicy()
+    for _ in 0..<retries { _ = policy.nextPause() }
+    retries += retries < .max ? 1 : 0
+    return max(policy.nextPause(), history.cost * 4)
+  }
 
   /// Takes in what an inspection found. An outcome holds only for the version that it is about.
   mutating func identify(as fingerprint: UInt128, at now: ContinuousClock.Instant) {
@@ -76,9 +84,15 @@ struct OutboxItem: Sendable {
 
 /// What a glance at an item's name and status shows.
 struct ItemAppearance: Equatable, Sendable {
+  enum Exclusion: String, Sendable {
+    case special = "it is a pipe, socket or device"
+    case unfinished = "it is unfinished, and goes when it gets its real name"
+    case pattern = "its name matches an ignore pattern"
+  }
+
   var stamp: UInt64
   var isFolder: Bool = false
-  var ignoredBecause: String?
+  var ignoredBecause: Exclusion?
 }
 
 /// What the outbox has seen of an item so far, from which `Inspector` judges whether it is finished.

@@ -5,7 +5,7 @@ import FerryHome
 /// It does no I/O and reads no clock. An event costs O(log n) for each item that it names.
 struct OutboxScheduler: Sendable {
   private(set) var items: ItemTable
-  private(set) var departures: Departures
+  private(set) var queues: DeviceQueues
   private let rules: OutboxRules
   private var now: ContinuousClock.Instant
   private var saveTime: ContinuousClock.Instant?
@@ -21,13 +21,13 @@ struct OutboxScheduler: Sendable {
     pauses: QueuePauses = QueuePauses(), at now: ContinuousClock.Instant
   ) {
     items = ItemTable(inheriting: records)
-    departures = Departures(addressees, pauses: pauses)
+    queues = DeviceQueues(addressees, pauses: pauses)
     (self.rules, self.now) = (rules, now)
   }
 
   /// When `timerFired` is due, if no other event comes first.
   var deadline: ContinuousClock.Instant? {
-    [items.nextTimer, departures.nextDeadline(after: now), saveTime].compactMap { $0 }.min()
+    [items.nextTimer, queues.nextDeadline(after: now), saveTime].compactMap { $0 }.min()
   }
 
   mutating func handle(_ event: OutboxEvent, at time: ContinuousClock.Instant) -> [OutboxAction] {
@@ -39,24 +39,25 @@ struct OutboxScheduler: Sendable {
     case .inspected(let findings, let areFolders):
       inspections[areFolders ? 1 : 0].endGroup()
       for (key, finding) in findings where items.contains(key) { take(finding, of: key) }
-    case .reached(let queue): departures.depart(to: queue, with: &items, at: now)
+    case .reached(let queue): queues.depart(to: queue, with: &items, at: now)
     case .sent(let results, let queue):
+      announceHolds(among: results, by: queue.device)
       for (key, result) in results where items.contains(key) { take(result, of: key, from: queue.device) }
-    case .offerEnded(let queue): departures.endOffer(to: queue)
+    case .offerEnded(let queue, let count): queues.endOffer(of: count, to: queue)
     case .retired(let results, let areLarge):
       retirements[areLarge ? 1 : 0].endGroup()
       for (key, result) in results { take(result, of: key) }
     case .devicesChanged(let devices): readdress { $0.known = devices }
     case .resolved(let chosen): readdress { $0.chosen = chosen }
     case .steered(let command, let target):
-      for key in QueueSteering(command: command, target: target).apply(to: &items, &departures) {
+      for key in QueueSteering(command: command, target: target).apply(to: &items, &queues) {
         advance(key)
       }
       mustSave = true
     case .stopping: saveTime = now
     }
     startWork()
-    return exchange(&departures.actions, with: [])
+    return exchange(&queues.actions, with: [])
   }
 
   // MARK: Noticed
@@ -81,10 +82,10 @@ struct OutboxScheduler: Sendable {
     items[key].history.wasMovedIn = notice.wasMovedIn || items[key].history.wasMovedIn
     items[key].history.isKept = items[key].history.isKept && appearance.isFolder
     key = settle(key, for: notice.closes == nil ? .zero : rules.fileSettle, note: "settling")
-    departures.address(key, in: &items)
+    queues.address(key, in: &items)
     items.markUnsaved(key)
     guard !appearance.isFolder, items[key].history.closes <= 1 else { return }
-    departures.changeDrops(of: items[key]) { [now] in $0.add(key, isFinished: false, at: now) }
+    queues.changeBursts(of: items[key]) { [now] in $0.add(key, isFinished: false, at: now) }
   }
 
   private mutating func reconcile(with notices: [ItemNotice], unread: Set<[UInt8]>) {
@@ -102,7 +103,7 @@ struct OutboxScheduler: Sendable {
   /// Starts the item over. Whatever was under way for it is void.
   @discardableResult
   private mutating func settle(_ old: ItemKey, for wait: Duration, note: String?) -> ItemKey {
-    departures.recall(old, in: &items)
+    queues.recall(old, in: &items)
     let key: ItemKey = items.renew(old)
     items[key].note = note
     items[key].stage = items[key].appearance.ignoredBecause == nil ? .settling : .ignored
@@ -111,8 +112,8 @@ struct OutboxScheduler: Sendable {
   }
 
   private mutating func remove(_ key: ItemKey) {
-    departures.recall(key, in: &items, cancellation: "it was removed from the outbox")
-    departures.changeDrops(of: items[key]) { $0.stopWaiting(for: key) }
+    queues.recall(key, in: &items, cancellation: "it was removed from the outbox")
+    queues.changeBursts(of: items[key]) { $0.stopWaiting(for: key) }
     items.remove(key)
   }
 
@@ -123,14 +124,16 @@ struct OutboxScheduler: Sendable {
     if let stamp = finding.folderStamp, exchange(&items[key].appearance.stamp, with: stamp) != stamp {
       items.markUnsaved(key)
     }
+    let missedTurn: Bool = exchange(&items[key].missedTurn, with: false)
     switch finding.verdict {
     case .ready(let fingerprint, let size, let holders):
       items[key].identify(as: fingerprint, at: now)
       (items[key].stage, items[key].size, items[key].note) = (.ready, size, nil)
       if !holders.isEmpty { items[key].skip(holders) }
       // Items that settle slowly were dropped long ago, and gather as they become ready.
-      let isLate: Bool = items[key].history.lastHint.map { now - $0 > OutboxLimits.longestDropPause } ?? false
-      departures.changeDrops(of: items[key]) { [now] in
+      let isLate: Bool =
+        items[key].history.lastHint.map { now - $0 > OutboxLimits.longestBurstPause } ?? false
+      queues.changeBursts(of: items[key]) { [now] in
         if isLate { $0.add(key, isFinished: true, at: now) } else { $0.stopWaiting(for: key) }
       }
       advance(key)
@@ -141,11 +144,15 @@ struct OutboxScheduler: Sendable {
       if !exchange(&items[key].history.isKept, with: true) { saveNow(key) }
       (items[key].history.version, items[key].outcomes) = (nil, [:])
       settle(key, for: max(OutboxLimits.unwatchedScanInterval, finding.cost * 50), note: nil)
+    case .gone where items[key].path.queued != nil && !missedTurn:
+      // Its disk may be back by the time its turn comes.
+      (items[key].stage, items[key].history.version, items[key].note) = (
+        .ready, nil, "it is not there just now"
+      )
+      advance(key)
     case .gone:
-      if let destination = items[key].path.queued?.destination {
-        let reason: String = "\"\(items[key].path)\" was queued, but is no longer there"
-        act(.abandon(items[key].path, destination, reason: reason, isCancelled: false))
-      }
+      let path: OutboxPath = items[key].path
+      queues.abandon(path, because: "\"\(path)\" was queued, but is no longer there", isCancelled: false)
       remove(key)
     case .failed(let reason):
       warn(of: reason, key)
@@ -164,7 +171,7 @@ struct OutboxScheduler: Sendable {
       items[key].stage = .retiring
       return retirements[items[key].size.sizeClass == OutboxLimits.sizeClasses.count - 1 ? 1 : 0].add(key)
     }
-    departures.enqueue(key, in: &items)
+    queues.enqueue(key, in: &items)
     guard items[key].appearance.isFolder, !items[key].isUnderWay else { return }
     // A change deep inside a held folder raises no hint.
     items.setTimer(for: key, at: now + max(OutboxLimits.watchedScanInterval, items[key].history.cost * 50))
@@ -172,41 +179,51 @@ struct OutboxScheduler: Sendable {
 
   // MARK: Sent
 
+  /// One refusal may hold a thousand items. What the user cancelled needs no notice.
+  private mutating func announceHolds(
+    among results: [(key: ItemKey, result: SendResult)], by device: DeviceID
+  ) {
+    var held: [String: [OutboxPath]] = [:]
+    for case (let key, .held(let reason)) in results
+    where items.contains(key) && items[key].outcome(for: device) == nil && items[key].path.queued == nil {
+      held[reason, default: []].append(items[key].path)
+    }
+    for (reason, paths) in held {
+      let (subject, operand): (String, String) =
+        paths.count == 1
+        ? ("\"\(paths[0])\" stays", paths[0].shortID) : ("\(paths.count) items stay", "--to \(device.short)")
+      act(.report(.notice("\(subject) in the outbox (\(reason)). `ferry resume \(operand)` tries again.")))
+    }
+  }
+
   private mutating func take(_ result: SendResult, of key: ItemKey, from device: DeviceID) {
     guard items[key].addressees.contains(where: { $0.device == device && $0.progress == .sending }) else {
       return
     }
-    let (path, fingerprint): (OutboxPath, UInt128?) = (
-      items[key].path, items[key].history.version?.fingerprint
-    )
+    let fingerprint: UInt128? = items[key].history.version?.fingerprint
     switch result {
     case .delivered:
       // Even if it was cancelled meanwhile: the receiver has the last word.
       items[key].outcomes[device] = Outcome(fingerprint: fingerprint, hold: nil)
       items.markUnsaved(key)
-      departures.set(.idle, of: key, to: device, in: &items, isDelivered: true)
+      queues.set(.idle, of: key, to: device, in: &items, isDelivered: true)
     case .held(let reason):
-      if items[key].outcome(for: device) == nil, path.queued == nil {
-        act(
-          .report(
-            .notice(
-              "\"\(path)\" stays in the outbox (\(reason)). `ferry resume \(path.shortID)` tries again.")))
-      }
       items[key].outcomes[device] =
         items[key].outcome(for: device) ?? Outcome(fingerprint: fingerprint, hold: reason)
       saveNow(key)
-      departures.set(.idle, of: key, to: device, in: &items)
+      queues.set(.idle, of: key, to: device, in: &items)
     case .interrupted,
       .failed where items[key].outcome(for: device) != nil:
-      departures.set(.idle, of: key, to: device, in: &items)
+      queues.set(.idle, of: key, to: device, in: &items)
     case .changed:
-      departures.set(.idle, of: key, to: device, in: &items)
+      items[key].missedTurn = true
+      queues.set(.idle, of: key, to: device, in: &items)
       settle(key, for: items[key].nextPause(), note: "it changed while it was sent")
       return
     case .failed(let reason):
       warn(of: reason, key)
       items[key].note = reason
-      departures.set(.resting, of: key, to: device, in: &items)
+      queues.set(.resting, of: key, to: device, in: &items)
       return items.setTimer(for: key, at: now + items[key].nextPause())
     }
     advance(key)
@@ -220,7 +237,7 @@ struct OutboxScheduler: Sendable {
     switch result {
     case .moved where items[key].history.isKept:
       (items[key].outcomes, items[key].history.version, items[key].addressees) = ([:], nil, [])
-      departures.address(settle(key, for: .zero, note: nil), in: &items)
+      queues.address(settle(key, for: .zero, note: nil), in: &items)
     case .moved:
       items.remove(key)
     case .deferred(let reason):
@@ -245,7 +262,7 @@ struct OutboxScheduler: Sendable {
         inspections[items[key].appearance.isFolder ? 1 : 0].add(key)
       } else if items[key].stage == .ready {
         if items[key].isUnderWay {
-          departures.enqueue(key, in: &items)
+          queues.enqueue(key, in: &items)
         } else {
           settle(key, for: .zero, note: nil)
         }
@@ -255,17 +272,18 @@ struct OutboxScheduler: Sendable {
       while let keys = inspections[index].startGroup() { act(.inspect(jobs(keys), areFolders: index == 1)) }
       while let keys = retirements[index].startGroup() { act(.retire(jobs(keys), areLarge: index == 1)) }
     }
-    departures.connect(at: now)
+    queues.areMoreComing = inspections[0].isBehind
+    queues.connect(at: now)
     if items.hasUnsaved, saveTime == nil { saveTime = now + OutboxLimits.saveDelay }
     guard mustSave || saveTime.map({ $0 <= now }) == true else { return }
-    act(.save(items.takeUnsaved(), pauses: departures.pauses, durable: mustSave))
+    act(.save(items.takeUnsaved(), pauses: queues.pauses, durable: mustSave))
     (saveTime, mustSave) = (nil, false)
   }
 
   private mutating func readdress(_ change: (inout Addressees) -> Void) {
-    guard departures.readdress(change) else { return }
+    guard queues.readdress(change) else { return }
     for key in items.keys where items[key].stage != .retiring {
-      departures.address(key, in: &items)
+      queues.address(key, in: &items)
       // A new addressee may be the one it came from, which only an inspection tells.
       if items[key].stage == .ready, !items[key].isUnderWay { settle(key, for: .zero, note: nil) }
     }
@@ -276,7 +294,7 @@ struct OutboxScheduler: Sendable {
     keys.filter(items.contains).map { ItemJob($0, items[$0]) }
   }
 
-  private mutating func act(_ action: OutboxAction) { departures.actions.append(action) }
+  private mutating func act(_ action: OutboxAction) { queues.actions.append(action) }
 
   private mutating func saveNow(_ key: ItemKey) {
     items.markUnsaved(key)

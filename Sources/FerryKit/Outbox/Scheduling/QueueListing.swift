@@ -12,7 +12,7 @@ package enum QueueSelection: Hashable, Sendable, Codable {
 /// The items as `ferry status` shows them, and as users name them.
 struct QueueListing {
   let items: ItemTable
-  let departures: Departures
+  let queues: DeviceQueues
 
   /// Items in flight show as transfers. What needs the user must not drown among thousands that only wait their turn.
   func rows(limit: Int) -> (items: [BacklogItem], omitted: Int) {
@@ -59,23 +59,23 @@ struct QueueListing {
       BacklogItem(
         id: item.path.shortID, name: item.path.description, state: state, reason: reason, peer: peer)
     }
-    if let reason = item.appearance.ignoredBecause { return [row(.ignored, reason)] }
+    if let reason = item.appearance.ignoredBecause { return [row(.ignored, reason.rawValue)] }
     if item.isVacant { return [row(.ignored, "it is an empty folder, which stays; what is put in it goes")] }
     if let hold = item.outcomes[nil]?.hold { return [row(.held, hold)] }
-    if item.addressees.isEmpty, case .failure(let nobody) = departures.addressees.devices(for: item.path) {
+    if item.addressees.isEmpty, case .failure(let nobody) = queues.addressees.devices(for: item.path) {
       return [row(.waiting, nobody.advice)]
     }
     return item.addressees.compactMap { addressee in
-      let peer: String = departures.addressees.destination(addressee.device, for: item.path.queued).label
+      let peer: String = queues.addressees.destination(addressee.device, for: item.path.queued).label
       let outcome: Outcome? = item.outcomes[addressee.device]
       if let hold = outcome?.hold { return row(.held, hold, peer: peer) }
       if outcome != nil { return item.isDelivered ? item.note.map { row(.waiting, $0, peer: peer) } : nil }
       guard addressee.progress != .sending else { return nil }
-      if item.isPaused || departures.pauses.applies(to: addressee.device) {
+      if item.isPaused || queues.pauses.applies(to: addressee.device) {
         return row(.waiting, BacklogItem.pausedReason, peer: peer)
       }
       let turn: String =
-        departures.isConnecting(to: addressee.device) ? "waiting for \(peer) to appear" : "queued for \(peer)"
+        queues.isConnecting(to: addressee.device) ? "waiting for \(peer) to appear" : "queued for \(peer)"
       return row(.waiting, item.note ?? turn, peer: peer)
     }
   }

@@ -8,7 +8,7 @@ struct QueueSteering {
   let target: QueueTarget
 
   /// The items that the command would change.
-  func subjects(in items: ItemTable, _ departures: Departures) -> [ItemKey] {
+  func subjects(in items: ItemTable, _ queues: DeviceQueues) -> [ItemKey] {
     let keys: [ItemKey] =
       if case .items(let keys) = target { keys.filter(items.contains) } else { items.keys }
     let meant: [ItemKey] = keys.filter { key in
@@ -18,7 +18,7 @@ struct QueueSteering {
     }
     guard command == .resume || command == .unpause else { return meant.filter { isWaiting(items[$0]) } }
     let (isLifting, revives): (Bool, Bool) = (
-      isQueuePaused(departures), revives(meant, in: items, departures)
+      isQueuePaused(queues), revives(meant, in: items, queues)
     )
     return meant.filter {
       items[$0].isPaused || (revives && items[$0].isHeld) || (isLifting && isWaiting(items[$0]))
@@ -26,27 +26,27 @@ struct QueueSteering {
   }
 
   /// Returns the items that it changed, for the scheduler to move on.
-  func apply(to items: inout ItemTable, _ departures: inout Departures) -> [ItemKey] {
-    let keys: [ItemKey] = subjects(in: items, departures)
-    let revives: Bool = revives(keys, in: items, departures)
-    if isWholeQueue, command != .cancel, command != .first { setPaused(command == .pause, &departures) }
+  func apply(to items: inout ItemTable, _ queues: inout DeviceQueues) -> [ItemKey] {
+    let keys: [ItemKey] = subjects(in: items, queues)
+    let revives: Bool = revives(keys, in: items, queues)
+    if isWholeQueue, command != .cancel, command != .first { setPaused(command == .pause, &queues) }
     if isWholeQueue, command == .pause { return [] }
     if command == .first { items.putFirst(keys) }
     for key in keys {
       switch command {
       case .pause:
-        setPaused(true, key, in: &items, &departures)
+        setPaused(true, key, in: &items, &queues)
       case .resume, .unpause:
         if items[key].isPaused {
-          setPaused(false, key, in: &items, &departures)
+          setPaused(false, key, in: &items, &queues)
         } else if revives {
           revive(&items[key])
         }
       case .cancel:
-        cancel(key, in: &items, &departures)
+        cancel(key, in: &items, &queues)
       case .first:
         // It may stand last in an offer that is under way.
-        stop(key, in: &items, &departures, cancellation: nil)
+        stop(key, in: &items, &queues, cancellation: nil)
       }
       items.markUnsaved(key)
     }
@@ -57,14 +57,14 @@ struct QueueSteering {
 
   private var isWholeQueue: Bool { if case .items = target { false } else { true } }
 
-  private func isQueuePaused(_ departures: Departures) -> Bool {
-    isWholeQueue && device.map(departures.pauses.applies) ?? (departures.pauses != QueuePauses())
+  private func isQueuePaused(_ queues: DeviceQueues) -> Bool {
+    isWholeQueue && device.map(queues.pauses.applies) ?? (queues.pauses != QueuePauses())
   }
 
   /// Lifting a pause revives nothing. Only where there is none does `resume` mean a queue's held items.
-  private func revives(_ keys: [ItemKey], in items: ItemTable, _ departures: Departures) -> Bool {
+  private func revives(_ keys: [ItemKey], in items: ItemTable, _ queues: DeviceQueues) -> Bool {
     command == .resume
-      && !(isQueuePaused(departures) || (isWholeQueue && keys.contains { items[$0].isPaused }))
+      && !(isQueuePaused(queues) || (isWholeQueue && keys.contains { items[$0].isPaused }))
   }
 
   private func isWaiting(_ item: OutboxItem) -> Bool {
@@ -73,28 +73,28 @@ struct QueueSteering {
       : item.addressees.contains { device ?? $0.device == $0.device && item.outcome(for: $0.device) == nil }
   }
 
-  private func setPaused(_ isPaused: Bool, _ departures: inout Departures) {
+  private func setPaused(_ isPaused: Bool, _ queues: inout DeviceQueues) {
     if let device {
-      if departures.pauses.applies(to: device) != isPaused {
-        departures.pauses.exceptions.formSymmetricDifference([device])
+      if queues.pauses.applies(to: device) != isPaused {
+        queues.pauses.exceptions.formSymmetricDifference([device])
       }
     } else {
-      departures.pauses = QueuePauses(isAllPaused: isPaused)
+      queues.pauses = QueuePauses(isAllPaused: isPaused)
     }
-    departures.actions += (device.map { [$0] } ?? departures.devices).map {
+    queues.actions += (device.map { [$0] } ?? queues.devices).map {
       .setPaused(isPaused, $0, item: nil)
     }
   }
 
   private func setPaused(
-    _ isPaused: Bool, _ key: ItemKey, in items: inout ItemTable, _ departures: inout Departures
+    _ isPaused: Bool, _ key: ItemKey, in items: inout ItemTable, _ queues: inout DeviceQueues
   ) {
     items[key].isPaused = isPaused
     for addressee in items[key].addressees {
       if addressee.progress == .sending {
-        departures.actions.append(.setPaused(isPaused, addressee.device, item: items[key].path))
+        queues.actions.append(.setPaused(isPaused, addressee.device, item: items[key].path))
       } else {
-        departures.set(.idle, of: key, to: addressee.device, in: &items)
+        queues.set(.idle, of: key, to: addressee.device, in: &items)
       }
     }
   }
@@ -106,23 +106,22 @@ struct QueueSteering {
     item.history.wasResumed = true
   }
 
-  private func cancel(_ key: ItemKey, in items: inout ItemTable, _ departures: inout Departures) {
+  private func cancel(_ key: ItemKey, in items: inout ItemTable, _ queues: inout DeviceQueues) {
     let item: OutboxItem = items[key]
     let fingerprint: UInt128? = item.stage == .ready ? item.history.version?.fingerprint : nil
     items[key].outcomes[device] = Outcome(fingerprint: fingerprint, hold: Self.cancellation)
     items[key].isPaused = item.isPaused && device != nil
-    stop(key, in: &items, &departures, cancellation: "cancelled on this device")
-    guard let destination = item.path.queued?.destination, !items[key].isUnderWay else { return }
-    departures.actions.append(.abandon(item.path, destination, reason: Self.cancellation, isCancelled: true))
+    stop(key, in: &items, &queues, cancellation: "cancelled on this device")
+    if !items[key].isUnderWay { queues.abandon(item.path, because: Self.cancellation, isCancelled: true) }
   }
 
   /// An item in flight stays so until its transfer ends, since it may yet arrive.
   private func stop(
-    _ key: ItemKey, in items: inout ItemTable, _ departures: inout Departures, cancellation: String?
+    _ key: ItemKey, in items: inout ItemTable, _ queues: inout DeviceQueues, cancellation: String?
   ) {
     for addressee in items[key].addressees where device ?? addressee.device == addressee.device {
-      departures.withdraw(items[key], from: addressee, cancellation: cancellation)
-      if addressee.progress != .sending { departures.set(.idle, of: key, to: addressee.device, in: &items) }
+      queues.withdraw(items[key], from: addressee, cancellation: cancellation)
+      if addressee.progress != .sending { queues.set(.idle, of: key, to: addressee.device, in: &items) }
     }
   }
 }

@@ -3,6 +3,8 @@ struct WorkQueue: Sendable {
   private let width: Int
   private var waiting: ArraySlice<ItemKey> = []
   private var running: Int = 0
+  /// From when there is more than one group can take until all that is done.
+  private(set) var isBehind: Bool = false
 
   init(width: Int) { self.width = width }
 
@@ -13,10 +15,11 @@ struct WorkQueue: Sendable {
     guard running < width, !waiting.isEmpty else { return nil }
     running += 1
     let count: Int = min((waiting.count + width - 1) / width, OutboxLimits.groupSize)
+    isBehind = isBehind || count < waiting.count
     // A slice keeps what was taken from it alive.
     defer { waiting = count == waiting.count ? [] : waiting.dropFirst(count) }
     return Array(waiting.prefix(count))
   }
 
-  mutating func endGroup() { running -= 1 }
+  mutating func endGroup() { (running, isBehind) = (running - 1, isBehind && !waiting.isEmpty) }
 }

@@ -4,7 +4,7 @@ import NearbyWire
 
 /// Keeps files from circling where an inbox is an outbox. It remembers whom each arrival came from and whom it was
 /// passed to, so that an arrival goes to neither. Receiving and watching may be different processes.
-final class Relay: Sendable {
+final class LoopGuard: Sendable {
   private let settings: Settings
   private let warn: @Sendable (String) -> Void
   private let opened: Locked<Database?>
@@ -77,7 +77,7 @@ final class Relay: Sendable {
   }
 
   func forgetOld() throws {
-    let oldest: Int64 = FileTime.now.seconds - OutboxLimits.relayMemory.components.seconds
+    let oldest: Int64 = FileTime.now.seconds - OutboxLimits.loopMemory.components.seconds
     for table in ["arrivals", "passings"] {
       try database().execute("DELETE FROM \(table) WHERE time < ?", oldest, durable: false)
     }

@@ -10,14 +10,16 @@ struct QueuePauses: Equatable, Sendable {
 }
 
 /// Every device's queue: who an item is for, and when what is ready for a device leaves.
-struct Departures: Sendable {
+struct DeviceQueues: Sendable {
   typealias Progress = OutboxItem.Addressee.Progress
 
   var addressees: Addressees
   var pauses: QueuePauses
+  /// Set while a long list of files is being inspected, which should go together.
+  var areMoreComing: Bool = false
   /// For the scheduler to collect.
   var actions: [OutboxAction] = []
-  private var queues: [QueueKey: DeviceQueue] = [:]
+  private var byKey: [QueueKey: DeviceQueue] = [:]
   private var adviceGiven: Set<String> = []
 
   init(_ addressees: Addressees, pauses: QueuePauses) {
@@ -25,12 +27,12 @@ struct Departures: Sendable {
     self.pauses = pauses
   }
 
-  var devices: Set<DeviceID> { Set(queues.keys.map(\.device)) }
+  var devices: Set<DeviceID> { Set(byKey.keys.map(\.device)) }
 
   /// For each device that has had items, by name.
   var totals: [QueueTotals] {
     var sums: [DeviceID: QueueTotals] = [:]
-    for queue in queues.values {
+    for queue in byKey.values {
       var sum: QueueTotals = queue.totals
       sum.peer = queue.destination.device
       sum.isPaused = pauses.applies(to: queue.device)
@@ -44,12 +46,12 @@ struct Departures: Sendable {
   }
 
   func isConnecting(to device: DeviceID) -> Bool {
-    queues.values.contains { $0.device == device && $0.isConnecting }
+    byKey.values.contains { $0.device == device && $0.isConnecting }
   }
 
-  /// When a drop that holds ready items back will be over.
+  /// When a burst that holds ready items back will be over.
   func nextDeadline(after now: ContinuousClock.Instant) -> ContinuousClock.Instant? {
-    queues.values.compactMap { $0.hasWaiting && !$0.drop.isOver(at: now) ? $0.drop.end : nil }.min()
+    byKey.values.compactMap { $0.hasWaiting && !$0.burst.isOver(at: now) ? $0.burst.end : nil }.min()
   }
 
   // MARK: One item
@@ -75,8 +77,8 @@ struct Departures: Sendable {
     }
   }
 
-  mutating func changeDrops(of item: OutboxItem, _ change: (inout Drop) -> Void) {
-    for addressee in item.addressees { withQueue(to: addressee.device, for: item.path) { change(&$0.drop) } }
+  mutating func changeBursts(of item: OutboxItem, _ change: (inout FileBurst) -> Void) {
+    for addressee in item.addressees { withQueue(to: addressee.device, for: item.path) { change(&$0.burst) } }
   }
 
   /// Queues a ready item for each device that has yet to answer for it.
@@ -115,39 +117,46 @@ struct Departures: Sendable {
     actions.append(.withdraw(item.path, destination, cancellation: cancellation))
   }
 
+  /// Does nothing for an item in the outbox.
+  mutating func abandon(_ path: OutboxPath, because reason: String, isCancelled: Bool) {
+    guard let queued = path.queued else { return }
+    let destination: Destination = addressees.destination(queued.destination.device.id, for: queued)
+    actions.append(.abandon(path, destination, reason: reason, isCancelled: isCancelled))
+  }
+
   // MARK: Whole queues
 
   /// Dials only when something can leave, and forms the offers only when the device answers.
   mutating func connect(at now: ContinuousClock.Instant) {
-    for index in queues.indices {
-      let (key, queue): (QueueKey, DeviceQueue) = queues[index]
+    for index in byKey.indices {
+      let (key, queue): (QueueKey, DeviceQueue) = byKey[index]
       if queue.isConnecting ? queue.hasWaiting : !mayLeave(queue, at: now) { continue }
       actions.append(queue.isConnecting ? .stopConnecting(key) : .connect(key, queue.destination))
-      queues.values[index].isConnecting.toggle()
+      byKey.values[index].isConnecting.toggle()
     }
   }
 
   mutating func depart(to key: QueueKey, with items: inout ItemTable, at now: ContinuousClock.Instant) {
-    queues[key]?.isConnecting = false
-    guard let destination = queues[key].flatMap({ mayLeave($0, at: now) ? $0.destination : nil }) else {
+    byKey[key]?.isConnecting = false
+    guard let destination = byKey[key].flatMap({ mayLeave($0, at: now) ? $0.destination : nil }) else {
       return
     }
-    while let jobs = queues[key]?.nextOffer(from: &items) {
+    while let jobs = byKey[key]?.nextOffer(from: &items) {
       actions.append(.send(jobs, to: key, destination))
     }
   }
 
-  mutating func endOffer(to key: QueueKey) { queues[key]?.offers -= 1 }
+  mutating func endOffer(of count: Int, to key: QueueKey) { byKey[key]?.endOffer(of: count) }
 
   /// Takes up a change to the known devices or to `--to`. Returns whether it may change where items go.
   mutating func readdress(_ change: (inout Addressees) -> Void) -> Bool {
     let before: [String] = addressees.standings
     change(&addressees)
-    for index in queues.indices {
-      let key: QueueKey = queues.keys[index]
+    for index in byKey.indices {
+      let key: QueueKey = byKey.keys[index]
       var destination: Destination = addressees.destination(key.device, for: nil)
       destination.address = key.address ?? destination.address
-      queues.values[index].destination = destination
+      byKey.values[index].destination = destination
     }
     guard addressees.standings != before else { return false }
     adviceGiven = []
@@ -155,7 +164,7 @@ struct Departures: Sendable {
   }
 
   private func mayLeave(_ queue: DeviceQueue, at now: ContinuousClock.Instant) -> Bool {
-    queue.canOffer && queue.drop.isOver(at: now) && !pauses.applies(to: queue.device)
+    queue.canOffer && !areMoreComing && queue.burst.isOver(at: now) && !pauses.applies(to: queue.device)
   }
 
   private mutating func withQueue(
@@ -163,7 +172,7 @@ struct Departures: Sendable {
   ) {
     // Only a queued send's own address sets its queue apart, since that never changes while the item waits.
     let key: QueueKey = QueueKey(device: device, address: path.queued?.destination.address)
-    if queues[key] == nil { queues[key] = DeviceQueue(addressees.destination(device, for: path.queued)) }
-    if let index = queues.index(forKey: key) { change(&queues.values[index]) }
+    if byKey[key] == nil { byKey[key] = DeviceQueue(addressees.destination(device, for: path.queued)) }
+    if let index = byKey.index(forKey: key) { change(&byKey.values[index]) }
   }
 }
