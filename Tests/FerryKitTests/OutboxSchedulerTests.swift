@@ -21,7 +21,7 @@ struct OutboxSchedulerTests {
       world.wait(.milliseconds(60))
     }
     #expect(world.offers.map(\.time) == (0..<20).map { .milliseconds($0 * 60 + 50) })
-    world.wait(.seconds(2))
+    world.wait(.seconds(6))
     #expect(world.scheduler.deadline == nil && world.records.isEmpty && world.sent.count == 20)
   }
 
@@ -205,7 +205,7 @@ struct OutboxSchedulerTests {
     var world = OutboxSimulation()
     world.absent = [bob.id]
     world.write(["loose", "@bob/named", "replaced"])
-    world.wait(.seconds(2))
+    world.wait(.seconds(6))
     let devices = [OutboxSimulation.device("bob", as: "robert"), carol]
     world.handle(.devicesChanged(devices))
     world.files[OutboxSimulation.path("replaced")]?.version = 99

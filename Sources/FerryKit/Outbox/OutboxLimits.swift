@@ -45,6 +45,6 @@ enum OutboxLimits {
 
   // Remembering.
   /// Most items have gone by then, and are never written down.
-  static let saveDelay: Duration = .seconds(1)
+  static let saveDelay: Duration = .seconds(5)
   static let loopMemory: Duration = .seconds(30 * 86400)
 }
