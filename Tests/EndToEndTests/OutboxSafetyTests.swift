@@ -29,6 +29,35 @@ import Testing
     }
   }
 
+  @Test func aFileAddedToAKeptFolderInFlightDoesNotSendTheOthersAgain() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    try alice.home.makeFolder("Outbox/album")
+    let (receiver, watcher) = (try await bob.serve(["receive"]), try await alice.serve(["watch"]))
+    try await alice.waitForOutboxRow("album", "empty folder")
+    try await alice.host.limitRate("4mbit")
+    try alice.home.write("Outbox/album/first", randomBytes: 16 << 20)
+    try await watcher.waitForEvent("started")
+    try alice.home.write("Outbox/album/second", "2")
+    try await alice.host.limitRate(nil)
+    try await waitUntil("both in Sent") { alice.home.list("Sent/album") == ["first", "second"] }
+    try await receiver.waitForEvent("received", count: 2)
+    #expect(receiver.events.filter { $0.name == "received" }.map { $0.number("bytes") } == [16 << 20, 1])
+  }
+
+  @Test func aKeptFolderIsSentOnceWhileSentHasNoRoomForIt() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let disk = try Scratch(capacity: 1 << 20)
+    try disk.write("filler", randomBytes: 900_000)
+    try alice.home.makeFolder("Outbox/album")
+    let services = [try await bob.serve(["receive"]), try await alice.serve(["watch", "--sent", disk.path])]
+    try await alice.waitForOutboxRow("album", "empty folder")
+    try alice.home.write("Outbox/album/photo", randomBytes: 500_000)
+    try await services[1].waitForEvent("warning") { $0.description.contains("no room") }
+    try FileManager.default.removeItem(atPath: disk["filler"])
+    try await waitUntil("the move") { disk.list("album") == ["photo"] }
+    #expect(services[1].events.count { $0.name == "delivered" } == 1)
+  }
+
   @Test func anEmptyFolderThatIsMovedInGoesLikeAnyItem() async throws {
     let (alice, bob) = try await TestDevice.trustingPair()
     let services = [try await bob.serve(["receive"]), try await alice.serve(["watch"])]
@@ -116,6 +145,10 @@ import Testing
     #expect(disk.list() == [])
     try TestProcess.complete(["mount", "--bind", aside, disk.path])
     try await alice.waitUntilSent("note")
+    try TestProcess.complete(["umount", "--lazy", disk.path])
+    try await waitUntil("a second warning", within: Self.halfAScan) {
+      services[1].events.count { $0.description.contains("is gone") } == 2
+    }
   }
 
   @Test func nothingMovesUnderTheMountPointOfASentDiskThatIsGone() async throws {

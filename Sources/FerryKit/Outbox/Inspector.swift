@@ -40,7 +40,7 @@ struct Inspector {
     // A file that is unchanged after the scan was so during it.
     let isPlain: Bool = tree.manifest[0].kind == .file && !job.history.isScanned
     guard let item: ItemSnapshot = isPlain ? try? ItemSnapshot(of: job, in: folder) : .tree(tree),
-      item.fingerprint == job.history.version?.fingerprint
+      item.version(for: job) == job.history.version?.fingerprint
     else { return nil }
     let isFresh: Bool = job.history.lastInspection.map { .now - $0 < OutboxLimits.freshInspection } ?? false
     return isFresh || item.isFreeOfWriters(in: folder) ? tree : nil
@@ -52,7 +52,8 @@ struct Inspector {
   ) throws -> InspectionFinding.Verdict {
     let isInOutbox: Bool = job.path.queued == nil
     let isRemote: Bool = isInOutbox && finder.outbox?.isRemote == true
-    let quiet: Duration = quietTime(of: item, job.history, before: began, isRemote: isRemote)
+    let version: UInt128 = item.version(for: job)
+    let quiet: Duration = quietTime(of: item, as: version, job.history, before: began, isRemote: isRemote)
     let (writers, written): (File.Writers, LocalPath?) = try item.writers(in: folder)
     let isEmptyFile: Bool =
       item.size.bytes == 0 && item.folder == nil && item.entries[0].attributes.kind == .file
@@ -62,7 +63,7 @@ struct Inspector {
       ?? download.map({ "\"\($0)\" is still being downloaded" })
     {
       // Looking at a huge folder must not take most of the time.
-      return .notYet(item.fingerprint, wait: max(OutboxLimits.writerPoll, (.now - began) * 4), reason: reason)
+      return .notYet(version, wait: max(OutboxLimits.writerPoll, (.now - began) * 4), reason: reason)
     }
     var settle: Duration = rules.fileSettle
     // A writer that has come back once will probably come back again.
@@ -73,18 +74,23 @@ struct Inspector {
       if job.history.isKept || quiet >= OutboxLimits.emptyFolderTime { return .empty }
       settle = OutboxLimits.emptyFolderTime
     }
-    guard quiet >= settle else { return .notYet(item.fingerprint, wait: settle - quiet, reason: "settling") }
+    guard quiet >= settle else {
+      // In a folder, one restless file may be what holds the others back.
+      let latest: String? = item.folder?.latestFile.map { " (\"\($0)\" changed last)" }
+      return .notYet(version, wait: settle - quiet, reason: "settling" + (latest ?? ""))
+    }
     let holders: [DeviceID]? = isInOutbox && !job.history.wasResumed ? try loopGuard?.holders(of: item) : nil
-    return .ready(item.fingerprint, item.size, holders: holders ?? [])
+    return .ready(version, item.size, holders: holders ?? [], list: job.history.isKept ? item.folder : nil)
   }
 
   /// Taken as of the scan's start, since what changed during a long scan may have been missed.
   private func quietTime(
-    of item: ItemSnapshot, _ history: ItemHistory, before began: ContinuousClock.Instant, isRemote: Bool
+    of item: ItemSnapshot, as fingerprint: UInt128, _ history: ItemHistory,
+    before began: ContinuousClock.Instant, isRemote: Bool
   ) -> Duration {
     // Another machine's clock cannot be trusted, so there only watching the item stay the same counts.
     var quiet: Duration = isRemote ? .zero : max(item.newestChange.age - (.now - began), .zero)
-    if let version = history.version, version.fingerprint == item.fingerprint {
+    if let version = history.version, version.fingerprint == fingerprint {
       quiet = max(quiet, began - version.since)
     }
     return history.lastHint.map { min(quiet, began - $0) } ?? quiet
@@ -112,6 +118,10 @@ struct Inspector {
 }
 
 extension SourceTree {
+  fileprivate var latestFile: LocalPath? {
+    files.max { manifest[$0].seconds < manifest[$1].seconds }.map { LocalPath(bytes: manifest.path(of: $0)) }
+  }
+
   fileprivate var hasOnlyFolders: Bool {
     !hasUnreadableItems && manifest.indices.allSatisfy { manifest[$0].kind == .folder }
   }

@@ -30,6 +30,15 @@ enum ItemSnapshot: Sendable {
     }
   }
 
+  /// What an outcome is about. A kept folder is only its files, since moving those out changes its folders.
+  func version(for job: ItemJob) -> UInt128 {
+    guard job.history.isKept, let tree = folder else { return fingerprint }
+    let files: [UInt128] = tree.files.flatMap {
+      [contentDigest(tree.manifest.path(of: $0)), UInt128(tree.stamps[$0])]
+    }
+    return (files + [UInt128(tree.leftOut.count)]).withUnsafeBytes { contentDigest($0) }
+  }
+
   var name: [UInt8] {
     switch self {
     case .file(let name, _): name
@@ -101,6 +110,11 @@ enum ItemSnapshot: Sendable {
       return now.isSameFile(as: before) && now.size == before.size && now.modified == before.modified
     }
   }
+}
+
+extension SourceTree {
+  /// The indices of its files and links.
+  var files: [Int] { manifest.indices.filter { manifest[$0].kind != .folder } }
 }
 
 extension Directory {

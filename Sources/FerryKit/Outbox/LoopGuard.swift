@@ -35,7 +35,7 @@ final class LoopGuard: Sendable {
   }
 
   private func isInboxWatched() throws -> Bool {
-    let inbox: LocalPath = try settings.inbox.resolved()
+    let inbox: LocalPath = (try? settings.inbox.resolved()) ?? settings.inbox
     let outbox: LocalPath = inbox.name.first == UInt8(ascii: "@") ? inbox.parent : inbox
     if outbox == (try? settings.outbox.resolved()) { return true }
     guard (try? OutboxLedger.path(in: settings.state).resolved()) != nil else { return false }

@@ -121,7 +121,7 @@ package final class Outbox: Backlog {
   private func watch() async throws {
     try await onBlockingThreads {
       var watcher: OutboxWatcher = OutboxWatcher(
-        anchor, rules: settings.outboxRules, view: view, sent: sent,
+        anchor, rules: settings.outboxRules, state: settings.state, view: view, sent: sent,
         keptFolders: { self.scheduler.withLock { $0.items.keptFolders } }, tell: { self.handle($0) })
       try await watcher.run()
     }

@@ -22,6 +22,7 @@ struct OutboxWatcher {
 
   private let anchor: AnchoredFolder
   private let rules: OutboxRules
+  private let state: LocalPath
   private let view: Locked<View>
   private let sent: SentFolder
   private let keptFolders: @Sendable () -> [OutboxPath]
@@ -31,14 +32,15 @@ struct OutboxWatcher {
   private var problems: Set<String> = []
   /// Tells a rename within the outbox from a move into it.
   private var lastCookie: UInt32 = 0
+  private var isOnOtherDisk: Bool = false
   private var missingSince: ContinuousClock.Instant?
 
   init(
-    _ anchor: AnchoredFolder, rules: OutboxRules, view: Locked<View>, sent: SentFolder,
+    _ anchor: AnchoredFolder, rules: OutboxRules, state: LocalPath, view: Locked<View>, sent: SentFolder,
     keptFolders: @escaping @Sendable () -> [OutboxPath], tell: @escaping @Sendable (OutboxEvent) -> Void
   ) {
     (self.anchor, self.rules, self.view, self.sent, self.tell) = (anchor, rules, view, sent, tell)
-    self.keptFolders = keptFolders
+    (self.keptFolders, self.state) = (keptFolders, state)
   }
 
   mutating func run() async throws {
@@ -55,10 +57,20 @@ struct OutboxWatcher {
     try Task.checkCancellation()
     guard .now < deadline else { return nil }
     // Hints lost at the deadline do not matter, since a scan follows.
-    return try await within(deadline - .now) { [inotify] in
+    return try await within(deadline - .now) {
+      [inotify, anchor, isOnOtherDisk, root = view.withLock { $0.folder?.root }] in
       guard let inotify else { try await untilCancelled() }
-      return await inotify.next()
-    }
+      guard isOnOtherDisk, let root else { return await inotify.next() }
+      // A disk that is detached while a folder on it is open raises no hint.
+      return try await interruptible(
+        { await inotify.next() },
+        by: {
+          repeat {
+            try await Task.sleep(for: OutboxLimits.unwatchedScanInterval)
+          } while (try? Directory(at: anchor.path).status().isSameFile(as: root.status())) == true
+          return CancellationError()
+        })
+    }.map { $0.isEmpty ? [.everything] : $0 }
   }
 
   /// Returns false if only a full scan will do.
@@ -113,6 +125,7 @@ struct OutboxWatcher {
     do {
       let folder: OutboxFolder = try OutboxFolder(anchor, rules: rules, previous: view.withLock { $0.folder })
       missingSince = nil
+      isOnOtherDisk = try folder.root.status().device != (try? Directory(at: state).status().device)
       // Watching comes before listing, so nothing falls between the two.
       var known: [[UInt8]] = watches.values.compactMap { if case .items(let name) = $0 { name } else { nil } }
       var listing: OutboxFolder.Listing

@@ -25,16 +25,17 @@ struct SentFolder: Sendable {
       var occupants: [[UInt8]: (id: Int32, name: String)]?
       var whole: [(index: Int, item: ItemSnapshot)] = []
       for (index, job) in jobs.enumerated() {
+        if let list = job.history.list, job.history.isKept {
+          try loopGuard?.notePassing(of: .tree(list), to: job.devices)
+          results[index] = try await empty(list, in: source, into: sent)
+          continue
+        }
         guard let item = try? ItemSnapshot(of: job, in: source),
           item.fingerprint == job.history.version?.fingerprint,
           item.isFreeOfWriters(in: source)
         else { continue }
         try loopGuard?.notePassing(of: item, to: job.devices)
-        if let tree = item.folder {
-          if job.history.isKept {
-            results[index] = try await empty(tree, in: source, into: sent)
-            continue
-          }
+        if item.folder != nil {
           if occupants == nil { occupants = try source.path.resolved().occupants() }
           if let user = occupants?[job.path.name] {
             results[index] = .deferred(
@@ -68,7 +69,8 @@ struct SentFolder: Sendable {
     }
   }
 
-  /// Moves the files of a kept folder to a folder of the same name, and leaves all its folders standing.
+  /// Moves the delivered files of a kept folder that have not changed to a folder of the same name.
+  /// All its folders stay.
   private func empty(_ tree: SourceTree, in parent: Directory, into sent: Directory) async throws
     -> Retirement
   {
@@ -80,15 +82,16 @@ struct SentFolder: Sendable {
       guard let index else { return root }
       return try step(try open(manifest.parent(of: index), from: root, by: step), manifest.name(of: index))
     }
-    let files: [Int] = manifest.indices.filter { manifest[$0].kind != .folder }
-    for (folder, indices) in Dictionary(grouping: files, by: manifest.parent) {
-      let source: Directory = try open(folder, from: parent) { try $0.openDirectory($1) }
+    for (folder, indices) in Dictionary(grouping: tree.files, by: manifest.parent) {
+      let source: Directory? = try? open(folder, from: parent) { try $0.openDirectory($1) }
       let items: [ItemSnapshot] = indices.compactMap { index in
-        guard let item = try? ItemSnapshot(of: manifest.name(of: index), in: source) else { return nil }
-        // What was written or replaced since the scan is newer than all in it.
-        return item.newestChange <= tree.newestChange && item.size.bytes == manifest[index].size ? item : nil
+        let name: [UInt8] = manifest.name(of: index)
+        guard let source, let item = try? ItemSnapshot(of: name, in: source), item.isFreeOfWriters(in: source)
+        else { return nil }
+        return (try? source.status(of: name))?.stamp == tree.stamps[index] ? item : nil
       }
       if items.count < indices.count { outcome = .changed }
+      guard let source, !items.isEmpty else { continue }
       let destination: Directory = try open(folder, from: sent) { try $0.folder(standingFor: $1) }
       outcome = try await move(items, from: source, to: destination).first { $0 != .moved } ?? outcome
     }

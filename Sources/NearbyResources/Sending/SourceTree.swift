@@ -36,7 +36,7 @@ package final class SourceTree: TreeLayout {
   package let hasUnreadableItems: Bool
   /// The latest change to anything in the tree.
   package let newestChange: FileTime
-  let stamps: [UInt64]
+  package let stamps: [UInt64]
   /// The paths of the files that had changed since an earlier scan.
   let changedFiles: Set<[UInt8]>
   private let rootPlaces: [Int: Place]

@@ -1,4 +1,5 @@
 import FerryHome
+import NearbyResources
 
 /// What the scheduler is told, in the order in which a dropped file causes it.
 enum OutboxEvent: Sendable {
@@ -65,7 +66,7 @@ struct ItemJob: Sendable {
 struct InspectionFinding: Sendable {
   enum Verdict: Sendable {
     /// `holders` are the devices that it came from or has been passed to.
-    case ready(UInt128, ItemSize, holders: [DeviceID])
+    case ready(UInt128, ItemSize, holders: [DeviceID], list: SourceTree? = nil)
     case notYet(UInt128, wait: Duration, reason: String)
     /// A folder with no file in it, which someone means to fill.
     case empty

@@ -1,4 +1,5 @@
 import FerryHome
+import NearbyResources
 
 /// What the scheduler knows of one file or folder.
 struct OutboxItem: Sendable {
@@ -75,7 +76,9 @@ struct OutboxItem: Sendable {
     let skipped: [DeviceID] = addressees.map(\.device).filter { holders.contains($0) && outcomes[$0] == nil }
     let fingerprint: UInt128? = history.version?.fingerprint
     if !skipped.isEmpty, skipped.count == addressees.count {
-      outcomes[nil] = Outcome(fingerprint: fingerprint, hold: "it came from that device, or has been there")
+      outcomes[nil] = Outcome(
+        fingerprint: fingerprint,
+        hold: "it came from that device, or has been there; `ferry resume` sends it anyway")
     } else {
       for device in skipped { outcomes[device] = Outcome(fingerprint: fingerprint, hold: nil) }
     }
@@ -103,6 +106,8 @@ struct ItemHistory: Sendable {
   var lastInspection: ContinuousClock.Instant?
   /// How long the last inspection took.
   var cost: Duration = .zero
+  /// For a kept folder, the files of that version, which retire whatever has been added since.
+  var list: SourceTree?
   /// How often a writer has closed it.
   var closes: Int = 0
   var wasMovedIn: Bool = false

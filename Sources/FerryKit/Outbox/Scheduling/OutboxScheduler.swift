@@ -70,6 +70,8 @@ struct OutboxScheduler: Sendable {
       return
     }
     guard let appearance = notice.appearance else { return known.map { remove($0) } ?? () }
+    // A kept folder is looked at by the clock, and what is added to it does not disturb what is under way.
+    if let known, items[known].history.isKept, appearance.isFolder { return }
     var key: ItemKey = known ?? items.insert(notice.path, appearance)
     let hasChanged: Bool = known == nil || items[key].appearance != appearance
     guard hasChanged || notice.closes ?? 0 > 0 else { return }
@@ -80,7 +82,7 @@ struct OutboxScheduler: Sendable {
     if known != nil, hasChanged { (items[key].outcomes, items[key].history.version) = ([:], nil) }
     items[key].appearance = appearance
     items[key].history.wasMovedIn = notice.wasMovedIn || items[key].history.wasMovedIn
-    items[key].history.isKept = items[key].history.isKept && appearance.isFolder
+    items[key].history.isKept = known == nil && items[key].history.isKept
     key = settle(key, for: notice.closes == nil ? .zero : rules.fileSettle, note: "settling")
     queues.address(key, in: &items)
     items.markUnsaved(key)
@@ -126,7 +128,8 @@ struct OutboxScheduler: Sendable {
     }
     let missedTurn: Bool = exchange(&items[key].missedTurn, with: false)
     switch finding.verdict {
-    case .ready(let fingerprint, let size, let holders):
+    case .ready(let fingerprint, let size, let holders, let list):
+      items[key].history.list = list
       items[key].identify(as: fingerprint, at: now)
       (items[key].stage, items[key].size, items[key].note) = (.ready, size, nil)
       if !holders.isEmpty { items[key].skip(holders) }
@@ -153,6 +156,7 @@ struct OutboxScheduler: Sendable {
     case .gone:
       let path: OutboxPath = items[key].path
       queues.abandon(path, because: "\"\(path)\" was queued, but is no longer there", isCancelled: false)
+      if path.queued != nil { saveTime = now }
       remove(key)
     case .failed(let reason):
       warn(of: reason, key)
@@ -174,7 +178,9 @@ struct OutboxScheduler: Sendable {
     queues.enqueue(key, in: &items)
     guard items[key].appearance.isFolder, !items[key].isUnderWay else { return }
     // A change deep inside a held folder raises no hint.
-    items.setTimer(for: key, at: now + max(OutboxLimits.watchedScanInterval, items[key].history.cost * 50))
+    let interval: Duration =
+      items[key].history.isKept ? OutboxLimits.unwatchedScanInterval : OutboxLimits.watchedScanInterval
+    items.setTimer(for: key, at: now + max(interval, items[key].history.cost * 50))
   }
 
   // MARK: Sent
@@ -247,7 +253,9 @@ struct OutboxScheduler: Sendable {
       settle(key, for: items[key].nextPause(), note: reason)
     case .impossible(let reason):
       let hold: String = "delivered, but it cannot move to Sent: \(reason)"
-      act(.report(.warning("\"\(path)\" stays in the outbox. It was \(hold)")))
+      if exchange(&items[key].lastFailure, with: hold) != hold {
+        act(.report(.warning("\"\(path)\" stays in the outbox. It was \(hold)")))
+      }
       items[key].outcomes = items[key].outcomes.mapValues { Outcome(fingerprint: $0.fingerprint, hold: hold) }
       saveNow(settle(key, for: .zero, note: nil))
     }

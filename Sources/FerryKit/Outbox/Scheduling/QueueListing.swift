@@ -60,7 +60,7 @@ struct QueueListing {
         id: item.path.shortID, name: item.path.description, state: state, reason: reason, peer: peer)
     }
     if let reason = item.appearance.ignoredBecause { return [row(.ignored, reason.rawValue)] }
-    if item.isVacant { return [row(.ignored, "it is an empty folder, which stays; what is put in it goes")] }
+    if item.isVacant { return [row(.waiting, "it is an empty folder, which stays; what is put in it goes")] }
     if let hold = item.outcomes[nil]?.hold { return [row(.held, hold)] }
     if item.addressees.isEmpty, case .failure(let nobody) = queues.addressees.devices(for: item.path) {
       return [row(.waiting, nobody.advice)]
