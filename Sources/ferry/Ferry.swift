@@ -7,6 +7,7 @@ enum Ferry {
   static func main() async {
     ThisProcess.reserveStandardDescriptors()
     ThisProcess.raiseDescriptorLimit()
+    ThisProcess.shareHeaps()
     ThisProcess.silenceDispatchLog()
     let invocation: Invocation = Invocation(ThisProcess.arguments)
     if invocation.command?.isBriefAndDials == true { TLSContext.warmUp() }

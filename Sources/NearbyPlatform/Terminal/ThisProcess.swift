@@ -1,3 +1,4 @@
+import CNearbyLinux
 import Glibc
 
 /// What the system handed to this process.
@@ -46,6 +47,10 @@ package enum ThisProcess {
     limit.rlim_cur = limit.rlim_max
     setrlimit(resource, &limit)
   }
+
+  /// The C library gives each thread a heap of its own, which keeps what was freed in it. Work moves between a
+  /// few dozen threads here, so with a long queue two shared heaps take a sixth less memory.
+  package static func shareHeaps() { mallopt(M_ARENA_MAX, 2) }
 
   /// Dispatch tells the system log each time an ordinary user may not raise a thread's priority. Call this
   /// before any thread starts.

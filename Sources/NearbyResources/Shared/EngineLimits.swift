@@ -28,7 +28,7 @@ enum EngineLimits {
   static let smallItemBytes: Int = 1 << 20
   /// Small items are fetched in groups of about this much time, within these bounds.
   static let groupTime: Duration = .milliseconds(250)
-  static let groupBytes: ClosedRange<Int> = (64 << 10)...(16 << 20)
+  static let groupBytes: ClosedRange<Int> = (64 << 10)...(8 << 20)
   static let groupEntries: Int = 1024
   /// How far fetching may run ahead of committing. Each group holds descriptors.
   static let stagedGroups: Int = 8

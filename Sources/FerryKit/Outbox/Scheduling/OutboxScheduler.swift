@@ -14,7 +14,7 @@ struct OutboxScheduler: Sendable {
   private var lastWarning: (reason: String, time: ContinuousClock.Instant)?
   /// Apart, so that a file never waits while a large folder is read or copied.
   private var inspections: [WorkQueue] = [WorkQueue(width: 1), WorkQueue(width: 4)]
-  private var retirements: [WorkQueue] = [WorkQueue(width: 1), WorkQueue(width: 2)]
+  private var retirements: [WorkQueue] = [WorkQueue(width: 2), WorkQueue(width: 2)]
 
   init(
     rules: OutboxRules, addressees: Addressees, records: [OutboxPath: ItemRecord] = [:],
