@@ -29,6 +29,34 @@ import Testing
     }
   }
 
+  @Test func aReadOnlyFolderInAKeptOneIsEmptiedToo() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    try alice.home.makeFolder("Outbox/album")
+    let services = [
+      try await bob.serve(["receive"]),
+      try await alice.serve(["watch"], options: .init(isUnprivileged: true)),
+    ]
+    try await alice.waitForOutboxRow("album", "empty folder")
+    try await alice.inOutbox("mkdir ../disc; echo 1 >../disc/a; mv ../disc album; chmod 555 album/disc")
+    try await waitUntil("the file in Sent") { alice.home.exists("Sent/album/disc/a") }
+    #expect(services.allSatisfy { $0.isRunning })
+  }
+
+  @Test func whatAnUnfinishedMoveSetAsideInAKeptFolderIsNotSent() async throws {
+    let (alice, bob) = try await TestDevice.trustingPair()
+    let disk = alice.home["usb"]
+    try TestProcess.complete(["sh", "-ec", "mkdir \(disk); mount -t tmpfs usb \(disk)"])
+    try alice.home.makeFolder("Outbox/album")
+    let services = [
+      try await bob.serve(["receive"]), try await alice.serve(["watch", "--sent", disk + "/Sent"]),
+    ]
+    try await alice.waitForOutboxRow("album", "empty folder")
+    try TestProcess.complete(["umount", "--lazy", disk])
+    try alice.home.write("Outbox/album/.ferry-copied-0123/a", "delivered")
+    try await alice.waitForOutboxRow("album", "move to Sent is not finished")
+    #expect(!services[0].events.contains { $0.name == "offer" })
+  }
+
   @Test func aFileAddedToAKeptFolderInFlightDoesNotSendTheOthersAgain() async throws {
     let (alice, bob) = try await TestDevice.trustingPair()
     try alice.home.makeFolder("Outbox/album")

@@ -65,6 +65,11 @@ struct Inspector {
       // Looking at a huge folder must not take most of the time.
       return .notYet(version, wait: max(OutboxLimits.writerPoll, (.now - began) * 4), reason: reason)
     }
+    if job.history.isKept, item.folder?.holdsUnfinishedMove == true {
+      return .notYet(
+        version, wait: OutboxLimits.writerPoll, reason: "an earlier move to Sent is not finished")
+    }
+
     var settle: Duration = rules.fileSettle
     // A writer that has come back once will probably come back again.
     if item.folder != nil || job.history.closes > 1 { settle = max(settle, rules.folderSettle) }
@@ -120,6 +125,13 @@ struct Inspector {
 extension SourceTree {
   fileprivate var latestFile: LocalPath? {
     files.max { manifest[$0].seconds < manifest[$1].seconds }.map { LocalPath(bytes: manifest.path(of: $0)) }
+  }
+
+  /// What such a move has set aside was delivered already.
+  fileprivate var holdsUnfinishedMove: Bool {
+    manifest.indices.contains {
+      manifest[$0].kind == .folder && DiskCrossing.token(in: manifest.name(of: $0)) != nil
+    }
   }
 
   fileprivate var hasOnlyFolders: Bool {

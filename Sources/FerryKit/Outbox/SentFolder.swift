@@ -93,6 +93,10 @@ struct SentFolder: Sendable {
       if items.count < indices.count { outcome = .changed }
       guard let source, !items.isEmpty else { continue }
       let destination: Directory = try open(folder, from: sent) { try $0.folder(standingFor: $1) }
+      // A folder copied from a disc is read-only, and could never be emptied.
+      let permissions: UInt16 = try source.status().permissions
+      if permissions & 0o200 == 0 { try source.setPermissions(permissions | 0o200) }
+      defer { if permissions & 0o200 == 0 { try? source.setPermissions(permissions) } }
       outcome = try await move(items, from: source, to: destination).first { $0 != .moved } ?? outcome
     }
     return outcome
