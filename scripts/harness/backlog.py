@@ -41,6 +41,9 @@ def _drop(bench: Bench, ferry: str, files: int, disturb: Disturbance = lambda: N
     def drop() -> None:
         for source in sources:
             source.rename(sender.outbox / source.name)
+        # Listing a full folder takes its lock from the service, so that waits until the last file has gone.
+        last: Path = sender.outbox / sources[-1].name
+        lab.wait_for("the last file to go", lambda: not last.exists(), PATIENCE_SECONDS, pause=0.005)
         lab.wait_for("the outbox to empty", sender.has_empty_outbox, PATIENCE_SECONDS, pause=0.005)
 
     with stopping(receiver.receive("run")) as receiving, stopping(sender.receive("run")) as sending:
