@@ -20,6 +20,7 @@ package final class Credentials: @unchecked Sendable {
 
   /// A new key and a self-signed certificate that says nothing about its owner and never expires.
   package static func generate(_ kind: Kind = .p256) throws(TLSError) -> Credentials {
+    startOpenSSL()
     guard let blank = X509_new() else { throw TLSError("make a certificate") }
     let certificate: Certificate = Certificate(owning: blank)
     guard let key = kind == .p256 ? ferry_generate_p256_key() : ferry_generate_rsa2048_key() else {
@@ -48,6 +49,7 @@ package final class Credentials: @unchecked Sendable {
 
   /// Reads an unencrypted private key and one or more certificates, the key's own first.
   package convenience init(pem: [UInt8]) throws(TLSError) {
+    startOpenSSL()
     // Without this callback OpenSSL would ask for a passphrase on the terminal.
     let noPassphrase:
       @convention(c) (UnsafeMutablePointer<CChar>?, Int32, Int32, UnsafeMutableRawPointer?) -> Int32 = {
@@ -97,3 +99,7 @@ package final class Credentials: @unchecked Sendable {
     return bytes
   }
 }
+
+/// Left to itself, OpenSSL frees every thread's state as the process exits, and a thread that ends just then frees
+/// its own a second time. Only its first use can forbid that, and every node begins with an identity.
+private func startOpenSSL() { OPENSSL_init_crypto(UInt64(OPENSSL_INIT_NO_ATEXIT), nil) }
