@@ -30,18 +30,19 @@ struct SentFolder: Sendable {
           results[index] = try await empty(list, in: source, into: sent)
           continue
         }
+        // Occupants are sought first: one that is gone by then has left its mark for the look that follows.
+        if occupants == nil, (try? source.status(of: job.path.localName))?.kind == .directory {
+          occupants = try source.path.resolved().occupants()
+        }
         guard let item = try? ItemSnapshot(of: job, in: source),
           item.fingerprint == job.history.version?.fingerprint,
           item.isFreeOfWriters(in: source)
         else { continue }
         try loopGuard?.notePassing(of: item, to: job.devices)
-        if item.folder != nil {
-          if occupants == nil { occupants = try source.path.resolved().occupants() }
-          if let user = occupants?[job.path.name] {
-            results[index] = .deferred(
-              "delivered; it moves to Sent when \(user.name) (process \(user.id)) has left it")
-            continue
-          }
+        if item.folder != nil, let user = occupants?[job.path.name] {
+          results[index] = .deferred(
+            "delivered; it moves to Sent when \(user.name) (process \(user.id)) has left it")
+          continue
         }
         whole.append((index, item))
       }
