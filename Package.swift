@@ -17,8 +17,7 @@ let package: Package = Package(
       name: "ferry",
       dependencies: [
         "FerryChat", "FerryDoctor", "FerryGateways", "FerryHome", "FerryKit", "NearbyPlatform",
-        "NearbyPlatformHTTP",
-        "NearbyResources",
+        "NearbyPlatformHTTP", "NearbyResources", "NearbyWire",
       ]),
     .target(name: "FerryChat", dependencies: ["FerryHome", "FerryKit", "Nearby", "NearbyPlatform"]),
     .target(
@@ -44,7 +43,7 @@ let package: Package = Package(
     .target(
       name: "FerryHome",
       dependencies: [
-        "Nearby", "NearbyPlatform", "NearbyPlatformStorage",
+        "Nearby", "NearbyPlatform", "NearbyPlatformStorage", "NearbyWire",
       ]),
 
     // The libraries.
@@ -128,7 +127,7 @@ let package: Package = Package(
       name: "FerryKitTests",
       dependencies: [
         "FerryHome", "FerryKit", "FerryTestSupport", "Nearby", "NearbyPlatform", "NearbyPlatformStorage",
-        "NearbyResources",
+        "NearbyResources", "NearbyWire",
       ]),
     .testTarget(
       name: "CommandTests",

@@ -8,17 +8,19 @@ import NearbyPlatform
 package final class Chat: Sendable {
   let home: Home
   let node: Node
+  let presence: Presence
   let session: Session
   let report: @Sendable (ChatEvent) -> Void
   /// Keys that the user named in full, which need no pairing.
   let namedKeys: Watched<Set<PeerID>>
   let waitingInvitations: Watched<[Invitation]> = Watched([])
   /// False for one who has left.
-  private let presence: Watched<[Peer: Bool]> = Watched([:])
+  private let attendance: Watched<[Peer: Bool]> = Watched([:])
 
   /// Listens on `port`, or else on the usual one if it is free, and leaves the chat when `body` ends.
   package static func run<Outcome: Sendable>(
-    _ home: Home, port: UInt16?, report: @escaping @Sendable (ChatEvent) -> Void,
+    _ home: Home, port: UInt16?, isOnTerminal: @escaping @Sendable () -> Bool,
+    report: @escaping @Sendable (ChatEvent) -> Void,
     _ body: (Chat) async throws -> Outcome
   ) async throws -> Outcome {
     let namedKeys: Watched<Set<PeerID>> = Watched([])
@@ -30,16 +32,19 @@ package final class Chat: Sendable {
       if case .refuse = Verdict(on: device, under: isNamed ? .all : home.settings.accept) { return false }
       return true
     }
+    let presence = Presence(home, isOnTerminal: isOnTerminal)
+    await presence.prepare()
     let configuration: Node.Configuration = home.nodeConfiguration(
-      service: try ServiceType(ChatProtocol.serviceType), trust: trust)
+      service: try ServiceType(ChatProtocol.serviceType), trust: trust, presence: presence)
     return try await Node.run(configuration) { node in
-      let chat: Chat = Chat(home: home, node: node, namedKeys: namedKeys, report: report)
+      let chat = Chat(presence: presence, node: node, namedKeys: namedKeys, report: report)
       defer { chat.session.close() }
-      try await chat.open(port: port)
+      try chat.open(port: port)
       return try await withThrowingTaskGroup(of: Void.self) { group in
         group.addTask { await chat.followMembers() }
         group.addTask { await chat.followMessages() }
         group.addTask { await chat.followInvitations() }
+        group.addTask { await chat.advertise() }
         defer { group.cancelAll() }
         return try await body(chat)
       }
@@ -47,9 +52,11 @@ package final class Chat: Sendable {
   }
 
   private init(
-    home: Home, node: Node, namedKeys: Watched<Set<PeerID>>, report: @escaping @Sendable (ChatEvent) -> Void
+    presence: Presence, node: Node, namedKeys: Watched<Set<PeerID>>,
+    report: @escaping @Sendable (ChatEvent) -> Void
   ) {
-    self.home = home
+    home = presence.home
+    self.presence = presence
     self.node = node
     self.namedKeys = namedKeys
     self.report = report
@@ -62,7 +69,7 @@ package final class Chat: Sendable {
   /// Invites everyone at once and reports each failure. Succeeds if anyone joined.
   package func invite(_ operands: [String], prompter: (any Prompter)?) async throws -> ExitStatus {
     let discovery: TaskQueue = TaskQueue()
-    let directory: PeerDirectory = PeerDirectory(node: node, store: home.store, tasks: discovery) {
+    let directory: PeerDirectory = PeerDirectory(node: node, presence: presence, tasks: discovery) {
       [report] in
       if case .warning = $0 { report(.other($0)) }
     }
@@ -81,7 +88,7 @@ package final class Chat: Sendable {
   }
 
   /// Returns once anyone has joined, even if they have left again.
-  package func waitForCompany() async throws { try await presence.wait { !$0.isEmpty } }
+  package func waitForCompany() async throws { try await attendance.wait { !$0.isEmpty } }
 
   /// Returns false if nobody is there to hear it.
   package func say(_ line: [UInt8]) async throws -> Bool {
@@ -93,25 +100,35 @@ package final class Chat: Sendable {
     return true
   }
 
-  private func open(port: UInt16?) async throws {
+  private func open(port: UInt16?) throws {
     let bound: UInt16 =
       try port.map { try node.listen(port: $0) } ?? node.listen(preferring: ChatProtocol.defaultPort)
-    do {
-      if !home.settings.hidden { try await node.advertise() }
-    } catch let error as NearbyError {
-      report(.other(.warning("\(error) Others can still invite this device by its address.")))
-    }
     report(.ready(name: printable(home.settings.name), port: bound))
+  }
+
+  private func advertise() async {
+    try? await alongside {
+      // A chat has no control socket through which `ferry visibility` or `ferry forget` could tell it.
+      while true {
+        try await Task.sleep(for: ChatProtocol.reloadInterval)
+        try? await self.home.store.reload()
+        try? await self.home.visibility.reload()
+      }
+    } do: {
+      await Advertiser(presence, on: node) { [report] in report(.other($0)) }.run()
+    }
   }
 
   private func followMembers() async {
     for await event in session.events {
       switch event.state {
       case .connecting: break
-      case .connected: note(event.peer, isPresent: true)
+      case .connected:
+        note(event.peer, isPresent: true)
+        await home.keepSecret(of: event.peer, in: session)
       case .notConnected(let reason):
         report(.other(.detail("\(home.store.device(event.peer).label): \(reason)")))
-        guard presence.value[event.peer] == true else { continue }
+        guard attendance.value[event.peer] == true else { continue }
         try? await Task.sleep(for: ChatProtocol.lastWordsTime)
         note(event.peer, isPresent: false)
       }
@@ -122,7 +139,7 @@ package final class Chat: Sendable {
     for await message in session.messages {
       await dropBlockedMembers()
       guard home.store.device(message.sender).standing != .blocked else { continue }
-      if presence.value[message.sender] == nil { note(message.sender, isPresent: true) }
+      if attendance.value[message.sender] == nil { note(message.sender, isPresent: true) }
       report(
         .message(
           Array(message.data.prefix(ChatProtocol.messageBytes)), from: home.store.device(message.sender)))
@@ -140,8 +157,8 @@ package final class Chat: Sendable {
   /// Reports within the update, so that no message can be shown before its sender's arrival.
   private func note(_ peer: Peer, isPresent: Bool) {
     let device: Device = home.store.device(peer)
-    presence.update { presence in
-      if presence.updateValue(isPresent, forKey: peer) != isPresent {
+    attendance.update { attendance in
+      if attendance.updateValue(isPresent, forKey: peer) != isPresent {
         report(isPresent ? .joined(device) : .left(device))
       }
     }

@@ -30,4 +30,6 @@ package enum ChatProtocol {
   static let lastWordsTime: Duration = .milliseconds(200)
 
   static let knockTime: Duration = .seconds(3)
+  /// How soon a chat follows a change of visibility or trust.
+  static let reloadInterval: Duration = .seconds(1)
 }

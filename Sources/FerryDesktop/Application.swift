@@ -95,7 +95,7 @@ import NearbyPlatform
       g_application_quit(object.pointer())
     }
     visibility.answer("activate") { [self] arguments in
-      Commands.Visibility(
+      Commands.VisibilityItem(
         rawValue: String(cString: g_variant_get_string(g_value_get_variant(arguments[0]), nil))
       ).map(commands.setVisibility)
       return false
@@ -112,8 +112,7 @@ import NearbyPlatform
     }
     preferences?.show(scene)
     for window in recipients { window.show(scene) }
-    let choice: Commands.Visibility =
-      scene.receiver?.service?.isVisible != true ? .off : scene.receiver?.visibleUntil == nil ? .on : .briefly
+    let choice = Commands.VisibilityItem(showing: scene.receiver?.service?.visibility)
     g_simple_action_set_state(visibility.pointer(), g_variant_new_string(choice.rawValue))
     for name in ["phone", "inbox", "preferences", "visibility"] {
       g_simple_action_set_enabled(

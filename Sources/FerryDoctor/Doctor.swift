@@ -37,10 +37,12 @@ package final class Doctor: Sendable {
 
     let network: NetworkChecks = NetworkChecks(settings: settings)
     var services: [ServiceStatus] = []
-    if let home { services = try await ControlClient(home).status().services }
+    if let home { services = try await ControlClient(home).services() }
     report(network.interfaceFindings + network.portFindings(beside: services))
+    let visibility: VisibilityReport = await home?.visibilityReport(beside: services) ?? VisibilityReport()
+    report(NetworkChecks.findings(on: visibility))
     report(await onBlockingThreads { NetworkChecks.firewallFindings })
-    report([try await network.discoveryFinding()])
+    report([try await network.discoveryFinding(isDiscreet: visibility.remedy != nil)])
 
     if let peer, let home {
       try await Service.run(

@@ -5,7 +5,7 @@ import FerryKit
 package struct Finding: Sendable {
   package enum Check: String, Sendable, CaseIterable {
     case configuration, interfaces, discovery, port, firewall, inbox, outbox, sent, space, inotify, identity
-    case storage, seen, reachable, trust
+    case storage, visibility, seen, reachable, trust
   }
 
   package enum Verdict: String, Sendable {

@@ -55,18 +55,23 @@ struct NetworkChecks: Sendable {
       return obstacle(to: port, kinds: [.stream], setting: "\(name)-port")
     }
     let listening: [Finding] = services.compactMap { service in
-      guard let port = service.port else { return nil }
-      let summary: String = "Ferry (process \(service.process)) listens on port \(port)"
-      return service.isVisible
-        ? .ok(.port, summary)
-        : .note(
-          .port, summary + ", but is hidden", remedy: "Run `ferry visibility on` for others to find it.")
+      service.port.map { .ok(.port, "Ferry (process \(service.process)) listens on port \($0)") }
     }
     guard listening.isEmpty else { return listening + gateways }
     let idle: Finding = .note(
       .port, "port \(settings.port) is free, but nothing is receiving here",
       remedy: "To receive, run `ferry run`, or `systemctl --user enable --now ferry`.")
     return [obstacle(to: settings.port, kinds: [.stream, .datagram], setting: "port") ?? idle] + gateways
+  }
+
+  /// Who sees this device on each network, and why.
+  static func findings(on visibility: VisibilityReport) -> [Finding] {
+    visibility.networks.map { network in
+      guard network.level != .everyone, let remedy = visibility.remedy else {
+        return .ok(.visibility, network.summary)
+      }
+      return .note(.visibility, network.summary, remedy: remedy)
+    }
   }
 
   /// A firewall's rules are root's to read, and do not apply to a connection from this machine. It blocks.
@@ -85,7 +90,9 @@ struct NetworkChecks: Sendable {
 
   /// Announces a test service and listens for it. The kernel hands a multicast packet back through the
   /// interface it left by, so the firewall treats it as it would a neighbour's.
-  func discoveryFinding() async throws -> Finding {
+  ///
+  /// `isDiscreet` says that on some network this device does not give its name.
+  func discoveryFinding(isDiscreet: Bool) async throws -> Finding {
     let name: String = String(UInt64.random(in: 0 ... .max), radix: 16)
     // With no network, loopback still shows whether discovery itself works.
     let expected: [NetworkInterface] = usable.isEmpty ? all.filter(\.isLoopback) : usable
@@ -98,8 +105,9 @@ struct NetworkChecks: Sendable {
           guard case .resolved(let service) = event, service.instance == name else { return }
           heard.update { _ = $0.insert(service.interface) }
         }
-        _ = try discovery.publish(
-          ServiceRecord(instance: name, type: Self.testType, port: settings.port, text: []))
+        var record = ServiceRecord(instance: name, type: Self.testType, port: settings.port, text: [])
+        record.hostName = name
+        _ = try discovery.publish(record)
         return discovery
       }
     } catch {
@@ -114,7 +122,11 @@ struct NetworkChecks: Sendable {
       discovery.backEnd == .daemon ? "the system's avahi-daemon" : "the built-in responder"
     let silent: [NetworkInterface] = expected.filter { !heard.value.contains($0.index) }
     guard !silent.isEmpty else {
-      return .ok(.discovery, "multicast works on \(Self.names(expected)), through \(backEnd)")
+      let summary: String = "multicast works on \(Self.names(expected)), through \(backEnd)"
+      guard isDiscreet, discovery.backEnd == .daemon else { return .ok(.discovery, summary) }
+      return .note(
+        .discovery, summary + ", which may announce this machine's host name whatever Ferry's visibility is",
+        remedy: "To stop that, set publish-addresses=no in /etc/avahi/avahi-daemon.conf, or stop the daemon.")
     }
     let daemonAdvice: String =
       discovery.backEnd == .daemon ? " Check that /etc/avahi/avahi-daemon.conf allows the interface." : ""

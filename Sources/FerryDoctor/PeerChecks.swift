@@ -38,7 +38,8 @@ struct PeerChecks {
     }
     let (announced, addresses): ([String], [String]) = (known.announced, known.addresses)
     guard !addresses.isEmpty else {
-      return report([unseen(destination.label, namesakeOf: destination.device)])
+      return report(
+        [unseen(destination.label, namesakeOf: destination.device)] + reasonsUnseen(destination.device))
     }
 
     let name: String = destination.label
@@ -63,6 +64,20 @@ struct PeerChecks {
         ourTrust(in: destination.device),
       ])
     }
+  }
+
+  /// What this device knows that would keep it from finding a trusted one.
+  private func reasonsUnseen(_ device: Device) -> [Finding] {
+    let unmet: Finding = .note(
+      .seen,
+      "\(device.label) has not been connected yet, so it is not recognised while only trusted devices see it",
+      remedy: "Run `ferry visibility everyone --for 10m` there. One connection is enough.")
+    let elsewhere: Finding = .note(
+      .seen,
+      "\(device.label) was reached at \(Self.list(device.addresses)), which is not dialled on this network",
+      remedy: "If that is its address here, keep it: \(Self.addressCommand)")
+    return (service.home.visibility.unmet.contains { $0.id == device.id } ? [unmet] : [])
+      + (device.addresses.isEmpty ? [] : [elsewhere])
   }
 
   private func unresolved(_ query: PeerQuery) -> Finding {
@@ -91,14 +106,16 @@ struct PeerChecks {
     .problem(
       .seen, "\(name) is not seen on this network",
       remedy: trimmed(
-        "\(advice) Check that `ferry run` is running there, and run `ferry doctor` there. If all is well at both "
+        "\(advice) Check that `ferry run` is running there, and run `ferry doctor` there: it may be visible "
+          + "to trusted devices only. If all is well at both "
           + "ends, the network blocks multicast, as guest Wi-Fi often does: \(Self.addressCommand)"))
   }
 
   private func reachedUnseen(_ name: String) -> Finding {
     .note(
       .seen,
-      "\(name) answers at its address but is not discovered: it is hidden, or multicast is blocked on the way",
+      "\(name) answers at its address but is not discovered: it is hidden from this device, "
+        + "or multicast is blocked on the way",
       remedy:
         "Run `ferry doctor` there. If the network is the cause, keep its address: \(Self.addressCommand)")
   }
@@ -155,9 +172,10 @@ struct PeerChecks {
     guard !answer.trustsUs else { return idle + [.ok(.trust, "\(name) trusts this device")] }
     let consequence: String =
       switch answer.acceptance {
-      case .ask: "so each transfer waits until someone accepts it there"
-      case .trusted: "so it declines every transfer"
-      case .all: "though it accepts transfers from anyone"
+      case .ask?: "so each transfer waits until someone accepts it there"
+      case .trusted?: "so it declines every transfer"
+      case .all?: "though it accepts transfers from anyone"
+      case nil: "and tells strangers nothing about itself"
       }
     return idle + [
       Finding(

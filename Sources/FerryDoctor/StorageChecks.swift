@@ -11,9 +11,11 @@ struct StorageChecks {
       "Stop Ferry and remove it, or let Ferry set it aside when it meets the damage. No file is lost."
     let problems: [Finding] = [
       problem(with: settings.storeFile, ifDamaged: Store.repairAdvice),
+      problem(with: settings.state.appending("visibility.db"), ifDamaged: VisibilityStore.repairAdvice),
       problem(with: settings.state.appending("journal.db"), ifDamaged: rebuildable),
       problem(with: settings.state.appending("outbox.db"), ifDamaged: rebuildable),
       problem(with: settings.state.appending("sent.db"), ifDamaged: rebuildable),
+      problem(with: settings.state.appending("senders.db"), ifDamaged: rebuildable),
     ].compactMap { $0 }
     return problems.isEmpty ? [.ok(.storage, "no database in \(settings.state) is damaged")] : problems
   }

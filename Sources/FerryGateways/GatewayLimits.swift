@@ -27,6 +27,9 @@ enum GatewayLimits {
   /// How long a LocalSend session waits for a retry once only failed files are left.
   static let localSendRetry: Duration = .seconds(10)
 
+  /// A link that nobody has used for this long ends. The notice that tells of it says "an hour".
+  static let linkIdle: Duration = .seconds(3600)
+
   static let visitors: Int = 32
   static let visitorsPerAddress: Int = 8
   /// A page that asks for news is answered after this long even if there is none.

@@ -5,6 +5,7 @@ import NearbyPlatform
 package final class Home: Sendable {
   package let identity: Identity
   package let store: Store
+  package let visibility: VisibilityStore
   private let inForce: Locked<Settings>
 
   /// Opens the home, and makes whatever it lacks.
@@ -27,6 +28,9 @@ package final class Home: Sendable {
     async let identity: Identity = onBlockingThreads { try Identity.stored(at: settings.identity) }
     store = try await onBlockingThreads { try Store(at: storeFile) }
     self.identity = try await identity
+    visibility = try await onBlockingThreads { [id = self.identity.id, store] in
+      try VisibilityStore(at: settings.state.appending("visibility.db"), ownID: id, store: store)
+    }
   }
 
   package var id: PeerID { identity.id }
@@ -58,12 +62,15 @@ package final class Home: Sendable {
   }
 
   /// This device as a node, on which all unpaired devices share one budget of memory.
-  package func nodeConfiguration(service: ServiceType, trust: TrustPolicy = .any) -> Node.Configuration {
+  package func nodeConfiguration(service: ServiceType, trust: TrustPolicy = .any, presence: Presence)
+    -> Node.Configuration
+  {
     var configuration: Node.Configuration = Node.Configuration(
       service: service, name: settings.name, identity: identity, interfaces: settings.interfaces, trust: trust
     )
     configuration.usesOnlyBestLink = settings.links == .best
     configuration.isStranger = { [store] in !store.device(DeviceID($0), calling: "").isTrusted }
+    configuration.givesName = { presence.isOpen(to: $0, at: $1) }
     return configuration
   }
 }

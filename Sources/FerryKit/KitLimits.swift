@@ -21,17 +21,26 @@ enum KitLimits {
   /// An idle connection is kept this long for the next item.
   static let linger: Duration = .seconds(5)
   /// How long a cancelled `send` stays to tell a receiver that has not heard of it.
-  static let recallTime: Duration = .seconds(3)
+  static let tellingTime: Duration = .seconds(3)
   /// A source that changes under `ferry send` is read again this many times.
   static let rescans: Int = 3
   static let attendedWriteFailures: Int = 5
-  /// An outbox item that the receiver cannot store gives up its place in the queue after this long.
-  static let stalledTime: Duration = .seconds(10)
+  /// A connection on a LAN takes far less, so a shorter wait is not worth a message.
+  static let silentWait: Duration = .seconds(1)
 
-  /// Offers at a time to a device that takes one item in each, and how many of them may be large ones.
-  static let separateOffers: Int = 12
-  static let separateLargeOffers: Int = 4
-  static let largeItemBytes: Int64 = 16 << 20
+  // Records. The times that are plain numbers are in seconds.
+  /// Most transfers are over by then, and are never written down.
+  static let saveDelay: Duration = .seconds(5)
+  /// How long a steering command waits for a running transfer to stop.
+  static let haltTime: Duration = .seconds(3)
+  /// How long an incoming transfer whose sender is away still counts as under way.
+  static let interruptedMemory: Int64 = 600
+  /// How long a cancel is kept for a device that has not heard of it, and by a receiver after it has.
+  static let untoldCancelMemory: Int64 = 366 * 86400
+  static let toldCancelMemory: Int64 = 7 * 86400
+  /// Beyond this many records, no other device can make this one begin another.
+  static let records: Int = 500_000
+  static let unfinishedSends: Int = 1000
 
   // Receiving.
   static let sessionsOfStrangers: Int = 256
@@ -40,15 +49,18 @@ enum KitLimits {
   static let idleTime: Duration = .seconds(60)
   static let pendingOffers: Int = 64
   static let pendingOffersPerDevice: Int = 16
+  static let questionsOfStrangers: Int = 5
+  /// How long a stranger's question that was not accepted still counts, and a decline stands.
+  static let quietTime: Duration = .seconds(60)
+  static let pauseAfterWithdrawal: Duration = .seconds(3)
+  static let steeringChannelsOfStrangers: Int = 64
   /// Waiting offers hold their lists in memory. One offer alone may exceed this.
   static let pendingEntries: Int = 500_000
+  /// Beyond this many offers that were not accepted, each question gets an ID of its own.
+  static let askedLists: Int = 10_000
   static let offerTime: Duration = .seconds(600)
-  /// How long `status` lists an interrupted transfer. It can be resumed for as long as its partial is kept.
-  static let interruptedTime: Duration = .seconds(600)
-  static let interruptedTransfers: Int = 256
   static let partialSweepInterval: Duration = .seconds(6 * 3600)
   static let concurrentHooks: Int = 4
-  static let queuedHooks: Int = 100_000
   static let queuedNotifications: Int = 3
   static let notificationLength: Int = 200
 
@@ -71,8 +83,9 @@ enum KitLimits {
   static let rateWindow: Duration = .seconds(3)
   static let idleMemoryDelay: Duration = .seconds(1)
   static let controlClients: Int = 64
-  static let controlRequestBytes: Int = 64 << 10
-  static let controlReplyBytes: Int = 32 << 20
+  /// A request has room for 300,000 IDs, and a reply for the transfers of a whole status.
+  static let controlRequestBytes: Int = 4 << 20
+  static let controlReplyBytes: Int = 64 << 20
   static let controlTime: Duration = .seconds(10)
   /// For one reader: how far behind it may be before progress is dropped, and before any event is.
   static let queuedProgress: Int = 1000

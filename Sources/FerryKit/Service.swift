@@ -15,7 +15,6 @@ package final class Service: Sendable {
   package let transfers: TransferRegistry
   package let directory: PeerDirectory
   package let presence: Presence
-  let queues: QueueMonitor
   let connections: Connections
 
   let prompter: (any Prompter)?
@@ -25,24 +24,23 @@ package final class Service: Sendable {
   /// Runs what lasts as long as the service.
   private let tasks: TaskQueue = TaskQueue()
   let sendOptions: Locked<SendOptions>
+  private let couriers: Locked<[QueueKey: Courier]> = Locked([:])
   /// Nil until this command can be reached by others.
   private let controlSocket: Watched<ControlSocket?> = Watched(nil)
 
   private init(
-    _ home: Home, node: Node, transports: [any Transport], prompter: (any Prompter)?, events: EventFeed
+    _ presence: Presence, node: Node, transports: [any Transport], prompter: (any Prompter)?,
+    events: EventFeed
   ) {
-    self.home = home
+    home = presence.home
+    self.presence = presence
     self.node = node
     self.events = events
     self.prompter = prompter.map { AnnouncingPrompter(base: $0, events: events) }
-    transfers = TransferRegistry(store: home.store, report: events.report)
-    queues = QueueMonitor(transfers: transfers, roles: roles, events: events)
+    transfers = TransferRegistry(home, report: events.report)
     directory = PeerDirectory(
-      node: node, others: transports, store: home.store, tasks: tasks, report: events.report)
-    presence = Presence(node: node, isHidden: home.settings.hidden, report: events.report)
-    connections = Connections(
-      directory: directory, store: home.store, tasks: tasks, report: events.report,
-      onClose: transfers.noteRelease)
+      node: node, others: transports, presence: presence, tasks: tasks, report: events.report)
+    connections = Connections(directory: directory, report: events.report)
     notifier = DesktopNotifier(isEnabled: home.settings.notify)
     pairingRequests = PairingRequests(
       home: home, prompter: self.prompter, notifier: notifier, report: events.report)
@@ -57,16 +55,58 @@ package final class Service: Sendable {
     _ home: Home, transports: [any Transport] = [], prompter: (any Prompter)? = nil,
     report: @escaping @Sendable ([Event]) -> Void, _ body: (Service) async throws -> Result
   ) async throws -> Result {
-    let configuration: Node.Configuration = home.nodeConfiguration(service: try ServiceType(serviceType))
-    let events: EventFeed = EventFeed()
+    let presence = Presence(home) { prompter?.isAttended == true }
+    let events = EventFeed()
+    let configuration: Node.Configuration = try configuration(
+      for: home, presence: presence, report: events.report)
     return try await events.own.reading(with: report) {
       try await Node.run(configuration) { node in
         let service: Service = Service(
-          home, node: node, transports: transports, prompter: prompter, events: events)
+          presence, node: node, transports: transports, prompter: prompter, events: events)
         defer { service.controlSocket.value?.remove() }
-        service.tasks.add(service.queues.run)
-        return try await service.tasks.stopping { try await body(service) }
+        service.transfers.parts.withLock { $0.dispatch = { service.dispatch($0, $1) } }
+        service.tasks.add(service.transfers.run)
+        let outcome: Swift.Result<Result, any Error>
+        do { outcome = .success(try await body(service)) } catch { outcome = .failure(error) }
+        await service.stop()
+        return try outcome.get()
       }
+    }
+  }
+
+  private static func configuration(
+    for home: Home, presence: Presence, report: @escaping @Sendable (Event) -> Void
+  ) throws
+    -> Node.Configuration
+  {
+    var configuration: Node.Configuration = home.nodeConfiguration(
+      service: try ServiceType(serviceType), presence: presence)
+    let named: Locked<Set<DeviceID>> = Locked([])
+    configuration.onOutdatedPeer = { peer in
+      let device: Device = home.store.device(peer)
+      guard device.isTrusted, named.withLock({ $0.insert(device.id).inserted }) else { return }
+      report(
+        .warning(
+          "\(device.label) has a Ferry that is too old to talk to. Upgrade it; its items wait until then."))
+    }
+    return configuration
+  }
+
+  private func stop() async {
+    await tasks.stop()
+    await transfers.close()
+    couriers.withLock { $0 = [:] }
+    if !roles.update({ exchange(&$0, with: []) }).isEmpty { await home.store.checkpoint() }
+  }
+
+  private func dispatch(_ queue: QueueKey, _ demand: DeviceQueue.Demand) {
+    couriers.withLock { couriers in
+      if couriers[queue] == nil {
+        let courier = Courier(for: queue, in: self)
+        couriers[queue] = courier
+        tasks.add(courier.run)
+      }
+      couriers[queue]?.demand.set(demand)
     }
   }
 
@@ -77,9 +117,15 @@ package final class Service: Sendable {
   /// Reports `ready`, then runs the roles until one returns or throws.
   package func serve(_ roles: [any ServiceRole]) async throws {
     self.roles.set(roles)
-    await openControlSocket()
+    if node.port != nil { await presence.prepare() }
+    // Until the socket answers, a steering command would take these records for nobody's.
+    try await transfers.records.locks.takingTurns {
+      for role in roles { try await role.restore() }
+      await openControlSocket()
+    }
     report(.ready(status))
-    if roles.backlog != nil { directory.browse(.native) }
+    await loadUntoldCancels()
+    if roles.outbox != nil { directory.browse(.native) }
     tasks.add { try? await self.transfers.releaseMemoryWhenIdle() }
     tasks.add(notifier.run)
     try await withThrowingTaskGroup(of: Void.self) { group in
@@ -92,12 +138,19 @@ package final class Service: Sendable {
 
   /// Sends to every peer at once, as `DirectSend` describes.
   package func send(_ payload: Payload, to peers: [PeerQuery]) async throws -> ExitStatus {
-    tasks.add { if (try? await Task.sleep(for: Self.controlDelay)) != nil { await self.openControlSocket() } }
-    return try await DirectSend(
-      store: home.store, directory: directory, makePairing: pairing, patience: patience,
-      report: events.report,
-      makeTransfer: transfer
-    ).send(payload.applying(home.settings), to: try home.store.devices.expandingGroups(in: peers))
+    tasks.add { [self] in
+      guard (try? await Task.sleep(for: Self.controlDelay)) != nil, controlSocket.value == nil else { return }
+      await openControlSocket()
+      // A pause before the socket existed was said to nobody.
+      try? await transfers.load(.sends(key: "")) { _ in false }
+      transfers.update { table in
+        for row in table.rows.values where table.pauses.wish(for: row.record.flow.device) == .pause {
+          table.apply(.paused, to: row)
+        }
+      }
+    }
+    return try await DirectSend(service: self).send(
+      payload.applying(home.settings), to: try home.store.devices.expandingGroups(in: peers))
   }
 
   /// Records the sends for whichever command watches the outbox, now or later. Returns what is not excluded,
@@ -112,9 +165,8 @@ package final class Service: Sendable {
       let found: Destination = try await resolver.resolve(peer, timeout: min(patience, KitLimits.lookUpTime))
       if !destinations.contains(where: { $0.device.id == found.device.id }) { destinations.append(found) }
     }
-    let chosen: [LocalPath] = try await SendQueue(home) { self.report(.warning($0)) }.add(
+    let chosen: [LocalPath] = try await QueuedSends(home: home, report: events.report).add(
       paths, named: name, options: options, to: destinations)
-    await ControlClient(home).announceDeviceChange()
     return (chosen, destinations.map(\.device))
   }
 
@@ -130,9 +182,10 @@ package final class Service: Sendable {
     }
     pairingRequests.leaveToPairCommand()
     // If another command of this home is receiving, requests reach that one.
-    let listens: Bool = try await !ControlClient(home).status().services.contains { $0.inbox != nil }
+    let listens: Bool = try await !ControlClient(home).services().contains { $0.inbox != nil }
     if listens {
       try node.listen(preferring: home.settings.port)
+      await presence.prepare()
       await openControlSocket()
       report(.ready(status))
       tasks.add { await self.router.run(receive: nil) }
@@ -157,12 +210,28 @@ package final class Service: Sendable {
     try await directory.transport(for: device.id.kind).prepare()
     if case .text(let text) = handover, destination.device.isTrusted {
       let resource: Resource = try await Resource.text(text).scanned()
-      let user: OutgoingTransfer.WaitingUser = .init(patience: .seconds(Int32.max))
-      tasks.add { _ = try? await self.transfer(of: [resource], to: destination, user: user).run() }
+      tasks.add { _ = try? await AttendedSend(resource, to: destination, in: self, waitsForEver: true).run() }
     } else {
       try await handover.payload.checkSource()
       let peer: PeerQuery = PeerQuery(picked: Sighting(device: device, addresses: []))
       tasks.add { _ = try? await self.send(handover.payload, to: [peer]) }
+    }
+  }
+
+  /// Takes up what other commands have stored: the known devices, queued sends and dismissed ones.
+  func reload() async throws {
+    try await home.store.reload()
+    try await home.visibility.reload()
+    transfers.update { $0.adopt(home.store.devices) }
+    await roles.value.outbox?.openOutbox()?.reload()
+    if !roles.value.isEmpty { await loadUntoldCancels() }
+    await transfers.flush()
+  }
+
+  /// Takes over the cancels of `ferry send` commands that have ended without telling their devices.
+  private func loadUntoldCancels() async {
+    try? await transfers.load(.sends(key: "")) { [locks = transfers.records.locks] in
+      $0.isUntold && $0.item == nil && !locks.isClaimed($0.id)
     }
   }
 
@@ -171,7 +240,7 @@ package final class Service: Sendable {
     let old: Settings = home.settings
     home.adopt(settings)
     notifier.setEnabled(settings.notify)
-    if settings.hidden != old.hidden { presence.setVisible(!settings.hidden) }
+    if settings.hidden != old.hidden { presence.setHidden(settings.hidden) }
     guard settings.name != old.name else { return }
     for transport in directory.transports { await transport.rename(to: settings.name) }
     presence.noteRenaming()
@@ -189,15 +258,7 @@ package final class Service: Sendable {
       transfers: transfers)
   }
 
-  @Sendable func transfer(
-    of items: [Resource], to destination: Destination, user: OutgoingTransfer.WaitingUser? = nil
-  ) -> OutgoingTransfer {
-    OutgoingTransfer(
-      items, to: destination, user: user, options: sendOptions.withLock { $0 }, connections: connections,
-      transfers: transfers)
-  }
-
-  @Sendable private func pairing() -> Pairing? { prompter.map(pairing(asking:)) }
+  func pairing() -> Pairing? { prompter.map(pairing(asking:)) }
 
   private func pairing(asking prompter: any Prompter) -> Pairing {
     Pairing(
@@ -206,13 +267,14 @@ package final class Service: Sendable {
   }
 
   /// How long a user waits for a device. Even `--timeout 0` leaves time for one attempt.
-  private var patience: Duration { max(home.settings.timeout, KitLimits.shortestPatience) }
+  var patience: Duration { max(home.settings.timeout, KitLimits.shortestPatience) }
 
   var status: ServiceStatus {
     var status: ServiceStatus = ServiceStatus(
       id: home.id.description, name: printable(home.settings.name), process: ThisProcess.id)
     status.port = node.port
-    status.isVisible = status.port != nil && presence.isVisible
+    status.visibility = status.port == nil ? nil : presence.report
+    status.isVisible = status.visibility?.level == .everyone
     for role in roles.value { role.describe(in: &status) }
     return status
   }
@@ -224,9 +286,9 @@ package final class Service: Sendable {
       let socket: ControlSocket = try await onBlockingThreads { [home] in try ControlSocket(in: home) }
       controlSocket.set(socket)
       tasks.add { await ControlServer(service: self).serve(socket.listener) }
-      tasks.add(transfers.followDevices)
       // A change made before the socket existed was announced to nobody.
       try await home.store.reload()
+      try await home.visibility.reload()
     } catch {
       report(.warning("`ferry status` and the like cannot reach this command: \(error)"))
     }

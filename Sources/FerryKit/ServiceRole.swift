@@ -4,6 +4,8 @@ import FerryHome
 ///
 /// Set-up that can fail belongs in the initializer, so that `ready` is reported only once it is true.
 package protocol ServiceRole: Sendable {
+  /// Takes over the stored records that it looks after. No other command steers them meanwhile.
+  func restore() async throws
   /// Works until cancelled. Returning or throwing ends the whole service.
   func run() async throws
   /// Adds what this role serves to `ready` and to `ferry status`.
@@ -13,26 +15,11 @@ package protocol ServiceRole: Sendable {
 }
 
 extension ServiceRole {
+  package func restore() async throws {}
   package func adopt(_ settings: Settings) async throws {}
 }
 
-/// A role that holds items which are not yet transfers.
-package protocol Backlog: ServiceRole {
-  /// For each device that has had items.
-  var totals: [QueueTotals] { get }
-  /// Whether a pause of everything is in force.
-  var isPaused: Bool { get }
-  /// Those whose queue is paused, even if it is empty.
-  var pausedDevices: [Device] { get }
-  func waitForTotals(otherThan old: [QueueTotals]) async throws
-  /// What is not in flight, held items first.
-  func backlog(limit: Int) -> (items: [BacklogItem], omitted: Int)
-  /// Returns the names of the items that it applied to.
-  func steer(_ command: QueueCommand, _ selection: QueueSelection) async -> [String]
-  /// Takes up what `ferry send --queue` has recorded.
-  func reload() async
-}
-
 extension [any ServiceRole] {
-  var backlog: (any Backlog)? { lazy.compactMap { $0 as? any Backlog }.first }
+  var inbox: InboxService? { lazy.compactMap { $0 as? InboxService }.first }
+  var outbox: OutboxService? { lazy.compactMap { $0 as? OutboxService }.first }
 }

@@ -33,6 +33,8 @@ public struct NearbyError: LocalizedError, Hashable, Sendable, CustomStringConve
     public static let connectionLost: Code = Code("connectionLost")
     /// The peer sent something the protocol forbids, or speaks another version of it.
     public static let protocolViolation: Code = Code("protocolViolation")
+    /// The peer runs a version that is too old, and must be upgraded.
+    public static let outdated: Code = Code("outdated")
     /// A stated limit on a size or count was reached.
     public static let limitExceeded: Code = Code("limitExceeded")
     /// One side cancelled the transfer, and it was discarded.

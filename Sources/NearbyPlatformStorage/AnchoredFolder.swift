@@ -36,11 +36,11 @@ package struct AnchoredFolder: Sendable {
   /// Nil unless the disk is gone.
   package var absence: DiskGone? { absence(from: readNote()) }
 
-  /// Opens the folder, making it if need be. Throws `DiskGone` or `SystemError`.
+  /// Opens the folder, making it private if it is missing. Throws `DiskGone` or `SystemError`.
   package func open() throws -> Directory {
     let noted: [LocalPath] = readNote()
     if let gone = absence(from: noted) { throw gone }
-    let folder: Directory = try Directory(creating: path, observer: observer)
+    let folder = try Directory(creatingPrivate: path, observer: observer)
     // The disk may have gone just before the folder was opened. From now on the descriptor holds it.
     if let gone = absence(from: noted) { throw gone }
     // Without a note the folder still serves.

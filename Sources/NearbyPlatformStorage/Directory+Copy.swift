@@ -11,8 +11,30 @@ extension Directory {
   /// Copies an item and all that is in it, with times and modes, and flushes the copy. Pipes, sockets and
   /// devices are left out, and runs of zeros become holes.
   package func copyTree(_ name: [UInt8], to newName: [UInt8], in destination: Directory) throws {
+    var copy = TreeCopy(sources: FolderTrail(from: self), copies: FolderTrail(from: destination))
+    try copy.add(name, as: newName, at: 0)
+  }
+}
+
+/// The walk of `copyTree`, which is at the same depth in both trees.
+private struct TreeCopy {
+  var sources: FolderTrail
+  var copies: FolderTrail
+
+  mutating func add(_ name: [UInt8], as newName: [UInt8], at depth: Int) throws {
+    guard let status = try copyEntry(name, as: newName, at: depth), status.kind == .directory else { return }
+    let children: [[UInt8]] = try sources.enter(name, at: depth + 1).names()
+    try copies.enter(newName, at: depth + 1)
+    for child in children { try add(child, as: child, at: depth + 1) }
+    try copies.folder(at: depth + 1).finishCopy(of: status)
+  }
+
+  /// A folder is left empty. Returns the original's status, or nil if it has gone.
+  private mutating func copyEntry(_ name: [UInt8], as newName: [UInt8], at depth: Int) throws -> FileStatus? {
     try Task.checkCancellation()
-    guard let status = try status(of: name) else { return }
+    let source: Directory = try sources.folder(at: depth)
+    let destination: Directory = try copies.folder(at: depth)
+    guard let status = try source.status(of: name) else { return nil }
     // sshfs calls any failure of its server EPERM, and exfat-fuse says that a forbidden name does not exist.
     func creating<Result>(_ create: () throws -> Result) throws -> Result {
       do {
@@ -26,15 +48,15 @@ extension Directory {
     }
     switch status.kind {
     case .special:
-      return
+      break
     case .link:
-      let target: [UInt8] = try linkTarget(of: name)
+      let target: [UInt8] = try source.linkTarget(of: name)
       try creating { try destination.makeLink(newName, to: target) }
-      return try destination.setModified(status.modified, of: newName)
+      try destination.setModified(status.modified, of: newName)
     case .file:
       let file: File = try creating { try destination.createFile(newName, permissions: 0o600) }
       do {
-        try openFile(name).copy(to: file)
+        try source.openFile(name).copy(to: file)
       } catch let error as SystemError where error.code == EFBIG {
         throw UnfitItem(name: name, cause: error)
       }
@@ -42,11 +64,8 @@ extension Directory {
       try file.close()
     case .directory:
       try creating { try destination.makeDirectory(newName, permissions: 0o700) }
-      let source: Directory = try openDirectory(name)
-      let folder: Directory = try destination.openDirectory(newName)
-      for child in try source.names() { try source.copyTree(child, to: child, in: folder) }
-      try folder.finishCopy(of: status)
     }
+    return status
   }
 }
 

@@ -1,4 +1,5 @@
 import Nearby
+import NearbyPlatform
 import NearbyWire
 
 /// What a send leaves out, and what becomes of an item whose name the receiver has already.
@@ -13,14 +14,27 @@ package struct FolderOptions: Hashable, Sendable, Codable {
   }
 
   /// As `ExcludePatterns` reads them.
-  package var exclude: [String]
+  package var exclude: [String] {
+    didSet { workingFolder = Self.workingFolder(for: exclude) }
+  }
   package var skipsGitIgnored: Bool
   package var arrangement: Arrangement
+  /// Where the process was when `exclude` was set, if that has a relative path. A queued send is scanned elsewhere.
+  private var workingFolder: [UInt8]?
 
   package init(exclude: [String] = [], skipsGitIgnored: Bool = false, arrangement: Arrangement = .merge) {
     self.exclude = exclude
     self.skipsGitIgnored = skipsGitIgnored
     self.arrangement = arrangement
+    workingFolder = Self.workingFolder(for: exclude)
+  }
+
+  var patterns: ExcludePatterns {
+    ExcludePatterns(exclude, workingFolder: workingFolder.map(LocalPath.init(bytes:)))
+  }
+
+  private static func workingFolder(for patterns: [String]) -> [UInt8]? {
+    patterns.contains(where: ExcludePatterns.isRelativePath) ? ThisProcess.currentDirectory.bytes : nil
   }
 }
 
@@ -34,9 +48,4 @@ extension FolderOptions.Arrangement {
     case .separate: .separate
     }
   }
-}
-
-extension Session {
-  /// Whether `peer` knows of any arrangement but a merge.
-  package func takesVersions(_ peer: Peer) -> Bool { supports(.versions, peer) }
 }

@@ -110,15 +110,23 @@ public final class Inbox: Sendable {
     await acceptedItems(of: offer).count == offer.items.count
   }
 
+  /// The same, but an unfinished item counts only if it is among `resumable`.
+  package func hasAccepted(_ offer: ResourceOffer, resumingOnly resumable: Set<ResourceID>) async -> Bool {
+    await acceptedItems(of: offer, resumingOnly: resumable).count == offer.items.count
+  }
+
   /// The items that were accepted before, alone or in any other offer.
-  package func acceptedItems(of offer: ResourceOffer) async -> Set<ResourceID> {
+  package func acceptedItems(of offer: ResourceOffer, resumingOnly resumable: Set<ResourceID>? = nil) async
+    -> Set<ResourceID>
+  {
     await onBlockingThreads {
       let accepted: [OfferedItem] = offer.items.filter { item in
-        guard let record = try? journal.record(for: key(for: item.id, from: offer.peer)),
+        guard let record = try? journal.record(for: key(for: item.id, from: offer.peer.id)),
           record.version == item.version
         else { return false }
+        guard record.phase == .delivered else { return resumable?.contains(item.id) ?? true }
         // After a delivery with skips the item would be received anew, and that is no resumption.
-        return record.phase != .delivered || record.report.skippedCount == 0
+        return record.report.skippedCount == 0
       }
       return Set(accepted.map(\.id))
     }
@@ -148,27 +156,12 @@ public final class Inbox: Sendable {
     }
   }
 
-  /// For transfers that were cancelled between two attempts.
-  package func discardPartials(_ ids: [ResourceID], from peer: Peer) async {
-    let keys: [Journal.Key] = ids.map { key(for: $0, from: peer) }
-    try? await onBlockingThreads {
-      try await claims.holding(keys) { [self] _ in
-        try journal.forget(
-          try keys.filter { key in
-            guard let record = try journal.record(for: key), record.phase == .receiving else { return false }
-            if record.slot == nil { try openStagingArea(named: record.area)?.discard() }
-            return true
-          })
-      }
-    }
-  }
-
   func knownCopies(of names: [[UInt8]], from peer: Peer) -> KnownCopies {
     KnownCopies(of: Array(([peer.id.bytes, path.bytes] + names).joined(separator: [0])), in: notes)
   }
 
-  func key(for id: ResourceID, from peer: Peer) -> Journal.Key {
-    Journal.Key(inbox: anchor.path.bytes, peer: peer.id.bytes, resource: id.bytes)
+  func key(for id: ResourceID, from peer: PeerID) -> Journal.Key {
+    Journal.Key(inbox: anchor.path.bytes, peer: peer.bytes, resource: id.bytes)
   }
 
   /// Opened anew each time, because people delete and remake their inbox while a service runs.

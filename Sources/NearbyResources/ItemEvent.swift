@@ -10,3 +10,6 @@ package enum ItemEvent<Outcome: Sendable>: Sendable {
 
 /// Hears of items in groups, perhaps from several threads. It must not block.
 package typealias ItemListener<Outcome: Sendable> = @Sendable ([ItemEvent<Outcome>]) -> Void
+
+/// Hears of items at the receiver, perhaps from several tasks. The transfer waits for it.
+package typealias ArrivalListener = @Sendable ([ItemEvent<Arrival>]) async -> Void

@@ -1,9 +1,11 @@
 import NearbyPlatform
 import NearbyWire
 
-/// What is delivered exactly once: one item of a shared offer, or the whole of any other offer.
+/// What is delivered exactly once: one item of an offer.
 package struct OfferedItem: Sendable {
   package let id: ResourceID
+  /// The sender's `Resource.version`.
+  package let fingerprint: UInt128
   /// Its positions in the offer's entries.
   package let entries: Range<Int>
   /// Tells this state of the source from any other. The sender chooses its fingerprint, so the receiver
@@ -15,6 +17,7 @@ package struct OfferedItem: Sendable {
 
   init(_ identity: ItemIdentity, kind: OfferHeader.Kind, entries: Range<Int>, of manifest: Manifest) {
     id = ResourceID(value: identity.id)
+    fingerprint = identity.fingerprint
     self.entries = entries
     self.manifest = manifest
     // The same source lacks marks while it is new, and has them a moment later.

@@ -13,8 +13,11 @@ public struct Receipt: Sendable {
   /// The files that the receiver already had. A receiver tells only senders that it trusts.
   public let identicalCount: Int
 
-  /// Where an update has put what it displaced.
+  /// Where the receiver has put what this displaced.
   package var displaced: [DeliveryReport.Displacement] = []
+
+  /// What it is a receipt for, if the caller has noted that.
+  package var source: Resource?
 
   /// Whether the receiver now has every item.
   public var isComplete: Bool { skipped.isEmpty }
@@ -42,6 +45,8 @@ public struct Omission: Hashable, Sendable {
   public let path: LocalPath
   /// Why, in words that are safe to print.
   public let reason: String
+  /// More than one for the items that a receipt only counts.
+  package var count: Int = 1
 
   /// An omission from its parts, for tests and previews.
   public init(path: LocalPath, reason: String) {
@@ -70,7 +75,17 @@ extension DeliveryReport {
       Omission(path: LocalPath(bytes: $0.path), reason: printable($0.detail))
     }
     guard skippedCount > listed.count else { return listed }
-    return listed + [Omission(path: "...", reason: "\(skippedCount - listed.count) more were skipped")]
+    var rest = Omission(path: "...", reason: "\(skippedCount - listed.count) more were skipped")
+    rest.count = skippedCount - listed.count
+    return listed + [rest]
+  }
+
+  func files(_ entries: Range<Int>, of manifest: Manifest, in inbox: LocalPath, placings: FileList.Placings)
+    -> FileList
+  {
+    FileList(
+      entries, of: manifest, renamed: renamed.map { ($0.path, $0.detail) }, skipped: skipped.map(\.path),
+      placings: placings, inbox: inbox.bytes)
   }
 
   var renames: [Rename] {

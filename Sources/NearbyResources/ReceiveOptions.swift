@@ -1,4 +1,5 @@
 import Nearby
+import NearbyPlatform
 
 /// How to store a resource in an inbox.
 public struct ReceiveOptions: Sendable {
@@ -11,7 +12,7 @@ public struct ReceiveOptions: Sendable {
     public static let rename: Conflict = Conflict(name: "rename")
     /// Keeps the old one and tells the sender.
     public static let skip: Conflict = Conflict(name: "skip")
-    /// Replaces the old one in a single step, once the new one is complete.
+    /// Replaces the old one once the new one is complete, and keeps the old one in the inbox's `Replaced` folder.
     public static let replace: Conflict = Conflict(name: "replace")
   }
 
@@ -22,11 +23,19 @@ public struct ReceiveOptions: Sendable {
   public var trustsSender: Bool
   /// Whether the sender may replace what the inbox holds with a new version of it.
   package var allowsUpdate: Bool = false
+  /// Keeps the sender's folders from merging with any in the inbox, and its launchers from being executable.
+  package var isStranger: Bool = false
+  /// Asked just before anything moves into the inbox. If it says no, the items fail as declined.
+  package var mayCommit: @Sendable () -> Bool = { true }
+  /// With this, the inbox notes the folders that the sender adds, and lets it update no other device's.
+  package var sender: SenderNotes.Sender?
   /// Takes part if the sender has its receivers pass the files on to each other. This node then connects to, and
   /// uploads to, devices that the sender names and its trust policy allows. See `RelayGroup`.
   public var relays: Bool = false
   /// Which of those devices it will have to do with.
   package var admitsFellow: @Sendable (PeerID) -> Bool = { _ in true }
+  /// Returns once `admitsFellow` says no to a device, which ends any exchange with it.
+  package var waitUntilBarred: @Sendable (PeerID) async throws -> Void = { _ in try await untilCancelled() }
   /// How it passes content on.
   package var passingOn: SendOptions = SendOptions()
 

@@ -5,7 +5,7 @@ import NearbyWire
 
 /// Something to send: files and folders, a sequence of bytes, or a short text.
 public struct Resource: Sendable {
-  enum Content: Sendable {
+  private enum Content: Sendable {
     case paths([SourceRoot])
     case tree(SourceTree)
     case stream(StreamSource)
@@ -16,7 +16,8 @@ public struct Resource: Sendable {
   public var id: ResourceID = ResourceID()
   /// A label for people, with control characters escaped.
   public let name: String
-  private(set) var content: Content
+  private let content: Content
+  private var chosenVersion: UInt128?
 
   /// A file or a folder. If `path` is a link, what it points to is sent; links inside a folder stay links.
   ///
@@ -72,13 +73,26 @@ public struct Resource: Sendable {
     let hasEveryRoot: Bool = tree.excluded.allSatisfy { $0.folder != nil }
     var copy: Resource = Resource(name: hasEveryRoot ? name : tree.manifest.label, content: .tree(tree))
     copy.id = id
+    copy.chosenVersion = chosenVersion
     return copy
   }
 
+  /// The fingerprint that the receiver is given. Unless it is set, it changes whenever the source does, and is 0
+  /// until that is scanned.
+  package var version: UInt128 {
+    get { chosenVersion ?? tree?.fingerprint ?? stream?.fingerprint ?? 0 }
+    set { chosenVersion = newValue }
+  }
+
+  /// Whether it needs an offer of its own. Only a scanned file or folder that is to be merged can share one.
+  package var travelsAlone: Bool { tree?.manifest.roots.count != 1 || arrangement != .merge }
+
+  var offerKind: OfferHeader.Kind { text != nil ? .text : stream != nil ? .stream : arrangement.offerKind }
+  var stream: StreamSource? { if case .stream(let stream) = content { stream } else { nil } }
   /// Nil until scanned, and for a stream or text.
   package var tree: SourceTree? { if case .tree(let tree) = content { tree } else { nil } }
   package var arrangement: FolderOptions.Arrangement { tree?.arrangement ?? .merge }
-  package var text: String? { if case .stream(let stream) = content { stream.text } else { nil } }
+  package var text: String? { stream?.text }
   package var totalBytes: Int64? { tree?.manifest.totalBytes ?? text.map { Int64($0.utf8.count) } }
   package var entries: ResourceEntries { ResourceEntries(manifest: tree?.manifest ?? Manifest()) }
   /// What the scan could not include.

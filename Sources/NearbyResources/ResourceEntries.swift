@@ -23,9 +23,14 @@ public struct ResourceEntries: RandomAccessCollection, Sendable {
     /// What the entry is.
     public let kind: Kind
     package let modified: FileTime
+    /// Where a link points.
+    package var target: LocalPath?
+    package var isExecutable: Bool = false
   }
 
   let manifest: Manifest
+
+  package func fileCount(in range: Range<Int>? = nil) -> Int { manifest.fileCount(in: range ?? indices) }
 
   /// The position of the first entry.
   public var startIndex: Int { 0 }
@@ -44,7 +49,9 @@ public struct ResourceEntries: RandomAccessCollection, Sendable {
       }
     return Entry(
       path: LocalPath(bytes: manifest.path(of: index)), size: attributes.size, kind: kind,
-      modified: attributes.modified)
+      modified: attributes.modified,
+      target: kind == .link ? LocalPath(bytes: manifest.linkTarget(of: index)) : nil,
+      isExecutable: kind == .file && attributes.permissions & 0o111 != 0)
   }
 }
 

@@ -14,6 +14,12 @@ public struct ResourceID: Hashable, Sendable, CustomStringConvertible {
 
   init(value: UInt128) { self.value = value }
 
+  /// The ID with these `bytes`. Nil unless there are 16.
+  package init?(bytes: [UInt8]) {
+    guard let value = UInt128(bigEndianBytes: bytes) else { return nil }
+    self.value = value
+  }
+
   /// The ID's 16 bytes.
   public var bytes: [UInt8] { value.bigEndianBytes }
 
@@ -22,6 +28,12 @@ public struct ResourceID: Hashable, Sendable, CustomStringConvertible {
 }
 
 extension UInt128 {
+  /// Nil unless there are 16.
+  package init?(bigEndianBytes bytes: [UInt8]) {
+    guard bytes.count == 16 else { return nil }
+    self = bytes.reduce(0) { $0 << 8 | UInt128($1) }
+  }
+
   package var bigEndianBytes: [UInt8] {
     var writer: ByteWriter = ByteWriter()
     writer.fixed(self)

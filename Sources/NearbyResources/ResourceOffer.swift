@@ -20,6 +20,7 @@ public struct ResourceOffer: Sendable {
   }
 
   let incoming: OfferConversation
+  var steering: ReceiverSteering = ReceiverSteering()
 
   /// The sender.
   public var peer: Peer { incoming.channel.peer }
@@ -34,12 +35,10 @@ public struct ResourceOffer: Sendable {
   /// Every item that accepting would store.
   public var entries: ResourceEntries { ResourceEntries(manifest: incoming.manifest) }
 
-  /// The parts that arrive, or fail, each by itself. Unless the offer `isShared`, there is one.
+  /// The parts that arrive, or fail, each by itself.
   package var items: [OfferedItem] { incoming.items }
   /// Whether it asks that what the inbox holds become this version.
   package var isUpdate: Bool { incoming.header.kind == .update }
-  /// Whether the sender put several transfers in one offer, or might have.
-  package var isShared: Bool { incoming.isShared }
 
   /// Stores the resource, continuing from whatever an earlier attempt left, and returns once it is on disk.
   ///
@@ -50,16 +49,16 @@ public struct ResourceOffer: Sendable {
     into inbox: Inbox, options: ReceiveOptions = ReceiveOptions(), transfer: Transfer = Transfer()
   ) async throws -> Arrival {
     let heard: Locked<(arrivals: [Arrival], failures: [(ResourceID, NearbyError)])> = Locked(([], []))
-    try await transfer.endingUpdatesOnFinalFailure(isResumable: kind != .stream) {
-      try await accept(into: inbox, options: options, transfer: transfer) { events in
+    try await steering.attempt(at: self, into: inbox, as: transfer) {
+      try await store(in: inbox, options: options, transfer: transfer) { events in
         heard.withLock { heard in
           for case .delivered(_, let arrival) in events { heard.arrivals.append(arrival) }
           for case .failed(let id, let error) in events { heard.failures.append((id, error)) }
         }
       }
+      if let (_, error) = heard.withLock({ $0.arrivals.isEmpty ? $0.failures.first : nil }) { throw error }
     }
     let (arrivals, failures): ([Arrival], [(ResourceID, NearbyError)]) = heard.withLock { $0 }
-    if arrivals.isEmpty, let (_, error) = failures.first { throw error }
     let omissions: [Omission] = failures.compactMap { id, error in
       incoming.numbers[id].map {
         Omission(path: entries[items[$0].entries.lowerBound].path, reason: error.message)
@@ -68,24 +67,23 @@ public struct ResourceOffer: Sendable {
     return Arrival(joining: arrivals, failed: omissions)
   }
 
-  /// Stores the items, and tells `report` of each once the sender has been told. An error stands for all
-  /// that were not reported.
+  /// Stores the items. The sender is told how an item ended only once `report` has returned for it. An error
+  /// stands for all that were not reported.
   package func accept(
-    into inbox: Inbox, options: ReceiveOptions, transfer: Transfer, report: @escaping ItemListener<Arrival>
+    into inbox: Inbox, options: ReceiveOptions, transfer: Transfer, report: @escaping ArrivalListener
   ) async throws {
-    // The receipt of an ordinary offer goes only as the conversation ends.
-    let arrival: Locked<[ItemEvent<Arrival>]> = Locked([])
-    let receiver: Receiver = Receiver(offer: incoming, inbox: inbox, options: options, transfer: transfer) {
-      events in
-      if !isShared, case .delivered = events.first {
-        arrival.withLock { $0 = events }
-      } else {
-        report(events)
-      }
+    try await transfer.attempt {
+      try await store(in: inbox, options: options, transfer: transfer, report: report)
     }
-    if transfer.isCancelled { await inbox.discardPartials(items.map(\.id), from: peer) }
-    try await incoming.answer(transfer: transfer) { ((), try await receiver.run()) }
-    if !isShared { report(arrival.withLock { $0 }) }
+  }
+
+  private func store(
+    in inbox: Inbox, options: ReceiveOptions, transfer: Transfer, report: @escaping ArrivalListener
+  ) async throws {
+    let receiver = Receiver(
+      offer: incoming, inbox: inbox, options: options, transfer: transfer, report: report)
+    if transfer.isCancelled { _ = try? await inbox.discardPartials(items.map { ($0.id, 0) }, from: peer.id) }
+    try await incoming.answer(transfer: transfer) { try await receiver.run() }
   }
 
   /// Hands the bytes of one file, stream or text to `write`, in order, and stores nothing.
@@ -97,22 +95,26 @@ public struct ResourceOffer: Sendable {
   public func accept(
     transfer: Transfer = Transfer(), writingTo write: @escaping @Sendable (Data) async throws -> Void
   ) async throws {
-    try await transfer.endingUpdatesOnFinalFailure(isResumable: false) {
-      try await pour(into: write, transfer: transfer)
+    try await steering.attempt(at: self, into: nil, as: transfer) {
+      try await incoming.answer(transfer: transfer) {
+        try await pourFirstFile(into: write, transfer: transfer)
+      }
     }
   }
 
-  private func pour(into write: @escaping @Sendable (Data) async throws -> Void, transfer: Transfer)
+  private func pourFirstFile(into write: @escaping @Sendable (Data) async throws -> Void, transfer: Transfer)
     async throws
   {
-    try await incoming.answer(transfer: transfer) { [incoming] in
-      guard
-        let number = incoming.items.firstIndex(where: {
-          $0.entries.count == 1 && incoming.manifest[$0.entries.lowerBound].kind == .file
-        })
-      else { throw NearbyError(.declined, "the receiver takes only a single file or stream") }
-      let item: OfferedItem = incoming.items[number]
-      let client: ContentClient = ContentClient(incoming, transfer: transfer)
+    let first: Int? = items.firstIndex {
+      $0.entries.count == 1 && incoming.manifest[$0.entries.lowerBound].kind == .file
+    }
+    guard let number = first else {
+      throw NearbyError(.declined, "the receiver takes only a single file or stream")
+    }
+    let putOff = TransferFailure(NearbyError(.interrupted, "the receiver takes one file at a time"))
+    for other in items.indices where other != number { incoming.queue.drop(other, because: putOff) }
+    try await incoming.whileWanted {
+      let client = ContentClient(incoming, transfer: transfer)
       let pass: (Chunk) async throws -> Void = { chunk in
         do {
           try await write(chunk.withBytes(of: chunk.range) { Data($0) })
@@ -122,21 +124,16 @@ public struct ResourceOffer: Sendable {
       }
       client.begin([number])
       try await client.advance(by: 0)
-      if item.totalBytes != nil {
-        try await client.fetchBytes(item.content.isEmpty ? [] : [item.content], pass)
-      } else {
+      if items[number].totalBytes == nil {
         try await client.fetchStream(pass)
+      } else if !items[number].content.isEmpty {
+        try await client.fetchBytes([items[number].content], pass)
       }
-      try await client.endGroup()
-      if incoming.isShared {
-        let putOff: ItemVerdict.Outcome = .failed(
-          .interrupted, reason: "the receiver takes one file at a time")
-        await incoming.send(
-          incoming.items.indices.map { ItemVerdict($0, $0 == number ? .delivered(DeliveryReport()) : putOff) }
-        )
-      }
-      return ((), DeliveryReport())
+      await client.endGroup()
     }
+    if let failure = incoming.queue.failure(of: number) { throw failure }
+    await incoming.tell(
+      items.indices.map { ItemVerdict($0, $0 == number ? .delivered(DeliveryReport()) : putOff.verdict) })
   }
 
   /// Refuses the offer. The sender gets `NearbyError.Code.declined` with `reason` in its message.
@@ -149,7 +146,7 @@ public struct ResourceOffer: Sendable {
 
   /// Tells the sender why it should offer this again later.
   package func postpone(because reason: any Error) async {
-    _ = try? await incoming.answer(transfer: Transfer()) { () -> (Void, DeliveryReport) in throw reason }
+    try? await incoming.answer(transfer: Transfer()) { throw reason }
   }
 
   /// Returns if the sender gives up before the offer is answered, or when the task is cancelled.

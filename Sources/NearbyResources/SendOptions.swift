@@ -27,14 +27,10 @@ public struct SendOptions: Sendable {
   public var relay: RelayGroup?
 
   /// Options that default to adaptive compression at full speed.
-  public init(compression: Compression = .automatic, limit: RateLimit? = nil) {
+  public init(compression: Compression = .automatic, limit: RateLimit? = nil, answerTimeout: Duration? = nil)
+  {
     self.compression = compression
     self.limit = limit
-  }
-
-  /// The same, with a time limit for the answer.
-  public init(compression: Compression = .automatic, limit: RateLimit? = nil, answerTimeout: Duration?) {
-    self.init(compression: compression, limit: limit)
     self.answerTimeout = answerTimeout
   }
 }

@@ -13,40 +13,46 @@ extension Session {
   public func send(
     _ resource: Resource, to peer: Peer, options: SendOptions = SendOptions(), transfer: Transfer = Transfer()
   ) async throws -> Receipt {
-    try await transfer.endingUpdatesOnFinalFailure {
-      try await sendAcrossReconnections(resource, to: peer, options: options, transfer: transfer)
+    let isResumed: Bool = transfer.isCutOff
+    return try await transfer.attempt {
+      let scanned: Resource = try await resource.scanned()
+      transfer.whenCancelled(nil)
+      do {
+        return try await send(scanned, to: peer, options: options, transfer: transfer, isResumed: isResumed)
+      } catch {
+        attachment(SenderSteering.init).passOnCancel(of: transfer, sending: scanned, to: peer, in: self)
+        throw error
+      }
     }
   }
 
-  private func sendAcrossReconnections(
-    _ resource: Resource, to peer: Peer, options: SendOptions, transfer: Transfer
+  /// Makes one attempt after another, for as long as the session brings the peer back.
+  private func send(
+    _ resource: Resource, to peer: Peer, options: SendOptions, transfer: Transfer, isResumed: Bool
   )
     async throws -> Receipt
   {
-    let sender: Sender = try await Sender(resource, options: options, transfer: transfer)
     var loss: NearbyError?
     while true {
-      let records: any RecordChannel
+      let items = try OutgoingItems([resource]) { _ in }
+      let channel: TransferChannel
       do {
-        records = try await transfer.unlessCancelled(isWhole: false) {
-          try await self.openResourceChannel(to: peer)
-        }
+        channel = try await openChannel(to: peer, for: transfer)
       } catch let error as NearbyError where error.code != .cancelled {
         throw loss ?? error
       }
+      try await attachment(SenderSteering.init).prepare(
+        toOffer: resource, to: peer, in: self, isResumed: isResumed || loss != nil)
       do {
-        return try await sender.run(on: TransferChannel(records, peer: peer))
+        return try await Sender(items, options: options, transfer: transfer).run(on: channel)
       } catch let error as NearbyError where error.code == .connectionLost {
         loss = error
       }
     }
   }
 
-  /// Whether `peer` takes shared offers. If not, each item needs a `send` of its own.
-  package func takesItems(_ peer: Peer) -> Bool { supports(.manyItems, peer) }
-
-  /// Offers scanned files and folders together, each as the transfer that it would be alone, and returns once
-  /// `report` has heard how each ended. An error stands for all that were not reported.
+  /// Offers scanned resources, and returns once `report` has heard how each ended. An error stands for all that
+  /// were not reported. There may be several only if none `travelsAlone`.
   ///
   /// This is one attempt. What is left may be offered again in any grouping.
   package func send(
@@ -54,35 +60,44 @@ extension Session {
     transfer: Transfer = Transfer(),
     report: @escaping ItemListener<Receipt>
   ) async throws {
-    let items: OutgoingItems = try await onBlockingThreads { try OutgoingItems(resources, report: report) }
-    let records: any RecordChannel = try await transfer.unlessCancelled(isWhole: false) {
-      try await self.openResourceChannel(to: peer)
+    try await transfer.attempt {
+      let items: OutgoingItems = try await onBlockingThreads { try OutgoingItems(resources, report: report) }
+      let channel: TransferChannel = try await openChannel(to: peer, for: transfer)
+      do {
+        _ = try await Sender(items, options: options, transfer: transfer).run(on: channel)
+      } catch  where items.unsettledCount == 0 {}
     }
-    let channel: TransferChannel = TransferChannel(records, peer: peer)
-    guard takesItems(peer) else { throw NearbyError(.interrupted, "\(peer) takes one item at a time") }
-    _ = try await Sender(items, options: options, transfer: transfer).run(on: channel)
   }
 
-  /// Tells `peer` that a transfer which is in no running offer will not come again, so that it may discard
-  /// what it has. An offer that is cancelled before its list says that, and an older receiver just drops it.
-  package func recall(_ id: ResourceID, from peer: Peer) async throws {
-    let channel: TransferChannel = TransferChannel(try await openResourceChannel(to: peer), peer: peer)
-    try await channel.send(.offer(OfferHeader(id: id.value, fingerprint: 0, kind: .files, entryCount: 1)))
-    try await channel.send(.abort(.cancelled, reason: "the transfer was cancelled"))
-    // The peer closes the channel once it has heard.
-    _ = try? await within(EngineLimits.lastWordTime) { try await channel.receive().message }
+  /// Opens a channel on which this side, as the sender, and `peer` steer what is sent. It waits for no answer.
+  ///
+  /// Nil if the peer's version knows no steering.
+  package func openSteeringChannel(to peer: Peer) async throws -> SteeringChannel? {
+    try checkIsMember(peer)
+    guard supports(.steering, peer) else { return nil }
+    let channel = TransferChannel(try await openResourceChannel(to: peer), peer: peer)
+    try await channel.send(.steering([]))
+    return SteeringChannel(channel)
+  }
+
+  private func openChannel(to peer: Peer, for transfer: Transfer) async throws -> TransferChannel {
+    try await transfer.unlessCancelled(isWhole: false) {
+      TransferChannel(try await self.openResourceChannel(to: peer), peer: peer)
+    }
   }
 
   /// The resources that peers offer, until the session closes. Each waits until it is read and goes to one reader,
   /// so a later loop carries on where an earlier one stopped.
   ///
   /// A transfer that was cut off makes `accept` throw, and comes again as a new offer with the same ID.
-  public var offers: AsyncStream<ResourceOffer> { offers { _, _ in } }
+  public var offers: AsyncStream<ResourceOffer> {
+    offers(steering: attachment(OfferQueue.init).accepted.answer)
+  }
 
-  /// Like `offers`. `onRecall` hears of transfers that their senders have given up for good.
-  package func offers(onRecall: @escaping @Sendable (Peer, ResourceID) async -> Void) -> AsyncStream<
+  /// Like `offers`. `steering` runs for each steering channel that a peer opens, which is closed when it returns.
+  package func offers(steering: @escaping @Sendable (SteeringChannel) async -> Void) -> AsyncStream<
     ResourceOffer
   > {
-    attachment(OfferQueue.init).offers(on: resourceChannels, onRecall: onRecall)
+    attachment(OfferQueue.init).offers(on: resourceChannels, steering: steering)
   }
 }

@@ -32,6 +32,7 @@ public final class Transfer: Sendable {
     var isPaused: Bool = false
     var isCancelled: Bool = false
     var isOver: Bool = false
+    var onCancel: (@Sendable () -> Void)?
   }
 
   private let state: Watched<State> = Watched(State())
@@ -68,8 +69,14 @@ public final class Transfer: Sendable {
 
   /// Ends the transfer and discards what has arrived; both sides get `NearbyError.Code.cancelled`.
   ///
-  /// To stop and keep what has arrived for later, cancel the task instead.
-  public func cancel() { state.update { $0.isCancelled = true } }
+  /// If the link is down, the other side hears when the session reconnects. To stop and keep what has arrived for later, cancel the task instead.
+  public func cancel() {
+    let action: (@Sendable () -> Void)? = state.update { state in
+      state.isCancelled = true
+      return state.onCancel.take()
+    }
+    action?()
+  }
 
   /// Holds the transfer where it is. Other traffic in the session carries on.
   public func pause() { state.update { $0.isPaused = true } }
@@ -80,18 +87,27 @@ public final class Transfer: Sendable {
   package var isPaused: Bool { state.value.isPaused }
   package var isCancelled: Bool { state.value.isCancelled }
 
+  /// Whether an attempt was accepted, and then ended in a way that another can resume.
+  var isCutOff: Bool { state.value.progress.hasStarted && !state.value.isOver }
+
+  /// Has `cancel` call `action`, in place of any earlier one. If it was cancelled already, that happens now.
+  func whenCancelled(_ action: (@Sendable () -> Void)?) {
+    state.update { $0.onCancel = action }
+    if isCancelled { cancel() }
+  }
+
   package func waitUntilCancelled() async throws { try await state.wait(until: \.isCancelled) }
 
   /// Makes `progress` say whether the attempt that follows has been accepted, whatever earlier ones were.
   package func beginAttempt() { state.update { ($0.progress, $0.isOver) = (Progress(), false) } }
 
-  /// Runs one of the application's attempts. Unless it `isResumable`, every failure is final.
-  func endingUpdatesOnFinalFailure<Result>(isResumable: Bool = true, _ attempt: () async throws -> Result)
-    async throws -> Result
-  {
+  /// Runs one attempt, and ends the updates unless another can resume it. Unless it `isResumable`, none can.
+  func attempt<Result>(isResumable: Bool = true, _ body: () async throws -> Result) async throws -> Result {
     state.update { $0.isOver = false }
     do {
-      return try await attempt()
+      let result: Result = try await body()
+      finish()
+      return result
     } catch {
       let passing: [NearbyError.Code] = [.connectionLost, .interrupted, .noSpace, .storage]
       let isPassing: Bool = (error as? NearbyError).map { passing.contains($0.code) } ?? true
@@ -115,12 +131,11 @@ public final class Transfer: Sendable {
   package func unlessCancelled<Result: Sendable>(
     isWhole: Bool = true, _ body: @escaping @Sendable () async throws -> Result
   ) async throws -> Result {
-    let cancellation: NearbyError = NearbyError(.cancelled, "the transfer was cancelled")
     do {
-      if isCancelled { throw cancellation }
+      if isCancelled { throw NearbyError.transferCancelled }
       let result: Result = try await interruptible(body) {
         try await self.waitUntilCancelled()
-        return cancellation
+        return NearbyError.transferCancelled
       }
       if isWhole { finish() }
       return result
@@ -138,9 +153,7 @@ public final class Transfer: Sendable {
   package var peerHolds: AsyncStream<HoldReason> { peerHold.changes { $0 } }
 
   /// Gives up one item and discards what has arrived of it, unless the receiver is already committing it.
-  package func cancel(item: ResourceID) {
-    withdraw(item, NearbyError(.cancelled, "the transfer was cancelled"))
-  }
+  package func cancel(item: ResourceID) { withdraw(item, .transferCancelled) }
 
   /// Like `cancel(item:)`, but what has arrived is kept for a later offer.
   package func postpone(item: ResourceID) {
@@ -162,5 +175,6 @@ public final class Transfer: Sendable {
     withdrawn.update { $0.append(Withdrawal(item: item, error: error)) }
   }
 
-  private func finish() { state.update { $0.isOver = true } }
+  /// Ends the updates.
+  func finish() { state.update { $0.isOver = true } }
 }

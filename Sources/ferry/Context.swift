@@ -16,14 +16,14 @@ struct Context: Sendable {
   }
 
   /// Reads the configuration and reports its unknown keys, so call it, or `home`, once.
-  func configuration() throws(ConfigurationError) -> Configuration {
-    let configuration: Configuration = try Configuration(flags: invocation.settingFlags)
+  func configuration(isTolerant: Bool = false) throws(ConfigurationError) -> Configuration {
+    let configuration = try Configuration(flags: invocation.settingFlags, isTolerant: isTolerant)
     for warning in configuration.warnings { console.report(.warning(warning)) }
     return configuration
   }
 
-  func home() async throws -> Home {
-    let home: Home = try await Home(configuration().settings)
+  func home(isTolerant: Bool = false) async throws -> Home {
+    let home = try await Home(configuration(isTolerant: isTolerant).settings)
     for warning in await home.takeWarnings() { console.report(.warning(warning)) }
     return home
   }

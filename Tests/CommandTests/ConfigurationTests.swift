@@ -10,12 +10,15 @@ import Testing
 
   init() throws { home = try Scratch() }
 
-  func load(_ file: [UInt8], flags: [String: String] = [:], environment: [String: String] = [:]) throws
+  func load(
+    _ file: [UInt8], flags: [String: String] = [:], environment: [String: String] = [:],
+    isTolerant: Bool = false
+  ) throws
     -> Configuration
   {
     try home.write("config.json", file)
     return try Configuration(
-      flags: flags.mapValues(SettingValue.init),
+      flags: flags.mapValues(SettingValue.init), isTolerant: isTolerant,
       environment: environment.merging(["FERRY_HOME": home.path, "HOME": "/home/me"]) { $1 }
         .mapValues { Array($0.utf8) },
       hostName: "host", currentDirectory: "/here")
@@ -204,7 +207,50 @@ import Testing
     for _ in 0..<500 {
       var file = Array(whole.prefix(Int.random(in: 1...whole.count * 2, using: &random)))
       file[Int.random(in: file.indices, using: &random)] = UInt8.random(in: 0...255, using: &random)
-      do { _ = try load(file) } catch { #expect("\(error)".hasPrefix(home["config.json"])) }
+      let warnings = try load(file, isTolerant: true).warnings
+      do {
+        _ = try load(file)
+      } catch {
+        #expect("\(error)".hasPrefix(home["config.json"]))
+        #expect(warnings.contains("\(error)"))
+      }
     }
+  }
+
+  @Test(arguments: [
+    "limit: 'fast',", "accept: all,", "to: 'bob,", "to: “bob”,", "hidden: true", "ignore: ['a',",
+    "web: {a: 1},",
+    "}",
+  ])
+  func aToleratedSlipIsAWarningAndTheOtherKeysCount(slip: String) throws {
+    let file = Array("{\nport: 1,\n\(slip)\nname: 'desk'\n}".utf8)
+    let error = try #require(throws: ConfigurationError.self) { try load(file) }
+    let configuration = try load(file, isTolerant: true)
+    #expect(configuration.warnings == [error.description])
+    #expect(configuration.settings.port == 1 && configuration.settings.name == "desk")
+  }
+
+  @Test func toleranceCoversALegacyEncodingANewerFormatAndAVariableButNoFlag() throws {
+    let legacy = try load(Array("{port: 1 // ".utf8) + [0xE9, 0x0A, 0x7D], isTolerant: true)
+    #expect(legacy.settings.port == 1 && legacy.warnings.count == 1)
+    let newer = try load(Array("{port: 1, version: 2}".utf8), isTolerant: true)
+    #expect(newer.settings == defaults && newer.warnings.count == 1)
+    let variable = try load(Array("{port: 1}".utf8), environment: ["FERRY_PORT": "x"], isTolerant: true)
+    #expect(variable.settings.port == 1 && variable.warnings.count == 1)
+    #expect(throws: ConfigurationError.self) { try load([], flags: ["port": "x"], isTolerant: true) }
+  }
+
+  @Test func anExcludedPathStartsFromTheUsersHomeTheFileOrTheCurrentFolder() throws {
+    let file = Array("{exclude: ['~/a/', '$HOME/*.key', '../b', 'c/d', '~*']}".utf8)
+    let configuration = try load(file, flags: ["exclude": "../e"])
+    #expect(
+      configuration.settings.outboxRules.exclude
+        == ["/home/me/a/", "/home/me/*.key", home["../b"], "c/d", "~*", "/here/../e"])
+    #expect(configuration.warnings == [])
+  }
+
+  @Test func everyDoubtfulPatternIsNamed() throws {
+    let warning = try #require(try load(Array("{exclude: ['!a', '~bob/b']}".utf8)).warnings.first)
+    #expect(warning.contains("no negation") && warning.contains("Write the home folder out"))
   }
 }

@@ -49,7 +49,8 @@ func transfer(_ name: String = "trip.mov", peer: Device = device("bob"), bytes: 
     transfers[4].phase = .paused
     for width in Array(1...82) + [120, 300] {
       let bar = ProgressBar(theme: Theme(hasUnicode: hasUnicode), width: width)
-      #expect(bar.lines(for: transfers, rows: 99).allSatisfy { $0.columns <= width }, "at \(width)")
+      let lines = bar.lines(for: transfers, rows: 99)
+      #expect(!lines.isEmpty && lines.allSatisfy { $0.columns <= width }, "at \(width)")
     }
   }
 

@@ -49,12 +49,13 @@ import Testing
     #expect(outcome.status == 2 && outcome.errors.contains("matches an exclude pattern"), "\(outcome)")
   }
 
-  @Test func aPathMayStartWithTheFoldersOwnNameUnlessThatIsAmbiguous() async throws {
+  @Test func aPathMayStartWithTheFoldersOwnNameUnlessAnAnchorMakesThatAmbiguous() async throws {
     try write("p/a p/b q/a q/q/a", in: "d")
-    #expect(try await listed("d/p d/q --exclude p/a --exclude q/a") == ["p/b", "q/a"])
+    #expect(try await listed("d/p d/q --exclude p/a --exclude q/a") == ["p/b"])
+    #expect(try await listed("d/p d/q --exclude /p/a --exclude /q/a") == ["p/b", "q/a"])
   }
 
-  @Test(arguments: ["'*.o,*.log'", "'*.{o,log}'", "'*.o *.log'", "'~/p/a.o'", "\"$PWD/p/a.o\""])
+  @Test(arguments: ["'*.o,*.log'", "'*.{o,log}'", "'*.o *.log'", "'~bob/p/a.o'"])
   func aPatternThatWillMissIsDoubted(pattern: String) async throws {
     try write("a.o", in: "p")
     #expect(
@@ -92,7 +93,7 @@ import Testing
     ]
     try write("p/a.c p/a.o loose.o", in: "drop")
     try await alice.script("mv drop/* Outbox/")
-    try await waitUntil("the folder has left") { alice.home.list("Outbox") == ["loose.o"] }
+    try await waitUntil("the folder has left") { alice.home.list("Outbox") == ["@bob", "loose.o"] }
     #expect(disk.list("Sent/p") == ["a.c", "a.o"])
     #expect(try await bob.files(in: "Inbox") == ["p/a.c"])
     #expect(!services[1].events.contains { ["skipped", "failed", "warning"].contains($0.name) })
@@ -100,7 +101,8 @@ import Testing
 
   @Test func aQueuedSendKeepsItsExcludes() async throws {
     try write("a.c a.o", in: "p")
-    try await alice.script("ferry send p p/a.o --queue --exclude '*.o' --to bob")
+    try write("b.o", in: "q")
+    try await alice.script("ferry send p q/b.o --queue --exclude '*.o' --to bob")
     let services = [try await bob.serve(), try await alice.serve()]
     try await services[1].waitForEvent("delivered")
     #expect(try await bob.files(in: "Inbox") == ["p/a.c"])
@@ -110,6 +112,7 @@ import Testing
     let services = [try await bob.serve(), try await alice.serve()]
     try await alice.script("echo x >film; ln -s $PWD/film Outbox/film")
     try await services[1].waitForEvent("warning") { $0["message"]?.contains("send --queue") == true }
+    try await services[1].waitForEvent("delivered")
     #expect(
       try FileManager.default.destinationOfSymbolicLink(atPath: bob.home["Inbox/film"]).hasSuffix("/film"))
   }

@@ -29,7 +29,7 @@ import Testing
       (["trust", stranger.id], 2, "--as NAME"), (["trust", "abc", "--as", "x"], 2, "not a device ID"),
       (["trust", alice.id, "--as", "me"], 2, "own ID"), (["forget", "nobody"], 3, "no known device"),
       (["peers", "--wait", "-1"], 2, "--wait"), (["history", "--last", "0"], 2, "--last"),
-      (["visibility", "maybe"], 2, "on or off"), (["visibility", "on"], 1, "ferry run"),
+      (["visibility", "maybe"], 2, "on or off"), (["visibility", "on", "--for", "10"], 2, "with its unit"),
       (["cancel", "x", "--all"], 2, "not both"), (["completions", "csh"], 2, "bash, zsh and fish"),
       (["chat", "--to", "localsend:phone"], 2, "cannot chat"),
       (["chat", "--to", "nobody", "--timeout", "0.5"], 3, "no chat"),
@@ -53,7 +53,7 @@ import Testing
     #expect(!alice.home.exists("fresh"))
     try await alice.trust(TestDevice("bob", on: alice.host))
     #expect(try await alice.run([]).output.contains("Paired with bob. Next:\n  ferry run"))
-    #expect(try await alice.run(["--version"]).output == "ferry 0.2.0\n")
+    #expect(try await alice.run(["--version"]).output == "ferry 0.3.0\n")
     #expect(try await alice.run(["forget", "bbo"]).errors.contains("Did you mean \"bob\"?"))
   }
 

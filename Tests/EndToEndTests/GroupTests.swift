@@ -9,9 +9,8 @@ import Testing
 
   init() async throws {
     alice = try await TestDevice("alice", on: LAN(hosts: 3)[1])
-    (bob, carol) = (
-      try await alice.newFriend("bob", onHost: 2), try await alice.newFriend("carol", onHost: 3)
-    )
+    bob = try await alice.newFriend("bob", onHost: 2)
+    carol = try await alice.newFriend("carol", onHost: 3)
   }
 
   private func groups() async throws -> [String] {
@@ -27,7 +26,7 @@ import Testing
     try await alice.succeed("group", "everyone", "all")
     try await alice.succeed("trust", "bob", "--as", "robert")
     #expect(try await groups() == ["everyone: carol robert", "Team: carol robert"])
-    #expect(alice.home.list("Outbox") == ["@Team", "@everyone"])
+    #expect(alice.home.list("Outbox") == ["@Team", "@all", "@carol", "@everyone", "@robert"])
     try await alice.succeed("forget", "robert")
     try await alice.succeed("group", "everyone", "--remove")
     #expect(try await groups() == ["Team: carol"])

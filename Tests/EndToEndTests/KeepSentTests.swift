@@ -22,15 +22,21 @@ import Testing
       "plain", "edited", "replaced", "moved", "tree/a/b", "grown/a/b", "touched/a/b", "secret/a/.env",
       "secret/b",
     ] {
-      try alice.home.write("Outbox/\(path)", "12345")
+      try alice.home.write("new/\(path)", "12345")
     }
+    try alice.home.write("Outbox/copied/a/b", "12345")
+    try alice.home.makeFolder("Outbox/copied/empty")
     try alice.home.makeFolder("Outbox/kept")
     watcher = try await watch("--keep-sent", "30d", "--exclude", ".env")
     try await alice.waitForOutboxRow("kept", "empty folder")
+    try await alice.inOutbox("mv ../new/* .")
     for name in [".env", "scan"] { try alice.home.write("Outbox/kept/\(name)", "12345") }
     try await waitUntil("all in Sent") {
-      ["kept/scan", "plain (1)", "edited", "replaced", "moved", "tree", "grown", "touched", "secret"]
-        .allSatisfy(disk.exists)
+      [
+        "copied/a/b", "kept/scan", "plain (1)", "edited", "replaced", "moved", "tree", "grown", "touched",
+        "secret",
+      ]
+      .allSatisfy(disk.exists)
     }
     try await watcher.kill(SIGTERM)
     try await alice.host.shell(
@@ -40,7 +46,7 @@ import Testing
       """)
 
     watcher = try await watch("--keep-sent", "0s")
-    try await watcher.waitForEvent("notice") { $0["message"]?.contains("Removed 3 items") == true }
+    try await watcher.waitForEvent("notice") { $0["message"]?.contains("Removed 5 items") == true }
     #expect(
       disk.list() == [
         "before", "edited", "elsewhere", "grown", "kept", "plain", "replaced", "secret", "touched",

@@ -132,7 +132,7 @@ import Testing
       try await bob.serve(["receive"]), try await alice.serve(["watch", "--limit", "300k"])
     )
     try await receiver.waitForProgress(beyond: 0)
-    try await alice.inOutbox("rm -r *")
+    try await alice.inOutbox("rm -r \(path.prefix { $0 != "/" })")
     try await receiver.waitForEvent("cancelled")
     try await waitUntil("the partial to go") { bob.home.list("Inbox/.ferry").isEmpty && watcher.isRunning }
   }

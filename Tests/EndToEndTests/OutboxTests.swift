@@ -7,8 +7,7 @@ extension TestDevice {
   @discardableResult
   func waitForOutboxRow(_ name: String, _ text: String) async throws -> [String: Any] {
     try await eventually("an outbox row for \(name) with \"\(text)\"") {
-      let rows = try await run(["status", "--json"]).events.first?.fields["outbox"] as? [[String: Any]]
-      return rows?.first {
+      try await outboxRows().first {
         $0["name"] as? String == name && "\($0["state"]!) \($0["reason"]!)".contains(text)
       }
     }
@@ -16,6 +15,10 @@ extension TestDevice {
 
   func waitUntilSent(_ names: String...) async throws {
     try await waitUntil("\(names) in Sent, which has \(home.list("Sent"))") { home.list("Sent") == names }
+  }
+
+  func outboxRows() async throws -> [[String: Any]] {
+    try await succeed("status", "--json").events.first?.fields["outbox"] as? [[String: Any]] ?? []
   }
 
   /// Runs a script in the outbox.
@@ -69,7 +72,7 @@ extension TestDevice {
       #expect(bob.home.list("Inbox") == ["d", "x.iso"])
       #expect(bob.home.list("Inbox/d") == ["a", "b"])
       #expect(try bob.home.text("Inbox/x.iso") == "image\n")
-      #expect(alice.home.list("Outbox") == [".notes.swp"])
+      #expect(alice.home.list("Outbox") == [".notes.swp", "@bob", "d"])
     }
   }
 
@@ -112,7 +115,7 @@ extension TestDevice {
       try await alice.waitForOutboxRow("job", "has left it")
       #expect(bob.home.list("Inbox/job") == ["first"])
       try await job.finish()
-      try await alice.waitUntilSent("job")
+      try await waitUntil("both files in Sent") { alice.home.list("Sent/job") == ["first", "second"] }
       #expect(bob.home.list("Inbox/job") == ["first", "second"])
     }
   }
@@ -183,7 +186,7 @@ extension TestDevice {
 
   @Test func anOutboxThatIsDeletedAndRemadeIsStillWatched() async throws {
     try await running { alice, bob, _ in
-      try await alice.inOutbox("cd ..; mkdir fresh; echo again >fresh/f; mv -T fresh Outbox")
+      try await alice.inOutbox("cd ..; mkdir fresh; echo again >fresh/f; rm -r Outbox; mv -T fresh Outbox")
       try await alice.waitUntilSent("f")
       #expect(try bob.home.text("Inbox/f") == "again\n")
     }
@@ -203,7 +206,8 @@ extension TestDevice {
     try await alice.inOutbox("ln -s nowhere d/link; mkdir d/empty")
     let services = [try await bob.serve(["receive"]), try await alice.serve(["watch", "--sent", disk.path])]
     try await waitUntil("an empty outbox") {
-      alice.home.list("Outbox") == [] && disk.list() == ["checked", "d", "stranded"]
+      try await alice.files(in: "Outbox") == [] && !alice.home.exists("Outbox/d/link")
+        && disk.list() == ["checked", "d", "stranded"]
     }
     #expect(try await differences(between: disk.path, and: bob.home["Inbox"]) == "")
     withExtendedLifetime(services) {}

@@ -62,12 +62,15 @@ struct QueueCommandTests {
     try await steer("pause", "--all")
     try await services[1].waitForEvent("queue") { $0["state"] == "paused" }
     #expect(try await alice.run(["status"]).output.contains("paused until"))
-    // Meanwhile another command sends, for long enough that the rest would have gone.
-    let clock = try alice.home.write("clock", randomBytes: 2_000_000)
-    #expect(try await alice.run(["send", clock, "--to", "bob", "--limit", "2M"]).status == 0)
+    // Meanwhile another device sends, for long enough that the rest would have gone.
+    let carol = try await trustCarol()
+    try await bob.trust(carol)
+    let clock = [
+      "send", try carol.home.write("clock", randomBytes: 2_000_000), "--to", bob.target, "--limit", "2M",
+    ]
+    #expect(try await carol.run(clock).status == 0)
     let arrived = bob.home.list("Inbox").count
-    #expect(
-      try await alice.run(["send", clock, "--as", "clock2", "--to", "bob", "--limit", "2M"]).status == 0)
+    #expect(try await carol.run(clock + ["--as", "clock2"]).status == 0)
     #expect(bob.home.list("Inbox").count == arrived + 1 && arrived < 200)
     try await steer("resume")
     let last = try await services[1].waitForEvent("queue") { $0.number("itemsDone") == 200 }
@@ -172,7 +175,7 @@ struct QueueCommandTests {
     #expect(try await status("unfinished").count == 1)
     #expect(try await steer("cancel", "late") == ["late"])
     #expect(try await status("unfinished").isEmpty)
-    #expect(try await history(of: alice, "--failed", "--peer", "bob") == ["late failed"])
+    #expect(try await history(of: alice, "--failed", "--peer", "bob") == ["late failed", "late cancelled"])
   }
 
   @Test func aQueuedSendWaitsForAServiceAndLeavesItsSourceAlone() async throws {

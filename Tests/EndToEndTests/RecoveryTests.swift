@@ -41,7 +41,7 @@ struct RecoveryTests {
     #expect(try await eve.run(send).status == 0)
     #expect(try await differences(between: send[1], and: bob.home["Inbox/big"]) == "")
     #expect(try await eve.host.wireBytes() < size * 14 / 10)
-    #expect(!receiver.events.contains { $0.name == "offer" })
+    #expect(!receiver.events.contains { $0["state"] == "offered" })
   }
 
   @Test func aTransferResumesWhenTheLinkComesBackWithAnotherAddress() async throws {

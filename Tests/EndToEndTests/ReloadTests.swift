@@ -68,7 +68,7 @@ import Testing
     try bob.home.write("config.json", "{by-sender: true, \(member)}")
     let outcome = try await bob.run(["reload"])
     #expect(outcome.status != 0 && outcome.errors.contains(cause), "\(outcome)")
-    #expect(outcome.errors.contains("the old settings stay in force") && bob.home.list("Outbox") == [])
+    #expect(outcome.errors.contains("the old settings stay in force") && !bob.home.exists("Outbox/in"))
     try await alice.succeed("send", try alice.home.write("a", "a"), "--to", "bob")
     #expect(bob.home.list("Inbox") == ["a"])
     try bob.home.write("Outbox/b", "b")

@@ -104,7 +104,7 @@ struct SendingTests {
       (["send", file, "--to", bob.target, "--timeout", "0.5"], 3, "connection refused"),
       (["send", file, "--to", String(bob.id.dropLast(2))], 2, "not a device ID"),
       (["trust", alice.id, "--as", "me"], 2, "own ID"),
-      (["receive"], 1, "23779"),
+      (["receive"], 1, "Ferry is already running"),
     ]
     for (arguments, status, cause) in cases {
       let outcome = try await alice.run(arguments)

@@ -70,6 +70,9 @@ struct SeveralReceiversTests {
     let fellows = others.map { "to \(device.name) is carried by \($0.name)" }
     #expect(fellows.contains { text in details.contains { $0.contains(text) } }, "\(details)")
     for receiver in receivers { #expect(try await receiver.waitForEvent("received")["peer"] == "alice") }
+    // The fellows are strangers to each other, yet nobody is asked about them and they leave no record.
+    for receiver in receivers { #expect(!receiver.events.contains { $0["state"] == "offered" }) }
+    #expect(try await device.run(["history", "--json"]).events.map { $0["peer"] } == ["alice"])
   }
 
   @Test func itsNameSteersItForEveryDevice() async throws {
@@ -116,6 +119,21 @@ struct SeveralReceiversTests {
     #expect(!passOn[1] && passOn.contains(true))
     #expect(try await carol.host.wireBytes() < size * 13 / 10)
     #expect(receivers.allSatisfy { $0.isRunning })
+  }
+
+  @Test func blockingTheFellowsEndsTheExchangeWithThemAtOnce() async throws {
+    let receivers = try await startReceivers()
+    let sender = try send()
+    let device = others[try await middle(of: receivers)]
+    for other in others where other.id != device.id {
+      try await device.succeed(script: "ferry block \(other.id)")
+    }
+    let before = try await device.host.traffic()
+    try #require(before.received < size * 2 / 3, "too little is left to tell")
+    _ = try await expectDelivery(by: sender)
+    // What was already in the socket still leaves, and so do acknowledgements.
+    #expect(try await device.host.traffic().sent - before.sent < size / 10)
+    withExtendedLifetime(receivers) {}
   }
 
   @Test(arguments: [SIGKILL, SIGSTOP])

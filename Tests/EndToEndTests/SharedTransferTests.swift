@@ -107,6 +107,7 @@ import Testing
     try await receiver.waitForEvent("started")
     #expect(try await bob.run(["pause", "b"]).status == 0)
     try await sender.waitForEvent("paused") { $0["name"] == "b" }
+    try await receiver.waitForEvent("received", count: 2)
     #expect(bob.home.list("Inbox") == ["a", "c"])
     #expect(try await bob.run(["resume", "b"]).status == 0)
     try await waitUntil("everything in Sent") { alice.home.list("Sent") == ["a", "b", "c"] }

@@ -85,15 +85,12 @@ struct SteeringTests {
     try await receiver.waitForProgress(beyond: 0)
     #expect(try await bob.run(["pause", "--all"]).status == 0)
     try await first.kill()
-    try await receiver.waitForEvent("waiting")
     #expect(try await bob.run(["cancel", "--all"]).status == 0)
-    #expect(try await bob.run(["resume", "--all"]).status <= 1)
+    #expect(try await bob.run(["resume", "--all"]).status == 0)
     let second = try await alice.serve(["watch"])
-    try await waitUntil("every item to end") {
-      second.events.count { ["delivered", "cancelled"].contains($0.name) } == names.count
-    }
-    let cancelled = Set(receiver.events.filter { $0.name == "cancelled" }.compactMap { $0["name"] })
-    #expect(!cancelled.isEmpty && Set(bob.home.list("Inbox")) == Set(names).subtracting(cancelled))
+    try await second.waitForEvent("cancelled", count: names.count)
+    #expect(receiver.events.filter { $0.name == "cancelled" }.compactMap { $0["name"] }.sorted() == names)
+    try await expectNothingStaged()
   }
 
   @Test func aSendThatIsCancelledTellsAReceiverThatHasRestarted() async throws {
@@ -130,7 +127,7 @@ struct SteeringTests {
   @Test func blockingEndsTheDevicesTransferAtOnce() async throws {
     let (sender, receiver) = try await startSlowTransfer()
     #expect(try await bob.run(["block", "alice"]).status == 0)
-    #expect(try await receiver.waitForEvent("cancelled")["reason"] == "the device was blocked")
+    #expect(try await receiver.waitForEvent("cancelled")["reason"] == "the device is no longer trusted")
     #expect(try await sender.finish().status == 1)
     try await expectNothingStaged()
   }

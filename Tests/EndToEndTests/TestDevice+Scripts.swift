@@ -15,6 +15,12 @@ extension TestDevice {
     ])
   }
 
+  /// The same, for commands that must succeed.
+  func succeed(script commands: String) async throws {
+    let outcome = try await script(commands)
+    guard outcome.status == 0 else { throw TestFailure("`\(commands)`: \(outcome)") }
+  }
+
   /// The paths of the files beneath a folder of the home, sorted.
   func files(in folder: String) async throws -> [String] {
     try await script("find '\(folder)' -name .ferry -prune -o -type f -printf '%P\\n'").output

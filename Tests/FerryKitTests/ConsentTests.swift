@@ -25,7 +25,7 @@ struct ConsentTests {
       #expect(try await alice.send(file, to: bob.target) == status)
     }
     #expect(bob.folder.exists("Inbox/note.txt") == (consent == .accept))
-    #expect(user.offers.value.count == (consent == .block ? 1 : 2))
+    #expect(user.offers.value.count == (consent == .accept ? 2 : 1))
     #expect(user.offers.value.first?.peer.label.hasPrefix("unpaired \"alice\"") == true)
   }
 
@@ -72,6 +72,7 @@ struct ConsentTests {
 
   @Test func oneDeviceCannotFillTheListOfWaitingOffers() async throws {
     let bob = try await LoopbackDevice("bob")
+    try await bob.ask(about: alice)
     try await bob.receiving {
       try await alice.command { service in
         let peer = [try PeerQuery(bob.target)]
@@ -135,12 +136,13 @@ struct ConsentTests {
     try await bob.receiving {
       for isTrusted in [false, true] {
         let (answer, id) = try await alice.command {
-          let connection = try await NativeTransport($0.node).connect(
+          let connection = try await NativeTransport($0.node, home: $0.home).connect(
             to: [bob.address], expecting: nil, for: .probe)
           defer { connection.close() }
           return (try #require(try await ProbeAnswer(from: connection)), connection.device.id)
         }
-        #expect(answer.trustsUs == isTrusted && answer.acceptance == .trusted && id == bob.id)
+        #expect(
+          answer.trustsUs == isTrusted && answer.acceptance == (isTrusted ? .trusted : nil) && id == bob.id)
         try await bob.home.store.trust(alice.id, as: "alice")
       }
     }

@@ -38,56 +38,36 @@ struct ControlTests {
   }
 
   @Test(arguments: [
-    ("nonsense\n", "not understood"), (#"{"version":2,"message":{"status":{}}}"# + "\n", "two versions"),
-    (String(repeating: "x", count: 70_000), "longer than"),
+    ("nonsense\n", 1, "not understood"),
+    (#"{"version":1,"message":{"status":{}}}"# + "\n", 1, "two versions"),
+    ("x", KitLimits.controlRequestBytes + 1, "longer than"),
   ])
-  func aBadRequestGetsAnErrorAndHarmsNothing(request: String, complaint: String) async throws {
+  func aBadRequestGetsAnErrorAndHarmsNothing(request: String, times: Int, complaint: String) async throws {
     let bob = try await LoopbackDevice("bob")
     try await bob.receiving {
       let name = try #require(bob.folder.list("state/control").first)
       let socket = try LocalSocket(
         connectingTo: Array(name.utf8), in: try Directory(at: bob.home.controlFolder))
-      try await socket.write(Array(request.utf8))
+      try await socket.write(Array(String(repeating: request, count: times).utf8))
       #expect(String(decoding: try await socket.read(), as: UTF8.self).contains(complaint))
       #expect(try await bob.control.status().services.count == 1)
     }
   }
 
-  @Test func aFollowerOfTheFirstReleaseIsSentNoQueues() async throws {
-    let bob = try await LoopbackDevice("bob")
-    try await bob.command { service in
-      try await alongside {
-        try await service.serve([try await InboxService(service)])
-      } do: {
-        try await bob.waitForEvent("ready")
-        let line = try #require(try await ControlEndpoint.all(in: bob.home).first?.connect())
-        try await line.send(.follow(withQueues: nil))
-        let queue = QueueStatus(process: 1, direction: .incoming, peer: .init(id: bob.id, name: "x"))
-        try await alongside {
-          while true {
-            [.queue(queue), .queueEnded(queue), .notice("")].forEach(service.report)
-            try await Task.sleep(for: .milliseconds(5))
-          }
-        } do: {
-          for _ in 0..<3 {
-            guard case .event(.notice)? = try await line.receive() else { throw TestFailure("not a notice") }
-          }
-        }
-      }
-    }
-  }
-
-  @Test func withNothingRunningStatusListsTheOutboxAndSteeringSaysWhatToDo() async throws {
+  @Test func withNothingRunningStatusListsTheOutboxAndSteeringWorksOnIt() async throws {
     let bob = try await LoopbackDevice("bob")
     try bob.folder.write("Outbox/loose", "x")
     try bob.folder.write("Outbox/@alice/aimed", "x")
     let report = try await bob.control.status()
-    #expect(report.services.isEmpty && report.backlog.map(\.name) == ["@alice/aimed", "loose"])
-    #expect(try await failure { try await bob.control.steer(.pause, .all) }.message.contains("ferry run"))
+    #expect(report.services.isEmpty && report.backlog.map(\.name).sorted() == ["@alice/aimed", "loose"])
+    #expect(try await bob.control.steer(.pause, .names(["aimed"])) == ["@alice/aimed"])
+    #expect(try await bob.control.status().backlog.filter(\.isPaused).map(\.name) == ["@alice/aimed"])
+    #expect(try await failure { try await bob.control.steer(.accept, .all) }.message.contains("ferry run"))
   }
 
   @Test func aCommandWithoutAnOperandListsTheCandidatesWhenThereAreSeveral() async throws {
     let (alice, bob) = (try await LoopbackDevice("alice"), try await LoopbackDevice("bob"))
+    try await bob.ask(about: alice)
     try await bob.receiving {
       async let one = alice.send(try alice.folder.write("one.txt", "1"), to: bob.target)
       async let two = alice.send(try alice.folder.write("two.txt", "2"), to: bob.target)

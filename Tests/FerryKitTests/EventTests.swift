@@ -28,24 +28,29 @@ struct EventTests {
     #expect(lines.allSatisfy { printable($0) == $0 })
   }
 
-  @Test func aQueueIsReportedWhileItChangesAndEndsAfterAQuietMoment() {
-    var tracker = QueueTracker()
+  @Test func aDropIsReportedWhileItChangesAndEndsAfterAQuietMoment() {
     let start = ContinuousClock.now
-    var queue = QueueStatus(process: 1, direction: .outgoing, peer: transfer.peer)
-    func step(_ done: Int?, at milliseconds: Int) -> [String] {
-      (queue.items, queue.itemsDone, queue.bytes) = (4, done ?? 0, Int64(done ?? 0) * 1000)
-      return tracker.events(
-        for: done == nil ? [] : [queue], endings: [], at: start + .milliseconds(milliseconds)
-      ).map {
+    let share = Drop.Share(bytes: 0, total: 1000, state: .waiting)
+    var drop = Drop(at: start)
+    for _ in 0..<4 { drop.replace(nil, with: share, at: start) }
+    func step(arriving: Int = 0, cancelling: Int = 0, at milliseconds: Int) -> [String] {
+      let now = start + .milliseconds(milliseconds)
+      for _ in 0..<arriving { drop.noteArrival(of: 1000, named: "photo", at: nil, now: now) }
+      for _ in 0..<arriving + cancelling { drop.replace(share, with: nil, at: now) }
+      let (events, notice) = drop.look(at: transfer.flow, with: transfer.peer, now: now)
+      return events.map {
         guard case .queue(let status) = $0 else { return "ended" }
         return "\(status.itemsDone)/\(status.items) \(status.phase) \(status.bytesPerSecond ?? 0)"
-      }
+      } + (notice.map { [$0.body] } ?? [])
     }
-    #expect(step(0, at: 0) == ["0/4 waiting 0"] && step(0, at: 200) == [] && tracker.isAtRest)
-    #expect(step(1, at: 400) == ["1/4 active 0"] && step(2, at: 600) == ["2/4 active 5000"])
-    // The rest is cancelled.
-    #expect(step(nil, at: 800) == ["2/2 active 5000"] && !tracker.isAtRest)
-    #expect(step(nil, at: 1400) == [] && step(nil, at: 1600) == ["ended"] && tracker.isAtRest)
+    #expect(step(at: 0) == ["0/4 waiting 0"])
+    #expect(step(at: 200) == [])
+    #expect(step(arriving: 1, at: 400) == ["1/4 active 5000"])
+    #expect(step(arriving: 1, at: 600) == ["2/4 active 5000"])
+    #expect(step(cancelling: 2, at: 800) == ["2/2 active 5000"])
+    #expect(step(at: 1400) == [])
+    #expect(step(at: 1800) == ["ended", "photo and 1 more"])
+    #expect(drop.nextLook == nil)
   }
 
   @Test func theRateForgetsAnEarlierSpeed() {

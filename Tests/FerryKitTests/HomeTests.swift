@@ -50,7 +50,8 @@ struct HomeTests {
 
   @Test func onlyTrustedDevicesStayOutOfTheStrangersBudget() async throws {
     let home = try await open()
-    let isStranger = home.nodeConfiguration(service: try ServiceType("test")).isStranger
+    let isStranger = home.nodeConfiguration(service: try ServiceType("test"), presence: Presence(home))
+      .isStranger
     let id = try Identity.generate().id
     #expect(isStranger(id))
     try await home.store.trust(DeviceID(id), as: "bob")

@@ -76,6 +76,12 @@ final class LoopbackDevice: Sendable {
     }
   }
 
+  /// Trusts `other` but has its offers wait for an answer. Unlike a stranger's, several may wait at once.
+  func ask(about other: LoopbackDevice) async throws {
+    try await home.store.trust(other.id, as: other.home.settings.name)
+    _ = try await home.store.changeRules(of: [other.id]) { $0.asks = true }
+  }
+
   func waitForOffers(_ count: Int) async throws -> [TransferStatus] {
     try await eventually("\(count) waiting offers") {
       let offers = try await control.status().transfers.filter { $0.phase == .offered }

@@ -64,20 +64,22 @@ struct OverviewTests {
   @Test func theHistoryKeepsPathsThatNeedEscapes() async throws {
     let bob = try await LoopbackDevice("bob")
     let paths: [LocalPath] = ["/in/plain\\n", "/in/two\nlines", LocalPath(bytes: [0x2F, 0xFF])]
-    try await bob.home.store.append(
-      paths.map {
-        HistoryRecord(
-          time: 0, direction: .incoming, peer: Device(id: bob.id, name: "x"), name: "x", bytes: 0,
-          outcome: .received,
-          detail: $0.description, content: .path($0))
-      })
+    try bob.home.store.database.transaction { connection in
+      try Store.append(
+        paths.map {
+          HistoryRecord(
+            time: 0, direction: .incoming, peer: Device(id: bob.id, name: "x"), name: "x", bytes: 0,
+            outcome: .received,
+            detail: $0.description, content: .path($0))
+        }, in: connection)
+    }
     #expect(try await bob.home.store.history(limit: 5).map(\.content) == paths.reversed().map { .path($0) })
   }
 
   @Test func aDeviceThatIsVisibleForAWhileHidesByItself() async throws {
     let bob = try await LoopbackDevice("bob") { $0.interfaces = ["lo"] }
     try await bob.receiving {
-      try await bob.control.setVisible(true, forSeconds: 1)
+      try await bob.control.setVisibility(.everyone, for: .seconds(2))
       try await bob.waitForEvent("visibility", count: 2)
       #expect(bob.events("visibility").map { $0["visible"] as? Bool } == [true, false])
       #expect(try await bob.control.status().services.map(\.isVisible) == [false])

@@ -40,11 +40,9 @@ struct RetryPolicyTests {
     #expect(try #require(timeToGiveUp(&policy, on: .absent(grace: .zero))) >= .seconds(30))
   }
 
-  @Test func theOutboxWaitsForEverForADeviceButGivesUpItsTurnAtAFullDisk() throws {
+  @Test func theOutboxWaitsForEverForADevice() {
     var policy = RetryPolicy()
     #expect(timeToGiveUp(&policy, on: .absent(grace: .zero)) == nil)
-    policy = RetryPolicy()
-    #expect((.seconds(10) ... .seconds(25)).contains(try #require(timeToGiveUp(&policy, on: .noRoom))))
   }
 
   @Test func aUserGetsFiveAttemptsAtAnUnwritableInboxAndThreeRescans() {

@@ -81,18 +81,9 @@ struct StoreTests {
       let record = HistoryRecord(
         time: 0, direction: .incoming, peer: peer, name: "\(number)", bytes: 1, outcome: .received,
         detail: nil)
-      try await store.append([record], bound: 3)
+      try store.database.transaction { try Store.append([record], bound: 3, in: $0) }
     }
     #expect(try await store.history(limit: 10).map(\.name) == ["5", "4", "3"])
-  }
-
-  @Test func aSendKeepsItsSeedUntilItIsOver() async throws {
-    let (bob, carol) = (Device(id: try newDeviceID(), name: "b"), Device(id: try newDeviceID(), name: "c"))
-    let seed = try await store.seed(forSending: "source", named: "x", to: bob)
-    #expect(try await store.seed(forSending: "source", named: "x", to: bob) == seed)
-    #expect(try await store.seed(forSending: "source", named: "x", to: carol) != seed)
-    try await store.forgetSend(seed: seed)
-    #expect(try await store.seed(forSending: "source", named: "x", to: bob) != seed)
   }
 
   @Test func commandsThatRaceToMakeAHomeShareIt() async throws {
@@ -116,16 +107,19 @@ struct StoreTests {
     let peer = Device(id: try newDeviceID(), name: "x")
     for _ in 1...150 {
       let store = try await Home(settings).store
-      try await store.forgetSend(seed: try await store.seed(forSending: "source", named: "x", to: peer))
+      let record = HistoryRecord(
+        time: 0, direction: .incoming, peer: peer, name: "x", bytes: 1, outcome: .received, detail: nil)
+      // A send writes once as it begins, and once as it ends.
+      for _ in 1...2 { try store.database.transaction(durable: false) { try Store.append([record], in: $0) } }
     }
     #expect((1..<600_000).contains(try folder.read("brief/state/ferry.db-wal").count))
   }
 
   @Test func aStoreOfANewerFormatIsRefused() async throws {
-    try store.database.execute("PRAGMA user_version = 3")
+    try store.database.execute("PRAGMA user_version = 4")
     let error = await #expect(throws: Database.Failure.self) {
       try await Home(Settings(home: folder.localPath(), name: "me"))
     }
-    #expect(error?.description.contains("format version 3") == true)
+    #expect(error?.description.contains("format version 4") == true)
   }
 }

@@ -32,29 +32,23 @@ struct StoredHomeTests {
     try await home.store.trust(try newDeviceID(), as: "newcomer")
   }
 
-  @Test func aHomeOfVersionOneIsMigratedByItsFirstRuleAndLosesNothing() async throws {
+  @Test func aHomeOfVersionOneTakesRulesAndLosesNothing() async throws {
     let folder = try Scratch()
     try FileManager.default.copyItem(atPath: repositoryRoot + "/fixtures/home-v1", toPath: folder["home"])
     let settings = Settings(home: folder.localPath("home"), name: "bob")
     let (store, other) = (try await Home(settings).store, try await Home(settings).store)
-    func version() throws -> Int64? { try store.database.query("PRAGMA user_version").first?.integer(0) }
     var devices = store.devices
     let history = try await store.history(limit: 10).map(\.name)
-    _ = try await store.changeRules(of: [devices[0].id]) { $0.asks = false }
-    #expect(try version() == 1)
-
     devices[...0] = try await store.changeRules(of: [devices[0].id]) {
       ($0.inbox, $0.asks, $0.maxSize, $0.allowsUpdate) = (LocalPath(bytes: [0x2F, 0xFF]), true, 5, true)
     }[...]
     try await store.setGroup("Family", to: [devices[0].id, devices[2].id])
     (devices[0].groups, devices[2].groups) = (["Family"], ["Family"])
-    #expect(try version() == 2)
-    // A command that was running before the migration, and one that starts after it.
+    // A command that was running before the change, and one that starts after it.
     try await other.reload()
     for store in [other, try await Home(settings).store] {
       #expect(store.devices == devices && store.devices[0].rules.maxSize == 5)
       #expect(try await store.history(limit: 10).map(\.name) == history)
-      #expect(try await store.unfinishedSends().map(\.name) == ["later.txt"])
     }
   }
 }

@@ -26,6 +26,15 @@ extension Parser {
     ]
   }
 
+  private static var otherMessages: [[UInt8]] {
+    var messages: [ResourceMessage] = relayed.map(ResourceMessage.relay)
+    messages.append(.excluded([true, false]))
+    if let path = try? RelativePath(bytes("app/.env")) {
+      messages.append(.strays([Stray(path: path, isFolder: true)]))
+    }
+    return messages.map(\.bytes) + [rawChunk]
+  }
+
   private static let messages = Parser(
     "transfer-messages",
     samples: [
@@ -38,11 +47,13 @@ extension Parser {
       .verdicts([ItemVerdict(0, .delivered(report)), ItemVerdict(1, .failed(.noSpace, reason: "full"))]),
       .offer(OfferHeader(id: 1, fingerprint: 2, kind: .update, entryCount: 3)),
       .itemProgress(item: 2, 500), .hold(.paused), .trim(1 << 20), .request(ContentRequest(.check, [5..<9])),
+      .steering([]),
+      .steering([SteeringEntry(kind: 2, item: 7, version: 9), SteeringEntry(kind: 1, item: nil, version: 0)]),
       .numbered(7, ResourceMessage.progress(77).bytes),
       .links(
         LinkDirections(
           key: 9, wantsOnlyBest: true, interfaces: [[Endpoint(ip: [10, 77, 0, 2], port: 23779)], []])),
-    ].map(\.bytes) + relayed.map { ResourceMessage.relay($0).bytes } + [rawChunk]
+    ].map(\.bytes) + otherMessages
   ) { input in
     let message = try input.withUnsafeBytes { try ResourceMessage($0) }
     if case .numbered(_, let inner) = message {

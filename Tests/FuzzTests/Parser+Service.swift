@@ -6,15 +6,15 @@ extension Parser {
   static let service: [Parser] = [controlRequest, controlReply, probeAnswer]
 
   private static func lines(_ messages: String...) -> [[UInt8]] {
-    messages.map { bytes(#"{"version":1,"message":\#($0)}"#) }
+    messages.map { bytes(#"{"version":2,"message":\#($0)}"#) }
   }
 
   private static let controlRequest = Parser(
     "control-request",
     samples: lines(
-      #"{"status":{}}"#, #"{"steer":{"steering":"pause","transfer":"60631e"}}"#,
-      #"{"steerQueue":{"action":"first","selection":{"names":{"_0":["*.jpg"]}}}}"#,
-      #"{"visibility":{"isVisible":true}}"#, #"{"attendPairing":{"request":"0a"}}"#)
+      #"{"status":{"listingAll":false}}"#, #"{"steer":{"action":"pause","selection":{"all":{}}}}"#,
+      #"{"steer":{"action":"first","selection":{"names":{"_0":["*.jpg"]}}}}"#,
+      #"{"watchPairing":{"revealing":true}}"#, #"{"attendPairing":{"request":"0a"}}"#)
   ) { _ = try ControlLine<ControlRequest, ControlReply>.message(in: Data($0)) }
 
   private static let transfer = """
@@ -26,7 +26,7 @@ extension Parser {
     "control-reply",
     samples: lines(
       #"{"done":{"names":["a"]}}"#, #"{"event":{"event":{"progress":{"_0":\#(transfer)}}}}"#,
-      #"{"entries":{"page":[{"path":[97,47,98],"size":3,"kind":"file"}]}}"#,
+      #"{"entries":{"page":[{"path":[97,47,98],"size":3,"kind":"file","isExecutable":false}]}}"#,
       #"{"failure":{"error":{"status":1,"message":"no"}}}"#)
   ) { input in
     guard case .event(let event) = try ControlLine<ControlReply, ControlRequest>.message(in: Data(input))

@@ -1,7 +1,8 @@
+import Nearby
 import NearbyWire
 
 extension Parser {
-  static let sessions: [Parser] = [frames, link, datagram, advertisement, ticket]
+  static let sessions: [Parser] = [frames, link, datagram, advertisement, tag, ticket]
 
   private static let key = [UInt8](repeating: 7, count: 32)
   private static let endpoints = [
@@ -26,6 +27,14 @@ extension Parser {
   ) { input in
     let frame = try readFrame(input)
     try require("a frame survives encoding", (try? readFrame(frame.encoded)) == frame)
+  }
+
+  /// The strings of a TXT record, one a line.
+  private static let tag = Parser(
+    "pair-tag",
+    texts: ["_nonce=\(String(repeating: "0", count: 26))\n_t0=\(String(repeating: "0", count: 205))"]
+  ) { text in
+    _ = try accepted(PairTag(text: text.utf8.split(separator: UInt8(ascii: "\n")).map(Array.init)))
   }
 
   private static func readFrame(_ input: [UInt8]) throws -> SessionFrame {

@@ -66,12 +66,12 @@ struct FetchingTests {
 
   @Test func failuresHaveTheirOwnCodesAndHideTheQuery() async throws {
     let cases: [(String, NearbyError.Code)] = [
-      (base + "absent?key=secret", .sourceUnreadable), (base + "large", .noSpace),
+      (base + "absent", .sourceUnreadable), (base + "large", .noSpace),
       ("file://localhost" + files["large"], .invalidArgument), ("not a URL", .invalidArgument),
     ]
     for (url, code) in cases {
       let error = await #expect(throws: NearbyError.self) {
-        try await Resource.fetching(url, in: spool.localPath()) { _ in }
+        try await Resource.fetching(url + "?key=secret", in: spool.localPath()) { _ in }
       }
       #expect(error?.code == code && error?.message.contains("secret") == false)
     }

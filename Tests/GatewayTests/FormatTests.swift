@@ -39,24 +39,23 @@ struct FormatTests {
     }
   }
 
+  /// Every change of one byte, among which are those that make the name `a/../c` and the size negative.
   @Test func damagedJSONIsRefusedOrStaysInsideTheInbox() throws {
     let sample = try uploadRequest([
-      offered("a/.b./c", size: 12, ["metadata": ["modified": "2024-05-01T10:00:00.5Z"]])
+      offered("a/.b/c", size: 12, ["metadata": ["modified": "2024-05-01T10:00:00.5Z"]])
     ])
-    let alphabet = Array(#"./\"u0-e{}[],:9d8"#.utf8) + [0, 0xFF]
-    var generator = SeededGenerator(seed: 2)
-    var accepted = 0
-    for _ in 0..<4000 {
-      var bytes = sample
-      for _ in 0..<2 {
-        bytes[.random(in: bytes.indices, using: &generator)] =
-          alphabet[.random(in: alphabet.indices, using: &generator)]
+    var names: Set<[[UInt8]]> = []
+    for index in sample.indices {
+      for byte in Array(#"./\"u0-e{}[],:9d8"#.utf8) + [0, 0xFF] {
+        var bytes = sample
+        bytes[index] = byte
+        guard case .files(let files)? = try? UploadRequest(json: bytes).content() else { continue }
+        #expect(files.allSatisfy { $0.file.size >= 0 })
+        names.formUnion(files.map { Array($0.file.path.components) })
       }
-      guard case .files(let files)? = try? UploadRequest(json: bytes).content() else { continue }
-      accepted += 1
-      #expect(files.allSatisfy { $0.file.size >= 0 && !$0.file.path.components.contains(Array("..".utf8)) })
     }
-    #expect((1..<4000).contains(accepted))
+    #expect(names.contains(["a", ".u", "c"].map { Array($0.utf8) }))
+    #expect(!names.joined().contains(Array("..".utf8)))
   }
 
   @Test func aShortPreviewIsNotTakenForTheWholeFile() throws {

@@ -13,17 +13,10 @@ struct ApplicationTests {
   private let bob: Peer
 
   init() async throws {
-    let network = MemoryNetwork()
-    let nodes = try ["alice", "bob"].map { name in
-      var configuration = Node.Configuration(
-        service: try ServiceType("app"), name: name, identity: try .generate())
-      configuration.network = network
-      return try Node.start(configuration)
-    }
-    let (near, far) = (nodes[0].makeSession(), nodes[1].makeSession())
-    async let invited = near.invite(nodes[1].ticket)
-    await nodes[1].invitations.next()?.accept(into: far)
-    (self.near, self.far, bob) = (near, far, try await invited)
+    let pair = try await SessionPair()
+    near = pair.near
+    far = pair.far
+    bob = pair.bob
   }
 
   private func nextOffer() async throws -> ResourceOffer {

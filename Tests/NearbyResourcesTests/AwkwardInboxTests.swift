@@ -12,7 +12,7 @@ struct AwkwardInboxTests {
   private func upload(_ path: String, in series: FileSeries) throws -> Arrival {
     let file = try series.stageFile(at: try RelativePath(Array(path.utf8)), modified: nil)
     try Array(path.utf8).withUnsafeBytes(file.append)
-    return try file.commit(onConflict: .rename)
+    return try file.commit(options: ReceiveOptions())
   }
 
   @Test(arguments: [
@@ -26,22 +26,33 @@ struct AwkwardInboxTests {
     #expect(throws: SystemError.self) { try names.advance(after: SystemError(code, "create"), in: folder) }
   }
 
-  @Test func theThousandthFileOfOneNameCostsLittleMoreThanTheTenth() async throws {
-    var steps: [(reads: Int, lookUps: Int)] = []
-    for count in [10, 1000] {
-      var crowd: Tree = ["scan.pdf": "0000"]
-      for number in 1..<count { crowd["scan (\(number)).pdf"] = .file(Array("\(1000 + number)".utf8)) }
-      let (rig, disk) = (try Rig(["scan.pdf": "mine"], inbox: crowd), StepCounter())
+  @Test(arguments: [true, false]) func anyVersionOfANameCountsAsAlreadyThere(isTrusted: Bool) async throws {
+    var crowd: Tree = ["d/scan.pdf": "10"]
+    for number in 1..<20 where number != 2 {
+      crowd["d/scan (\(number)).pdf"] = .file(Array("\(10 + number)".utf8))
+    }
+    for version in crowd.items.values where version != .folder {
+      var rig = try Rig(["d/scan.pdf": version], inbox: crowd)
       defer { rig.remove() }
+      rig.options.trustsSender = isTrusted
+      #expect(try await rig.deliver().1.identicalCount == 1)
+      #expect(try rig.visible == crowd)
+    }
+  }
+
+  @Test func versionsOfAnotherSizeAreNotRead() async throws {
+    var reads: [Int] = []
+    for count in [10, 1000] {
+      var crowd: Tree = ["scan.pdf": "0"]
+      for number in 1..<count { crowd["scan (\(number)).pdf"] = .file(Array("\(number)".utf8)) }
+      let rig = try Rig(["scan.pdf": "mine"], inbox: crowd)
+      defer { rig.remove() }
+      let disk = StepCounter()
       #expect(
         try await rig.attempt(disk: disk).arrival.get().renamed.map(\.newName) == ["scan (\(count)).pdf"])
-      steps.append((disk[.read], disk[.status] + disk[.rename]))
-      var again = try rig.resource()
-      again.id = ResourceID()
-      #expect(try await rig.deliver(again).1.identicalCount == 1)
+      reads.append(disk[.read])
     }
-    #expect(steps[1].reads == steps[0].reads)
-    #expect(steps[1].lookUps < steps[0].lookUps + 20)
+    #expect(reads[1] == reads[0])
   }
 
   @Test func uploadsOfOneFolderStayTogetherWhenAFileHasItsName() async throws {

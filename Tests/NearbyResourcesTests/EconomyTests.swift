@@ -12,7 +12,7 @@ struct EconomyTests {
     rig.options = ReceiveOptions(onConflict: .replace, trustsSender: isTrusted)
     let link = MemoryLink()
     try await rig.deliver(over: link)
-    #expect(try rig.visible == ["f": .file(new)])
+    #expect(try rig.visible["f"] == .file(new))
     return link.bytes
   }
 

@@ -93,7 +93,8 @@ struct InboxTests {
     rig = try Rig(offered, inbox: before)
     rig.options = ReceiveOptions(onConflict: .replace, trustsSender: isTrusted)
     #expect(try await rig.deliver().0.isComplete)
-    #expect(try rig.visible == before.merging(["a": "new", "b (1)": "a file", "c (1)/inner": "in a folder"]))
+    let added: Tree = ["a": "new", "Replaced/a": "old!", "b (1)": "a file", "c (1)/inner": "in a folder"]
+    #expect(try rig.visible == before.merging(added))
   }
 
   @Test func nothingIsWrittenThroughALinkOrIntoTheStagingFolder() async throws {
@@ -154,7 +155,7 @@ struct InboxTests {
     for file in [kept, dropped] { try Array("photo".utf8).withUnsafeBytes(file.append) }
     #expect(try rig.visible == [:])
     dropped.discard()
-    #expect(try kept.commit(onConflict: .rename).paths.map(\.name) == [Array("trip".utf8)])
+    #expect(try kept.commit(options: ReceiveOptions()).paths.map(\.name) == [Array("trip".utf8)])
     #expect(try rig.visible == ["trip/a.jpg": "photo"])
     #expect(try rig.staged == [:])
   }

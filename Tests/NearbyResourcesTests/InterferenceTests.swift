@@ -83,7 +83,7 @@ import Testing
     try Array("first".utf8).withUnsafeBytes(file.append)
     try Meddler.perform(deed, in: rig.inboxPath)
     try Array("later".utf8).withUnsafeBytes(file.append)
-    #expect(Result { try file.commit(onConflict: .rename) }.code == .storage)
+    #expect(Result { try file.commit(options: ReceiveOptions()) }.code == .storage)
     #expect(try rig.visible == [:])
   }
 

@@ -172,10 +172,21 @@ struct RelayTests {
     ContentRequest(.bytes, [(6 << 20)..<(6 << 20) + 1]), ContentRequest(.bytes, [0..<(1 << 20)]),
   ])
   func aGrantAllowsNothingButBlocksOfThatContent(request: ContentRequest) async throws {
-    try await withGrant { _, enter in
+    try await withGrant { room, enter in
       let answer = await ask(request, on: try await enter(1))
       #expect(answer == nil)
-      #expect(await outcome { try await enter(1) }.code == .declined)
+      let head = room.guests[0].receiving
+      let held = head.progress.bytes
+      #expect(await head.updates.contains { $0.bytes > held }, "the head's own transfer goes on")
+    }
+  }
+
+  @Test func aGrantCarriesNoOffer() async throws {
+    try await withGrant { _, enter in
+      let records = try await enter(1)
+      let header = OfferHeader(id: 1, fingerprint: 1, kind: .files, entryCount: 1)
+      try await records.write(Buffer(copying: ResourceMessage.offer(header).bytes))
+      #expect(await ask(ContentRequest(.bytes, [0..<1000]), on: records) == nil)
     }
   }
 
@@ -183,8 +194,17 @@ struct RelayTests {
   func aGrantEndsWithTheTransferAtEitherEnd(end: Int) async throws {
     try await withGrant { room, enter in
       let records = try await enter(1)
+      _ = await ask(ContentRequest(.bytes, [0..<1000]), on: records)
+      #expect(try await records.read()?.message == .done, "the grant serves until then")
       room.guests[end].sending.cancel()
       #expect((try? await records.read()) == nil)
+    }
+  }
+
+  @Test func aGrantThatWasNeverUsedEndsWithTheTransfer() async throws {
+    try await withGrant { room, enter in
+      room.guests[0].sending.cancel()
+      for await _ in room.guests[0].receiving.updates {}
       #expect(await outcome { try await enter(1) }.code == .declined)
     }
   }

@@ -13,6 +13,7 @@ struct ReleasedFormatTests {
   static let log: Tree = ["log.txt": text]
   static let original: Tree = ["data.bin": .random(40_000)]
   static let edited: Tree = ["data.bin": .file(Tree.Item.random(40_000).bytes + Array("more".utf8))]
+  static let replaced: Tree = ["Replaced/data.bin": .random(40_000)]
 
   private let fixture = repositoryRoot + "/fixtures/transfer-v1"
 
@@ -24,6 +25,12 @@ struct ReleasedFormatTests {
         let digits = Array(line.dropFirst(2))
         return stride(from: 0, to: digits.count, by: 2).map { UInt8(String(digits[$0...$0 + 1]), radix: 16)! }
       }
+  }
+
+  private func header(of name: String) throws -> OfferHeader {
+    let message = try records(name, from: ">")[0].withUnsafeBytes { try ResourceMessage($0) }
+    guard case .offer(let header) = message else { throw WireError("\(name) begins with no offer") }
+    return header
   }
 
   /// Plays a sender's records to today's receiver, and returns its answers other than progress.
@@ -45,18 +52,23 @@ struct ReleasedFormatTests {
   }
 
   @Test(
-    arguments: [("folder", [:], folder), ("deflate", [:], log), ("delta", original, edited)]
+    arguments: [
+      ("folder", [:], folder), ("deflate", [:], log), ("delta", original, edited.merging(replaced)),
+    ]
       as [(String, Tree, Tree)])
   func aRecordedSenderIsUnderstoodAndAnsweredAlike(name: String, before: Tree, after: Tree) async throws {
     let rig = try Rig([:], inbox: before)
     let (arrival, answers) = await replay(try records(name, from: ">"), into: try await rig.inbox())
     #expect(arrival.isSuccess)
     #expect(try rig.visible == after)
-    #expect(
-      answers == (try records(name, from: "<")).filter { $0.first != ResourceMessage.progress(0).bytes[0] })
+    var recorded = try records(name, from: "<").filter { $0.first != ResourceMessage.progress(0).bytes[0] }
+    // Version 1 kept no replaced file. The receipt now ends with where it is, and a count of one.
+    let place = Array("Replaced/data.bin".utf8)
+    if name == "delta" { recorded[recorded.count - 1] += [UInt8(place.count)] + place + [1] }
+    #expect(answers == recorded)
   }
 
-  @Test func aStoredJournalRepeatsItsReceiptAndResumesItsPartialFile() async throws {
+  @Test func aStoredJournalRepeatsItsReceiptAndResumesOrDiscardsItsPartialFile() async throws {
     try requireLab()
     // The journal knows its inbox by path. /run is the lab's own.
     let script =
@@ -66,6 +78,16 @@ struct ReleasedFormatTests {
     #expect(try await replay(Array(records("folder", from: ">").prefix(2)), into: inbox).0.get().isRepeat)
     let answers = await replay(Array(try records("deflate", from: ">").prefix(2)), into: inbox).1
     #expect(answers.first == ResourceMessage.request(ContentRequest(.bytes, [2048..<6600])).bytes)
+
+    // These records were stored without a fingerprint. A cancel takes the part, and leaves the receipt.
+    let cancelled = try ["folder", "deflate"].map { name in
+      let offer = try header(of: name)
+      return (id: try #require(ResourceID(bytes: offer.id.bigEndianBytes)), version: offer.fingerprint)
+    }
+    try #require(try Tree(reading: "/run/transfer-v1/Inbox/.ferry") != [:])
+    _ = try await inbox.discardPartials(cancelled, from: Rig.alice.id)
+    #expect(try Tree(reading: "/run/transfer-v1/Inbox/.ferry") == [:])
+    #expect(try await replay(Array(records("folder", from: ">").prefix(2)), into: inbox).0.get().isRepeat)
   }
 
   @Test func aDerivedIDIsTheXXH3OfItsKey() {

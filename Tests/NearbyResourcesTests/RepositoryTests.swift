@@ -37,6 +37,12 @@ struct RepositoryTests {
     )
   }
 
+  @Test func anyOfManyCopiesStandsForIt() async throws {
+    var before: Tree = ["p/.git/HEAD": "0"]
+    for number in 1...7 { before["p (\(number))/.git/HEAD"] = .file(Array("\(number)".utf8)) }
+    #expect(try await inbox(after: ["p/.git/HEAD": "5"], before: before) == before)
+  }
+
   @Test func oneThatOnlyGainsFilesIsMerged() async throws {
     let new = old.merging(["w/p/new": "new"])
     #expect(try await inbox(after: new, before: old) == new)

@@ -23,7 +23,7 @@ struct ResumeTests {
 
   @Test(arguments: [false, true])
   func anAttemptThatHasEndedUnlocksItsAreaWhoeverStillRefersToIt(isShared: Bool) async throws {
-    let rig = try Rig(isShared ? ["note": "text"] : film)
+    let rig = try Rig(isShared ? ["note": "text", "other": "text"] : film)
     defer { rig.remove() }
     let link = MemoryLink()
     let sender =
@@ -36,7 +36,8 @@ struct ResumeTests {
     let area = try records.tree(for: records.begin().wanted).area
     try records.noteCommitting([(0, DeliveryReport())])
     #expect(throws: NearbyError.self) { try inbox.openStagingArea(named: area.name) }
-    records.leaveAll(discarding: false)
+    records.leave(records.unsettled, discarding: false)
+    records.removeEmptiedAreas()
     #expect(try inbox.openStagingArea(named: area.name) != nil)
     withExtendedLifetime(area) {}
   }

@@ -17,7 +17,6 @@ struct SessionTests {
   }
 
   private func withEnds(
-    onRecall: @escaping @Sendable (Peer, ResourceID) async -> Void = { _, _ in },
     _ body: (inout Ends) async throws -> Void
   ) async throws {
     try requireLab()
@@ -33,7 +32,7 @@ struct SessionTests {
         try #require(await bob.invitations.next()).accept(into: far)
         var ends = Ends(
           node: alice, session: near, bob: try await invited,
-          offers: far.offers(onRecall: onRecall).makeAsyncIterator())
+          offers: far.offers.makeAsyncIterator())
         try await body(&ends)
       }
     }
@@ -60,7 +59,6 @@ struct SessionTests {
     let rig = try Rig(["b": "two", "a/inner": "one"])
     try await withEnds { ends in
       let (session, bob, events) = (ends.session, ends.bob, Locked<[ItemEvent<Receipt>]>([]))
-      try #require(session.takesItems(bob))
       async let sent: Void = session.send(items: rig.items(), to: bob) { new in events.withLock { $0 += new }
       }
       let offer = try await ends.nextOffer()
@@ -70,21 +68,6 @@ struct SessionTests {
       #expect(events.withLock { $0.delivered } == [Rig.id("a"), Rig.id("b")])
     }
     #expect(try rig.visible == rig.offered)
-  }
-
-  @Test func aRecalledTransferIsDiscarded() async throws {
-    let rig = try Rig(["film": .random(10 << 20)])
-    defer { rig.remove() }
-    _ = try await rig.attempt(over: MemoryLink(cutAfter: 20))
-    try #require(try rig.staged != [:])
-    let inbox = try await rig.inbox()
-    let discard: @Sendable (Peer, ResourceID) async -> Void = {
-      await inbox.discardPartials([$1], from: Rig.alice)
-    }
-    try await withEnds(onRecall: discard) { ends in
-      try await ends.session.recall(rig.id, from: ends.bob)
-      try await waitUntil("the partial to go") { (try? rig.staged) == [:] }
-    }
   }
 
   @Test func aSequenceAndATextArrive() async throws {

@@ -62,7 +62,7 @@ import Testing
       let sender = try await Sender(rig.resource(), options: SendOptions(), transfer: Transfer())
       let attempt = try await run(sender, in: rig, over: links)
       #expect(attempt.codes == [nil, nil], "\(attempt)")
-      #expect(try rig.visible == rig.offered)
+      #expect(try Tree(reading: rig.inboxPath.appending("t")) == Tree(reading: rig.source.appending("t")))
     }
   }
 
@@ -89,25 +89,5 @@ import Testing
     let sender = try await Sender(rig.resource(), options: SendOptions(), transfer: Transfer())
     let attempt = try await run(sender, in: rig, over: [MemoryLink(cutAfter: 6), MemoryLink(cutAfter: 6)])
     #expect(attempt.codes == [.connectionLost, .connectionLost])
-  }
-
-  @Test func aSenderOfTheFirstReleaseGetsOneRequestAtATimeAndNothingNew() async throws {
-    let rig = try makeRig()
-    defer { rig.remove() }
-    let state = Locked((outstanding: 0, isUnderstood: true))
-    let link = MemoryLink(isCurrent: false) { _, record in
-      state.withLock { state in
-        switch record.message {
-        case .request(let request):
-          state.isUnderstood = state.isUnderstood && state.outstanding == 0 && request.form != .check
-          state.outstanding += 1
-        case .done: state.outstanding -= 1
-        case .trim, .numbered, .links: state.isUnderstood = false
-        default: break
-        }
-      }
-    }
-    try await rig.deliver(over: link)
-    #expect(state.withLock { $0.isUnderstood })
   }
 }

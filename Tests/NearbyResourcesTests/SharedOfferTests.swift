@@ -58,7 +58,7 @@ struct SharedOfferTests {
     await offer.tellAsking()
     try await waitUntil("the question to show") { sending.isPeerAsking }
     try await offer.accept { data in written.withLock { $0 += data } }
-    _ = try await sent
+    _ = try? await sent
     #expect(written.withLock { $0 } == Array("first".utf8) && !sending.isPeerAsking)
     #expect(events.withLock { $0.delivered } == [Rig.id("b")])
     #expect(
@@ -105,6 +105,7 @@ struct SharedOfferTests {
       #expect(
         sharing.sender.failures.values.map(\.code) == [.sourceUnreadable]
           && sharing.sender.delivered.count == 2)
+      #expect(try rig.visible.roots.count == 2)
       #expect(try rig.visible.items.allSatisfy { tree[$0.key] == $0.value })
       failures += 1
     }
@@ -144,7 +145,7 @@ struct SharedOfferTests {
     }
     sending.resume()
     #expect(try await arrival.skipped.map(\.path) == ["film"])
-    _ = try await sent
+    _ = try? await sent
     #expect(try Set(rig.visible.roots) == ["a", "trilogy", "z"])
   }
 

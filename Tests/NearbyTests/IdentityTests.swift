@@ -96,7 +96,7 @@ import Testing
     try await withNodes(configurations("alice")) { nodes in
       let ticket = try nodes[0].ticket
       #expect(try Ticket(" \(ticket)\n".lowercased()) == ticket)
-      #expect(ticket.id == nodes[0].peer.id && ticket.addresses.allSatisfy { $0.port == nodes[0].port })
+      #expect(ticket.id == nodes[0].peer.id && Set(ticket.addresses.map(\.port)) == [nodes[0].port])
       #expect(throws: NearbyError.self) { try Ticket(String(ticket.description.dropLast(8))) }
     }
   }

@@ -53,18 +53,6 @@ import Testing
     }
   }
 
-  @Test func aCallerThatGoesByTheHellosIsRefusedIfThoseMeanPlainTraffic() async throws {
-    var configuration = try configurations("bob")[0]
-    configuration.encryption = .none
-    try await withNodes([configuration]) { [service = configuration.service] nodes in
-      let peer = try await RawPeer(to: nodes[0], service: service)
-      peer.encryption = .optional
-      try await peer.invite()
-      #expect(try await !nodes[0].nextInvitation().accept(into: nodes[0].makeSession(encryption: .required)))
-      withExtendedLifetime(peer) {}
-    }
-  }
-
   @Test func theServiceRefusesPlainTraffic() async throws {
     let home = try Scratch()
     let (process, port) = try await startReceiver(in: home)

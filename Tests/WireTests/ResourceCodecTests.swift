@@ -44,7 +44,12 @@ struct ResourceCodecTests {
           encoding: .zeros, lane: Int(size() % 2), length: Int(size() % 1000) + 1, offset: size(),
           digest: digest())),
       .digests([digest(), digest()]), .chunks([ChunkDescription(length: Int(size()), digest: digest())]),
-      .done,
+      .done, .steering([]), .excluded([true, false]),
+      .strays((try? RelativePath(Array("app/.env".utf8))).map { [Stray(path: $0, isFolder: true)] } ?? []),
+      .steering([
+        SteeringEntry(kind: 2, item: digest(), version: digest()),
+        SteeringEntry(kind: 9, item: nil, version: 0),
+      ]),
       .abort(AbortCode.allCases[Int(size() % 9)], reason: "é\(size())"), .progress(size()), .receipt(report),
       .request(
         ContentRequest(

@@ -5,9 +5,17 @@ import NearbyPlatform
 
 /// What buttons, menus and notifications do. Each returns at once, and shows its failure in a dialog.
 @MainActor final class Commands {
-  enum Visibility: String { case on, briefly, off }
+  /// The items of the main menu, which are for the networks that the machine is on.
+  enum VisibilityItem: String {
+    case everyone, briefly, trusted, off
 
-  private static let briefSeconds: Int32 = 600
+    init(showing report: VisibilityReport?) {
+      let isBrief: Bool = report?.networks.contains { $0.level == .everyone && $0.until != nil } == true
+      self = isBrief ? .briefly : report.flatMap { VisibilityItem(rawValue: $0.level.rawValue) } ?? .off
+    }
+  }
+
+  private static let briefTime: Duration = .seconds(600)
 
   let keeper: ServiceKeeper
   private let tasks: TaskQueue
@@ -94,6 +102,10 @@ import NearbyPlatform
     }
   }
 
+  func declinePairing(with device: Device) {
+    attempt("Could Not Decline") { [self] in try await keeper.control.declinePairing(with: device) }
+  }
+
   func block(_ device: Device) {
     attempt("Could Not Block") { [self] in
       guard
@@ -134,12 +146,14 @@ import NearbyPlatform
 
   // MARK: Settings
 
-  /// After a brief visibility the device is hidden, also if the service restarts meanwhile.
-  func setVisibility(_ visibility: Visibility) {
+  func setVisibility(_ item: VisibilityItem) {
     attempt("Could Not Change Visibility") { [self] in
-      try await save("hidden", as: .flag(visibility != .on))
-      try await keeper.control.setVisible(
-        visibility != .off, forSeconds: visibility == .briefly ? Self.briefSeconds : nil)
+      // The setting would hide the device again at the next start.
+      if item == .everyone || item == .trusted, try Configuration(flags: keeper.flags).settings.hidden {
+        try await save("hidden", as: .flag(false))
+      }
+      try await keeper.control.setVisibility(
+        Visibility(rawValue: item.rawValue) ?? .everyone, for: item == .briefly ? Self.briefTime : nil)
     }
   }
 

@@ -32,10 +32,10 @@ struct Job: Identifiable, Equatable {
   }
 
   private static func all(in report: StatusReport) -> [Job] {
-    let long: [QueueStatus] = (report.queues ?? []).filter { $0.items > listedItems }
-    let paused: [Device] = report.pausedDevices ?? []
+    let long: [QueueStatus] = report.queues.filter { $0.items > listedItems }
+    let paused: [Device] = report.pausedDevices
     func hold(of peer: String?) -> QueueSelection? {
-      paused.first { $0.label == peer }.map { .device($0.id) } ?? (report.isPaused == true ? .all : nil)
+      paused.first { $0.label == peer }.map { .device($0.id) } ?? (report.isPaused ? .all : nil)
     }
     let transfers: [TransferStatus] = report.transfers.filter { transfer in
       transfer.phase != .offered && !long.contains { $0.flow == transfer.flow }
@@ -68,7 +68,7 @@ extension Job {
   }
 
   fileprivate init(_ item: BacklogItem, hold: QueueSelection?) {
-    // An item that waits its turn in an offer has no ID.
+    // An empty folder has no ID.
     let word: String = item.id.isEmpty ? item.name : item.id
     self.init(
       id: "\(word) \(item.peer ?? "")",

@@ -5,8 +5,6 @@ import FerryKit
 struct Scene: Sendable {
   enum Condition: Equatable {
     case starting, running
-    /// The service is from before the window, and must be restarted.
-    case outdated
     case failed(String)
   }
 
@@ -27,9 +25,7 @@ struct Scene: Sendable {
   var isServed: Bool { receiver != nil && overviews.contains { $0.service?.outbox != nil } }
 
   var condition: Condition {
-    guard isServed else { return failure.map(Condition.failed) ?? .starting }
-    return overviews.contains { $0.isOutdated && ($0.service?.inbox ?? $0.service?.outbox) != nil }
-      ? .outdated : .running
+    isServed ? .running : failure.map(Condition.failed) ?? .starting
   }
 
   var transfers: [TransferStatus] { overviews.flatMap(\.report.transfers) }

@@ -25,14 +25,16 @@ import NearbyPlatform
         $0.offers.contains { RequestRow.Item.offer($0).id == RequestRow.Item.offer(offer).id }
       }
     case .pairing(let request):
-      await ask(notice, buttons: show + [Button(label: "Pair") { commands.pair(with: request.device) }]) {
-        $0.pairingRequests.contains(request)
-      }
+      let answers: [Button] = [
+        Button(label: "Decline") { commands.declinePairing(with: request.device) },
+        Button(label: "Pair") { commands.pair(with: request.device) },
+      ]
+      await ask(notice, buttons: show + answers) { $0.pairingRequests.contains(request) }
     case .arrival(_, _, let count, let path?):
       let open: [Button] = count == 1 ? [Button(label: "Open") { commands.open(path) }] : []
       await notifications.show(
         notice, buttons: show + open + [Button(label: "Show in Folder") { commands.reveal(path) }])
-    case .arrival:
+    case .arrival, .failure:
       await notifications.show(notice, buttons: show)
     case .text(let text, _):
       await notifications.show(notice, buttons: show + [Button(label: "Copy") { commands.copy(text) }])

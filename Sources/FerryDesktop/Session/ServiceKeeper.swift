@@ -12,6 +12,8 @@ final class ServiceKeeper: Sendable {
   private static let restartsPerMinute: Int = 4
 
   let scene: Watched<Scene> = Watched(Scene())
+  /// While it is, a person attends, and the service is visible to everyone unless another level was chosen.
+  let isWindowOpen: Watched<Bool> = Watched(false)
   let flags: [String: SettingValue]
   private let opened: Watched<Home?> = Watched(nil)
 
@@ -30,6 +32,7 @@ final class ServiceKeeper: Sendable {
       let watch: OverviewWatch = OverviewWatch(home)
       try await race(
         { try await watch.run(notify: notify) }, { await self.mirror(watch, of: home) },
+        { try await self.attend(home) },
         { try await self.persevere { try await self.supervise(home) } })
     }
   }
@@ -54,6 +57,13 @@ final class ServiceKeeper: Sendable {
     }
   }
 
+  private func attend(_ home: Home) async throws {
+    while true {
+      try await isWindowOpen.wait { $0 }
+      try await race(ControlClient(home).attend) { try await self.isWindowOpen.wait { !$0 } }
+    }
+  }
+
   private func mirror(_ watch: OverviewWatch, of home: Home) async {
     defer { scene.update { $0.overviews = [] } }
     var newest: [HistoryRecord] = []
@@ -75,7 +85,7 @@ final class ServiceKeeper: Sendable {
     let launcher: ServiceLauncher = ServiceLauncher(settings: home.settings)
     var stops: [ContinuousClock.Instant] = []
     while stops.count <= Self.restartsPerMinute {
-      let running: [ServiceStatus] = try await ControlClient(home).status().services
+      let running: [ServiceStatus] = try await ControlClient(home).services()
       let started: Void? = try await within(Self.startTime) {
         try await race(
           { try await self.scene.wait(until: \.isServed) }, { try await launcher.start(beside: running) })

@@ -15,6 +15,8 @@ import FerryHome
   init(in application: Object, commands: Commands) {
     widget = layout["window"]
     widget.set("application", application)
+    widget.on("show") { [keeper = commands.keeper] in keeper.isWindowOpen.set(true) }
+    widget.on("hide") { [keeper = commands.keeper] in keeper.isWindowOpen.set(false) }
     stack = ServiceStack(around: layout["content"], keeper: commands.keeper)
     layout["toasts"].set("child", stack.widget)
     devices = DeviceGrid(commands: commands)
@@ -27,6 +29,8 @@ import FerryHome
   func show(_ scene: Scene) {
     stack.show(scene.condition)
     layout["title"].set("subtitle", Self.presence(in: scene))
+    let reasons: [String] = (scene.receiver?.service?.visibility?.networks ?? []).map(\.summary.asSentence)
+    layout["title"].set("tooltip-text", reasons.joined(separator: "\n"))
     devices.show(scene)
     requests.show(
       scene.offers.map(RequestRow.Item.offer) + scene.pairingRequests.map(RequestRow.Item.pairing))
@@ -47,8 +51,15 @@ import FerryHome
 
   private static func presence(in scene: Scene) -> String {
     guard scene.condition == .running, let service = scene.receiver?.service else { return "" }
-    guard service.isVisible else { return "Hidden" }
-    return "Visible as \(service.name)"
-      + (scene.receiver?.visibleUntil.map { " until \(localTime($0, as: "%R"))" } ?? "")
+    let networks: [NetworkVisibility] = service.visibility?.networks ?? []
+    let end: String = networks.compactMap(\.until).min().map { " until \(localTime($0, as: "%R"))" } ?? ""
+    let widest: [NetworkVisibility] = networks.filter { $0.level == service.visibility?.level }
+    let place: String =
+      widest.count == networks.count ? "" : " on " + widest.map(\.interface).joined(separator: ", ")
+    return switch service.visibility?.level {
+    case .everyone?: "Visible as \(service.name)" + place + end
+    case .trusted?: "Visible to paired devices" + place + end
+    case .off?, nil: "Hidden" + end
+    }
   }
 }

@@ -4,7 +4,7 @@ import FerryKit
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// Turns the phone's page on, and shows its link and QR code. The page stays on until the user turns it off.
+/// Turns the phone's page on, and shows its link and QR code. Closing the dialog leaves the page on.
 @MainActor enum PhoneDialog {
   /// The light border that a reader needs, in modules.
   private static let margin: Int = 4

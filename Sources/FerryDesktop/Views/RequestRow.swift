@@ -42,6 +42,7 @@ import NearbyPlatform
       }
     case .pairing(let request):
       addButton("block") { commands.block(request.device) }
+      addButton("decline") { commands.declinePairing(with: request.device) }
       addButton("pair") { commands.pair(with: request.device) }
     }
   }
@@ -73,9 +74,9 @@ import NearbyPlatform
   private func list(_ entries: [OfferedEntry], of offer: TransferStatus) {
     let lines: [String] = entries.map { entry in
       switch entry.kind {
-      case .file: "\(entry.path)  (\(formattedSize(entry.size)))"
+      case .file: "\(entry.label)  (\(formattedSize(entry.size)))"
       case .folder: "\(entry.path)/"
-      case .link: "\(entry.path)  (link)"
+      case .link: "\(entry.label)  (link)"
       }
     }
     let rest: [String] =
@@ -84,6 +85,6 @@ import NearbyPlatform
     let height: Int = (min(lines.count, Self.visibleLines) + 1) * Self.lineHeight
     gtk_scrolled_window_set_min_content_height(layout["contents"].pointer(), Int32(height))
     layout["contents"].show(
-      if: entries.count > 1 || entries.contains { $0.path.description != offer.name || $0.kind != .file })
+      if: entries.count > 1 || entries.contains { $0.label != offer.name || $0.kind != .file })
   }
 }

@@ -7,7 +7,6 @@
     widget = layout["stack"]
     layout["content"].set("child", content)
     layout["retry"].on("clicked") { keeper.tryAgain() }
-    layout["restart"].on("clicked") { keeper.stopService() }
   }
 
   func show(_ condition: Scene.Condition) {
@@ -16,7 +15,6 @@
       switch condition {
       case .starting: "starting"
       case .running: "running"
-      case .outdated: "outdated"
       case .failed: "failed"
       }
     widget.set("visible-child-name", page)

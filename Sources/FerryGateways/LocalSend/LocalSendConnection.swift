@@ -24,13 +24,13 @@ final class LocalSendConnection: DeviceConnection {
   var saysWhenItAsks: Bool { false }
 
   func send(
-    _ items: [Resource], options: SendOptions, as list: TransferList,
+    _ items: [Resource], options: SendOptions, as attempt: Attempt,
     report: @escaping @Sendable ([ItemResult]) -> Void
   ) async throws {
     let tracked: [(resource: Resource, transfer: TrackedTransfer)] = items.compactMap { item in
-      list.transfer(for: item.id).map { (item, $0) }
+      attempt.transfer(for: item.id).map { (item, $0) }
     }
-    try await list.unlessAllWithdrawn { [self] in
+    try await attempt.unlessAllWithdrawn { [self] in
       try await turn.holding {
         do {
           try await sender.send(tracked, to: device.id, at: host, limit: options.limit) {

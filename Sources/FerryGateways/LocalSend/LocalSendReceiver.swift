@@ -28,6 +28,8 @@ package final class LocalSendReceiver: ServiceRole {
     uploads = UploadEndpoints(
       inbox, store: service.home.store, identity: try await server.identity(),
       pin: settings.localsendPIN, idle: idle)
+    // Nothing may be announced before `run` has learned who is to see this device here.
+    try await server.setVisible(false)
     port = try await server.start(receivingWith: uploads, stall: stall)
   }
 

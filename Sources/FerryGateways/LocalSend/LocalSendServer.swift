@@ -3,31 +3,42 @@ import FerryKit
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// This process's one LocalSend server, with its discovery. It runs only while something uses it.
+/// A LocalSend server with its discovery. It runs only while something uses it.
 ///
-/// Even a command that only sends needs a server: that is where devices answer an announcement, and
-/// where a receiver says that it has cancelled.
+/// A process has two. The one with the lasting identity receives, or hears a receiver say that it has cancelled;
+/// it announces itself only if it receives. The other has a passing identity, and is where devices answer a
+/// command that only looks around.
 actor LocalSendServer {
-  nonisolated let devices: VerifiedDevices = VerifiedDevices()
+  nonisolated let devices: VerifiedDevices
   nonisolated let outgoing: OutgoingSessions = OutgoingSessions()
   private let settings: Settings
   private let name: Locked<String>
+  /// Nil if this is the server with the lasting identity.
+  private let lasting: LocalSendServer?
   private var loading: Task<LocalSendIdentity, any Error>?
   private var running: (server: HTTPServer, api: LocalSendAPI)?
   private var users: Int = 0
   private var isVisible: Bool
 
-  init(_ settings: Settings) {
+  /// With `lasting`, it has a passing identity, and finds devices for that server.
+  init(_ settings: Settings, passingFor lasting: LocalSendServer? = nil) {
     self.settings = settings
+    self.lasting = lasting
+    devices = lasting?.devices ?? VerifiedDevices()
     name = Locked(settings.name)
     isVisible = !settings.hidden
   }
 
+  var isReceiving: Bool { running?.api.uploads != nil }
+
   func identity() async throws -> LocalSendIdentity {
     let loading: Task<LocalSendIdentity, any Error> =
       self.loading
-      ?? Task { [settings, name] in
-        try await onBlockingThreads { try LocalSendIdentity(settings, name: name) }
+      ?? Task { [settings, name, lasting] in
+        let stored: LocalSendIdentity? = try await lasting?.identity()
+        return try await onBlockingThreads {
+          try stored.map(LocalSendIdentity.init(passingFor:)) ?? LocalSendIdentity(settings, name: name)
+        }
       }
     self.loading = loading
     return try await loading.value
@@ -48,11 +59,14 @@ actor LocalSendServer {
     if let failure { throw failure }
   }
 
-  /// Calls `found` with the nearby devices now and after each change, until cancelled.
-  nonisolated func discover(_ found: ([Sighting]) -> Void) async throws {
-    try await whileRunning { _ in
-      try await listenAndAnnounce()
-      await devices.watch(found)
+  /// Fills `devices` until cancelled. A passing identity is made anew for each network, so it links no two.
+  nonisolated func search() async throws {
+    while true {
+      try await whileRunning { _ in
+        guard let discovery = try await listenAndAnnounce() else { throw CancellationError() }
+        try await discovery.waitUntilSpent()
+      }
+      await discardIdentity()
     }
   }
 
@@ -97,11 +111,15 @@ actor LocalSendServer {
     if users == 0 { await shutDown() }
   }
 
+  private func discardIdentity() { loading = nil }
+
   /// A device that may not be seen only listens.
-  private func listenAndAnnounce() throws {
-    guard let (server, api) = running else { return }
-    api.discovery.advertise(port: isVisible ? server.port : nil, isReceiving: api.uploads != nil)
+  @discardableResult
+  private func listenAndAnnounce() throws -> MulticastDiscovery? {
+    guard let (server, api) = running else { return nil }
+    api.discovery.advertise(port: isVisible ? server.port : nil)
     try api.discovery.listen(on: settings.interfaces)
     api.discovery.announce()
+    return api.discovery
   }
 }

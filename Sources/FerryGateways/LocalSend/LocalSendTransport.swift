@@ -8,28 +8,39 @@ import NearbyResources
 package final class LocalSendTransport: Transport {
   package let kind: DeviceID.Kind = .localsend
   let server: LocalSendServer
+  private let passingServer: LocalSendServer
   private let sender: LocalSendSender
 
   /// `pin` is given to a receiver that asks for one.
   package init(_ settings: Settings, pin: String? = nil) {
     server = LocalSendServer(settings)
+    passingServer = LocalSendServer(settings, passingFor: server)
     sender = LocalSendSender(server: server, pin: pin)
   }
 
+  /// Only a receiver tells the whole network who it is.
+  private var searcher: LocalSendServer {
+    get async { await server.isReceiving ? server : passingServer }
+  }
+
   /// An RSA key takes up to a second to make.
-  package func prepare() async throws { _ = try await server.identity() }
+  package func prepare() async throws { _ = try await searcher.identity() }
 
   package func rename(to name: String) async { await server.rename(to: name) }
 
   package func discover(_ found: @escaping @Sendable (Sighting) -> Void) async throws {
-    var known: [Sighting] = []
-    try await server.discover { sightings in
-      for old in known where !sightings.contains(where: { $0.device.id == old.device.id }) {
-        found(Sighting(device: old.device, addresses: [], isNearby: false))
-      }
-      sightings.filter { !known.contains($0) }.forEach(found)
-      known = sightings
-    }
+    try await race(
+      { try await self.searcher.search() },
+      {
+        var known: [Sighting] = []
+        await self.server.devices.watch { sightings in
+          for old in known where !sightings.contains(where: { $0.device.id == old.device.id }) {
+            found(Sighting(device: old.device, addresses: [], isNearby: false))
+          }
+          sightings.filter { !known.contains($0) }.forEach(found)
+          known = sightings
+        }
+      })
   }
 
   package func connect(to addresses: [String], expecting id: DeviceID?, for purpose: Purpose) async throws
@@ -38,10 +49,7 @@ package final class LocalSendTransport: Transport {
     try await withThrowingTaskGroup(of: LocalSendConnection.self) { [sender] group in
       for address in addresses {
         group.addTask {
-          let device: Device = try await sender.identify(address).device
-          guard device.id == id ?? device.id else {
-            throw NearbyError(.untrusted, "the device at \(address) has another certificate")
-          }
+          let device: Device = try await sender.identify(address, expecting: id).device
           return LocalSendConnection(to: device, at: address, sender: sender)
         }
       }

@@ -28,6 +28,8 @@ final class Batch: Sendable {
   let transfer: TrackedTransfer
   let inbox: InboxService
   let ledger: Watched<BatchLedger>
+  /// How each file is stored.
+  let options: ReceiveOptions
   private let series: FileSeries
   /// Apart from the ledger, since a change to that wakes `conclude`.
   private let progress: Locked<(sizes: [Int: Int64], total: Int64)> = Locked(([:], 0))
@@ -39,6 +41,7 @@ final class Batch: Sendable {
     self.rules = rules
     self.transfer = transfer
     self.inbox = inbox
+    options = inbox.options(for: transfer)
     ledger = Watched(BatchLedger(files: files))
   }
 
@@ -128,7 +131,7 @@ final class Batch: Sendable {
       // What arrived stays, so the hook and the history must hear of it however the rest ended.
       if let text { transfer.advance(to: Int64(text.utf8.count)) }
       await inbox.complete(
-        transfer, arrivals: final.arrivals, missing: final.omissions(after: ending), text: text)
+        transfer, arrivals: final.summarizedArrivals, missing: final.omissions(after: ending), text: text)
     } else if ending == .cancelledHere || ending == .cancelledBySender {
       await transfer.endCancelled(ending.reason)
     } else if final.missing.allSatisfy({

@@ -1,5 +1,6 @@
 import NearbyPlatform
 import NearbyResources
+import NearbyWire
 
 /// How far each file of a batch has got, and whether the batch is over. It does no I/O.
 struct BatchLedger {
@@ -45,6 +46,16 @@ struct BatchLedger {
 
   var missing: [Int] { files.indices.filter { !arrived.contains($0) } }
   var openCount: Int { files.count - arrived.count - lost.count }
+
+  /// The arrivals, of which the first tells what all have displaced, so that the user is told once.
+  var summarizedArrivals: [Arrival] {
+    var displaced = DeliveryReport.Displacement.summary(of: arrivals.flatMap(\.displaced))
+    return arrivals.map { arrival in
+      var arrival: Arrival = arrival
+      arrival.displaced = exchange(&displaced, with: [])
+      return arrival
+    }
+  }
 
   /// When the batch ends unless something happens. Never while the client is owed an answer.
   func deadline(under rules: Batch.Rules) -> ContinuousClock.Instant? {

@@ -41,7 +41,7 @@ final class FileUpload: HTTPBodySink {
 
   func finish() throws -> HTTPResponse {
     try settlingFailure {
-      try partial.commit(as: writer ?? 0, onConflict: batch.inbox.conflict) { arrival in
+      try partial.commit(as: writer ?? 0, options: batch.options) { arrival in
         batch.update { $0.record(arrival, of: index) }
       }
     }

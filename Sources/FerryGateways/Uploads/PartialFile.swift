@@ -55,7 +55,7 @@ final class PartialFile: Sendable {
 
   /// Checks the file, then flushes it and makes it visible. `record` runs before a `discard` can return,
   /// so that a batch which ends at this moment still learns of the file.
-  func commit(as writer: Int, onConflict: ReceiveOptions.Conflict, record: (Arrival) -> Void) throws {
+  func commit(as writer: Int, options: ReceiveOptions, record: (Arrival) -> Void) throws {
     try state.withLock { state in
       guard state.writer == writer, let staged = state.staged else { throw Self.superseded }
       guard staged.size == expected.size else { throw Self.tooShort }
@@ -64,7 +64,7 @@ final class PartialFile: Sendable {
       }
       state.isClosed = true
       state.staged = nil
-      record(try staged.commit(onConflict: onConflict))
+      record(try staged.commit(options: options))
     }
   }
 

@@ -6,6 +6,9 @@ extension Refusal {
 
   /// A failure of the inbox, as the client is told it and as this device's user is.
   static func storage(_ error: any Error) -> (refusal: Refusal, reason: String) {
+    if (error as? NearbyError)?.code == .declined {
+      return (Refusal(403, "The receiver declined."), "\(error)")
+    }
     guard (error as? NearbyError)?.code == .noSpace else {
       return (Refusal(500, "The receiver could not save the file."), "\(error)")
     }

@@ -16,6 +16,7 @@ final class UploadSessions<Details: Sendable>: Sendable {
     /// A message. It counts once the files, if there are any, have arrived.
     var text: String?
     var visit: Visit?
+    var isFromPage: Bool = false
     let details: Details
   }
 
@@ -123,10 +124,11 @@ final class UploadSessions<Details: Sendable>: Sendable {
     let entries: OfferedEntries = OfferedEntries(count: files.count) {
       OfferedEntry(path: LocalPath(bytes: files[$0].path.bytes), size: files[$0].size)
     }
-    let incoming: IncomingOffer = IncomingOffer(
+    var incoming = IncomingOffer(
       sender: offer.sender, name: Self.name(of: files), totalBytes: total, entries: entries,
       visit: offer.visit)
-    let question: Task<TrackedTransfer, any Error> = Task { try await inbox.admit(incoming) }
+    incoming.isFromPage = offer.isFromPage
+    let question: Task<TrackedTransfer, any Error> = Task { [incoming] in try await inbox.admit(incoming) }
     state.withLock { $0.questions[offerID] = question }
     defer { state.withLock { $0.questions[offerID] = nil } }
     let transfer: TrackedTransfer
@@ -139,7 +141,9 @@ final class UploadSessions<Details: Sendable>: Sendable {
     do {
       let bytes: Int64 = files.isEmpty ? 0 : total
       let folder: Inbox = try request.wait { [inbox] in try await inbox.inbox(for: transfer.status.peer) }
-      return (transfer, try FileSeries(bytes: bytes, name: transfer.status.name, into: folder))
+      let series = try FileSeries(bytes: bytes, name: transfer.status.name, into: folder)
+      series.expect(files.map { ($0.path, $0.size, $0.modified) })
+      return (transfer, series)
     } catch {
       let (refusal, reason): (Refusal, String) = Refusal.storage(error)
       tasks.add { await transfer.fail(reason) }

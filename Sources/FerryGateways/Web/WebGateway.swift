@@ -7,6 +7,8 @@ import NearbyPlatformHTTP
 package final class WebGateway: PageHost {
   private struct State {
     var receiver: WebReceiver?
+    /// The link ended with its network, and the next network is to get a new one.
+    var awaitsNetwork: Bool = false
     var isOver: Bool = false
   }
 
@@ -14,18 +16,26 @@ package final class WebGateway: PageHost {
   private let service: Service
   private let stall: Duration
   private let idle: Duration
+  private let lifetime: LinkLifetime
   private let visits: VisitList
   private let state: Watched<State> = Watched(State())
   private let switching: TaskLock = TaskLock()
 
-  package convenience init(_ inbox: InboxService, service: Service) {
+  /// `show` is given the links when they change by themselves.
+  package convenience init(
+    _ inbox: InboxService, service: Service, show: @escaping @Sendable ([String]) -> Void
+  ) {
     self.init(
-      inbox, service: service, stall: HTTPLimits.stall, idle: GatewayLimits.browserIdle,
-      silence: GatewayLimits.visitSilence)
+      inbox, lifetime: LinkLifetime(service: service, idle: GatewayLimits.linkIdle, show: show),
+      stall: HTTPLimits.stall, idle: GatewayLimits.browserIdle, silence: GatewayLimits.visitSilence)
   }
 
-  init(_ inbox: InboxService, service: Service, stall: Duration, idle: Duration, silence: Duration) {
-    (self.inbox, self.service, self.stall, self.idle) = (inbox, service, stall, idle)
+  init(_ inbox: InboxService, lifetime: LinkLifetime, stall: Duration, idle: Duration, silence: Duration) {
+    self.inbox = inbox
+    self.lifetime = lifetime
+    self.stall = stall
+    self.idle = idle
+    service = lifetime.service
     visits = VisitList(silence: silence, report: service.events.report)
   }
 
@@ -35,10 +45,18 @@ package final class WebGateway: PageHost {
 
   private func openUnlessOpen() async throws -> [String] {
     guard !state.value.isOver else { throw FerryError(.failed, "Ferry is stopping.") }
-    if let receiver = state.value.receiver { return receiver.site.links }
+    if let site = state.value.receiver?.site {
+      site.activity.noteUse()
+      let links: [String] = site.links
+      if !links.isEmpty { return links }
+      await stopReceiver()
+    }
     let receiver: WebReceiver = try await WebReceiver(
       inbox, home: service.home, visits: visits, stall: stall, idle: idle)
-    state.update { $0.receiver = receiver }
+    state.update {
+      $0.receiver = receiver
+      $0.awaitsNetwork = false
+    }
     if service.home.settings.accept == .trusted {
       service.report(
         .warning("a browser is never trusted, so --accept trusted declines every upload. Use --accept ask."))
@@ -50,19 +68,45 @@ package final class WebGateway: PageHost {
     // In a task of its own, since this must also happen when the caller is cancelled.
     _ = await Task {
       try await switching.holding {
-        await state.update { exchange(&$0.receiver, with: nil) }?.stop()
-        visits.endAll()
+        state.update { $0.awaitsNetwork = false }
+        await stopReceiver()
       }
     }.result
   }
 
   package func run() async {
-    try? await visits.expire()
+    try? await race({ try await self.visits.expire() }, { while true { try await self.followLink() } })
     state.update { $0.isOver = true }
     await close()
   }
 
   package func describe(in status: inout ServiceStatus) {
     status.gateways["web"] = state.value.receiver?.site.links.first
+  }
+
+  /// Waits for the page to be on, and ends its link when that is due, unless the user turns it off first.
+  private func followLink() async throws {
+    let receiver: WebReceiver = try await state.first { $0.receiver }
+    let reason: String? = try await race(
+      { try await self.lifetime.waitForEnd(of: receiver.site) },
+      {
+        try await self.state.wait { $0.receiver !== receiver }
+        return nil
+      })
+    try await switching.holding {
+      guard let reason, state.value.receiver === receiver else { return }
+      state.update { $0.awaitsNetwork = lifetime.isRenewed }
+      await stopReceiver()
+      service.report(.notice(reason + (lifetime.isRenewed ? "" : " `ferry page` makes a new one.")))
+    }
+    guard state.value.awaitsNetwork else { return }
+    try await lifetime.renew {
+      try await switching.holding { state.value.awaitsNetwork ? try await openUnlessOpen() : [] }
+    }
+  }
+
+  private func stopReceiver() async {
+    await state.update { exchange(&$0.receiver, with: nil) }?.stop()
+    visits.endAll()
   }
 }

@@ -40,7 +40,7 @@ final class WebReceiver: Sendable {
         let stay: VisitList.Stay? = request.header("Ferry-Visit").flatMap { visits.stay($0) }
         return UploadSessions.Offer(
           sender: stay?.visitor.sighting.device ?? request.browser, files: offer.files, text: offer.text,
-          visit: stay?.visit, details: ())
+          visit: stay?.visit, isFromPage: true, details: ())
       } reply: { batch, _ in
         HTTPResponse(json: ["id": batch.id.text])
       }

@@ -3,15 +3,19 @@ import NearbyPlatform
 /// The settings in force: defaults, then the file, then the environment, then flags.
 package struct Configuration: Sendable {
   package private(set) var settings: Settings
-  /// Unknown keys in the file, and values that probably do not say what was meant.
+  /// Unknown keys in the file, values that probably do not say what was meant, and the slips that were tolerated.
   package private(set) var warnings: [String] = []
   package private(set) var hasFile: Bool = false
   /// The keys to which the file gives one value, and a flag or variable another.
   package private(set) var overridden: [String] = []
 
   /// `flags` are keyed by their names without the dashes; `home` and `config` count too.
+  ///
+  /// If it `isTolerant`, a slip in the file or a variable becomes a warning, and the other keys still count. That is
+  /// for commands that only look or steer. One that acts on the settings could leak what a lost key keeps private.
   package init(
-    flags: [String: SettingValue], environment: [String: [UInt8]] = ThisProcess.environment,
+    flags: [String: SettingValue], isTolerant: Bool = false,
+    environment: [String: [UInt8]] = ThisProcess.environment,
     hostName: String = ThisProcess.hostName, currentDirectory: LocalPath = ThisProcess.currentDirectory
   ) throws(ConfigurationError) {
     let overrides: Overrides = Overrides(flags: flags, environment: environment.filter { !$0.value.isEmpty })
@@ -32,18 +36,31 @@ package struct Configuration: Sendable {
 
     let chosenFile: LocalPath? = try overrides.path("config", base)
     settings.configFile = chosenFile ?? settings.configFile
-    let file: ConfigurationFile? = try ConfigurationFile(at: settings.configFile)
-    if let file {
-      warnings = try file.apply(to: &settings, userHome: base.userHome)
+    var file: ConfigurationFile?
+    do {
+      file = try ConfigurationFile(at: settings.configFile)
+      hasFile = file != nil
+    } catch {
+      guard isTolerant else { throw error }
+      warnings.append(error.description)
+      file = ConfigurationFile(salvaging: settings.configFile)
       hasFile = true
-    } else if let chosenFile {
+    }
+    if let chosenFile, !hasFile {
       throw ConfigurationError("the configuration file \(chosenFile) does not exist.")
     }
+    warnings += try file?.apply(to: &settings, userHome: base.userHome, isTolerant: isTolerant) ?? []
 
     for setting in Setting.all {
       guard let (value, place) = overrides.value(setting.key, variable: setting.variable) else { continue }
       let earlier: SettingValue = setting.value(settings)
-      do { try setting.apply(value, base, &settings) } catch { throw error.at(place) }
+      do {
+        try setting.apply(value, base, &settings)
+      } catch {
+        guard isTolerant, flags[setting.key] == nil else { throw error.at(place) }
+        warnings.append(error.at(place).description)
+        continue
+      }
       if let doubt = setting.doubt(value, settings) { warnings.append("\(place): \(doubt)") }
       if setting.adds, !value.items.contains(SettingValue("")) {
         try setting.apply(.list(earlier.items + setting.value(settings).items), base, &settings)

@@ -13,8 +13,18 @@ struct ConfigurationFile {
     guard let bytes = try Self.bytes(at: path) else { return nil }
     self.path = path
     entries = try ConfigurationParser.entries(in: bytes, of: path)
-    // First, because a newer format may spell everything else differently.
-    for entry in entries where Self.folded(entry.key) == "version" { try checkVersion(entry) }
+    try checkVersion()
+  }
+
+  /// What can be made out of a file that does not parse. Nil if it cannot be read, or is in another format.
+  init?(salvaging path: LocalPath) {
+    guard let bytes = try? Self.bytes(at: path) else { return nil }
+    self.path = path
+    // Bytes that are not UTF-8, as in a comment in a legacy encoding, spoil only their own characters.
+    let text: [Unicode.Scalar] =
+      (try? decodedText(bytes, of: path)) ?? Array(String(decoding: bytes, as: UTF8.self).unicodeScalars)
+    entries = ConfigurationParser.salvagedEntries(in: text, of: path)
+    guard (try? checkVersion()) != nil else { return nil }
   }
 
   static func bytes(at path: LocalPath) throws(ConfigurationError) -> [UInt8]? {
@@ -31,8 +41,10 @@ struct ConfigurationFile {
     return bytes
   }
 
-  /// Returns a warning for each key that is not a setting, and each doubtful value.
-  func apply(to settings: inout Settings, userHome: LocalPath?) throws(ConfigurationError) -> [String] {
+  /// Returns a warning for each key that is not a setting, each doubtful value and, if it `isTolerant`, each bad one.
+  func apply(to settings: inout Settings, userHome: LocalPath?, isTolerant: Bool) throws(ConfigurationError)
+    -> [String]
+  {
     let base: PathBase = PathBase(userHome: userHome, folder: path.parent)
     var earlier: [String: ConfigurationParser.Entry] = [:]
     var warnings: [String] = []
@@ -53,7 +65,8 @@ struct ConfigurationFile {
         try setting.apply(value, base, &settings)
         if let doubt = setting.doubt(value, settings) { warnings.append("\(place(of: entry)): \(doubt)") }
       } catch {
-        throw error.at(place(of: entry))
+        guard isTolerant else { throw error.at(place(of: entry)) }
+        warnings.append(error.at(place(of: entry)).description)
       }
     }
     return warnings
@@ -61,6 +74,11 @@ struct ConfigurationFile {
 
   func sets(_ key: String) -> Bool {
     entries.contains { Self.folded($0.key) == Self.folded(key) && $0.value != .null }
+  }
+
+  /// This comes before the keys, because a newer format may spell them all differently.
+  private func checkVersion() throws(ConfigurationError) {
+    for entry in entries where Self.folded(entry.key) == "version" { try checkVersion(entry) }
   }
 
   private func checkVersion(_ entry: ConfigurationParser.Entry) throws(ConfigurationError) {

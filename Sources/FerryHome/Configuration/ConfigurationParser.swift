@@ -14,6 +14,8 @@ struct ConfigurationParser {
   }
 
   private static let depthLimit: Int = 16
+  /// Each slip can cost a pass over the rest of the file.
+  private static let slipLimit: Int = 16
   private static let escapes: [Unicode.Scalar: Unicode.Scalar] = [
     "n": "\n", "t": "\t", "r": "\r", "b": "\u{8}", "f": "\u{C}", "\"": "\"", "'": "'", "\\": "\\", "/": "/",
   ]
@@ -41,21 +43,44 @@ struct ConfigurationParser {
     return (entries, start)
   }
 
+  /// The members that can be read in a text with slips. After a slip it goes on at the next comma or line.
+  static func salvagedEntries(in text: [Unicode.Scalar], of file: LocalPath) -> [Entry] {
+    var parser = ConfigurationParser(file: file, rest: text[...])
+    var entries: [Entry] = []
+    var slips: Int = 0
+    while slips < slipLimit, (try? parser.skipBlanks()) != nil, !parser.rest.isEmpty {
+      if parser.take("{") || parser.take(",") { continue }
+      var trial: ConfigurationParser = parser
+      if let entry = try? trial.member(depth: 0) {
+        entries.append(entry)
+        parser = trial
+      } else {
+        slips += 1
+        parser.rest = parser.rest.drop { $0 != "," && $0 != "\n" }
+      }
+    }
+    return entries
+  }
+
   private mutating func members(depth: Int) throws(ConfigurationError) -> [Entry] {
     var entries: [Entry] = []
     while try hasItem(before: "}", after: entries.last.map { "the value of \"\(printable($0.key))\"" }) {
-      let keyLine: Int = line
-      let key: String = try quoted() ?? bareWord()
-      try skipBlanks()
-      guard take(":") else {
-        throw expected(key.isEmpty ? "a key in quotes, or \"}\"" : "\":\" after \"\(printable(key))\"")
-      }
-      try skipBlanks()
-      let start: Int = rest.startIndex
-      let value: SettingValue? = try value(depth: depth)
-      entries.append(Entry(key: key, value: value, line: keyLine, place: start..<rest.startIndex))
+      entries.append(try member(depth: depth))
     }
     return entries
+  }
+
+  private mutating func member(depth: Int) throws(ConfigurationError) -> Entry {
+    let keyLine: Int = line
+    let key: String = try quoted() ?? bareWord()
+    try skipBlanks()
+    guard take(":") else {
+      throw expected(key.isEmpty ? "a key in quotes, or \"}\"" : "\":\" after \"\(printable(key))\"")
+    }
+    try skipBlanks()
+    let start: Int = rest.startIndex
+    let value: SettingValue? = try value(depth: depth)
+    return Entry(key: key, value: value, line: keyLine, place: start..<rest.startIndex)
   }
 
   private mutating func hasItem(before end: Unicode.Scalar, after previous: String?)

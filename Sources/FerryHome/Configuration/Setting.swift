@@ -11,6 +11,7 @@ package struct Setting: Sendable {
     Setting("on-conflict", \.onConflict, .choice),
     Setting("by-sender", \.bySender, .flag),
     Setting("keep-free", \.keepFree, .size),
+    Setting("keep-replaced", \.keepReplaced, .lifetime),
     Setting("hidden", \.hidden, .flag),
     Setting("on-receive", \.onReceive, ValueFormat.text.optional),
     Setting("notify", \.notify, .flag),

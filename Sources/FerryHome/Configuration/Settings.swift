@@ -40,6 +40,8 @@ package struct Settings: Sendable, Equatable {
   package var hidden: Bool = false
   /// A shell command, run after each arrival.
   package var onReceive: String?
+  /// How long what an arrival has displaced stays in `Replaced`. Nil is for ever.
+  package var keepReplaced: Duration?
   package var notify: Bool = true
   /// How long an abandoned partial transfer is kept.
   package var partialExpiry: Duration = .seconds(7 * 86400)

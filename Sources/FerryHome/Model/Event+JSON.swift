@@ -16,10 +16,13 @@ extension Event {
     case .renamed(let transfer, let path, let newName):
       return [Self.result("renamed", transfer, ["path": path, "to": newName])]
     case .delivered(let transfer, let isComplete, let identical):
-      return [Self.result("delivered", transfer, ["complete": isComplete, "identical": identical])]
+      let counts: FileCounts = transfer.counts ?? FileCounts(identical: identical)
+      return [Self.result("delivered", transfer, ["complete": isComplete] + counts.json)]
     case .received(let transfer, let paths, let text):
-      if paths.isEmpty { return [Self.result("received", transfer, ["text": text])] }
-      return paths.map { Self.result("received", transfer, ["path": $0, "text": text]) }
+      let words: JSONObject = ["text": text, "title": text.flatMap(firstWords)]
+      let rest: JSONObject = words + (transfer.counts?.json ?? [:])
+      if paths.isEmpty { return [Self.result("received", transfer, rest)] }
+      return paths.map { Self.result("received", transfer, ["path": $0] + rest) }
     case .declined(let transfer, let reason):
       // A script that waits for `delivered` or `failed` must not wait for ever.
       let name: String = transfer.direction == .outgoing ? "failed" : "declined"
@@ -33,7 +36,7 @@ extension Event {
     case .pairingRequested(let device): return [["event": "pairing-request"] + device.json]
     case .pairingCode(let device, let code): return [["event": "pairing-code", "code": code] + device.json]
     case .paired(let device): return [["event": "paired"] + device.json]
-    case .visibility(let isVisible): return [["event": "visibility", "visible": isVisible]]
+    case .visibility(let report): return [report.eventJSON]
     case .notice(let message): return [["event": "notice", "message": message]]
     case .warning(let message): return [["event": "warning", "message": message]]
     case .detail(let message): return [["event": "detail", "message": message]]
@@ -68,12 +71,14 @@ extension Sighting {
 
 extension TransferStatus {
   package var json: JSONObject {
-    summary + ["state": phase.rawValue, "rate": bytesPerSecond, "reason": reason]
+    let all: JSONObject = summary + ["state": phase.rawValue, "rate": bytesPerSecond, "reason": reason]
+    guard let movesAside else { return all }
+    return all + ["movesAside": movesAside]
   }
 
   fileprivate var summary: JSONObject {
     let head: JSONObject = ["transfer": id, "direction": direction.rawValue, "name": name]
-    return head + peer.peerJSON + ["bytes": bytes, "total": total, "entries": entryCount]
+    return head + peer.peerJSON + ["bytes": bytes, "total": total, "entries": entryCount, "files": fileCount]
   }
 }
 
@@ -87,13 +92,16 @@ extension QueueStatus {
 }
 
 extension OfferedEntry {
-  package var json: JSONObject { ["path": path, "size": size, "kind": kind.rawValue] }
+  package var json: JSONObject {
+    ["path": path, "size": size, "kind": kind.rawValue, "target": target, "executable": isExecutable]
+  }
 }
 
 extension ServiceStatus {
   package var json: JSONObject {
     let fixed: JSONObject = [
       "id": id, "name": name, "pid": Int(process), "port": port.map { Int($0) }, "visible": isVisible,
+      "visibility": visibility?.json,
       "inbox": inbox, "outbox": outbox,
     ]
     return gateways.sorted { $0.key < $1.key }.reduce(fixed) { $0 + [$1.key: $1.value] }
@@ -108,13 +116,15 @@ extension BacklogItem {
 
 extension StatusReport {
   package var json: JSONObject {
-    let unfinished: [JSONObject] = unfinishedSends.map { ["name": $0.name] + $0.peer.peerJSON }
+    let unfinished: [JSONObject] = unfinishedSends.map {
+      ["transfer": $0.id, "name": $0.name] + $0.peer.peerJSON
+    }
     return [
       "event": "status", "running": !services.isEmpty, "services": services.map(\.json),
       "transfers": transfers.map { $0.json + ["carriers": ($0.carriers ?? []).map(\.json)] },
-      "outbox": backlog.map(\.json), "outboxOmitted": backlogOmitted,
+      "transfersOmitted": transfersOmitted, "outbox": backlog.map(\.json), "outboxOmitted": backlogOmitted,
       "pairingRequests": pairingRequests.map(\.json), "unfinished": unfinished,
-      "queues": (queues ?? []).map(\.json), "paused": isPaused == true,
+      "queues": queues.map(\.json), "paused": isPaused,
     ]
   }
 }
@@ -122,6 +132,8 @@ extension StatusReport {
 extension HistoryRecord {
   package var json: JSONObject {
     let head: JSONObject = ["event": "history", "time": time, "direction": direction.rawValue, "name": name]
-    return head + peer.peerJSON + ["bytes": bytes, "outcome": outcome.rawValue, "detail": detail]
+    return head + peer.peerJSON + [
+      "bytes": bytes, "outcome": outcome.rawValue, "detail": detail, "transfer": transfer, "title": title,
+    ]
   }
 }

@@ -27,13 +27,6 @@ extension Event {
     }
   }
 
-  package var isAboutQueue: Bool {
-    switch self {
-    case .queue, .queueEnded: true
-    default: false
-    }
-  }
-
   package var leadsToQuestion: Bool {
     switch self {
     case .offer(let transfer): transfer.phase == .offered

@@ -42,7 +42,7 @@ package enum Event: Sendable, Codable {
   /// Only while the user is asked to compare it.
   case pairingCode(Device, code: String)
   case paired(Device)
-  case visibility(isVisible: Bool)
+  case visibility(VisibilityReport)
 
   /// Worth telling unless the user asked for quiet.
   case notice(String)

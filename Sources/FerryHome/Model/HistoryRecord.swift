@@ -1,4 +1,5 @@
 import NearbyPlatform
+import NearbyWire
 
 /// How one transfer ended.
 package struct HistoryRecord: Hashable, Sendable {
@@ -25,12 +26,23 @@ package struct HistoryRecord: Hashable, Sendable {
   /// Printable: the reason, the path in the inbox, or the start of a text.
   package let detail: String?
   package var content: Content?
-  /// For an arrival, what lets its repetition be recognised. It is not read back.
-  let resource: [UInt8]?
+  /// The first words of a text.
+  package var title: String?
+  /// `Store.history` reads it only for a search.
+  package var files = FileList()
+  /// The transfer's ID and then the version of its source, so that a repeated receipt is recognised.
+  let key: [UInt8]?
+
+  /// As `ferry status` and the events gave it. Nil in a record from before version 0.3, whose key is longer.
+  package var transfer: String? {
+    key.flatMap {
+      $0.count == HomeLimits.historyKeyBytes ? hexadecimal($0.prefix(HomeLimits.transferIDBytes)) : nil
+    }
+  }
 
   package init(
     time: Int64, direction: TransferStatus.Direction, peer: Device, name: String, bytes: Int64,
-    outcome: Outcome, detail: String?, content: Content? = nil, resource: [UInt8]? = nil
+    outcome: Outcome, detail: String?, content: Content? = nil, key: [UInt8]? = nil
   ) {
     self.time = time
     self.direction = direction
@@ -40,6 +52,6 @@ package struct HistoryRecord: Hashable, Sendable {
     self.outcome = outcome
     self.detail = detail
     self.content = content
-    self.resource = resource
+    self.key = key
   }
 }

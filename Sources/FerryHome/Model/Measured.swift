@@ -52,9 +52,20 @@ extension QueueStatus: Measured {
 }
 
 extension TransferStatus: Measured {
-  /// `120 items, 3.4 GB`.
+  /// `120 files, 3.4 GB`, or on arrival `3.4 GB: 3 files sent, 6 already there, 1 left out`.
   package var extent: String {
-    (entryCount > 1 ? "\(counted(entryCount, "item")), " : "") + (total.map(formattedSize) ?? "size unknown")
+    let size: String = total.map(formattedSize) ?? "size unknown"
+    if let counts, !counts.exceptions.isEmpty {
+      let moved: String = "\(counted(counts.sent, "file")) \(direction == .outgoing ? "sent" : "new")"
+      return "\(size): " + ([moved] + counts.exceptions).joined(separator: ", ")
+    }
+    return (entryCount > 1 ? "\(counted(fileCount ?? entryCount, "file")), \(size)" : size) + updateNote
+  }
+
+  /// Empty unless this is the question about an update.
+  package var updateNote: String {
+    movesAside.map { ", an update that moves \($0 == 0 ? "no file" : "about \(counted($0, "file"))") aside" }
+      ?? ""
   }
 }
 

@@ -27,6 +27,11 @@ package struct QueueStatus: Hashable, Sendable, Codable {
 package struct Flow: Hashable, Sendable {
   package let device: DeviceID
   package let direction: TransferStatus.Direction
+
+  package init(device: DeviceID, direction: TransferStatus.Direction) {
+    self.device = device
+    self.direction = direction
+  }
 }
 
 extension TransferStatus {

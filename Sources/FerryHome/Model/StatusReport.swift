@@ -7,7 +7,10 @@ package struct ServiceStatus: Hashable, Sendable, Codable {
   package let process: Int32
   /// Nil unless it listens.
   package var port: UInt16?
+  /// Whether strangers see it on any network.
   package var isVisible: Bool = false
+  /// Nil unless it listens.
+  package var visibility: VisibilityReport?
   package var inbox: LocalPath?
   package var outbox: LocalPath?
   /// What else it serves, such as `web` with its link.
@@ -40,6 +43,8 @@ package struct BacklogItem: Hashable, Sendable, Codable {
   package let reason: String
   /// The name of the device it is for, if that is known.
   package let peer: String?
+  /// It was dropped before its device was known, and goes there only if the user says so.
+  package var isUnconfirmed: Bool = false
 
   package var isPaused: Bool { state == .waiting && reason == Self.pausedReason }
 
@@ -52,29 +57,26 @@ package struct BacklogItem: Hashable, Sendable, Codable {
   }
 }
 
-/// A `ferry send` that was interrupted, and resumes when it is run again.
-package struct UnfinishedSend: Hashable, Sendable, Codable {
-  package let name: String
-  package let peer: Device
-}
-
 /// What `ferry status` shows: every running command of one home together.
 package struct StatusReport: Sendable, Codable {
   /// Empty when nothing runs.
   package var services: [ServiceStatus] = []
   package var transfers: [TransferStatus] = []
-  /// With no outbox watcher running, what lies in the outbox.
+  /// How many more transfers there are than listed.
+  package var transfersOmitted: Int = 0
   package var backlog: [BacklogItem] = []
-  /// How many more backlog items there are than listed.
   package var backlogOmitted: Int = 0
   package var pairingRequests: [Device] = []
-  package var unfinishedSends: [UnfinishedSend] = []
-  /// Those that are not done. Nil from a command of the first release, which steers one ID at a time.
-  package var queues: [QueueStatus]?
+  /// Each was interrupted, and resumes when the same `ferry send` is run again.
+  package var unfinishedSends: [TransferStatus] = []
+  /// Those that are not done.
+  package var queues: [QueueStatus] = []
   /// Whether `pause --all` is in force.
-  package var isPaused: Bool?
+  package var isPaused: Bool = false
   /// The devices for which `pause --to` is.
-  package var pausedDevices: [Device]?
+  package var pausedDevices: [Device] = []
+  /// The devices that `resume --to` has taken out of `pause --all`.
+  package var exemptDevices: [Device] = []
 
   package init() {}
 }

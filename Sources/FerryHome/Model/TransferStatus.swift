@@ -13,10 +13,14 @@ package struct TransferStatus: Hashable, Sendable, Codable {
     case paused
   }
 
-  /// A few characters to name it in `ferry cancel` and the like. It lasts across reconnections.
+  package static let pausedThere: String = "paused on the other device"
+
+  /// A few characters to name it in `ferry cancel` and the like. Both devices show the same, across restarts.
   package let id: String
   package let direction: Direction
   package var name: String
+  /// Printable: where it lies in the outbox, or the path that was queued.
+  package var item: String?
   package var peer: Device
   package var phase: Phase = .waiting
   package var reason: String?
@@ -25,6 +29,12 @@ package struct TransferStatus: Hashable, Sendable, Codable {
   package var total: Int64?
   /// Files, folders and links.
   package var entryCount: Int = 0
+  /// The entries that are not folders, once the source has been read.
+  package var fileCount: Int?
+  /// Only in the event with which it arrives.
+  package var counts: FileCounts?
+  /// In the question about an update: about how many of the inbox's files it would move to `Replaced`.
+  package var movesAside: Int?
   /// Over the last few seconds, leaving out what a resume skipped. Nil until measured.
   package var bytesPerSecond: Int64?
   /// How many items were offered together with this one, itself included.
@@ -41,9 +51,6 @@ package struct TransferStatus: Hashable, Sendable, Codable {
   }
 }
 
-/// What a user may tell a running service to do with a transfer.
-package enum Steering: String, Sendable, Codable, CaseIterable { case accept, decline, cancel, pause, resume }
-
 /// One line in the list of what an offer holds.
 package struct OfferedEntry: Hashable, Sendable, Codable {
   package enum Kind: String, Sendable, Codable { case file, folder, link }
@@ -51,11 +58,23 @@ package struct OfferedEntry: Hashable, Sendable, Codable {
   package let path: LocalPath
   package let size: Int64
   package let kind: Kind
+  /// Where a link points.
+  package let target: LocalPath?
+  package let isExecutable: Bool
 
-  package init(path: LocalPath, size: Int64, kind: Kind = .file) {
+  package init(
+    path: LocalPath, size: Int64, kind: Kind = .file, target: LocalPath? = nil, isExecutable: Bool = false
+  ) {
     self.path = path
     self.size = size
     self.kind = kind
+    self.target = target
+    self.isExecutable = isExecutable
+  }
+
+  /// The path, with what a user should know of it before accepting.
+  package var label: String {
+    path.description + (target.map { " -> \($0)" } ?? "") + (isExecutable ? "  (executable)" : "")
   }
 }
 

@@ -1,20 +1,23 @@
 import NearbyPlatform
 import NearbyPlatformStorage
+import NearbyWire
 
 extension Store {
   /// The newest records, newest first. `onlyFailed` leaves out what arrived whole.
-  package func history(limit: Int, onlyFailed: Bool = false, with devices: [DeviceID]? = nil) async throws
+  package func history(
+    limit: Int, onlyFailed: Bool = false, with devices: [DeviceID]? = nil, listingFiles: Bool = false
+  ) async throws
     -> [HistoryRecord]
   {
     let rows: [Database.Row] = try await onBlockingThreads {
       try database.query(
         """
-        SELECT kind, id, peer, standing, NULL, NULL, time, direction, name, bytes, outcome, detail, number
+        SELECT kind, id, peer, standing, NULL, NULL, time, direction, name, bytes, outcome, detail,
+          resource, is_text, original, title, CASE WHEN ? THEN files END
         FROM history WHERE NOT (? AND outcome IN ('delivered', 'received')) AND instr(coalesce(?, id), id)
         ORDER BY number DESC LIMIT ?
-        """, onlyFailed, devices?.map(\.text).joined(separator: " "), max(limit, 0))
+        """, listingFiles, onlyFailed, devices?.map(\.text).joined(separator: " "), max(limit, 0))
     }
-    let originals: [Int64: HistoryRecord.Content] = await originals(from: rows.last?.integer(12) ?? .max)
     return rows.compactMap { row in
       guard let peer = Device(row), let direction = row.text(7).flatMap(TransferStatus.Direction.init),
         let outcome = row.text(10).flatMap(HistoryRecord.Outcome.init)
@@ -23,10 +26,16 @@ extension Store {
       let path: LocalPath? = row.text(11).map { LocalPath($0) }.flatMap {
         hasArrived && $0.isAbsolute ? $0 : nil
       }
-      return HistoryRecord(
+      let original: HistoryRecord.Content? = row.blob(14).map {
+        row.integer(13) == 1 ? .text(String(decoding: $0, as: UTF8.self)) : .path(LocalPath(bytes: $0))
+      }
+      var record = HistoryRecord(
         time: row.integer(6) ?? 0, direction: direction, peer: peer, name: row.text(8) ?? "",
         bytes: row.integer(9) ?? 0, outcome: outcome, detail: row.text(11),
-        content: row.integer(12).flatMap { originals[$0] } ?? path.map { .path($0) })
+        content: original ?? path.map { .path($0) }, key: row.blob(12))
+      record.title = row.text(15)
+      record.files = FileList(stored: row.blob(16) ?? [])
+      return record
     }
   }
 
@@ -40,64 +49,96 @@ extension Store {
       ?? find(text)
   }
 
-  /// Adds records and drops the oldest beyond `bound`. No promise rests on history, so it is not flushed.
-  package func append(_ records: [HistoryRecord], bound: Int = HomeLimits.historyRecords) async throws {
-    try await onBlockingThreads {
-      try database.transaction(durable: false) { connection in
-        for record in records {
-          let peer: Device = record.peer
-          let detail: String? = record.detail.map {
-            String($0.unicodeScalars.prefix(HomeLimits.historyDetailLength))
-          }
-          try connection.execute(
-            "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", record.time,
-            record.direction.rawValue, peer.id.kind.rawValue, peer.id.text, peer.name, peer.standing.rawValue,
-            record.name, record.bytes, record.outcome.rawValue, detail, record.resource)
-          if let content = record.content { try Self.keepOriginal(content, shownAs: detail, in: connection) }
-        }
-        try connection.execute(
-          "DELETE FROM history WHERE number <= (SELECT max(number) FROM history) - ?", bound)
-      }
-    }
-  }
+  // MARK: Writing. These calls block, and belong in the transaction that changes the transfers' records.
 
-  /// `detail` is escaped and cut short, which will not do for opening or copying. The table that mends this is made
-  /// when first needed and is no migration, since the first release can ignore it and go on sharing the home.
-  private static func keepOriginal(
-    _ content: HistoryRecord.Content, shownAs detail: String?, in connection: Database.Connection
+  /// Adds records and drops the oldest of their kind beyond `bound`.
+  package static func append(
+    _ records: [HistoryRecord], bound: Int = HomeLimits.historyRecords,
+    listBytes: Int = HomeLimits.historyListsBytes, in connection: Database.Connection
   ) throws {
-    let (bytes, isText): ([UInt8], Bool) =
-      switch content {
-      case .path(let path): (path.bytes, false)
-      case .text(let text): (Array(text.utf8), true)
+    guard !records.isEmpty else { return }
+    var hasOriginals: Bool = false
+    for record in records {
+      let peer: Device = record.peer
+      let detail: String? = record.detail.map {
+        String($0.unicodeScalars.prefix(HomeLimits.historyDetailLength))
       }
-    guard isText || detail?.utf8.elementsEqual(bytes) != true else { return }
+      let original: (isText: Bool, bytes: [UInt8])? = record.content?.original(shownAs: detail)
+      hasOriginals = hasOriginals || original != nil
+      let files: [UInt8]? =
+        record.files.bytes.isEmpty ? nil : Array(record.files.bytes.prefix(HomeLimits.historyListBytes))
+      try connection.execute(
+        "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", record.time,
+        record.direction.rawValue, peer.id.kind.rawValue, peer.id.text, peer.name, peer.standing.rawValue,
+        record.name, record.bytes, record.outcome.rawValue, detail, record.key, original?.isText,
+        original?.bytes, record.title, files)
+    }
+    // Counting a shelf reads the whole history, so it waits until a hundredth of the bound has been added.
+    let newest = Int(try connection.query("SELECT max(number) FROM history").first?.integer(0) ?? 0)
+    for shelf in HistoryShelf.allCases where newest % max(bound / 100, 1) < records.count {
+      try connection.execute(
+        """
+        DELETE FROM history WHERE (\(shelf.rawValue)) AND number <=
+          (SELECT number FROM history WHERE \(shelf.rawValue) ORDER BY number DESC LIMIT 1 OFFSET ?)
+        """, shelf == .refusals ? HomeLimits.historyOfRefusals : bound)
+    }
+    if records.contains(where: { $0.files.bytes.count > HomeLimits.shortListBytes }) {
+      try dropOldLists(beyond: listBytes, in: connection)
+    }
+    guard hasOriginals else { return }
     try connection.execute(
-      "CREATE TABLE IF NOT EXISTS originals (number INTEGER PRIMARY KEY, is_text INTEGER NOT NULL, bytes BLOB)"
-    )
-    try connection.execute(
-      "INSERT OR REPLACE INTO originals VALUES (last_insert_rowid(), ?, ?)", isText, bytes)
-    try connection.execute(
-      "DELETE FROM originals WHERE number NOT IN (SELECT number FROM originals ORDER BY number DESC LIMIT ?)",
-      HomeLimits.historyOriginals)
+      """
+      UPDATE history SET original = NULL WHERE number IN
+        (SELECT number FROM history WHERE original IS NOT NULL ORDER BY number DESC LIMIT -1 OFFSET ?)
+      """, HomeLimits.historyOriginals)
   }
 
-  private func originals(from number: Int64) async -> [Int64: HistoryRecord.Content] {
-    let rows: [Database.Row]? = try? await onBlockingThreads {
-      try database.query("SELECT number, is_text, bytes FROM originals WHERE number >= ?", number)
-    }
-    return (rows ?? []).reduce(into: [:]) { originals, row in
-      let bytes: [UInt8] = row.blob(2) ?? []
-      originals[row.integer(0) ?? 0] =
-        row.integer(1) == 1 ? .text(String(decoding: bytes, as: UTF8.self)) : .path(LocalPath(bytes: bytes))
-    }
+  /// Short lists are left alone, since the number of records bounds them.
+  private static func dropOldLists(beyond bytes: Int, in connection: Database.Connection) throws {
+    try connection.execute(
+      """
+      UPDATE history SET files = NULL WHERE number IN (
+        SELECT number FROM (
+          SELECT number, sum(size) OVER (ORDER BY number DESC) AS total
+          FROM (SELECT number, length(files) AS size FROM history) WHERE size > ?)
+        WHERE total > ?)
+      """, HomeLimits.shortListBytes, bytes)
   }
 
-  /// The resources from a device whose arrival was already announced.
-  package func recordedArrivals(from sender: DeviceID) async -> Set<[UInt8]> {
-    let rows: [Database.Row]? = try? await onBlockingThreads {
-      try database.query("SELECT resource FROM history WHERE resource IS NOT NULL AND id = ?", sender.text)
+  /// The keys of what has arrived from these devices, or at them.
+  package static func arrivalKeys(with devices: Set<DeviceID>, in connection: Database.Connection) throws
+    -> Set<[UInt8]>
+  {
+    let question: String =
+      "SELECT resource FROM history WHERE id = ? AND outcome IN ('delivered', 'received', 'partial')"
+    return Set(try devices.flatMap { try connection.query(question, $0.text) }.compactMap { $0.blob(0) })
+  }
+
+  /// Removes the newest cancel of the transfer whose keys start with `id`.
+  package static func retractCancel(of id: [UInt8], in connection: Database.Connection) throws {
+    try connection.execute(
+      """
+      DELETE FROM history WHERE number =
+        (SELECT max(number) FROM history WHERE outcome = 'cancelled' AND substr(resource, 1, ?) = ?)
+      """, id.count, id)
+  }
+}
+
+/// The parts of the history that are bounded each by itself, so that no stranger can push out another's records.
+/// The raw value picks a part's rows.
+private enum HistoryShelf: String, CaseIterable {
+  case own = "direction = 'outgoing' OR standing = 'trusted'"
+  case arrivals = "direction = 'incoming' AND standing != 'trusted' AND outcome IN ('received', 'partial')"
+  case refusals =
+    "direction = 'incoming' AND standing != 'trusted' AND outcome NOT IN ('received', 'partial')"
+}
+
+extension HistoryRecord.Content {
+  /// A detail is escaped and cut short, which will not do for opening or copying. Nil if it is exact anyway.
+  fileprivate func original(shownAs detail: String?) -> (isText: Bool, bytes: [UInt8])? {
+    switch self {
+    case .text(let text): (true, Array(text.utf8))
+    case .path(let path): detail?.utf8.elementsEqual(path.bytes) == true ? nil : (false, path.bytes)
     }
-    return Set((rows ?? []).compactMap { $0.blob(0) })
   }
 }

@@ -1,7 +1,7 @@
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// What version 2 added to a trusted device: its rules, its groups, and the keys that it has replaced.
+/// A trusted device's rules, its groups, and the keys that it has replaced.
 extension Store {
   /// The trusted devices that these words name, singly or as groups, each once.
   package func trusted(named words: some Sequence<String>) throws(FerryError) -> [Device] {
@@ -55,7 +55,7 @@ extension Store {
     }
   }
 
-  /// Forgets the key of `old`. The key `id` is trusted in its place, with its name, rules and groups.
+  /// Forgets the key of `old`. The key `id` is trusted in its place, with its name, rules, groups and pause.
   package func replace(_ old: DeviceID, with id: DeviceID, address: String? = nil) async throws -> Device {
     try await editDevices { connection, devices in
       let former: Device = try devices.trusted(old)
@@ -64,6 +64,7 @@ extension Store {
       }
       let address: String? = address ?? devices.first { $0.id == id }?.address ?? former.address
       try Self.delete(old, in: connection)
+      try connection.execute("UPDATE OR REPLACE pauses SET device = replace(device, ?, ?)", old.text, id.text)
       let device: Device = try Self.save(
         Device(id: id, name: former.name, standing: .trusted, address: address), in: connection)
       return try Self.amend(device, in: connection) {
@@ -75,7 +76,6 @@ extension Store {
     }
   }
 
-  /// Takes the file to version 2 only if there is something to store, since the first release then refuses it.
   @discardableResult
   static func amend(_ old: Device, in connection: Database.Connection, _ change: (inout Device) -> Void)
     throws
@@ -84,7 +84,6 @@ extension Store {
     var device: Device = old
     change(&device)
     guard device != old else { return old }
-    try connection.upgrade(through: migrations)
     try connection.execute(
       """
       UPDATE devices SET inbox = ?, asks = ?, max_size = ?, allows_update = ?, group_names = ?, former_keys = ?
@@ -97,7 +96,7 @@ extension Store {
 }
 
 extension Device {
-  /// From a whole row of the `devices` table, of either version.
+  /// From a whole row of the `devices` table.
   init?(stored row: Database.Row) {
     self.init(row)
     rules.inbox = row.blob(6).map(LocalPath.init(bytes:))

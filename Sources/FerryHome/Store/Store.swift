@@ -1,7 +1,7 @@
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// The known devices, the history and the unfinished sends, in one database that commands share.
+/// The known devices, the history and the records of transfers, in one database that commands share.
 package final class Store: Sendable {
   static let migrations: [String] = [
     """
@@ -24,6 +24,27 @@ package final class Store: Sendable {
     ALTER TABLE devices ADD COLUMN group_names TEXT;
     ALTER TABLE devices ADD COLUMN former_keys TEXT;
     """,
+    // FerryKit's `EarlierQueue` moves the rows of `sends` to `transfers`, and drops that table.
+    """
+    CREATE TABLE IF NOT EXISTS originals (number INTEGER PRIMARY KEY, is_text INTEGER NOT NULL, bytes BLOB);
+    ALTER TABLE history ADD COLUMN is_text INTEGER;
+    ALTER TABLE history ADD COLUMN original BLOB;
+    ALTER TABLE history ADD COLUMN title TEXT;
+    ALTER TABLE history ADD COLUMN files BLOB;
+    UPDATE history SET (is_text, original) =
+      (SELECT originals.is_text, originals.bytes FROM originals WHERE originals.number = history.number);
+    DROP TABLE originals;
+    CREATE TABLE transfers (
+      scope BLOB NOT NULL, id INTEGER NOT NULL, resource BLOB NOT NULL, device TEXT NOT NULL, peer TEXT NOT NULL,
+      source BLOB, send_order BLOB, name TEXT NOT NULL, total INTEGER, entries INTEGER NOT NULL,
+      bytes INTEGER NOT NULL, version BLOB NOT NULL, rank INTEGER NOT NULL, wish TEXT NOT NULL, outcome TEXT,
+      outcome_version BLOB NOT NULL, is_untold INTEGER NOT NULL, was_asked INTEGER NOT NULL,
+      expiry INTEGER NOT NULL, PRIMARY KEY (scope, id)) WITHOUT ROWID;
+    CREATE TABLE pauses (device TEXT PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE hooks (
+      number INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL, started INTEGER, path BLOB NOT NULL,
+      kind TEXT NOT NULL, id TEXT NOT NULL, peer TEXT NOT NULL, standing TEXT NOT NULL, files BLOB);
+    """,
   ]
 
   /// Trust cannot be rebuilt, and forgetting a blocked key in silence would let it in.
@@ -31,7 +52,7 @@ package final class Store: Sendable {
     "It holds the paired devices and the history. Stop Ferry, then restore it and its -wal file from a backup, "
     + "or move both away and pair again. This device keeps its ID."
 
-  let database: Database
+  package let database: Database
   /// A copy of the `devices` table, so that naming a peer never waits for the disk.
   package let known: Watched<[Device]> = Watched([])
   /// Keeps an older reading from replacing a newer one.
@@ -40,7 +61,7 @@ package final class Store: Sendable {
   /// Blocks.
   init(at path: LocalPath) throws {
     database = try Database(
-      at: path, migrations: Self.migrations, leastVersion: 1, ifDamaged: .fail(advice: Self.repairAdvice))
+      at: path, migrations: Self.migrations, ifDamaged: .fail(advice: Self.repairAdvice))
     database.keepLogAcrossRuns()
     try readDevices()
   }
@@ -71,6 +92,9 @@ package final class Store: Sendable {
   /// Takes up what other commands have changed.
   package func reload() async throws { try await onBlockingThreads { try self.readDevices() } }
 
+  /// Makes ferry.db whole without its log, which a backup may miss. If that fails, the log still has everything.
+  package func checkpoint() async { try? await onBlockingThreads { try self.database.checkpoint() } }
+
   /// Changes the `devices` table, given its present rows.
   func editDevices<Result: Sendable>(
     durable: Bool = true, _ edit: @Sendable (Database.Connection, [Device]) throws -> Result
@@ -79,12 +103,12 @@ package final class Store: Sendable {
       let result: Result = try database.transaction(durable: durable) { connection in
         try edit(connection, try connection.query(Self.deviceQuery).compactMap(Device.init(stored:)))
       }
+      if durable { try? database.checkpoint() }
       try readDevices()
       return result
     }
   }
 
-  /// A file of version 1 has fewer columns.
   private static let deviceQuery: String = "SELECT * FROM devices ORDER BY name COLLATE NOCASE, id"
 
   private func readDevices() throws {

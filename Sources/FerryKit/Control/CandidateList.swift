@@ -1,19 +1,18 @@
 import FerryHome
 import NearbyPlatform
 
-/// A transfer or an outbox item from `ferry status`, as a steering command sees it.
+/// A row of `ferry status`, as a steering command sees it.
 struct Candidate {
   let id: String
   let name: String
   let state: String
   /// Whether the command can change it.
   let applies: Bool
-  let isTransfer: Bool
-  /// Nil unless it is a transfer to another device.
-  var recipient: DeviceID?
+  /// Nil unless it is for another device.
+  let recipient: String?
 }
 
-/// What a steering command may mean, and why a word means nothing.
+/// Turns the operands of a steering command into transfers: IDs, names in any letter case, and shell patterns.
 struct CandidateList {
   private static let shown: Int = 10
 
@@ -23,46 +22,45 @@ struct CandidateList {
   private let byLastPart: [String: [Candidate]]
 
   init(in report: StatusReport, for action: SteeringAction) {
+    func candidate(_ transfer: TransferStatus, state: String, applies: Bool) -> Candidate {
+      Candidate(
+        id: transfer.id, name: transfer.item ?? transfer.name, state: state, applies: applies,
+        recipient: transfer.direction == .outgoing ? transfer.peer.label : nil)
+    }
     verb = action.verb
     all =
-      report.transfers.map {
-        Candidate(
-          id: $0.id, name: $0.name, state: $0.stateText, applies: action.applies(to: $0),
-          isTransfer: true, recipient: $0.direction == .outgoing ? $0.peer.id : nil)
-      }
+      report.transfers.map { candidate($0, state: $0.stateText, applies: action.applies(to: $0)) }
       + report.backlog.map {
-        // An item that waits its turn in an offer has no ID, and goes by its name.
         Candidate(
-          id: $0.id.isEmpty ? $0.name : $0.id, name: $0.name,
+          id: $0.id, name: $0.name,
           state: $0.state == .held ? "held, until `ferry resume` names it" : $0.state.rawValue,
-          applies: action.applies(to: $0),
-          isTransfer: false)
+          applies: action.applies(to: $0), recipient: $0.peer)
       }
-    byID = Dictionary(grouping: all, by: \.id)
-    byLastPart = Dictionary(grouping: all) { NameList.lastPart(of: $0.name).lowercased() }
+      + report.unfinishedSends.map {
+        candidate(
+          $0, state: "interrupted", applies: action == .cancel || (action == .resume && $0.phase == .paused))
+      }
+    byID = Dictionary(grouping: all.filter { !$0.id.isEmpty }, by: \.id)
+    byLastPart = Dictionary(grouping: all) { Self.lastPart(of: $0.name).lowercased() }
   }
 
-  /// The one that `word` names, or without a word the only one. Throws if there are several, unless they are
-  /// one thing on its way to several devices, which then goes by its name.
-  func choose(_ word: String?) throws(FerryError) -> Candidate? {
-    // An item for several devices has a row for each.
-    var seen: Set<String> = []
-    let fitting: [Candidate] = (word.map(named) ?? all).filter { $0.applies && seen.insert($0.id).inserted }
-    guard fitting.count > 1 else { return fitting.first }
-    if word != nil, Self.areOneSend(fitting) {
-      return Candidate(
-        id: fitting[0].name, name: fitting[0].name, state: fitting[0].state, applies: true, isTransfer: true)
+  /// Those that `word` means, or without a word the only one. A name may mean one thing on its way to several
+  /// devices, and throws if it fits more than that.
+  func choose(_ word: String?) throws(FerryError) -> [Candidate] {
+    let fitting: [Candidate] = (word.map(named) ?? all).filter(\.applies)
+    if let word, fitting.isEmpty, Self.isPattern(word) {
+      return all.filter {
+        $0.applies
+          && [$0.name, Self.lastPart(of: $0.name)].contains { matchesAnyGlob(Array($0.utf8), [word]) }
+      }
     }
+    let isOneThing: Bool =
+      fitting.allSatisfy { $0.name == fitting[0].name }
+      && Set(fitting.compactMap(\.recipient)).count == fitting.count
+    guard fitting.count > 1, !isOneThing else { return fitting }
     let list: String = fitting.prefix(Self.shown).map { "\($0.id) (\($0.name))" }.joined(separator: ", ")
     throw FerryError(
       .usage, "\(fitting.count) transfers could be meant: \(list). Give an ID from `ferry status`, or --all.")
-  }
-
-  /// Whether a name, like an ID, would pick out this one alone.
-  func hasOwnName(_ candidate: Candidate) -> Bool {
-    !NameList.isPattern(candidate.name)
-      && byLastPart[NameList.lastPart(of: candidate.name).lowercased()]?.allSatisfy { $0.id == candidate.id }
-        == true
   }
 
   /// For a word that steered nothing.
@@ -75,7 +73,7 @@ struct CandidateList {
           ? "\"\(other.name)\" has just ended or changed."
           : "cannot \(verb) \"\(other.name)\": it is \(other.state).")
     }
-    if NameList.isPattern(word) { return FerryError(.failed, "nothing to \(verb) matches \"\(text)\".") }
+    if Self.isPattern(word) { return FerryError(.failed, "nothing to \(verb) matches \"\(text)\".") }
     let near: String? = closestMatch(to: text.lowercased(), among: all.flatMap { [$0.id, $0.name] })
     return FerryError(
       .failed,
@@ -83,20 +81,21 @@ struct CandidateList {
     )
   }
 
-  /// Each transfer is to another device, and there is at most one outbox item beside them.
-  private static func areOneSend(_ several: [Candidate]) -> Bool {
-    let transfers: Int = several.count(where: \.isTransfer)
-    return several.allSatisfy { $0.name == several[0].name } && !NameList.isPattern(several[0].name)
-      && Set(several.compactMap(\.recipient)).count == transfers && several.count <= transfers + 1
-  }
-
   /// An ID counts before a whole name, and that before a name without its folder.
   private func named(_ word: String) -> [Candidate] {
     let text: String = printable(word).lowercased()
     if let found = byID[text] { return found }
-    let namesakes: [Candidate] = byLastPart[NameList.lastPart(of: text)] ?? []
+    let namesakes: [Candidate] = byLastPart[Self.lastPart(of: text)] ?? []
     let exact: [Candidate] = namesakes.filter { $0.name.lowercased() == text }
-    return exact.isEmpty && NameList.lastPart(of: text) == text ? namesakes : exact
+    return exact.isEmpty && Self.lastPart(of: text) == text ? namesakes : exact
+  }
+
+  private static func isPattern(_ word: String) -> Bool { word.utf8.contains(where: "*?[".utf8.contains) }
+
+  private static func lastPart(of name: String) -> String {
+    name.utf8.lastIndex(of: UInt8(ascii: "/")).map {
+      String(decoding: name.utf8[$0...].dropFirst(), as: UTF8.self)
+    } ?? name
   }
 }
 

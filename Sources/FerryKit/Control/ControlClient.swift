@@ -5,33 +5,38 @@ import NearbyResources
 /// Sees and steers every running command of one home.
 package struct ControlClient: Sendable {
   typealias Answer = (endpoint: ControlEndpoint, replies: [ControlReply])
+  private typealias Part = (endpoint: ControlEndpoint, report: StatusReport)
 
   /// A stopped process finds the message when it goes on, so there is no need to wait for it.
   private static let announcementTime: Duration = .seconds(2)
   /// For every row of a queue of any length, or to close and open its outbox.
-  private static let listingTime: Duration = .seconds(300)
+  static let listingTime: Duration = .seconds(300)
 
-  private let home: Home
+  let home: Home
 
   package init(_ home: Home) { self.home = home }
 
-  /// With nothing running, it still lists what lies in the outbox, what is queued and which sends can be resumed.
-  package func status(listingAll: Bool = false, warn: (@Sendable (String) -> Void)? = nil) async throws
-    -> StatusReport
+  /// The running commands.
+  package func services() async throws -> [ServiceStatus] { try await parts().flatMap(\.report.services) }
+
+  /// What the running commands have in hand, and what is stored of the rest.
+  package func status(listingAll: Bool = false, warn: @escaping @Sendable (String) -> Void = { _ in })
+    async throws -> StatusReport
   {
-    var report: StatusReport = try await whole(of: parts(listingAll: listingAll))
-    if !report.services.contains(where: { $0.outbox != nil }) {
-      let unwatched: UnwatchedOutbox = await UnwatchedOutbox(home, warn: warn)
-      report.backlog += unwatched.rows(limit: listingAll ? .max : KitLimits.listedBacklog)
-      report.backlogOmitted += unwatched.count - report.backlog.count
+    var report = StatusReport(joining: try await parts(listingAll: listingAll).map(\.report))
+    var stored = StoredQueue(home, isReadOnly: true, warn: warn)
+    do { try await stored.load(beside: report.services) } catch {
+      warn("the stored queue cannot be read: \(error)")
     }
+    stored.describe(in: &report, limit: listingAll ? .max : KitLimits.listedBacklog)
     return report
   }
 
   /// Passes on the whole list of a waiting offer, given by ID or name, a page at a time.
   package func entries(of transfer: String, _ page: ([OfferedEntry]) -> Void) async throws {
-    let offers: CandidateList = CandidateList(in: try await whole(of: parts()), for: .accept)
-    guard let id = try offers.choose(transfer)?.id else { throw offers.complaint(about: transfer) }
+    let offers: CandidateList = CandidateList(
+      in: StatusReport(joining: try await parts().map(\.report)), for: .accept)
+    guard let id = try offers.choose(transfer).first?.id else { throw offers.complaint(about: transfer) }
     var isWhole: Bool = false
     for endpoint in try await ControlEndpoint.all(in: home) where !isWhole {
       try await endpoint.converse(.entries(transfer: id)) { reply, _ in
@@ -50,39 +55,42 @@ package struct ControlClient: Sendable {
   )
     async throws -> [String]
   {
-    let parts: [(ControlEndpoint, StatusReport)] = try await parts()
-    let report: StatusReport = try await whole(of: parts)
-    guard !parts.isEmpty || (action == .cancel && !report.unfinishedSends.isEmpty) else {
-      throw Self.nothingRuns
-    }
     var misses: [FerryError] = []
-    let names: [String] = try await SteeringClient(
-      action: action, store: home.store, parts: parts, whole: report
-    )
-    .steer(selection) { misses.append($0) }
-    if names.isEmpty, let first = misses.first { throw first }
+    let steered: [Steered] = try await QueueLocks(in: home.settings.state).takingTurns {
+      var parts: [Part] = try await parts()
+      if parts.isEmpty, action == .accept || action == .decline { throw Self.nothingRuns }
+      if selection.isByName,
+        parts.contains(where: { $0.report.backlogOmitted + $0.report.transfersOmitted > 0 })
+      {
+        parts = try await self.parts(listingAll: true)
+      }
+      var report = StatusReport(joining: parts.map(\.report))
+      var stored = StoredQueue(home, isReadOnly: false) { _ in }
+      try await stored.load(beside: report.services)
+      stored.describe(in: &report, limit: .max)
+      let client = SteeringClient(
+        action: action, endpoints: parts.map(\.endpoint), stored: stored, report: report)
+      let steered: [Steered] = try await client.steer(selection) { misses.append($0) }
+      await stored.registry.close()
+      return steered
+    }
+    if steered.isEmpty, let first = misses.first { throw first }
     misses.forEach(missed)
-    return names
+    await home.store.checkpoint()
+    // A service tells the other device of a send that was dismissed here.
+    if action == .cancel { await announceChange() }
+    // One item may be on its way to several devices.
+    var seen: Set<String> = []
+    return steered.filter { !$0.isOutgoing || seen.insert($0.name).inserted }.map(\.name)
   }
 
   /// A known device, or else an unpaired one that has a queue.
   package func device(named text: String) async throws -> Device {
     if let known = try home.store.devices.one(matching: text) { return known }
-    let peers: [Device] = try await parts().flatMap {
-      ($1.queues ?? []).map(\.peer) + $1.transfers.map(\.peer)
-    }
+    let report: StatusReport = try await status()
+    let peers: [Device] = report.queues.map(\.peer) + (report.transfers + report.unfinishedSends).map(\.peer)
     let distinct: [Device] = Dictionary(grouping: peers, by: \.id).compactMap(\.value.first)
     return try distinct.one(matching: text) ?? home.store.find(text)
-  }
-
-  /// Lasts until the service stops, or hides the device after `seconds`.
-  package func setVisible(_ isVisible: Bool, forSeconds seconds: Int32? = nil) async throws {
-    let request: ControlRequest = .visibility(isVisible: isVisible, seconds: seconds)
-    for case .done(let names) in try await askAll(request).flatMap(\.replies)
-    where !names.isEmpty { return }
-    throw FerryError(
-      .failed,
-      "nothing is receiving, so this device is not visible. Start `ferry run`, with --hidden to stay unseen.")
   }
 
   /// Has the receiving command pair with `device`, whether or not that has asked first.
@@ -106,10 +114,11 @@ package struct ControlClient: Sendable {
     try await home.store.reload()
     let destination: Destination = Destination(picked: device, in: home.store)
     if case .paths(let paths) = handover, destination.device.isTrusted {
-      try await SendQueue(home, warn: warn).add(
+      let queue = QueuedSends(home: home) { if case .warning(let message) = $0 { warn(message) } }
+      try await queue.add(
         paths, named: nil, options: FolderOptions(exclude: home.settings.outboxRules.exclude),
         to: [destination])
-      return await announceDeviceChange()
+      return
     }
     let request: ControlRequest = .send(handover: handover, device: device)
     guard try ControlEndpoint.Line.encoded(request).count <= KitLimits.controlRequestBytes else {
@@ -140,47 +149,19 @@ package struct ControlClient: Sendable {
   }
 
   /// Returns once every running command has read the known devices and the queued sends anew.
-  func announceDeviceChange() async { _ = try? await askAll(.reload, within: Self.announcementTime) }
+  func announceChange() async { _ = try? await askAll(.reload, within: Self.announcementTime) }
 
-  /// Whether the command that watches the outbox is recent enough to take up queued sends. Nil without one.
-  package func watcherTakesQueuedSends() async throws -> Bool? {
-    try await parts().first { $1.services.contains { $0.outbox != nil } }.map { $1.queues != nil }
-  }
-
-  private static var nothingRuns: FerryError {
+  static var nothingRuns: FerryError {
     FerryError(.failed, "Ferry is not running with this home. Start it with `ferry run`.")
   }
 
-  private func parts(listingAll: Bool = false) async throws -> [(ControlEndpoint, StatusReport)] {
+  private func parts(listingAll: Bool = false) async throws -> [Part] {
     let limit: Duration = listingAll ? Self.listingTime : KitLimits.controlTime
     return try await askAll(.status(listingAll: listingAll), within: limit).compactMap { endpoint, replies in
       guard case .status(var report)? = replies.first else { return nil }
       for case .backlog(let page) in replies { report.backlog += page }
       return (endpoint, report)
     }
-  }
-
-  private func whole(of parts: [(ControlEndpoint, StatusReport)]) async throws -> StatusReport {
-    var report: StatusReport = StatusReport()
-    for (_, part) in parts {
-      report.services += part.services
-      report.transfers += part.transfers
-      report.backlog += part.backlog
-      report.backlogOmitted += part.backlogOmitted
-      report.pairingRequests += part.pairingRequests
-    }
-    report.services.sort { $0.process < $1.process }
-    report.queues = parts.flatMap { $1.queues ?? [] }.sorted {
-      ($0.peer.label, $0.direction.rawValue) < ($1.peer.label, $1.direction.rawValue)
-    }
-    report.isPaused = parts.contains { $1.isPaused == true }
-    var seen: Set<DeviceID> = []
-    report.pausedDevices = parts.flatMap { $1.pausedDevices ?? [] }.filter { seen.insert($0.id).inserted }
-    let running: [TransferStatus] = report.transfers
-    report.unfinishedSends = try await home.store.unfinishedSends().filter { send in
-      !running.contains { $0.direction == .outgoing && $0.name == send.name && $0.peer.id == send.peer.id }
-    }
-    return report
   }
 
   /// One command that does not answer, say after Ctrl-Z, is an error only if no other does.
@@ -199,5 +180,26 @@ package struct ControlClient: Sendable {
       if let failure, answers.isEmpty { throw failure }
       return answers
     }
+  }
+}
+
+extension StatusReport {
+  fileprivate init(joining parts: [StatusReport]) {
+    self.init()
+    for part in parts {
+      services += part.services
+      transfers += part.transfers
+      transfersOmitted += part.transfersOmitted
+      backlog += part.backlog
+      backlogOmitted += part.backlogOmitted
+      pairingRequests += part.pairingRequests
+      queues += part.queues
+      // Every command has the home's pauses.
+      isPaused = part.isPaused
+      pausedDevices = part.pausedDevices
+      exemptDevices = part.exemptDevices
+    }
+    services.sort { $0.process < $1.process }
+    queues.sort { ($0.peer.label, $0.direction.rawValue) < ($1.peer.label, $1.direction.rawValue) }
   }
 }

@@ -3,23 +3,19 @@ import FoundationEssentials
 import NearbyPlatform
 
 /// What one command asks of another. A connection carries one request, and ends with its last reply.
-///
-/// An optional value is a later addition, which the first release neither sends nor reads.
 enum ControlRequest: Sendable, Codable {
-  case status(listingAll: Bool?)
-  case follow(withQueues: Bool?)
+  case status(listingAll: Bool)
+  case follow
 
-  /// The known devices or the queued sends have changed.
+  /// The known devices, the visibility or the queued sends have changed.
   case reload
   /// A service answers with `reloaded`, and any other command with nothing.
   case reloadSettings
   case entries(transfer: String)
-  /// The first release's form. Without a transfer: every one that it applies to.
-  case steer(steering: Steering, transfer: String?)
-  /// Only for a command whose status has `queues`.
-  case steerQueue(action: SteeringAction, selection: QueueSelection)
-  /// With `seconds`, the device hides again after that time.
-  case visibility(isVisible: Bool, seconds: Int32?)
+  case steer(action: SteeringAction, selection: QueueSelection)
+  /// A person attends, until the connection is closed.
+  case attend
+  case declinePairing(device: DeviceID)
   case watchPairing(revealing: Bool)
   /// The reply `code` is followed by the request `confirm`.
   case attendPairing(request: String)
@@ -51,6 +47,7 @@ enum ControlReply: Sendable, Codable {
   case overview(overview: Overview)
   case notice(notice: Notice)
   case visitors(sightings: [Sighting])
+  case steered(transfers: [Steered])
   /// The names of what the request acted on.
   case done(names: [String])
   case failure(error: FerryError)
@@ -68,7 +65,7 @@ final class ControlLine<Incoming: Decodable & Sendable, Outgoing: Encodable>: Se
     let message: Outgoing
   }
 
-  private static var version: Int { 1 }
+  private static var version: Int { 2 }
 
   private let socket: LocalSocket
   private let lineLimit: Int

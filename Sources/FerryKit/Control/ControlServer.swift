@@ -36,49 +36,46 @@ struct ControlServer: Sendable {
   private func answer(_ request: ControlRequest, on line: Line) async throws {
     switch request {
     case .status(let listingAll):
-      var report: StatusReport = status(limit: listingAll == true ? .max : KitLimits.listedBacklog)
+      var report: StatusReport = status(limit: listingAll ? .max : KitLimits.listedBacklog)
       let pages: [ArraySlice<BacklogItem>] = report.backlog.pages(of: KitLimits.listedBacklog)
       report.backlog = Array(pages.first ?? [])
       try await line.send(.status(report: report))
       for page in pages.dropFirst() { try await line.send(.backlog(page: Array(page))) }
     case .reload:
-      try await service.home.store.reload()
-      await backlog?.reload()
+      try await service.reload()
       try await line.send(.done(names: []))
     case .reloadSettings:
       for case let reloader as SettingsReloader in service.roles.value {
         try await line.send(.reloaded(report: try await reloader.reload()))
       }
-    case .steer(let steering, let transfer):
-      try await answer(
-        .steerQueue(action: SteeringAction(steering), selection: transfer.map { .names([$0]) } ?? .all),
-        on: line)
-    case .steerQueue(let action, let selection):
-      let steering: ServiceSteering = ServiceSteering(transfers: service.transfers, backlog: backlog)
-      try await line.send(.done(names: await steering.apply(action, to: selection)))
-    case .visibility(let isVisible, let seconds):
-      if inbox != nil { service.presence.setVisible(isVisible, forSeconds: seconds) }
-      try await line.send(.done(names: inbox == nil ? [] : [service.status.name]))
+    case .steer(let action, let selection):
+      let answered: [TransferStatus] = inbox?.admission.steer(action, selection) ?? []
+      let records: [TransferRecord] = try await service.transfers.steer(action, selection)
+      try await line.send(
+        .steered(transfers: answered.map { Steered(id: $0.id, name: $0.name) } + records.map(Steered.init)))
+    case .attend:
+      try await service.presence.attending { _ = try await line.receive() }
+    case .declinePairing(let device):
+      let hadAsked: Bool = await service.pairingRequests.decline(from: device)
+      try await line.send(.done(names: hadAsked ? [device.short] : []))
     case .entries(let transfer):
       guard let entries = inbox?.admission.entries(of: transfer) else { return }
       for page in entries.pages(of: KitLimits.entriesPerPage) {
         try await line.send(.entries(page: Array(page)))
       }
       try await line.send(.done(names: []))
-    case .follow(let withQueues):
+    case .follow:
       try await untilClosed(line) {
-        try await service.events.follow(
-          startingWith: service.queues.unfinished.filter { $0.items > 1 }.map(Event.queue)
-        ) { events in
-          let known: [Event] = withQueues == true ? events : events.filter { !$0.isAboutQueue }
-          for page in known.pages(of: KitLimits.entriesPerPage) {
+        let drops: [QueueStatus] = service.transfers.read(\.unfinishedDrops).filter { $0.items > 1 }
+        try await service.events.follow(startingWith: drops.map(Event.queue)) { events in
+          for page in events.pages(of: KitLimits.entriesPerPage) {
             try await line.send(each: page.map { .event(event: $0) })
           }
         }
       }
     case .watchPairing(let revealing):
       try await untilClosed(line) {
-        try await service.presence.revealing(revealing) {
+        try await service.presence.attending(toBeFound: revealing) {
           try await service.pairingRequests.watch { try await line.send(.pairingRequests(requests: $0)) }
         }
       }
@@ -107,28 +104,15 @@ struct ControlServer: Sendable {
     }
   }
 
-  private var inbox: InboxService? { service.roles.value.lazy.compactMap { $0 as? InboxService }.first }
-  private var backlog: (any Backlog)? { service.roles.value.backlog }
+  private var inbox: InboxService? { service.roles.value.inbox }
 
   private func status(limit: Int) -> StatusReport {
-    var report: StatusReport = StatusReport()
+    var report = StatusReport()
     report.services = [service.status]
-    report.transfers = service.transfers.all.map(\.status)
+    report.transfers = inbox?.admission.offers ?? []
     report.pairingRequests = service.pairingRequests.waiting.map(\.device)
-    (report.backlog, report.backlogOmitted) = backlog?.backlog(limit: limit) ?? ([], 0)
-    // Items that wait their turn in an offer have left the outbox's rows, and are not yet transfers.
-    for list in service.transfers.lists where list.direction == .outgoing {
-      let (items, peer): ([TransferList.Item], String) = (list.untrackedItems, list.peer.label)
-      let reason: String = list.isPaused ? BacklogItem.pausedReason : "queued for \(peer)"
-      let shown: ArraySlice<TransferList.Item> = items.prefix(limit - report.backlog.count)
-      report.backlog += shown.map {
-        BacklogItem(id: "", name: $0.name, state: .waiting, reason: reason, peer: peer)
-      }
-      report.backlogOmitted += items.count - shown.count
-    }
-    report.queues = service.queues.unfinished
-    report.isPaused = service.transfers.isPaused || backlog?.isPaused == true
-    report.pausedDevices = service.transfers.pausedDevices + (backlog?.pausedDevices ?? [])
+    service.transfers.read { $0.describe(in: &report, limit: limit) }
+    service.roles.value.outbox?.outbox.describe(in: &report, limit: limit)
     return report
   }
 

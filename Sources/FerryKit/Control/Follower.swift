@@ -25,7 +25,7 @@ package struct Follower: Sendable {
   private func follow(_ line: ControlEndpoint.Line) async throws {
     var transfers: [String: TransferStatus] = [:]
     var queues: [Flow: QueueStatus] = [:]
-    try await ControlEndpoint.converse(.follow(withQueues: true), on: line) { reply, _ in
+    try await ControlEndpoint.converse(.follow, on: line) { reply, _ in
       guard case .event(let event) = reply else { return }
       if let transfer = event.runningTransfer { transfers[transfer.id] = transfer }
       if let transfer = event.endedTransfer { transfers[transfer.id] = nil }

@@ -10,7 +10,8 @@ struct OverviewFeed: Sendable {
   private let isStale: Watched<Bool> = Watched(true)
 
   init(service: Service, report: @escaping @Sendable () -> StatusReport) {
-    (self.service, self.report) = (service, report)
+    self.service = service
+    self.report = report
   }
 
   /// Works until cancelled. Meanwhile the service's notices go to `send`, and not to the desktop.
@@ -27,7 +28,8 @@ struct OverviewFeed: Sendable {
         { for await _ in service.directory.visible { isStale.set(true) } },
         { for await _ in service.home.store.changes { isStale.set(true) } },
         { for await _ in service.pairingRequests.changes { isStale.set(true) } },
-        followBacklog,
+        { for await _ in service.transfers.changes.values { isStale.set(true) } },
+        { for await _ in service.presence.reports { isStale.set(true) } },
         {
           while true {
             let due: [Notice] = try await notices.take { $0.isEmpty ? nil : exchange(&$0, with: []) }
@@ -44,18 +46,9 @@ struct OverviewFeed: Sendable {
     }
   }
 
-  @Sendable private func followBacklog() async throws {
-    guard let backlog = service.roles.value.backlog else { try await untilCancelled() }
-    while true {
-      let totals: [QueueTotals] = backlog.totals
-      isStale.set(true)
-      try await backlog.waitForTotals(otherThan: totals)
-    }
-  }
-
   private func overview(listingDevices: Bool) async -> Overview {
     Overview(
       report: report(), devices: listingDevices ? await service.survey.all(after: .zero) : [],
-      pairingRequests: service.pairingRequests.waiting, visibleUntil: service.presence.visibleUntil)
+      pairingRequests: service.pairingRequests.waiting)
   }
 }

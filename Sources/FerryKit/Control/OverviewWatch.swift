@@ -13,22 +13,11 @@ package struct OverviewWatch: Sendable {
   package func run(notify: @escaping @Sendable (Notice) async -> Void) async throws {
     try await RunningCommands(home).meetEach { endpoint, line in
       defer { overviews.update { $0[endpoint.name] = nil } }
-      do {
-        try await ControlEndpoint.converse(.overview, on: line) { reply, _ in
-          if case .overview(let overview) = reply { overviews.update { $0[endpoint.name] = overview } }
-          if case .notice(let notice) = reply { await notify(notice) }
-        }
-      } catch is FerryError {
-        try? await watchOutdated(endpoint)
+      // A command of another version gives none, and `ControlClient` says so.
+      try? await ControlEndpoint.converse(.overview, on: line) { reply, _ in
+        if case .overview(let overview) = reply { overviews.update { $0[endpoint.name] = overview } }
+        if case .notice(let notice) = reply { await notify(notice) }
       }
     }
-  }
-
-  private func watchOutdated(_ endpoint: ControlEndpoint) async throws {
-    guard case .status(let status)? = try await endpoint.ask(.status(listingAll: nil)).first else { return }
-    var report: StatusReport = StatusReport()
-    report.services = status.services
-    overviews.update { $0[endpoint.name] = Overview(report: report, isOutdated: true) }
-    try await endpoint.converse(.follow(withQueues: nil)) { _, _ in }
   }
 }

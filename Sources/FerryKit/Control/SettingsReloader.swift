@@ -35,7 +35,7 @@ package final class SettingsReloader: ServiceRole {
   private func apply(_ settings: Settings) async throws {
     let old: Settings = service.home.settings
     // First, since the inbox would be made in the outbox before the outbox could object.
-    if service.roles.value.backlog != nil { try await onBlockingThreads { try settings.checkApart() } }
+    if service.roles.value.outbox != nil { try await onBlockingThreads { try settings.checkApart() } }
     var changed: [any ServiceRole] = []
     do {
       for role in service.roles.value {

@@ -14,15 +14,12 @@ struct Inspector {
   }
 
   /// `loopGuard` is nil unless arrivals land in the outbox.
-  mutating func inspect(_ job: ItemJob, isFolder: Bool, loopGuard: LoopGuard?) -> InspectionFinding {
+  mutating func inspect(_ job: ItemJob, loopGuard: LoopGuard?) -> InspectionFinding {
     let began: ContinuousClock.Instant = .now
-    let stamp: UInt64? = isFolder ? (try? finder.status(of: job.path))?.stamp : nil
     var verdict: InspectionFinding.Verdict = .gone
     do {
-      if let folder = try finder.folder(holding: job.path),
-        let item = try ItemSnapshot(of: job, in: folder, exclude: rules.exclude)
-      {
-        verdict = try judge(item, in: folder, job, began: began, loopGuard: loopGuard)
+      if job.path.queued?.absenceOfDisk == nil, let folder = try finder.folder(holding: job.path) {
+        verdict = try inspect(job, in: folder, began: began, loopGuard: loopGuard)
       }
     } catch {
       let hasChanged: Bool = Setback(error) == .sourceChanged || (error as? SystemError)?.isMissing == true
@@ -31,21 +28,59 @@ struct Inspector {
         ? .notYet(0, wait: OutboxLimits.writerPoll, reason: "settling") : .failed(FerryError(error).message)
       if case .success(nil) = Result(catching: { try finder.status(of: job.path) }) { verdict = .gone }
     }
-    return InspectionFinding(verdict: verdict, cost: .now - began, folderStamp: stamp)
+    if case .gone = verdict, let reason = reasonToWait(forMissing: job.path) {
+      verdict = .notYet(0, wait: OutboxLimits.unwatchedScanInterval, reason: reason)
+    }
+    return InspectionFinding(verdict: verdict, cost: .now - began)
   }
 
   /// The item's list for sending. Nil unless it is still what was found ready.
   mutating func reopen(_ job: ItemJob) -> SourceTree? {
-    guard let folder = try? finder.folder(holding: job.path),
+    guard job.path.queued?.absenceOfDisk == nil, let folder = try? finder.folder(holding: job.path),
       let tree = try? folder.scan(
         job.path.localName, as: job.path.name, options: job.options(exclude: rules.exclude))
     else { return nil }
-    let isPlain: Bool = tree.manifest[0].kind == .file && !job.history.isScanned
+    let isPlain: Bool = tree.manifest[0].kind == .file
     let item: ItemSnapshot = .tree(tree)
     guard (isPlain ? UInt128(tree.stamps[0]) : item.version(for: job)) == job.history.version?.fingerprint
     else { return nil }
     let isFresh: Bool = job.history.lastInspection.map { .now - $0 < OutboxLimits.freshInspection } ?? false
     return isFresh || item.isFreeOfWriters(in: folder) ? tree : nil
+  }
+
+  /// A disk may come back, and only a scan can tell whether an `@` folder was deleted or renamed.
+  private mutating func reasonToWait(forMissing path: OutboxPath) -> String? {
+    guard path.queued?.disk == nil else { return path.queued?.absenceOfDisk }
+    return (try? finder.folder(holding: path)) == nil ? "it is not there just now" : nil
+  }
+
+  private func inspect(
+    _ earlier: ItemJob, in folder: Directory, began: ContinuousClock.Instant, loopGuard: LoopGuard?
+  ) throws -> InspectionFinding.Verdict {
+    var job: ItemJob = earlier
+    job.history.restless = []
+    var item: ItemSnapshot? = try ItemSnapshot(of: job, in: folder, exclude: rules.exclude)
+    if let keeping = job.history.keeping, let tree = item?.folder {
+      if keeping == .copy, tree.hasOnlyFolders {
+        let isDue: Bool = tree.idleTime >= OutboxLimits.emptiedCopyLifetime && tree.excluded.isEmpty
+        return isDue && tree.removeEmptyFolders(from: folder) ? .gone : .empty
+      }
+      job.history.restless = try restlessFiles(in: tree, keptAs: keeping, within: folder)
+    }
+    if !job.history.restless.isEmpty { item = try ItemSnapshot(of: job, in: folder, exclude: rules.exclude) }
+    return try item.map { try judge($0, in: folder, job, began: began, loopGuard: loopGuard) } ?? .gone
+  }
+
+  /// The paths of the files that the rest of a kept folder no longer waits for.
+  private func restlessFiles(in tree: SourceTree, keptAs keeping: Keeping, within folder: Directory) throws
+    -> [String]
+  {
+    let patience: Duration = max(rules.folderSettle, keeping == .toFill ? .zero : OutboxLimits.copyPatience)
+    guard tree.idleTime >= patience, download(inside: tree) == nil else { return [] }
+    let restless: [Int] = try tree.restlessFiles(within: rules.folderSettle)
+    guard restless.count < tree.files.count else { return [] }
+    let place: LocalPath = try folder.path.resolved()
+    return restless.map { String(decoding: place.appending(tree.manifest.path(of: $0)).bytes, as: UTF8.self) }
   }
 
   private func judge(
@@ -67,7 +102,7 @@ struct Inspector {
       // Looking at a huge folder must not take most of the time.
       return .notYet(version, wait: max(OutboxLimits.writerPoll, (.now - began) * 4), reason: reason)
     }
-    if job.history.isKept, item.folder?.holdsUnfinishedMove == true {
+    if job.history.isKept, item.folder?.unfinishedMoves.isEmpty == false {
       return .notYet(
         version, wait: OutboxLimits.writerPoll, reason: "an earlier move to Sent is not finished")
     }
@@ -78,7 +113,8 @@ struct Inspector {
     if isEmptyFile { settle = max(settle, rules.emptyFileSettle) }
     if writers == .unknown || isRemote { settle = max(settle, rules.unleasedSettle) }
     if item.folder?.hasOnlyFolders == true, isInOutbox, job.history.isKept || !job.history.wasMovedIn {
-      if job.history.isKept || quiet >= OutboxLimits.emptyFolderTime { return .empty }
+      guard job.history.restless.isEmpty else { return .notYet(version, wait: settle, reason: "settling") }
+      if job.history.keeping == .toFill || quiet >= OutboxLimits.emptyFolderTime { return .empty }
       settle = OutboxLimits.emptyFolderTime
     }
     guard quiet >= settle else {
@@ -86,8 +122,10 @@ struct Inspector {
       let latest: String? = item.folder?.latestFile.map { " (\"\($0)\" changed last)" }
       return .notYet(version, wait: settle - quiet, reason: "settling" + (latest ?? ""))
     }
-    let holders: [DeviceID]? = isInOutbox && !job.history.wasResumed ? try loopGuard?.holders(of: item) : nil
-    return .ready(version, item.size, holders: holders ?? [], list: job.history.isKept ? item.folder : nil)
+    let holders: [DeviceID]? = isInOutbox ? try loopGuard?.holders(of: item) : nil
+    return .ready(
+      version, item.size, holders: holders ?? [], list: job.history.isKept ? item.folder : nil,
+      restless: job.history.restless)
   }
 
   /// Taken as of the scan's start, since what changed during a long scan may have been missed.
@@ -127,16 +165,5 @@ struct Inspector {
 extension SourceTree {
   fileprivate var latestFile: LocalPath? {
     files.max { manifest[$0].seconds < manifest[$1].seconds }.map { LocalPath(bytes: manifest.path(of: $0)) }
-  }
-
-  /// What such a move has set aside was delivered already.
-  fileprivate var holdsUnfinishedMove: Bool {
-    manifest.indices.contains {
-      manifest[$0].kind == .folder && DiskCrossing.token(in: manifest.name(of: $0)) != nil
-    }
-  }
-
-  fileprivate var hasOnlyFolders: Bool {
-    !hasUnreadableItems && manifest.indices.allSatisfy { manifest[$0].kind == .folder }
   }
 }

@@ -11,7 +11,7 @@ struct ItemFinder {
   /// Nil if that folder has gone. A disk that fails to answer is an error, and no reason to forget an item.
   mutating func folder(holding item: OutboxPath) throws(SystemError) -> Directory? {
     do {
-      if let queued = item.queued { return try Directory(traversing: queued.source.parent) }
+      if let source = item.queued?.source { return try Directory(traversing: source.parent) }
       guard let name = item.folder, let root = outbox?.root else { return outbox?.root }
       if last?.name != name { last = (name, try root.openDirectory(name)) }
       return last?.folder

@@ -11,21 +11,21 @@ enum ItemSnapshot: Sendable {
 
   /// Nil if `folder` has no such item. `offeredName` is what a scan calls it, if not `name`.
   init?(
-    of name: [UInt8], in folder: Directory, as offeredName: [UInt8]? = nil, isScanned: Bool = false,
+    of name: [UInt8], in folder: Directory, as offeredName: [UInt8]? = nil,
     options: FolderOptions = FolderOptions()
   )
     throws
   {
     guard let status = try folder.status(of: name) else { return nil }
     self =
-      status.kind == .file && !isScanned
+      status.kind == .file
       ? .file(name: name, status) : .tree(try folder.scan(name, as: offeredName, options: options))
   }
 
   /// What is sent of an item, which lacks what is excluded.
   init?(of job: ItemJob, in folder: Directory, exclude: [String]) throws {
     try self.init(
-      of: job.path.localName, in: folder, as: job.path.name, isScanned: job.history.isScanned,
+      of: job.path.localName, in: folder, as: job.path.name,
       options: job.options(exclude: exclude))
   }
 
@@ -55,8 +55,9 @@ enum ItemSnapshot: Sendable {
 
   var size: ItemSize {
     switch self {
-    case .file(_, let status): ItemSize(bytes: status.size)
-    case .tree(let tree): ItemSize(bytes: tree.manifest.totalBytes, entries: tree.manifest.count)
+    case .file(_, let status): ItemSize(bytes: status.size, files: 1)
+    case .tree(let tree):
+      ItemSize(bytes: tree.manifest.totalBytes, entries: tree.manifest.count, files: tree.files.count)
     }
   }
 
@@ -123,7 +124,9 @@ enum ItemSnapshot: Sendable {
 
 extension ItemJob {
   /// A queued send keeps the options of the command that recorded it.
-  func options(exclude: [String]) -> FolderOptions { path.queued?.options ?? FolderOptions(exclude: exclude) }
+  func options(exclude: [String]) -> FolderOptions {
+    path.queued?.options ?? FolderOptions(exclude: exclude + history.restless)
+  }
 }
 
 extension SourceTree {

@@ -39,7 +39,7 @@ final class LoopGuard: Sendable {
     let inbox: LocalPath = (try? path.resolved()) ?? path
     let outbox: LocalPath = inbox.name.first == UInt8(ascii: "@") ? inbox.parent : inbox
     if outbox == (try? settings.outbox.resolved()) { return true }
-    guard (try? OutboxLedger.path(in: settings.state).resolved()) != nil else { return false }
+    guard OutboxLedger.exists(in: settings.state) else { return false }
     return try !database().query("SELECT 1 FROM outboxes WHERE path = ?", outbox.bytes).isEmpty
   }
 

@@ -1,4 +1,5 @@
 import FerryHome
+import Nearby
 import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyResources
@@ -7,28 +8,33 @@ import NearbyResources
 /// of those has them on disk.
 ///
 /// `OutboxScheduler` decides. This only does what it says, and tells it what came of that.
-package final class Outbox: Backlog {
-  private let settings: Settings
-  private let sender: OutboxSender
+final class Outbox: TransferOwner {
+  let settings: Settings
+  private let service: Service
+  private let registry: TransferRegistry
   private let anchor: AnchoredFolder
-  /// With links resolved, so that it is the same however the user spells it.
-  private let path: LocalPath
   private let view: Locked<OutboxWatcher.View>
   private let sent: SentFolder
   private let ledger: OutboxLedger
   private let loopGuard: LoopGuard
   private let chosenPeer: PeerQuery?
+  /// It is used only inside the registry's `update` or `read`.
   private let scheduler: Locked<OutboxScheduler>
-  private let deadline: Watched<ContinuousClock.Instant?> = Watched(nil)
-  private let latestTotals: Watched<[QueueTotals]> = Watched([])
-  private let dials: Watched<[QueueKey: Int]> = Watched([:])
-  private let queued: Locked<SendQueue.Reader>
-  private let work: TaskQueue = TaskQueue()
-  private let saves: TaskQueue = TaskQueue(width: 1)
+  /// Set from `restore` until `run`. The scheduler's actions wait for as long.
+  private let idleWatcher: Locked<(watcher: OutboxWatcher, nextScan: ContinuousClock.Instant)?> = Locked(nil)
+  private let isRunning = Locked(false)
+  /// Whether a `ferry send` has taken over a queued send, which comes back if that command is killed.
+  private let hasLentSends = Watched(false)
+  private let alarm = Alarm()
+  private let work = TaskQueue()
+  private let saves = TaskQueue(width: 1)
 
   /// Blocks.
-  init(_ settings: Settings, devices: [Device], sender: OutboxSender) throws {
-    (self.settings, self.sender) = (settings, sender)
+  init(_ settings: Settings, in service: Service) throws {
+    self.settings = settings
+    self.service = service
+    registry = service.transfers
+    let warn: @Sendable (String) -> Void = { service.report(.warning($0)) }
     chosenPeer = try settings.to.map(PeerQuery.init)
     anchor = AnchoredFolder(settings.outbox, notes: settings.state)
     let absence: AnchoredFolder.DiskGone? = anchor.absence
@@ -36,183 +42,225 @@ package final class Outbox: Backlog {
     view = Locked(OutboxWatcher.View(folder: folder))
     sent = SentFolder(
       AnchoredFolder(settings.sent, notes: settings.state),
-      retention: try SentRetention(settings, report: sender.report), warn: sender.warn)
-    if let gone = sent.anchor.absence {
-      sender.warn("\(gone)")
-    } else {
-      try sent.anchor.open().checkWritable()
-    }
-    path = try absence?.folder ?? settings.outbox.resolved()
+      retention: try SentRetention(settings, report: service.events.report), warn: warn)
+    if let gone = sent.anchor.absence { warn("\(gone)") } else { try sent.anchor.open().checkWritable() }
+    let path: LocalPath = try absence?.folder ?? settings.outbox.resolved()
     try settings.checkApart(outboxAt: path)
-    ledger = try OutboxLedger(in: settings.state, for: path, chosen: settings.to, warn: sender.warn)
-    loopGuard = LoopGuard(settings, database: ledger.database, warn: sender.warn)
+    ledger = OutboxLedger(database: try OutboxLedger.open(in: settings.state, warn: warn), outbox: path)
+    loopGuard = LoopGuard(settings, database: ledger.database, warn: warn)
     try loopGuard.forgetOld()
-    queued = Locked(SendQueue.Reader(of: SendQueue(in: ledger.database), in: settings.state))
-    let addressees: Addressees = Addressees(
-      known: devices, chosen: chosenPeer.map { .unresolved("looking for \($0)") } ?? .nothing)
-    scheduler = Locked(
-      OutboxScheduler(
-        rules: settings.outboxRules, addressees: addressees, records: try ledger.records(),
-        pauses: try ledger.pauses(),
-        at: .now))
+    let kept: [OutboxPath: Keeping] = try ledger.keptFolders()
+    let addressees = Addressees(known: service.home.store.devices, to: chosenPeer)
+    scheduler = registry.update {
+      Locked(
+        OutboxScheduler(of: path, rules: settings.outboxRules, addressees: addressees, kept: kept, in: $0))
+    }
   }
 
-  package func describe(in status: inout ServiceStatus) { status.outbox = settings.outbox }
+  /// Takes over the stored records, and gives a record to each item that lacks one.
+  func restore() async throws {
+    registry.records.outbox.withLock { $0 = ledger.outbox }
+    registry.parts.withLock { $0.outbox = self }
+    try await registry.load(.outbox)
+    let earlier: String?? = try await onBlockingThreads { [ledger] in
+      try OutboxLedger.outboxes(in: ledger.database)[ledger.outbox]
+    }
+    if settings.to != nil, earlier != settings.to {
+      registry.update { _ in scheduler.withLock { $0.addressing.overruleLooseItems() } }
+      await registry.flush()
+    }
+    try await onBlockingThreads { [self] in
+      if earlier != .some(settings.to) { try ledger.setChosen(settings.to) }
+      var watcher = OutboxWatcher(
+        anchor, rules: settings.outboxRules, home: service.home, view: view, sent: sent,
+        known: { self.known },
+        tell: { self.handle($0) })
+      watcher.migrationTime = try ledger.migrationTime() ?? .min
+      let nextScan: ContinuousClock.Instant = watcher.scan()
+      idleWatcher.withLock { $0 = (watcher, nextScan) }
+    }
+    await reload()
+  }
 
-  package func run() async throws {
+  private var known: OutboxWatcher.Known {
+    registry.read { table in
+      OutboxWatcher.Known(
+        waiting: table.items.filter { $0.queued == nil },
+        keptFolders: scheduler.withLock { Array($0.kept.keys) })
+    }
+  }
+
+  /// Works until cancelled, and then leaves its records in the store.
+  @Sendable func run() async {
+    isRunning.withLock { $0 = true }
+    handle(.timerFired)
     await withDiscardingTaskGroup { group in
       group.addTask { try? await self.watch() }
-      group.addTask { try? await self.keepTime() }
-      group.addTask { for await devices in self.sender.devices { self.handle(.devicesChanged(devices)) } }
-      group.addTask { await self.reload() }
+      group.addTask { try? await self.alarm.run { self.handle(.timerFired) } }
+      group.addTask {
+        for await devices in self.registry.store.changes { self.handle(.devicesChanged(devices)) }
+      }
+      group.addTask { try? await self.awaitLentSends() }
       if let retention = sent.retention { group.addTask { try? await retention.run() } }
       guard let chosenPeer else { return }
-      group.addTask { await self.sender.resolve(chosenPeer) { self.handle(.resolved($0)) } }
+      group.addTask { await self.service.follow(chosenPeer) { self.handle(.resolved($0)) } }
     }
+    await close()
+  }
+
+  func close() async {
     await work.stop()
-    handle(.stopping)
     await saves.finish()
-    // Their locks must not wait for the last reference to go: another outbox may be about to open.
-    view.withLock { $0.folder = nil }
-    queued.withLock { $0 = SendQueue.Reader(of: SendQueue(in: ledger.database), in: settings.state) }
-  }
-
-  // MARK: What users see and do
-
-  package var totals: [QueueTotals] { latestTotals.value }
-  package var isPaused: Bool { scheduler.withLock { $0.queues.pauses.isAllPaused } }
-  package var pausedDevices: [Device] { scheduler.withLock { $0.queues.pausedDevices } }
-
-  package func waitForTotals(otherThan old: [QueueTotals]) async throws {
-    try await latestTotals.wait { $0 != old }
-  }
-
-  package func backlog(limit: Int) -> (items: [BacklogItem], omitted: Int) {
-    scheduler.withLock { QueueListing(items: $0.items, queues: $0.queues).rows(limit: limit) }
-  }
-
-  /// Returns the names of the items that it applied to, once the ledger has the change.
-  package func steer(_ command: QueueCommand, _ selection: QueueSelection) async -> [String] {
-    let paths: [OutboxPath] = scheduler.withLock { scheduler in
-      let target: QueueTarget = QueueListing(items: scheduler.items, queues: scheduler.queues).target(
-        of: selection)
-      let keys: [ItemKey] = QueueSteering(command: command, target: target).subjects(
-        in: scheduler.items, scheduler.queues)
-      defer { handle(.steered(command, target), by: &scheduler) }
-      return keys.map { scheduler.items[$0].path }
+    registry.parts.withLock { $0.outbox = nil }
+    registry.update { table in
+      isRunning.withLock { $0 = false }
+      table.items.flatMap(table.rows).forEach(table.unload)
+      table.areMoreComing = false
     }
-    await saves.finish()
-    return paths.map(\.description)
+    await registry.flush()
+    // Its lock must not wait for the last reference to go: another outbox may be about to open.
+    idleWatcher.withLock { $0 = nil }
+    view.withLock { $0.folder = nil }
   }
 
-  /// Takes up what `ferry send --queue` has recorded.
-  package func reload() async {
-    await onBlockingThreads {
-      queued.withLock { reader in
-        do {
-          let paths: [OutboxPath] = try reader.takeNew()
-          var finder: ItemFinder = ItemFinder(nil)
-          let notices: [ItemNotice] = paths.map {
-            let isFolder: Bool = (try? finder.status(of: $0))?.kind == .directory
-            return ItemNotice(path: $0, appearance: ItemAppearance(stamp: 0, isFolder: isFolder))
-          }
-          handle(.noticed(notices))
-        } catch {
-          sender.warn("the queued sends cannot be read: \(error)")
-        }
+  func describe(in report: inout StatusReport, limit: Int) {
+    registry.read { _ in scheduler.withLock { $0.describe(in: &report, limit: limit) } }
+  }
+
+  /// Takes up the known devices, and what `ferry send` has queued or taken over.
+  func reload() async {
+    handle(.devicesChanged(registry.store.devices))
+    let locks: QueueLocks = registry.records.locks
+    guard locks.claimQueuedSends() else { return }
+    let lent: Locked<Set<TransferID>> = Locked([])
+    do {
+      try await registry.load(.sends()) { record in
+        guard record.item != nil else { return false }
+        guard locks.isClaimed(record.id) else { return true }
+        lent.withLock { _ = $0.insert(record.id) }
+        return false
+      }
+    } catch {
+      service.report(.warning("the queued sends cannot be read: \(error)"))
+    }
+    let (gone, new, open): ([OutboxPath], [OutboxPath], [OutboxPath]) = registry.update { table in
+      let rows: [TransferRow] = lent.withLock { $0 }.compactMap { table.rows[$0] }
+      rows.forEach(table.unload)
+      let open: [TransferRecord] = table.items.filter { $0.queued != nil }.flatMap(table.rows).map(\.record)
+        .filter(\.isOpen)
+      let paths: [OutboxPath] = open.sorted { $0.rank < $1.rank }.compactMap(\.item)
+      return (
+        rows.compactMap(\.record.item),
+        scheduler.withLock { scheduler in paths.filter { scheduler.items.key(of: $0) == nil } }, paths
+      )
+    }
+    hasLentSends.set(lent.withLock { !$0.isEmpty })
+    await onBlockingThreads { [self] in
+      var finder = ItemFinder(nil)
+      let notices: [ItemNotice] = new.map {
+        ItemNotice(queued: $0, isFolder: (try? finder.status(of: $0))?.kind == .directory)
+      }
+      handle(.noticed(gone.map { ItemNotice(path: $0) } + notices))
+      // What is queued now may come from a card that has taken the place of an earlier one.
+      let disks: [Disk?: [OutboxPath]] = Dictionary(grouping: open, by: \.queued?.disk)
+      handle(.doubted(disks.filter { $0.key?.isMounted == false }.flatMap(\.value)))
+    }
+  }
+
+  private func awaitLentSends() async throws {
+    while true {
+      try await hasLentSends.wait { $0 }
+      try await Task.sleep(for: OutboxLimits.claimPoll)
+      await reload()
+    }
+  }
+
+  private func watch() async throws {
+    try await onBlockingThreads { [idleWatcher] in
+      guard var idle = idleWatcher.withLock({ $0.take() }) else { return }
+      try await idle.watcher.run(until: idle.nextScan)
+    }
+  }
+
+  // MARK: As the owner of its items' transfers
+
+  /// The device waits meanwhile, so a long list is read by two threads.
+  func open(_ records: [TransferRecord]) async -> [Result<Resource, any Error>] {
+    let jobs: [ItemJob?] = registry.read { _ in scheduler.withLock { records.map($0.job) } }
+    return await onBlockingThreads { [self] in
+      guard jobs.count > QueueLimits.fewItems else { return reopen(jobs[...]) }
+      async let front: [Result<Resource, any Error>] = reopen(jobs[..<(jobs.count / 2)])
+      let back: [Result<Resource, any Error>] = reopen(jobs[(jobs.count / 2)...])
+      return await front + back
+    }
+  }
+
+  func takeBack(_ transfers: [(record: TransferRecord, handback: Handback)]) {
+    handle(.handedBack(transfers))
+  }
+
+  private func reopen(_ jobs: ArraySlice<ItemJob?>) -> [Result<Resource, any Error>] {
+    var inspector = Inspector(view.withLock { $0 }, rules: settings.outboxRules)
+    return jobs.map { job in
+      guard let job, let tree = inspector.reopen(job) else {
+        return .failure(NearbyError(.sourceChanged, "it has changed since it was queued"))
+      }
+      warnIfLink(tree)
+      return .success(Resource(tree))
+    }
+  }
+
+  /// Dragging with the wrong key held, like `ln -s`, drops a link where a copy was meant.
+  private func warnIfLink(_ item: SourceTree) {
+    guard item.manifest[0].kind == .link, case let target = LocalPath(bytes: item.manifest.linkTarget(of: 0)),
+      target.isAbsolute || target.components.count > 1
+    else { return }
+    sent.warn(
+      "\"\(printable(item.manifest.name(of: 0)))\" is a link, so the link goes and not \"\(target)\". "
+        + "To send a file from where it lies, use `ferry send --queue`.")
+  }
+
+  // MARK: Events in, actions out
+
+  /// Actions start under the table's lock, and so in its order. None of them waits.
+  private func handle(_ event: OutboxEvent) {
+    registry.update { _ in
+      scheduler.withLock { scheduler in
+        scheduler.handle(event)
+        guard isRunning.withLock({ $0 }) else { return }
+        exchange(&scheduler.actions, with: []).forEach(start)
+        alarm.set(scheduler.items.nextTimer)
       }
     }
   }
-
-  // MARK: Events in
-
-  private func watch() async throws {
-    try await onBlockingThreads {
-      var watcher: OutboxWatcher = OutboxWatcher(
-        anchor, rules: settings.outboxRules, state: settings.state, view: view, sent: sent,
-        keptFolders: { self.scheduler.withLock { $0.items.keptFolders } }, tell: { self.handle($0) })
-      try await watcher.run()
-    }
-  }
-
-  private func keepTime() async throws {
-    while true {
-      let time: ContinuousClock.Instant = try await deadline.first { $0 }
-      try await race(
-        { try await Task.sleep(until: time, tolerance: .zero) },
-        { try await self.deadline.wait { $0 != time } })
-      if time <= .now { handle(.timerFired) }
-    }
-  }
-
-  private func handle(_ event: OutboxEvent) { scheduler.withLock { handle(event, by: &$0) } }
-
-  /// Actions start under the scheduler's lock, and so in its order. None of them waits.
-  private func handle(_ event: OutboxEvent, by scheduler: inout OutboxScheduler) {
-    for action in scheduler.handle(event, at: .now) { start(action) }
-    if case let totals = scheduler.queues.totals, totals != latestTotals.value {
-      latestTotals.set(totals)
-    }
-    if deadline.value != scheduler.deadline { deadline.set(scheduler.deadline) }
-  }
-
-  // MARK: Actions out
 
   private func start(_ action: OutboxAction) {
     switch action {
     case .inspect(let jobs, let areFolders):
       onDisk { [self] in
-        var inspector: Inspector = Inspector(view.withLock { $0 }, rules: settings.outboxRules)
+        var inspector = Inspector(view.withLock { $0 }, rules: settings.outboxRules)
         let loopGuard: LoopGuard? = loopGuard.isInUse ? loopGuard : nil
         let findings: [(ItemKey, InspectionFinding)] = jobs.map {
-          ($0.key, inspector.inspect($0, isFolder: areFolders, loopGuard: loopGuard))
+          ($0.key, inspector.inspect($0, loopGuard: loopGuard))
         }
         return Task.isCancelled ? nil : .inspected(findings, areFolders: areFolders)
       }
-    case .connect(let queue, let destination):
-      let round: Int? = dials.value[queue]
-      work.add { [self] in
-        try? await race(
-          { try await self.dials.wait { $0[queue] != round } },
-          {
-            try await self.sender.waitUntilReachable(destination)
-            self.handle(.reached(queue))
-          })
-      }
-    case .stopConnecting(let queue):
-      dials.update { $0[queue, default: 0] += 1 }
-    case .send(let jobs, let queue, let destination):
-      let offer: OutboxSender.Offer = sender.prepare(
-        jobs.map { $0.path.resourceID(in: path) }, to: destination)
-      let keys: [ItemKey] = jobs.map(\.key)
-      work.add { [self] in
-        await sender.send(await resources(for: jobs), as: offer) { results in
-          self.handle(.sent(results.map { (keys[$0.index], $0.result) }, to: queue))
-        }
-        handle(.offerEnded(queue, items: keys.count))
-      }
     case .retire(let jobs, let areLarge):
-      onDisk { [self] in .retired(await retire(jobs), areLarge: areLarge) }
-    case .withdraw(let item, let destination, let cancellation):
-      sender.withdraw(item.resourceID(in: path), from: destination, cancellation: cancellation)
-    case .setPaused(let isPaused, let device, let item?):
-      sender.setPaused(isPaused, item.resourceID(in: path), to: device)
-    case .setPaused(let isPaused, let device, nil):
-      sender.setPaused(isPaused, device)
-    case .abandon(let item, let destination, let reason, let isCancelled):
-      saves.add { [sender] in
-        await sender.abandon(item, to: destination, because: reason, isCancelled: isCancelled)
+      onDisk { [self] in
+        // Once an item has left, nothing would make up for a line that the history lacks.
+        await registry.flush()
+        return .retired(await retire(jobs), areLarge: areLarge)
       }
-    case .save(let changes, let pauses, let durable):
-      saves.add { [ledger, sender] in
-        do {
-          try await onBlockingThreads { try ledger.save(changes, pauses: pauses, durable: durable) }
-        } catch {
-          sender.warn("what became of some outbox items will be forgotten at a restart: \(error)")
+    case .setKept(let keeping, let item):
+      saves.add { [ledger, sent] in
+        do { try await onBlockingThreads { try ledger.setKept(keeping, item) } } catch {
+          sent.warn("that \"\(item)\" is a kept folder will be forgotten at a restart: \(error)")
         }
       }
+    case .notify(let notice):
+      service.notifier.show(notice)
     case .report(let event):
-      sender.report(event)
+      service.report(event)
     }
   }
 
@@ -220,37 +268,14 @@ package final class Outbox: Backlog {
     work.add { await onBlockingThreads { if let event = await job() { self.handle(event) } } }
   }
 
-  /// Nil for an item that has changed. The device waits meanwhile, so a long list is read by two threads.
-  private func resources(for jobs: [ItemJob]) async -> [Resource?] {
-    await onBlockingThreads {
-      guard jobs.count > OutboxLimits.fewItems else { return reopen(jobs[...]) }
-      async let front: [Resource?] = reopen(jobs[..<(jobs.count / 2)])
-      let back: [Resource?] = reopen(jobs[(jobs.count / 2)...])
-      return await front + back
-    }
-  }
-
-  private func reopen(_ jobs: ArraySlice<ItemJob>) -> [Resource?] {
-    var inspector: Inspector = Inspector(view.withLock { $0 }, rules: settings.outboxRules)
-    return jobs.map { job in
-      var resource: Resource? = inspector.reopen(job).map { Resource($0) }
-      resource?.id = job.path.resourceID(in: path)
-      return resource
-    }
-  }
-
   private func retire(_ jobs: [ItemJob]) async -> [(key: ItemKey, result: Retirement)] {
-    let (folder, loopGuard): (OutboxFolder?, LoopGuard?) = (
-      view.withLock { $0.folder }, loopGuard.isInUse ? loopGuard : nil
-    )
+    let folder: OutboxFolder? = view.withLock { $0.folder }
+    let loopGuard: LoopGuard? = loopGuard.isInUse ? loopGuard : nil
     var results: [(key: ItemKey, result: Retirement)] = []
     for group in Dictionary(grouping: jobs, by: \.path.folder).values {
-      for (job, result) in zip(
-        group,
-        await sent.retire(group, from: folder, exclude: settings.outboxRules.exclude, loopGuard: loopGuard))
-      {
-        results.append((job.key, result))
-      }
+      let moves: [Retirement] = await sent.retire(
+        group, from: folder, exclude: settings.outboxRules.exclude, loopGuard: loopGuard)
+      results += zip(group, moves).map { ($0.key, $1) }
     }
     return results
   }

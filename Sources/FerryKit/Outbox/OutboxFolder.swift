@@ -33,6 +33,13 @@ struct OutboxFolder: Sendable {
     (root, isRemote, self.rules) = (found, found.isRemote, rules)
   }
 
+  /// For a look by a command that does not watch it.
+  init(lookingAt path: LocalPath, rules: OutboxRules) throws {
+    root = try Directory(at: path)
+    isRemote = root.isRemote
+    self.rules = rules
+  }
+
   /// Ferry's own folders, which are never items.
   static func isOwn(_ name: [UInt8]) -> Bool {
     name.starts(with: ".ferry".utf8) && (name.count == 6 || DiskCrossing.token(in: name) != nil)

@@ -4,7 +4,7 @@ enum OutboxLimits {
   /// Between full scans while inotify works, and while it does not.
   static let watchedScanInterval: Duration = .seconds(60)
   static let unwatchedScanInterval: Duration = .seconds(2)
-  /// Whoever deleted the outbox has this long to make a new one before Ferry does, and is watched this closely.
+  /// Whoever deleted the outbox or an `@` folder has this long to make a new one before Ferry does, and is watched this closely.
   static let remakeDelay: Duration = .seconds(2)
   static let remakePoll: Duration = .milliseconds(50)
   /// So many hints at once are a flood that is being read faster than it comes.
@@ -20,6 +20,10 @@ enum OutboxLimits {
   static let abandonedDownload: Duration = .seconds(3600)
   /// A program that copies a folder puts its first file in sooner than this.
   static let emptyFolderTime: Duration = .milliseconds(500)
+  /// A file that is still being written holds back the rest of a copied folder until no name has been added for this long.
+  static let copyPatience: Duration = .seconds(10)
+  /// A copied folder is removed once it has been empty and untouched for this long.
+  static let emptiedCopyLifetime: Duration = .seconds(3600)
   /// Items that one thread inspects or retires in one go.
   static let groupSize: Int = 512
 
@@ -31,22 +35,11 @@ enum OutboxLimits {
   static let longestBurst: Duration = .seconds(10)
 
   // Sending.
-  /// Small, medium and large items. Each may start while fewer than `offers` offers are under way to its device,
-  /// so smaller ones always find a place.
-  static let sizeClasses: [(bytes: Int64, entries: Int, offers: Int)] = [
-    (1 << 20, 100, 12), (16 << 20, 1000, 8), (.max, .max, 4),
-  ]
   /// Receivers pass an offer on only to those with the very same, so a larger item for several gets one to itself.
   static let sharedAloneBytes: Int64 = 16 << 20
-  static let entriesPerOffer: Int = 5000
-  /// An offer takes some 4 kB an item until it ends. A device's offers hold this many together, and a few more.
-  static let itemsUnderWay: Int = 5000
-  /// Room for less is not worth an offer while more wait.
-  static let leastRoom: Int = 1000
-  static let fewItems: Int = 64
+  /// Between looks at whether a `ferry send` still runs what was queued.
+  static let claimPoll: Duration = .seconds(2)
 
   // Remembering.
-  /// Most items have gone by then, and are never written down.
-  static let saveDelay: Duration = .seconds(5)
   static let loopMemory: Duration = .seconds(30 * 86400)
 }

@@ -5,10 +5,9 @@ import NearbyResources
 /// The watching side of a service: an outbox, which is closed and opened again when its settings change.
 ///
 /// That is a restart in small, so what was on its way is interrupted and resumes.
-package final class OutboxService: Backlog {
+package final class OutboxService: ServiceRole {
   private struct Shift {
     let outbox: Outbox
-    let settings: Settings
     var isEnding: Bool = false
     var isOver: Bool = false
   }
@@ -20,14 +19,22 @@ package final class OutboxService: Backlog {
 
   package init(_ service: Service) async throws {
     self.service = service
-    shift = Watched(Shift(outbox: try await Outbox.open(for: service), settings: service.home.settings))
+    shift = Watched(
+      Shift(outbox: try await onBlockingThreads { try Outbox(service.home.settings, in: service) }))
   }
 
-  private var outbox: Outbox { shift.value.outbox }
+  var outbox: Outbox { shift.value.outbox }
+
+  package func restore() async throws { try await outbox.restore() }
+
+  package func describe(in status: inout ServiceStatus) { status.outbox = outbox.settings.outbox }
 
   package func run() async throws {
     try await race(watch) { throw try await self.failure.first { $0 } }
   }
+
+  /// Waits while the outbox is being replaced.
+  func openOutbox() async -> Outbox? { try? await shift.first { $0.isEnding ? nil : $0.outbox } }
 
   @Sendable private func watch() async throws {
     while true {
@@ -39,7 +46,7 @@ package final class OutboxService: Backlog {
   }
 
   package func adopt(_ settings: Settings) async throws {
-    let old: Settings = shift.value.settings
+    let old: Settings = outbox.settings
     guard !settings.sendsLike(old) else { return }
     shift.update { $0.isEnding = true }
     try await shift.wait(until: \.isOver)
@@ -53,30 +60,13 @@ package final class OutboxService: Backlog {
 
   private func open(with settings: Settings) async throws {
     service.sendOptions.withLock { $0 = SendOptions(settings) }
-    shift.set(Shift(outbox: try await Outbox.open(for: service, with: settings), settings: settings))
+    let outbox: Outbox = try await onBlockingThreads { [service] in try Outbox(settings, in: service) }
+    do { try await outbox.restore() } catch {
+      await outbox.close()
+      throw error
+    }
+    shift.set(Shift(outbox: outbox))
   }
-
-  // MARK: The present outbox answers
-
-  package var totals: [QueueTotals] { outbox.totals }
-  package var isPaused: Bool { outbox.isPaused }
-  package var pausedDevices: [Device] { outbox.pausedDevices }
-  package func describe(in status: inout ServiceStatus) { outbox.describe(in: &status) }
-  package func backlog(limit: Int) -> (items: [BacklogItem], omitted: Int) { outbox.backlog(limit: limit) }
-  package func reload() async { await openOutbox()?.reload() }
-
-  package func steer(_ command: QueueCommand, _ selection: QueueSelection) async -> [String] {
-    await openOutbox()?.steer(command, selection) ?? []
-  }
-
-  package func waitForTotals(otherThan old: [QueueTotals]) async throws {
-    let outbox: Outbox = outbox
-    try await race(
-      { try await outbox.waitForTotals(otherThan: old) },
-      { try await self.shift.wait { $0.outbox !== outbox } })
-  }
-
-  private func openOutbox() async -> Outbox? { try? await shift.first { $0.isEnding ? nil : $0.outbox } }
 }
 
 extension Settings {

@@ -15,6 +15,12 @@ struct OutboxWatcher {
     var downloads: [OutboxPath: FileTime] = [:]
   }
 
+  /// What the watcher needs to know of the scheduler's items.
+  struct Known: Sendable {
+    let waiting: [OutboxPath]
+    let keptFolders: [OutboxPath]
+  }
+
   private enum Watch: Equatable {
     /// The outbox, or an `@NAME` folder.
     case items(folder: [UInt8]?)
@@ -22,13 +28,15 @@ struct OutboxWatcher {
     case parent(of: [UInt8])
   }
 
+  /// As `OutboxLedger` gives it.
+  var migrationTime: Int64 = .min
   private let anchor: AnchoredFolder
   private let rules: OutboxRules
   private let excluded: ExcludePatterns
-  private let state: LocalPath
+  private let home: Home
   private let view: Locked<View>
   private let sent: SentFolder
-  private let keptFolders: @Sendable () -> [OutboxPath]
+  private let known: @Sendable () -> Known
   private let tell: @Sendable (OutboxEvent) -> Void
   private let inotify: FolderWatch? = try? FolderWatch()
   private var watches: [Int32: Watch] = [:]
@@ -37,22 +45,32 @@ struct OutboxWatcher {
   private var lastCookie: UInt32 = 0
   private var isOnOtherDisk: Bool = false
   private var missingSince: ContinuousClock.Instant?
+  /// When the missing `@` folders are to be made. Nil if none is missing.
+  private var remakeTime: ContinuousClock.Instant? = .now
 
   init(
-    _ anchor: AnchoredFolder, rules: OutboxRules, state: LocalPath, view: Locked<View>, sent: SentFolder,
-    keptFolders: @escaping @Sendable () -> [OutboxPath], tell: @escaping @Sendable (OutboxEvent) -> Void
+    _ anchor: AnchoredFolder, rules: OutboxRules, home: Home, view: Locked<View>, sent: SentFolder,
+    known: @escaping @Sendable () -> Known, tell: @escaping @Sendable (OutboxEvent) -> Void
   ) {
-    (self.anchor, self.rules, self.view, self.sent, self.tell) = (anchor, rules, view, sent, tell)
-    (self.keptFolders, self.state, excluded) = (keptFolders, state, ExcludePatterns(rules.exclude))
+    self.anchor = anchor
+    self.rules = rules
+    self.home = home
+    self.view = view
+    self.sent = sent
+    self.known = known
+    self.tell = tell
+    excluded = ExcludePatterns(rules.exclude)
   }
 
-  mutating func run() async throws {
+  /// `firstDeadline` is what a `scan` has returned.
+  mutating func run(until firstDeadline: ContinuousClock.Instant) async throws {
+    var nextScan: ContinuousClock.Instant = firstDeadline
     while true {
-      let nextScan: ContinuousClock.Instant = scan()
       while let hints = try await hints(before: nextScan), follow(hints) {
         // In a flood, a moment's rest lets hints gather, and one look serve many.
         if OutboxLimits.floodHints.contains(hints.count) { try await Task.sleep(for: OutboxLimits.floodRest) }
       }
+      nextScan = scan()
     }
   }
 
@@ -101,6 +119,12 @@ struct OutboxWatcher {
     var finder: ItemFinder = ItemFinder(view.withLock { $0.folder })
     var notices: [ItemNotice] = []
     for (var notice, isRemoved) in changes {
+      if notice.path.folder == nil, notice.path.name.first == UInt8(ascii: "@"),
+        home.store.devices.areNamed(by: notice.path.name)
+      {
+        isEnough = false
+        continue
+      }
       // If it has come back, another hint follows.
       guard
         case .success(let status) = Result(catching: { isRemoved ? nil : try finder.status(of: notice.path) }),
@@ -117,27 +141,36 @@ struct OutboxWatcher {
   }
 
   /// Returns when the next one is due.
-  private mutating func scan() -> ContinuousClock.Instant {
+  mutating func scan() -> ContinuousClock.Instant {
     // Making the outbox again at once would get in the way of whoever is replacing it.
     missingSince = (try? anchor.path.resolved()) == nil ? missingSince ?? .now : nil
     if let missingSince, .now - missingSince < OutboxLimits.remakeDelay {
       return .now + OutboxLimits.remakePoll
     }
-    var found: [String]
+    var found: [String] = []
     var isFullyWatched: Bool = false
     do {
-      let folder: OutboxFolder = try OutboxFolder(anchor, rules: rules, previous: view.withLock { $0.folder })
+      let previous: OutboxFolder? = view.withLock { $0.folder }
+      let folder = try OutboxFolder(anchor, rules: rules, previous: previous)
+      let status: FileStatus = try folder.root.status()
       missingSince = nil
-      isOnOtherDisk = try folder.root.status().device != (try? Directory(at: state).status().device)
+      isOnOtherDisk = status.device != (try? Directory(at: home.settings.state).status().device)
+      if let previous, let old = try? previous.root.status(), !old.isSameFile(as: status) {
+        remakeTime = .now
+        if old.device == status.device { warnOfItems(leftIn: previous) }
+      }
+      let unmade: [String] = problem { try mendDeviceFolders(in: folder) }
       // Watching comes before listing, so nothing falls between the two.
-      var known: [[UInt8]] = watches.values.compactMap { if case .items(let name) = $0 { name } else { nil } }
+      var watched: [[UInt8]] = watches.values.compactMap {
+        if case .items(let name) = $0 { name } else { nil }
+      }
       var listing: OutboxFolder.Listing
       repeat {
-        found = watch(known)
+        found = watch(watched)
         listing = try folder.list()
-      } while Set(exchange(&known, with: listing.deviceFolders)) != Set(listing.deviceFolders)
+      } while Set(exchange(&watched, with: listing.deviceFolders)) != Set(listing.deviceFolders)
       found += recover(listing.crossed, in: folder)
-      found += listing.unread.values
+      found += unmade + listing.unread.values
       isFullyWatched = found.isEmpty && !folder.isRemote
       var finder: ItemFinder = ItemFinder(folder)
       view.withLock {
@@ -154,39 +187,50 @@ struct OutboxWatcher {
     }
     for problem in found where !problems.contains(problem) { sent.warn(problem) }
     problems = Set(found)
-    return .now + (isFullyWatched ? OutboxLimits.watchedScanInterval : OutboxLimits.unwatchedScanInterval)
+    let isCalm: Bool = isFullyWatched && remakeTime == nil
+    return .now + (isCalm ? OutboxLimits.watchedScanInterval : OutboxLimits.unwatchedScanInterval)
+  }
+
+  /// An outbox that was renamed takes its items along, and so out of the queue.
+  private func warnOfItems(leftIn previous: OutboxFolder) {
+    var finder = ItemFinder(previous)
+    let count: Int = known().waiting.count { (try? finder.status(of: $0)) != nil }
+    guard count > 0 else { return }
+    sent.warn(
+      "the outbox was renamed or moved, which took \(counted(count, "item")) out of the queue. "
+        + "Only what is in \"\(anchor.path)\" is sent.")
+  }
+
+  /// Making a deleted folder again at once would make `rm -r` of the whole outbox fail.
+  private mutating func mendDeviceFolders(in outbox: OutboxFolder) throws {
+    let folders = DeviceFolders(root: outbox.root, devices: home.store.devices)
+    try folders.encloseStrayFiles()
+    if let remakeTime, remakeTime <= .now { try folders.makeMissing() }
+    remakeTime = folders.areComplete ? nil : remakeTime ?? .now + OutboxLimits.remakeDelay
   }
 
   /// Settles the moves to another disk that were cut off. Returns what went wrong.
   private func recover(_ crossed: [Directory], in outbox: OutboxFolder) -> [String] {
-    var finder: ItemFinder = ItemFinder(outbox)
-    let kept: [(Directory, [[UInt8]])] = keptFolders().compactMap { item in
-      (try? finder.folder(holding: item)?.openDirectory(item.name)).map { ($0, [item.name]) }
-    }
-    return (crossed.map { ($0, []) } + kept).compactMap { folder, names in
-      if case .failure(let error) = Result(catching: { try sent.recover(folder, within: names) }) {
-        "\(error)"
-      } else {
-        nil
+    var finder = ItemFinder(outbox)
+    var found: [String] = crossed.flatMap { folder in problem { try sent.recover(folder) } }
+    for item in known().keptFolders {
+      guard let folder = try? finder.folder(holding: item), let tree = try? folder.scan(item.name) else {
+        continue
+      }
+      for names in Set(tree.unfinishedMoves.map { tree.names(leadingTo: tree.manifest.parent(of: $0)) }) {
+        found += problem { try sent.recover(try folder.openDirectory(along: names), within: names) }
       }
     }
+    return found
   }
 
   /// Also keeps the list of downloads up to date.
   private func appearance(of path: OutboxPath, _ status: FileStatus?) -> ItemAppearance? {
-    let isDownload: Bool = matchesAnyGlob(path.name, rules.unfinished)
-    if isDownload { view.withLock { $0.downloads[path] = status?.modified } }
+    if matchesAnyGlob(path.name, rules.unfinished) { view.withLock { $0.downloads[path] = status?.modified } }
     guard let status else { return nil }
-    var appearance: ItemAppearance = ItemAppearance(stamp: status.stamp, isFolder: status.kind == .directory)
-    if status.kind == .special {
-      appearance.ignoredBecause = .special
-    } else if isDownload {
-      appearance.ignoredBecause = .unfinished
-    } else if matchesAnyGlob(path.name, rules.ignore) {
-      appearance.ignoredBecause = .pattern
-    } else if excluded.match(path.name, isFolder: appearance.isFolder) {
-      appearance.ignoredBecause = .excluded
-    }
+    var appearance = ItemAppearance(
+      of: anchor.path.appending(path.bytes), status, rules: rules, excluded: excluded)
+    if status.changed.seconds <= migrationTime { appearance.looksMadeHere = false }
     return appearance
   }
 
@@ -212,5 +256,28 @@ struct OutboxWatcher {
     for number in watches.keys where current[number] == nil { inotify.remove(number) }
     watches = current
     return failures
+  }
+}
+
+/// What went wrong in `body`, if anything did.
+private func problem(in body: () throws -> Void) -> [String] {
+  do { try body() } catch { return ["\(error)"] }
+  return []
+}
+
+extension ItemAppearance {
+  init(of path: LocalPath, _ status: FileStatus, rules: OutboxRules, excluded: ExcludePatterns) {
+    self.init(stamp: status.stamp, isFolder: status.kind == .directory)
+    let name: [UInt8] = path.name
+    looksMadeHere = isFolder && status.changed == status.modified
+    if status.kind == .special {
+      ignoredBecause = .special
+    } else if matchesAnyGlob(name, rules.unfinished) {
+      ignoredBecause = .unfinished
+    } else if matchesAnyGlob(name, rules.ignore) {
+      ignoredBecause = .pattern
+    } else if excluded.match(SourceRoot(path: path, followsLink: false), isFolder: isFolder) {
+      ignoredBecause = .excluded
+    }
   }
 }

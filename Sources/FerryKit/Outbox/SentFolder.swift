@@ -32,13 +32,22 @@ struct SentFolder: Sendable {
       var whole: [(index: Int, item: ItemSnapshot)] = []
       var unsent: Set<[UInt8]> = []
       for (index, job) in jobs.enumerated() {
+        // Occupants are sought first: one that is gone by then has left its mark for the look that follows.
+        if job.isFolder, job.history.keeping != .toFill {
+          occupants = try occupants ?? source.path.resolved().occupants()
+          if let user = occupants?[job.path.name] {
+            results[index] = .deferred(
+              "delivered; it moves to Sent when \(user.name) (process \(user.id)) has left it")
+            continue
+          }
+        }
         if let list = job.history.list, job.history.isKept {
           try loopGuard?.notePassing(of: .tree(list), to: job.devices)
-          results[index] = try await empty(list, in: source, into: sent)
+          // The restless files count as excluded too, and are yet to be sent.
+          let excluded: [SourceTree.Excluded] = job.history.restless.isEmpty ? list.excluded : []
+          results[index] = try await empty(list, with: excluded, in: source, into: sent)
           continue
         }
-        // Occupants are sought first: one that is gone by then has left its mark for the look that follows.
-        if occupants == nil, job.isFolder { occupants = try source.path.resolved().occupants() }
         // Excluded entries move too, so the move must notice if they change. This look comes first, so that it
         // can hold nothing else that was not delivered.
         let full: ItemSnapshot? =
@@ -48,11 +57,6 @@ struct SentFolder: Sendable {
           item.isFreeOfWriters(in: source)
         else { continue }
         try loopGuard?.notePassing(of: item, to: job.devices)
-        if item.folder != nil, let user = occupants?[job.path.name] {
-          results[index] = .deferred(
-            "delivered; it moves to Sent when \(user.name) (process \(user.id)) has left it")
-          continue
-        }
         if let written = try? full?.writers(in: source).path {
           results[index] = .deferred("delivered; it moves to Sent when \"\(written)\" is closed")
           continue
@@ -76,55 +80,44 @@ struct SentFolder: Sendable {
     for token in try source.names().compactMap(DiskCrossing.token) {
       guard crossings.withLock({ $0.insert(token).inserted }) else { continue }
       defer { crossings.withLock { _ = $0.remove(token) } }
-      let sent: Directory = try kept.reduce(try anchor.open()) { try $0.folder(standingFor: $1) }
+      let sent: Directory = try anchor.open().folder(standingFor: kept)
       try DiskCrossing(from: source, to: sent, token: token, warn: warn).settle()
-    }
-    guard !kept.isEmpty else { return }
-    for name in try source.names()
-    where try source.status(of: name)?.kind == .directory && !OutboxFolder.isOwn(name) {
-      try recover(try source.openDirectory(name), within: kept + [name])
     }
   }
 
-  /// Moves the delivered files of a kept folder that have not changed to a folder of the same name.
-  /// What is excluded goes with them, and all its other folders stay.
-  private func empty(_ tree: SourceTree, in parent: Directory, into sent: Directory) async throws
-    -> Retirement
-  {
+  /// Moves the delivered files of a kept folder that have not changed, and `excluded`, to a likeness of its folders.
+  private func empty(
+    _ tree: SourceTree, with excluded: [SourceTree.Excluded], in parent: Directory, into sent: Directory
+  ) async throws -> Retirement {
     let manifest: Manifest = tree.manifest
-    var outcome: Retirement = .moved
-    func open(_ index: Int?, from root: Directory, by step: (Directory, [UInt8]) throws -> Directory) throws
-      -> Directory
-    {
-      guard let index else { return root }
-      return try step(try open(manifest.parent(of: index), from: root, by: step), manifest.name(of: index))
-    }
     let files: [Int?: [Int]] = Dictionary(grouping: tree.files, by: manifest.parent)
-    let excluded: [Int?: [SourceTree.Excluded]] = Dictionary(grouping: tree.excluded, by: \.folder)
-    for folder in Set(files.keys).union(excluded.keys) {
-      let indices: [Int] = files[folder] ?? []
-      let source: Directory? = try? open(folder, from: parent) { try $0.openDirectory($1) }
-      func finished(_ name: [UInt8]) -> ItemSnapshot? {
-        guard let source, let item = try? ItemSnapshot(of: name, in: source) else { return nil }
-        return item.isFreeOfWriters(in: source) ? item : nil
+    let unsent: [Int?: [[UInt8]]] = Dictionary(grouping: excluded, by: \.folder).mapValues { $0.map(\.name) }
+    var outcome: Retirement = .moved
+    // A folder comes after those in it, since making them would change its time.
+    for folder in tree.folders.reversed() {
+      let names: [[UInt8]] = tree.names(leadingTo: folder)
+      guard let source = try? parent.openDirectory(along: names) else {
+        outcome = .changed
+        continue
       }
-      var items: [ItemSnapshot] = indices.compactMap { index in
-        let name: [UInt8] = manifest.name(of: index)
-        return finished(name).flatMap {
-          (try? source?.status(of: name))?.stamp == tree.stamps[index] ? $0 : nil
-        }
+      var items: [ItemSnapshot] = (files[folder] ?? []).compactMap {
+        source.finished(manifest.name(of: $0), stamp: tree.stamps[$0])
       }
-      if items.count < indices.count { outcome = .changed }
-      items += (excluded[folder] ?? []).compactMap { OutboxFolder.isOwn($0.name) ? nil : finished($0.name) }
-      guard let source, !items.isEmpty else { continue }
-      let destination: Directory = try open(folder, from: sent) { try $0.folder(standingFor: $1) }
-      // A folder copied from a disc is read-only, and could never be emptied.
-      let permissions: UInt16 = try source.status().permissions
-      if permissions & 0o200 == 0 { try source.setPermissions(permissions | 0o200) }
-      defer { if permissions & 0o200 == 0 { try? source.setPermissions(permissions) } }
-      let unsent: Set<[UInt8]> = Set((excluded[folder] ?? []).map(\.name))
-      outcome =
-        try await move(items, from: source, to: destination, unsent: unsent).first { $0 != .moved } ?? outcome
+      if items.count < files[folder]?.count ?? 0 { outcome = .changed }
+      items += (unsent[folder] ?? []).compactMap { OutboxFolder.isOwn($0) ? nil : source.finished($0) }
+      let destination: Directory = try sent.folder(standingFor: names)
+      let permissions: UInt16? = items.isEmpty ? nil : try source.allowWriting()
+      defer { if let permissions { try? source.setPermissions(permissions) } }
+      let moves: [Retirement] = try await move(
+        items, from: source, to: destination, unsent: Set(unsent[folder] ?? []))
+      outcome = moves.first { $0 != .moved } ?? outcome
+      try destination.setModified(manifest[folder].modified)
+      try destination.setPermissions(manifest[folder].permissions)
+      // No file of its own would ever take an empty folder out of Sent.
+      if let retention, try destination.names().isEmpty {
+        let holder: Directory = try sent.folder(standingFor: names.dropLast())
+        retention.note([SentRetention.Note(destination.path.name, in: holder)].compactMap { $0 }, in: holder)
+      }
     }
     return outcome
   }
@@ -166,13 +159,26 @@ struct SentFolder: Sendable {
 }
 
 extension Directory {
-  /// The folder here that takes what leaves a kept folder. A file may have that name.
-  fileprivate func folder(standingFor name: [UInt8]) throws -> Directory {
-    var (candidate, number): ([UInt8], Int) = (name, 0)
-    while try !makeDirectoryIfAbsent(candidate), try status(of: candidate)?.kind != .directory {
-      number += 1
-      candidate = name + " (\(number))".utf8
+  /// Nil if the item has gone, has a writer, or no longer has `stamp`.
+  fileprivate func finished(_ name: [UInt8], stamp: UInt64? = nil) -> ItemSnapshot? {
+    guard let item = try? ItemSnapshot(of: name, in: self), item.isFreeOfWriters(in: self) else { return nil }
+    return stamp == nil || (try? status(of: name))?.stamp == stamp ? item : nil
+  }
+
+  /// The folder beneath this one that takes what leaves a kept folder. A file may have one of its names.
+  fileprivate func folder(standingFor names: [[UInt8]]) throws -> Directory {
+    try names.reduce(self) { parent, name in
+      var candidate: [UInt8] = name
+      var number: Int = 0
+      while try !parent.makeDirectoryIfAbsent(candidate, permissions: 0o700),
+        try parent.status(of: candidate)?.kind != .directory
+      {
+        number += 1
+        candidate = name + " (\(number))".utf8
+      }
+      let folder: Directory = try parent.openDirectory(candidate)
+      try folder.allowWriting()
+      return folder
     }
-    return try openDirectory(candidate)
   }
 }

@@ -4,10 +4,16 @@ import NearbyPlatformStorage
 import NearbyResources
 import NearbyWire
 
-/// `keep-sent`: notes each item as it reaches Sent, and removes it when its time is up if it is still as noted.
+/// `keep-sent` and `keep-replaced`: notes each item as Ferry puts it in Sent or in `Replaced`, and removes it when
+/// its time is up if it is still as noted.
 ///
 /// What was not noted is never touched, and an item that has changed is the user's from then on. Its calls block.
 final class SentRetention: Sendable {
+  enum Place: String {
+    case sent = "Sent"
+    case replaced = "Replaced"
+  }
+
   /// An item as it was when it had just been moved.
   struct Note: Sendable {
     let name: [UInt8]
@@ -40,38 +46,53 @@ final class SentRetention: Sendable {
   /// Lets the items of one drop go together.
   private static let shortestRest: Duration = .seconds(1)
 
-  private let sent: AnchoredFolder
+  /// Nil for `Replaced`, of which each inbox has its own. Notes are filed under the path of their place.
+  private let sent: AnchoredFolder?
+  private let place: String
+  private let setting: String
   private let lifetime: Duration
   private let database: Database
   private let report: @Sendable (Event) -> Void
   private let noteCount: Watched<Int> = Watched(0)
 
-  /// Nil if `keep-sent` is off.
-  init?(_ settings: Settings, report: @escaping @Sendable (Event) -> Void) throws {
-    guard let lifetime = settings.keepSent else { return nil }
-    (self.lifetime, self.report) = (lifetime, report)
-    sent = AnchoredFolder(settings.sent, notes: settings.state)
+  /// Nil if the setting for that place is off.
+  init?(_ settings: Settings, in place: Place = .sent, report: @escaping @Sendable (Event) -> Void) throws {
+    guard let lifetime = place == .sent ? settings.keepSent : settings.keepReplaced else { return nil }
+    self.lifetime = lifetime
+    self.report = report
+    self.place = place.rawValue
+    setting = "keep-" + place.rawValue.lowercased()
+    sent = place == .sent ? AnchoredFolder(settings.sent, notes: settings.state) : nil
     database = try Database(
-      at: settings.state.appending("sent.db"), migrations: Self.migrations,
+      at: settings.state.appending(place.rawValue.lowercased() + ".db"), migrations: Self.migrations,
       ifDamaged: .rebuild { report(.warning($0)) })
   }
 
-  /// `folder` is Sent or lies in it. A note that is lost only means that the item stays.
+  /// For items in `Replaced`.
+  func note(_ paths: [LocalPath]) {
+    for (parent, items) in Dictionary(grouping: Set(paths), by: \.parent) {
+      guard let folder = try? Directory(at: parent) else { continue }
+      note(items.compactMap { Note($0.name, in: folder) }, in: folder)
+    }
+  }
+
+  /// `folder` is the place or lies in it. A note that is lost only means that the item stays.
   func note(_ items: [Note], in folder: Directory) {
+    let top: LocalPath = sent?.path ?? folder.path
     let below: [UInt8] = Array(
-      folder.path.components.dropFirst(sent.path.components.count).joined(separator: "/".utf8))
+      folder.path.components.dropFirst(top.components.count).joined(separator: "/".utf8))
     let now: Int64 = Self.milliseconds(before: .zero)
     do {
       try database.transaction(durable: false) { connection in
         for item in items {
           try connection.execute(
-            "REPLACE INTO items VALUES (?, ?, ?, ?, ?)", sent.path.bytes, below, item.name,
+            "REPLACE INTO items VALUES (?, ?, ?, ?, ?)", top.bytes, below, item.name,
             item.fingerprint.bigEndianBytes, now)
         }
       }
       noteCount.update { $0 += 1 }
     } catch {
-      report(.warning("keep-sent will not remove what has just been delivered: \(error)"))
+      report(.warning("\(setting) will not remove what has just moved to \(place): \(error)"))
     }
   }
 
@@ -84,7 +105,7 @@ final class SentRetention: Sendable {
         rest = try await onBlockingThreads { try await self.removeExpired() }
       } catch {
         try Task.checkCancellation()
-        report(.warning("keep-sent cannot clear Sent: \(error)"))
+        report(.warning("\(setting) cannot clear \(place): \(error)"))
       }
       if rest == nil { try await noteCount.wait { $0 != seen } }
       try await Task.sleep(for: min(max(rest ?? lifetime, Self.shortestRest), Self.longestRest))
@@ -96,26 +117,38 @@ final class SentRetention: Sendable {
     let cutoff: Int64 = Self.milliseconds(before: lifetime)
     var removed: Int = 0
     defer {
-      if removed > 0 { report(.notice("Removed \(counted(removed, "item")) from Sent, as keep-sent says.")) }
+      if removed > 0 {
+        report(.notice("Removed \(counted(removed, "item")) from \(place), as \(setting) says."))
+      }
     }
     while true {
       try Task.checkCancellation()
+      let oldestPlace: String = "SELECT sent FROM items ORDER BY time LIMIT 1"
+      guard let scope = try sent?.path.bytes ?? database.query(oldestPlace).first?.blob(0) else { return nil }
       let rows: [Database.Row] = try database.query(
         "SELECT folder, name, fingerprint, time FROM items WHERE sent = ? ORDER BY time LIMIT ?",
-        sent.path.bytes,
+        scope,
         Self.itemsAtATime)
       guard let oldest = rows.first?.integer(3) else { return nil }
       guard oldest <= cutoff else { return .milliseconds(oldest - cutoff) }
       let due: [Database.Row] = rows.filter { $0.integer(3) ?? 0 <= cutoff }
-      let top: Directory = try sent.open()
+      guard let top = try sent?.open() ?? (try? Directory(at: LocalPath(bytes: scope))) else {
+        try database.execute("DELETE FROM items WHERE sent = ? AND time <= ?", scope, cutoff, durable: false)
+        continue
+      }
       for (path, rows) in Dictionary(grouping: due, by: { $0.blob(0) ?? [] }) {
-        guard
-          let folder = try? LocalPath(bytes: path).components.reduce(top, { try $0.openDirectory(Array($1)) })
-        else { continue }
+        var names: [[UInt8]] = LocalPath(bytes: path).components.map(Array.init)
+        guard let folder = try? top.openDirectory(along: names) else { continue }
         do {
-          removed += try await remove(rows.compactMap { unchanged($0, in: folder) }, from: folder)
+          let items: [ItemSnapshot] = rows.compactMap { unchanged($0, in: folder) }
+          if !items.isEmpty, !names.isEmpty { try folder.allowWriting() }
+          removed += try await remove(items, from: folder)
+          // The folders that took the files of a kept folder go with their last file.
+          while !items.isEmpty, let name = names.popLast(),
+            (try? top.openDirectory(along: names).removeEmptyDirectory(name)) != nil
+          {}
         } catch {
-          report(.warning("keep-sent leaves some items in \"\(folder.path)\": \(error)"))
+          report(.warning("\(setting) leaves some items in \"\(folder.path)\": \(error)"))
         }
       }
       // A look that was cut short says nothing about the item.
@@ -123,7 +156,7 @@ final class SentRetention: Sendable {
       try database.transaction(durable: false) { connection in
         for row in due {
           try connection.execute(
-            "DELETE FROM items WHERE sent = ? AND folder = ? AND name = ? AND time <= ?", sent.path.bytes,
+            "DELETE FROM items WHERE sent = ? AND folder = ? AND name = ? AND time <= ?", scope,
             row.blob(0),
             row.blob(1), cutoff)
         }

@@ -21,7 +21,7 @@ package struct PageClient: Sendable {
   package func acceptVisit(offer word: String?) async throws -> String {
     let report: StatusReport = try await ControlClient(home).status()
     let offers: CandidateList = CandidateList(in: report, for: .accept)
-    guard let offer = try offers.choose(word) else {
+    guard let offer = try offers.choose(word).first else {
       throw word.map(offers.complaint) ?? FerryError(.failed, "there is nothing to accept.")
     }
     guard report.transfers.contains(where: { $0.id == offer.id && $0.peer.id.isVisitor }) else {
@@ -30,6 +30,16 @@ package struct PageClient: Sendable {
     }
     try await ask(.acceptVisit(transfer: offer.id), otherwise: offers.complaint(about: offer.id))
     return offer.name
+  }
+
+  /// Whether the user has confirmed this visitor's code before. Without an answer, the user is asked again.
+  package func isConfirmed(_ visitor: DeviceID) async -> Bool {
+    (try? await ask(.isConfirmed(visitor: visitor), otherwise: .visitorIsAway)) != nil
+  }
+
+  /// Holds until the visitor leaves. A failure only means that the user is asked again.
+  package func noteConfirmed(_ visitor: DeviceID) async {
+    _ = try? await ask(.noteConfirmed(visitor: visitor), otherwise: .visitorIsAway)
   }
 
   /// Tells of each visitor that comes or goes, until cancelled.
@@ -47,11 +57,10 @@ package struct PageClient: Sendable {
         }
         known = sightings
       }
-      // A command of the first release does not understand the request, and has no visitors.
-      try? await ControlEndpoint.converse(.page(request: .watchVisitors), on: line) { reply, _ in
+      defer { update(to: []) }
+      try await ControlEndpoint.converse(.page(request: .watchVisitors), on: line) { reply, _ in
         if case .visitors(let sightings) = reply { update(to: sightings) }
       }
-      update(to: [])
     }
   }
 

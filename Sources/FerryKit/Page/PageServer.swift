@@ -20,6 +20,9 @@ enum PageRequest: Sendable, Codable {
   /// Repeated with each change to the handout. The connection ends when the visitor leaves.
   case show(handout: Handout, visitor: DeviceID)
   case acceptVisit(transfer: String)
+  /// The reply `done` means yes.
+  case isConfirmed(visitor: DeviceID)
+  case noteConfirmed(visitor: DeviceID)
 }
 
 /// Answers a `PageRequest` for one running service.
@@ -35,7 +38,9 @@ struct PageServer: Sendable {
     guard let host = roles.lazy.compactMap({ $0 as? any PageHost }).first,
       let inbox = roles.lazy.compactMap({ $0 as? InboxService }).first
     else { return nil }
-    (self.host, admission, events) = (host, inbox.admission, service.events)
+    self.host = host
+    admission = inbox.admission
+    events = service.events
   }
 
   func answer(_ request: PageRequest, on line: Line) async throws {
@@ -56,7 +61,7 @@ struct PageServer: Sendable {
           }
         }, { _ = try await line.receive() })
     case .show(let handout, let id):
-      guard let visitor = host.visitors.value.first(where: { $0.sighting.device.id == id }) else { return }
+      guard let visitor = visitor(id) else { return }
       try visitor.show(handout)
       defer { visitor.withdraw(handout.link) }
       try await race(
@@ -64,6 +69,15 @@ struct PageServer: Sendable {
         { try await host.visitors.wait { !$0.contains { $0 === visitor } } })
     case .acceptVisit(let transfer):
       if admission.acceptVisit(of: transfer) { try await line.send(.done(names: [])) }
+    case .isConfirmed(let id):
+      if visitor(id)?.isConfirmed.withLock({ $0 }) == true { try await line.send(.done(names: [])) }
+    case .noteConfirmed(let id):
+      visitor(id)?.isConfirmed.withLock { $0 = true }
+      try await line.send(.done(names: []))
     }
+  }
+
+  private func visitor(_ id: DeviceID) -> Visitor? {
+    host.visitors.value.first { $0.sighting.device.id == id }
   }
 }

@@ -15,6 +15,8 @@ package final class Visitor: Sendable {
 
   package let sighting: Sighting
   package let news: Watched<News> = Watched(News())
+  /// Whether the user has vouched for its code, so that its name may stand for it.
+  let isConfirmed: Locked<Bool> = Locked(false)
 
   package init(_ sighting: Sighting) { self.sighting = sighting }
 
@@ -45,6 +47,13 @@ package final class Visitor: Sendable {
       }
     }
   }
+}
+
+/// The transport to visitors, as `Resolver` sees it. Any browser can claim any name, so only a code tells which is meant.
+package protocol VisitorConfirmer: Transport {
+  /// Whether the user vouches for this visitor. It is false in a command that cannot ask, and throws if the user
+  /// does not. `isNamedByCode` means that the user has typed the code.
+  func confirm(_ visitor: Device, isNamedByCode: Bool) async throws -> Bool
 }
 
 /// One load of the page in one browser. Consent that covers it ends with it, and is stored nowhere.

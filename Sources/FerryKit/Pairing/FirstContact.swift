@@ -14,8 +14,7 @@ struct FirstContact: Sendable {
     let device: Device = stranger.isTrusted ? paired : await settleName(of: paired, claiming: stranger.name)
     do {
       let folder: LocalPath = try await home.makeFolders(for: device.name)
-      let status: StatusReport? = try? await ControlClient(home).status()
-      let isWatched: Bool = status?.services.contains { $0.outbox != nil } == true
+      let isWatched: Bool = (try? await ControlClient(home).services())?.contains { $0.outbox != nil } == true
       report(
         .notice(
           "Next: \(isWatched ? "" : "start `ferry run` on both devices, then ")drop files in \(folder), or use "

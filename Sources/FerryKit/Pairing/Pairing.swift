@@ -119,17 +119,17 @@ final class Pairing: Sendable {
     try destination.checkNotBlocked()
     let connection: NativeConnection = try await connections.call(destination, for: .pair, patience: patience)
     defer { connection.close() }
-    let conversation: PairingConversation = PairingConversation(connection, home: home)
-    let device: Device = conversation.device
-    state.update { $0.outbound = .connected(device.id) }
+    let conversation = PairingConversation(connection, home: home, directory: connections.directory)
+    state.update { $0.outbound = .connected(conversation.device.id) }
     return try await alongside(conversation.listen) {
       try await alongside {
         try await Task.sleep(for: Self.silentWait)
-        self.report(.notice("Waiting for \(device.label). Run `ferry pair` there."))
+        self.report(.notice("Waiting for \(conversation.device.label). Run `ferry pair` there."))
       } do: {
         try await conversation.waitUntilAttended()
       }
       guard choose(inbound: false) else { try await untilCancelled() }
+      let device: Device = conversation.device
       let paired: Device = try await conversation.compare {
         await self.prompter.confirm(code: $0, with: device)
       }

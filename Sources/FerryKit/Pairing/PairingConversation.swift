@@ -4,33 +4,46 @@ import NearbyPlatform
 
 /// The exchange by which two devices come to trust each other.
 ///
-/// The invited side says `attending` once its user is there. Both then derive the code and say their user's
-/// `yes` or `no`. With two of `yes`, each stores the other's key and says `stored`.
+/// The invited side says its name and `attending` once its user is there, or `no` if the user declines.
+/// Both then derive the code and say their user's `yes` or `no`. With two of `yes`, each stores the other's
+/// key and says `stored`.
 final class PairingConversation: Sendable {
   typealias Confirm = @Sendable (_ code: String) async -> Bool
 
   private enum Word: String { case attending, yes, no, stored }
 
+  private static let namePrefix: String = "name "
+
   private struct Heard {
     var words: Set<Word> = []
     var isOver: Bool = false
+    /// A device that is not visible to us gives no name in its hello.
+    var name: String?
   }
 
   private let connection: NativeConnection
   private let home: Home
+  private let directory: PeerDirectory
   private let heard: Watched<Heard> = Watched(Heard())
 
-  init(_ connection: NativeConnection, home: Home) {
+  init(_ connection: NativeConnection, home: Home, directory: PeerDirectory) {
     self.connection = connection
     self.home = home
+    self.directory = directory
   }
 
-  var device: Device { home.store.device(connection.peer) }
+  var device: Device {
+    home.store.device(connection.device.id, calling: heard.value.name ?? connection.peer.name)
+  }
 
   /// Must run for as long as the conversation goes on. Returns when the other device has left.
   @Sendable func listen() async {
     await connection.listen { line in
       if let word = Word(rawValue: line) { heard.update { _ = $0.words.insert(word) } }
+      let name: String = trimmed(String(line.dropFirst(Self.namePrefix.count)))
+      if line.hasPrefix(Self.namePrefix), !name.isEmpty, !heard.value.words.contains(.attending) {
+        heard.update { $0.name = name }
+      }
       return true
     }
     heard.update { $0.isOver = true }
@@ -39,6 +52,7 @@ final class PairingConversation: Sendable {
   /// For the inviter: waits until a user on the other device takes up the request.
   func waitUntilAttended() async throws {
     guard try await hear(.attending, within: KitLimits.pairingTime) else {
+      if heard.value.words.contains(.no) { throw FerryError(.refused, "\(device.label) declined to pair.") }
       throw FerryError(
         .refused, "nobody on \(device.label) took up the pairing. Run `ferry pair` on both devices.")
     }
@@ -46,9 +60,13 @@ final class PairingConversation: Sendable {
 
   /// For the invited side.
   func attend(confirm: @escaping Confirm) async throws -> Device {
+    try? await connection.say(Self.namePrefix + home.settings.name)
     try await say(.attending)
     return try await compare(confirm: confirm)
   }
+
+  /// For the invited side.
+  func decline() async { try? await say(.no) }
 
   func compare(confirm: @escaping Confirm) async throws -> Device {
     let code: String
@@ -70,7 +88,8 @@ final class PairingConversation: Sendable {
     }
     guard try await hear(.yes, within: KitLimits.pairingTime) else { throw notConfirmedThere }
     let paired: Device = try await home.changeDevices { try await $0.trust(paired: device) }
-    if let address = connection.address { await home.store.remember(address, of: paired.id) }
+    await home.keepSecret(of: connection.peer, in: connection.session)
+    if let address = connection.address { await directory.remember(address, of: paired.id) }
     // A transfer may follow at once, and should find us trusted there.
     try? await say(.stored)
     _ = try await hear(.stored, within: KitLimits.farewellTime)

@@ -47,8 +47,7 @@ final class PairingRequests: Sendable {
   var changes: AsyncStream<[PairingRequest]> { state.changes(of: \.waiting) }
 
   /// Keeps one request open until it is settled, withdrawn or too old.
-  func host(_ connection: NativeConnection) async {
-    let conversation: PairingConversation = PairingConversation(connection, home: home)
+  func host(_ conversation: PairingConversation) async {
     let request: PairingRequest = PairingRequest(id: randomName(bytes: 4), device: conversation.device)
     let isAdmitted: Bool = state.update { state in
       guard state.entries.count < KitLimits.pairingRequests else { return false }
@@ -99,6 +98,22 @@ final class PairingRequests: Sendable {
     let device: Device = try await taken.conversation.attend(confirm: confirm)
     report(.paired(device))
     return device
+  }
+
+  /// Turns down the waiting requests of one device. Returns whether it had any.
+  func decline(from id: DeviceID) async -> Bool {
+    let declined: [Entry] = state.update { state in
+      let open: [Int] = state.entries.indices.filter {
+        state.entries[$0].request.device.id == id && !state.entries[$0].isTaken
+      }
+      for index in open { state.entries[index].isTaken = true }
+      return open.map { state.entries[$0] }
+    }
+    for entry in declined {
+      await entry.conversation.decline()
+      remove(entry.request.id)
+    }
+    return !declined.isEmpty
   }
 
   private func remove(_ id: String) { state.update { $0.entries.removeAll { $0.request.id == id } } }

@@ -34,11 +34,12 @@ package struct DeviceSurvey: Sendable {
 
   /// Shows a device that multicast does not reach, by dialling the addresses known for it.
   private func call(_ device: Device) async throws {
+    let addresses: [String] = directory.reachability(of: Destination(device: device)).addresses
     let connection: any DeviceConnection = try await directory.transport(for: .native)
-      .connect(to: device.addresses, expecting: device.id, for: .probe)
+      .connect(to: addresses, expecting: device.id, for: .probe)
     defer { connection.close() }
     guard directory.reachability(of: Destination(device: device)).announced.isEmpty else { return }
     directory.record(
-      Sighting(device: connection.device, addresses: connection.address.map { [$0] } ?? device.addresses))
+      Sighting(device: connection.device, addresses: connection.address.map { [$0] } ?? addresses))
   }
 }

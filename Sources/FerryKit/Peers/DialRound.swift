@@ -29,7 +29,7 @@ struct DialRound: Sendable {
   }
 
   /// Throws the device's refusal, or else `Absence` once every dial has failed.
-  func run() async throws -> any DeviceConnection {
+  @Sendable func run() async throws -> any DeviceConnection {
     let transport: any Transport = try directory.transport(for: destination.device.id.kind)
     var known: PeerDirectory.Reachability = directory.reachability(of: destination)
     var outcome: Result<any DeviceConnection, any Error>?

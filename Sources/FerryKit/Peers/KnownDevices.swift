@@ -71,9 +71,13 @@ package struct KnownDevices: Sendable {
 extension Home {
   /// Changes the known devices, and returns once every running command has the change.
   @discardableResult
-  package func changeDevices<Result>(_ edit: (Store) async throws -> Result) async rethrows -> Result {
+  package func changeDevices<Result>(_ edit: (Store) async throws -> Result) async throws -> Result {
+    try await StoredQueue.fixAddressees(in: self)
+    let before: [Device] = store.devices
     let result: Result = try await edit(store)
-    await ControlClient(self).announceDeviceChange()
+    await ControlClient(self).announceChange()
+    await DeviceFolders.follow(before, in: self)
+    try await StoredQueue.dismissDevices(once: Set(before.filter(\.isTrusted).map(\.id)), in: self)
     return result
   }
 }

@@ -37,83 +37,31 @@ struct NativeConnection: DeviceConnection {
   var device: Device { Device(peer) }
   var address: String? { session.address(of: peer)?.description }
 
-  var saysWhenItAsks: Bool { session.takesItems(peer) }
+  var saysWhenItAsks: Bool { true }
+  var resumes: Bool { true }
 
   func send(
-    _ items: [Resource], options: SendOptions, as list: TransferList,
+    _ items: [Resource], options: SendOptions, as attempt: Attempt,
     report: @escaping @Sendable ([ItemResult]) -> Void
   ) async throws {
-    guard list.isShared, session.takesItems(peer) else {
-      return try await sendSeparately(items, options: options, as: list, report: report)
-    }
-    // A shared offer can only be merged.
-    let (plain, others): ([Resource], [Resource]) = (
-      items.filter { $0.arrangement == .merge }, items.filter { $0.arrangement != .merge }
-    )
-    if !plain.isEmpty { try await sendTogether(plain, options: options, as: list, report: report) }
-    try await sendSeparately(others, options: options, as: list, report: report)
-  }
-
-  private func sendTogether(
-    _ items: [Resource], options: SendOptions, as list: TransferList,
-    report: @escaping @Sendable ([ItemResult]) -> Void
-  ) async throws {
-    try await list.share { (events: [ItemEvent<Receipt>]) in
-      report(
-        events.compactMap { event in
+    do {
+      try await session.send(items: items, to: peer, options: options, transfer: attempt.control) { events in
+        var results: [ItemResult] = []
+        for event in events {
           switch event {
-          case .progress: nil
-          case .delivered(let id, let receipt): (id, .success(receipt))
-          case .failed(let id, let error): (id, .failure(error))
-          }
-        })
-    } _: {
-      try await session.send(items: items, to: peer, options: options, transfer: $0, report: $1)
-    }
-  }
-
-  /// One offer for each item. Large ones have places of their own, so that no small one waits behind them.
-  private func sendSeparately(
-    _ items: [Resource], options: SendOptions, as list: TransferList,
-    report: @escaping @Sendable ([ItemResult]) -> Void
-  ) async throws {
-    let large: [Resource] = items.filter { $0.totalBytes ?? 0 > KitLimits.largeItemBytes }
-    let small: [Resource] = items.filter { $0.totalBytes ?? 0 <= KitLimits.largeItemBytes }
-    try await withThrowingDiscardingTaskGroup { group in
-      for (queue, width) in [
-        (large, KitLimits.separateLargeOffers),
-        (small, KitLimits.separateOffers - KitLimits.separateLargeOffers),
-      ] {
-        let waiting: Locked<ArraySlice<Resource>> = Locked(queue[...])
-        for _ in 0..<min(width, queue.count) {
-          group.addTask {
-            while let item = waiting.withLock({ $0.popFirst() }), let transfer = list.transfer(for: item.id) {
-              report([(item.id, try await send(item, options: options, as: transfer))])
-            }
+          case .progress(let id, let bytes): attempt.advance(id, to: bytes)
+          case .delivered(let id, let receipt): results.append((id, .success(receipt)))
+          case .failed(let id, let error): results.append((id, .failure(error)))
           }
         }
+        report(results)
       }
+    } catch {
+      throw Postponement.translating(error, to: .interrupted)
     }
   }
 
-  /// Throws only what concerns the other items too.
-  private func send(_ item: Resource, options: SendOptions, as transfer: TrackedTransfer) async throws
-    -> Result<Receipt, any Error>
-  {
-    do {
-      if let withdrawal = transfer.withdrawal { throw withdrawal }
-      guard item.arrangement == .merge || session.takesVersions(peer) else {
-        throw NearbyError(
-          .declined,
-          "its Ferry is too old for --\(item.arrangement.rawValue). Upgrade it there, or send without that option"
-        )
-      }
-      return .success(
-        try await transfer.attempt { try await session.send(item, to: peer, options: options, transfer: $0) })
-    } catch let error as NearbyError where ![.connectionLost, .notConnected, .closed].contains(error.code) {
-      return .failure(Postponement.translating(error, to: .interrupted))
-    }
-  }
+  func openSteering() async throws -> SteeringChannel? { try await session.openSteeringChannel(to: peer) }
 
   /// For one caller at a time, since it takes the session's events.
   func waitUntilOver() async {

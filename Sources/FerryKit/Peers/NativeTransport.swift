@@ -1,17 +1,27 @@
 import FerryHome
 import Nearby
+import NearbyPlatform
 
 /// Finds and reaches other Ferries.
 package struct NativeTransport: Transport {
   package let kind: DeviceID.Kind = .native
   private let node: Node
+  private let home: Home
 
-  package init(_ node: Node) { self.node = node }
+  package init(_ node: Node, home: Home) {
+    self.node = node
+    self.home = home
+  }
 
   package func prepare() {}
   package func rename(to name: String) { node.rename(to: name) }
 
   package func discover(_ found: @escaping @Sendable (Sighting) -> Void) async throws {
+    let recognise: @Sendable () -> Void = { node.recognise(home.visibility.tagKeys) }
+    try await alongside({ try await home.visibility.follow(recognise) }, do: { try await browse(found) })
+  }
+
+  private func browse(_ found: (Sighting) -> Void) async throws {
     for try await event in node.browse() {
       switch event {
       case .found(let other), .updated(let other):
@@ -25,12 +35,21 @@ package struct NativeTransport: Transport {
   package func connect(to addresses: [String], expecting id: DeviceID?, for purpose: Purpose) async throws
     -> any DeviceConnection
   {
-    try await NativeConnection(
+    let connection = try await NativeConnection(
       dialling: addresses.compactMap { try? Address(ferry: $0) }, expecting: id?.peerID, for: purpose,
       from: node)
+    await home.keepSecret(of: connection.peer, in: connection.session)
+    return connection
   }
 }
 
 extension Device {
   init(_ peer: Peer) { self.init(id: DeviceID(peer.id), name: peer.name) }
+}
+
+extension Home {
+  /// Keeps the secret of a trusted device that is met for the first time, and tells the running commands.
+  package func keepSecret(of peer: Peer, in session: Session) async {
+    if await visibility.keepSecret(of: peer, in: session) { await ControlClient(self).announceChange() }
+  }
 }

@@ -8,7 +8,7 @@ package final class PeerDirectory: Sendable {
   package struct Reachability: Equatable, Sendable {
     /// Where discovery says it is.
     package let announced: [String]
-    /// Those, and then the ones that are stored for it.
+    /// Those, and then the stored ones that may be dialled on this network.
     package let addresses: [String]
     /// An unknown key that goes by the name of this trusted device, which is itself not seen.
     let namesake: DeviceID?
@@ -33,18 +33,20 @@ package final class PeerDirectory: Sendable {
   package let transports: [any Transport]
   private let node: Node
   private let store: Store
+  private let presence: Presence
   private let tasks: TaskQueue
   private let report: @Sendable (Event) -> Void
   private let state: Watched<State> = Watched(State())
 
   /// Other Ferries are found through `node`. Discovery, once started, lasts as long as `tasks`.
   package init(
-    node: Node, others: [any Transport] = [], store: Store, tasks: TaskQueue,
+    node: Node, others: [any Transport] = [], presence: Presence, tasks: TaskQueue,
     report: @escaping @Sendable (Event) -> Void
   ) {
-    transports = [NativeTransport(node)] + others
+    transports = [NativeTransport(node, home: presence.home)] + others
     self.node = node
-    self.store = store
+    store = presence.home.store
+    self.presence = presence
     self.tasks = tasks
     self.report = report
   }
@@ -81,7 +83,7 @@ package final class PeerDirectory: Sendable {
     return Reachability(
       announced: announced,
       addresses: destination.address.map { [$0] } ?? announced
-        + device.addresses.filter { !announced.contains($0) },
+        + presence.addresses(of: device).filter { !announced.contains($0) },
       namesake: isSought ? strangers(of: device.id.kind).first { $0.isNamed(device.name) }?.id : nil,
       signs: [state.signs[device.id] ?? 0, state.networkChanges])
   }
@@ -124,6 +126,37 @@ package final class PeerDirectory: Sendable {
   /// A trusted device has just connected to us.
   func noteSign(of device: Device) {
     if device.isTrusted { state.update { $0.noteSign(of: device.id) } }
+  }
+
+  /// Remembers where a trusted device was reached, and on which network if discovery would not find it there
+  /// again.
+  func remember(_ address: String, of id: DeviceID) async {
+    await store.remember(address, of: id)
+    guard store.device(id, calling: "").isTrusted, state.value.claims[id] == nil else { return }
+    await presence.noteUnannounced(address)
+  }
+
+  /// Connects once to each trusted device that is seen and shares no secret yet, so that the two will
+  /// recognise each other on other networks. Works until cancelled.
+  @Sendable func meetTrustedDevices() async throws {
+    let tried: Locked<[DeviceID: Int]> = Locked([:])
+    let due: @Sendable () -> [(claim: Sighting, sign: Int?)] = { [self] in
+      let now: State = state.value
+      return presence.home.visibility.unmet.compactMap { now.claims[$0.id] }.map {
+        ($0, now.signs[$0.device.id])
+      }
+      .filter { claim, sign in tried.withLock { $0[claim.device.id] } != sign }
+    }
+    while true {
+      try await wait { !due().isEmpty }
+      for (claim, sign) in due() {
+        tried.withLock { $0[claim.device.id] = sign }
+        try? await transport(for: .native).connect(
+          to: claim.addresses, expecting: claim.device.id, for: .probe
+        ).close()
+      }
+      try Task.checkCancellation()
+    }
   }
 
   func record(_ claim: Sighting) {

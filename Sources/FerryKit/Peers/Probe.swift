@@ -5,13 +5,18 @@ import NearbyPlatform
 /// What another Ferry says when asked how it regards this one.
 package struct ProbeAnswer: Equatable, Sendable {
   package let trustsUs: Bool
-  package let acceptance: Settings.Acceptance
+  /// Nil from a device that is not visible to us.
+  package let acceptance: Settings.Acceptance?
   /// False when only `ferry pair` runs there.
   package let isReceiving: Bool
 
   /// The answer on the wire.
   var words: String {
-    "\(trustsUs ? "known" : "stranger") accept=\(acceptance.rawValue) \(isReceiving ? "receiving" : "pairing")"
+    [
+      trustsUs ? "known" : "stranger", acceptance.map { "accept=\($0.rawValue)" },
+      isReceiving ? "receiving" : "pairing",
+    ]
+    .compactMap { $0 }.joined(separator: " ")
   }
 }
 
@@ -22,7 +27,7 @@ extension ProbeAnswer {
     guard !words.isEmpty else { return nil }
     self.init(
       trustsUs: words.contains("known"),
-      acceptance: Settings.Acceptance.allCases.first { words.contains("accept=\($0.rawValue)") } ?? .ask,
+      acceptance: Settings.Acceptance.allCases.first { words.contains("accept=\($0.rawValue)") },
       isReceiving: words.contains("receiving"))
   }
 

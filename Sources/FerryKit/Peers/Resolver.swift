@@ -29,16 +29,31 @@ package struct Resolver: Sendable {
     case .pinned(let id, _) where id.isVisitor && timeout == nil: throw FerryError.visitorsGiveNoReceipt
     case .prefixed(.anonymous, _) where timeout == nil: throw FerryError.visitorsGiveNoReceipt
     case .pinned(let id, let address):
-      return Destination(device: store.device(id, calling: id.short), address: address, isPinned: true)
+      let device: Device = store.device(id, calling: id.short)
+      try await confirm(visitor: device, isNamedByCode: true)
+      return Destination(device: device, address: address, isPinned: true)
     case .picked(let sighting):
+      try await confirm(visitor: sighting.device)
       return Destination(picked: sighting.device, in: store)
     case .word(let word):
       return try await find(word, kind: nil, timeout: timeout)
+    case .prefixed(.anonymous, let word):
+      var found: Destination = try await find(word, kind: .anonymous, timeout: timeout)
+      found.isPinned = try await confirm(visitor: found.device)
+      return found
     case .prefixed(let kind, let word):
       var found: Destination = try await find(word, kind: kind, timeout: timeout)
       found.isPinned = timeout != nil && found.device.standing == .stranger
       return found
     }
+  }
+
+  /// False if `device` is no visitor, or this command cannot ask.
+  @discardableResult
+  private func confirm(visitor device: Device, isNamedByCode: Bool = false) async throws -> Bool {
+    guard device.id.isVisitor, let page = try? directory.transport(for: .anonymous) as? any VisitorConfirmer
+    else { return false }
+    return try await page.confirm(device, isNamedByCode: isNamedByCode)
   }
 
   /// Without `kind`, a known device of any kind will do, or else a Ferry nearby.
@@ -75,16 +90,8 @@ package struct Resolver: Sendable {
         + "`ferry peers` lists the nearby ones.")
   }
 
-  /// A known name always means the known key, whoever else claims it. `NAME@HOST` adds where to dial.
   private func known(_ word: String, kind: DeviceID.Kind?) throws -> Destination? {
-    let devices: [Device] = store.devices.filter { $0.id.kind == kind ?? $0.id.kind }
-    let trusted: [Device] = devices.filter(\.isTrusted)
-    if let device = try trusted.one(matching: word) { return Destination(device: device) }
-    if let at = word.lastIndex(of: "@"), let device = try trusted.one(matching: String(word[..<at])) {
-      return Destination(device: device, address: try device.id.kind.address(String(word[at...].dropFirst())))
-    }
-    // A blocked device chose its own name, and must not keep it from others.
-    return try devices.filter { $0.id.starts(with: word) }.one(matching: word).map { Destination(device: $0) }
+    try store.devices.destination(called: word, kind: kind)
   }
 
   private func discover(_ word: String, kind: DeviceID.Kind?) async throws -> Destination {
@@ -118,6 +125,32 @@ package struct Resolver: Sendable {
       try await Task.sleep(for: pause)
     }
     return Destination(device: store.device(device.id, calling: device.name), address: host)
+  }
+}
+
+extension [Device] {
+  /// What `query` means without a look at the network, if that can be told.
+  func destination(for query: PeerQuery) throws -> Destination? {
+    switch query.form {
+    case .pinned(let id, let address) where !id.isVisitor:
+      Destination(
+        device: first { $0.id == id } ?? Device(id: id, name: id.short), address: address, isPinned: true)
+    case .word(let word): try destination(called: word, kind: nil)
+    case .prefixed(let kind, let word): try destination(called: word, kind: kind)
+    default: nil
+    }
+  }
+
+  /// A known name always means the known key, whoever else claims it. `NAME@HOST` adds where to dial.
+  fileprivate func destination(called word: String, kind: DeviceID.Kind?) throws -> Destination? {
+    let devices: [Device] = filter { $0.id.kind == kind ?? $0.id.kind }
+    let trusted: [Device] = devices.filter(\.isTrusted)
+    if let device = try trusted.one(matching: word) { return Destination(device: device) }
+    if let at = word.lastIndex(of: "@"), let device = try trusted.one(matching: String(word[..<at])) {
+      return Destination(device: device, address: try device.id.kind.address(String(word[at...].dropFirst())))
+    }
+    // A blocked device chose its own name, and must not keep it from others.
+    return try devices.filter { $0.id.starts(with: word) }.one(matching: word).map { Destination(device: $0) }
   }
 }
 

@@ -30,10 +30,16 @@ package protocol DeviceConnection: Sendable {
   /// Whether the device says so when an offer waits for its user. If not, any delay may mean that.
   var saysWhenItAsks: Bool { get }
 
-  /// One attempt at the items of `list`. `report` hears how each ended, and an error stands for all the others.
+  /// Whether an item that is stopped goes on later from where it was.
+  var resumes: Bool { get }
+
+  /// Where the two devices tell each other of pauses and cancels. Nil if the protocol has no such thing.
+  func openSteering() async throws -> SteeringChannel?
+
+  /// One attempt at `items`. `report` hears how each ended, and an error stands for all the others.
   /// After a failure that can pass, another attempt with the same resource ID continues the item.
   func send(
-    _ items: [Resource], options: SendOptions, as list: TransferList,
+    _ items: [Resource], options: SendOptions, as attempt: Attempt,
     report: @escaping @Sendable ([ItemResult]) -> Void
   ) async throws
 
@@ -42,3 +48,12 @@ package protocol DeviceConnection: Sendable {
 
   func close()
 }
+
+extension DeviceConnection {
+  package var resumes: Bool { false }
+
+  package func openSteering() -> SteeringChannel? { nil }
+}
+
+/// How it ended for one item.
+package typealias ItemResult = (id: ResourceID, result: Result<Receipt, any Error>)

@@ -6,16 +6,23 @@ import NearbyResources
 /// Decides offers, by whatever transport they come: by the `Verdict`, and where that is to ask, by asking.
 final class Admission: Sendable {
   private struct Question {
-    let sender: DeviceID
+    let offer: TransferStatus
     let entries: OfferedEntries
     let visit: Visit?
+    let number: Int64
+    var consent: Consent?
   }
+
+  private static let busy = NearbyError(.interrupted, Postponement.tooManyOffers.rawValue)
 
   private let home: Home
   private let transfers: TransferRegistry
   private let prompter: (any Prompter)?
   private let notifier: DesktopNotifier
   private let questions: Watched<[String: Question]> = Watched([:])
+  /// A digest of the list that each ID was asked about, so that a late yes is never taken for another list's.
+  private let listings: Locked<[TransferID: Int]> = Locked([:])
+  private let strangers = Locked(StrangerQuestions())
 
   init(
     home: Home, prompter: (any Prompter)?, notifier: DesktopNotifier,
@@ -25,6 +32,20 @@ final class Admission: Sendable {
     self.transfers = transfers
     self.prompter = prompter
     self.notifier = notifier
+  }
+
+  /// The offers that wait for an answer, oldest first.
+  var offers: [TransferStatus] {
+    questions.value.values.filter { $0.consent == nil }.sorted { $0.number < $1.number }.map(\.offer)
+  }
+
+  /// Returns the offers that the command answered. A cancel declines.
+  func steer(_ action: SteeringAction, _ selection: QueueSelection) -> [TransferStatus] {
+    let meant: [TransferStatus] = offers.filter { action.applies(to: $0) && selection.covers($0) }
+    questions.update { questions in
+      for offer in meant { questions[offer.id]?.consent = action == .accept ? .accept : .decline }
+    }
+    return meant
   }
 
   /// The whole list of an offer that waits for an answer.
@@ -41,10 +62,14 @@ final class Admission: Sendable {
   func screen(
     itemNamed name: @autoclosure () -> String, size: Int64?, isUpdate: Bool = false, from sender: Device
   ) async -> String? {
-    guard case .refuse(let reason) = Verdict(onItemOf: size, isUpdate: isUpdate, from: sender) else {
+    guard case .refuse(let reason) = Verdict(on: sender, to: .send(size: size, isUpdate: isUpdate)) else {
       return nil
     }
-    await transfers.begin(.incoming, name: name(), peer: sender, total: size).end(.declined(reason))
+    let id: TransferID = .random
+    let status = TransferStatus(
+      id: id.description, direction: .incoming, name: printable(name()), peer: sender, total: size)
+    transfers.report(.offer(status))
+    await transfers.log(status, as: id, .declined(reason))
     return reason
   }
 
@@ -60,94 +85,145 @@ final class Admission: Sendable {
     return refusals
   }
 
-  /// Returns if the offer may go ahead. `transfer` stands for it meanwhile, and is ended if the user says no.
+  /// Returns if the offer may go ahead. A person is asked under `id` if that can be.
   ///
   /// A refusal is a `FerryError` whose message is for the sender. `NearbyError.Code.interrupted` means "later".
-  func admit(_ offer: IncomingOffer, as transfer: TrackedTransfer, whenAsking: () async -> Void) async throws
-  {
+  func admit(_ offer: IncomingOffer, as id: TransferID, whenAsking: () async -> Void) async throws -> Permit {
     let sender: Device = home.store.device(offer.sender.id, calling: offer.sender.name)
+    let hasConsent: Bool = offer.wasAccepted || offer.visit?.isAccepted.value == true
     switch Verdict(on: sender, under: home.settings.accept) {
     case .refuse(let reason):
-      transfers.report(.detail("declined \"\(printable(offer.name))\" from \(sender.label): \(reason)"))
-      throw FerryError(.refused, reason)
-    case _ where offer.wasAccepted:
-      break
-    case .accept,
-      .ask where offer.visit?.isAccepted.value == true:
-      transfer.announceOffer()
-    case .ask:
-      let own: TransferStatus = transfer.status
-      guard enqueue(Question(sender: sender.id, entries: offer.entries, visit: offer.visit), as: own.id)
-      else {
-        throw NearbyError(.interrupted, Postponement.tooManyOffers.rawValue)
+      throw refusal(of: offer, because: reason)
+    case .ask where !hasConsent:
+      let asked: TransferID = try await inTurn(for: offer, from: sender) {
+        try await ask(about: offer, from: sender, as: id, whenAsking: whenAsking)
       }
-      defer { questions.update { $0[own.id] = nil } }
-      // The question is about the whole offer, of which the transfer may be only the first item.
-      transfer.state.update {
-        $0.status.describe(printable(offer.name), total: offer.totalBytes, entryCount: offer.entries.count)
-      }
-      await whenAsking()
-      try await ask(about: transfer, entries: offer.entries, during: offer.visit)
-      transfer.state.update { $0.status.describe(own.name, total: own.total, entryCount: own.entryCount) }
+      return Permit(
+        sender: home.store.device(sender.id, calling: sender.name), hasConsent: true,
+        isUpdate: offer.isUpdate, question: asked)
+    case .accept, .ask:
+      return Permit(sender: sender, hasConsent: hasConsent, isUpdate: offer.isUpdate)
     }
   }
 
-  private func enqueue(_ question: Question, as id: String) -> Bool {
+  private func refusal(of offer: IncomingOffer, because reason: String) -> FerryError {
+    transfers.report(.detail("declined \"\(printable(offer.name))\" from \(offer.sender.label): \(reason)"))
+    return FerryError(.refused, reason)
+  }
+
+  /// Holds a stranger's question to the budget that all of them share.
+  private func inTurn(for offer: IncomingOffer, from sender: Device, _ ask: () async throws -> TransferID)
+    async throws -> TransferID
+  {
+    guard !sender.isTrusted else { return try await ask() }
+    switch strangers.withLock({ $0.begin(for: sender.id, isFromPage: offer.isFromPage, at: .now) }) {
+    case .soon:
+      try await Task.sleep(for: KitLimits.pauseAfterWithdrawal)
+      return try await inTurn(for: offer, from: sender, ask)
+    case .later: throw Self.busy
+    case .quiet: throw refusal(of: offer, because: "it has just declined this device. Try again in a minute")
+    case .now: break
+    }
+    var ending: StrangerQuestions.Ending = .accepted
+    defer { strangers.withLock { $0.end(for: sender.id, as: ending, at: .now) } }
+    do {
+      return try await ask()
+    } catch {
+      ending = error is FerryError ? .declined : .withdrawn
+      throw error
+    }
+  }
+
+  private func ask(
+    about offer: IncomingOffer, from sender: Device, as id: TransferID, whenAsking: () async -> Void
+  ) async throws -> TransferID {
+    let asked: TransferID = isFree(id, for: offer) ? id : .random
+    var status = TransferStatus(
+      id: asked.description, direction: .incoming, name: printable(offer.name), peer: sender,
+      total: offer.totalBytes)
+    status.entryCount = offer.entries.count
+    status.fileCount = offer.entries.count { $0.kind != .folder }
+    status.movesAside = offer.movesAside
+    status.phase = .offered
+    let question = Question(
+      offer: status, entries: offer.entries, visit: offer.visit, number: transfers.update { $0.count() })
+    guard enqueue(question) else { throw Self.busy }
+    await whenAsking()
+    try await ask(question, as: asked)
+    listings.withLock { $0[id] = nil }
+    if asked != id { transfers.report(.interrupted(status)) }
+    return asked
+  }
+
+  private func isFree(_ id: TransferID, for offer: IncomingOffer) -> Bool {
+    // The hasher is keyed at random for each process, so a sender cannot make two lists agree.
+    var hasher = Hasher()
+    hasher.combine(offer.totalBytes)
+    hasher.combine(offer.isUpdate)
+    for entry in offer.entries { hasher.combine(entry) }
+    let listing: Int = hasher.finalize()
+    return listings.withLock { listings in
+      if listings[id] == nil, listings.count < KitLimits.askedLists { listings[id] = listing }
+      return listings[id] == listing
+    } && questions.value[id.description] == nil
+  }
+
+  private func enqueue(_ question: Question) -> Bool {
     questions.update { questions in
       let held: Int = questions.values.reduce(question.entries.count) { $0 + $1.entries.count }
       guard questions.count < KitLimits.pendingOffers, questions.isEmpty || held <= KitLimits.pendingEntries,
-        questions.values.count(where: { $0.sender == question.sender }) < KitLimits.pendingOffersPerDevice
+        questions.values.count(where: { $0.offer.peer.id == question.offer.peer.id })
+          < KitLimits.pendingOffersPerDevice,
+        questions[question.offer.id] == nil
       else { return false }
-      questions[id] = question
+      questions[question.offer.id] = question
       return true
     }
   }
 
-  private func ask(about tracked: TrackedTransfer, entries: OfferedEntries, during visit: Visit?) async throws
-  {
-    tracked.change { state in
-      // An answer to an earlier offer of the same first item does not cover this one.
-      (state.status.phase, state.consent) = (.offered, nil)
-      return .offer(state.status)
-    }
-    let offer: TransferStatus = tracked.status
+  private func ask(_ question: Question, as id: TransferID) async throws {
+    let offer: TransferStatus = question.offer
+    transfers.report(.offer(offer))
     notifier.show(.offer(offer))
     let consent: Consent?
     do {
-      consent = try await within(KitLimits.offerTime) {
-        try await self.answer(to: tracked, entries: entries, during: visit)
-      }
+      defer { questions.update { $0[offer.id] = nil } }
+      consent = try await within(KitLimits.offerTime) { try await self.answer(to: question) }
     } catch {
-      await tracked.end(.cancelled("the offer was withdrawn"))
+      await transfers.log(offer, as: id, .cancelled("the offer was withdrawn"))
       throw error
     }
-    tracked.state.update { $0.status.phase = .waiting }
-    if consent == .acceptVisit { visit?.isAccepted.set(true) }
+    if consent == .acceptVisit { question.visit?.isAccepted.set(true) }
     if consent == .accept || consent == .acceptVisit { return }
     if consent == .block { await block(offer.peer) }
-    await tracked.end(.declined(consent == nil ? "nobody answered in time" : "declined on this device"))
+    await transfers.log(
+      offer, as: id, .declined(consent == nil ? "nobody answered in time" : "declined on this device"))
     throw FerryError(.refused, consent == nil ? "nobody there answered in time" : "its user said no")
   }
 
-  private func answer(to tracked: TrackedTransfer, entries: OfferedEntries, during visit: Visit?) async throws
-    -> Consent
-  {
+  private func answer(to question: Question) async throws -> Consent {
     try await race(
-      { try await tracked.state.first { tracked.isCancelled ? .decline : $0.consent } },
+      { try await self.questions.first { $0[question.offer.id]?.consent } },
       {
-        guard let visit else { try await untilCancelled() }
+        guard let visit = question.visit else { try await untilCancelled() }
         return try await visit.isAccepted.first { $0 ? .accept : nil }
       },
       { [home] in
-        // Trusting the sender, or clearing its rule, is an answer too.
-        let sender: Device = tracked.status.peer
-        try await home.store.known.wait { _ in
-          Verdict(on: home.store.device(sender.id, calling: ""), under: home.settings.accept) == .accept
+        // Trusting or blocking the sender, or clearing its rule, is an answer too.
+        try await home.store.known.first { _ in
+          switch Verdict(
+            on: home.store.device(question.offer.peer.id, calling: ""), under: home.settings.accept)
+          {
+          case .accept: .accept
+          case .refuse: .decline
+          case .ask: nil
+          }
         }
-        return .accept
       },
       {
-        if let consent = await self.prompter?.decide(tracked.status, entries: entries) { return consent }
+        if let consent = await self.prompter?.decide(question.offer, entries: question.entries) {
+          return consent
+        }
         try await untilCancelled()
       })
   }
@@ -161,11 +237,5 @@ final class Admission: Sendable {
     } catch {
       transfers.report(.warning("cannot block \(device.label): \(error)"))
     }
-  }
-}
-
-extension TransferStatus {
-  fileprivate mutating func describe(_ name: String, total: Int64?, entryCount: Int) {
-    (self.name, self.total, self.entryCount) = (name, total, entryCount)
   }
 }

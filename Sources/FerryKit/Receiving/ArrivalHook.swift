@@ -1,56 +1,77 @@
 import FerryHome
 import NearbyPlatform
 
-/// Runs the user's `--on-receive` command for each item that arrives, a few at a time.
+/// Runs the user's `--on-receive` command for the jobs in a `HookQueue`, a few at a time.
 ///
 /// What the sender chose reaches the command only in its environment, never as part of a shell line.
 final class ArrivalHook: Sendable {
-  private let command: Locked<String?>
-  private let report: @Sendable (Event) -> Void
-  private let queue: TaskQueue = TaskQueue(width: KitLimits.concurrentHooks, depth: KitLimits.queuedHooks)
+  let jobs: HookQueue
+  /// Without one no job is made, and those that are stored wait.
+  let command: Locked<String?>
+  private let warn: @Sendable (String) -> Void
+  private let workers = TaskQueue(width: KitLimits.concurrentHooks, depth: 1)
 
-  init(command: String?, report: @escaping @Sendable (Event) -> Void) {
-    self.command = Locked(command)
-    self.report = report
+  init(in home: Home, warn: @escaping @Sendable (String) -> Void) {
+    command = Locked(home.settings.onReceive)
+    self.warn = warn
+    jobs = HookQueue(in: home, warn: warn)
   }
 
-  /// For what arrives from now on.
-  func setCommand(_ new: String?) { command.withLock { $0 = new } }
+  var isOn: Bool { command.withLock { $0 != nil } }
 
-  func add(_ path: LocalPath, from sender: Device) {
-    guard let command = command.withLock({ $0 }),
-      !queue.add({ await self.run(command, for: path, from: sender) })
-    else { return }
-    report(.warning("--on-receive is not run for \"\(path)\": \(KitLimits.queuedHooks) others are waiting"))
+  /// Call it when a job may have been added.
+  func wake() { if isOn { workers.add(work) } }
+
+  /// Takes up what earlier commands left.
+  func resume() async {
+    guard isOn else { return }
+    do { try await onBlockingThreads { try self.jobs.adoptOrphans() } } catch {
+      warn("--on-receive cannot take up earlier arrivals: \(error)")
+    }
+    wake()
   }
 
   /// Works until cancelled. Commands that have started are left to finish.
   @Sendable func run() async {
     try? await untilCancelled()
-    let dropped: Int = await queue.stop()
-    if dropped > 0 { report(.warning("stopped before --on-receive was run for \(dropped) items")) }
+    await workers.stop()
   }
 
-  func finish() async throws { try await queue.waitUntilIdle() }
+  func finish() async throws { try await workers.waitUntilIdle() }
 
-  private func run(_ command: String, for path: LocalPath, from sender: Device) async {
-    let variables: [String: [UInt8]] = [
-      "FERRY_PATH": path.bytes, "FERRY_SENDER": Array(sender.label.utf8),
-      "FERRY_SENDER_ID": Array(sender.id.description.utf8),
-      "FERRY_SENDER_TRUSTED": Array((sender.isTrusted ? "1" : "0").utf8),
-    ]
-    let subject: String = "the --on-receive command for \"\(path)\""
+  @Sendable private func work() async {
     do {
-      let ending: ChildProcess.Ending = try await abandoningOnCancel {
-        try ChildProcess(["/bin/sh", "-c", command], variables: variables).wait()
-      }
-      switch ending {
-      case .exited(0): break
-      case .exited(let status): report(.warning("\(subject) failed with status \(status)"))
-      case .signalled(let signal): report(.warning("\(subject) was ended by signal \(signal)"))
-      }
+      while !Task.isCancelled, let line = command.withLock({ $0 }), try await runNext(line) {}
     } catch {
-      if !Task.isCancelled { report(.warning("\(subject) failed: \(error)")) }
+      if !Task.isCancelled { warn("--on-receive failed: \(error)") }
     }
+  }
+
+  /// Returns false if no job waits. A job is taken and started in one step, so that a stop cannot come between.
+  private func runNext(_ command: String) async throws -> Bool {
+    let started: (job: HookJob, list: LocalPath?, child: ChildProcess)? = try await onBlockingThreads {
+      [self] in
+      guard let job = try jobs.take() else { return nil }
+      var list: LocalPath?
+      do { list = try jobs.writeList(of: job) } catch { warn("--on-receive gets no FERRY_FILES: \(error)") }
+      do {
+        return (
+          job, list, try ChildProcess(["/bin/sh", "-c", command], variables: job.variables(list: list))
+        )
+      } catch {
+        try jobs.finish(job, list: list)
+        throw FerryError(.failed, "for \"\(job.path)\": \(error)")
+      }
+    }
+    guard let (job, list, child) = started else { return false }
+    wake()
+    let subject: String = "the --on-receive command for \"\(job.path)\""
+    switch try await abandoningOnCancel({ try child.wait() }) {
+    case .exited(0): break
+    case .exited(let status): warn("\(subject) failed with status \(status)")
+    case .signalled(let signal): warn("\(subject) was ended by signal \(signal)")
+    }
+    try await onBlockingThreads { try self.jobs.finish(job, list: list) }
+    return true
   }
 }

@@ -1,4 +1,5 @@
 import FerryHome
+import Nearby
 import NearbyPlatform
 import NearbyResources
 
@@ -20,10 +21,13 @@ package final class InboxService: ServiceRole {
   private let home: Home
   private let router: InvitationRouter
   private let transfers: TransferRegistry
-  private let arrivals: ArrivalNotices
+  private let notifier: DesktopNotifier
+  private let discards = TaskQueue()
   private let loopGuard: LoopGuard
   private let sendOptions: Locked<SendOptions>
   private let hook: ArrivalHook
+  private let retention: Watched<SentRetention?>
+  private let replacedNotes = TaskQueue(width: 1)
 
   /// Opens the inbox and starts to listen.
   package init(_ service: Service, mode: Mode = .continuous) async throws {
@@ -35,30 +39,63 @@ package final class InboxService: ServiceRole {
     router = service.router
     sendOptions = service.sendOptions
     transfers = service.transfers
-    arrivals = ArrivalNotices(notifier: service.notifier, transfers: transfers)
+    notifier = service.notifier
     let warn: @Sendable (String) -> Void = { [events = service.events] in events.report(.warning($0)) }
     loopGuard = LoopGuard(home.settings, warn: warn)
-    hook = ArrivalHook(command: home.settings.onReceive, report: service.events.report)
+    hook = ArrivalHook(in: home, warn: warn)
+    retention = Watched(try SentRetention(home.settings, in: .replaced, report: transfers.report))
     inboxes = try await Inboxes(home, warn: warn)
-    try service.node.listen(port: home.settings.port)
-  }
-
-  package var conflict: ReceiveOptions.Conflict {
-    switch home.settings.onConflict {
-    case .rename: .rename
-    case .skip: .skip
-    case .replace: .replace
+    do { try service.node.listen(port: home.settings.port) } catch {
+      let others: [ServiceStatus] = (try? await ControlClient(home).services()) ?? []
+      guard let other = others.first(where: { $0.port == home.settings.port }) else { throw error }
+      throw FerryError(
+        .failed, "Ferry is already running, as process \(other.process). `ferry status` shows what it does.")
     }
   }
 
-  /// How to take another Ferry's offer.
-  func options(for sender: Device) -> ReceiveOptions {
-    var options: ReceiveOptions = ReceiveOptions(
-      onConflict: conflict, trustsSender: sender.isTrusted, allowsUpdate: sender.rules.allowsUpdate)
-    options.relays = home.settings.relay && sender.isTrusted
-    options.admitsFellow = { [store = home.store] in
-      store.device(DeviceID($0), calling: "").standing != .blocked
+  package func restore() async throws {
+    transfers.records.hook.withLock { $0 = hook }
+    transfers.parts.withLock { parts in
+      parts.announce = { [self] in announce($0) }
+      parts.discard = { [self] records in discards.add { await self.discard(records) } }
+      if mode == .continuous { parts.notify = { [notifier] in notifier.show($0) } }
     }
+    follow(home.settings)
+    try await transfers.load(.offers)
+  }
+
+  /// How to take a gateway's transfer.
+  package func options(for transfer: TrackedTransfer) -> ReceiveOptions {
+    let status: TransferStatus = transfer.status
+    let permit: Permit = transfer.permit ?? Permit(sender: status.peer, hasConsent: false, isUpdate: false)
+    return options(under: permit, size: status.total)
+  }
+
+  /// How to take an admitted offer, by whichever protocol it comes. `size` is what `--max-size` applies to.
+  func options(under permit: Permit, size: Int64?) -> ReceiveOptions {
+    let sender: Device = permit.sender
+    let merges: Bool = sender.may(.merge)
+    let conflict: ReceiveOptions.Conflict =
+      switch merges ? home.settings.onConflict : .rename {
+      case .rename: .rename
+      case .skip: .skip
+      case .replace: .replace
+      }
+    var options = ReceiveOptions(
+      onConflict: conflict, trustsSender: merges, allowsUpdate: sender.may(.send(size: 0, isUpdate: true)))
+    options.isStranger = !merges
+    options.sender = inboxes.notes(on: sender)
+    options.mayCommit = { [home] in
+      let now: Device = home.store.device(sender.id, calling: sender.name)
+      return permit.verdict(onItemOf: size, from: now, under: home.settings.accept) == .accept
+    }
+    // Fellow receivers are told each other's names, and may be strangers.
+    options.relays = home.settings.relay && sender.may(.relay) && router.presence.isOpen
+    let admits: @Sendable (PeerID) -> Bool = { [store = home.store] in
+      store.device(DeviceID($0), calling: "").may(.beFellow)
+    }
+    options.admitsFellow = admits
+    options.waitUntilBarred = { [store = home.store] id in try await store.known.wait { _ in !admits(id) } }
     options.passingOn = sendOptions.withLock { $0 }
     return options
   }
@@ -73,24 +110,33 @@ package final class InboxService: ServiceRole {
 
   package func adopt(_ settings: Settings) async throws {
     try await inboxes.adopt(settings)
-    hook.setCommand(settings.onReceive)
+    retention.set(try SentRetention(settings, in: .replaced, report: transfers.report))
+    hook.command.withLock { $0 = settings.onReceive }
+    if mode == .continuous { await hook.resume() }
+    follow(settings)
+  }
+
+  private func follow(_ settings: Settings) {
+    transfers.update { table in
+      table.partialLifetime = settings.partialExpiry.components.seconds
+      table.acceptance = settings.accept
+      table.adopt(home.store.devices)
+    }
   }
 
   package func run() async throws {
-    let timers: TaskQueue = TaskQueue()
-    timers.add(arrivals.run)
-    let receiver: NativeReceiver = NativeReceiver(
-      into: self, store: home.store, transfers: transfers,
-      interrupted: InterruptedTransfers(in: inboxes, timers: timers))
+    let receiver = NativeReceiver(service: self, registry: transfers)
     try await alongside {
+      if self.mode == .continuous { await self.hook.resume() }
       await self.hook.run()
+      await self.replacedNotes.finish()
     } do: {
-      let outcome: HistoryRecord.Outcome = try await timers.stopping {
+      let outcome: HistoryRecord.Outcome = try await discards.stopping {
         try await race(
           {
             guard let turn = self.turn else { try await untilCancelled() }
             return try await turn.outcome()
-          }, { try await self.expirePartials() },
+          }, { try await self.expirePartials() }, { try await self.expireReplaced() },
           {
             await self.router.run(receive: receiver.serve)
             throw CancellationError()
@@ -106,12 +152,13 @@ package final class InboxService: ServiceRole {
   }
 
   /// Every offer passes here, as `Admission.admit` describes.
-  func admit(_ offer: IncomingOffer, as transfer: TrackedTransfer, whenAsking: () async -> Void = {})
-    async throws
+  func admit(_ offer: IncomingOffer, as id: TransferID, whenAsking: () async -> Void = {}) async throws
+    -> Permit
   {
-    try await admission.admit(offer, as: transfer, whenAsking: whenAsking)
+    let permit: Permit = try await admission.admit(offer, as: id, whenAsking: whenAsking)
     let inbox: LocalPath = home.store.device(offer.sender.id, calling: "").rules.inbox ?? home.settings.inbox
     await loopGuard.noteArrival(of: offer.entries, from: offer.sender.id, in: inbox)
+    return permit
   }
 
   /// Admits a gateway's offer as one transfer. Cancel the task when the sender gives up.
@@ -123,16 +170,13 @@ package final class InboxService: ServiceRole {
     if let reason = await admission.screen(itemNamed: offer.name, size: offer.totalBytes, from: sender) {
       throw FerryError(.refused, reason)
     }
+    let id: TransferID = .random
+    let permit: Permit = try await admit(offer, as: id)
+    try await turn?.take(for: id)
     let transfer: TrackedTransfer = transfers.begin(
-      .incoming, name: offer.name, peer: sender,
-      total: offer.totalBytes, entryCount: offer.entries.count)
-    do {
-      try await admit(offer, as: transfer)
-      try await turn?.take(transfer)
-    } catch {
-      await transfer.end(.interrupted)
-      throw error
-    }
+      .incoming, name: offer.name, peer: sender, total: offer.totalBytes, entryCount: offer.entries.count,
+      as: id, under: permit)
+    turn?.hand(to: transfer.attempt)
     return transfer
   }
 
@@ -140,17 +184,47 @@ package final class InboxService: ServiceRole {
   package func complete(
     _ transfer: TrackedTransfer, arrivals: [Arrival], missing: [Omission] = [], text: String? = nil
   ) async {
-    let ending: TransferEnding = .received(arrivals, missing: missing, text: text)
-    announce(ending, named: transfer.status.name, from: transfer.status.peer)
-    await transfer.end(ending)
+    await transfer.end(.received(arrivals, missing: missing, text: text))
   }
 
-  /// Tells the hook and the desktop what has arrived.
-  func announce(_ ending: TransferEnding, named name: String, from sender: Device) {
-    guard case .received(_, _, let text, _) = ending else { return }
-    for path in ending.paths { hook.add(path, from: sender) }
-    let title: String = ending.outcome == .partial ? "Only part of \(name)" : name
-    arrivals.add(title, at: ending.paths.first, text: text, from: sender, atOnce: mode != .continuous)
+  /// Tells the hook and the desktop what has arrived. Files are announced with their drop, if the command lasts that long.
+  private func announce(_ entry: LogEntry) {
+    let sender: Device = entry.status.peer
+    hook.wake()
+    if let retention = retention.value, case let items = entry.ending.replaced, !items.isEmpty {
+      replacedNotes.add { await onBlockingThreads { retention.note(items) } }
+    }
+    if let text = entry.ending.text { notifier.show(.text(text, from: sender)) }
+    guard mode != .continuous, let title = entry.ending.title(for: entry.status.name) else { return }
+    notifier.show(.arrival(from: sender, first: title, count: 1, path: entry.ending.paths.first))
+  }
+
+  private func discard(_ cancelled: [TransferRecord]) async {
+    for (sender, records) in Dictionary(grouping: cancelled, by: \.flow.device) {
+      let committed: Set<ResourceID> = await inboxes.discardPartials(
+        records.map { ($0.resource, $0.version) }, from: sender)
+      // The part may be of an earlier version.
+      _ = await inboxes.discardPartials(records.map { ($0.resource, 0) }, from: sender)
+      // The next start asks again.
+      guard !Task.isCancelled else { return }
+      transfers.update { table in
+        for record in records {
+          table.apply(
+            .discarded(record.version, isTooLate: committed.contains(record.resource)), to: record.id)
+        }
+      }
+    }
+  }
+
+  private func expireReplaced() async throws -> HistoryRecord.Outcome {
+    while true {
+      let current: SentRetention? = retention.value
+      try await alongside {
+        try? await current?.run()
+      } do: {
+        try await retention.wait { $0 !== current }
+      }
+    }
   }
 
   private func expirePartials() async throws -> HistoryRecord.Outcome {

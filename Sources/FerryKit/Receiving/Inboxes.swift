@@ -13,6 +13,7 @@ final class Inboxes: Sendable {
   }
 
   private let store: Store
+  private let senders: SenderNotes
   private let state: Locked<State>
 
   init(_ home: Home, warn: @escaping @Sendable (String) -> Void) async throws {
@@ -21,10 +22,18 @@ final class Inboxes: Sendable {
     await onBlockingThreads { main.absence.map(warn) ?? () }
     main.keepFree(settings.keepFree ?? 0)
     store = home.store
+    senders = try await onBlockingThreads {
+      try SenderNotes(at: settings.state.appending("senders.db"), warn: warn)
+    }
     state = Locked(State(main: main, isBySender: settings.bySender, opened: [settings.inbox: main]))
   }
 
   var main: Inbox { state.withLock { $0.main } }
+
+  /// A device that was installed anew keeps the folders of its former keys.
+  func notes(on sender: Device) -> SenderNotes.Sender {
+    senders.sender(Array(sender.id.text.utf8), formerly: sender.formerKeys.map { Array($0.text.utf8) })
+  }
 
   /// Transfers that are under way end where they began. If the new inbox cannot be used, nothing changes.
   func adopt(_ settings: Settings) async throws {
@@ -45,8 +54,16 @@ final class Inboxes: Sendable {
     }
   }
 
-  func discardPartials(_ ids: [ResourceID], from sender: Peer) async {
-    for inbox in await all() { await inbox.discardPartials(ids, from: sender) }
+  /// Returns the items for which it is too late. What an inbox cannot discard now expires later.
+  func discardPartials(_ items: [(id: ResourceID, version: UInt128)], from sender: DeviceID) async -> Set<
+    ResourceID
+  > {
+    guard let peer = sender.peerID else { return [] }
+    var tooLate: Set<ResourceID> = []
+    for inbox in await all() {
+      tooLate.formUnion((try? await inbox.discardPartials(items, from: peer)) ?? [])
+    }
+    return tooLate
   }
 
   func removePartials(olderThan age: Duration) async {

@@ -23,8 +23,10 @@ struct InvitationRouter: Sendable {
   /// Without `receive`, a device that wants to transfer is told to try later.
   func run(receive: Receive?) async {
     let occupancy: Locked<Occupancy> = Locked(Occupancy())
-    try? await alongside(presence.run) {
+    await alongside(Advertiser(presence, on: node, report: transfers.report).run) {
       await withDiscardingTaskGroup { group in
+        group.addTask { try? await directory.meetTrustedDevices() }
+        defer { group.cancelAll() }
         for await invitation in node.invitations {
           let device: Device = home.store.device(invitation.peer)
           guard occupancy.withLock({ Self.count(1, for: device, in: &$0) }) else {
@@ -61,17 +63,20 @@ struct InvitationRouter: Sendable {
     guard let connection = NativeConnection(answering: invitation, on: node) else { return }
     defer { connection.close() }
     transfers.report(.detail("\(device.label) connected from \(invitation.address)"))
+    await home.keepSecret(of: connection.peer, in: connection.session)
     switch purpose {
     case .transfer:
       if let address = connection.address { await home.store.remember(address, of: device.id) }
       directory.noteSign(of: device)
       await receive?(connection)
     case .pair:
-      await pairingRequests.host(connection)
+      await pairingRequests.host(PairingConversation(connection, home: home, directory: directory))
     case .probe:
-      try? await connection.say(
-        ProbeAnswer(trustsUs: device.isTrusted, acceptance: home.settings.accept, isReceiving: receive != nil)
-          .words)
+      let isOpen: Bool = presence.isOpen(to: invitation.peer.id, at: invitation.address)
+      let answer = ProbeAnswer(
+        trustsUs: device.isTrusted, acceptance: isOpen ? home.settings.accept : nil,
+        isReceiving: receive != nil)
+      try? await connection.say(answer.words)
       _ = try? await within(KitLimits.farewellTime, connection.waitUntilOver)
     }
   }

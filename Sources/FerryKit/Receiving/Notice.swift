@@ -9,20 +9,26 @@ package enum Notice: Sendable, Codable {
   case arrival(from: Device, first: String, count: Int, path: LocalPath?)
   /// As the sender wrote it.
   case text(String, from: Device)
+  /// Items that a service could not send, and will not try again.
+  case failure(to: Device, first: String, count: Int, reason: String)
 
   package var summary: String {
     switch self {
-    case .offer(let offer): "Offer from \(offer.peer.label)"
+    case .offer(let offer): "\(offer.movesAside == nil ? "Offer" : "Update") from \(offer.peer.label)"
     case .pairing(let request): "\(request.device.label) asks to pair"
     case .arrival(let sender, _, _, _), .text(_, let sender): "Received from \(sender.label)"
+    case .failure(let receiver, _, _, _): "Not sent to \(receiver.label)"
     }
   }
 
   package var body: String {
     switch self {
-    case .offer(let offer): offer.name + (offer.total.map { " (\(formattedSize($0)))" } ?? "")
+    case .offer(let offer):
+      offer.name + (offer.total.map { " (\(formattedSize($0))\(offer.updateNote))" } ?? "")
     case .pairing: ""
     case .arrival(_, let first, let count, _): first + (count > 1 ? " and \(count - 1) more" : "")
+    case .failure(_, let first, let count, let reason):
+      first + (count > 1 ? " and \(count - 1) more" : "") + ": " + printable(reason)
     case .text(let text, _): printable(text.utf8.prefix(KitLimits.notificationLength * 4))
     }
   }
@@ -31,8 +37,8 @@ package enum Notice: Sendable, Codable {
   var bodyWithCommand: String {
     switch self {
     case .offer(let offer): "\(body). Answer with: ferry accept \(offer.id)"
-    case .pairing: "Run: ferry pair"
-    case .arrival, .text: body
+    case .pairing(let request): "Run: ferry pair, or ferry decline \(request.device.id.short)"
+    case .arrival, .text, .failure: body
     }
   }
 

@@ -18,7 +18,9 @@ final class StreamClaims: Sendable {
     {
       do {
         try await receive(write)
-        outcome.set(.success(transfer.status))
+        var status: TransferStatus = transfer.status
+        status.bytes = transfer.attempt.control.progress.bytes
+        outcome.set(.success(status))
       } catch {
         outcome.set(.failure(FerryError(.failed, "the stream did not arrive whole: \(error)")))
         throw error

@@ -3,8 +3,8 @@ import Nearby
 
 /// Why one round of dialling did not reach a device.
 package struct Absence: Error, CustomStringConvertible {
-  /// Another key in the device's place.
-  struct Impostor {
+  /// What waiting alone will not mend: another key in the device's place, or a version that is too old.
+  struct Obstacle {
     let message: String
     /// Nil if it may be chance, as when an address has passed to another machine.
     let grace: Duration?
@@ -14,7 +14,7 @@ package struct Absence: Error, CustomStringConvertible {
   /// What was known of the device's whereabouts.
   let known: PeerDirectory.Reachability
   private(set) var cause: NearbyError?
-  private(set) var impostor: Impostor?
+  private(set) var obstacle: Obstacle?
 
   package init(of destination: Destination, despite known: PeerDirectory.Reachability, cause: NearbyError?) {
     self.destination = destination
@@ -25,13 +25,15 @@ package struct Absence: Error, CustomStringConvertible {
       device.isTrusted
       ? "If that device has a new identity, run `ferry pair` on both, and let the new key replace the old."
       : "Check the ID and the address."
-    if let namesake = known.namesake {
-      impostor = Impostor(
+    if let cause, cause.code == .outdated {
+      obstacle = Obstacle(message: cause.message, grace: .zero)
+    } else if let namesake = known.namesake {
+      obstacle = Obstacle(
         message: "nothing was sent: a nearby device calls itself \"\(device.name)\", but its key "
           + "(\(namesake.short)) is not the trusted one (\(device.id.short)). \(advice)",
         grace: KitLimits.impostorGrace)
     } else if cause?.code == .untrusted {
-      impostor = Impostor(
+      obstacle = Obstacle(
         message: "nothing was sent: another key answers in place of \(device.label). \(advice)",
         grace: destination.address != nil ? .zero : device.address != nil ? KitLimits.impostorGrace : nil)
     }
@@ -40,16 +42,18 @@ package struct Absence: Error, CustomStringConvertible {
   /// Keeps what an earlier round found out, since the last one may be cut short.
   func following(_ earlier: Absence?) -> Absence {
     var merged: Absence = self
-    (merged.cause, merged.impostor) = (cause ?? earlier?.cause, impostor ?? earlier?.impostor)
+    (merged.cause, merged.obstacle) = (cause ?? earlier?.cause, obstacle ?? earlier?.obstacle)
     return merged
   }
 
   /// What to tell a user who is still waiting.
-  package var description: String { impostor?.message ?? "waiting for the device to appear" }
+  package var description: String { delay.words }
+
+  var delay: Delay { obstacle.map { .note($0.message) } ?? .deviceAway }
 
   /// What to tell a user who has waited long enough.
   var failure: FerryError {
-    if let impostor { return FerryError(.refused, impostor.message) }
+    if let obstacle { return FerryError(.refused, obstacle.message) }
     if destination.device.id.isVisitor { return .visitorIsAway }
     let operand: String = destination.device.isTrusted ? destination.device.name : "PEER"
     return FerryError(unreachable: destination.label, operand: operand, cause: cause)

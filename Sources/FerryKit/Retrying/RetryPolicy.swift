@@ -7,7 +7,6 @@ package struct RetryPolicy: Sendable {
   private var pause: Duration = KitLimits.firstRetry
   private var hasConnected: Bool = false
   private var furthest: Int64 = 0
-  private var stuckSince: ContinuousClock.Instant?
   private var writeFailures: Int = 0
   private var rescans: Int = 0
 
@@ -28,7 +27,9 @@ package struct RetryPolicy: Sendable {
 
   /// Only new ground earns quick retries. A failure that recurs at one spot must slow down.
   package mutating func noteProgress(to bytes: Int64) {
-    if bytes > furthest { (furthest, pause, stuckSince) = (bytes, KitLimits.firstRetry, nil) }
+    guard bytes > furthest else { return }
+    furthest = bytes
+    pause = KitLimits.firstRetry
   }
 
   package mutating func renewPatience(at now: ContinuousClock.Instant) {
@@ -49,14 +50,11 @@ package struct RetryPolicy: Sendable {
       rescans += 1
       guard patience != nil, rescans <= KitLimits.rescans else { return nil }
     case .interrupted:
-      stuckSince = nil
+      break
     case .noRoom, .unwritable:
       // A full disk is soon mended, but a user should not sit waiting for an inbox that cannot be written.
       writeFailures += setback == .unwritable ? 1 : 0
       if patience != nil, writeFailures >= KitLimits.attendedWriteFailures { return nil }
-      // Other items may fit, and should get their turn.
-      stuckSince = stuckSince ?? now
-      if patience == nil, let stuckSince, now - stuckSince > KitLimits.stalledTime { return nil }
     }
     let wait: Duration = nextPause()
     hasConnected = true

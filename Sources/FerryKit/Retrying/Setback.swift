@@ -17,12 +17,12 @@ package enum Setback: Equatable, Sendable {
 
   package init(_ error: any Error) {
     if let absence = error as? Absence {
-      self = .absent(grace: absence.impostor?.grace)
+      self = .absent(grace: absence.obstacle?.grace)
       return
     }
     self =
       switch error is CancellationError ? .interrupted : (error as? NearbyError)?.code {
-      case .unreachable?, .timedOut?, .untrusted?: .absent(grace: nil)
+      case .unreachable?, .timedOut?, .untrusted?, .outdated?: .absent(grace: nil)
       case .connectionLost?, .notConnected?, .closed?, .interrupted?: .interrupted
       case .noSpace?: .noRoom
       case .storage?: .unwritable
@@ -30,6 +30,10 @@ package enum Setback: Equatable, Sendable {
       case .declined?, .cancelled?, .limitExceeded?, .protocolViolation?: .refused
       default: .failed
       }
+  }
+
+  static func isLossOfLink(_ error: any Error) -> Bool {
+    [.connectionLost, .notConnected, .closed].contains((error as? NearbyError)?.code)
   }
 
   /// Whether it may end without anyone's help.

@@ -7,13 +7,7 @@ import NearbyResources
 struct DirectSend: Sendable {
   private static let streamPieceBytes: Int = 256 << 10
 
-  let store: Store
-  let directory: PeerDirectory
-  /// Nil when there is nobody to compare a code.
-  let makePairing: @Sendable () -> Pairing?
-  let patience: Duration
-  let report: @Sendable (Event) -> Void
-  let makeTransfer: @Sendable ([Resource], Destination, OutgoingTransfer.WaitingUser) -> OutgoingTransfer
+  let service: Service
 
   /// Reports each outcome as an event. Throws only if nothing could be attempted, or the task is cancelled.
   func send(_ payload: Payload, to peers: [PeerQuery]) async throws -> ExitStatus {
@@ -22,13 +16,11 @@ struct DirectSend: Sendable {
     case .paths(let paths, let name, let options):
       let source: PathSource = try PathSource(paths, name: name, options: options)
       let resource: Resource = try await source.scan()
-      for warning in resource.warnings { report(.warning(warning)) }
+      for warning in resource.warnings { service.report(.warning(warning)) }
       return try await send(to: peers) { try await send(resource, from: source, to: $1) }
     case .text(let text):
       let resource: Resource = try await Resource.text(text).scanned()
-      return try await send(to: peers) {
-        try await makeTransfer([resource], $1, .init(patience: patience)).run()
-      }
+      return try await send(to: peers) { try await AttendedSend(resource, to: $1, in: service).run() }
     case .stream(let input, let name):
       let stream: SharedStream = SharedStream(readers: peers.count) {
         try await input.read(atMost: Self.streamPieceBytes)
@@ -37,9 +29,9 @@ struct DirectSend: Sendable {
         to: peers, afterEach: { stream.reader($0).leave() },
         { number, destination in
           let reader: SharedStream.Reader = stream.reader(number)
-          let user: OutgoingTransfer.WaitingUser = .init(
-            patience: patience, canRepeat: { !reader.hasBegun })
-          return try await makeTransfer([.bytes(reader, named: name)], destination, user).run()
+          return try await AttendedSend(.bytes(reader, named: name), to: destination, in: service) {
+            !reader.hasBegun
+          }.run()
         })
     }
   }
@@ -55,7 +47,7 @@ struct DirectSend: Sendable {
       do {
         destination = try await vouchedDestination(for: peer)
       } catch {
-        if !Task.isCancelled { report(.failed(nil, reason: "\(error)")) }
+        if !Task.isCancelled { service.report(.failed(nil, reason: "\(error)")) }
         throw error
       }
       // Two operands may name one device.
@@ -66,12 +58,11 @@ struct DirectSend: Sendable {
 
   /// A key that the user trusts, named in full, or has just confirmed by code.
   private func vouchedDestination(for peer: PeerQuery) async throws -> Destination {
-    var destination: Destination = try await Resolver(store: store, directory: directory).resolve(
-      peer, timeout: patience)
+    var destination: Destination = try await service.resolver.resolve(peer, timeout: service.patience)
     try destination.checkNotBlocked()
-    try await directory.transport(for: destination.device.id.kind).prepare()
+    try await service.directory.transport(for: destination.device.id.kind).prepare()
     if destination.isVouchedFor { return destination }
-    guard let pairing = makePairing(), pairing.isAttended else {
+    guard let pairing = service.pairing(), pairing.isAttended else {
       throw FerryError(
         .refused,
         "nothing was sent: \(destination.label) is not trusted. Run `ferry pair` on both devices, "
@@ -81,50 +72,18 @@ struct DirectSend: Sendable {
     return destination
   }
 
-  /// Until it is over, the same command run again offers the same ID, and so resumes.
-  private func send(_ scanned: Resource, from source: PathSource, to destination: Destination) async throws
+  private func send(_ resource: Resource, from source: PathSource, to destination: Destination) async throws
     -> Receipt
   {
     do { try source.options.check(for: destination) } catch {
-      report(.failed(nil, reason: "\(error)"))
+      service.report(.failed(nil, reason: "\(error)"))
       throw error
     }
-    let seed: [UInt8]? = await warningOnFailure("this transfer cannot be resumed by a later command") {
-      try await store.seed(forSending: source.key, named: scanned.name, to: destination.device)
-    }
-    var resource: Resource = scanned
-    resource.id = seed.map { ResourceID(derivedFrom: $0) } ?? ResourceID()
-    let transfer: OutgoingTransfer = makeTransfer(
-      [resource], destination, .init(patience: patience, rescan: { try await source.scan(after: $0) }))
-    let outcome: Result<Receipt, any Error>
-    do {
-      outcome = .success(try await transfer.run())
-    } catch  where Setback(error) == .refused {
-      outcome = .failure(error)
-    }
-    if let seed {
-      await warningOnFailure("cannot note that \"\(scanned.name)\" is over") {
-        try await store.forgetSend(seed: seed)
-      }
-    }
-    let receipt: Receipt = try outcome.get()
+    let receipt: Receipt = try await AttendedSend(resource, from: source, to: destination, in: service).run()
     if let advice = source.options.advice(after: receipt, from: destination.device) {
-      report(.notice(advice))
+      service.report(.notice(advice))
     }
     return receipt
-  }
-
-  /// A home on a full disk must not keep the user from moving files off it.
-  @discardableResult
-  private func warningOnFailure<Result>(_ consequence: String, _ body: () async throws -> Result) async
-    -> Result?
-  {
-    do {
-      return try await body()
-    } catch {
-      report(.warning("\(consequence): \(error)"))
-      return nil
-    }
   }
 }
 

@@ -20,19 +20,17 @@ struct PathSource: Sendable {
   }
 
   /// The same for the same paths and name, from whatever folder the command is run.
-  var key: String {
+  var key: String { Self.key(of: paths, name: Array((name ?? "").utf8)) }
+
+  static func key(of paths: [LocalPath], name: [UInt8]) -> String {
     let absolute: [[UInt8]] = paths.map { ((try? $0.resolved()) ?? $0).bytes + [0] + $0.name }
-    return String(
-      contentDigest(Array((absolute + [Array((name ?? "").utf8)]).joined(separator: [0]))), radix: 16)
+    return String(contentDigest(Array((absolute + [name]).joined(separator: [0]))), radix: 16)
   }
 
   /// After `earlier` changed while it was sent, the files that will not hold still are left out.
   func scan(after earlier: Resource? = nil) async throws -> Resource {
-    var resource: Resource = try await
-      (paths.count == 1 ? Resource.file(at: paths[0], named: name) : Resource.files(at: paths))
+    try await (paths.count == 1 ? Resource.file(at: paths[0], named: name) : Resource.files(at: paths))
       .scanned(with: options, after: earlier?.tree)
-    resource.id = earlier?.id ?? resource.id
-    return resource
   }
 }
 

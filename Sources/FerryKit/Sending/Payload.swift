@@ -25,6 +25,7 @@ package enum Payload: Sendable {
         files.append(path)
       }
     }
+    try SourceRoot.checkApart(files.map { SourceRoot(path: $0) })
     return (files.isEmpty ? [] : [.paths(files, name: name, options: options)]) + streams
   }
 

@@ -12,8 +12,8 @@ struct CarrierWatch {
 
   init(_ log: CarrierLog) { self.log = log }
 
-  mutating func show(on transfers: [TrackedTransfer]) {
-    guard let registry = transfers.first?.registry else { return }
+  mutating func show(on moving: [TransferID], in registry: TransferRegistry) {
+    guard !moving.isEmpty else { return }
     let entries: [CarrierLog.Entry] = log.entries.filter { .now - $0.lastUsed < KitLimits.carrierMemory }
     let hasChanged: Bool = exchange(&active, with: entries.map(\.carrier)) != active
     if hasChanged { interfaces = NetworkInterface.all() }
@@ -23,13 +23,13 @@ struct CarrierWatch {
         interface: entry.carrier.path?.interface(among: interfaces).map(printable),
         address: entry.carrier.path?.host, bytes: entry.bytes, isOnward: entry.carrier.isOnward)
     }
-    for transfer in transfers {
-      transfer.state.update { $0.status.carriers = carriers.isEmpty ? nil : carriers }
+    let first: TransferStatus? = registry.update { table in
+      let rows: [TransferRow] = moving.compactMap { table.rows[$0] }
+      for row in rows { row.carriers = carriers.isEmpty ? nil : carriers }
+      return rows.first.map(table.status)
     }
     let faults: [CarrierLog.Fault] = log.takeFaults()
-    guard hasChanged || !faults.isEmpty,
-      let moving = transfers.lazy.map(\.status).first(where: { $0.phase == .active })
-    else { return }
+    guard hasChanged || !faults.isEmpty, let moving = first else { return }
     let subject: String =
       "\"\(moving.name)\"" + (moving.direction == .outgoing ? " to \(moving.peer.label)" : "")
     for (fellow, fault) in faults {

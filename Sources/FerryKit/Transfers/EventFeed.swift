@@ -7,23 +7,10 @@ package final class EventFeed: Sendable {
   /// The queue of this command's user.
   let own: EventQueue = EventQueue()
   private let followers: Locked<[EventQueue]> = Locked([])
-  /// Nil if nothing has happened since `takeNews`. Otherwise a transfer of each flow in which one has ended.
-  private let news: Watched<[Flow: TransferStatus]?> = Watched(nil)
 
   @Sendable package func report(_ event: Event) {
     own.add(event)
     for follower in followers.withLock({ $0 }) { follower.add(event) }
-    guard !event.isAboutQueue else { return }
-    news.update { news in
-      if news == nil { news = [:] }
-      if let ended = event.endedTransfer { news?[ended.flow] = ended }
-    }
-  }
-
-  @Sendable func waitForNews() async throws { try await news.wait { $0 != nil } }
-
-  func takeNews() -> [TransferStatus] {
-    news.update { exchange(&$0, with: nil) }.map { Array($0.values) } ?? []
   }
 
   /// Passes on the events from now on, until cancelled.

@@ -1,266 +1,233 @@
 import FerryHome
+import Nearby
 import NearbyPlatform
-import Synchronization
+import NearbyResources
 
-/// How far the work with one device has come, in one direction.
-package struct TransferTotals: Sendable {
-  package var peer: Device
-  package let direction: TransferStatus.Direction
-  package var items: Int = 0
-  package var itemsDone: Int = 0
-  package var bytes: Int64 = 0
-  /// Nil with a stream.
-  package var total: Int64? = 0
-  package var isPaused: Bool = false
+/// Looks after the source of outgoing transfers: the outbox, or a `ferry send`.
+protocol TransferOwner: Sendable {
+  /// The sources as they are to be offered now.
+  func open(_ records: [TransferRecord]) async -> [Result<Resource, any Error>]
 
-  fileprivate mutating func add(_ count: Int, bytes: Int64, of size: Int64?) {
-    (items, self.bytes) = (items + count, self.bytes &+ bytes)
-    total = total.flatMap { total in size.map { total &+ $0 } }
-  }
+  /// Must not block.
+  func takeBack(_ transfers: [(record: TransferRecord, handback: Handback)])
 }
 
-/// Every transfer that this command has in hand.
+/// Keeps one command's `TransferTable`, and carries out the work that it gathers.
+///
+/// Every change goes through `update`. One task then stores each batch of work and only afterwards acts on it.
 package final class TransferRegistry: Sendable {
-  private struct Side: Hashable {
-    let device: DeviceID
-    let direction: TransferStatus.Direction
+  /// The parts of the command that the table's tasks are for. Each is set once that part runs.
+  struct Parts {
+    var outbox: (any TransferOwner)?
+    var senders: [TransferID: any TransferOwner] = [:]
+    var attempts: [Int: Attempt] = [:]
+    var conversations: [Flow: [Watched<[SteeringNote]>]] = [:]
+    var dispatch: @Sendable (QueueKey, DeviceQueue.Demand) -> Void = { _, _ in }
+    var discard: @Sendable ([TransferRecord]) -> Void = { _ in }
+    var announce: @Sendable (LogEntry) -> Void = { _ in }
+    var notify: @Sendable (Notice) -> Void = { _ in }
   }
 
-  private struct State {
-    var transfers: [String: (number: Int, transfer: TrackedTransfer)] = [:]
-    var lists: [TransferList] = []
-    var begun: Int = 0
-    /// What has arrived since each side last had nothing to do, and when the last of it did.
-    var done: [Side: (totals: TransferTotals, time: ContinuousClock.Instant)] = [:]
-    /// Standing pauses, by device, and under nil for all the others.
-    var holds: [DeviceID?: Bool] = [:]
-  }
-
-  let report: @Sendable (Event) -> Void
   let store: Store
-  private let state: Locked<State> = Locked(State())
-  private let lastID: Atomic<UInt32> = Atomic(.random(in: .min ... .max))
+  let records: RecordStore
+  let report: @Sendable (Event) -> Void
+  let parts = Locked(Parts())
+  /// Counts the changes to the table.
+  let changes = Watched(0)
+  private let table: Locked<TransferTable>
+  private let isWorkerDue = Locked(false)
+  private let worker = TaskQueue(width: 1)
+  private let alarm = Alarm()
   /// Counts the moments at which buffers were given up.
-  private let releases: Watched<Int> = Watched(0)
+  private let releases = Watched(0)
 
-  init(store: Store, report: @escaping @Sendable (Event) -> Void) {
-    self.store = store
+  init(_ home: Home, isReadOnly: Bool = false, report: @escaping @Sendable (Event) -> Void) {
+    store = home.store
+    records = RecordStore(in: home, isReadOnly: isReadOnly, warn: { report(.warning($0)) })
     self.report = report
+    table = Locked(TransferTable(of: DeviceID(home.id), at: .now, date: FileTime.now.seconds))
+    update { $0.adopt(home.store.devices) }
   }
 
-  // MARK: Looking
-
-  /// Oldest first.
-  var all: [TrackedTransfer] {
-    state.withLock { Array($0.transfers.values) }.sorted { $0.number < $1.number }.map(\.transfer)
-  }
-
-  var lists: [TransferList] { state.withLock { $0.lists } }
-
-  /// For each device and direction, all that was begun since it last had nothing to do for a moment.
-  var totals: [TransferTotals] {
-    var totals: [Side: TransferTotals] = state.withLock { $0.done.mapValues(\.totals) }
-    func add(_ peer: Device, _ direction: TransferStatus.Direction, _ change: (inout TransferTotals) -> Void)
-    {
-      change(
-        &totals[
-          Side(device: peer.id, direction: direction),
-          default: TransferTotals(peer: peer, direction: direction)])
+  /// `body` must not block, and must not call this again.
+  @discardableResult
+  func update<Result>(_ body: (TransferTable) -> Result) -> Result {
+    defer { changes.update { $0 += 1 } }
+    return table.withLock { table in
+      table.now = .now
+      table.date = FileTime.now.seconds
+      let result: Result = body(table)
+      table.tick()
+      alarm.set(table.deadline)
+      if !table.work.isEmpty, !isWorkerDue.withLock({ exchange(&$0, with: true) }) { worker.add(performWork) }
+      return result
     }
-    for transfer in all.map(\.status) where transfer.phase != .offered {
-      add(transfer.peer, transfer.direction) { totals in
-        let isSeen: Bool = totals.items > totals.itemsDone
-        totals.add(1, bytes: transfer.bytes, of: transfer.total)
-        (totals.peer, totals.isPaused) = (
-          transfer.peer, transfer.phase == .paused && (totals.isPaused || !isSeen)
-        )
+  }
+
+  func read<Result>(_ body: (TransferTable) -> Result) -> Result { table.withLock { body($0) } }
+
+  /// Returns once all changes so far are stored and acted on, even in a cancelled task.
+  func flush() async {
+    await withCheckedContinuation { done in
+      worker.add {
+        await self.performWork()
+        done.resume()
       }
     }
-    for list in lists where list.head?.status.phase != .offered {
-      let (count, bytes): (Int, Int64) = list.untracked
-      add(list.peer, list.direction) { $0.add(count, bytes: 0, of: bytes) }
-    }
-    return Array(totals.values)
   }
 
-  // MARK: Beginning and ending
-
-  /// Registers a transfer that is in no list. The caller must end it.
-  package func begin(
-    _ direction: TransferStatus.Direction, name: String, peer: Device, total: Int64?, entryCount: Int = 1
-  ) -> TrackedTransfer {
-    forgetFinishedWork()
-    return track(
-      newStatus(direction, name: printable(name), peer: peer, total: total, entryCount: entryCount),
-      isPaused: holdsNewTransfers(with: peer.id))
-  }
-
-  func add(_ list: TransferList) {
-    forgetFinishedWork()
-    state.withLock { $0.lists.append(list) }
-  }
-
-  func remove(_ list: TransferList) { state.withLock { $0.lists.removeAll { $0 === list } } }
-
-  /// An odd step visits every ID of six digits before it repeats one.
-  func newStatus(
-    _ direction: TransferStatus.Direction, name: String, peer: Device, total: Int64?, entryCount: Int
-  ) -> TransferStatus {
-    let number: UInt32 = lastID.wrappingAdd(0x9E_3779, ordering: .relaxed).newValue & 0xFF_FFFF
-    var status: TransferStatus = TransferStatus(
-      id: String(String(number | 0x100_0000, radix: 16).dropFirst()), direction: direction, name: name,
-      peer: peer,
-      total: total)
-    status.entryCount = entryCount
-    return status
-  }
-
-  func track(_ status: TransferStatus, isPaused: Bool) -> TrackedTransfer {
-    let transfer: TrackedTransfer = TrackedTransfer(status, isPaused: isPaused, in: self)
-    state.withLock { state in
-      state.begun += 1
-      state.transfers[status.id] = (state.begun, transfer)
-    }
-    return transfer
-  }
-
-  func conclude(_ transfer: TransferStatus, as ending: TransferEnding, quietly: Bool) async {
-    await record([(transfer, ending)])
-    if !quietly { ending.events(of: transfer).forEach(report) }
-  }
-
-  /// Items that were too quick to be tracked get their earlier events now.
-  func conclude(untracked items: [(TransferStatus, TransferEnding)]) async {
-    guard !items.isEmpty else { return }
-    let ended: [(TransferStatus, TransferEnding)] = items.map { status, ending in
-      var status: TransferStatus = status
-      if let bytes = ending.bytes { (status.bytes, status.phase) = (bytes, .active) }
-      return (status, ending)
-    }
-    await record(ended)
-    for ((offered, _), (last, ending)) in zip(items, ended) {
-      if offered.direction == .incoming { report(.offer(offered)) }
-      if last.phase == .active { report(.started(last)) }
-      ending.events(of: last).forEach(report)
-    }
-  }
-
-  /// History is written before any event, so that whoever sees the event finds the record.
-  private func record(_ ended: [(TransferStatus, TransferEnding)]) async {
-    let records: [HistoryRecord] = ended.compactMap { $1.record(of: $0) }
-    do {
-      if !records.isEmpty { try await store.append(records) }
-    } catch {
-      report(.warning("\"\(records[0].name)\" is missing from the history: \(error)"))
-    }
-    let now: ContinuousClock.Instant = .now
-    state.withLock { state in
-      for (transfer, ending) in ended {
-        state.transfers[transfer.id] = nil
-        guard ending.outcome?.hasArrived == true else { continue }
-        let side: Side = Side(device: transfer.peer.id, direction: transfer.direction)
-        var totals: TransferTotals =
-          state.done[side]?.totals ?? TransferTotals(peer: transfer.peer, direction: transfer.direction)
-        totals.add(1, bytes: transfer.bytes, of: transfer.bytes)
-        totals.itemsDone += 1
-        state.done[side] = (totals, now)
-      }
-    }
-    noteRelease()
-  }
-
-  private func forgetFinishedWork() {
-    let stale: [Side] = state.withLock {
-      $0.done.filter { .now - $0.value.time > KitLimits.jobGap }.map(\.key)
-    }
-    guard !stale.isEmpty else { return }
-    let busy: Set<Side> = Set(all.map(\.status).map { Side(device: $0.peer.id, direction: $0.direction) })
-    state.withLock { state in for side in stale where !busy.contains(side) { state.done[side] = nil } }
-  }
-
-  // MARK: Steering
-
-  /// Whether a pause of everything is in force.
-  var isPaused: Bool { state.withLock { $0.holds[nil] == true } }
-
-  var pausedDevices: [Device] {
-    state.withLock { $0.holds.filter(\.value).keys.compactMap { $0 } }.map {
-      store.device($0, calling: $0.short)
-    }
-  }
-
-  func holdsNewTransfers(with device: DeviceID) -> Bool {
-    state.withLock { $0.holds[device] ?? $0.holds[nil] == true }
-  }
-
-  /// Steers all that goes to or comes from one device, or any. A pause also holds what begins later.
-  /// Returns the names that it applied to.
-  func steer(_ steering: Steering, device: DeviceID?, only direction: TransferStatus.Direction? = nil)
-    -> [String]
-  {
-    if steering == .pause || steering == .resume {
-      state.withLock { state in
-        if device == nil { state.holds = [:] }
-        state.holds[device] = steering == .pause
-      }
-    }
-    return steer(steering) { flow, _, _ in
-      flow.peer.id == device ?? flow.peer.id && flow.direction == direction ?? flow.direction
-    }
-  }
-
-  /// Steers those that `matches` picks by ID and name. The items of a list that have not begun have no ID.
-  func steer(_ steering: Steering, where matches: (_ id: String, _ name: String) -> Bool) -> [String] {
-    steer(steering) { _, id, name in matches(id, name) }
-  }
-
-  private func steer(_ steering: Steering, picking matches: (TransferStatus, String, String) -> Bool)
-    -> [String]
-  {
-    // Steering one item may change its whole list, so all are chosen before any is steered.
-    let transfers: [TrackedTransfer] = all.filter {
-      let status: TransferStatus = $0.status
-      return !$0.isWithdrawn && steering.applies(to: status)
-        && matches(status, status.id, status.name)
-    }
-    let waiting: [(list: TransferList, items: [TransferList.Item])] = lists.compactMap { list in
-      guard let head = list.head?.status, head.phase != .offered, steering.applies(to: head) else {
-        return nil
-      }
-      return (list, list.untrackedItems.filter { matches(head, "", $0.name) })
-    }
-    let names: [String] = transfers.map(\.status.name) + waiting.flatMap { $0.items.map(\.name) }
-    let chosen: Set<ObjectIdentifier> = Set(transfers.map(ObjectIdentifier.init))
-    for (list, items) in waiting {
-      let isWhole: Bool =
-        items.count >= list.untrackedItems.count
-        && list.tracked.values.allSatisfy { chosen.contains(ObjectIdentifier($0)) }
-      if steering == .cancel || (steering == .pause && !isWhole) {
-        for item in items { list.transfer(for: item.id)?.steer(steering) }
-      } else if isWhole || !items.isEmpty {
-        list.setPaused(steering == .pause)
-      }
-    }
-    for transfer in transfers { transfer.steer(steering) }
-    return names
-  }
-
-  /// Applies each change to the known devices to the transfers in hand, until cancelled.
-  @Sendable func followDevices() async {
-    for await _ in store.changes {
-      for list in lists {
-        list.rename(peer: store.device(list.peer.id, calling: list.peer.name))
-        if list.peer.standing == .blocked {
-          for item in list.untrackedItems { _ = list.transfer(for: item.id) }
+  /// Adds the stored records that `isWanted` picks to the table, and gives it the stored pauses.
+  ///
+  /// It takes its turn among the writes, so that it never brings back a record that has just ended.
+  func load(
+    _ scope: RecordStore.Scope, where isWanted: @escaping @Sendable (TransferRecord) -> Bool = { _ in true }
+  ) async throws {
+    try await withCheckedThrowingContinuation { (done: CheckedContinuation<Void, any Error>) in
+      worker.add { [self] in
+        do {
+          let (stored, pauses): ([(record: TransferRecord, peer: String)], QueuePauses) =
+            try await records.read(scope)
+          let wanted: [(record: TransferRecord, peer: String)] = stored.filter { isWanted($0.record) }
+          update { $0.restore(wanted, pauses: pauses) }
+          done.resume()
+        } catch {
+          done.resume(throwing: error)
         }
       }
-      for transfer in all {
-        let before: Device = transfer.status.peer
-        let peer: Device = store.device(before.id, calling: before.name)
-        transfer.state.update { $0.status.peer = peer }
-        if peer.standing == .blocked { transfer.steer(.cancel, reason: "the device was blocked") }
+    }
+  }
+
+  /// Keeps the table's time and its view of the known devices, until cancelled.
+  @Sendable func run() async {
+    await alongside {
+      // A list from the stream may be older than one that `reload` has brought.
+      for await _ in self.store.changes { self.update { $0.adopt(self.store.devices) } }
+    } do: {
+      try? await alarm.run { update { _ in } }
+    }
+  }
+
+  /// Stores what is left, and gives each transfer that was shown its last event.
+  func close() async {
+    update { $0.close() }
+    await flush()
+    // Most of the parts refer back to this.
+    parts.withLock { $0 = Parts() }
+  }
+
+  /// Returns the transfers that the command applied to, once it is on disk and those that were running have stopped.
+  func steer(_ action: SteeringAction, _ selection: QueueSelection, waits: Bool = true) async throws
+    -> [TransferRecord]
+  {
+    let steered: [TransferRecord] = update { $0.steer(action, selection) }
+    await flush()
+    try records.checkLastSave()
+    let attempts: [Int: Attempt] = parts.withLock { $0.attempts }
+    let isStopping: @Sendable (TransferRecord?) -> Bool = { record in
+      guard let record, record.outcome == nil, record.wish != .go else { return false }
+      return record.wish.isCancel || record.attempt.flatMap { attempts[$0] }?.isResumable == true
+    }
+    let stopping: [TransferID] = read { table in steered.map(\.id).filter { isStopping(table[$0]) } }
+    guard !stopping.isEmpty, waits else { return steered }
+    try await within(KitLimits.haltTime) { [self] in
+      try await changes.wait { _ in read { table in !stopping.contains { isStopping(table[$0]) } } }
+    }
+    await flush()
+    return steered
+  }
+
+  /// Records and reports an offer that ended before it became a transfer.
+  func log(_ status: TransferStatus, as id: TransferID, _ ending: TransferEnding) async {
+    update { $0.work.tasks.append(.log(LogEntry(status: status, ending: ending, id: id))) }
+    await flush()
+  }
+
+  /// Tells the other device of this one's decisions and hears of its own, until `channel` ends.
+  ///
+  /// Without a channel the device cannot be told, so each cancel counts as heard. While `unreadLimit` notes wait
+  /// for the device to read them, it gets to say no more.
+  func converse(on channel: SteeringChannel?, about flow: Flow, unreadLimit: Int = KitLimits.records)
+    async throws
+  {
+    let unsaid: Watched<[SteeringNote]> = Watched([])
+    update { table in
+      parts.withLock { $0.conversations[flow, default: []].append(unsaid) }
+      table.work.tasks += table.standingNotes(in: flow).map { .say($0, flow) }
+    }
+    defer {
+      parts.withLock { parts in
+        let others: [Watched<[SteeringNote]>] = parts.conversations[flow]?.filter { $0 !== unsaid } ?? []
+        parts.conversations[flow] = others.isEmpty ? nil : others
+      }
+      update { $0.disconnect(flow) }
+    }
+    try await race(
+      {
+        while true {
+          let notes: [SteeringNote] = try await unsaid.take { $0.isEmpty ? nil : exchange(&$0, with: []) }
+          guard channel == nil else {
+            try await channel?.send(notes)
+            continue
+          }
+          let cancels: [SteeringNote] = notes.filter { $0.kind == .cancel }
+          await self.hear(
+            cancels.map { SteeringNote(.heard, item: $0.item, version: $0.version) }, in: flow,
+            answering: unsaid)
+        }
+      },
+      {
+        guard let channel else { try await untilCancelled() }
+        while true {
+          await self.hear(try await channel.receive(), in: flow, answering: unsaid)
+          try await unsaid.wait { $0.count < unreadLimit }
+        }
+      })
+  }
+
+  /// The answers go only where the notes came from, or they would pile up on a channel that the device never reads.
+  private func hear(_ notes: [SteeringNote], in flow: Flow, answering unsaid: Watched<[SteeringNote]>) async {
+    let answers: [SteeringNote] = update { table in
+      let earlier: Int = table.work.tasks.count
+      for note in notes { table.hear(note, in: flow) }
+      return table.work.takeNotes(after: earlier)
+    }
+    await flush()
+    unsaid.update { $0 += answers }
+  }
+
+  @Sendable private func performWork() async {
+    let work: Work = table.withLock { table in
+      isWorkerDue.withLock { $0 = false }
+      return exchange(&table.work, with: Work())
+    }
+    let repeats: Set<[UInt8]> = await records.save(work)
+    let parts: Parts = parts.withLock { $0 }
+    var notes: [Flow: [SteeringNote]] = [:]
+    var discards: [TransferRecord] = []
+    var forOutbox: [(TransferRecord, Handback)] = []
+    for task in work.tasks {
+      switch task {
+      case .report(let event): report(event)
+      case .log(let entry) where entry.mayRepeat && repeats.contains(entry.key):
+        report(.interrupted(entry.status))
+      case .log(let entry):
+        entry.ending.events(of: entry.status).forEach(report)
+        parts.announce(entry)
+        entry.attempt.flatMap { parts.attempts[$0] }?.note(entry.ending.outcome)
+      case .halt(let item, let halt, let attempt): parts.attempts[attempt]?.halt(item, halt)
+      case .say(let note, let flow): notes[flow, default: []].append(note)
+      case .discard(let record): discards.append(record)
+      case .handBack(let record, let handback) where record.item != nil: forOutbox.append((record, handback))
+      case .handBack(let record, let handback): parts.senders[record.id]?.takeBack([(record, handback)])
+      case .dispatch(let queue, let demand): parts.dispatch(queue, demand)
+      case .notify(let notice): parts.notify(notice)
       }
     }
+    for (flow, said) in notes {
+      for unsaid in parts.conversations[flow] ?? [] { unsaid.update { $0 += said } }
+    }
+    if !discards.isEmpty { parts.discard(discards) }
+    if !forOutbox.isEmpty { parts.outbox?.takeBack(forOutbox) }
   }
 
   // MARK: Memory
@@ -274,13 +241,9 @@ package final class TransferRegistry: Sendable {
       try await releases.wait { $0 != handled }
       try await Task.sleep(for: KitLimits.idleMemoryDelay)
       handled = releases.value
-      if !all.contains(where: { $0.status.phase == .active }) { Buffer.releaseIdleMemory() }
+      if parts.withLock({ $0.attempts.isEmpty }) { Buffer.releaseIdleMemory() }
     }
   }
-}
-
-extension HistoryRecord.Outcome {
-  fileprivate var hasArrived: Bool { self == .delivered || self == .received || self == .partial }
 }
 
 /// Hex digits for telling things apart; no secret.

@@ -59,11 +59,7 @@ final class Channel: RecordChannel {
     loop.locked { endpoints.filter { !link.addresses(from: [$0]).isEmpty } }
   }
 
-  func peerSupports(_ capability: Capability) -> Bool { peer.capabilities.contains(capability) }
-
-  func makeSideChannels() -> SideChannels? {
-    peerSupports(.links) ? loop.locked { SideChannels(beside: link.session) } : nil
-  }
+  func makeSideChannels() -> SideChannels? { loop.locked { SideChannels(beside: link.session) } }
 
   func makeLinkFinder() -> LinkFinder? {
     guard !connection.route.address.isLoopback else { return nil }

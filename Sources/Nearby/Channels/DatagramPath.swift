@@ -10,7 +10,6 @@ final class DatagramPath {
   private let peerToken: UInt64
   private let ownPort: UInt16
   private var route: Route
-  private let replacesKeys: Bool
   private var window: ReplayWindow = ReplayWindow()
   /// Derived on first use, since most connections never carry a datagram.
   private var sealing: Key?
@@ -22,7 +21,6 @@ final class DatagramPath {
     ownToken = greeting.ours.datagramToken
     ownPort = greeting.ours.datagramPort
     peerToken = greeting.theirs.datagramToken
-    replacesKeys = greeting.theirs.knownCapabilities.contains(.datagramKeys)
     route = connection.route
     route.address.port = greeting.theirs.datagramPort
   }
@@ -50,7 +48,7 @@ final class DatagramPath {
   }
 
   private func key(for counter: UInt64, fromDialer: Bool, reusing last: Key?) -> Key? {
-    let generation: UInt64 = replacesKeys ? counter / SessionLimits.datagramsPerKey : 0
+    let generation: UInt64 = counter / SessionLimits.datagramsPerKey
     if last?.generation == generation { return last }
     let label: String = "EXPORTER-nearby-datagrams" + (generation == 0 ? "" : "-\(generation)")
     let size: Int = DatagramCipher.keySize

@@ -34,9 +34,7 @@ package protocol RecordChannel: Sendable {
   /// Those of the endpoints that the peer has named which it has any business pointing at.
   func permitted(_ endpoints: [Endpoint]) -> [Endpoint]
 
-  func peerSupports(_ capability: Capability) -> Bool
-
-  /// Nil unless the peer announced `links`.
+  /// Nil if the channel crosses no network.
   func makeSideChannels() -> SideChannels?
 
   /// Nil if there can be no other link to the peer.

@@ -13,13 +13,17 @@ struct Greeting {
   func settled(for session: SessionCore) -> Greeting? {
     guard session.encryption.agreement(with: theirs.encryption) != nil else { return nil }
     var settled: Greeting = self
-    // Any other caller goes by the hello that it has heard.
-    if theirs.knownCapabilities.contains(.sessionEncryption) { settled.ours.encryption = session.encryption }
-    return settled.isEncrypted || session.encryption != .required ? settled : nil
+    settled.ours.encryption = session.encryption
+    return settled
   }
 
   /// Crossed requests are settled by the side with the lower ID.
   func weDecide(as ownID: PeerID) -> Bool { (ownID, ours.instance) < (id, theirs.instance) }
+}
+
+extension Goodbye {
+  /// For a peer whose version is too old. It takes this reason for a passing one, so what it has to send waits.
+  static let outdated = Goodbye(.left, "upgrade to a newer version")
 }
 
 extension NodeCore {
@@ -36,6 +40,7 @@ extension NodeCore {
   func objection(to hello: Hello, from peer: PeerID, wish: Hello.Encryption) -> Goodbye? {
     if blocked.contains(peer) { return Goodbye(.untrusted) }
     if hello.service != configuration.service.lowercased { return Goodbye(.wrongService) }
+    if hello.isOutdated { return .outdated }
     if wish.agreement(with: hello.encryption) == nil { return Goodbye(.encryptionMismatch) }
     return peer == id && hello.instance == instance ? Goodbye(.declined, "a node cannot invite itself") : nil
   }

@@ -97,9 +97,15 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
   private func greet(_ hello: Hello, from id: PeerID, isTrusted: Bool) {
     let wish: Hello.Encryption = core.encryption(toAnswer: hello)
     if let objection = isTrusted ? core.objection(to: hello, from: id, wish: wish) : Goodbye(.untrusted) {
+      if objection == .outdated {
+        // The application must not be called under the loop's lock.
+        Task { [hear = core.configuration.onOutdatedPeer] in hear(Peer(id: id, name: hello.name)) }
+      }
       return dismiss(objection)
     }
-    let greeting: Greeting = Greeting(id: id, ours: core.makeHello(encryption: wish), theirs: hello)
+    var ours: Hello = core.makeHello(encryption: wish)
+    if !core.configuration.givesName(id, Address(connection.route.address)) { ours.name = core.id.short }
+    let greeting = Greeting(id: id, ours: ours, theirs: hello)
     self.greeting = greeting
     connection.label = printable(hello.name)
     connection.queue(.hello(greeting.ours))

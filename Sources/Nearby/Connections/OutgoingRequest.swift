@@ -84,7 +84,11 @@ final class OutgoingRequest: ConnectionOwner {
     connection.label = printable(theirs.name)
     if let objection = session.node.objection(to: theirs, from: peerID, wish: hello.encryption) {
       connection.part(saying: objection)
-      return finish(.failure(NearbyError(objection, from: connection.label)))
+      guard objection == .outdated else {
+        return finish(.failure(NearbyError(objection, from: connection.label)))
+      }
+      let advice: String = "\(connection.label) runs a version that is too old. It must be upgraded."
+      return finish(.failure(NearbyError(.outdated, advice)))
     }
     let greeting: Greeting = Greeting(id: peerID, ours: hello, theirs: theirs)
     self.greeting = greeting

@@ -6,7 +6,7 @@ import NearbyWire
 /// Avahi may block, so this has its own lock, taken only on blocking threads and never under the loop's.
 final class Discovery: Sendable {
   private struct Wishes {
-    var record: ServiceRecord?
+    var records: [ServiceRecord] = []
     var browsers: Int = 0
     var isSuspended: Bool = false
     var isClosed: Bool = false
@@ -15,7 +15,7 @@ final class Discovery: Sendable {
   private struct State {
     var wishes: Wishes = Wishes()
     var service: ServiceDiscovery?
-    var published: (record: ServiceRecord, publication: ServiceDiscovery.Publication)?
+    var published: [(record: ServiceRecord, publication: ServiceDiscovery.Publication)] = []
     var browse: ServiceDiscovery.Browse?
   }
 
@@ -34,13 +34,19 @@ final class Discovery: Sendable {
     self.browser = browser
   }
 
-  func advertise(_ advertisement: Advertisement, port: UInt16) async throws {
-    let record: ServiceRecord = ServiceRecord(
-      instance: Self.instanceName(for: advertisement), type: type, port: port, text: advertisement.text)
-    try await change { $0.record = record }
+  func advertise(_ advertisement: Advertisement, as beacons: [Beacon], port: UInt16) async throws {
+    let records: [ServiceRecord] = beacons.map { beacon in
+      var record = ServiceRecord(
+        instance: beacon.tag?.instanceName ?? Self.instanceName(for: advertisement), type: type, port: port,
+        text: beacon.tag?.text ?? advertisement.text)
+      record.interface = beacon.interface
+      record.hostName = beacon.tag?.hostName
+      return record
+    }
+    try await change { $0.records = records }
   }
 
-  func stopAdvertising() async { try? await change { $0.record = nil } }
+  func stopAdvertising() async { try? await change { $0.records = [] } }
   func addBrowser() async throws { try await change { $0.browsers += 1 } }
   func removeBrowser() async { try? await change { $0.browsers -= 1 } }
   func setSuspended(_ isSuspended: Bool) async throws { try await change { $0.isSuspended = isSuspended } }
@@ -84,23 +90,33 @@ final class Discovery: Sendable {
 
   private func fulfil(_ state: inout State) throws {
     let isActive: Bool = !state.wishes.isSuspended && !state.wishes.isClosed
-    let record: ServiceRecord? = isActive ? state.wishes.record : nil
+    let records: [ServiceRecord] = isActive ? state.wishes.records : []
     let browses: Bool = isActive && state.wishes.browsers > 0
-    if let memory { return memory.update(browser, type: type, record: record, browses: browses) }
-    if state.published?.record.port != record?.port { state.published.take()?.publication.withdraw() }
+    if let memory { return memory.update(browser, type: type, record: records.last, browses: browses) }
+    state.published.removeAll { old, publication in
+      if records.contains(where: old.isSameService) { return false }
+      publication.withdraw()
+      return true
+    }
     if !browses, let browse = state.browse.take() {
       browse.stop()
       browser.loop.locked { _ = browser.reset() }
     }
-    guard record != nil || browses else {
+    guard !records.isEmpty || browses else {
       state.service.take()?.shutDown()
       return
     }
     let service: ServiceDiscovery = try state.service ?? ServiceDiscovery(interfaces: interfaces)
     state.service = service
-    if let record, record != state.published?.record {
-      try state.published?.publication.update(text: record.text)
-      state.published = (record, try state.published?.publication ?? service.publish(record))
+    for record in records {
+      if let index = state.published.firstIndex(where: { $0.record.isSameService(as: record) }) {
+        if state.published[index].record != record {
+          try state.published[index].publication.update(text: record.text)
+        }
+        state.published[index].record = record
+      } else {
+        state.published.append((record, try service.publish(record)))
+      }
     }
     guard browses, state.browse == nil else { return }
     let round: Int = browser.loop.locked { browser.reset() }
@@ -115,5 +131,12 @@ final class Discovery: Sendable {
     var name: String = printable(advertisement.name)
     while name.utf8.count + suffix.utf8.count > SessionLimits.nameBytes { name.unicodeScalars.removeLast() }
     return name + suffix
+  }
+}
+
+extension ServiceRecord {
+  /// Whether the two differ in their text at most, which can change without a goodbye.
+  fileprivate func isSameService(as other: ServiceRecord) -> Bool {
+    instance == other.instance && port == other.port && interface == other.interface
   }
 }

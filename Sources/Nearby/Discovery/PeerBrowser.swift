@@ -52,6 +52,9 @@ final class PeerBrowser: @unchecked Sendable {
   /// Bounded by the number of services that a browse follows.
   private var entries: [PeerID: Entry] = [:]
   private var owners: [Source: PeerID] = [:]
+  /// Every tag that is heard, since one that means nothing now is recognised once its device is paired.
+  private var tagged: [Source: ResolvedService] = [:]
+  private var tagKeys: [PairTag.Key] = []
   private var round: Int = 0
   private var serial: Int = 0
   private var timer: EventLoop.Token?
@@ -65,11 +68,19 @@ final class PeerBrowser: @unchecked Sendable {
   /// Forgets everything. Returns the number that events of the next browse must carry.
   func reset() -> Int {
     for entry in entries.values { entry.probe?.cancel() }
-    (entries, owners, peers) = ([:], [:], [:])
+    entries = [:]
+    owners = [:]
+    peers = [:]
+    tagged = [:]
     loop.cancelTimer(timer.take())
     changes.wakeAll()
     round += 1
     return round
+  }
+
+  func recognise(_ keys: [PairTag.Key]) {
+    guard exchange(&tagKeys, with: keys) != keys else { return }
+    for (source, service) in tagged { record(service, from: source) }
   }
 
   func handle(_ event: BrowseEvent, round: Int) {
@@ -81,7 +92,9 @@ final class PeerBrowser: @unchecked Sendable {
         from: Source(
           instance: service.instance, interface: service.interface, isIPv6Transport: service.isIPv6Transport))
     case .removed(let instance, let interface, let isIPv6Transport):
-      remove(Source(instance: instance, interface: interface, isIPv6Transport: isIPv6Transport))
+      let source = Source(instance: instance, interface: interface, isIPv6Transport: isIPv6Transport)
+      tagged[source] = nil
+      remove(source)
     case .failed:
       // Browsing restarts by itself, and the probes keep the entries honest meanwhile.
       break
@@ -89,7 +102,10 @@ final class PeerBrowser: @unchecked Sendable {
   }
 
   private func record(_ service: ResolvedService, from source: Source) {
-    guard let advertisement = Advertisement(text: service.text), let id = PeerID(bytes: advertisement.id),
+    let tag = PairTag(text: service.text)
+    tagged[source] = tag == nil ? nil : service
+    guard let advertisement = tag.flatMap(advertisement(behind:)) ?? Advertisement(text: service.text),
+      let id = PeerID(bytes: advertisement.id),
       id != ownID
     else { return remove(source) }
     if owners[source] != id { remove(source) }
@@ -102,6 +118,11 @@ final class PeerBrowser: @unchecked Sendable {
       advertisement: advertisement, address: address, serial: serial)
     noteAlive(id)
     scheduleProbes()
+  }
+
+  private func advertisement(behind tag: PairTag) -> Advertisement? {
+    guard let peer = tag.owner(among: tagKeys) else { return nil }
+    return try? Advertisement(id: peer.id.bytes, name: peer.name, instance: tag.instance, info: [:])
   }
 
   private func remove(_ source: Source) {

@@ -19,6 +19,11 @@ extension Node {
     public var network: MemoryNetwork?
     /// Which keys share the `StrangerBudget`. It is asked as a member joins, and must not wait.
     package var isStranger: @Sendable (PeerID) -> Bool = { _ in false }
+    /// Hears of each caller that was sent away because its version is too old.
+    package var onOutdatedPeer: @Sendable (Peer) -> Void = { _ in }
+    /// Whether a caller with this key and address is told the node's name. If not, it hears the start of the
+    /// ID, which the handshake has given away. It must not wait.
+    package var givesName: @Sendable (PeerID, Address) -> Bool = { _, _ in true }
     /// Whether a transfer keeps to the fastest link, where it would otherwise use all of them.
     package var usesOnlyBestLink: Bool = false
 

@@ -5,7 +5,7 @@ import NearbyWire
 ///
 /// A node opens no socket and starts no thread until it is asked for something that needs one.
 public final class Node: Sendable {
-  private let core: NodeCore
+  let core: NodeCore
   private var loop: EventLoop { core.loop }
   private let parting: Locked<Task<Void, Never>?> = Locked(nil)
 
@@ -63,15 +63,7 @@ public final class Node: Sendable {
   /// Keys are printable ASCII without `=` and do not begin with `_`. A key, `=` and its value may take 255
   /// bytes, and all pairs 1,000. Anyone on the network can read them. Throws `.discovery` if it cannot start.
   public func advertise(info: [String: String] = [:]) async throws {
-    let advertisement: Advertisement
-    do {
-      advertisement = try Advertisement(
-        id: core.id.bytes, name: peer.name, instance: core.instance, info: info)
-    } catch {
-      throw NearbyError(.invalidArgument, "cannot advertise this information: \(error).")
-    }
-    try await core.discovery.advertise(advertisement, port: try listen())
-    loop.locked { core.watchNetwork() }
+    try await advertise([Beacon(on: nil)], info: info)
   }
 
   /// Hides the node from browsers. It still listens, and its sessions go on.

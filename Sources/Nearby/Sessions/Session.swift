@@ -102,6 +102,9 @@ public final class Session: Sendable {
     loop.locked { core.link(to: peer)?.listeningAddress.map(Address.init) }
   }
 
+  /// Throws `.notConnected`, or `.closed`, unless `peer` is a member.
+  package func checkIsMember(_ peer: Peer) throws { try loop.locked { _ = try core.member(peer) } }
+
   /// Whether `peer` is a member and announced `capability`.
   package func supports(_ capability: Capability, _ peer: Peer) -> Bool {
     loop.locked { core.link(to: peer)?.peer.capabilities.contains(capability) ?? false }

@@ -1,17 +1,23 @@
 import CNearbyAvahi
 
-/// Keeps one service published on whichever back end is current.
+/// Keeps one service published on whichever back end is current, with the addresses of the host that it
+/// points to.
 ///
 /// Invariant behind `@unchecked Sendable`: after `init`, only the loop's thread touches it.
 final class Announcement: @unchecked Sendable {
   private var record: ServiceRecord
   private var published: (backEnd: any AvahiBackEnd, group: OpaquePointer)?
+  private var addresses: [LinkAddress] = []
+  /// Apart from the service, so that an address can change without a goodbye for the service.
+  private var addressGroup: OpaquePointer?
   /// Avahi's groups must not be freed inside their own callbacks.
   private var renaming: AvahiLoop.Timer?
 
   init(_ record: ServiceRecord) { self.record = record }
 
-  func start(with backEnd: any AvahiBackEnd, on loop: AvahiLoop) throws(DiscoveryError) {
+  func start(with backEnd: any AvahiBackEnd, at all: [LinkAddress], on loop: AvahiLoop) throws(DiscoveryError)
+  {
+    addresses = own(among: all)
     guard backEnd.canPublish else { return }
     renaming = AvahiLoop.Timer(on: loop) { [unowned self] in
       withdraw()
@@ -33,6 +39,11 @@ final class Announcement: @unchecked Sendable {
     try? publish(with: backEnd)
   }
 
+  func follow(_ all: [LinkAddress]) {
+    guard exchange(&addresses, with: own(among: all)) != addresses else { return }
+    publishAddresses()
+  }
+
   func groupEntered(_ state: AvahiEntryGroupState) {
     if state == AVAHI_ENTRY_GROUP_COLLISION { renaming?.fire(after: .zero) }
   }
@@ -45,7 +56,8 @@ final class Announcement: @unchecked Sendable {
         break
       }
       published = (backEnd, group)
-      code = backEnd.add(record, to: group)
+      publishAddresses()
+      code = backEnd.add(record, at: host(on: backEnd), to: group)
       if code >= 0 { code = backEnd.commit(group) }
       if code >= 0 { return }
       withdraw()
@@ -55,9 +67,29 @@ final class Announcement: @unchecked Sendable {
     throw Avahi.failure(code, "advertise \"\(printable(record.instance))\"")
   }
 
+  private func own(among all: [LinkAddress]) -> [LinkAddress] {
+    all.filter { record.interface == nil || record.interface == UInt32($0.index) }
+  }
+
+  private func host(on backEnd: any AvahiBackEnd) -> String? {
+    (record.hostName ?? backEnd.hostName).map { "\($0).\(Avahi.domain)" }
+  }
+
+  private func publishAddresses() {
+    guard let backEnd = published?.backEnd else { return }
+    addressGroup.take().map(backEnd.freeGroup)
+    guard let host = host(on: backEnd), !addresses.isEmpty, let group = backEnd.makeGroup(for: nil) else {
+      return
+    }
+    addressGroup = group
+    for address in addresses { _ = backEnd.add(address, of: host, to: group) }
+    _ = backEnd.commit(group)
+  }
+
   private func withdraw() {
-    if let (backEnd, group) = published { backEnd.freeGroup(group) }
-    published = nil
+    guard let (backEnd, group) = published.take() else { return }
+    backEnd.freeGroup(group)
+    addressGroup.take().map(backEnd.freeGroup)
   }
 
   private func rename() {

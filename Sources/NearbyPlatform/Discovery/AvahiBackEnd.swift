@@ -10,9 +10,14 @@ protocol AvahiBackEnd: AnyObject {
   /// False while the daemon settles on its host name, which every service points to.
   var canPublish: Bool { get }
   var lastError: Int32 { get }
+  /// The name that services point to. Nil for the machine's own, whose addresses the back end publishes
+  /// itself.
+  var hostName: String? { get }
 
-  func makeGroup(for announcement: Announcement) -> OpaquePointer?
-  func add(_ record: ServiceRecord, to group: OpaquePointer) -> Int32
+  /// `announcement` is told of the group's collisions.
+  func makeGroup(for announcement: Announcement?) -> OpaquePointer?
+  func add(_ record: ServiceRecord, at host: String?, to group: OpaquePointer) -> Int32
+  func add(_ address: LinkAddress, of host: String, to group: OpaquePointer) -> Int32
   func updateText(of record: ServiceRecord, in group: OpaquePointer) -> Int32
   func commit(_ group: OpaquePointer) -> Int32
   /// Says goodbye for the group's records.
@@ -27,8 +32,8 @@ protocol AvahiBackEnd: AnyObject {
   ) -> OpaquePointer?
   func freeResolver(_ resolver: OpaquePointer)
 
-  /// Follows a change of this machine's addresses. Returns false when only a restart can.
-  func adapt(to addresses: [LinkAddress]) -> Bool
+  /// False when only a restart can follow this change of the machine's addresses.
+  func suits(_ addresses: [LinkAddress]) -> Bool
   /// Every group, browser and resolver must have been freed.
   func close()
 }
@@ -56,6 +61,10 @@ enum Avahi {
   static let ipv6: AvahiProtocol = AvahiProtocol(AVAHI_PROTO_INET6)
   /// Named outright, so that a daemon set up for another domain never sends a unicast query.
   static let domain: String = "local"
+
+  /// A random name has no rival to probe for, and must be ready before the services that point to it. With
+  /// reverse records, two responders on one machine would fight for ever.
+  static let addressFlags: UInt32 = AVAHI_PUBLISH_NO_REVERSE.rawValue | AVAHI_PUBLISH_NO_PROBE.rawValue
 
   static func failure(_ code: Int32, _ action: String) -> DiscoveryError {
     let remedy: String =

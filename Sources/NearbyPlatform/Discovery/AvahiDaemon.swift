@@ -12,11 +12,15 @@ final class AvahiDaemon: AvahiBackEnd {
         UnsafePointer<AvahiPoll>, UInt32, AvahiClientCallback, UnsafeMutableRawPointer,
         UnsafeMutablePointer<Int32>
       ) -> OpaquePointer?
-    let newGroup: @convention(c) (OpaquePointer, GroupCallback, UnsafeMutableRawPointer) -> OpaquePointer?
+    let newGroup: @convention(c) (OpaquePointer, GroupCallback, UnsafeMutableRawPointer?) -> OpaquePointer?
     let addService:
       @convention(c) (
         OpaquePointer, AvahiIfIndex, AvahiProtocol, UInt32, AvahiName, AvahiName, AvahiName, AvahiName,
         UInt16, AvahiText
+      ) -> Int32
+    let addAddress:
+      @convention(c) (
+        OpaquePointer, AvahiIfIndex, AvahiProtocol, UInt32, AvahiName, UnsafeMutablePointer<AvahiAddress>
       ) -> Int32
     let updateText:
       @convention(c) (
@@ -35,6 +39,7 @@ final class AvahiDaemon: AvahiBackEnd {
       lastError = try library.function("avahi_client_errno")
       newGroup = try library.function("avahi_entry_group_new")
       addService = try library.function("avahi_entry_group_add_service_strlst")
+      addAddress = try library.function("avahi_entry_group_add_address")
       updateText = try library.function("avahi_entry_group_update_service_txt_strlst")
       commit = try library.function("avahi_entry_group_commit")
       freeGroup = try library.function("avahi_entry_group_free")
@@ -46,6 +51,7 @@ final class AvahiDaemon: AvahiBackEnd {
   }
 
   let kind: ServiceDiscovery.BackEnd = .daemon
+  let hostName: String? = nil
   private let library: Library
   private let client: OpaquePointer
   private let observer: Observer
@@ -84,22 +90,28 @@ final class AvahiDaemon: AvahiBackEnd {
   var canPublish: Bool { observer.state == AVAHI_CLIENT_S_RUNNING }
   var lastError: Int32 { library.lastError(client) }
 
-  func makeGroup(for announcement: Announcement) -> OpaquePointer? {
+  func makeGroup(for announcement: Announcement?) -> OpaquePointer? {
     library.newGroup(
       client, { _, state, context in (avahiObject(from: context) as Announcement?)?.groupEntered(state) },
-      avahiContext(of: announcement))
+      announcement.map(avahiContext))
   }
 
-  func add(_ record: ServiceRecord, to group: OpaquePointer) -> Int32 {
-    onEachInterface(text: record.text) { index, text in
+  func add(_ record: ServiceRecord, at host: String?, to group: OpaquePointer) -> Int32 {
+    onEachInterface(of: record) { index, text in
       library.addService(
-        group, index, Avahi.anyProtocol, 0, record.instance, record.type, Avahi.domain, nil, record.port, text
+        group, index, Avahi.anyProtocol, 0, record.instance, record.type, Avahi.domain, host, record.port,
+        text
       )
     }
   }
 
+  func add(_ link: LinkAddress, of host: String, to group: OpaquePointer) -> Int32 {
+    var address: AvahiAddress = link.avahiAddress
+    return library.addAddress(group, link.index, address.proto, Avahi.addressFlags, host, &address)
+  }
+
   func updateText(of record: ServiceRecord, in group: OpaquePointer) -> Int32 {
-    onEachInterface(text: record.text) { index, text in
+    onEachInterface(of: record) { index, text in
       library.updateText(group, index, Avahi.anyProtocol, 0, record.instance, record.type, Avahi.domain, text)
     }
   }
@@ -133,7 +145,7 @@ final class AvahiDaemon: AvahiBackEnd {
 
   func freeResolver(_ resolver: OpaquePointer) { _ = library.freeResolver(resolver) }
 
-  func adapt(to addresses: [LinkAddress]) -> Bool { indexes == nil || indexes == Set(addresses.map(\.index)) }
+  func suits(_ addresses: [LinkAddress]) -> Bool { indexes == nil || indexes == Set(addresses.map(\.index)) }
 
   func close() {
     observer.onChange = {}
@@ -142,7 +154,9 @@ final class AvahiDaemon: AvahiBackEnd {
 
   private var targets: [AvahiIfIndex] { indexes?.sorted() ?? [Avahi.anyInterface] }
 
-  private func onEachInterface(text: [[UInt8]], _ call: (AvahiIfIndex, AvahiText) -> Int32) -> Int32 {
-    Avahi.withList(of: text) { list in targets.map { call($0, list) }.min() ?? 0 }
+  private func onEachInterface(of record: ServiceRecord, _ call: (AvahiIfIndex, AvahiText) -> Int32) -> Int32
+  {
+    let chosen: [AvahiIfIndex] = record.interface.map { [AvahiIfIndex($0)] } ?? targets
+    return Avahi.withList(of: record.text) { list in chosen.map { call($0, list) }.min() ?? 0 }
   }
 }

@@ -2,8 +2,7 @@ import CNearbyAvahi
 
 /// A multicast DNS responder inside this process, for machines where no daemon runs.
 ///
-/// It answers for a random host name, and publishes that name's addresses itself: Avahi's own way adds
-/// reverse records, over which two responders on one machine would fight for ever.
+/// It answers for a random host name, whose addresses each `Announcement` publishes.
 final class EmbeddedAvahi: AvahiBackEnd {
   private struct Library {
     typealias Configuration = UnsafeMutablePointer<AvahiServerConfig>
@@ -65,13 +64,9 @@ final class EmbeddedAvahi: AvahiBackEnd {
   let canPublish: Bool = true
   private let library: Library
   private let server: OpaquePointer
-  private let hostName: String
-  private var addresses: [LinkAddress]
-  /// Exists only beside a service, so that a process that merely browses announces nothing.
-  private var addressGroup: OpaquePointer?
-  private var serviceGroupCount: Int = 0
+  let hostName: String?
 
-  init(on loop: AvahiLoop, hostName: String, interfaces: [String], addresses: [LinkAddress]) throws {
+  init(on loop: AvahiLoop, hostName: String, interfaces: [String]) throws {
     let library: Library = try Library()
     library.setLog { _, _ in }
     var configuration: AvahiServerConfig = AvahiServerConfig()
@@ -94,45 +89,44 @@ final class EmbeddedAvahi: AvahiBackEnd {
     guard let server else { throw Avahi.failure(code, "start discovery") }
     self.library = library
     self.server = server
-    self.hostName = "\(hostName).\(Avahi.domain)"
-    self.addresses = addresses
+    self.hostName = hostName
   }
 
   var lastError: Int32 { library.lastError(server) }
 
-  func makeGroup(for announcement: Announcement) -> OpaquePointer? {
+  func makeGroup(for announcement: Announcement?) -> OpaquePointer? {
     let callback: Library.GroupCallback = { _, _, state, context in
       (avahiObject(from: context) as Announcement?)?.groupEntered(state)
     }
-    guard let group = library.newGroup(server, callback, avahiContext(of: announcement)) else { return nil }
-    serviceGroupCount += 1
-    if serviceGroupCount == 1 { publishAddresses() }
-    return group
+    return library.newGroup(server, callback, announcement.map(avahiContext))
   }
 
-  func add(_ record: ServiceRecord, to group: OpaquePointer) -> Int32 {
+  func add(_ record: ServiceRecord, at host: String?, to group: OpaquePointer) -> Int32 {
     Avahi.withList(of: record.text) { text in
       library.addService(
-        server, group, Avahi.anyInterface, Avahi.anyProtocol, 0, record.instance, record.type, Avahi.domain,
-        hostName, record.port, text)
+        server, group, Self.index(of: record), Avahi.anyProtocol, 0, record.instance, record.type,
+        Avahi.domain,
+        host, record.port, text)
     }
+  }
+
+  func add(_ link: LinkAddress, of host: String, to group: OpaquePointer) -> Int32 {
+    var address: AvahiAddress = link.avahiAddress
+    return library.addAddress(server, group, link.index, address.proto, Avahi.addressFlags, host, &address)
   }
 
   func updateText(of record: ServiceRecord, in group: OpaquePointer) -> Int32 {
     Avahi.withList(of: record.text) { text in
       library.updateText(
-        server, group, Avahi.anyInterface, Avahi.anyProtocol, 0, record.instance, record.type, Avahi.domain,
+        server, group, Self.index(of: record), Avahi.anyProtocol, 0, record.instance, record.type,
+        Avahi.domain,
         text)
     }
   }
 
   func commit(_ group: OpaquePointer) -> Int32 { library.commit(group) }
 
-  func freeGroup(_ group: OpaquePointer) {
-    library.freeGroup(group)
-    serviceGroupCount -= 1
-    if serviceGroupCount == 0 { publishAddresses() }
-  }
+  func freeGroup(_ group: OpaquePointer) { library.freeGroup(group) }
 
   func makeBrowsers(type: String, callback: AvahiServiceBrowserCallback, context: UnsafeMutableRawPointer)
     -> [OpaquePointer]?
@@ -158,24 +152,11 @@ final class EmbeddedAvahi: AvahiBackEnd {
 
   func freeResolver(_ resolver: OpaquePointer) { library.freeResolver(resolver) }
 
-  func adapt(to addresses: [LinkAddress]) -> Bool {
-    self.addresses = addresses
-    publishAddresses()
-    return true
-  }
+  func suits(_ addresses: [LinkAddress]) -> Bool { true }
 
   func close() { library.freeServer(server) }
 
-  private func publishAddresses() {
-    if let addressGroup { library.freeGroup(addressGroup) }
-    addressGroup = serviceGroupCount > 0 ? library.newGroup(server, nil, nil) : nil
-    guard let addressGroup else { return }
-    // A random name has no rival to probe for, and must be ready before the services that point to it.
-    let flags: UInt32 = AVAHI_PUBLISH_NO_REVERSE.rawValue | AVAHI_PUBLISH_NO_PROBE.rawValue
-    for link in addresses {
-      var address: AvahiAddress = link.avahiAddress
-      _ = library.addAddress(server, addressGroup, link.index, address.proto, flags, hostName, &address)
-    }
-    _ = library.commit(addressGroup)
+  private static func index(of record: ServiceRecord) -> AvahiIfIndex {
+    record.interface.map { AvahiIfIndex($0) } ?? Avahi.anyInterface
   }
 }

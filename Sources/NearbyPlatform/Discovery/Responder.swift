@@ -37,8 +37,10 @@ final class Responder: @unchecked Sendable {
   }
 
   func add(_ announcement: Announcement) throws {
+    // It may be for a link that has only just come up.
+    followAddresses()
     do {
-      if let backEnd { try announcement.start(with: backEnd, on: loop) }
+      if let backEnd { try announcement.start(with: backEnd, at: addresses, on: loop) }
     } catch {
       announcement.stop()
       throw error
@@ -69,7 +71,7 @@ final class Responder: @unchecked Sendable {
       [unowned self] in restarting?.fire(after: DiscoveryLimits.reconnectDelay)
     }
     let chosen: any AvahiBackEnd =
-      try daemon ?? EmbeddedAvahi(on: loop, hostName: hostName, interfaces: interfaces, addresses: addresses)
+      try daemon ?? EmbeddedAvahi(on: loop, hostName: hostName, interfaces: interfaces)
     kind.withLock { $0 = chosen.kind }
     backEnd = chosen
     return chosen
@@ -87,7 +89,7 @@ final class Responder: @unchecked Sendable {
     do {
       let backEnd: any AvahiBackEnd = try connect()
       for serviceBrowser in serviceBrowsers { try serviceBrowser.start(with: backEnd, on: loop) }
-      for announcement in announcements { try announcement.start(with: backEnd, on: loop) }
+      for announcement in announcements { try announcement.start(with: backEnd, at: addresses, on: loop) }
       retryDelay = DiscoveryLimits.reconnectDelay
     } catch {
       for serviceBrowser in serviceBrowsers { serviceBrowser.report(.failed("\(error)")) }
@@ -100,6 +102,7 @@ final class Responder: @unchecked Sendable {
     let current: [LinkAddress] = LinkAddress.current(on: interfaces)
     guard current != addresses else { return }
     addresses = current
-    if backEnd?.adapt(to: current) != true { restart() }
+    guard backEnd?.suits(current) == true else { return restart() }
+    for announcement in announcements { announcement.follow(current) }
   }
 }

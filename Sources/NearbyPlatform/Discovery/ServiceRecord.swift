@@ -7,6 +7,10 @@ package struct ServiceRecord: Sendable, Equatable {
   package var port: UInt16
   /// The TXT record's strings, in order.
   package var text: [[UInt8]]
+  /// The index of the one interface to publish on. Nil for all that discovery uses.
+  package var interface: UInt32?
+  /// A random label to publish the addresses under, in place of the responder's own host name.
+  package var hostName: String?
 
   package init(instance: String, type: String, port: UInt16, text: [[UInt8]]) {
     self.instance = instance

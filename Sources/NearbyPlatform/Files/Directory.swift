@@ -118,6 +118,12 @@ package struct Directory: OpenItem {
     return file(number, name)
   }
 
+  /// Opens a file for `File.tryLock(byte:)`, first making it if need be.
+  package func openLockFile(_ name: [UInt8]) throws(SystemError) -> File {
+    let flags: Int32 = O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC
+    return file(try perform(.open, "open", name) { openat($0, $1, flags, 0o600) }, name)
+  }
+
   package func makeDirectory(_ name: [UInt8], permissions: UInt16 = 0o777) throws(SystemError) {
     try perform(.create, "make the folder", name) { mkdirat($0, $1, mode_t(permissions)) }
   }
@@ -207,12 +213,8 @@ package struct Directory: OpenItem {
 
   /// Removes an item and everything in it, read-only folders too.
   package func removeTree(_ name: [UInt8]) throws(SystemError) {
-    guard let status = try status(of: name) else { return }
-    guard status.kind == .directory else { return try remove(name) }
-    if status.permissions & 0o700 != 0o700 { try setPermissions(0o700, of: name) }
-    let folder: Directory = try openDirectory(name)
-    for child in try folder.names() { try folder.removeTree(child) }
-    try removeEmptyDirectory(name)
+    var trail = FolderTrail(from: self)
+    try trail.removeTree(name, at: 0)
   }
 
   // MARK: Plumbing

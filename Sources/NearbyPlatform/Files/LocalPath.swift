@@ -26,6 +26,11 @@ public struct LocalPath: Hashable, Sendable, ExpressibleByStringInterpolation, C
     return rest.isEmpty ? "." : LocalPath(bytes: rest)
   }
 
+  /// The folders around an absolute path, from its parent to the root.
+  package var ancestors: [LocalPath] {
+    Array(sequence(first: self) { $0.parent == $0 ? nil : $0.parent }.dropFirst())
+  }
+
   package var isAbsolute: Bool { bytes.first == Self.slash }
   package var components: [ArraySlice<UInt8>] { bytes.split(separator: Self.slash) }
 

@@ -55,15 +55,15 @@ package final class NetworkWatch {
     }
   }
 
-  /// A descriptor that becomes readable when a link or an address changes.
-  static func subscribe() throws(SystemError) -> Descriptor {
+  /// A descriptor that becomes readable when a link or an address changes, or anything in netlink's `groups`.
+  static func subscribe(alsoTo groups: Int32 = 0) throws(SystemError) -> Descriptor {
     let action: String = "watch for network changes"
     let type: Int32 = Int32(SOCK_RAW.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
     let number: Int32 = try systemCall(action) { socket(AF_NETLINK, type, NETLINK_ROUTE) }
     let descriptor: Descriptor = Descriptor(owning: number)
     var address: sockaddr_nl = sockaddr_nl()
     address.nl_family = UInt16(AF_NETLINK)
-    address.nl_groups = UInt32(RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR)
+    address.nl_groups = UInt32(RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR | groups)
     try systemCall(action) {
       withUnsafeBytes(of: address) {
         bind(number, $0.baseAddress?.assumingMemoryBound(to: sockaddr.self), socklen_t($0.count))
@@ -80,7 +80,7 @@ package final class NetworkWatch {
     }
   }
 
-  private static func drain(_ descriptor: Descriptor) {
+  static func drain(_ descriptor: Descriptor) {
     var scrap: [UInt8] = [UInt8](repeating: 0, count: 64)
     while descriptor.withNumber({ read($0, &scrap, scrap.count) }) > 0 {}
   }

@@ -1,11 +1,19 @@
 /// The addresses that share a prefix.
-package struct Subnet: Hashable, Sendable {
+package struct Subnet: Hashable, Sendable, CustomStringConvertible {
   private let prefix: [UInt8]
   private let mask: [UInt8]
 
   package init(_ address: SocketAddress, mask: [UInt8]) {
     prefix = zip(address.ip, mask).map { $0 & $1 }
     self.mask = mask
+  }
+
+  var isIPv6: Bool { prefix.count == 16 }
+  var isLinkLocal: Bool { prefix.starts(with: isIPv6 ? [0xFE, 0x80] : [169, 254]) }
+
+  /// Such as `192.168.1.0/24`.
+  package var description: String {
+    "\(SocketAddress(ip: prefix, port: 0)?.host ?? "")/\(mask.reduce(0) { $0 + $1.nonzeroBitCount })"
   }
 
   package func contains(_ address: SocketAddress) -> Bool {

@@ -22,12 +22,26 @@ package struct ChildProcess: Sendable {
   }
 
   /// Runs a program to its end, and returns what it printed on standard output. It blocks.
-  package static func output(of arguments: [[UInt8]]) throws(SystemError) -> (Ending, [UInt8]) {
+  ///
+  /// `input` is written before the program starts, so it must fit in a socket's buffer, which has about 200 KiB.
+  package static func output(of arguments: [[UInt8]], input: [UInt8]? = nil, silenced: Bool = false)
+    throws(SystemError) -> (
+      Ending, [UInt8]
+    )
+  {
     var ends: [Int32] = [-1, -1]
     let type: Int32 = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
     try systemCall("run a program") { socketpair(AF_UNIX, type, 0, &ends) }
-    let (ours, theirs): (Descriptor, Descriptor) = (Descriptor(owning: ends[0]), Descriptor(owning: ends[1]))
-    let child: ChildProcess = try ChildProcess(arguments, variables: [:], silenced: false, output: ends[1])
+    let ours = Descriptor(owning: ends[0])
+    let theirs = Descriptor(owning: ends[1])
+    if let input {
+      guard send(ends[0], input, input.count, Int32(MSG_DONTWAIT)) == input.count else {
+        throw SystemError(EMSGSIZE, "give a program its input")
+      }
+      shutdown(ends[0], Int32(SHUT_WR))
+    }
+    let child = try ChildProcess(
+      arguments, variables: [:], silenced: silenced, output: ends[1], input: input == nil ? nil : ends[1])
     _ = theirs.close()
     let printed: Result<[UInt8]?, SystemError> = Result { () throws(SystemError) in
       try Input(descriptor: ours, name: "a program's output").readToEnd(atMost: .max)
@@ -36,13 +50,16 @@ package struct ChildProcess: Sendable {
     return (try child.wait(), try printed.get() ?? [])
   }
 
-  private init(_ arguments: [[UInt8]], variables: [String: [UInt8]], silenced: Bool, output: Int32)
+  private init(
+    _ arguments: [[UInt8]], variables: [String: [UInt8]], silenced: Bool, output: Int32, input: Int32? = nil
+  )
     throws(SystemError)
   {
     var actions: posix_spawn_file_actions_t = posix_spawn_file_actions_t()
     posix_spawn_file_actions_init(&actions)
     defer { posix_spawn_file_actions_destroy(&actions) }
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
+    if let input { posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) }
     if silenced { posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) }
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO)
     ferry_spawn_close_from(&actions, STDERR_FILENO + 1)

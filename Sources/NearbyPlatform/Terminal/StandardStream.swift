@@ -10,6 +10,32 @@ package struct StandardStream: Sendable {
 
   package var isTerminal: Bool { isatty(number) == 1 }
 
+  /// Whether what is written here goes straight to systemd's journal.
+  ///
+  /// `JOURNAL_STREAM` is inherited by programs whose output is redirected, so it counts only if it names this very
+  /// stream. It names just one, and a desktop may open another for a program, which is known by its other end.
+  package var isJournal: Bool {
+    var status = stat()
+    guard fstat(number, &status) == 0 else { return false }
+    if getenv("JOURNAL_STREAM").map({ String(cString: $0) }) == "\(status.st_dev):\(status.st_ino)" {
+      return true
+    }
+    // A journal with a namespace has the folder `journal.NAME`.
+    let peer: [Substring] = peerPath.split(separator: "/").suffix(3)
+    return peer.count == 3 && peer[0] == "systemd" && peer[1].hasPrefix("journal") && peer[2] == "stdout"
+  }
+
+  /// Empty unless the stream is a local socket whose other end has a name.
+  private var peerPath: String {
+    var address = sockaddr_un()
+    var length = socklen_t(MemoryLayout<sockaddr_un>.size)
+    let result: Int32 = withUnsafeMutableBytes(of: &address) {
+      getpeername(number, $0.baseAddress?.assumingMemoryBound(to: sockaddr.self), &length)
+    }
+    guard result == 0, address.sun_family == AF_UNIX else { return "" }
+    return withUnsafeBytes(of: address.sun_path) { String(decoding: $0.prefix { $0 != 0 }, as: UTF8.self) }
+  }
+
   /// False for a job that the shell has put in the background.
   package var isForeground: Bool { isForegroundJob(on: number) }
 

@@ -39,6 +39,8 @@ package enum ThisProcess {
     return LocalPath(bytes: bytes(of: path))
   }
 
+  package static var descriptorLimit: Int { Int(getdtablesize()) }
+
   /// The usual soft limit of 1,024 descriptors is less than a busy receiver needs.
   package static func raiseDescriptorLimit() {
     var limit: rlimit = rlimit()

@@ -82,20 +82,16 @@ extension Database {
       }
     }
 
-    func migrate(_ migrations: [String], to target: Int) throws {
-      if try version(atMost: migrations.count) < target {
+    func migrate(_ migrations: [String]) throws {
+      if try version(atMost: migrations.count) < migrations.count {
         try enterWriteAheadMode()
-        try atomically { try upgrade(through: migrations, to: target) }
+        try atomically {
+          // Another process may have done it meanwhile.
+          for step in migrations[try version(atMost: migrations.count)...] { try script(step) }
+          try script("PRAGMA user_version = \(migrations.count)")
+        }
       }
       isMigrated = true
-    }
-
-    /// Runs the migrations that the file lacks, by default all. It belongs in a transaction.
-    package func upgrade(through migrations: [String], to target: Int? = nil) throws(Failure) {
-      let (found, target): (Int, Int) = (try version(atMost: migrations.count), target ?? migrations.count)
-      guard found < target else { return }
-      for step in migrations[found..<target] { try script(step) }
-      try script("PRAGMA user_version = \(target)")
     }
 
     private func version(atMost newest: Int) throws(Failure) -> Int {

@@ -20,7 +20,6 @@ package final class Database: Sendable {
 
   private let path: LocalPath
   private let migrations: [String]
-  private let leastVersion: Int
   private let policy: DamagePolicy
   private let observer: (any FileObserver)?
   /// Nil between setting one file aside and opening the next.
@@ -28,16 +27,14 @@ package final class Database: Sendable {
 
   /// Opens or creates the file, for its owner only, and brings it up to date.
   ///
-  /// `migrations[n]` takes format version `n` to `n + 1`. Released ones never change. Those beyond
-  /// `leastVersion` are left for `Connection.upgrade`, so that older programs can share the file until then.
+  /// `migrations[n]` takes format version `n` to `n + 1`. Released ones never change.
   package init(
-    at path: LocalPath, migrations: [String], leastVersion: Int? = nil,
+    at path: LocalPath, migrations: [String],
     ifDamaged policy: DamagePolicy = .fail(advice: "Restore it from a backup, or remove it."),
     observer: (any FileObserver)? = nil
   ) throws {
     self.path = path
     self.migrations = migrations
-    self.leastVersion = leastVersion ?? migrations.count
     self.policy = policy
     self.observer = observer
     try withConnection { _ in }
@@ -51,6 +48,9 @@ package final class Database: Sendable {
   /// For a file that brief commands write: closing it no longer flushes the log into it, which would cost each
   /// of them several waits for the disk. The log is kept short instead, since each opening reads it.
   package func keepLogAcrossRuns() { connection.withLock { $0?.keepLog(upToPages: 128) } }
+
+  /// Moves what the log holds into the file itself, so that a copy of that file alone lacks nothing.
+  package func checkpoint() throws { try withConnection { try $0.script("PRAGMA wal_checkpoint(TRUNCATE)") } }
 
   package func query(_ sql: String, _ values: any DatabaseValue...) throws -> [Row] {
     try withConnection { try $0.run(sql, values) }
@@ -104,7 +104,7 @@ package final class Database: Sendable {
     if let current, current.isMigrated { return current }
     let fresh: Connection = try Connection(path)
     current = fresh
-    try fresh.migrate(migrations, to: leastVersion)
+    try fresh.migrate(migrations)
     return fresh
   }
 }

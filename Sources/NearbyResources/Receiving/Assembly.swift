@@ -32,6 +32,8 @@ final class Assembly {
   }
 
   func run() async throws {
+    try tree.checkUpdate(under: options)
+    tree.findings.withLock { $0.isFromStranger = options.isStranger }
     let held: [Int: Int64] = try tree.takeStock()
     let existing: ExistingFiles = try findExistingFiles()
     writer.adopt(held)
@@ -58,16 +60,20 @@ final class Assembly {
     try writer.finish()
   }
 
+  /// Whether what the inbox holds may spare the sender bytes.
+  private var usesInbox: Bool { options.trustsSender && !options.isStranger }
+
   private func findExistingFiles() throws -> ExistingFiles {
-    guard options.trustsSender else { return try ExistingFiles(manifest, at: [], in: tree.area) }
+    guard usesInbox else { return try ExistingFiles(manifest, at: [], in: tree.area) }
     var existing: ExistingFiles = try ExistingFiles(manifest, at: tree.indices, in: tree.area)
     if options.onConflict == .replace || tree.arrangement == .update { existing.forgetLookalikes() }
+    if let survey = tree.survey { existing.addRenamed(survey) }
     tree.findings.withLock { $0.existing = existing }
     return existing
   }
 
   private func entriesNeededWhole(isIdentical: (Int) -> Bool) throws -> RangeSet<Int> {
-    guard options.trustsSender, tree.arrangement != .update else { return RangeSet() }
+    guard usesInbox, tree.arrangement != .update else { return RangeSet() }
     guard tree.arrangement == .merge else { return RangeSet(manifest.indices) }
     let repositories: Repositories = Repositories(in: tree, onConflict: options.onConflict)
     return RangeSet(
@@ -114,7 +120,8 @@ final class Assembly {
       if current.index != piece.index {
         let isStaged: Bool = held[piece.index] != nil
         current = (
-          piece.index, isStaged ? try? staged.file(at: piece.index) : try? inbox.file(at: piece.index)
+          piece.index,
+          isStaged ? try? staged.file(at: piece.index) : existing.open(piece.index, using: &inbox)
         )
       }
       if current.file?.holds(digest, at: piece.range, scratch: block) != true {
@@ -133,7 +140,7 @@ final class Assembly {
     if held != nil { try await client.advance(by: -missing.totalLength) }
     guard let old = existing[index] else { return missing }
     let isIdentical: Bool = old.size == content.count && differing == nil
-    if held == nil, isIdentical, whole.contains(index) {
+    if held == nil, isIdentical, whole.contains(index) || old.oldPath != nil {
       return try await copy(index, from: existing) ? [] : [content]
     }
     if held == nil, isIdentical || (options.onConflict == .skip && tree.arrangement == .merge) {

@@ -6,15 +6,20 @@ import NearbyPlatform
 final class Claims: Sendable {
   /// One attempt's hold on its items.
   final class Claim: Sendable {
+    /// Nil if the items are held in order to discard them.
+    let offer: OfferConversation?
     fileprivate let isWanted: Watched<Bool> = Watched(false)
+
+    init(for offer: OfferConversation?) { self.offer = offer }
   }
 
   private let holders: Watched<[Journal.Key: Claim]> = Watched([:])
 
   func holding<Result: Sendable>(
-    _ keys: [Journal.Key], _ body: @escaping @Sendable (Claim) async throws -> Result
+    _ keys: [Journal.Key], for offer: OfferConversation,
+    _ body: @escaping @Sendable (Claim) async throws -> Result
   ) async throws -> Result {
-    let claim: Claim = Claim()
+    let claim = Claim(for: offer)
     defer { release(keys, from: claim) }
     if !holders.update({ Self.take(keys, for: claim, in: &$0) }) {
       let turn: Void? = try await within(EngineLimits.takeoverTime) {
@@ -28,6 +33,25 @@ final class Claims: Sendable {
       try await claim.isWanted.wait { $0 }
       return NearbyError(.interrupted, "a newer attempt took over")
     }
+  }
+
+  /// Takes the keys that are free, and displaces nobody. Returns the holder of each key.
+  func takeFree(_ keys: [Journal.Key], for claim: Claim) -> [Claim] {
+    holders.update { holders in
+      keys.map { key in
+        let holder: Claim = holders[key] ?? claim
+        holders[key] = holder
+        return holder
+      }
+    }
+  }
+
+  func waitUntilReleased(_ held: [(key: Journal.Key, holder: Claim)]) async throws {
+    guard !held.isEmpty else { return }
+    let release: Void? = try await within(EngineLimits.takeoverTime) {
+      for (key, holder) in held { try await self.holders.claim { $0[key] !== holder } }
+    }
+    guard release != nil else { throw NearbyError(.interrupted, "an earlier attempt is still being stored") }
   }
 
   /// Lets go of items that are settled, so that offering them again disturbs no others.

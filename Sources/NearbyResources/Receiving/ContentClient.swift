@@ -4,41 +4,39 @@ import NearbyWire
 
 /// Asks for content, hands on only what was asked for, and keeps both sides' progress.
 final class ContentClient {
-  /// Every item of the group has been given up, so there is nothing more to ask for.
-  struct Abandoned: Error {
-    /// That of the first.
-    let failure: TransferFailure
-  }
-
   private let offer: OfferConversation
   private let transfer: Transfer
-  private let report: ItemListener<Arrival>
+  private let report: ArrivalListener
   private let sources: SourcePool
   private var reportedAt: ContinuousClock.Instant?
   /// The items being fetched, and how much of them the receiver holds or needs no copy of.
   private var group: [Int] = []
   private var groupBytes: Int64 = 0
 
-  init(_ offer: OfferConversation, transfer: Transfer, report: @escaping ItemListener<Arrival> = { _ in }) {
+  init(_ offer: OfferConversation, transfer: Transfer, report: @escaping ArrivalListener = { _ in }) {
     self.offer = offer
     self.transfer = transfer
     self.report = report
     sources = SourcePool(offer, transfer: transfer)
   }
 
-  func begin(_ group: [Int]) { (self.group, groupBytes) = (group, 0) }
+  func begin(_ group: [Int]) {
+    self.group = group
+    groupBytes = 0
+  }
 
-  /// Counts the group as done, whatever became of it.
-  func endGroup() async throws {
+  /// Counts the group as done, whatever became of it, unless the attempt ends with its failure.
+  func endGroup() async {
     group = []
-    try await reportProgress()
+    if !offer.queue.isAbandoned { await reportProgress() }
   }
 
   /// The first call tells the sender that its offer is accepted.
   func advance(by bytes: Int64) async throws {
     groupBytes += bytes
     if let reportedAt, .now - reportedAt < EngineLimits.progressInterval { return }
-    try await reportProgress()
+    await reportProgress()
+    try Task.checkCancellation()
   }
 
   /// All of a stream. What has been read of it cannot be asked for again, so it stays on one link.
@@ -134,21 +132,16 @@ final class ContentClient {
     }
   }
 
-  /// If the channel refuses, the next read says why, after yielding the content that had already arrived.
-  private func send(_ message: ResourceMessage) async throws {
-    do { try await offer.channel.send(message) } catch is NearbyError {}
-  }
-
-  private func reportProgress() async throws {
+  private func reportProgress() async {
     reportedAt = .now
     let missing: Int64 =
       group.isEmpty ? 0 : group.reduce(-groupBytes) { $0 + Int64(offer.items[$1].content.count) }
     let held: Int64 = offer.totalBytes.map { max($0 - offer.queue.waitingBytes - missing, 0) } ?? groupBytes
     transfer.report(bytes: held, of: offer.totalBytes)
-    try await send(.progress(held))
+    await offer.tell(.progress(held))
     guard let (number, bytes) = itemInFlight else { return }
-    report([.progress(offer.items[number].id, bytes: bytes)])
-    if offer.isShared { try await send(.itemProgress(item: number, bytes)) }
+    await report([.progress(offer.items[number].id, bytes: bytes)])
+    await offer.tell(.itemProgress(item: number, bytes))
   }
 
   /// A group's items come one after another.

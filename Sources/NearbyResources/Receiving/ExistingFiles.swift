@@ -7,6 +7,8 @@ struct ExistingFiles: TreeLayout {
   struct Found {
     let size: Int64
     let stamp: UInt64
+    /// Where the file is, if it is one that an update has renamed.
+    var oldPath: [UInt8]?
   }
 
   let manifest: Manifest
@@ -42,9 +44,24 @@ struct ExistingFiles: TreeLayout {
     for index in alike.values.lazy.filter({ $0.count > 1 }).joined() { found[index] = nil }
   }
 
+  /// Lets the files that an update has renamed stand for their new paths.
+  mutating func addRenamed(_ survey: UpdateSurvey) {
+    for (index, old) in survey.renamed where old.status.size > 0 && !survey.unmoved.contains(index) {
+      found[index] = Found(size: old.status.size, stamp: old.status.stamp, oldPath: old.path)
+    }
+  }
+
   func open(_ index: Int) -> File? {
-    var cursor: TreeCursor = TreeCursor(self)
-    return try? cursor.file(at: index)
+    var cursor = TreeCursor(self)
+    return open(index, using: &cursor)
+  }
+
+  func open(_ index: Int, using cursor: inout TreeCursor) -> File? {
+    guard let path = found[index]?.oldPath.map({ LocalPath(bytes: $0) }) else {
+      return try? cursor.file(at: index)
+    }
+    return try? path.components.dropLast().reduce(inbox) { try $0.openDirectory(Array($1)) }.openFile(
+      path.name)
   }
 
   /// A receipt will vouch for these files, so they must be on disk. The commit flushes their folders.

@@ -10,6 +10,8 @@ final class Fetcher {
   private let client: ContentClient
   private let space: SpacePromise
   private let stock: RelayStock?
+  /// Set once the sender of an update has been asked.
+  private var strays: Strays?
   private var groupBytes: Int = EngineLimits.groupBytes.lowerBound
 
   init(for receiver: Receiver, records: ItemRecords, stock: RelayStock?) {
@@ -25,13 +27,13 @@ final class Fetcher {
   func run() async throws -> Never {
     while true {
       // An item that does not fit is then alone in its group, and fails alone.
-      let room: Int64? = offer.isShared ? try? space.available(in: receiver.inbox.openFolder()) : nil
+      let room: Int64? = offer.items.count > 1 ? try? space.available(in: receiver.inbox.openFolder()) : nil
       let group: [Int] = try await offer.queue.nextGroup(upTo: min(groupBytes, Int(room ?? .max)))
       let began: ContinuousClock.Instant = .now
       client.begin(group)
       let tree: StagedTree? = try await stageUnlessDropped(group)
       space.release()
-      try await client.endGroup()
+      await client.endGroup()
       offer.queue.handOver(
         group.indices.map { position in
           (group[position], tree.map { Commit.Candidate(tree: $0, item: $0.items[position]) })
@@ -40,23 +42,31 @@ final class Fetcher {
     }
   }
 
-  /// In a shared offer, trouble with the inbox costs only the items that met it.
+  /// Trouble with the inbox costs only the items that met it.
   private func stageUnlessDropped(_ group: [Int]) async throws -> StagedTree? {
     var tree: StagedTree?
     do {
-      tree = try records.tree(for: group)
+      let plain: StagedTree = try records.tree(for: group)
+      tree = offer.header.kind == .update ? try await surveyed(plain, for: group) : plain
       if let tree { try await stage(tree) }
       return tree
-    } catch is ContentClient.Abandoned {
+    } catch is Abandoned {
       return nil
     } catch {
       let failure: TransferFailure = TransferFailure(error)
-      guard offer.isShared, tree == nil || [.noSpace, .storage].contains(failure.error.code) else {
+      guard tree == nil || [.noSpace, .storage].contains(failure.error.code) else {
         throw error
       }
       for number in group { await offer.drop(number, because: failure) }
       return nil
     }
+  }
+
+  private func surveyed(_ tree: StagedTree, for group: [Int]) async throws -> StagedTree {
+    // A device that may not update the folder must not learn what is in it.
+    try tree.checkUpdate(under: receiver.options)
+    if strays == nil, offer.header.hasRules { strays = try await Strays(askingAbout: offer, in: tree.area) }
+    return try records.update(for: group, in: tree.area, sparing: strays ?? Strays())
   }
 
   private func stage(_ tree: StagedTree) async throws {

@@ -17,20 +17,32 @@ final class ItemQueue: Sendable {
     var ready: [(number: Int, candidate: Commit.Candidate?)] = []
     var readyGroups: Int = 0
     var failures: [Int: TransferFailure] = [:]
+    /// The group that is being fetched.
+    var fetching: [Int] = []
     var unsettled: Int
+    /// The unsettled items that have not been given up.
+    var wanted: Set<Int>
     var waitingBytes: Int64 = 0
   }
 
   let items: [OfferedItem]
   private let state: Watched<State>
+  /// Apart from `state`, so that its waiter is not woken for every group.
+  private let abandonment: Watched<Bool> = Watched(false)
 
   init(_ items: [OfferedItem]) {
     self.items = items
-    state = Watched(State(unsettled: items.count))
+    state = Watched(State(unsettled: items.count, wanted: Set(items.indices)))
   }
 
   /// The size of the items whose turn has not come.
   var waitingBytes: Int64 { state.value.waitingBytes }
+
+  /// Whether every item that is not settled has been given up.
+  var isAbandoned: Bool { state.value.wanted.isEmpty }
+  var hasFailures: Bool { !state.value.failures.isEmpty }
+
+  func waitUntilAbandoned() async throws { try await abandonment.wait { $0 } }
 
   func failure(of number: Int) -> TransferFailure? { state.value.failures[number] }
 
@@ -62,8 +74,10 @@ final class ItemQueue: Sendable {
     state.update { state in
       guard state.failures[number] == nil else { return }
       state.failures[number] = failure
+      state.wanted.remove(number)
       if leaveQueue(number, in: &state) { state.ready.append((number, nil)) }
     }
+    if isAbandoned { abandonment.set(true) }
   }
 
   /// Waits for the next items to fetch, in ascending order: a large one, or small ones of up to `bytes` in all.
@@ -81,6 +95,7 @@ final class ItemQueue: Sendable {
         state.queue.removeFirst()
         if !isSmall && group.last == number { break }
       }
+      state.fetching = group
       return group.sorted()
     }
   }
@@ -91,8 +106,12 @@ final class ItemQueue: Sendable {
     state.update { state in
       state.ready += group
       state.readyGroups += 1
+      state.fetching = []
     }
   }
+
+  /// Hands over the group that was being fetched, if any. Its items must have been dropped.
+  func handOverUnfinished() { handOver(state.value.fetching.map { ($0, nil) }) }
 
   /// Waits for something to settle, and takes all there is. Empty once every item is settled.
   func takeReady() async throws -> [Ready] {
@@ -109,7 +128,13 @@ final class ItemQueue: Sendable {
     }
   }
 
-  func noteSettled(count: Int) { state.update { $0.unsettled -= count } }
+  func noteSettled(_ numbers: [Int]) {
+    state.update { state in
+      state.unsettled -= numbers.count
+      state.wanted.subtract(numbers)
+    }
+    if isAbandoned, hasFailures { abandonment.set(true) }
+  }
 
   /// Lets go of what is staged, and so of its open folders.
   func clear() { state.update { $0.ready = [] } }

@@ -5,7 +5,7 @@ import NearbyWire
 /// The journal's records for one attempt at an offer, and the staging areas that they name. Its calls block.
 ///
 /// Each item has a record of its own, so it does not matter how items are grouped from one attempt to the next.
-/// A large item has its own area, where it resumes. The small items of a shared offer have slots in one.
+/// A large item has its own area, where it resumes. Small items that come together have slots in one.
 final class ItemRecords: Sendable {
   /// What earlier attempts left to do.
   struct Plan {
@@ -39,7 +39,7 @@ final class ItemRecords: Sendable {
   init(_ offer: OfferConversation, in inbox: Inbox) {
     self.offer = offer
     self.inbox = inbox
-    keys = offer.items.map { inbox.key(for: $0.id, from: offer.channel.peer) }
+    keys = offer.items.map { inbox.key(for: $0.id, from: offer.channel.peer.id) }
   }
 
   /// Reads what is known of each item, and notes that the others are accepted.
@@ -66,7 +66,7 @@ final class ItemRecords: Sendable {
       let resumes: Bool = known?.phase == .receiving && known?.slot == nil && !offer.header.kind.isOpenEnded
       let record: Journal.Record = newRecord(for: number, in: resumes ? known?.area : nil)
       if let known, !resumes { earlierAreas.insert(known.area) }
-      if !(resumes && isSame) { changed.append((keys[number], record)) }
+      if !(resumes && isSame && known?.fingerprint != nil) { changed.append((keys[number], record)) }
       state.withLock { $0.assign(record, to: number) }
       plan.wanted.append(number)
     }
@@ -76,6 +76,9 @@ final class ItemRecords: Sendable {
     return plan
   }
 
+  /// The items that this attempt has neither delivered nor left.
+  var unsettled: [Int] { state.withLock { Array($0.records.keys) } }
+
   func isSmall(_ number: Int) -> Bool { state.withLock { $0.records[number]?.slot != nil } }
 
   /// Where to stage a group. Items that are not alone in it must be small.
@@ -83,10 +86,16 @@ final class ItemRecords: Sendable {
     let name: [UInt8] = state.withLock { $0.records[numbers[0]]?.area } ?? sharedArea
     let area: StagingArea = try state.withLock { $0.areas[name] } ?? inbox.makeStagingArea(named: name)
     state.withLock { $0.areas[name] = area }
-    guard offer.header.kind == .update else { return tree(for: numbers, in: area) }
+    return tree(for: numbers, in: area)
+  }
+
+  /// The same for an update, with what the inbox has of it.
+  func update(for numbers: [Int], in area: StagingArea, sparing strays: Strays) throws -> StagedTree {
     let known: KnownCopies = inbox.knownCopies(
       of: offer.manifest.roots.map(offer.manifest.name), from: offer.channel.peer)
-    return tree(for: numbers, in: area, survey: try UpdateSurvey(offer.manifest, known: known, in: area))
+    return tree(
+      for: numbers, in: area, survey: try UpdateSurvey(offer.manifest, known: known, strays: strays, in: area)
+    )
   }
 
   /// An item whose commit was interrupted. Nil if its area is gone.
@@ -117,7 +126,9 @@ final class ItemRecords: Sendable {
         state.records[number].map {
           (
             keys[number],
-            Journal.Record(version: $0.version, area: $0.area, phase: .delivered, report: report)
+            Journal.Record(
+              version: $0.version, fingerprint: offer.items[number].fingerprint, area: $0.area,
+              phase: .delivered, report: report)
           )
         }
       }
@@ -156,12 +167,6 @@ final class ItemRecords: Sendable {
     try? inbox.journal.forget(forgotten)
   }
 
-  /// Lets go of every item that is not settled.
-  func leaveAll(discarding: Bool) {
-    leave(state.withLock { Array($0.records.keys) }, discarding: discarding)
-    removeEmptiedAreas()
-  }
-
   /// Removes the shared areas whose last item is settled.
   func removeEmptiedAreas() {
     for name in state.withLock({ $0.tenants.filter(\.value.isEmpty).keys }) {
@@ -177,10 +182,11 @@ final class ItemRecords: Sendable {
   private func newRecord(for number: Int, in ownArea: [UInt8]?) -> Journal.Record {
     let item: OfferedItem = offer.items[number]
     let isSmall: Bool =
-      offer.isShared && ownArea == nil && item.content.count <= EngineLimits.smallItemBytes
+      offer.items.count > 1 && ownArea == nil && item.content.count <= EngineLimits.smallItemBytes
       && item.entries.count <= EngineLimits.groupEntries
     return Journal.Record(
-      version: item.version, area: isSmall ? sharedArea : ownArea ?? StagingArea.Kind.resumable.newName(),
+      version: item.version, fingerprint: item.fingerprint,
+      area: isSmall ? sharedArea : ownArea ?? StagingArea.Kind.resumable.newName(),
       slot: isSmall ? number : nil)
   }
 

@@ -3,6 +3,9 @@ import NearbyPlatform
 import NearbyWire
 
 /// An offer that has arrived whole, and the channel on which to answer it.
+///
+/// Only this type knows that an offer of one item has a shorter form on the wire, in which a receipt or an abort
+/// stands for the item's verdict, and the sender's abort for its drop.
 final class OfferConversation: Sendable {
   private struct Decision {
     var isMade: Bool = false
@@ -23,6 +26,8 @@ final class OfferConversation: Sendable {
   /// Nil unless the sender has proposed that its receivers draw on each other.
   let relayOrders: RelayOrders?
   private let decision: Locked<Decision>
+  /// Ends the conversation once every item is settled.
+  private let lastWord: Locked<ResourceMessage> = Locked(.receipt(DeliveryReport()))
   private let isWithdrawn: Watched<Bool> = Watched(false)
 
   private init(
@@ -49,38 +54,55 @@ final class OfferConversation: Sendable {
 
   deinit { decision.withLock { $0.watch }?.cancel() }
 
-  /// A bad offer is refused here, with the reason, and never reaches the application.
+  /// Reads the rest of an offer. `opening` is the channel's first message.
   static func read(
-    from channel: TransferChannel, pool: ListBudget.Pool = ListBudget.strangers,
-    onRecall: @escaping @Sendable (ResourceID) async -> Void = { _ in }
+    from channel: TransferChannel, after opening: ResourceMessage,
+    pool: ListBudget.Pool = ListBudget.strangers
   ) async throws -> OfferConversation {
-    do {
-      let offer: OfferConversation? = try await within(EngineLimits.offerTime) {
-        var first: ResourceMessage = try await channel.receive().message
-        var orders: RelayOrders?
-        if case .relay(.proposal(let beginsDirectly)) = first {
-          orders = RelayOrders(on: channel, beginsDirectly: beginsDirectly)
-          first = try await channel.receive().message
-        }
-        guard case .offer(let header) = first else {
-          throw WireError("a transfer must begin with an offer")
-        }
-        do {
-          return try await readList(of: header, from: channel, budget: ListBudget(from: pool), orders: orders)
-        } catch let error as NearbyError where error.code == .cancelled {
-          await onRecall(ResourceID(value: header.id))
-          throw error
-        }
-      }
-      guard let offer else { throw NearbyError(.interrupted, "the offer took too long to arrive") }
-      return offer
-    } catch {
-      throw await channel.abort(error)
+    var first: ResourceMessage = opening
+    var orders: RelayOrders?
+    if case .relay(.proposal(let beginsDirectly)) = first {
+      orders = RelayOrders(on: channel, beginsDirectly: beginsDirectly)
+      first = try await channel.receive().message
     }
+    guard case .offer(let header) = first else { throw WireError("a transfer must begin with an offer") }
+    return try await readList(of: header, from: channel, budget: ListBudget(from: pool), orders: orders)
   }
 
   var totalBytes: Int64? { header.kind.isOpenEnded ? nil : manifest.totalBytes }
-  var isShared: Bool { header.kind == .items }
+
+  // MARK: The wire's two forms
+
+  private var isAlone: Bool { header.kind != .items }
+
+  /// If the channel refuses, the next read says why, after yielding the content that had already arrived.
+  func tell(_ message: ResourceMessage) async {
+    switch message {
+    case .drop where isAlone, .itemProgress where isAlone: break
+    default: try? await channel.send(message)
+    }
+  }
+
+  func tell(_ verdicts: [ItemVerdict]) async {
+    switch isAlone ? verdicts.first?.outcome : nil {
+    case .delivered(let report): lastWord.withLock { $0 = .receipt(report) }
+    case .failed(let code, let reason): lastWord.withLock { $0 = .abort(code, reason: reason) }
+    case nil:
+      for page in ItemVerdict.pages(of: verdicts) { await channel.sendEvenIfCancelled(.verdicts(page)) }
+    }
+  }
+
+  /// Runs `fetch`, and stops it once every item that is not settled has been given up, by either side.
+  func whileWanted(_ fetch: @escaping @Sendable () async throws -> Void) async throws {
+    do {
+      try await race(fetch) { try await self.queue.waitUntilAbandoned() }
+    } catch {
+      if isAlone, channel.isOver { queue.drop(0, because: TransferFailure(error)) }
+      if !queue.isAbandoned { throw error }
+    }
+  }
+
+  // MARK: Talking
 
   /// Takes in a message of the sender's that is no part of an answer. Returns false for any other.
   func hear(_ message: ResourceMessage) throws -> Bool {
@@ -89,16 +111,16 @@ final class OfferConversation: Sendable {
       try relayOrders.hear(order)
       return true
     }
-    return try Self.noteDrop(message, from: channel, in: isShared ? queue : nil)
+    return try Self.noteDrop(message, from: channel, in: queue)
   }
 
   /// Returns whether the message gives up an item.
   private static func noteDrop(
-    _ message: ResourceMessage, from channel: TransferChannel, in queue: ItemQueue?
+    _ message: ResourceMessage, from channel: TransferChannel, in queue: ItemQueue
   )
     throws -> Bool
   {
-    guard let queue, case .drop(let number, let code, let reason) = message else { return false }
+    guard case .drop(let number, let code, let reason) = message else { return false }
     guard queue.items.indices.contains(number) else {
       throw WireError("an item was named that was not offered")
     }
@@ -106,17 +128,16 @@ final class OfferConversation: Sendable {
     return true
   }
 
-  /// Gives up an item of a shared offer, and spares the sender the rest of it.
+  /// Gives up an item, and spares the sender the rest of it.
   func drop(_ number: Int, because failure: TransferFailure) async {
     guard !queue.isDropped(number) else { return }
     queue.drop(number, because: failure)
-    // If the channel refuses, the next read says why.
-    try? await channel.send(failure.dropping(number))
+    await tell(failure.dropping(number))
   }
 
   /// The sender says nothing between its offer and the first request, so anything at all is a withdrawal.
   func waitUntilWithdrawn() async {
-    decision.withLock { [channel, isWithdrawn, queue = isShared ? queue : nil] decision in
+    decision.withLock { [channel, isWithdrawn, queue] decision in
       guard !decision.isMade, decision.watch == nil else { return }
       decision.watch = Task {
         let withdrawal: (any Error)? = await Self.watch(channel, noting: queue)
@@ -127,29 +148,30 @@ final class OfferConversation: Sendable {
     try? await isWithdrawn.wait { $0 }
   }
 
-  func send(_ verdicts: [ItemVerdict]) async {
-    for page in ItemVerdict.pages(of: verdicts) { await channel.sendEvenIfCancelled(.verdicts(page)) }
-  }
-
   func tellAsking() async {
     decision.withLock { $0.isAsking = true }
-    // If the channel refuses, the next read says why.
-    try? await channel.send(.hold(.asking))
+    await tell(.hold(.asking))
   }
 
-  /// Runs `body` as the one answer to this offer and ends the conversation with its receipt or its error.
-  func answer<Result: Sendable>(
-    transfer: Transfer, _ body: @escaping @Sendable () async throws -> (Result, DeliveryReport)
-  ) async throws -> Result {
+  /// Runs `body` as the one answer to this offer, and ends the conversation. It must give every item a verdict, or throw.
+  func answer(transfer: Transfer, _ body: @escaping @Sendable () async throws -> Void) async throws {
     let watch: Task<(any Error)?, Never>? = try decide()
     do {
       if let withdrawal = await watch?.value { throw withdrawal }
-      if decision.withLock({ $0.isAsking }) { try? await channel.send(.hold(.running)) }
-      let (result, report): (Result, DeliveryReport) = try await transfer.unlessCancelled {
-        try await self.channel.sharingPauses(of: transfer) { try await onBlockingThreads(body) }
+      if decision.withLock({ $0.isAsking }) { await tell(.hold(.running)) }
+      try await transfer.unlessCancelled(isWhole: false) { [self] in
+        let heeded: Int = await heedWithdrawals(of: transfer, after: 0)
+        try await alongside {
+          var count: Int = heeded
+          while true {
+            try await transfer.waitForWithdrawal(after: count)
+            count = await self.heedWithdrawals(of: transfer, after: count)
+          }
+        } do: {
+          try await channel.sharingPauses(of: transfer) { try await onBlockingThreads(body) }
+        }
       }
-      await channel.finish(with: .receipt(report))
-      return result
+      await channel.finish(with: lastWord.withLock { $0 })
     } catch {
       throw await channel.abort(error)
     }
@@ -158,6 +180,16 @@ final class OfferConversation: Sendable {
   func decline(reason: String) async {
     do { _ = try decide() } catch { return }
     await channel.finish(with: .abort(.declined, reason: reason))
+  }
+
+  /// Drops the items that this side's user has withdrawn. Returns how many withdrawals there have been.
+  private func heedWithdrawals(of transfer: Transfer, after count: Int) async -> Int {
+    let withdrawals: [Transfer.Withdrawal] = transfer.withdrawals(after: count)
+    for withdrawal in withdrawals {
+      guard let number = numbers[withdrawal.item] else { continue }
+      await drop(number, because: TransferFailure(withdrawal.error))
+    }
+    return count + withdrawals.count
   }
 
   private func decide() throws -> Task<(any Error)?, Never>? {
@@ -171,7 +203,7 @@ final class OfferConversation: Sendable {
     return watch
   }
 
-  private static func watch(_ channel: TransferChannel, noting queue: ItemQueue?) async -> (any Error)? {
+  private static func watch(_ channel: TransferChannel, noting queue: ItemQueue) async -> (any Error)? {
     do {
       while try noteDrop(await channel.receive().message, from: channel, in: queue) {}
       return WireError("content arrived before the offer was accepted")

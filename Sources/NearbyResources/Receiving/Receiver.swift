@@ -18,36 +18,28 @@ struct Receiver: Sendable {
   let inbox: Inbox
   let options: ReceiveOptions
   let transfer: Transfer
-  let report: ItemListener<Arrival>
+  let report: ArrivalListener
+  /// Shared by the commits of one offer, so that its names are grouped only once.
+  let memory = Locked(Placement.Memory())
 
-  /// Returns the receipt. That of a shared offer is empty, since each item has had its own.
-  func run() async throws -> DeliveryReport {
+  /// Returns once every item has been reported. An error stands for those that were not.
+  func run() async throws {
     guard offer.header.kind != .update || (options.allowsUpdate && options.trustsSender) else {
       throw NearbyError(.declined, "it takes no updates from this device")
     }
     let records: ItemRecords = ItemRecords(offer, in: inbox)
-    return try await inbox.claims.holding(records.keys) { claim in
+    try await inbox.claims.holding(records.keys, for: offer) { claim in
       defer { offer.queue.clear() }
       do {
-        let heeded: Int = try await heedWithdrawals(after: 0)
-        return try await interruptible {
-          let folder: Directory = try inbox.openFolder()
-          guard let relay = RelayParticipant(in: offer, into: folder, options: options, transfer: transfer)
-          else {
-            return try await receive(records, into: folder, claim: claim, stock: nil)
-          }
-          return try await relay.takingPart {
-            try await receive(records, into: folder, claim: claim, stock: $0)
-          }
-        } by: {
-          var count: Int = heeded
-          while true {
-            try await transfer.waitForWithdrawal(after: count)
-            count = try await heedWithdrawals(after: count)
-          }
+        let folder: Directory = try inbox.openFolder()
+        guard let relay = RelayParticipant(in: offer, into: folder, options: options, transfer: transfer)
+        else {
+          return try await receive(records, into: folder, claim: claim, stock: nil)
         }
+        try await relay.takingPart { try await receive(records, into: folder, claim: claim, stock: $0) }
       } catch {
-        records.leaveAll(discarding: isBeyondResuming(after: error))
+        leave(records.unsettled.map { ($0, offer.queue.failure(of: $0) ?? TransferFailure(error)) }, records)
+        records.removeEmptiedAreas()
         throw error
       }
     }
@@ -55,27 +47,26 @@ struct Receiver: Sendable {
 
   private func receive(
     _ records: ItemRecords, into folder: Directory, claim: Claims.Claim, stock: RelayStock?
-  ) async throws -> DeliveryReport {
+  ) async throws {
     let plan: ItemRecords.Plan = try records.begin()
     let repeats: [Settlement] = plan.delivered.map { repeated($0.number, $0.report, in: folder) }
     try await recover(plan.committing, records)
     offer.queue.schedule(plan.wanted, isSmall: records.isSmall)
-    return try await interruptible {
+    try await interruptible {
       var settled: [Settlement] = repeats
       var rounds: [Int: Int] = [:]
-      var receipt: DeliveryReport = DeliveryReport()
       while true {
-        if !offer.isShared, case .delivered(let report) = settled.first?.verdict { receipt = report }
         stock?.remove(settled.map { offer.items[$0.number] })
         inbox.claims.release(settled.map { records.keys[$0.number] }, from: claim)
         await announce(settled)
         guard let next = try await settleReady(records, stock: stock, rounds: &rounds) else { break }
         settled = next
       }
-      if let total = offer.totalBytes, offer.isShared { transfer.report(bytes: total, of: total) }
-      return receipt
+      if let total = offer.totalBytes, !offer.queue.hasFailures { transfer.report(bytes: total, of: total) }
     } by: {
-      try await Fetcher(for: self, records: records, stock: stock).run()
+      try await offer.whileWanted { try await Fetcher(for: self, records: records, stock: stock).run() }
+      offer.queue.handOverUnfinished()
+      try await untilCancelled()
     }
   }
 
@@ -90,7 +81,7 @@ struct Receiver: Sendable {
         } else {
           lost.append(number)
         }
-      } catch  where offer.isShared {
+      } catch {
         await offer.drop(number, because: TransferFailure(error))
         found.append((number, nil))
       }
@@ -117,7 +108,9 @@ struct Receiver: Sendable {
       }
     }
     try await stock?.release(staged.map { offer.items[$0.number] })
-    let outcomes: [Commit.Outcome] = try Commit(inbox: inbox, options: options).run(staged.map(\.candidate)) {
+    let outcomes: [Commit.Outcome] = try Commit(inbox: inbox, options: options, memory: memory).run(
+      staged.map(\.candidate)
+    ) {
       try records.noteCommitting($0.map { (staged[$0].number, staged[$0].candidate.report) })
     }
     var settled: [Settlement] = []
@@ -125,11 +118,10 @@ struct Receiver: Sendable {
     var disturbed: [Int] = []
     for ((number, candidate), outcome) in zip(staged, outcomes) {
       switch outcome {
-      case .delivered(let paths, let report):
+      case .delivered(let arrival, let report):
         let receipt: DeliveryReport = options.trustsSender ? report : report.withoutInboxContents
         receipts.append((number, receipt))
-        let event: ItemEvent<Arrival> = arrival(
-          of: number, from: candidate.tree, paths: paths, report: report)
+        let event: ItemEvent<Arrival> = self.event(for: arrival, of: number, from: candidate.tree)
         settled.append(Settlement(number: number, verdict: .delivered(receipt), event: event))
       case .disturbed: disturbed.append(number)
       case .failed(let error): failures.append((number, TransferFailure(error)))
@@ -137,7 +129,7 @@ struct Receiver: Sendable {
     }
     records.noteDelivered(receipts)
     try fetchAgain(disturbed, records, rounds: &rounds)
-    settled += try giveUp(failures, records)
+    settled += giveUp(failures, records)
     records.removeEmptiedAreas()
     return settled
   }
@@ -152,63 +144,52 @@ struct Receiver: Sendable {
     offer.queue.schedule(numbers, isSmall: records.isSmall)
   }
 
-  private func giveUp(_ failures: [(number: Int, failure: TransferFailure)], _ records: ItemRecords) throws
+  /// Lets go of items that did not arrive, and keeps what a later offer can resume.
+  private func leave(_ failures: [(number: Int, failure: TransferFailure)], _ records: ItemRecords) {
+    let isFinal: Bool = transfer.isCancelled || offer.header.kind.isOpenEnded
+    for discards in [true, false] {
+      let numbers: [Int] = failures.filter { (isFinal || $0.failure.discardsPartial) == discards }.map(
+        \.number)
+      records.leave(numbers, discarding: discards)
+    }
+  }
+
+  private func giveUp(_ failures: [(number: Int, failure: TransferFailure)], _ records: ItemRecords)
     -> [Settlement]
   {
-    if !offer.isShared, let failure = failures.first?.failure { throw failure }
-    for isCancelled in [true, false] {
-      let numbers: [Int] = failures.filter { ($0.failure.error.code == .cancelled) == isCancelled }.map(
-        \.number)
-      records.leave(numbers, discarding: isCancelled)
-    }
+    leave(failures, records)
     return failures.map { number, failure in
       Settlement(
-        number: number, verdict: .failed(failure.abortCode ?? .interrupted, reason: failure.reasonForPeer),
-        event: .failed(offer.items[number].id, failure.error))
+        number: number, verdict: failure.verdict, event: .failed(offer.items[number].id, failure.error))
     }
   }
 
   private func announce(_ settled: [Settlement]) async {
     guard !settled.isEmpty else { return }
-    if offer.isShared { await offer.send(settled.map { ItemVerdict($0.number, $0.verdict) }) }
-    report(settled.map(\.event))
-    offer.queue.noteSettled(count: settled.count)
+    // The listener goes first, so that the sender never has a verdict of which this side keeps no record. It
+    // has a task of its own, because it must finish even if the attempt is cancelled.
+    await Task { await onBlockingThreads { await report(settled.map(\.event)) } }.value
+    await offer.tell(settled.map { ItemVerdict($0.number, $0.verdict) })
+    offer.queue.noteSettled(settled.map(\.number))
   }
 
-  private func arrival(of number: Int, from tree: StagedTree, paths: [LocalPath], report: DeliveryReport)
-    -> ItemEvent<Arrival>
-  {
-    let item: OfferedItem = offer.items[number]
-    let (streamed, text): (Int64?, String?) = tree.findings.withLock { ($0.stream?.size, $0.text) }
-    var arrival: Arrival = Arrival(
-      paths: paths, bytes: item.totalBytes ?? streamed ?? 0, report: report, text: text)
-    arrival.displaced = report.displaced
-    return .delivered(item.id, arrival)
+  private func event(for placed: Arrival, of number: Int, from tree: StagedTree) -> ItemEvent<Arrival> {
+    var arrival: Arrival = placed
+    arrival.bytes = offer.items[number].totalBytes ?? tree.findings.withLock { $0.stream?.size } ?? 0
+    arrival.text = tree.findings.withLock { $0.text }
+    return .delivered(offer.items[number].id, arrival)
   }
 
   private func repeated(_ number: Int, _ receipt: DeliveryReport, in folder: Directory) -> Settlement {
     let item: OfferedItem = offer.items[number]
-    let paths: [LocalPath] = offer.manifest.roots(in: item.entries).compactMap { root in
-      folder.earlierName(of: root, in: offer.manifest).map { inbox.path.appending($0) }
-    }
-    let arrival: Arrival = Arrival(paths: paths, bytes: item.totalBytes ?? 0, report: receipt, isRepeat: true)
+    let roots: [Int] = offer.manifest.roots(in: item.entries)
+    var placings = FileList.Placings()
+    for root in roots { placings.names[root] = folder.earlierName(of: root, in: offer.manifest) }
+    let arrival = Arrival(
+      paths: roots.compactMap { placings.names[$0] }.map { inbox.path.appending($0) },
+      bytes: item.totalBytes ?? 0, report: receipt,
+      files: receipt.files(item.entries, of: offer.manifest, in: inbox.path, placings: placings),
+      isRepeat: true)
     return Settlement(number: number, verdict: .delivered(receipt), event: .delivered(item.id, arrival))
-  }
-
-  /// Drops the items that this side's user has withdrawn. Returns how many withdrawals there have been.
-  private func heedWithdrawals(after count: Int) async throws -> Int {
-    let withdrawals: [Transfer.Withdrawal] = transfer.withdrawals(after: count)
-    for withdrawal in withdrawals {
-      guard let number = offer.numbers[withdrawal.item] else { continue }
-      guard offer.isShared else { throw withdrawal.error }
-      await offer.drop(number, because: TransferFailure(withdrawal.error))
-    }
-    return count + withdrawals.count
-  }
-
-  private func isBeyondResuming(after error: any Error) -> Bool {
-    let code: NearbyError.Code = TransferFailure(error).error.code
-    return transfer.isCancelled || [.cancelled, .declined, .protocolViolation].contains(code)
-      || offer.header.kind.isOpenEnded
   }
 }

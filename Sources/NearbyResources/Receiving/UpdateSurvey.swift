@@ -8,16 +8,25 @@ import NearbyWire
 /// Those are *settled*: nothing is fetched, staged or flushed for them. A folder is settled if all in it is.
 struct UpdateSurvey: Sendable {
   let known: KnownCopies
+  let strays: Strays
   /// Whether an earlier attempt may have changed the inbox and not lived to tell.
   let followsCommit: Bool
   /// For each entry that is settled, what `known` has for it.
   private(set) var pairs: [UInt64?]
   private(set) var unsettled: [Int] = []
+  /// For the files that seem to have been renamed or moved, the inbox's file that each was.
+  private(set) var renamed: [Int: RenamedFiles.Old] = [:]
+  /// The entries that are not settled, but that the inbox has with their offered size and time.
+  private(set) var unmoved: Set<Int> = []
+  /// The folders that the inbox has, each with the names in it that will be displaced.
+  private var leaving: [(folder: Int, names: [[UInt8]])] = []
   private let manifest: Manifest
   private let rule: MergeRule
 
-  init(_ manifest: Manifest, known: KnownCopies, in area: StagingArea) throws {
-    (self.manifest, self.known) = (manifest, known)
+  init(_ manifest: Manifest, known: KnownCopies, strays: Strays, in area: StagingArea) throws {
+    self.manifest = manifest
+    self.known = known
+    self.strays = strays
     rule = try MergeRule(area)
     followsCommit = try area.hasWitness
     pairs = Array(repeating: nil, count: manifest.count)
@@ -35,6 +44,7 @@ struct UpdateSurvey: Sendable {
       try survey(root, named: name, in: area.inbox, proven: proven)
     }
     unsettled = manifest.indices.filter { !isSettled($0) }
+    renamed = try findRenamed(in: area)
   }
 
   func isSettled(_ index: Int) -> Bool { pairs[index] != nil }
@@ -68,6 +78,7 @@ struct UpdateSurvey: Sendable {
     pairs[index] = KnownCopies.pair(theirs: manifest.mark(of: index), ours: status).flatMap {
       proven.contains($0) ? $0 : nil
     }
+    if !isSettled(index), Stems.Member(index, of: manifest).resembles(status) { unmoved.insert(index) }
   }
 
   /// Returns whether the folder holds just the offered entries, all settled.
@@ -84,6 +95,30 @@ struct UpdateSurvey: Sendable {
     where new.isEmpty || !new.contains(NameCandidates.folded(name)) {
       try survey(child, named: name, in: folder, proven: proven)
     }
-    return isSameList && children.allSatisfy(isSettled)
+    if isSameList && children.allSatisfy(isSettled) { return true }
+    let staying = Set(
+      children.filter { isSettled($0) || unmoved.contains($0) || manifest[$0].kind == .folder }.map(
+        manifest.name))
+    let path: [UInt8] = manifest.path(of: index) + "/".utf8
+    let spared: Set<[UInt8]> = Set(present).subtracting(offered).filter {
+      strays.fate(of: path + $0) == .stays
+    }
+    leaving.append((index, present.filter { !staying.contains($0) && !spared.contains($0) }))
+    return false
+  }
+
+  private func findRenamed(in area: StagingArea) throws -> [Int: RenamedFiles.Old] {
+    let files: [Int] = unsettled.filter { manifest[$0].kind == .file }
+    guard !files.isEmpty else { return [:] }
+    var old = RenamedFiles()
+    var cursor = TreeCursor(try ExistingFiles(manifest, at: [], in: area))
+    for (index, names) in leaving where !names.isEmpty {
+      let folder: Directory = try cursor.folder(at: index)
+      let path = LocalPath(bytes: manifest.path(of: index))
+      for name in names { try old.add(name, in: folder, at: path.appending(name), on: rule.device) }
+    }
+    // An update that was cut short may have placed a file and not yet removed it from its old place.
+    let ordered: [Int] = files.filter { !unmoved.contains($0) } + files.filter(unmoved.contains)
+    return old.match(ordered, of: manifest).filter { $0.value.path != manifest.path(of: $0.key) }
   }
 }

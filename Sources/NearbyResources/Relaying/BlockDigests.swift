@@ -18,43 +18,28 @@ final class BlockDigests: Sendable {
   private let turn: TaskLock = TaskLock()
 
   /// Empty if the source cannot be vouched for. Asking the sender for the bytes then tells why. It blocks.
-  func digests(of blocks: [Range<Int64>], in content: Sender.Content) async throws -> [[UInt8]] {
-    try await turn.holding { recallOrHash(blocks, in: content) }
+  func digests(of blocks: [Range<Int64>], in items: OutgoingItems) async throws -> [[UInt8]] {
+    try await turn.holding { cachedOrHashed(blocks, in: items) }
   }
 
-  private func recallOrHash(_ blocks: [Range<Int64>], in content: Sender.Content) -> [[UInt8]] {
+  private func cachedOrHashed(_ blocks: [Range<Int64>], in items: OutgoingItems) -> [[UInt8]] {
     var digests: [[UInt8]?] = cache.withLock { cache in blocks.map { cache[$0] } }
     let missing: [Int] = blocks.indices.filter { digests[$0] == nil }
-    guard let fresh = Self.hash(missing.map { blocks[$0] }, in: content) else { return [] }
+    guard let fresh = try? Self.hash(missing.map { blocks[$0] }, in: items) else { return [] }
     cache.withLock { cache in
       if cache.recent.count >= Self.generation { cache.older = exchange(&cache.recent, with: [:]) }
       for (index, digest) in zip(missing, fresh) {
-        (cache.recent[blocks[index]], digests[index]) = (digest, digest)
+        cache.recent[blocks[index]] = digest
+        digests[index] = digest
       }
     }
     return digests.compactMap { $0 }
   }
 
-  private static func hash(_ blocks: [Range<Int64>], in content: Sender.Content) -> [[UInt8]]? {
+  private static func hash(_ blocks: [Range<Int64>], in items: OutgoingItems) throws -> [[UInt8]]? {
     guard let first = blocks.first, let last = blocks.last else { return [] }
-    switch content {
-    case .tree(let tree):
-      var reader: SourceReader = SourceReader(tree)
-      return try? hash(blocks, from: &reader)
-    case .items(let items):
-      var reader: ItemReader = ItemReader(items, within: first.lowerBound..<last.upperBound)
-      let digests: [[UInt8]]? = try? hash(blocks, from: &reader)
-      // An item that has failed reads as zeros, which other receivers must not be told.
-      return reader.numbers.allSatisfy { items.failure(of: $0) == nil } ? digests : nil
-    case .stream:
-      return nil
-    }
-  }
-
-  private static func hash(_ blocks: [Range<Int64>], from reader: inout some ContentReader) throws
-    -> [[UInt8]]
-  {
-    let scratch: Buffer = Buffer(capacity: RelayLimits.blockBytes)
+    var reader = ItemReader(items, within: first.lowerBound..<last.upperBound)
+    let scratch = Buffer(capacity: RelayLimits.blockBytes)
     let digests: [[UInt8]] = try blocks.map { block in
       try scratch.withPrefix(block.count) { bytes in
         try reader.read(into: bytes, at: block.lowerBound)
@@ -62,6 +47,7 @@ final class BlockDigests: Sendable {
       }
     }
     try reader.checkUnchanged()
-    return digests
+    // An item that has failed reads as zeros, which other receivers must not be told.
+    return reader.numbers.allSatisfy { items.failure(of: $0) == nil } ? digests : nil
   }
 }

@@ -59,7 +59,13 @@ struct RelayParticipant: Sendable {
       ending.update { $0 = $0 ?? .lost }
       offer.channel.links.bell.ring()
     }
-    guard let fault = try? await ending.first({ $0 }) else { return }
+    let fault: RelayFault? = try? await race(
+      { try await ending.first { $0 } },
+      {
+        try await options.waitUntilBarred(id)
+        return RelayFault.lost
+      })
+    guard let fault else { return }
     if fault == .wrong { transfer.carriers.note(fault, of: peer) }
     await report(fault, on: hop)
   }
@@ -83,11 +89,11 @@ struct RelayParticipant: Sendable {
     await orders.tell(.entry(hop: grant.hop, joinKey: side.key))
     guard let (peer, records) = await side.next() else { return }
     side.stopAdmitting(peer.id)
-    // A fellow that is sent away tells the sender itself.
-    try? await FellowServer(
+    let server = FellowServer(
       link: LinkChannel(records, number: 0, peer: peer), stock: stock, totalBytes: offer.manifest.totalBytes,
-      options: options.passingOn, transfer: transfer
-    ).run()
+      options: options.passingOn, transfer: transfer)
+    // A fellow that is sent away tells the sender itself.
+    try? await race({ try await server.run() }, { try await options.waitUntilBarred(peer.id) })
   }
 }
 

@@ -29,7 +29,8 @@ final class RelaySeat: Sendable {
   private let number: Int
   private let digests: BlockDigests
   private let isAlone: Bool
-  private let content: Sender.Content
+  private let items: OutgoingItems
+  /// Equal for two offers only if they hold the same files, unchanged, in the same order.
   private let key: UInt128
   private let channel: TransferChannel
   private let transfer: Transfer
@@ -38,12 +39,14 @@ final class RelaySeat: Sendable {
 
   /// Nil if the content is not worth relaying.
   init?(
-    in group: RelayGroup, sending content: Sender.Content, on channel: TransferChannel, as transfer: Transfer
+    in group: RelayGroup, sending items: OutgoingItems, on channel: TransferChannel, as transfer: Transfer
   ) {
-    guard let key = content.relayKey, content.totalBytes >= EngineLimits.smallestRelayed else { return nil }
-    (self.group, self.content, self.key, self.channel, self.transfer) = (
-      group, content, key, channel, transfer
-    )
+    guard items.manifest.totalBytes >= EngineLimits.smallestRelayed else { return nil }
+    self.group = group
+    self.items = items
+    self.channel = channel
+    self.transfer = transfer
+    key = contentDigest(items.trees.flatMap(\.fingerprint.bigEndianBytes))
     (number, digests, isAlone) = group.admit(
       channel.peer, at: channel.links.first.records.peerEndpoint, for: key)
   }
@@ -75,7 +78,8 @@ final class RelaySeat: Sendable {
     guard !hasJoined else { return group.replan { $0.note(held: held, by: number, at: $1) } }
     group.replan {
       $0.join(
-        number, content: key, total: content.totalBytes, held: held, part: part, hasBegun: isAlone, at: $1)
+        number, content: key, total: items.manifest.totalBytes, held: held, part: part, hasBegun: isAlone,
+        at: $1)
     }
     state.update { $0.hasJoined = true }
   }
@@ -100,7 +104,7 @@ final class RelaySeat: Sendable {
       group.replan { $0.note(fault, on: hop, at: $1) }
     case .digestRequest(let blocks):
       let isAllowed: Bool =
-        state.value.part != .none && blocks.allSatisfy { $0.upperBound <= content.totalBytes }
+        state.value.part != .none && blocks.allSatisfy { $0.upperBound <= items.manifest.totalBytes }
         && digestRequests.value.count < RelayLimits.digestRequests
       guard isAllowed else { throw WireError("it asked for digests that it cannot need") }
       digestRequests.update { $0.append(blocks) }
@@ -175,9 +179,12 @@ final class RelaySeat: Sendable {
     while true {
       let blocks: [Range<Int64>] = try await digestRequests.take { $0.isEmpty ? nil : $0.removeFirst() }
       try await transfer.waitWhilePaused()
-      let answer: [[UInt8]] = try await digests.digests(of: blocks, in: content)
+      let answer: [[UInt8]] = try await digests.digests(of: blocks, in: items)
+      let numbers: [Int] = blocks.flatMap {
+        items.number(at: $0.lowerBound)...items.number(at: $0.upperBound - 1)
+      }
       // The receiver may commit what these cover, as after a `done`.
-      let isVouched: Bool = !answer.isEmpty && content.vouches(for: blocks)
+      let isVouched: Bool = !answer.isEmpty && items.vouch(for: numbers)
       try await send(.digests(isVouched ? answer : []))
       noteCarried(isVouched ? blocks.totalLength : 0)
     }
@@ -194,38 +201,5 @@ final class RelaySeat: Sendable {
   /// If the channel refuses, the listener learns why.
   private func send(_ message: RelayMessage) async throws {
     do { try await channel.send(.relay(message)) } catch is NearbyError {}
-  }
-}
-
-extension Sender.Content {
-  /// Equal for two offers only if they hold the same files, unchanged, in the same order.
-  fileprivate var relayKey: UInt128? {
-    let trees: [SourceTree] = self.trees
-    return trees.isEmpty ? nil : contentDigest(trees.flatMap(\.fingerprint.bigEndianBytes))
-  }
-
-  fileprivate var totalBytes: Int64 {
-    switch self {
-    case .tree(let tree): tree.manifest.totalBytes
-    case .items(let items): items.manifest.totalBytes
-    case .stream: 0
-    }
-  }
-
-  private var trees: [SourceTree] {
-    switch self {
-    case .tree(let tree): [tree]
-    case .items(let items): items.trees
-    case .stream: []
-    }
-  }
-
-  /// Whether no item in `blocks` has been given up.
-  fileprivate func vouches(for blocks: [Range<Int64>]) -> Bool {
-    guard case .items(let items) = self else { return true }
-    let numbers: [Int] = blocks.flatMap {
-      items.number(at: $0.lowerBound)...items.number(at: $0.upperBound - 1)
-    }
-    return items.vouch(for: numbers).isEmpty
   }
 }

@@ -6,7 +6,7 @@ import NearbyWire
 
 /// Answers the requests that come on one link, from the source. It must run on the blocking threads.
 final class ContentServer {
-  private let content: Sender.Content
+  private let items: OutgoingItems
   private let link: LinkChannel
   private let options: SendOptions
   private let transfer: Transfer
@@ -15,20 +15,20 @@ final class ContentServer {
   private var streamedBytes: Int64 = 0
 
   init(
-    _ content: Sender.Content, link: LinkChannel, options: SendOptions, transfer: Transfer, seat: RelaySeat?
+    _ items: OutgoingItems, link: LinkChannel, options: SendOptions, transfer: Transfer, seat: RelaySeat?
   ) {
-    self.content = content
+    self.items = items
     self.link = link
     self.options = options
     self.transfer = transfer
     self.seat = seat
   }
 
-  /// Returns once the link is closed. `isShared` says whether the receiver has, or may have, other sources.
-  func run(isShared: () -> Bool) async throws {
+  /// Returns once the link is closed. `hasOthers` says whether the receiver has, or may have, other sources.
+  func run(hasOthers: () -> Bool) async throws {
     var idleSince: ContinuousClock.Instant = .now
     while let request = try await link.requests.next() {
-      if isShared() { encoder?.noteHeldBack(for: .now - idleSince) }
+      if hasOthers() { encoder?.noteHeldBack(for: .now - idleSince) }
       try await answer(request)
       link.requests.endAnswer()
       try await link.send(.done)
@@ -38,42 +38,27 @@ final class ContentServer {
 
   /// Sends all of an answer but its `done`.
   private func answer(_ request: ContentRequest) async throws {
-    switch content {
-    case .stream(let stream):
+    if let stream = items.stream {
       guard request.form == .bytes, request.ranges.isEmpty else { throw WireError("a stream has no ranges") }
-      try await send(stream, through: encoder(for: request))
-    case .tree(let tree):
-      _ = try span(of: request, in: tree.manifest)
-      var reader: SourceReader = SourceReader(tree)
-      try await answer(request, of: tree.manifest, from: &reader)
-    case .items(let items):
-      var reader: ItemReader = ItemReader(items, within: try span(of: request, in: items.manifest))
-      do {
-        try await answer(request, of: items.manifest, from: &reader)
-      } catch is ItemReader.NothingLeft {
-        try await encoder?.flush()
-      }
-      for drop in items.vouch(for: reader.numbers) { try await link.send(drop) }
+      return try await send(stream, through: encoder(for: request))
     }
-  }
-
-  private func span(of request: ContentRequest, in manifest: Manifest) throws -> Range<Int64> {
     guard let first = request.ranges.first, let last = request.ranges.last,
-      last.upperBound <= manifest.totalBytes
+      last.upperBound <= items.manifest.totalBytes
     else { throw WireError("a request lies outside what was offered") }
-    return first.lowerBound..<last.upperBound
-  }
-
-  private func answer(_ request: ContentRequest, of manifest: Manifest, from reader: inout some ContentReader)
-    async throws
-  {
-    switch request.form {
-    case .bytes: try await sendBytes(request.ranges, from: &reader, through: encoder(for: request))
-    case .digests: try await sendDigests(request.ranges, of: manifest, from: &reader)
-    case .check: try await lookOver(request.ranges, of: manifest, from: &reader)
-    case .chunks(let bits): try await sendChunks(request.ranges, bits: bits, from: &reader)
+    var reader = ItemReader(items, within: first.lowerBound..<last.upperBound)
+    do {
+      switch request.form {
+      case .bytes: try await sendBytes(request.ranges, from: &reader, through: encoder(for: request))
+      case .digests: try await sendDigests(request.ranges, from: &reader)
+      case .check: try lookOver(request.ranges, from: &reader)
+      case .chunks(let bits): try await sendChunks(request.ranges, bits: bits, from: &reader)
+      }
+      try reader.checkUnchanged()
+    } catch is ItemReader.NothingLeft {
+      try await encoder?.flush()
     }
-    try reader.checkUnchanged()
+    guard !items.vouch(for: reader.numbers) else { return }
+    for drop in try items.drops(among: reader.numbers) { try await link.send(drop) }
   }
 
   private func encoder(for request: ContentRequest) -> ChunkEncoder {
@@ -102,7 +87,7 @@ final class ContentServer {
   }
 
   private func sendBytes(
-    _ ranges: [Range<Int64>], from reader: inout some ContentReader, through encoder: ChunkEncoder
+    _ ranges: [Range<Int64>], from reader: inout ItemReader, through encoder: ChunkEncoder
   ) async throws {
     for var rest in ranges {
       while !rest.isEmpty {
@@ -124,33 +109,23 @@ final class ContentServer {
 
   /// A pause does not hold the zeros that stand for a dropped item, since the receiver lets go of it only after them.
   private func waitWhilePaused(at offset: Int64) async throws {
-    guard transfer.isPaused, case .items(let items) = content else {
-      return try await transfer.waitWhilePaused()
-    }
-    try await race(transfer.waitWhilePaused) { try await items.waitUntilDropped(at: offset) }
+    guard transfer.isPaused else { return try Task.checkCancellation() }
+    try await race(transfer.waitWhilePaused) { [items] in try await items.waitUntilDropped(at: offset) }
   }
 
   /// Reads a byte of each file, since a reader vouches for what it has read.
-  private func lookOver(
-    _ ranges: [Range<Int64>], of manifest: Manifest, from reader: inout some ContentReader
-  )
-    async throws
-  {
+  private func lookOver(_ ranges: [Range<Int64>], from reader: inout ItemReader) throws {
     let scrap: Buffer = Buffer(capacity: 1)
-    for piece in ranges.lazy.flatMap({ manifest.pieces(in: $0) }) {
+    for piece in ranges.lazy.flatMap({ [items] in items.manifest.pieces(in: $0) }) {
       try Task.checkCancellation()
       guard piece.offset < link.requests.limit else { return }
       try scrap.withStorage { try reader.read(into: $0, at: piece.offset) }
     }
   }
 
-  private func sendDigests(
-    _ ranges: [Range<Int64>], of manifest: Manifest, from reader: inout some ContentReader
-  )
-    async throws
-  {
+  private func sendDigests(_ ranges: [Range<Int64>], from reader: inout ItemReader) async throws {
     let block: Buffer = Buffer(capacity: Int(ResourceLimits.blockBytes))
-    var pieces: some IteratorProtocol<Manifest.Piece> = manifest.blocks(in: ranges).makeIterator()
+    var pieces: some IteratorProtocol<Manifest.Piece> = items.manifest.blocks(in: ranges).makeIterator()
     try await sendPages(ResourceMessage.digests) {
       guard let piece = pieces.next() else { return nil }
       return try block.withPrefix(piece.range.count) { bytes in
@@ -160,7 +135,7 @@ final class ContentServer {
     }
   }
 
-  private func sendChunks(_ ranges: [Range<Int64>], bits: Int, from reader: inout some ContentReader)
+  private func sendChunks(_ ranges: [Range<Int64>], bits: Int, from reader: inout ItemReader)
     async throws
   {
     var scanner: ChunkScanner = ChunkScanner(ranges, bits: bits)

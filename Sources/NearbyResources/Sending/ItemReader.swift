@@ -1,17 +1,9 @@
 import NearbyWire
 
-/// Reads an offer's content by offset, and vouches that each file was unchanged when it was read.
-protocol ContentReader {
-  mutating func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int64) throws
-  mutating func isHole(_ range: Range<Int64>) throws -> Bool
-  /// Must follow the last read.
-  mutating func checkUnchanged() throws
-}
-
-extension SourceReader: ContentReader {}
-
-/// Reads the content for one request of a shared offer. An item that fails reads as zeros, so that the others go on.
-struct ItemReader: ContentReader {
+/// Reads the content for one request, and vouches that each file was unchanged when it was read.
+///
+/// An item that fails is dropped and reads as zeros, so that the others go on.
+struct ItemReader {
   /// The request was for one item alone, which has failed.
   struct NothingLeft: Error {}
 
@@ -47,6 +39,7 @@ struct ItemReader: ContentReader {
     return try attempt { try $0?.isHole(part) } == true
   }
 
+  /// Must follow the last read.
   mutating func checkUnchanged() throws { try attempt { try $0?.checkUnchanged() } }
 
   /// Makes the item at `offset` the current one, and returns where it lies.

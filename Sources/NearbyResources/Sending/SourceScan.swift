@@ -17,23 +17,39 @@ struct SourceScan {
   private(set) var changedFiles: Set<[UInt8]> = []
   private(set) var excluded: [SourceTree.Excluded] = []
   private(set) var marks: [UInt64] = []
+  private var folderRules = SourceRules()
   private let wantsMarks: Bool
   private let patterns: ExcludePatterns
   /// The same, for the top-level folder being read.
   private var innerPatterns: ExcludePatterns
   private var git: GitIgnore?
-  /// The folders from a top-level one, which is left out, to the one being read.
-  private var trail: [[UInt8]] = []
+  /// The folder that holds the entries of each depth. No call keeps one open while it descends.
+  private var trail = FolderTrail()
+  /// The names from a top-level folder, which is left out, to the one being read.
+  private var folderNames: [[UInt8]] = []
+  private let hasPatterns: Bool
   private let user: UInt32 = geteuid()
   private let earlier: (stamps: Set<UInt64>, changedFiles: Set<[UInt8]>)?
 
   init(options: FolderOptions, after earlier: SourceTree?, observer: (any FileObserver)?) {
     wantsMarks = options.arrangement == .update
-    patterns = ExcludePatterns(options.exclude)
+    patterns = options.patterns
+    hasPatterns = !options.exclude.isEmpty
     innerPatterns = patterns
     git = options.skipsGitIgnored ? GitIgnore() : nil
     self.earlier = earlier.map { (Set($0.stamps), $0.changedFiles) }
     self.observer = observer
+  }
+
+  /// Nil unless it is for an update, and has any.
+  var rules: SourceRules? {
+    guard wantsMarks, hasPatterns || git != nil else { return nil }
+    var rules: SourceRules = folderRules
+    rules.gitTops = git?.tops ?? [:]
+    for case (let folder?, let name, _) in excluded {
+      rules.excluded.insert(manifest.path(of: folder) + "/".utf8 + name)
+    }
+    return rules
   }
 
   var fingerprint: UInt128 {
@@ -45,13 +61,15 @@ struct SourceScan {
 
   mutating func add(_ roots: [SourceRoot]) throws {
     guard !roots.isEmpty else { throw NearbyError(.invalidArgument, "there is nothing to send") }
+    if hasPatterns { try SourceRoot.checkApart(roots) }
     do {
-      for (name, path) in try Self.named(roots).sorted(by: { $0.key.lexicographicallyPrecedes($1.key) }) {
-        try addRoot(path, as: name, isAlone: roots.count == 1)
+      for (name, source) in try Self.named(roots).sorted(by: { $0.key.lexicographicallyPrecedes($1.key) }) {
+        try add(source.root, at: source.path, as: name, isAlone: roots.count == 1)
       }
-      guard git?.hasMetRepository != false || manifest.count == 0 else {
+      guard git?.hasMetRules != false || manifest.count == 0 else {
         throw NearbyError(
-          .invalidArgument, "git ignores nothing in \"\(roots[0].path)\", which is in no repository")
+          .invalidArgument,
+          "git ignores nothing in \"\(roots[0].path)\", which is in no repository and has no .gitignore")
       }
       guard manifest.count > 0 || !leftOut.isEmpty else {
         let cause: String = git == nil ? "matches an exclude pattern" : "is excluded or ignored by git"
@@ -67,56 +85,65 @@ struct SourceScan {
     }
   }
 
-  /// Each root's real path under the name that it is offered by. Two roots with one name both go.
-  private static func named(_ roots: [SourceRoot]) throws -> [[UInt8]: LocalPath] {
-    var named: [[UInt8]: LocalPath] = [:]
+  /// Each root and its real path, under the name that it is offered by. Two roots with one name both go.
+  private static func named(_ roots: [SourceRoot]) throws -> [[UInt8]: (root: SourceRoot, path: LocalPath)] {
+    var named: [[UInt8]: (root: SourceRoot, path: LocalPath)] = [:]
+    // Numbering goes on from a label's last number, so that many equal labels take linear time.
+    var lastNames: [[UInt8]: NameCandidates] = [:]
+    var seen: Set<[[UInt8]]> = []
     for root in roots {
       let path: LocalPath = root.followsLink ? try root.path.resolved() : root.path
-      var names: NameCandidates = NameCandidates(root.label, isFolder: false)
+      let label: [UInt8] = root.label
       do {
-        try RelativePath.validate(name: names.current)
+        try RelativePath.validate(name: label)
       } catch {
         throw NearbyError(
-          .invalidArgument, "cannot send \"\(root.path)\" as \"\(printable(names.current))\": \(error)")
+          .invalidArgument, "cannot send \"\(root.path)\" as \"\(printable(label))\": \(error)")
       }
-      while let other = named[names.current], other != path, names.advanceNumber() {}
-      named[names.current] = path
+      guard seen.insert([label, path.bytes]).inserted else { continue }
+      var names: NameCandidates = lastNames[label] ?? NameCandidates(label, isFolder: false)
+      while named[names.current] != nil, names.advanceNumber() {}
+      lastNames[label] = names
+      named[names.current] = (root, path)
     }
     return named
   }
 
-  private mutating func addRoot(_ path: LocalPath, as name: [UInt8], isAlone: Bool) throws {
+  private mutating func add(_ root: SourceRoot, at path: LocalPath, as name: [UInt8], isAlone: Bool) throws {
     let place: SourceTree.Place = (path.parent, path.name)
-    let folder: Directory = try Directory(traversing: place.folder, observer: observer)
+    let folder = try Directory(traversing: place.folder, observer: observer)
     guard let status = try folder.status(of: place.name) else {
       throw SystemError(ENOENT, "read \"\(path)\"")
     }
     let isFolder: Bool = status.kind == .directory
-    let isMatched: Bool = [name, place.name].contains { patterns.match($0, isFolder: isFolder) }
+    let isMatched: Bool = patterns.match(root, isFolder: isFolder, isAlone: isAlone)
     if try isMatched || git?.ignores(root: path, isFolder: isFolder) == true {
-      return excluded.append((nil, name))
+      return excluded.append((nil, name, isFolder))
     }
     if !isAlone, keepsChanging(status, at: name) {
       return leftOut.append(Omission(path: LocalPath(bytes: name), reason: Self.restlessReason))
     }
     rootPlaces[manifest.count] = place
     rootInodes.append(status.inode)
-    if let reason = try add(place.name, as: name, status, in: folder, depth: 0) {
+    trail = FolderTrail(from: folder)
+    if let reason = try add(place.name, as: name, status, depth: 0, root: root) {
       throw NearbyError(.sourceUnreadable, "cannot send \"\(path)\": \(reason)")
     }
   }
 
-  /// Returns why the item cannot be sent, if so.
+  /// Returns why the item cannot be sent, if so. `root` is nil beneath the top level.
   private mutating func add(
-    _ localName: [UInt8], as name: [UInt8], _ status: FileStatus, in folder: Directory, depth: Int
+    _ localName: [UInt8], as name: [UInt8], _ status: FileStatus, depth: Int, root: SourceRoot? = nil
   ) throws -> String? {
     newestChange = max(newestChange, status.changed)
     switch status.kind {
     case .special:
       return "it is a pipe, socket or device"
     case .link:
-      try append(.link, name, status, depth: depth, linkTarget: try folder.linkTarget(of: localName))
+      let target: [UInt8] = try trail.folder(at: depth).linkTarget(of: localName)
+      try append(.link, name, status, depth: depth, linkTarget: target)
     case .file:
+      let folder: Directory = try trail.folder(at: depth)
       guard try (status.owner == user && status.permissions & 0o400 != 0) || folder.isReadable(localName)
       else {
         return unreadable()
@@ -126,37 +153,38 @@ struct SourceScan {
       }
       try append(.file, name, status, depth: depth)
     case .directory:
-      let inner: Directory = try folder.openDirectory(localName)
-      let children: [[UInt8]] = try inner.names()
+      let children: [[UInt8]] = try trail.enter(localName, at: depth + 1).names()
       try append(.folder, name, status, depth: depth)
-      if depth > 0 {
-        trail.append(localName)
+      if let root {
+        innerPatterns = patterns.inside(root, holding: children)
+        folderRules.roots[name] = (try trail.folder(at: depth + 1).path, innerPatterns)
       } else {
-        innerPatterns = patterns.inside(localName, holding: children)
+        folderNames.append(localName)
       }
-      defer { if depth > 0 { trail.removeLast() } }
-      try add(children, of: inner, index: manifest.count - 1)
+      defer { if root == nil { folderNames.removeLast() } }
+      try add(children, of: manifest.count - 1)
     }
     return nil
   }
 
-  private mutating func add(_ children: [[UInt8]], of folder: Directory, index: Int) throws {
+  private mutating func add(_ children: [[UInt8]], of index: Int) throws {
     try Task.checkCancellation()
     let depth: Int = manifest.depth(of: index) + 1
-    let ignored: Set<[UInt8]> = try git?.ignored(among: children, of: folder.path) ?? []
+    let path: LocalPath = try trail.folder(at: depth).path
+    let ignored: Set<[UInt8]> = try git?.ignored(among: children, of: path) ?? []
     for child in children {
       var reason: String?
       do {
-        guard let status = try folder.status(of: child) else { continue }
-        if ignored.contains(child)
-          || innerPatterns.match(child, isFolder: status.kind == .directory, within: trail)
-        {
-          excluded.append((index, child))
+        let found: FileStatus? = try trail.folder(at: depth).status(of: child)
+        guard let status = found else { continue }
+        let isFolder: Bool = status.kind == .directory
+        if ignored.contains(child) || innerPatterns.match(child, isFolder: isFolder, within: folderNames) {
+          excluded.append((index, child, isFolder))
           continue
         }
         reason =
           earlier != nil && keepsChanging(status, at: manifest.path(of: index) + "/".utf8 + child)
-          ? Self.restlessReason : try add(child, as: child, status, in: folder, depth: depth)
+          ? Self.restlessReason : try add(child, as: child, status, depth: depth)
       } catch let error as SystemError {
         guard error.isDenied else { throw error }
         reason = unreadable()

@@ -2,34 +2,13 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// One path that a user asked to send.
-package struct SourceRoot: Sendable {
-  let path: LocalPath
-  /// What the receiver should call it, if not its own name.
-  let name: [UInt8]?
-  let followsLink: Bool
-
-  package init(path: LocalPath, name: [UInt8]? = nil, followsLink: Bool = true) {
-    self.path = path
-    self.name = name
-    self.followsLink = followsLink
-  }
-
-  /// A path such as `.` has no name of its own, and goes by that of the folder it stands for.
-  package var label: [UInt8] {
-    if let name { return name }
-    let own: [UInt8] = path.name
-    return (try? RelativePath.validate(name: own)) != nil ? own : (try? path.resolved().name) ?? own
-  }
-}
-
 /// Files and folders as they were at one moment: what is offered, and how to tell if any has changed since.
 package final class SourceTree: TreeLayout {
   /// Where a top-level entry is.
   typealias Place = (folder: LocalPath, name: [UInt8])
 
   /// An entry that was left out on purpose, and the index of its folder unless it is top-level.
-  package typealias Excluded = (folder: Int?, name: [UInt8])
+  package typealias Excluded = (folder: Int?, name: [UInt8], isFolder: Bool)
 
   package let manifest: Manifest
   package let arrangement: FolderOptions.Arrangement
@@ -45,6 +24,7 @@ package final class SourceTree: TreeLayout {
   package let stamps: [UInt64]
   /// The paths of the files that had changed since an earlier scan.
   let changedFiles: Set<[UInt8]>
+  let rules: SourceRules?
   private let rootPlaces: [Int: Place]
   private let rootInodes: [UInt64]
   private let observer: (any FileObserver)?
@@ -62,6 +42,7 @@ package final class SourceTree: TreeLayout {
     manifest = marked
     arrangement = options.arrangement
     excluded = scan.excluded
+    rules = scan.rules
 
     fingerprint = scan.fingerprint
     leftOut = scan.leftOut
@@ -75,6 +56,12 @@ package final class SourceTree: TreeLayout {
   }
 
   package var rootPaths: [LocalPath] { rootPlaces.values.map { $0.folder.appending($0.name) } }
+
+  /// The same by manifest index.
+  package var sources: [Int: [UInt8]] { rootPlaces.mapValues { $0.folder.appending($0.name).bytes } }
+
+  /// How many of `excluded` are not folders. An excluded folder is never entered, so its files are not known.
+  package var excludedFileCount: Int { excluded.count { !$0.isFolder } }
 
   package var excludedPaths: [LocalPath] {
     excluded.map { LocalPath(bytes: $0.folder.map(manifest.path) ?? []).appending($0.name) }

@@ -53,8 +53,12 @@ enum EngineLimits {
   /// Tries at a free name: `report (1).pdf` up to this.
   static let nameAttempts: Int = 1_000_000
 
-  /// From this number on, only the last taken name is compared with an arrival.
-  static let comparedNames: Int = 4
+  /// From this number on, a free name is found by halving.
+  static let namesTriedInTurn: Int = 4
+  /// The search for a name's numbered versions ends after this many free numbers in a row.
+  static let versionGap: Int = 8
+  /// From this size on, an update takes an equal size alone as the sign of a renamed file.
+  static let smallestTellingSize: Int64 = 1 << 20
 
   /// Below this, introducing receivers to each other takes longer than sending to each.
   static let smallestRelayed: Int64 = 2 << 20

@@ -10,14 +10,21 @@ package struct NameCandidates {
 
   private(set) var current: [UInt8]
   private var base: [UInt8]
-  private let isFolder: Bool
+  /// The number goes before this many last bytes.
+  private let extensionLength: Int
   private var number: Int = 0
   private var simplifications: Int = 0
 
   init(_ name: [UInt8], isFolder: Bool) {
+    self.init(name, extensionLength: isFolder ? 0 : Self.extensionLength(ofFile: name))
+  }
+
+  init(_ name: [UInt8], extensionLength: Int, startingAt number: Int = 0) {
     current = name
     base = name
-    self.isFolder = isFolder
+    self.extensionLength = extensionLength
+    self.number = number
+    if number > 0 { current = self.name(numbered: number) }
   }
 
   /// `name`, cut to what a Linux file system holds. A digest keeps apart names that differ only in what is cut.
@@ -41,7 +48,7 @@ package struct NameCandidates {
   /// Moves on from a name that `folder` refused. Rethrows an error that another name would not cure.
   mutating func advance(after error: SystemError, in folder: Directory) throws(SystemError) {
     if error.isAlreadyThere, advanceNumber() {
-      if number == EngineLimits.comparedNames { skipToLastTaken(in: folder) }
+      if number == EngineLimits.namesTriedInTurn { skipToLastTaken(in: folder) }
       return
     }
     // exfat-fuse says that a name which it cannot hold does not exist.
@@ -63,6 +70,21 @@ package struct NameCandidates {
     return true
   }
 
+  /// The versions of the name that `folder` has. The search passes over the gaps that deleted ones leave.
+  func versions(in folder: Directory) throws -> [(name: [UInt8], status: FileStatus)] {
+    var found: [(name: [UInt8], status: FileStatus)] = []
+    var last: Int = number
+    var probe: Int = 0
+    while probe <= last + EngineLimits.versionGap {
+      if let status = try folder.statusUnlessForbidden(of: name(numbered: probe)) {
+        found.append((name(numbered: probe), status))
+        last = max(last, probe)
+      }
+      probe += 1
+    }
+    return found
+  }
+
   /// Finds the end of a run of taken numbers by halving, so that the thousandth costs about what the tenth did.
   private mutating func skipToLastTaken(in folder: Directory) {
     var free: Int?
@@ -82,6 +104,7 @@ package struct NameCandidates {
   private func fitted(marked mark: String) -> [UInt8] {
     // Encrypting file systems allow only about 143 bytes.
     let limit: Int = simplifications == 2 ? 120 : ResourceLimits.nameLength
+    let extensionStart: Int = base.count - extensionLength
     let suffix: [UInt8] = Array(mark.utf8) + base[extensionStart...]
     var end: Int = min(extensionStart, limit - suffix.count)
     // A cut must not land inside a character.
@@ -89,13 +112,13 @@ package struct NameCandidates {
     return base[..<end] + suffix
   }
 
-  /// Where `.pdf` or `.tar.gz` begins. A folder or a name like `.bashrc` has no extension.
-  private var extensionStart: Int {
+  /// The length of `.pdf` or `.tar.gz`. A name like `.bashrc` has no extension.
+  static func extensionLength(ofFile name: [UInt8]) -> Int {
     let longest: Int = 16
-    guard !isFolder, let dot = base.lastIndex(of: UInt8(ascii: ".")), dot > 0, base.count - dot <= longest,
-      !base[dot...].contains(UInt8(ascii: " "))
-    else { return base.count }
-    return dot > 4 && base[dot - 4..<dot].elementsEqual(".tar".utf8) ? dot - 4 : dot
+    guard let dot = name.lastIndex(of: UInt8(ascii: ".")), dot > 0, name.count - dot <= longest,
+      !name[dot...].contains(UInt8(ascii: " "))
+    else { return 0 }
+    return name.count - (dot > 4 && name[dot - 4..<dot].elementsEqual(".tar".utf8) ? dot - 4 : dot)
   }
 
   /// Without what FAT, exFAT, NTFS and SMB refuse.
@@ -109,5 +132,12 @@ package struct NameCandidates {
     let stem: String = String(decoding: plain.prefix { !". ".utf8.contains($0) }, as: UTF8.self)
     if reserved.contains(Array(stem.uppercased().utf8)) { plain.insert(filler, at: stem.utf8.count) }
     return plain
+  }
+}
+
+extension Directory {
+  /// Nil too if this file system cannot hold such a name.
+  func statusUnlessForbidden(of name: [UInt8]) throws -> FileStatus? {
+    do { return try status(of: name) } catch  where error.isForbiddenName { return nil }
   }
 }

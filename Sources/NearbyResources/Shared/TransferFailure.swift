@@ -17,7 +17,12 @@ struct TransferFailure: Error {
   /// Nil for a failure of the link, which the peer cannot be told.
   var abortCode: AbortCode? { Self.codes.first { $0.value == error.code }?.key }
 
-  /// The message that gives up an item of a shared offer for this reason.
+  /// Whether the item will not be offered again, so that what has arrived of it is of no use.
+  var discardsPartial: Bool { [.cancelled, .declined, .protocolViolation].contains(error.code) }
+
+  var verdict: ItemVerdict.Outcome { .failed(abortCode ?? .interrupted, reason: reasonForPeer) }
+
+  /// The message that gives up an item for this reason.
   func dropping(_ item: Int) -> ResourceMessage {
     .drop(item: item, abortCode ?? .interrupted, reason: reasonForPeer)
   }
@@ -38,7 +43,7 @@ struct TransferFailure: Error {
     switch cause {
     case let failure as TransferFailure:
       self = failure
-    case let abandoned as ContentClient.Abandoned:
+    case let abandoned as Abandoned:
       self = abandoned.failure
     case let cause as NearbyError:
       self.init(cause, cause.message)
@@ -76,6 +81,12 @@ struct TransferFailure: Error {
   }
 }
 
+/// Ends work on items that have all been given up.
+struct Abandoned: Error {
+  /// That of one of them.
+  let failure: TransferFailure
+}
+
 /// Runs `body`, turning whatever it throws into the library's one error type.
 func reportingStorageErrors<Result>(_ body: () throws -> Result) throws -> Result {
   do {
@@ -83,4 +94,8 @@ func reportingStorageErrors<Result>(_ body: () throws -> Result) throws -> Resul
   } catch {
     throw TransferFailure(error).error
   }
+}
+
+extension NearbyError {
+  static let transferCancelled = NearbyError(.cancelled, "the transfer was cancelled")
 }

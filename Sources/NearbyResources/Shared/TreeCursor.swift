@@ -9,12 +9,13 @@ protocol TreeLayout: Sendable {
   func localName(of index: Int) -> [UInt8]
 }
 
-/// Reaches entries one name at a time, never through a link, and keeps the folders on the way open.
+/// Reaches entries one name at a time, never through a link, and keeps the nearest folders on the way open.
 struct TreeCursor {
   private let layout: any TreeLayout
   private let manifest: Manifest
-  /// The open folder at each depth.
-  private var trail: [(index: Int, folder: Directory)] = []
+  private var trail = FolderTrail()
+  /// The entry that each folder of the trail is.
+  private var indices: [Int] = []
 
   init(_ layout: any TreeLayout) {
     self.layout = layout
@@ -29,10 +30,12 @@ struct TreeCursor {
 
   mutating func folder(at index: Int) throws(SystemError) -> Directory {
     let depth: Int = manifest.depth(of: index)
-    if depth < trail.count, trail[depth].index == index { return trail[depth].folder }
-    let opened: Directory = try folder(holding: index).openDirectory(layout.localName(of: index))
-    trail.removeSubrange(depth...)
-    trail.append((index, opened))
+    if depth < trail.count, indices[depth] == index { return try trail.folder(at: depth) }
+    let name: [UInt8] = layout.localName(of: index)
+    let opened: Directory = try folder(holding: index).openDirectory(name)
+    trail.enter(opened, named: name, at: depth)
+    indices.removeSubrange(depth...)
+    indices.append(index)
     return opened
   }
 

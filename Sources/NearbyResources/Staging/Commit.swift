@@ -16,8 +16,8 @@ struct Commit {
   }
 
   enum Outcome {
-    /// `paths` are the top-level entries that were added or changed.
-    case delivered(paths: [LocalPath], DeliveryReport)
+    /// The caller gives the arrival its size and its text.
+    case delivered(Arrival, DeliveryReport)
     /// Another program has changed what was staged, or the inbox's files that it relied on.
     case disturbed
     case failed(any Error)
@@ -27,9 +27,8 @@ struct Commit {
 
   let inbox: Inbox
   let options: ReceiveOptions
-  /// The names that folders were given instead of their own, by offered path. Commits that share
-  /// it move one at a time.
-  var folderNames: Locked<[[UInt8]: [UInt8]]> = Locked([:])
+  /// Use one for all the commits of a transfer. Commits that share it move one at a time.
+  var memory: Locked<Placement.Memory> = Locked(Placement.Memory())
 
   /// Returns an outcome for each candidate. Those of one tree must be adjacent.
   ///
@@ -49,26 +48,37 @@ struct Commit {
     try inbox.checkStillHolds(area)
     let intact: [Int] = try inspect(candidates)
     try Task.checkCancellation()
+    try candidates[0].tree.checkUpdate(under: options)
+    guard options.mayCommit() else {
+      let refusal = NearbyError(.declined, "the receiver no longer allows this transfer")
+      return candidates.map { _ in .failed(refusal) }
+    }
     try record(intact)
 
     var outcomes: [Outcome] = Array(repeating: .disturbed, count: candidates.count)
-    let folders: Int = intact.reduce(0) { sum, position in
-      let candidate: Candidate = candidates[position]
-      return sum
-        + candidate.tree.indices(of: candidate.item).count { candidate.tree.manifest[$0].kind == .folder }
+    func succeeds(_ position: Int, _ step: () throws -> Void) -> Bool {
+      do {
+        try step()
+        return true
+      } catch {
+        outcomes[position] = error as? NearbyError == .stagingDisturbed ? .disturbed : .failed(error)
+        return false
+      }
     }
-    var placement: Placement = try Placement(area, options: options, folderCount: folders)
-    folderNames.withLock { folderNames in
-      placement.folderNames = folderNames
-      defer { folderNames = placement.folderNames }
-      for position in intact {
-        do {
-          let (names, report): ([[UInt8]], DeliveryReport) = try placement.place(candidates[position])
-          outcomes[position] = .delivered(paths: names.map { inbox.path.appending($0) }, report)
-        } catch {
-          outcomes[position] = error as? NearbyError == .stagingDisturbed ? .disturbed : .failed(error)
+    let placement: Placement = try memory.withLock { memory in
+      let placement = try Placement(
+        intact.map { candidates[$0] }, in: area, at: inbox.path, options: options, memory: memory)
+      let prepared: [Int] = intact.filter { position in
+        succeeds(position) { try placement.prepare(candidates[position]) }
+      }
+      try placement.flushPreparations()
+      for position in prepared {
+        var placed: Outcome = .disturbed
+        if succeeds(position, { placed = try placement.place(candidates[position]) }) {
+          outcomes[position] = placed
         }
       }
+      return placement
     }
     try placement.flush()
     return outcomes

@@ -2,54 +2,47 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// What an update does to one item of the inbox, before and after `Placement` moves the staged entries in.
+/// What an update does to the inbox after `Placement` has moved the staged entries in.
 ///
-/// Old files are linked into `Replaced` first, so each is replaced in one step. What the new version lacks leaves
-/// last. Every step leaves each old entry in one of the two places, so after a crash the update just starts again.
+/// What the new version lacks leaves last. Every step leaves each old entry either in its place or in `Replaced`,
+/// so after a crash the update just starts again.
 final class FolderUpdate {
-  let replaced: ReplacedFolder
   /// For `KnownCopies`, once everything is flushed.
   private(set) var pairs: [UInt64] = []
+  private let replaced: ReplacedFolder
   private let tree: StagedTree
   private let manifest: Manifest
   private let survey: UpdateSurvey
   private let findings: StagedTree.Findings
-  private let root: Int
-  /// The inodes of the old files that are in `replaced` too, by path.
-  private var linked: [[UInt8]: UInt64] = [:]
+  private let rootNames: Set<[UInt8]>
+  private let rootSpellings: Spellings
   private lazy var allowedPermissions: UInt16? = try? tree.area.allowedPermissions()
 
-  init(of root: Int, in tree: StagedTree, survey: UpdateSurvey) throws {
-    (self.root, self.tree, self.survey) = (root, tree, survey)
+  init(_ tree: StagedTree, survey: UpdateSurvey, replaced: ReplacedFolder) {
+    self.tree = tree
+    self.survey = survey
+    self.replaced = replaced
     manifest = tree.manifest
     findings = tree.findings.withLock { $0 }
-    replaced = ReplacedFolder(in: tree.area.inbox)
-    try linkOldFiles()
+    rootNames = Set(manifest.roots.map(manifest.name))
+    rootSpellings = Spellings(in: tree.area.inbox)
   }
 
-  /// Whether this old file is safe in `replaced`, so that a new one may take its name.
-  func hasKept(_ existing: FileStatus, at path: [UInt8]) -> Bool { linked[path] == existing.inode }
-
-  /// Sets aside what the new version lacks, and gives the rest its times and modes. `name` is the item's in the inbox.
-  func finish(named name: [UInt8], flushing flusher: Flusher) throws {
+  /// Sets aside what the new version of a top-level item lacks, and gives the rest its names, times and modes.
+  /// `name` is the item's in the inbox.
+  func finish(_ root: Int, named name: [UInt8], flushing flusher: Flusher) throws {
     try finish(root, named: name, in: tree.area.inbox, flusher)
-    try replaced.flush()
+    if !survey.isSettled(root) { try rootSpellings.adopt(name, unlessAmong: rootNames, after: flusher) }
     pairs += manifest.subtree(at: root).compactMap { survey.pairs[$0] }
   }
 
-  /// FUSE and network file systems may give a second name another inode, so there old files are moved instead.
-  private func linkOldFiles() throws {
-    guard let existing = findings.existing, !tree.area.inbox.isRemote else { return }
-    var cursor: TreeCursor = TreeCursor(existing)
-    for index in manifest.subtree(at: root)
-    where !survey.isSettled(index) && existing[index] != nil && !findings.unstaged.contains(index) {
-      guard findings.altered[index] == nil, let old = try cursor.status(of: index) else { continue }
-      let path: [UInt8] = manifest.path(of: index)
-      if try replaced.link(manifest.name(of: index), from: try cursor.folder(holding: index), at: path) {
-        linked[path] = old.inode
-      }
+  /// Takes out of `Replaced` the files that live on under another name. Those must be durable by now.
+  func removeRenamedFiles() throws {
+    var cursor = TreeCursor(try ExistingFiles(manifest, at: [], in: tree.area))
+    for (index, old) in survey.renamed.sorted(by: { $0.key < $1.key }) {
+      // A failure only leaves a copy.
+      try? replaced.remove(old.path, ifSameAs: cursor.file(at: index))
     }
-    try replaced.flush()
   }
 
   private func finish(_ index: Int, named name: [UInt8], in parent: Directory, _ flusher: Flusher) throws {
@@ -61,9 +54,11 @@ final class FolderUpdate {
       let children: [Int] = manifest.children(of: index)
       let names: [[UInt8]] = children.map { findings.altered[$0] ?? manifest.name(of: $0) }
       for (child, name) in zip(children, names) { try finish(child, named: name, in: folder, flusher) }
-      let extras: [[UInt8]] = Self.extras(in: try folder.names(), beyond: names)
-      if !extras.isEmpty {
-        try folder.whileWritable(status) { try setAside(extras, of: folder, at: manifest.path(of: index)) }
+      let present: [[UInt8]] = try folder.names()
+      if present != names {
+        try folder.whileWritable(status) {
+          try tidy(folder, holding: present, toHold: names, at: manifest.path(of: index), flusher)
+        }
         try flusher.add(folder)
       }
     }
@@ -87,10 +82,30 @@ final class FolderUpdate {
     }
   }
 
-  private func setAside(_ names: [[UInt8]], of folder: Directory, at path: [UInt8]) throws {
-    for name in names {
+  /// Gives the offered entries their offered spelling, and sets aside the others that the sender does not exclude.
+  private func tidy(
+    _ folder: Directory, holding present: [[UInt8]], toHold offered: [[UInt8]], at path: [UInt8],
+    _ flusher: Flusher
+  ) throws {
+    let wanted = Set(offered)
+    let unlisted: Set<[UInt8]> = wanted.subtracting(present)
+    let spellings = Spellings(in: folder)
+    for name in unlisted { try spellings.adopt(name, unlessAmong: wanted, after: flusher) }
+    // A file system may list an offered entry under another spelling.
+    let respelled = Set(unlisted.map(NameCandidates.folded))
+    for name in present where !wanted.contains(name) && !respelled.contains(NameCandidates.folded(name)) {
       guard let status = try folder.status(of: name) else { continue }
-      try replaced.take(name, status, from: folder, at: LocalPath(bytes: path).appending(name).bytes)
+      let stray: [UInt8] = LocalPath(bytes: path).appending(name).bytes
+      switch survey.strays.fate(of: stray) {
+      case .leaves: try replaced.take(name, status, from: folder, at: stray)
+      case .isThinned where status.kind == .directory:
+        let inner: Directory = try folder.openDirectory(name)
+        try inner.whileWritable(status) {
+          try tidy(inner, holding: try inner.names(), toHold: [], at: stray, flusher)
+        }
+        try flusher.add(inner)
+      case .isThinned, .stays: break
+      }
     }
   }
 
@@ -118,13 +133,5 @@ final class FolderUpdate {
       hasChanged = true
     }
     return hasChanged ? try folder.status(of: name) : status
-  }
-
-  /// A file system that ignores case may list an offered entry under another spelling.
-  private static func extras(in present: [[UInt8]], beyond offered: [[UInt8]]) -> [[UInt8]] {
-    guard present != offered else { return [] }
-    let unlisted: Set<Int> = Set(Set(offered).subtracting(present).map(NameCandidates.folded))
-    let wanted: Set<[UInt8]> = Set(offered)
-    return present.filter { !wanted.contains($0) && !unlisted.contains(NameCandidates.folded($0)) }
   }
 }

@@ -22,6 +22,8 @@ struct Journal: Sendable {
 
   struct Record: Sendable {
     let version: [UInt8]
+    /// The sender's part of `version`. Nil in a record of the first format.
+    let fingerprint: UInt128?
     /// The staging area's name.
     let area: [UInt8]
     /// The item's number in an area that it shares.
@@ -40,7 +42,8 @@ struct Journal: Sendable {
       updated INTEGER NOT NULL,
       PRIMARY KEY (inbox, peer, resource)
     ) WITHOUT ROWID
-    """
+    """,
+    "ALTER TABLE transfers ADD COLUMN fingerprint BLOB",
   ]
 
   private let database: Database
@@ -52,13 +55,15 @@ struct Journal: Sendable {
 
   func record(for key: Key) throws -> Record? {
     let rows: [Database.Row] = try database.query(
-      "SELECT version, area, phase, receipt FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?",
+      "SELECT version, area, phase, receipt, fingerprint FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?",
       key.inbox, key.peer, key.resource)
     guard let row = rows.first, let version = row.blob(0), let (area, slot) = row.blob(1).flatMap(Self.place),
       (try? RelativePath.validate(name: area)) != nil, let phase = row.integer(2).flatMap(Phase.init),
       case .receipt(let report) = try? row.blob(3)?.withUnsafeBytes({ try ResourceMessage($0) })
     else { return nil }
-    return Record(version: version, area: area, slot: slot, phase: phase, report: report)
+    let fingerprint: UInt128? = row.blob(4).flatMap(UInt128.init(bigEndianBytes:))
+    return Record(
+      version: version, fingerprint: fingerprint, area: area, slot: slot, phase: phase, report: report)
   }
 
   /// Saves all in one transaction. If it is not `durable`, a power cut may undo it.
@@ -67,12 +72,12 @@ struct Journal: Sendable {
     let now: Int64 = FileTime.now.seconds
     try database.transaction(durable: durable) { connection in
       for (key, record) in records {
-        // A version that knows no slots finds such a name invalid, and so receives the item anew.
         let place: [UInt8] = record.area + (record.slot.map { Array("/\($0)".utf8) } ?? [])
         try connection.execute(
-          "INSERT OR REPLACE INTO transfers VALUES (?, ?, ?, ?, ?, ?, ?, ?)", key.inbox, key.peer,
+          "INSERT OR REPLACE INTO transfers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", key.inbox, key.peer,
           key.resource,
-          record.version, place, record.phase.rawValue, ResourceMessage.receipt(record.report).bytes, now)
+          record.version, place, record.phase.rawValue, ResourceMessage.receipt(record.report).bytes, now,
+          record.fingerprint?.bigEndianBytes ?? [])
       }
     }
   }

@@ -62,8 +62,6 @@ struct Repositories {
   }
 
   private func status(of index: Int, in folder: Directory) throws -> FileStatus? {
-    do { return try folder.status(of: manifest.name(of: index)) } catch  where error.isForbiddenName {
-      return nil
-    }
+    try folder.statusUnlessForbidden(of: manifest.name(of: index))
   }
 }

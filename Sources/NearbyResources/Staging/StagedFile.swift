@@ -55,17 +55,18 @@ package final class StagedFile {
   }
 
   /// Returns once the file is flushed and visible in the inbox.
-  package func commit(onConflict: ReceiveOptions.Conflict) throws -> Arrival {
+  package func commit(options: ReceiveOptions) throws -> Arrival {
     guard let writer else { throw NearbyError(.invalidArgument, "this file was already stored or discarded") }
     defer { discard() }
     return try reportingStorageErrors {
       try writer.file.setModified(tree.manifest[index].modified)
       try tree.putAway(stream: writer, as: index)
       tree.noteAlteredNames()
-      let commit: Commit = Commit(
-        inbox: series.inbox, options: ReceiveOptions(onConflict: onConflict), folderNames: series.folderNames)
+      let commit = Commit(inbox: series.inbox, options: options, memory: series.memory)
       switch try commit.run([Commit.Candidate(tree: tree, item: tree.items[0])])[0] {
-      case .delivered(let paths, let report): return Arrival(paths: paths, bytes: size, report: report)
+      case .delivered(var arrival, _):
+        arrival.bytes = size
+        return arrival
       case .disturbed: throw NearbyError.stagingDisturbed
       case .failed(let error): throw error
       }

@@ -27,7 +27,7 @@ final class StagedTree: TreeLayout {
     var stream: (size: Int64, inode: UInt64)?
     /// What that file says, if it is a text.
     var text: String?
-
+    var isFromStranger: Bool = false
   }
 
   let manifest: Manifest
@@ -88,10 +88,34 @@ final class StagedTree: TreeLayout {
     findings.withLock { $0.reports[item.entries.lowerBound] } ?? DeliveryReport()
   }
 
+  /// What is known of an item's entries before they are placed.
+  func placings(of item: Item) -> FileList.Placings {
+    var placings = FileList.Placings()
+    findings.withLock { findings in
+      placings.names = findings.altered
+      for index in item.entries where findings.unstaged.contains(index) || survey?.isSettled(index) == true {
+        placings.fates[index] = .alreadyThere
+      }
+    }
+    return placings
+  }
+
   func noteAlteredNames() {
     for (index, name) in findings.withLock({ $0.altered }).sorted(by: { $0.key < $1.key }) {
       note(on: index) { $0.noteRenamed(manifest.path(of: index), to: name) }
     }
+  }
+
+  /// Whether an entry is a stranger's `.desktop` file, which a file manager runs if it is executable.
+  func isStrangersLauncher(_ index: Int) -> Bool {
+    manifest[index].kind != .folder && findings.withLock { $0.isFromStranger }
+      && String(decoding: manifest.name(of: index), as: UTF8.self).lowercased().utf8.reversed()
+        .starts(with: ".desktop".utf8.reversed())
+  }
+
+  private func permissions(of index: Int) -> UInt16 {
+    let offered: UInt16 = manifest[index].permissions
+    return offered & 0o111 != 0 && isStrangersLauncher(index) ? offered & 0o666 : offered
   }
 
   // MARK: Making
@@ -129,7 +153,7 @@ final class StagedTree: TreeLayout {
 
   func createFile(_ index: Int, using cursor: inout TreeCursor) throws -> FileWriter {
     let file: File = try create(index, using: &cursor) { (folder, name) throws(SystemError) in
-      try folder.createFile(name, permissions: manifest[index].permissions | 0o600)
+      try folder.createFile(name, permissions: permissions(of: index) | 0o600)
     }
     return FileWriter(file, isSparse: manifest[index].isSparse)
   }
@@ -139,7 +163,7 @@ final class StagedTree: TreeLayout {
   ///
   /// An item that is not `isNew` may have been made for an earlier version of the source.
   func restrict(_ item: some OpenItem, as index: Int, isNew: Bool = false) throws {
-    let offered: UInt16 = manifest[index].permissions
+    let offered: UInt16 = permissions(of: index)
     guard !isNew || offered & 0o200 == 0 else { return }
     let present: UInt16 = try item.status().permissions
     let wanted: UInt16 = offered & (present | 0o700) | (manifest[index].kind == .folder ? 0o500 : 0o400)

@@ -73,6 +73,9 @@ final class TreeWriter {
       let folder: Directory = try cursor.folder(at: index)
       try folder.setModified(manifest[index].modified)
       try tree.restrict(folder, as: index)
+    case .link where tree.isStrangersLauncher(index):
+      // It could lead to a file that is executable.
+      leaveOut(index, because: "a launcher from a device that is not trusted may not be a link")
     case .link:
       try makeLink(index)
     case .file where manifest[index].size == 0:
@@ -110,13 +113,15 @@ final class TreeWriter {
       }
     } catch {
       guard error.isUnsupported || error.isForbiddenName else { throw error }
-      tree.findings.withLock {
-        $0.unstaged.insert(index)
-        $0.altered[index] = nil
-      }
-      tree.note(on: index) {
-        $0.noteSkipped(manifest.path(of: index), reason: "the inbox's file system cannot hold this link")
-      }
+      leaveOut(index, because: "the inbox's file system cannot hold this link")
     }
+  }
+
+  private func leaveOut(_ index: Int, because reason: String) {
+    tree.findings.withLock {
+      $0.unstaged.insert(index)
+      $0.altered[index] = nil
+    }
+    tree.note(on: index) { $0.noteSkipped(manifest.path(of: index), reason: reason) }
   }
 }

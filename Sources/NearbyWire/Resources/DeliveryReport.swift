@@ -6,11 +6,27 @@ package struct DeliveryReport: Equatable, Sendable {
     package let detail: [UInt8]
   }
 
-  /// Where an update has put what it displaced from one item, and how many files and folders it moved there.
+  /// Where a transfer has put what it displaced, and how many files and folders it moved there.
   package struct Displacement: Equatable, Sendable {
     /// Relative to the inbox.
     package let place: [UInt8]
     package let count: Int
+
+    package init(place: [UInt8], count: Int) {
+      self.place = place
+      self.count = count
+    }
+
+    /// One for each place, or one for `Replaced` itself if there are more places than a user would read.
+    package static func summary(of all: [Displacement]) -> [Displacement] {
+      let mostPlaces: Int = 3
+      let isBrief: Bool = Set(all.map(\.place)).count <= mostPlaces
+      return Dictionary(grouping: all) {
+        isBrief ? $0.place : Array($0.place.prefix { $0 != UInt8(ascii: "/") })
+      }
+      .map { place, parts in Displacement(place: place, count: parts.reduce(0) { $0 + $1.count }) }
+      .sorted { $0.place.lexicographicallyPrecedes($1.place) }
+    }
   }
 
   /// Only a `receipt` message carries these, after all else.

@@ -67,6 +67,8 @@ package struct Manifest: Sendable {
 
   package var count: Int { entries.count }
   package var indices: Range<Int> { entries.indices }
+  /// Links count as files.
+  package func fileCount(in range: Range<Int>) -> Int { range.count { self[$0].kind != .folder } }
   package var memoryBytes: Int { entries.count * MemoryLayout<Entry>.stride + names.count + marks.count * 8 }
 
   package subscript(index: Int) -> Attributes { entries[index].attributes }

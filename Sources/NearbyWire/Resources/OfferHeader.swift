@@ -25,6 +25,8 @@ package struct OfferHeader: Equatable, Sendable {
   package let fingerprint: UInt128
   package let kind: Kind
   package let entryCount: Int
+  /// Whether the sender of an update has rules that leave things out, and answers `strays`.
+  package var hasRules: Bool = false
 
   package init(id: UInt128, fingerprint: UInt128, kind: Kind, entryCount: Int) {
     self.id = id
@@ -46,6 +48,7 @@ package struct OfferHeader: Equatable, Sendable {
     self.kind = kind
     entryCount = try reader.number(atMost: kind.isOpenEnded ? 1 : ResourceLimits.entries)
     guard entryCount > 0 else { throw WireError("an offer is empty") }
+    if kind == .update, !reader.isAtEnd { hasRules = try reader.byte() & 1 != 0 }
   }
 
   /// Throws unless the finished `manifest` is what this header announced.
@@ -65,5 +68,6 @@ package struct OfferHeader: Equatable, Sendable {
     writer.fixed(fingerprint)
     writer.byte(kind.rawValue)
     writer.number(entryCount)
+    if hasRules { writer.byte(1) }
   }
 }

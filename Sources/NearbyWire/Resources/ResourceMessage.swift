@@ -24,6 +24,12 @@ package enum ResourceMessage: Equatable, Sendable {
   /// A message that goes on every link, so that it outlives any of them, and counts once.
   case numbered(Int, [UInt8])
   case links(LinkDirections)
+  /// The only message of a steering channel. The first has no entries, and opens it.
+  case steering([SteeringEntry])
+  /// Asks which of these the sender's rules exclude. Only an offer that `hasRules` may be asked.
+  case strays([Stray])
+  /// The answer, with one value for each.
+  case excluded([Bool])
   /// Why this side keeps the other waiting, or that it no longer does.
   case hold(HoldReason)
   case relay(RelayMessage)
@@ -35,6 +41,8 @@ package enum ResourceMessage: Equatable, Sendable {
     case entries, data, digests, chunks, done, abort, request, progress, receipt
     case items, drop, verdicts, itemProgress
     case trim, numbered, links
+    case steering
+    case strays, excluded
     case firstOptional = 0x80
     case hold, relay
   }
@@ -103,6 +111,15 @@ package enum ResourceMessage: Equatable, Sendable {
     case .links(let directions):
       begin(.links)
       directions.write(to: &writer)
+    case .steering(let entries):
+      begin(.steering)
+      for entry in entries { entry.write(to: &writer) }
+    case .strays(let strays):
+      begin(.strays)
+      for stray in strays { stray.write(to: &writer) }
+    case .excluded(let answers):
+      begin(.excluded)
+      writer.raw(answers.map { $0 ? 1 : 0 })
     case .hold(let reason):
       begin(.hold)
       writer.byte(reason.rawValue)
@@ -158,6 +175,18 @@ package enum ResourceMessage: Equatable, Sendable {
     case .trim: self = .trim(try reader.number())
     case .numbered: self = .numbered(try reader.number(), try reader.raw(reader.remaining))
     case .links: self = .links(try LinkDirections(from: &reader))
+    case .steering:
+      var entries: [SteeringEntry] = []
+      while !reader.isAtEnd { entries.append(try SteeringEntry(from: &reader)) }
+      self = .steering(entries)
+    case .strays:
+      guard reader.remaining <= 2 * ResourceLimits.pageBytes else {
+        throw WireError("a question is too long")
+      }
+      var strays: [Stray] = []
+      while !reader.isAtEnd { strays.append(try Stray(from: &reader)) }
+      self = .strays(strays)
+    case .excluded: self = .excluded(try reader.raw(reader.remaining).map { $0 != 0 })
     case .hold: self = .hold(HoldReason(rawValue: try reader.byte()) ?? .running)
     case .relay: self = try RelayMessage(from: &reader).map(Self.relay) ?? .ignored
     case .firstOptional: self = .ignored

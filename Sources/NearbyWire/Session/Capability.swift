@@ -1,4 +1,4 @@
-/// Something beyond version 1 that a node announces in its hello. It is used only with a peer that announces it.
+/// Something beyond the protocol's first version that a node announces in its hello.
 package enum Capability: String, Sendable, CaseIterable {
   /// Takes many items in one offer.
   case manyItems = "many-items"
@@ -10,4 +10,11 @@ package enum Capability: String, Sendable, CaseIterable {
   case sessionEncryption = "session-encryption"
   /// Spreads a transfer over several connections.
   case links
+  /// Takes steering channels.
+  case steering
+
+  /// A peer that lacks any of these is refused. Any other is used only with a peer that announces it.
+  package static let required: Set<Capability> = [
+    .manyItems, .versions, .datagramKeys, .sessionEncryption, .links,
+  ]
 }

@@ -38,6 +38,7 @@ package struct Hello: Equatable, Sendable {
   }
 
   package var knownCapabilities: Set<Capability> { Set(capabilities.compactMap(Capability.init(rawValue:))) }
+  package var isOutdated: Bool { !knownCapabilities.isSuperset(of: Capability.required) }
 
   init(from reader: inout ByteReader) throws(WireError) {
     let oldest: Int = try reader.number()

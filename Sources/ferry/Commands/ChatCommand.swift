@@ -19,7 +19,10 @@ extension Command {
       let guests: [String] = try context.invocation.texts(of: .guests)
       let port: UInt16? = try context.invocation.value(of: .chatPort, as: .port)
       let home: Home = try await context.home()
-      return try await Chat.run(home, port: port, report: { context.console.report($0) }) { chat in
+      return try await Chat.run(
+        home, port: port, isOnTerminal: { context.dialog?.isAttended == true },
+        report: { context.console.report($0) }
+      ) { chat in
         let status: ExitStatus = try await chat.invite(
           try guests.flatMap { try home.store.devices.group(named: $0)?.someMembers.map(\.name) ?? [$0] },
           prompter: context.dialog.map(TerminalPrompter.init))

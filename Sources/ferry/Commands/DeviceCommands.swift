@@ -51,7 +51,8 @@ extension Command {
       if peer == nil, let dialog = attended.dialog {
         choose = { try await attended.pickPeer("Pair with: ", in: service, with: dialog) }
       }
-      _ = try await service.pair(with: peer, choosing: choose)
+      try await attended.offerWaitingItems(
+        to: try await service.pair(with: peer, choosing: choose), in: service.home)
     }
     return .done
   }
@@ -113,6 +114,31 @@ extension Context {
     let device: Device = try await withService { try await edit($0.knownDevices, peer) }
     console.confirm(
       "\(device.name) (\(device.id.short)) is now \(outcome).", json: ["event": outcome] + device.json)
+    if device.isTrusted, outcome == "trusted" { try await offerWaitingItems(to: device, in: home()) }
     return .done
+  }
+
+  /// What was dropped before there was a device may have been meant for another, so it goes only after a yes.
+  fileprivate func offerWaitingItems(to device: Device, in home: Home) async throws {
+    let client = ControlClient(home)
+    let backlog: [BacklogItem] = try await client.status(listingAll: true).backlog
+    let waiting: [BacklogItem] = backlog.filter { $0.isUnconfirmed && $0.peer == device.label }
+    guard !waiting.isEmpty else { return }
+    let more: Int = waiting.count - DisplayLimits.namedItems
+    let names: String =
+      waiting.prefix(DisplayLimits.namedItems).map(\.name).joined(separator: ", ")
+      + (more > 0 ? " and \(more) more" : "")
+    let pronoun: String = waiting.count == 1 ? "it" : "them"
+    let list: String = "The outbox holds \(counted(waiting.count, "item")) from before: \(names)."
+    let answer: Bool? = try await dialog?.hold {
+      try await dialog?.choose(
+        "\(list) Send \(pronoun) to \(device.name)? [y/n] ", among: ["yes": true, "no": false])
+    }
+    if answer == true {
+      try await client.steer(.resume, .names(waiting.map(\.id)))
+    } else {
+      console.report(
+        .notice((dialog == nil ? list + " " : "") + "`ferry resume` sends \(pronoun) to \(device.name)."))
+    }
   }
 }

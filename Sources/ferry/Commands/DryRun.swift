@@ -4,16 +4,20 @@ import NearbyPlatform
 import NearbyResources
 
 extension Context {
-  /// `send --dry-run`: lists what would go. It opens no home and no socket, and reads no stream.
+  /// `send --dry-run`: lists what would go and what would stay. It opens no home and no socket, and reads no stream.
   func list(_ payloads: [Payload]) async throws {
-    var (entries, files, excluded, bytes): (Int, Int, Int, Int64) = (0, 0, 0, 0)
+    var entries: Int = 0
+    var files: Int = 0
+    var excluded: Int = 0
+    var bytes: Int64 = 0
     func show(_ entry: OfferedEntry) { console.result(entry.line, json: ["event": "entry"] + entry.json) }
     for payload in payloads {
       if case .stream(_, let name) = payload {
         console.result(
           "\("stream".rightAligned(to: 9))  \(printable(name))",
           json: ["event": "entry", "path": LocalPath(name), "kind": "stream"])
-        (entries, files) = (entries + 1, files + 1)
+        entries += 1
+        files += 1
       }
       guard let resource = try await payload.checkSource() else { continue }
       let listed: [OfferedEntry] =
@@ -21,7 +25,9 @@ extension Context {
         ? [OfferedEntry(path: LocalPath(resource.name), size: resource.totalBytes ?? 0)]
         : resource.entries.map(OfferedEntry.init)
       listed.forEach(show)
-      for path in resource.tree?.excludedPaths ?? [] { console.report(.detail("Excluded \(path).")) }
+      for path in resource.tree?.excludedPaths ?? [] {
+        console.confirm("Excluded \(path).", json: ["event": "excluded", "path": path])
+      }
       for omission in resource.leftOut {
         console.report(.warning("would leave out \(omission.path): \(omission.reason)"))
       }

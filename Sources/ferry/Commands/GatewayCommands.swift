@@ -11,11 +11,12 @@ extension Command {
     summary: "Show the link and QR code by which a phone sends and receives",
     details: [
       """
-      It turns the page on in the running service, until `ferry page off` or the service stops. A browser that has \
-      the page open is a device that `ferry peers` lists. The link is plain HTTP, so use it on a network you trust.
+      It turns the page on in the running service. The link ends with `ferry page off`, when this machine leaves \
+      the network, or after an idle hour. A browser that has the page open is a device that `ferry peers` lists. \
+      The link is plain HTTP, so use it on a network you trust.
       """
     ],
-    examples: ["ferry page", "ferry send photo.jpg --to browser:iphone", "ferry page off"]
+    examples: ["ferry page", "ferry send photo.jpg --to browser:1a2b3c4d", "ferry page off"]
   ) { context in
     guard let isOn = ["on": true, "off": false][try context.invocation.operand?.lowercased() ?? "on"] else {
       throw context.invocation.misuse("the page is either on or off.")
@@ -37,31 +38,32 @@ extension Command {
     summary: "Offer files to a browser by link and QR code",
     details: [
       """
-      Anyone who has the link can download the files, and a folder as a ZIP, until Ctrl-C or --expire. \
-      The link is plain HTTP, so use it on a network you trust.
+      Anyone who has the link can download the files, and a folder as a ZIP, until Ctrl-C, until this machine \
+      leaves the network, or until --expire or else an idle hour. The link is plain HTTP, so use it on a network you trust.
       """
     ],
     options: [.expire, .exclude, .webPort, .limit], examples: ["ferry share report.pdf Photos --expire 10m"],
     isService: \.isEndless
   ) { context in
-    let lifetime: Duration? = try context.invocation.value(of: .expire, as: .duration)
+    let expiry: Duration? = try context.invocation.value(of: .expire, as: .duration)
     try await context.withService { service in
       let resource: Resource = try await Resource.files(at: context.invocation.paths).scanned(
         with: FolderOptions(exclude: service.home.settings.outboxRules.exclude))
       for omission in resource.leftOut {
         service.report(.warning("left out \(omission.path): \(omission.reason)"))
       }
-      let share: WebShare = try await WebShare(
-        resource, service: service, lifetime: lifetime, mayMove: !context.invocation.has(.webPort))
+      let mayMove: Bool = !context.invocation.has(.webPort)
+      let share = try await WebShare(resource, service: service, expiry: expiry, mayMove: mayMove) { links in
+        context.show(changed: links, as: "share")
+        context.print(shared: links)
+      }
       let size: String =
         formattedSize(resource.totalBytes ?? 0) + context.leavingOut(resource.tree?.excluded.count ?? 0)
       context.console.say(
-        "Sharing \(resource.name) (\(size)) until \(lifetime == nil ? "" : "it expires, or ")Ctrl-C.")
+        "Sharing \(resource.name) (\(size)) until \(expiry == nil ? "an idle hour" : "it expires"), or Ctrl-C."
+      )
       context.show(share.links)
-      // On a terminal the link is in the message that follows.
-      if !context.console.isJSON, !StandardStream.output.isTerminal || context.console.verbosity == .quiet {
-        share.links.first.map(context.console.print)
-      }
+      context.print(shared: share.links)
       try await service.serve([share])
     }
     return .done
@@ -90,12 +92,37 @@ extension Option {
 extension Invocation {
   /// A share has no end of its own to fall short of, so being stopped is how it finishes.
   fileprivate var isEndless: Bool { true }
+
+  /// Other commands only look a visitor up, or refuse it.
+  fileprivate var sendsToVisitors: Bool {
+    command?.name == Command.send.name && !has(.queue)
+  }
 }
 
 extension Context {
   func transports(for home: Home) throws -> [any Transport] {
     let pin: String? = try invocation.text(of: .pin) ?? invocation.text(of: .peerPIN)
-    return [LocalSendTransport(home.settings, pin: pin), VisitorTransport(home)]
+    let question: VisitorTransport.Question = { try await confirm(visitor: $0) }
+    return [
+      LocalSendTransport(home.settings, pin: pin),
+      VisitorTransport(home, question: invocation.sendsToVisitors ? question : nil),
+    ]
+  }
+
+  private func confirm(visitor: Device) async throws {
+    guard let dialog, dialog.isAttended else {
+      throw FerryError(
+        .refused,
+        "nothing was sent: any browser can call itself \"\(visitor.name)\". If the page on your device shows "
+          + "\(visitor.id), run `ferry send FILE --to \(visitor.id)`.")
+    }
+    let answer: Bool? = try await dialog.hold {
+      let code: String = dialog.screen.theme.paint(visitor.id.description, .bold)
+      dialog.screen.write("A browser that calls itself \"\(visitor.name)\" has the code \(code).\n")
+      return try await dialog.choose(
+        "Does your page show that code? [y/n] ", among: ["yes": true, "no": false])
+    }
+    guard answer == true else { throw FerryError(.refused, "nothing was sent: the code was not confirmed.") }
   }
 
   /// The gateways that the settings ask for, listening already.
@@ -116,14 +143,29 @@ extension Context {
     {
       roles.append(try await LocalSendReceiver(inbox, service: service, transport: transport))
     }
-    let web: WebGateway = WebGateway(inbox, service: service)
+    let web = WebGateway(inbox, service: service) { show(changed: $0, as: "web") }
     if settings.web { show(try await web.open()) }
     return roles + [web]
   }
 
+  /// `key` is the link's name in the `ready` event.
+  fileprivate func show(changed links: [String], as key: String) {
+    guard let link = links.first else { return }
+    show(links)
+    console.confirm("Serving \(key): \(link)", json: ["event": "link", key: link])
+  }
+
+  /// On a terminal the link is in a message already.
+  fileprivate func print(shared links: [String]) {
+    guard !console.isJSON, !StandardStream.output.isTerminal || console.verbosity == .quiet else { return }
+    links.first.map(console.print)
+  }
+
   /// All but the first link itself, which the caller prints.
   fileprivate func show(_ links: [String]) {
-    if console.verbosity != .quiet, !console.isJSON {
+    if console.isErrorLogged {
+      console.say("Links are kept out of the journal. `ferry status` shows them.")
+    } else if console.verbosity != .quiet, !console.isJSON {
       do {
         let code: [String] = try QRCode(links.first ?? "").lines(
           inColour: console.screen.theme.hasColour, within: StandardStream.error.size?.columns)

@@ -93,15 +93,14 @@ extension Context {
         ["event": "queued", "name": $0] + device.peerJSON
       }
     }
-    switch try await ControlClient(service.home).watcherTakesQueuedSends() {
-    case true?: break
-    case false?:
-      service.report(.warning("the running Ferry is too old to send what is queued. Restart the service."))
-    case nil:
-      service.report(
-        .warning(
-          "nothing will send it until you start `ferry run`, or `systemctl --user enable --now ferry`."))
+    let pronoun: String = names.count == 1 ? "it" : "them"
+    console.say(
+      "Nothing was copied, so leave \(pronoun) there until `ferry status` no longer lists \(pronoun).")
+    guard try await !ControlClient(service.home).services().contains(where: { $0.outbox != nil }) else {
+      return
     }
+    service.report(
+      .warning("nothing will send it until you start `ferry run`, or `systemctl --user enable --now ferry`."))
   }
 }
 
@@ -111,7 +110,7 @@ extension Option {
     repetition: .adds)
   fileprivate static let newName: Option = Option(
     "as", "NAME", "The name that one file, folder or stream gets on arrival.", repetition: .isRefused)
-  fileprivate static let queue: Option = Option(
+  static let queue: Option = Option(
     "queue", nil, "Return at once, and let `ferry run` send it when the device is there. Nothing is copied.")
   fileprivate static let text: Option = Option("text", "TEXT", "Send this text.", repetition: .isRefused)
   fileprivate static let textFile: Option = Option(
@@ -124,7 +123,7 @@ extension Option {
   fileprivate static let separate: Option = Option(
     "separate", nil, "Never merge: arrive whole, as NAME (1) if the name is taken.")
   fileprivate static let dryRun: Option = Option(
-    "dry-run", nil, "List what would go, with count and size, and connect to nothing.")
+    "dry-run", nil, "List what would go and what is excluded, and connect to nothing.")
 }
 
 extension Invocation {

@@ -71,6 +71,9 @@ extension Option {
       Option(
         "keep-free", "SIZE", "Make transfers wait that would leave less free space, as in 10GB.",
         isSetting: true),
+      Option(
+        "keep-replaced", "TIME", "Delete unchanged items from Replaced after this long, as in 30d.",
+        isSetting: true),
       once, standardOutput,
       Option("hidden", nil, "Do not advertise; be reachable by address only.", isSetting: true),
       Option("on-receive", "CMD", "Run this shell command after each arrival.", isSetting: true),

@@ -9,13 +9,28 @@ extension Command {
     options: [.everyItem, .follow],
     examples: ["ferry status"], isService: { $0.has(.follow) },
     run: { context in
-      let home: Home = try await context.home()
+      let home: Home = try await context.home(isTolerant: true)
       let listsAll: Bool = context.invocation.has(.everyItem)
       let report: StatusReport = try await ControlClient(home).status(listingAll: listsAll) {
         context.console.report(.warning($0))
       }
+      var text = StatusText(report: report, listsAll: listsAll)
+      do {
+        let queue = HookQueue(in: home) { context.console.report(.warning($0)) }
+        text.hooks = try await onBlockingThreads {
+          try queue.report(limit: listsAll ? .max : HomeLimits.listedHooks)
+        }
+      } catch {
+        context.console.report(.warning("the jobs of on-receive cannot be read: \(error)"))
+      }
+      text.replaced = await onBlockingThreads {
+        ReplacedSize.all(
+          in: [home.settings.inbox] + report.services.compactMap(\.inbox), for: home.store.devices,
+          limit: listsAll ? .max : HomeLimits.measuredEntries)
+      }
+      let replaced: JSONObject = ["replaced": text.replaced.map(\.json)]
       context.console.result(
-        StatusText(report: report, listsAll: listsAll).lines.joined(separator: "\n"), json: report.json)
+        text.lines.joined(separator: "\n"), json: report.json + text.hooks.json + replaced)
       guard context.invocation.has(.follow) else { return .done }
       let isWatched: Bool = context.console.screen.isLive && !context.console.isJSON
       try await Follower(home, outlastsCommands: isWatched).run { context.console.report($0) }
@@ -23,8 +38,12 @@ extension Command {
     })
 
   static let history: Command = Command(
-    name: "history", summary: "Show what came and went", options: [.last, .failed, .peer],
-    examples: ["ferry history --last 5", "ferry history --failed --peer bob"]
+    name: "history", operands: Operands(usage: "[NAME]", count: 0...1), summary: "Show what came and went",
+    details: [
+      "With NAME, it shows the transfers that have a file with NAME in its path on either side, and where each such "
+        + "file came from and went. NAME may also be a transfer's ID, or the first words of a text."
+    ], options: [.last, .failed, .peer],
+    examples: ["ferry history --last 5", "ferry history report.pdf", "ferry history --failed --peer bob"]
   ) { context in
     let usual: Int = StandardStream.output.isTerminal ? DisplayLimits.historyRows : .max
     let count: Int = try context.invocation.value(of: .last, as: .count) ?? usual
@@ -35,21 +54,26 @@ extension Command {
       if devices == nil { devices = [try await store.findInHistory(peer)] }
     }
     let onlyFailed: Bool = context.invocation.has(.failed)
+    let name: [UInt8]? = context.invocation.operands.first
     let records: [HistoryRecord] = try await store.history(
-      limit: count, onlyFailed: onlyFailed, with: devices?.map(\.id))
-    if records.isEmpty {
-      context.console.say(onlyFailed ? "Nothing has failed." : "Nothing has come or gone yet.")
+      limit: name == nil ? count : .max, onlyFailed: onlyFailed, with: devices?.map(\.id),
+      listingFiles: name != nil)
+    let search: HistorySearch? = name.map(HistorySearch.init)
+    var matches: [HistorySearch.Match] = []
+    for record in records where matches.count < count {
+      guard let search else {
+        matches.append((record, []))
+        continue
+      }
+      if let match = search.match(record) { matches.append(match) }
     }
-    context.console.results(records.reversed(), under: ["WHEN", "OUTCOME", "SIZE", "DEVICE", "NAME"]) {
-      record in
-      let row: [String] = [
-        formattedLocalTime(secondsSince1970: record.time), record.outcome.rawValue,
-        formattedSize(record.bytes),
-        "\(record.direction.preposition) \(record.peer.label)",
-        record.name + (record.detail.map { " (\($0))" } ?? ""),
-      ]
-      return (row, record.json)
+    if matches.isEmpty {
+      let nothing: String = onlyFailed ? "Nothing has failed." : "Nothing has come or gone yet."
+      context.console.say(name.map { "Nothing in the history matches \"\(printable($0))\"." } ?? nothing)
+      return .done
     }
+    let text = HistoryText(matches: matches.reversed(), listsFiles: name != nil)
+    context.console.print((context.console.isJSON ? text.jsonLines : text.lines).joined(separator: "\n"))
     return .done
   }
 }

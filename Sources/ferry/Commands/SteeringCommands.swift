@@ -2,14 +2,15 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// The commands that steer a running service.
+/// The commands that steer transfers.
 extension Command {
   static let accept: Command = answering(
     .accept, "Accept a waiting offer", done: "Accepted", options: [.list, .visit])
-  static let decline: Command = answering(.decline, "Decline a waiting offer", done: "Declined")
+  static let decline: Command = answering(
+    .decline, "Decline a waiting offer, or a request to pair", done: "Declined")
   static let cancel: Command = queueing(
     .cancel, "Stop transfers and discard them on both sides", done: "Cancelled",
-    detail: "Outbox items stay where they are, held. An interrupted send is forgotten.")
+    detail: "Outbox items stay where they are, held. The other device is told when it is next in reach.")
   static let pause: Command = queueing(
     .pause, "Pause transfers, or a whole queue", done: "Paused",
     detail: "With --all or --to, what comes later waits too, until `ferry resume`.")
@@ -19,20 +20,6 @@ extension Command {
   static let first: Command = queueing(
     .first, "Move outbox items to the front of their queue", done: "Moved",
     detail: "They go in the order given.")
-
-  static let visibility: Command = Command(
-    name: "visibility", operands: Operands(usage: "on|off", count: 1...1, completion: .words(["on", "off"])),
-    summary: "Start or stop advertising this device",
-    details: ["It lasts until the service stops. A hidden device can still be reached by its address."],
-    examples: ["ferry visibility off"]
-  ) { context in
-    guard let isVisible = ["on": true, "off": false][try context.invocation.operand?.lowercased()] else {
-      throw context.invocation.misuse("visibility is either on or off.")
-    }
-    try await ControlClient(context.home()).setVisible(isVisible)
-    context.console.report(.visibility(isVisible: isVisible))
-    return .done
-  }
 
   private static func answering(
     _ action: SteeringAction, _ summary: String, done: String, options: [Option] = []
@@ -77,6 +64,11 @@ extension Command {
     guard ways.count <= 1 else { throw invocation.misuse("give \(ways[0]) or \(ways[1]), not both.") }
     let home: Home = try await context.home()
     let client: ControlClient = ControlClient(home)
+    if action == .decline,
+      try await context.declinePairing(named: words.first, all: invocation.has(.all), through: client)
+    {
+      return .done
+    }
     if invocation.has(.list) {
       try await list(offer: words.first, of: client, on: console)
       return .done
@@ -117,7 +109,7 @@ extension Command {
     } else if names.isEmpty {
       console.say(
         action == .resume
-          ? "No item was paused. What comes later goes at once." : "There is nothing to \(action.verb).")
+          ? "Nothing is paused here now." : "There is nothing to \(action.verb).")
     }
     console.report(misses.map { .failed(nil, reason: $0.message) })
     return misses.isEmpty ? .done : .failed

@@ -6,7 +6,7 @@ extension Context {
   func takeStreamFromService(of home: Home) async throws -> ExitStatus? {
     let hasOwnPort: Bool = invocation.settingFlags["port"] != nil
     guard
-      let service = try await ControlClient(home).status().services.first(where: {
+      let service = try await ControlClient(home).services().first(where: {
         $0.inbox != nil && (!hasOwnPort || $0.port == home.settings.port)
       })
     else { return nil }

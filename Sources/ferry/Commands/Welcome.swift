@@ -7,7 +7,7 @@ extension Context {
     let home: Home? = await invocation.existingHome()
     var lines: [String] = ["Ferry \(Prose.version): \(Prose.tagline).", ""]
     if let home, let peer = home.store.trusted.first {
-      let isRunning: Bool = (try? await ControlClient(home).status())?.services.isEmpty == false
+      let isRunning: Bool = (try? await ControlClient(home).services())?.isEmpty == false
       let others: Int = home.store.trusted.count - 1
       lines.append("Paired with \(peer.name)\(others > 0 ? " and \(counted(others, "other"))" : ""). Next:")
       lines += steps(

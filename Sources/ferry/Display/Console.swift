@@ -5,13 +5,16 @@ import Synchronization
 
 /// Everything a command prints: results on standard output, the rest on standard error, or JSON lines.
 ///
-/// Text must already be printable. A failed write to standard output stops the command.
+/// Text must already be printable. A failed write to standard output stops the command. A stream that goes to the
+/// journal gets no link and no received text.
 final class Console: Sendable {
   enum Verbosity { case quiet, normal, verbose }
 
   let screen: Screen
   let isJSON: Bool
   let verbosity: Verbosity
+  let isErrorLogged: Bool = StandardStream.error.isJournal
+  private let isOutputLogged: Bool = StandardStream.output.isJournal
   private let onWriteFailure: @Sendable (SystemError) -> Void
   private let narrator: Locked<Narrator> = Locked(Narrator())
   private let isOutputTaken: Atomic<Bool> = Atomic(false)
@@ -70,9 +73,10 @@ final class Console: Sendable {
       report(Array(events[..<index]), dialog: dialog)
       return onWriteFailure(error)
     }
+    let isResultLogged: Bool = isTaken ? isErrorLogged : isOutputLogged
     if isJSON {
       if events.contains(where: \.leadsToQuestion) { dialog?.announceQuestion() }
-      printJSON(of: events)
+      printJSON(of: isResultLogged ? events.map(\.withoutText) : events)
     } else if screen.isLive, verbosity != .quiet {
       screen.note(events)
     }
@@ -84,8 +88,8 @@ final class Console: Sendable {
       narrator.leastKind = leastKind
       let now: ContinuousClock.Instant = .now
       for event in events {
-        remarks += narrator.remarks(on: event, at: now)
-        guard !isJSON, !isTaken, case .received(_, _, let text?) = event else { continue }
+        remarks += narrator.remarks(on: isErrorLogged ? event.withoutText : event, at: now)
+        guard !isJSON, !isTaken, !isResultLogged, case .received(_, _, let text?) = event else { continue }
         say(exchange(&remarks, with: []))
         print(received: text)
       }
@@ -106,7 +110,8 @@ final class Console: Sendable {
   }
 
   private func write(output text: String) {
-    guard !isOutputTaken.load(ordering: .relaxed) else { return screen.write(text) }
+    guard !isOutputTaken.load(ordering: .relaxed) else { return write(error: text) }
+    let text: String = isOutputLogged ? text.withoutLinks : text
     do {
       try screen.makeRoom { () throws(SystemError) in try StandardStream.output.write(text) }
     } catch {
@@ -114,10 +119,12 @@ final class Console: Sendable {
     }
   }
 
+  private func write(error text: String) { screen.write(isErrorLogged ? text.withoutLinks : text) }
+
   private func say(_ remarks: [Remark]) {
     guard !(isJSON && isOutputTaken.load(ordering: .relaxed)) else { return }
     let text: String = remarks.filter { $0.kind >= leastKind }.map { painted($0) + "\n" }.joined()
-    if !text.isEmpty { screen.write(text) }
+    if !text.isEmpty { write(error: text) }
   }
 
   private func painted(_ remark: Remark) -> String {

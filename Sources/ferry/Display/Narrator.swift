@@ -75,8 +75,8 @@ struct Narrator {
     case .pairingRequested(let device):
       return [Remark(.news, "\(device.label) asks to pair. Run `ferry pair` here to compare codes.")]
     case .paired(let device): return [Remark(.success, "Paired with \(device.label).")]
-    case .visibility(let isVisible):
-      return [Remark(.news, "This device is \(isVisible ? "visible" : "hidden").")]
+    case .visibility(let report):
+      return report.lines.map { Remark(.news, $0) }
     case .notice(let message): return [Remark(.news, message)]
     case .warning(let message): return [Remark(.warning, message)]
     case .detail(let message): return [Remark(.detail, message)]
@@ -124,14 +124,17 @@ struct Narrator {
     }
     switch event {
     case .delivered(_, isComplete: false, _):
-      return say(.warning, "only part of \(transfer.name) reached \(transfer.peer.label).")
-    case .delivered(_, _, let identical):
-      let note: String = identical > 0 ? ", \(counted(identical, "file")) already there" : ""
-      return say(success, arrival("Sent", transfer.name, transfer, note: note))
-    case .received(_, let paths, let text):
       return say(
-        text == nil ? success : .success,
-        arrival("Received", paths.count == 1 ? printable(paths[0].name) : transfer.name, transfer, note: ""))
+        .warning, "only part of \(transfer.name) reached \(transfer.peer.label) (\(transfer.extent)).")
+    case .delivered:
+      return say(success, arrival("Sent", transfer.name, transfer))
+    case .received(_, _, let text?):
+      // The title comes from the event's text, so that a log which lacks the one lacks the other.
+      return say(
+        .success, arrival("Received", firstWords(of: text).map { "\"\($0)\"" } ?? "a text", transfer))
+    case .received(_, let paths, nil):
+      return say(
+        success, arrival("Received", paths.count == 1 ? printable(paths[0].name) : transfer.name, transfer))
     case .declined(_, let reason):
       let kind: Remark.Kind = transfer.direction == .outgoing ? .failure : .news
       return say(once(kind, reason), sentence(about: transfer, "was", "declined", reason))
@@ -171,13 +174,15 @@ struct Narrator {
   }
 
   /// It takes the place of a bar, so it too keeps to one line where it can.
-  private func arrival(_ verb: String, _ name: String, _ transfer: TransferStatus, note: String) -> String {
+  private func arrival(_ verb: String, _ name: String, _ transfer: TransferStatus) -> String {
     var finished: TransferStatus = transfer
     finished.total = transfer.total ?? transfer.bytes
-    var rest: String = " \(transfer.route) (\(finished.extent)\(note))."
+    var rest: String = " \(transfer.route) (\(finished.extent))."
     guard let width else { return "\(verb) \(name)\(rest)" }
     let least: Int = min(name.columns, 14)
-    if width - verb.count - 1 - rest.columns < least { rest = " \(transfer.route)." }
+    // What stayed behind is worth a second line.
+    let hasLeftOut: Bool = transfer.counts.map { $0.leftOut + $0.foldersLeftOut > 0 } == true
+    if width - verb.count - 1 - rest.columns < least, !hasLeftOut { rest = " \(transfer.route)." }
     let room: Int = max(least, width - verb.count - 1 - rest.columns)
     return "\(verb) \(name.abridged(to: room, mark: theme.ellipsis))\(rest)"
   }
@@ -208,7 +213,9 @@ extension String {
 }
 
 extension TransferStatus {
-  var offerText: String { "\(peer.label) wants to send \(name) (\(extent))." }
+  var offerText: String {
+    "\(peer.label) wants to \(movesAside == nil ? "send" : "update") \(name) (\(extent))."
+  }
   var answerHint: String {
     "Answer with `ferry accept \(id)` or `ferry decline \(id)`."
       + (peer.id.isVisitor ? " With --visit, accepting covers the whole visit." : "")
@@ -218,10 +225,12 @@ extension TransferStatus {
 extension ServiceStatus {
   var summary: [String] {
     let listening: String? = port.map { port in
-      "\(inbox == nil ? "Listening" : "Receiving") as \"\(printable(name))\" on port \(port)\(isVisible ? "" : ", hidden")"
+      "\(inbox == nil ? "Listening" : "Receiving") as \"\(printable(name))\" on port \(port)"
+        + (visibility?.level == .off ? ", hidden" : "")
         + (inbox.map { ", into \($0)" } ?? "")
     }
-    return [listening, outbox.map { "Watching \($0)" }].compactMap { $0 }
+    let unseen: [String] = visibility.flatMap { $0.remedy == nil ? nil : $0.lines } ?? []
+    return [listening, outbox.map { "Watching \($0)" }].compactMap { $0 } + unseen
       + gateways.sorted { $0.key < $1.key }.map { "Serving \($0.key): \($0.value)" }
   }
 }

@@ -6,36 +6,49 @@ import NearbyPlatform
 struct StatusText {
   let report: StatusReport
   let listsAll: Bool
+  var hooks = HookReport()
+  var replaced: [ReplacedSize] = []
 
   var lines: [String] {
     let offers: [TransferStatus] = report.transfers.filter { $0.phase == .offered }
     let moving: [TransferStatus] = report.transfers.filter { $0.phase != .offered }
-    let queues: [QueueStatus] = (report.queues ?? []).filter { $0.items > 1 }
+    let queues: [QueueStatus] = report.queues.filter { $0.items > 1 }
     let stuck: [BacklogItem] = report.backlog.filter(\.needsAttention)
     let waiting: [BacklogItem] = report.backlog.filter { !$0.needsAttention }
+    let exempt: String = report.exemptDevices.map(\.label).joined(separator: ", ")
     let sections: [[String]] = [
-      report.isPaused == true
-        ? ["Everything is paused until `ferry resume`."]
-        : (report.pausedDevices ?? []).map { "Transfers with \($0.label) are paused until `ferry resume`." },
+      report.isPaused
+        ? [
+          "Everything is paused until `ferry resume`\(exempt.isEmpty ? "" : ", except transfers with \(exempt)")."
+        ]
+        : report.pausedDevices.map { "Transfers with \($0.label) are paused until `ferry resume`." },
       section("Devices", queues.map { [$0.route, $0.phase.rawValue, $0.statusText] }, isWhole: true),
       section(
         "Offers (`ferry accept ID` or `ferry decline ID`)", offers.map { [$0.id, $0.offerText] },
         isWhole: true),
-      section("Asking to pair (`ferry pair`)", report.pairingRequests.map { [$0.label] }),
+      section(
+        "Asking to pair (`ferry pair` or `ferry decline NAME`)", report.pairingRequests.map { [$0.label] }),
       section("Not going", stuck.map(\.row), omitted: waiting.isEmpty ? report.backlogOmitted : 0),
       section(
         "Interrupted (send again to resume, or `ferry cancel NAME`)",
-        report.unfinishedSends.map { ["\($0.name) to \($0.peer.label)"] }),
-      section("Transfers", moving.map { [$0.id, $0.phase.rawValue, $0.statusText] }),
+        report.unfinishedSends.map {
+          [$0.id, "\($0.name) to \($0.peer.label)" + ($0.phase == .paused ? ", paused" : "")]
+        }),
+      section(
+        "Transfers", moving.map { [$0.id, $0.phase.rawValue, $0.statusText] },
+        omitted: report.transfersOmitted),
       section("Carried by", moving.filter { $0.phase == .active }.flatMap(\.carrierRows), isWhole: true),
       section("Outbox", waiting.map(\.row), omitted: report.backlogOmitted),
+      section("Running on-receive", hooks.hooks.filter { $0.started != nil }.map(\.row), isWhole: true),
+      section(
+        "Waiting for on-receive", hooks.hooks.filter { $0.started == nil }.map(\.row), omitted: hooks.omitted),
     ]
     let activity: [String] = sections.flatMap { $0 }
     guard !report.services.isEmpty else {
-      return ["Ferry is not running. Start it with `ferry run`."] + activity
+      return ["Ferry is not running. Start it with `ferry run`."] + activity + replaced.map(\.line)
     }
     return report.services.flatMap(\.summary)
-      + (activity.isEmpty ? ["Nothing is waiting or under way."] : activity)
+      + (activity.isEmpty ? ["Nothing is waiting or under way."] : activity) + replaced.map(\.line)
   }
 
   private func section(_ title: String, _ rows: [[String]], omitted: Int = 0, isWhole: Bool = false)
@@ -67,6 +80,20 @@ extension TransferStatus {
       let isFellow: Bool = direction == .outgoing && carrier.peer.id != peer.id
       return [id, carrier.label + (isFellow ? ", for \(peer.label)" : ""), formattedSize(carrier.bytes)]
     }
+  }
+}
+
+extension ReplacedSize {
+  fileprivate var line: String {
+    "\(path) holds \(isWhole ? "" : "over ")\(formattedSize(bytes)) in \(counted(files, "file"))."
+  }
+}
+
+extension HookReport.Hook {
+  fileprivate var row: [String] {
+    let time: String =
+      started.map { ", for " + formattedTime(seconds: Double(FileTime.now.seconds) - Double($0)) } ?? ""
+    return ["\(printable(path.name)) from \(sender.label)\(time)"]
   }
 }
 

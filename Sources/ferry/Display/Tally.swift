@@ -13,8 +13,8 @@ struct Tally {
   private var lastReason: String?
   private var arrived: Int = 0
   private var bytes: Int64 = 0
-  private var hasFolders: Bool = false
-  private var (identical, renamed): (Int, Int) = (0, 0)
+  private var files = FileCounts()
+  private var renamed: Int = 0
   private var (partial, declined, cancelled, failed): (Int, Int, Int, Int) = (0, 0, 0, 0)
 
   init(for work: some Measured, at now: ContinuousClock.Instant) {
@@ -36,12 +36,9 @@ struct Tally {
   mutating func note(_ event: Event, at now: ContinuousClock.Instant) {
     switch event {
     case .delivered(_, isComplete: false, _): partial += 1
-    case .delivered(let transfer, _, let same):
-      identical += same
-      fallthrough
-    case .received(let transfer, _, _):
+    case .delivered(let transfer, _, _), .received(let transfer, _, _):
       (arrived, bytes, span.end) = (arrived + 1, bytes &+ transfer.bytes, now)
-      hasFolders = hasFolders || transfer.entryCount > 1
+      files.add(transfer.counts ?? FileCounts(sent: 1))
     case .renamed: renamed += 1
     case .declined(_, let reason): (declined, lastReason) = (declined + 1, reason)
     case .cancelled(_, let reason): (cancelled, lastReason) = (cancelled + 1, reason)
@@ -64,9 +61,9 @@ struct Tally {
     let seconds: Double = (span.end - span.start) / .seconds(1)
     let extent: [String] =
       [formattedSize(bytes) + (seconds >= 1 ? " in \(formattedTime(seconds: seconds))" : "")]
-      + Self.listed(["already there": identical, "renamed": renamed])
+      + files.exceptions + Self.listed(["renamed": renamed])
     let fact: String =
-      "\(counted(arrived, hasFolders ? "item" : "file")) \(route) (\(extent.joined(separator: ", ")))"
+      "\(counted(files.sent, "file")) \(route) (\(extent.joined(separator: ", ")))"
     return setbacks.isEmpty
       ? Remark(.success, "\(verb) \(fact).") : Remark(.warning, "\(verb.lowercased()) \(fact)\(rest)")
   }

@@ -34,7 +34,7 @@ extension Option {
 
   static let exclude: Option = Option(
     "exclude", "PATTERN",
-    "Leave out entries of this name at any depth, or with a /, at this path inside the folder. Repeatable.",
+    "Leave out this name or path at any depth; a leading / anchors it. Quote wildcards. Repeatable.",
     repetition: .adds, isSetting: true)
 
   static let relay: Option = Option(

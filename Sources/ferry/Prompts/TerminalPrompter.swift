@@ -14,7 +14,7 @@ struct TerminalPrompter: Prompter {
       write([dialog.screen.theme.paint(offer.offerText, .bold)])
       var unlisted: Slice<OfferedEntries> = entries[...]
       // The name of a single file has been shown already.
-      if entries.count == 1, entries[0].kind == .file, entries[0].path.description == offer.name {
+      if entries.count == 1, entries[0].kind == .file, entries[0].label == offer.name {
         unlisted = unlisted.dropFirst()
       }
       list(&unlisted, atMost: DisplayLimits.offerPreview, of: offer)
@@ -71,5 +71,7 @@ struct TerminalPrompter: Prompter {
 }
 
 extension OfferedEntry {
-  var line: String { "\((kind == .file ? formattedSize(size) : kind.rawValue).rightAligned(to: 9))  \(path)" }
+  var line: String {
+    "\((kind == .file ? formattedSize(size) : kind.rawValue).rightAligned(to: 9))  \(label)"
+  }
 }

@@ -51,7 +51,7 @@ struct Candidates {
       }
       let rows: [Word] =
         report.transfers.map { ($0.id, $0.name) } + report.backlog.map { ($0.id, $0.name) }
-        + report.unfinishedSends.map { ("", $0.name) }
+        + report.unfinishedSends.map { ($0.id, $0.name) }
       var seen: Set<String> = [""]
       return (rows + rows.map { ($0.meaning, $0.text) }).filter { seen.insert($0.text).inserted }
     case .interfaces: return NetworkInterface.all().map { ($0.name, "") }

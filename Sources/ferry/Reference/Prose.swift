@@ -3,7 +3,7 @@ import FerryKit
 
 /// The words that help and the manual page share, apart from those of the commands.
 enum Prose {
-  static let version: String = "0.2.0"
+  static let version: String = "0.3.0"
   static let releaseDate: String = "2026-12-25"
   static let tagline: String = "send files to nearby devices"
 

@@ -55,7 +55,7 @@ struct ReceivingTests {
       #expect(try await desk.localsend("POST", path, body: Array("jello".utf8)).status == 422)
     }
     try await desk.process.waitForEvent("failed")
-    #expect(try await desk.localsend("POST", path, body: hello).status != 200)
+    #expect(try await desk.localsend("POST", path, body: hello).status == 403)
     try await desk.waitUntilInboxIsUntouched()
 
     path = try await desk.localsend.prepare([file]).uploadPath()

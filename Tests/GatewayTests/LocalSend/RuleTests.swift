@@ -40,6 +40,18 @@ struct RuleTests {
     #expect(try await reply.status == 403)
   }
 
+  @Test func aFileThatIsSkippedIsNotCalledSent() async throws {
+    var desk = try await Receiver(["--localsend", "--on-conflict", "skip"])
+    let phone = try await AppIdentity()
+    desk.localsend.identity = phone
+    #expect(
+      try await desk.device.run(["trust", "localsend:\(phone.fingerprint)", "--as", "Phone"]).status == 0)
+    try desk.home.write("Inbox/a", "mine")
+    let path = try await desk.localsend.prepare([offered("a", size: 5)]).uploadPath()
+    #expect(try await desk.localsend("POST", path, body: Array("hello".utf8)).status == 412)
+    #expect(try desk.home.text("Inbox/a") == "mine")
+  }
+
   @Test func anUploadThatWouldUseTheSpaceToKeepIsRefused() async throws {
     let disk = try Scratch(capacity: 8 << 20)
     let desk = try await Receiver(["--localsend", "--inbox", disk.path, "--keep-free", "6MiB"])

@@ -143,7 +143,10 @@ struct SendingTests {
     let impostor = try await phone()
     let outcome = try await desk.run(["send", files["trip"], "--to", "phone", "--timeout", "2"])
     #expect([3, 4].contains(outcome.status), "\(outcome)")
-    #expect(impostor.requests("prepare-upload").isEmpty && impostor.savedNames == [])
+    // It may be asked who it is, but only under a passing certificate.
+    let lasting = try await desk.localSendFingerprint()
+    #expect(real.events.contains { $0["client"] == lasting })
+    #expect(!impostor.events.contains { $0["client"] == lasting })
   }
 
   @Test func aDroppedFileGoesWhenThePhoneNextAppears() async throws {

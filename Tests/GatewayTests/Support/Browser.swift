@@ -68,6 +68,17 @@ final class Browser {
     return (reply["result"] as? [String: Any])?["value"] as? String ?? ""
   }
 
+  /// Waits for the new page, since a call that meets the navigation fails.
+  func reload() async throws {
+    try await call("Page.enable")
+    func loads() -> Int {
+      messages.count { String(decoding: $0, as: UTF8.self).contains("Page.loadEventFired") }
+    }
+    let earlier = loads()
+    try await call("Page.reload")
+    try await waitUntil("the new page") { loads() > earlier }
+  }
+
   func waitForText(_ text: String) async throws {
     var shown = ""
     try await waitUntil("\"\(text)\" on the page, which shows: \(shown)") {

@@ -18,6 +18,7 @@ struct InProcessGateways {
 
 func withGateways(
   stall: Duration = .seconds(600), idle: Duration = .seconds(600), silence: Duration = .seconds(600),
+  linkIdle: Duration = .seconds(600), isWebSet: Bool = false,
   _ body: (InProcessGateways) async throws -> Void
 ) async throws {
   try requireLab()
@@ -25,12 +26,14 @@ func withGateways(
   var settings = Settings(home: home.localPath(), name: "desk")
   (settings.port, settings.webPort, settings.localsendPort) = (0, 0, 0)
   (settings.interfaces, settings.accept, settings.hidden, settings.notify) = (["lo"], .all, true, false)
+  settings.web = isWebSet
   let events = Locked<[Event]>([])
   let report: @Sendable ([Event]) -> Void = { group in events.withLock { $0 += group } }
   let own = try await Home(settings)
   try await Service.run(own, transports: [VisitorTransport(own)], report: report) { service in
     let inbox = try await InboxService(service)
-    let web = WebGateway(inbox, service: service, stall: stall, idle: idle, silence: silence)
+    let lifetime = LinkLifetime(service: service, idle: linkIdle) { _ in }
+    let web = WebGateway(inbox, lifetime: lifetime, stall: stall, idle: idle, silence: silence)
     let link = try await web.open()[0]
     let localsend = try await LocalSendReceiver(
       inbox, service: service, transport: LocalSendTransport(settings), stall: stall, idle: idle)

@@ -19,7 +19,8 @@ struct PageVisit {
   var header: [String] { ["--header", "Ferry-Visit: \(secret)"] }
 
   func handouts() async throws -> [[String: Any]] {
-    try await client("GET", "/visits/\(secret)").json["handouts"] as? [[String: Any]] ?? []
+    let reply = try await client("GET", "/visits/\(secret)")
+    return try #require(reply.json["handouts"] as? [[String: Any]], "\(reply.status) \(reply.text)")
   }
 
   /// Waits for the latest handout to be in `state`, and returns a client for its link.

@@ -4,7 +4,9 @@ It requires a client certificate, lists only a caller whose claimed fingerprint 
 one session at a time, checks sizes and checksums, and answers a message with 204.
 """
 
+import _ssl  # type: ignore[import]
 import argparse
+import ctypes
 import hashlib
 import json
 import socket
@@ -17,7 +19,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 parser: argparse.ArgumentParser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--identity", required=True, help="own key and certificate")
-parser.add_argument("--client", required=True, help="the only client certificate it accepts")
+parser.add_argument("--client", required=True, help="the only client certificate that may do more than ask for info")
 parser.add_argument("--folder", required=True, type=Path)
 parser.add_argument("--log", required=True, type=Path, help="gets each event before its request is answered")
 parser.add_argument("--pin")
@@ -31,6 +33,7 @@ options: argparse.Namespace = parser.parse_args()
 
 GROUP: tuple[str, int] = ("224.0.0.167", 53317)
 SESSION: str = "session-1"
+ACCEPT_ANY: Any = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(lambda *_: 1)
 expected: dict[str, dict[str, Any]] = {}
 
 
@@ -38,14 +41,17 @@ def fingerprint(certificate: bytes) -> str:
     return hashlib.sha256(certificate).hexdigest().upper()
 
 
+def stored_fingerprint(path: str) -> str:
+    pem: str = Path(path).read_text()
+    return fingerprint(ssl.PEM_cert_to_DER_cert(pem[pem.index(ssl.PEM_HEADER) :]))
+
+
 def own_info() -> dict[str, object]:
-    pem: str = Path(options.identity).read_text()
-    certificate: bytes = ssl.PEM_cert_to_DER_cert(pem[pem.index(ssl.PEM_HEADER) :])
     return {
         "alias": "Strict Phone",
         "version": "2.2",
         "deviceType": options.device_type,
-        "fingerprint": fingerprint(certificate),
+        "fingerprint": stored_fingerprint(options.identity),
     }
 
 
@@ -69,15 +75,20 @@ class Handler(BaseHTTPRequestHandler):
     def body(self) -> bytes:
         return self.rfile.read(int(self.headers["Content-Length"]))
 
+    def client(self) -> str:
+        return fingerprint(self.connection.getpeercert(binary_form=True))
+
     def do_GET(self) -> None:
-        report("request", route="info")
+        report("request", route="info", client=self.client())
         self.answer(200, own_info())
 
     def do_POST(self) -> None:
         route: str = urlsplit(self.path).path.removeprefix("/api/localsend/v2/")
         query: dict[str, str] = dict(parse_qsl(urlsplit(self.path).query))
-        report("request", route=route, **query)
-        if route == "prepare-upload":
+        report("request", route=route, client=self.client(), **query)
+        if self.client() != stored_fingerprint(options.client):
+            self.close_connection = True
+        elif route == "prepare-upload":
             self.prepare(json.loads(self.body()), query.get("pin"))
         elif route == "upload":
             self.upload(query)
@@ -91,9 +102,8 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(400)
 
     def is_truthful(self, info: dict[str, object]) -> bool:
-        shown: str = fingerprint(self.connection.getpeercert(binary_form=True))
         is_complete: bool = {"alias", "version", "port"} <= info.keys() and info.get("download") is False
-        return is_complete and info["fingerprint"] == shown and info["protocol"] == "https"
+        return is_complete and info["fingerprint"] == self.client() and info["protocol"] == "https"
 
     def prepare(self, offer: dict[str, Any], pin: str | None) -> None:
         files: dict[str, dict[str, Any]] = offer["files"]
@@ -140,15 +150,20 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(200)
 
 
+def require_any_certificate(context: ssl.SSLContext) -> None:
+    """As the apps do. Python has no option for it, so OpenSSL is told directly."""
+    context.verify_mode = ssl.CERT_REQUIRED
+    native: ctypes.c_void_p = ctypes.c_void_p.from_address(id(context) + object.__basicsize__)
+    ctypes.CDLL(getattr(_ssl, "__file__", None)).SSL_CTX_set_cert_verify_callback(native, ACCEPT_ANY, None)
+
+
 class Server(ThreadingHTTPServer):
     def get_request(self) -> tuple[socket.socket, Any]:
         plain: socket.socket
         plain, address = self.socket.accept()
-        # Made for each connection, because Ferry makes its certificate on first use.
         context: ssl.SSLContext = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(options.identity)
-        context.load_verify_locations(options.client)
-        context.verify_mode = ssl.CERT_REQUIRED
+        require_any_certificate(context)
         try:
             return context.wrap_socket(plain, server_side=True), address
         except OSError:

@@ -4,6 +4,11 @@ import Testing
 
 /// One Chromium at a time is enough for a small machine.
 @Suite(.serialized) struct BrowserTests {
+  /// As its user reads it there.
+  private func code(on page: Browser) async throws -> String {
+    try await page.evaluate("document.body.innerText.match(/browser:[0-9a-f]{8}/)[0]")
+  }
+
   @Test func uploadsPickedAndDroppedFilesAndFolders() async throws {
     let desk = try await Receiver(["--web"])
     let files = try Scratch()
@@ -100,8 +105,8 @@ import Testing
     #expect(try desk.home.text("Inbox/message.txt") == words)
 
     let name = String(repeating: "long", count: 30) + " 写真.bin"
-    let send = try desk.device.start([
-      "send", files.write(name, randomBytes: 3_000_000), "--to", "browser:android",
+    let send = try await desk.device.start([
+      "send", files.write(name, randomBytes: 3_000_000), "--to", code(on: phone),
     ])
     try await phone.tap("Download \(name)")
     #expect(try await send.waitForExit().status == 0)
@@ -128,13 +133,11 @@ import Testing
     try await desk.process.waitForEvent("offer")
     #expect(try await desk.device.run(["accept", "--visit"]).status == 0)
     try await phone.waitForText("1 of 1 file sent")
-    let send = try desk.device.start(["send", files.write("gift", "g"), "--to", "browser:"])
+    let send = try await desk.device.start(["send", files.write("gift", "g"), "--to", code(on: phone)])
     try await phone.waitForText("gift")
     #expect(try await desk.device.run(["send", "--text", "door code 4711", "--to", "browser:"]).status == 0)
 
-    try await phone.evaluate("window.isStale = true")
-    try await phone.call("Page.reload")
-    try await waitUntil("the new page") { try await phone.evaluate("window.isStale") == "undefined" }
+    try await phone.reload()
     try await phone.waitForText("door code 4711")
     try await phone.tap("Decline gift")
     #expect(try await send.waitForExit().status == 4)

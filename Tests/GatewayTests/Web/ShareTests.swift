@@ -131,7 +131,7 @@ struct ShareTests {
     let (first, client) = try await desk.share([files.write("a", "a")])
     // One of the same home would share the port.
     let (second, other) = try await TestDevice("other", on: desk.host).share([files["a"], "--expire", "1s"])
-    #expect(other.base != client.base)
+    #expect(client.base.contains(":23780/") && !other.base.contains(":23780/"))
     #expect(try await second.waitForExit().status == 0)
     #expect(try await other("GET").status == 0)
     #expect(first.isRunning)

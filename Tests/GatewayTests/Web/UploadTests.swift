@@ -27,6 +27,29 @@ struct UploadTests {
     #expect(try await desk.device.run(["history", "--json"]).events.map { $0["name"] } == ["trip"])
   }
 
+  @Test func aVisitorsFolderAndFileArriveBesideTheInboxs() async throws {
+    let desk = try await Receiver(["--web", "--once", "--on-conflict", "replace"])
+    for path in ["Inbox/app/a", "Inbox/f"] { try desk.home.write(path, "old") }
+    let upload = try await desk.web.offer(["app/a": 3, "app/b": 3, "f": 3])
+    for index in 0..<3 {
+      #expect(try await desk.web("PUT", "\(upload)/\(index)", body: Array("new".utf8)).status == 200)
+    }
+    #expect(try await desk.process.waitForExit().status == 0)
+    #expect(desk.home.list("Inbox/app") == ["a"])
+    for path in ["app/a", "f"] { #expect(try desk.home.text("Inbox/" + path) == "old") }
+    for path in ["app (1)/a", "app (1)/b", "f (1)"] { #expect(try desk.home.text("Inbox/" + path) == "new") }
+  }
+
+  @Test func filesOfOneStemGetOneNumber() async throws {
+    let desk = try await Receiver(["--web"])
+    try desk.home.write("Inbox/a.jpg", "old")
+    let upload = try await desk.web.offer(["a.xmp": 1, "a.jpg": 1])
+    for index: UInt8 in [0, 1] {
+      #expect(try await desk.web("PUT", "\(upload)/\(index)", body: [index]).status == 200)
+    }
+    #expect(desk.home.list("Inbox").filter { $0 != ".ferry" } == ["a (1).jpg", "a (1).xmp", "a.jpg"])
+  }
+
   @Test func namesThatAreTooLongAreShortenedAndKeptApart() async throws {
     let desk = try await Receiver(["--web", "--once", "--on-conflict", "replace"])
     let stem = String(repeating: "語", count: 90)
@@ -60,12 +83,18 @@ struct UploadTests {
     try await desk.waitUntilInboxIsUntouched()
   }
 
-  @Test func aFileThatIsSkippedIsNotCalledSent() async throws {
+  @Test func theAnswersToAnUploadSayNothingOfWhatTheInboxHolds() async throws {
     let desk = try await Receiver(["--web", "--on-conflict", "skip"])
-    try desk.home.write("Inbox/a", "mine")
-    let upload = try await desk.web.offer(["a": 5])
-    #expect(try await desk.web("PUT", "\(upload)/0", body: Array("hello".utf8)).status == 412)
-    #expect(try desk.home.text("Inbox/a") == "mine")
+    try desk.home.write("Inbox/same", "guess")
+    try desk.home.write("Inbox/other", "truth")
+    let upload = try await desk.web.offer(["free": 5, "same": 5, "other": 5])
+    var answers: Set<String> = []
+    for index in 0..<3 {
+      let reply = try await desk.web("PUT", "\(upload)/\(index)", body: Array("guess".utf8))
+      answers.insert("\(reply.status) \(reply.json.map { "\($0) \($1)" }.sorted())")
+    }
+    #expect(answers.count == 1 && answers.first?.hasPrefix("200") == true, "\(answers)")
+    #expect(desk.home.list("Inbox") == ["free", "other", "other (1)", "same"])
   }
 
   @Test func anOfferOfMillionsOfValuesIsRefusedUnparsed() async throws {
@@ -178,9 +207,10 @@ struct UploadTests {
     let events = try await desk.process.kill(15).events
     #expect(events.first { $0.name == "skipped" }?["path"] == "b")
     #expect(events.first { $0.name == "received" }?["path"] == desk.home["Inbox/a"])
+    #expect(desk.home.list("Inbox") == ["a"])
     try await desk.device.host.shell("rm \(desk.home["Inbox/a"])")
     try await desk.waitUntilInboxIsUntouched()
-    #expect(!partial.output.contains("200"))
+    withExtendedLifetime(partial) {}
   }
 
   @Test func oneAddressMayHoldOnlyAFewOffers() async throws {

@@ -84,11 +84,15 @@ struct VisitTests {
     #expect(try await desk.device.run(["page", "on"]).output == link)
     let phone = try await PageVisit(Client(host: desk.web.host, base: String(link.dropLast())))
     #expect(try await desk.device.run(["status"]).output.contains(phone.client.base))
+    try await waitUntil("the visitor to be listed") {
+      try await desk.device.run(["peers", "--wait", "0.5"]).output.contains(phone.id)
+    }
 
     #expect(try await desk.device.run(["page", "off"]).status == 0)
     #expect(try await !desk.device.host.shell("ss -Hltn").contains(":23780"))
     #expect(try await !desk.device.run(["peers", "--wait", "0.5"]).output.contains(phone.id))
-    #expect(try await desk.device.run(["page"]).output != link)
+    let next = try await desk.device.run(["page"]).output.dropLast()
+    #expect(try await Client(host: desk.web.host, base: String(next))("GET").status == 200)
     #expect(try await phone.client("GET").status == 403)
 
     try await desk.process.kill(15)

@@ -27,8 +27,6 @@ final class MemoryLink: Sendable {
 
     func ring(_ bell: Bell) { link.state.withLock { $0.bells[side] = bell } }
 
-    func peerSupports(_ capability: Capability) -> Bool { link.isCurrent }
-
     func write(_ record: Buffer) async throws {
       link.beforeWrite(side, record)
       try await link.when { state -> Void? in
@@ -60,16 +58,13 @@ final class MemoryLink: Sendable {
 
   private let state = Locked(State())
   private let cutAfter: Int?
-  /// Whether the sides announce what this version does, or nothing, like the first release.
-  private let isCurrent: Bool
   private let beforeWrite: @Sendable (_ side: Int, Buffer) -> Void
 
   init(
-    cutAfter: Int? = nil, isCurrent: Bool = true,
+    cutAfter: Int? = nil,
     beforeWrite: @escaping @Sendable (Int, Buffer) -> Void = { _, _ in }
   ) {
     self.cutAfter = cutAfter
-    self.isCurrent = isCurrent
     self.beforeWrite = beforeWrite
   }
 

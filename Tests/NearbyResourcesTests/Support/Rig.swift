@@ -78,10 +78,20 @@ struct Rig: Sendable {
   }
 }
 
+extension Sender {
+  init(_ resource: Resource, options: SendOptions, transfer: Transfer) async throws {
+    self.init(try await OutgoingItems([resource.scanned()]) { _ in }, options: options, transfer: transfer)
+  }
+}
+
 extension MemoryLink {
   func offer() async throws -> ResourceOffer {
-    ResourceOffer(
-      incoming: try await OfferConversation.read(from: TransferChannel(receiver, peer: Rig.alice)))
+    let channel = TransferChannel(receiver, peer: Rig.alice)
+    do {
+      return try await ResourceOffer(incoming: .read(from: channel, after: channel.receive().message))
+    } catch {
+      throw await channel.abort(error)
+    }
   }
 }
 

@@ -36,7 +36,9 @@ struct Scenario: Sendable, CustomTestStringConvertible {
     }
     for path in before.items.keys where visible[path] == nil { return "\(path) was lost" }
     for path in after.items.keys
-    where visible[path] == nil && before[path.parent] == nil && visible[path.parent] != nil {
+    where path.parent != "Replaced" && visible[path] == nil && before[path.parent] == nil
+      && visible[path.parent] != nil
+    {
       return "the new folder \(path.parent) is not whole"
     }
     return nil
@@ -76,6 +78,7 @@ struct Scenario: Sendable, CustomTestStringConvertible {
     var many: Tree = ["album/empty": .folder, "album/link": .link("a0")]
     for number in 0..<17 { many["album/a\(number)"] = .random(100 + number, seed: UInt64(number)) }
     let old = Tree.Item.random(70_000).bytes
+    let edited = Array(old[..<30_000] + [1, 2, 3] + old[30_000...])
     return [
       Scenario(
         testDescription: "a file whose name is taken", offered: ["a.bin": .random(600_000)],
@@ -94,7 +97,8 @@ struct Scenario: Sendable, CustomTestStringConvertible {
         before: ["d/.git/HEAD": "1", "d/same": "same"], added: ["d (1)/.git/HEAD": "2", "d (1)/same": "same"]),
       Scenario(
         testDescription: "a file replaced by its differences",
-        offered: ["big": .file(old[..<30_000] + [1, 2, 3] + old[30_000...])], before: ["big": .file(old)],
+        offered: ["big": .file(edited)], before: ["big": .file(old)],
+        added: ["big": .file(edited), "Replaced/big": .file(old)],
         options: ReceiveOptions(onConflict: .replace, trustsSender: true)),
     ]
   }()

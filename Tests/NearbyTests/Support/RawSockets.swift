@@ -33,7 +33,7 @@ final class RawPeer {
   private let socket: Socket
   let stream: TLSStream
   private let service: ServiceType
-  var encryption: Hello.Encryption = .required
+  var capabilities = Capability.required
 
   convenience init(to node: Node, service: ServiceType, identity: Identity? = nil) async throws {
     try await self.init(port: node.listen(), service: service, identity: identity)
@@ -44,18 +44,33 @@ final class RawPeer {
     let context = try TLSContext((identity ?? Identity.generate()).credentials)
     socket = try connectRaw(to: port)
     stream = try TLSStream(context: context, isClient: true)
+    try await shakeHands()
+  }
+
+  var hello: SessionFrame {
+    var hello = Hello(
+      service: service.description, name: "raw", instance: 1, encryption: .required, listeningPort: 0,
+      datagramPort: 0, datagramToken: 0)
+    hello.capabilities = capabilities.map(\.rawValue)
+    return .hello(hello)
+  }
+
+  /// Takes a node's call, rather than making one.
+  init(answeringAt listener: RawListener, service: ServiceType) async throws {
+    self.service = service
+    socket = try await eventually("a call") { try listener.socket.accept()?.0 }
+    stream = try TLSStream(context: TLSContext(Identity.generate().credentials), isClient: false)
+    try await shakeHands()
+    // The caller speaks first.
+    _ = try await nextFrame()
+  }
+
+  private func shakeHands() async throws {
     try await waitUntil("the handshake") {
       _ = try stream.fill(from: socket)
       defer { try? stream.flush(to: socket) }
       return try stream.handshake()
     }
-  }
-
-  var hello: SessionFrame {
-    .hello(
-      Hello(
-        service: service.description, name: "raw", instance: 1, encryption: encryption, listeningPort: 0,
-        datagramPort: 0, datagramToken: 0))
   }
 
   /// Stops quietly if the node hangs up.
@@ -72,15 +87,18 @@ final class RawPeer {
 
   /// Reads up to the node's goodbye. Nil if it hangs up without one.
   func goodbye() async throws -> Goodbye? {
-    while let head = try await read(FrameHeader.size) {
-      let header = try ByteReader.reading(head) { try FrameHeader(from: &$0, isMember: true) }
-      guard let payload = try await read(header.length) else { break }
-      if case .goodbye(let goodbye) = try ByteReader.reading(payload, { try SessionFrame(header, from: &$0) })
-      {
-        return goodbye
-      }
+    while let frame = try await nextFrame() {
+      if case .goodbye(let goodbye) = frame { return goodbye }
     }
     return nil
+  }
+
+  /// Nil if the node hangs up.
+  private func nextFrame() async throws -> SessionFrame? {
+    guard let head = try await read(FrameHeader.size) else { return nil }
+    let header = try ByteReader.reading(head) { try FrameHeader(from: &$0, isMember: true) }
+    guard let payload = try await read(header.length) else { return nil }
+    return try ByteReader.reading(payload) { try SessionFrame(header, from: &$0) }
   }
 
   private func read(_ count: Int) async throws -> [UInt8]? {

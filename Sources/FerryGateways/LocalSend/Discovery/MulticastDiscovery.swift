@@ -4,6 +4,8 @@ import Nearby
 import NearbyPlatform
 
 /// Announces this device by multicast, and lists the devices that it hears of once they prove themselves.
+///
+/// A lasting identity belongs to a receiver, which wants to be listed by whoever asks. A passing one only asks.
 final class MulticastDiscovery: Sendable {
   /// Every device's multicast port, whichever TCP port it serves on.
   static let port: UInt16 = 53317
@@ -15,8 +17,6 @@ final class MulticastDiscovery: Sendable {
     var probing: Set<Address> = []
     /// The port of this device's server, once it may be told to others.
     var serverPort: UInt16?
-    /// Whether the server takes files, and so wants to be listed by whoever asks.
-    var isReceiving: Bool = false
   }
 
   private let identity: LocalSendIdentity
@@ -24,6 +24,8 @@ final class MulticastDiscovery: Sendable {
   private let state: Locked<State> = Locked(State())
   /// Counts the bursts of announcements. Each ends the one before it.
   private let bursts: Watched<Int> = Watched(0)
+  /// Set when a passing identity has outlived its network.
+  private let isSpent: Watched<Bool> = Watched(false)
   private let tasks: TaskQueue = TaskQueue()
 
   init(identity: LocalSendIdentity, devices: VerifiedDevices) {
@@ -42,7 +44,7 @@ final class MulticastDiscovery: Sendable {
       addresses, interfaces: interfaces, sizeLimit: GatewayLimits.deviceBytes
     ) { [weak self] event in
       switch event {
-      case .rejoined: self?.announce()
+      case .rejoined: self?.noteNetworkChange()
       case .datagram(let bytes, let source): self?.hear(bytes, from: source.host)
       }
     }
@@ -50,9 +52,10 @@ final class MulticastDiscovery: Sendable {
   }
 
   /// A nil `port` keeps this device from announcing itself or answering.
-  func advertise(port: UInt16?, isReceiving: Bool) {
-    state.withLock { ($0.serverPort, $0.isReceiving) = (port, isReceiving) }
-  }
+  func advertise(port: UInt16?) { state.withLock { $0.serverPort = port } }
+
+  /// Returns when the identity must not be used any longer, which never happens to a lasting one.
+  func waitUntilSpent() async throws { try await isSpent.wait { $0 } }
 
   /// Others answer by calling this device's server, so this is also how to ask who is there.
   func announce(after delay: Duration = .zero) {
@@ -73,7 +76,7 @@ final class MulticastDiscovery: Sendable {
       let hasRoom: Bool = state.isListening && state.probing.count < GatewayLimits.probes
       return (
         hasRoom && address.port != 0 && state.probing.insert(address).inserted,
-        answering && state.isReceiving ? state.serverPort : nil
+        answering && !identity.isPassing ? state.serverPort : nil
       )
     }
     guard isNew else { return }
@@ -84,7 +87,7 @@ final class MulticastDiscovery: Sendable {
           at: address, isEncrypted: info.isEncrypted, pinning: nil, as: identity)
         let (alias, fingerprint): (String, Fingerprint?) = try await device.identify(
           introducing: ownPort.map(identity.info))
-        guard let fingerprint, fingerprint != identity.fingerprint, info.isPassing != true else {
+        guard let fingerprint, fingerprint != identity.lastingFingerprint, info.isPassing != true else {
           return devices.remove(address)
         }
         devices.add(Device(id: fingerprint.id, name: alias), at: address)
@@ -101,13 +104,22 @@ final class MulticastDiscovery: Sendable {
     await tasks.stop()
   }
 
+  private func noteNetworkChange() {
+    guard identity.isPassing else { return announce() }
+    advertise(port: nil)
+    isSpent.set(true)
+  }
+
   private func hear(_ datagram: [UInt8], from host: String) {
-    guard let info = try? DeviceInfo(json: datagram) else { return }
-    guard info.fingerprint?.uppercased() == identity.fingerprint.text else {
-      return verify(info, at: host, answering: info.wantsReply)
-    }
-    // Another command of this home is looking around, and has pointed the apps at its passing port.
-    if state.withLock({ $0.isReceiving && $0.serverPort != info.port }) && info.isPassing == true {
+    guard let info = try? DeviceInfo(json: datagram),
+      info.fingerprint?.uppercased() != identity.fingerprint.text
+    else { return }
+    verify(info, at: host, answering: info.wantsReply)
+    // Older apps list one device for each address, so another command that looks around from this machine has
+    // taken the receiver's place there.
+    if info.isPassing == true, !identity.isPassing,
+      NetworkInterface.all().flatMap(\.addresses).contains(where: { $0.host == host })
+    {
       announce(after: GatewayLimits.reclaimDelay)
     }
   }
@@ -124,7 +136,7 @@ final class MulticastDiscovery: Sendable {
     let now: State = state.withLock { $0 }
     guard let port = now.serverPort else { return }
     var info: DeviceInfo = identity.info(port: port)
-    info.isPassing = now.isReceiving ? nil : true
+    info.isPassing = identity.isPassing ? true : nil
     now.groups?.send(info.datagram(wantingReply: wantingReply))
   }
 }

@@ -14,11 +14,13 @@ struct LocalSendSender: Sendable {
   let pin: String?
   private let earlier: EarlierAttempts = EarlierAttempts()
 
-  /// The device at `HOST[:PORT]`, with the ID that its handshake proved.
-  func identify(_ host: String) async throws -> Sighting {
+  /// The device at `HOST[:PORT]`, with the ID that its handshake proved. With `id`, any other device is
+  /// left before it has seen this one's certificate.
+  func identify(_ host: String, expecting id: DeviceID? = nil) async throws -> Sighting {
     let address: Address = try Address(host, defaultPort: MulticastDiscovery.port)
     do {
-      let device: RemoteDevice = try RemoteDevice(at: address, pinning: nil, as: try await server.identity())
+      let device = try RemoteDevice(
+        at: address, pinning: id.map { Fingerprint($0) }, as: try await server.identity())
       guard case (let alias, let fingerprint?) = try await device.identify() else {
         throw NearbyError(.untrusted, "\(address) showed no certificate")
       }

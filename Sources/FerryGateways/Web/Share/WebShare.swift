@@ -36,33 +36,71 @@ package final class WebShare: ServiceRole {
     }
   }
 
-  private let site: WebSite
+  /// Nil between two networks.
+  private let site: Locked<WebSite?>
+  private let makeSite: @Sendable () async throws -> WebSite
   private let downloads: SeparateDownloads
-  private let lifetime: Duration?
+  private let expiry: Duration?
+  private let lifetime: LinkLifetime
 
-  /// `resource` must be scanned files. With `lifetime` the share ends by itself after that long.
-  package init(_ resource: Resource, service: Service, lifetime: Duration?, mayMove: Bool) async throws {
-    let settings: Settings = service.home.settings
+  /// `resource` must be scanned files. With `expiry` the share ends after that long, idle or not. `show` is given
+  /// the links when they change.
+  package convenience init(
+    _ resource: Resource, service: Service, expiry: Duration?, mayMove: Bool,
+    show: @escaping @Sendable ([String]) -> Void
+  ) async throws {
+    let lifetime = LinkLifetime(
+      service: service, idle: expiry == nil ? GatewayLimits.linkIdle : nil, show: show)
+    try await self.init(resource, lifetime: lifetime, expiry: expiry, mayMove: mayMove)
+  }
+
+  init(_ resource: Resource, lifetime: LinkLifetime, expiry: Duration?, mayMove: Bool) async throws {
+    let home: Home = lifetime.service.home
     guard let source = resource.tree else { throw FerryError(.usage, "only files and folders can be shared") }
-    downloads = SeparateDownloads(service: service)
+    downloads = SeparateDownloads(service: lifetime.service)
+    self.expiry = expiry
     self.lifetime = lifetime
-    let endpoints: DownloadEndpoints = DownloadEndpoints(
-      catalog: Catalog(source, device: settings.name), tracker: downloads,
-      limit: settings.limit.map(RateLimit.init(bytesPerSecond:)))
-    site = try await WebSite(in: service.home, reach: .port(mayMove: mayMove)) {
-      .respond(try endpoints.respond(to: $0, path: $1))
+    let endpoints = DownloadEndpoints(
+      catalog: Catalog(source, device: home.settings.name), tracker: downloads,
+      limit: home.settings.limit.map(RateLimit.init(bytesPerSecond:)))
+    makeSite = {
+      try await WebSite(in: home, reach: .port(mayMove: mayMove)) {
+        .respond(try endpoints.respond(to: $0, path: $1))
+      }
     }
+    site = Locked(try await makeSite())
   }
 
   /// The likeliest first.
-  package var links: [String] { site.links }
+  package var links: [String] { site.withLock { $0 }?.links ?? [] }
 
   package func run() async {
-    if let lifetime { try? await Task.sleep(for: lifetime) } else { try? await untilCancelled() }
-    if !Task.isCancelled { downloads.service.report(.notice("The link has expired.")) }
-    await site.stop()
+    do {
+      let end: Void? = try await within(expiry) { try await self.serve() }
+      if end == nil { lifetime.service.report(.notice("The link has expired.")) }
+    } catch {
+      // It was cancelled.
+    }
+    await stopSite()
     await downloads.tasks.finish()
   }
 
   package func describe(in status: inout ServiceStatus) { status.gateways["share"] = links.first }
+
+  /// Returns when a link has ended and no other is to follow.
+  private func serve() async throws {
+    while let current = site.withLock({ $0 }) {
+      let reason: String = try await lifetime.waitForEnd(of: current)
+      await stopSite()
+      lifetime.service.report(.notice(reason))
+      guard lifetime.isRenewed else { return }
+      try await lifetime.renew {
+        let next: WebSite = try await makeSite()
+        site.withLock { $0 = next }
+        return next.links
+      }
+    }
+  }
+
+  private func stopSite() async { await site.withLock { exchange(&$0, with: nil) }?.stop() }
 }

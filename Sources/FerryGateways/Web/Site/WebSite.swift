@@ -18,10 +18,13 @@ final class WebSite: Sendable {
   }
 
   private struct SecretPrefix: HTTPHandler {
+    private static var invalidLink: Refusal { Refusal(403, "This link is not valid. Ask for a new one.") }
+
     let token: Secret
     let sockets: SiteSockets?
-    /// Without a port, it could not tell a request for another site where to go.
-    let keepsConnections: Bool
+    /// Nil for a site without a port.
+    let networks: LinkNetworks?
+    let activity: LinkActivity
     let routes: Routes
 
     func handle(_ request: HTTPRequest) throws -> HTTPAction {
@@ -39,11 +42,14 @@ final class WebSite: Sendable {
     private func route(_ request: HTTPRequest) throws -> HTTPAction {
       let path: [Substring] = request.path.split(separator: "/")
       if let first = path.first, token.matches(first) {
+        // The site is stopped only a moment after a change of network, and must not answer meanwhile.
+        guard networks?.wereLeft != true else { throw Self.invalidLink }
+        activity.noteUse()
         return path.count == 1 && request.isRead
-          ? .respond(WebPage.response()) : try routes(request, Array(path.dropFirst()))
+          ? .respond(WebPage.response()) : activity.tracking(try routes(request, Array(path.dropFirst())))
       }
       guard let first = path.first, sockets?.hasSite(for: Secret(String(first))) == true else {
-        throw Refusal(403, "This link is not valid. Ask for a new one.")
+        throw Self.invalidLink
       }
       // Only a new connection can be passed to another site, so the browser is made to ask again on one.
       let query: String = request.query("offset").map { "?offset=\(percentEncoded($0.utf8))" } ?? ""
@@ -58,14 +64,18 @@ final class WebSite: Sendable {
         "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
       ]
       response.headers.merge(defaults) { own, _ in own }
-      if !keepsConnections { response.headers["Connection"] = "close" }
+      // Without a port, it could not tell a request for another site where to go.
+      if networks == nil { response.headers["Connection"] = "close" }
       return response
     }
   }
 
   let token: Secret
-  /// One for each address of this machine that a browser could use, the likeliest first. None without a port.
-  let links: [String]
+  let activity: LinkActivity
+  /// The likeliest link when the site was made.
+  let firstLink: String?
+  private let networks: LinkNetworks?
+  private let portNumber: UInt16
   private let server: HTTPServer
   private let port: SharedPort
 
@@ -79,38 +89,61 @@ final class WebSite: Sendable {
     } catch  where isListening {
       // The control socket fails in the same way, and warns of it.
     }
-    let server: HTTPServer = try HTTPServer(
+    let interfaces: [String] = Self.existing(home.settings.interfaces)
+    let networks: LinkNetworks? = isListening ? LinkNetworks(interfaces: interfaces) : nil
+    let activity = LinkActivity()
+    let server = try HTTPServer(
       stall: stall,
-      handler: SecretPrefix(token: token, sockets: sockets, keepsConnections: isListening, routes: routes))
-    let port: SharedPort = SharedPort(for: server, token: token, among: sockets, stall: stall)
-    (self.token, self.server, self.port) = (token, server, port)
+      handler: SecretPrefix(
+        token: token, sockets: sockets, networks: networks, activity: activity, routes: routes))
+    let port = SharedPort(for: server, token: token, among: sockets, stall: stall)
     do {
       do { try await port.openToOtherSites() } catch  where isListening {}
-      links = try await Self.listen(port, reach: reach, settings: home.settings).map {
-        "http://\($0)/\(token.text)"
-      }
+      portNumber = try await Self.listen(
+        port, on: home.settings.webPort, interfaces: interfaces, reach: reach)
     } catch {
       await port.close()
       await onBlockingThreads { server.stop() }
       throw error
     }
+    self.token = token
+    self.networks = networks
+    self.activity = activity
+    self.server = server
+    self.port = port
+    firstLink = Self.links(on: networks, port: portNumber, token: token).first
   }
+
+  /// One for each address that a browser could use now, the likeliest first. None without a port, or once this
+  /// machine has left the link's network.
+  var links: [String] { Self.links(on: networks, port: portNumber, token: token) }
 
   func stop() async {
     await port.close()
     await onBlockingThreads { [server] in server.stop() }
   }
 
-  private static func listen(_ port: SharedPort, reach: Reach, settings: Settings) async throws -> [Address] {
-    guard case .port(let mayMove) = reach else { return [] }
-    let number: UInt16
+  private static func links(on networks: LinkNetworks?, port: UInt16, token: Secret) -> [String] {
+    (networks?.hosts ?? []).map { "http://\(Address(host: $0, port: port))/\(token.text)" }
+  }
+
+  /// An interface that was unplugged must not keep the site off the others. With none left, listening fails.
+  private static func existing(_ names: [String]) -> [String] {
+    let present: [String] = NetworkInterface.all().map(\.name).filter(names.contains)
+    return present.isEmpty ? names : present
+  }
+
+  /// Returns the port's number, or zero for a site that has none.
+  private static func listen(_ port: SharedPort, on number: UInt16, interfaces: [String], reach: Reach)
+    async throws -> UInt16
+  {
+    guard case .port(let mayMove) = reach else { return 0 }
     do {
-      number = try await port.listen(on: settings.webPort, interfaces: settings.interfaces)
+      return try await port.listen(on: number, interfaces: interfaces)
     } catch let error as SystemError where error.isPortTaken {
-      guard mayMove else { throw FerryError(portInUse: settings.webPort, option: "--web-port") }
-      number = try await port.listen(on: 0, interfaces: settings.interfaces)
+      guard mayMove else { throw FerryError(portInUse: number, option: "--web-port") }
+      return try await port.listen(on: 0, interfaces: interfaces)
     }
-    return browserHosts(on: settings.interfaces).map { Address(host: $0, port: number) }
   }
 }
 

@@ -5,12 +5,31 @@ import NearbyPlatform
 import NearbyResources
 
 /// Finds and reaches the browsers that have the page open, whichever command of this home serves it.
-package final class VisitorTransport: Transport {
+package final class VisitorTransport: VisitorConfirmer {
+  /// Returns if the user says that their page shows this visitor's code, and otherwise throws.
+  package typealias Question = @Sendable (_ visitor: Device) async throws -> Void
+
   package let kind: DeviceID.Kind = .anonymous
   private let home: Home
+  private let question: Question?
   private let present: Watched<[DeviceID: ReachableVisitor]> = Watched([:])
 
-  package init(_ home: Home) { self.home = home }
+  /// `question` is nil in a command that sends to no visitor by name.
+  package init(_ home: Home, question: Question? = nil) {
+    self.home = home
+    self.question = question
+  }
+
+  package func confirm(_ visitor: Device, isNamedByCode: Bool) async throws -> Bool {
+    guard let question else { return false }
+    let page = PageClient(home)
+    if !isNamedByCode {
+      if await page.isConfirmed(visitor.id) { return true }
+      try await question(visitor)
+    }
+    await page.noteConfirmed(visitor.id)
+    return true
+  }
 
   package func prepare() {}
 
@@ -47,12 +66,12 @@ private struct VisitorConnection: DeviceConnection {
   var saysWhenItAsks: Bool { false }
 
   func send(
-    _ items: [Resource], options: SendOptions, as list: TransferList,
+    _ items: [Resource], options: SendOptions, as attempt: Attempt,
     report: @escaping @Sendable ([ItemResult]) -> Void
   ) async throws {
     for item in items {
-      guard let transfer = list.transfer(for: item.id) else { continue }
-      try await list.unlessAllWithdrawn {
+      guard let transfer = attempt.transfer(for: item.id) else { continue }
+      try await attempt.unlessAllWithdrawn {
         let send: VisitorSend = try VisitorSend(item, as: transfer, home: home)
         report([(item.id, .success(try await send.run(to: visitor, limit: options.limit)))])
       }

@@ -18,6 +18,23 @@ struct Addressees: Sendable {
   var known: [Device] = []
   var chosen: Chosen = .nothing
 
+  /// `to` is resolved as far as the known devices allow.
+  init(known: [Device], to query: PeerQuery?) {
+    self.known = known
+    guard let query else { return }
+    if let group = known.group(named: query.description) {
+      chosen = .group(group.name)
+    } else {
+      chosen =
+        (try? known.destination(for: query)).map(Chosen.destination) ?? .unresolved("looking for \(query)")
+    }
+  }
+
+  static func advice(onUntrusted device: Device) -> String {
+    "\(device.label) is not trusted. "
+      + (device.id.kind == .native ? "Run `ferry pair`." : "Confirm it with `ferry trust`.")
+  }
+
   /// All that decides where items go.
   var standings: [String] {
     let list: [String] = known.map { "\($0.id) \($0.standing) \($0.name) \($0.groups)" }
@@ -31,15 +48,15 @@ struct Addressees: Sendable {
   /// The devices for an item that has none yet.
   func devices(for path: OutboxPath) -> Result<[DeviceID], Nobody> {
     func nobody(_ advice: String) -> Result<[DeviceID], Nobody> { .failure(Nobody(advice: advice)) }
-    if let named = namedDestination(for: path) {
-      return allows(named.device.id, for: path)
-        ? .success([named.device.id])
-        : nobody("\(named.label) is not trusted. \(named.device.id.kind.trustAdvice)")
+    let folder: [UInt8]? = folder(for: path)
+    if folder == nil, case .destination(let destination) = chosen {
+      let device: Device = current(destination.device)
+      return allows(device.id, for: path) ? .success([device.id]) : nobody(Self.advice(onUntrusted: device))
     }
-    if path.folder == nil, case .unresolved(let reason) = chosen { return nobody(reason) }
+    if folder == nil, case .unresolved(let reason) = chosen { return nobody(reason) }
     let trusted: [Device] = known.filter(\.isTrusted)
     guard let first = trusted.first else { return nobody("no device is trusted yet. Run `ferry pair`.") }
-    var named: String? = path.folder.map { printable($0.dropFirst()) }
+    var named: String? = folder.map { printable($0.dropFirst()) }
     if named == nil, case .group(let group) = chosen { named = group }
     guard let name = named else {
       if trusted.count == 1 { return .success([first.id]) }
@@ -57,7 +74,25 @@ struct Addressees: Sendable {
     if let device = known.first(where: { $0.id == id }), device.standing != .stranger {
       return device.isTrusted
     }
-    return namedDestination(for: path).map { $0.isPinned && $0.device.id == id } ?? false
+    if let order = path.queued { return order.isPinned }
+    guard path.folder == nil, case .destination(let destination) = chosen else { return false }
+    return destination.isPinned && destination.device.id == id
+  }
+
+  /// Whether the user has said by name whom the item is for, with its folder or with `--to`.
+  func namesDevice(of path: OutboxPath) -> Bool {
+    if let folder = path.folder { return printable(folder.dropFirst()).lowercased() != "all" }
+    if case .nothing = chosen { return false }
+    return true
+  }
+
+  func isLookingForDevice(of path: OutboxPath) -> Bool {
+    if case .unresolved = chosen { path.folder == nil } else { false }
+  }
+
+  /// A loose item with the name of a device's folder was meant to go into that folder.
+  private func folder(for path: OutboxPath) -> [UInt8]? {
+    path.folder ?? (known.areNamed(by: path.name) ? path.name : nil)
   }
 
   /// The device that has taken the place of a key which is no longer trusted.
@@ -67,30 +102,8 @@ struct Addressees: Sendable {
     }
   }
 
-  /// How to reach a device. What `--to` said of it holds for its `@NAME` folder too.
-  func destination(_ id: DeviceID, for queued: QueuedSend?) -> Destination {
-    if let named = namedDestination(for: OutboxPath(folder: nil, name: [], queued: queued)),
-      named.device.id == id
-    {
-      return named
-    }
-    return Destination(device: known.first { $0.id == id } ?? Device(id: id, name: id.short))
-  }
-
-  /// What `--to` said for this item, with the device's present name and standing.
-  private func namedDestination(for path: OutboxPath) -> Destination? {
-    var named: Destination? = path.queued?.destination
-    if named == nil, path.folder == nil, case .destination(let destination) = chosen { named = destination }
-    guard let device = named?.device else { return nil }
-    named?.device =
-      successor(of: device.id) ?? known.first { $0.id == device.id }
-      ?? Device(id: device.id, name: device.name)
-    return named
-  }
-}
-
-extension DeviceID.Kind {
-  fileprivate var trustAdvice: String {
-    self == .native ? "Run `ferry pair`." : "Confirm it with `ferry trust`."
+  /// The device under its present key, name and standing.
+  func current(_ device: Device) -> Device {
+    successor(of: device.id) ?? known.first { $0.id == device.id } ?? Device(id: device.id, name: device.name)
   }
 }

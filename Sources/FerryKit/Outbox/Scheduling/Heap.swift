@@ -1,5 +1,5 @@
 /// Gives back its elements lowest rank first, at O(log n) each.
-struct Heap<Rank: Comparable & Sendable, Element: Sendable>: Sendable {
+struct Heap<Rank: Comparable, Element> {
   private var entries: [(rank: Rank, element: Element)] = []
 
   var count: Int { entries.count }

@@ -7,39 +7,27 @@ enum OutboxEvent: Sendable {
   /// A full scan. An item that it lacks has gone, unless its `@NAME` folder is among the `unread`.
   case listed([ItemNotice], unread: Set<[UInt8]>)
   case timerFired
+  /// These items may have changed without a hint.
+  case doubted([OutboxPath])
   /// Ends one `inspect`.
   case inspected([(key: ItemKey, finding: InspectionFinding)], areFolders: Bool)
-  /// Ends one `connect`.
-  case reached(QueueKey)
-  case sent([(key: ItemKey, result: SendResult)], to: QueueKey)
-  /// Ends one `send`, after each of its items was reported.
-  case offerEnded(QueueKey, items: Int)
+  /// Something has happened to these transfers, and is stored.
+  case handedBack([(record: TransferRecord, handback: Handback)])
   /// Ends one `retire`.
   case retired([(key: ItemKey, result: Retirement)], areLarge: Bool)
 
   case devicesChanged([Device])
   case resolved(Addressees.Chosen)
-  case steered(QueueCommand, QueueTarget)
-  case stopping
 }
 
 /// What the scheduler wants done.
 enum OutboxAction: Sendable {
   case inspect([ItemJob], areFolders: Bool)
-  case connect(QueueKey, Destination)
-  case stopConnecting(QueueKey)
-  /// These items, in this order, as one offer.
-  case send([ItemJob], to: QueueKey, Destination)
   case retire([ItemJob], areLarge: Bool)
-
-  /// Stops an item's transfer. With a reason, the receiver is told and discards what it has.
-  case withdraw(OutboxPath, Destination, cancellation: String?)
-  /// Pauses or resumes the transfer of one item, or all that are under way to the device.
-  case setPaused(Bool, DeviceID, item: OutboxPath?)
-  /// Ends a queued send that is not under way, in the events and the history.
-  case abandon(OutboxPath, Destination, reason: String, isCancelled: Bool)
-  case save([(path: OutboxPath, record: ItemRecord?)], pauses: QueuePauses, durable: Bool)
+  /// Notes in the ledger why a folder is kept, or that it no longer is.
+  case setKept(Keeping?, OutboxPath)
   case report(Event)
+  case notify(Notice)
 }
 
 struct ItemNotice: Sendable {
@@ -55,22 +43,17 @@ struct ItemNotice: Sendable {
 struct ItemJob: Sendable {
   let key: ItemKey
   let path: OutboxPath
-  let history: ItemHistory
+  var history: ItemHistory
   let devices: [DeviceID]
   let isFolder: Bool
-
-  init(_ key: ItemKey, _ item: OutboxItem) {
-    (self.key, path, history, devices) = (key, item.path, item.history, item.addressees.map(\.device))
-    isFolder = item.appearance.isFolder
-  }
 }
 
 struct InspectionFinding: Sendable {
   enum Verdict: Sendable {
     /// `holders` are the devices that it came from or has been passed to.
-    case ready(UInt128, ItemSize, holders: [DeviceID], list: SourceTree? = nil)
+    case ready(UInt128, ItemSize, holders: [DeviceID], list: SourceTree? = nil, restless: [String] = [])
     case notYet(UInt128, wait: Duration, reason: String)
-    /// A folder with no file in it, which someone means to fill.
+    /// A folder with no file in it, which stays.
     case empty
     case gone
     case failed(String)
@@ -78,18 +61,6 @@ struct InspectionFinding: Sendable {
 
   let verdict: Verdict
   var cost: Duration = .zero
-  /// A folder's stamp changes with no hint.
-  var folderStamp: UInt64?
-}
-
-enum SendResult: Sendable {
-  case delivered
-  /// Declined, cancelled or delivered in part.
-  case held(String)
-  case changed
-  /// It was withdrawn, and may go again.
-  case interrupted
-  case failed(String)
 }
 
 enum Retirement: Equatable, Sendable {
@@ -103,15 +74,47 @@ enum Retirement: Equatable, Sendable {
   static let changed: Retirement = .deferred("it changed after it was sent")
 }
 
-/// What a user may tell the outbox to do with items that have not gone.
-package enum QueueCommand: String, Sendable, Codable {
-  case pause, resume, cancel, first
-  /// Like `resume`, but it never tries a held item again.
-  case unpause
+extension ItemNotice {
+  /// Nothing watches a queued path, so only an inspection tells more of it.
+  init(queued path: OutboxPath, isFolder: Bool) {
+    self.init(path: path, appearance: ItemAppearance(stamp: 0, isFolder: isFolder))
+  }
 }
 
-enum QueueTarget: Sendable {
-  case all
-  case device(DeviceID)
-  case items([ItemKey])
+extension OutboxAction {
+  /// Nobody watches these sends, so a failure is worth a notification: one for each device.
+  static func notifications(
+    ofFailuresAmong transfers: [(record: TransferRecord, handback: Handback)], in table: TransferTable
+  ) -> [OutboxAction] {
+    var failures: [DeviceID: [(name: String, reason: String)]] = [:]
+    for (record, handback) in transfers {
+      switch handback {
+      case .ended(.failed(let reason)), .ended(.declined(let reason)):
+        failures[record.flow.device, default: []].append((record.name, reason))
+      default: break
+      }
+    }
+    return failures.map { device, items in
+      .notify(
+        .failure(to: table.device(device), first: items[0].name, count: items.count, reason: items[0].reason))
+    }
+  }
+
+  /// One refusal may hold a thousand items, which is one notice. What the user cancelled needs none.
+  static func notices(
+    ofHoldsAmong transfers: [(record: TransferRecord, handback: Handback)], in table: TransferTable
+  ) -> [OutboxAction] {
+    var held: [String: [TransferRecord]] = [:]
+    for case (let record, .ended) in transfers where record.isHeld && record.wish != .cancel(.user) {
+      held[record.holdReason ?? "", default: []].append(record)
+    }
+    return held.map { reason, records in
+      let isOne: Bool = records.count == 1
+      let subject: String =
+        isOne ? "\"\(records[0].item?.description ?? "")\" stays" : "\(records.count) items stay"
+      let operand: String =
+        isOne ? records[0].id.description : "--to \(table.device(records[0].flow.device).operand)"
+      return .report(.notice("\(subject) in the outbox (\(reason)). `ferry resume \(operand)` tries again."))
+    }
+  }
 }

@@ -1,325 +1,381 @@
 import FerryHome
+import NearbyPlatform
 
-/// Decides what happens to each item when: it settles, is ready, is sent to each of its devices, and is retired.
+/// Follows each item as a source: it settles, is ready, and is retired once every one of its devices has it.
 ///
+/// What happens in between is up to the item's records in the `TransferTable`, whose lock also guards this.
 /// It does no I/O and reads no clock. An event costs O(log n) for each item that it names.
-struct OutboxScheduler: Sendable {
-  private(set) var items: ItemTable
-  private(set) var queues: DeviceQueues
+final class OutboxScheduler {
+  /// For its owner to collect.
+  var actions: [OutboxAction] = []
+  private(set) var items = ItemTable()
+  /// The folders that stay, of which only the contents leave.
+  private(set) var kept: [OutboxPath: Keeping]
+  let addressing: Addressing
+  private let table: TransferTable
   private let rules: OutboxRules
-  private var now: ContinuousClock.Instant
-  private var saveTime: ContinuousClock.Instant?
-  /// Set by a change that nothing would repeat if it were lost.
-  private var mustSave: Bool = false
   private var lastWarning: (reason: String, time: ContinuousClock.Instant)?
   /// Apart, so that a file never waits while a large folder is read or copied.
   private var inspections: [WorkQueue] = [WorkQueue(width: 1), WorkQueue(width: 4)]
   private var retirements: [WorkQueue] = [WorkQueue(width: 2), WorkQueue(width: 2)]
 
   init(
-    rules: OutboxRules, addressees: Addressees, records: [OutboxPath: ItemRecord] = [:],
-    pauses: QueuePauses = QueuePauses(), at now: ContinuousClock.Instant
+    of outbox: LocalPath, rules: OutboxRules, addressees: Addressees, kept: [OutboxPath: Keeping],
+    in table: TransferTable
   ) {
-    items = ItemTable(inheriting: records)
-    queues = DeviceQueues(addressees, pauses: pauses)
-    (self.rules, self.now) = (rules, now)
+    self.rules = rules
+    self.kept = kept
+    self.table = table
+    addressing = Addressing(of: outbox, addressees: addressees, in: table)
   }
 
-  /// When `timerFired` is due, if no other event comes first.
-  var deadline: ContinuousClock.Instant? {
-    [items.nextTimer, queues.nextDeadline(after: now), saveTime].compactMap { $0 }.min()
-  }
+  private var now: ContinuousClock.Instant { table.now }
 
-  mutating func handle(_ event: OutboxEvent, at time: ContinuousClock.Instant) -> [OutboxAction] {
-    now = time
+  func handle(_ event: OutboxEvent) {
     switch event {
-    case .noticed(let notices): for notice in notices { take(notice) }
+    case .noticed(let notices): notices.forEach(take)
     case .listed(let notices, let unread): reconcile(with: notices, unread: unread)
     case .timerFired: break
+    case .doubted(let paths): for key in paths.compactMap(items.key) { items.setTimer(for: key, at: now) }
     case .inspected(let findings, let areFolders):
       inspections[areFolders ? 1 : 0].endGroup()
       for (key, finding) in findings where items.contains(key) { take(finding, of: key) }
-    case .reached(let queue): queues.depart(to: queue, with: &items, at: now)
-    case .sent(let results, let queue):
-      announceHolds(among: results, by: queue.device)
-      for (key, result) in results where items.contains(key) { take(result, of: key, from: queue.device) }
-    case .offerEnded(let queue, let count): queues.endOffer(of: count, to: queue)
+    case .handedBack(let transfers):
+      actions += OutboxAction.notices(ofHoldsAmong: transfers, in: table)
+      actions += OutboxAction.notifications(ofFailuresAmong: transfers, in: table)
+      for (record, handback) in transfers { take(handback, of: record) }
     case .retired(let results, let areLarge):
       retirements[areLarge ? 1 : 0].endGroup()
       for (key, result) in results { take(result, of: key) }
     case .devicesChanged(let devices): readdress { $0.known = devices }
     case .resolved(let chosen): readdress { $0.chosen = chosen }
-    case .steered(let command, let target):
-      for key in QueueSteering(command: command, target: target).apply(to: &items, &queues) {
-        advance(key)
-      }
-      mustSave = true
-    case .stopping: saveTime = now
     }
     startWork()
-    return exchange(&queues.actions, with: [])
+  }
+
+  /// Nil unless the item is ready as the version that `record` offers.
+  func job(for record: TransferRecord) -> ItemJob? {
+    guard let key = record.item.flatMap(items.key), items[key].stage == .ready else { return nil }
+    return items[key].history.version?.fingerprint == record.version ? job(key) : nil
+  }
+
+  /// Lists the items that have no transfer.
+  func describe(in report: inout StatusReport, limit: Int) {
+    for item in items.keys.lazy.map({ self.items[$0] }) where item.stage == .ignored || item.isVacant {
+      guard item.history.keeping != .copy else { continue }
+      guard table.rows(of: item.path).allSatisfy(\.record.isReleased) else { continue }
+      guard report.backlog.count < limit else {
+        report.backlogOmitted += 1
+        continue
+      }
+      let reason: String =
+        item.appearance.ignoredBecause?.rawValue
+        ?? "it is an empty folder, which stays; what is put in it goes"
+      report.backlog.append(
+        BacklogItem(
+          id: "", name: item.path.description, state: item.stage == .ignored ? .ignored : .waiting,
+          reason: reason))
+    }
   }
 
   // MARK: Noticed
 
-  private mutating func take(_ notice: ItemNotice) {
+  private func take(_ notice: ItemNotice) {
     let known: ItemKey? = items.key(of: notice.path)
     // Moving an item to Sent, and perhaps back, raises hints of its own.
     if let known, items[known].stage == .retiring {
       items[known].successor = notice.appearance
       return
     }
-    guard let appearance = notice.appearance else { return known.map { remove($0) } ?? () }
+    guard let appearance = notice.appearance else { return remove(notice.path) }
     // A kept folder is looked at by the clock, and what is added to it does not disturb what is under way.
     if let known, items[known].history.isKept, appearance.isFolder { return }
-    var key: ItemKey = known ?? items.insert(notice.path, appearance)
+    var key: ItemKey = known ?? items.insert(OutboxItem(path: notice.path, appearance: appearance))
     let hasChanged: Bool = known == nil || items[key].appearance != appearance
     guard hasChanged || notice.closes ?? 0 > 0 else { return }
     if let closes = notice.closes {
-      (items[key].history.lastHint, items[key].history.closes) = (now, items[key].history.closes + closes)
+      items[key].history.lastHint = now
+      items[key].history.closes += closes
     }
     guard hasChanged || items[key].stage == .settling else { return }
-    if known != nil, hasChanged { (items[key].outcomes, items[key].history.version) = ([:], nil) }
+    if hasChanged { items[key].history.version = nil }
     items[key].appearance = appearance
     items[key].history.wasMovedIn = notice.wasMovedIn || items[key].history.wasMovedIn
-    items[key].history.isKept = known == nil && items[key].history.isKept
-    key = settle(key, for: notice.closes == nil ? .zero : rules.fileSettle, note: "settling")
-    queues.address(key, in: &items)
-    items.markUnsaved(key)
+    if appearance.isFolder {
+      let isMade: Bool = wasMadeHere(notice, isNew: known == nil)
+      items[key].history.keeping = kept[notice.path] ?? (isMade ? .undecided : nil)
+    } else {
+      items[key].history.keeping = nil
+      setKept(nil, notice.path)
+    }
+    key = settle(key, for: notice.closes == nil ? .zero : rules.fileSettle, delay: .settling)
     guard !appearance.isFolder, items[key].history.closes <= 1 else { return }
-    queues.changeBursts(of: items[key]) { [now] in $0.add(key, isFinished: false, at: now) }
+    changeBursts(of: notice.path) { $0.add(key, isFinished: false, at: now) }
   }
 
-  private mutating func reconcile(with notices: [ItemNotice], unread: Set<[UInt8]>) {
+  private func wasMadeHere(_ notice: ItemNotice, isNew: Bool) -> Bool {
+    let looksSo: Bool = notice.appearance?.looksMadeHere == true
+    guard notice.closes == nil else { return !notice.wasMovedIn && (isNew || looksSo) }
+    // A kept folder has another version, which would void what its records say of it.
+    return looksSo
+      && table.rows(of: notice.path).allSatisfy { $0.record.version | $0.record.outcomeVersion == 0 }
+  }
+
+  private func reconcile(with notices: [ItemNotice], unread: Set<[UInt8]>) {
     let present: Set<OutboxPath> = Set(notices.lazy.map(\.path))
-    func isGone(_ path: OutboxPath) -> Bool {
-      path.queued == nil && !present.contains(path) && path.folder.map(unread.contains) != true
+    let missing: Set<OutboxPath> = Set(table.items + kept.keys + items.keys.map { items[$0].path }).filter {
+      $0.queued == nil && !present.contains($0) && $0.folder.map(unread.contains) != true
     }
-    for path in items.keys.map({ items[$0].path }) where isGone(path) {
-      take(ItemNotice(path: path, appearance: nil))
+    for (old, new) in addressing.followRenames(of: missing, among: present) where kept[old] != nil {
+      setKept(kept[old], new)
     }
-    items.dropInherited(where: isGone)
-    for notice in notices { take(notice) }
+    for path in missing { take(ItemNotice(path: path, appearance: nil)) }
+    notices.forEach(take)
+    addressing.isFirstListing = false
   }
 
   /// Starts the item over. Whatever was under way for it is void.
   @discardableResult
-  private mutating func settle(_ old: ItemKey, for wait: Duration, note: String?) -> ItemKey {
-    queues.recall(old, in: &items)
+  private func settle(_ old: ItemKey, for wait: Duration, delay: Delay?) -> ItemKey {
     let key: ItemKey = items.renew(old)
-    items[key].note = note
+    items[key].delay = delay
     items[key].stage = items[key].appearance.ignoredBecause == nil ? .settling : .ignored
     if items[key].stage == .settling { items.setTimer(for: key, at: now + wait) }
+    advance(key)
     return key
   }
 
-  private mutating func remove(_ key: ItemKey) {
-    queues.recall(key, in: &items, cancellation: "it was removed from the outbox")
-    queues.changeBursts(of: items[key]) { $0.stopWaiting(for: key) }
-    items.remove(key)
+  private func remove(_ path: OutboxPath) {
+    if let key = items.key(of: path) {
+      changeBursts(of: path) { $0.stopWaiting(for: key) }
+      items.remove(key)
+    }
+    setKept(nil, path)
+    if path.queued == nil { addressing.release(path) }
+  }
+
+  private func setKept(_ keeping: Keeping?, _ path: OutboxPath) {
+    guard kept[path] != keeping else { return }
+    kept[path] = keeping
+    actions.append(.setKept(keeping, path))
+  }
+
+  /// Only the first look at a folder that is quiet decides why it is kept.
+  private func keep(_ key: ItemKey, as keeping: Keeping) {
+    guard kept[items[key].path] == nil else { return }
+    items[key].history.keeping = keeping
+    setKept(keeping, items[key].path)
+  }
+
+  private func changeBursts(of path: OutboxPath, _ change: (inout FileBurst) -> Void) {
+    for row in table.rows(of: path) where row.record.isOpen {
+      change(&table.queue(QueueKey(device: row.record.flow.device, address: path.queued?.address)).burst)
+    }
   }
 
   // MARK: Inspected
 
-  private mutating func take(_ finding: InspectionFinding, of key: ItemKey) {
-    (items[key].history.lastInspection, items[key].history.cost) = (now, finding.cost)
-    if let stamp = finding.folderStamp, exchange(&items[key].appearance.stamp, with: stamp) != stamp {
-      items.markUnsaved(key)
-    }
-    let missedTurn: Bool = exchange(&items[key].missedTurn, with: false)
-    // A kept folder is for nobody while it is empty, and `status` shows an item by its devices.
+  private func take(_ finding: InspectionFinding, of key: ItemKey) {
+    let path: OutboxPath = items[key].path
+    // A second look at a folder must not disturb an attempt that has begun meanwhile.
+    let isBusy: Bool =
+      items[key].stage == .ready && table.rows(of: path).contains { $0.record.attempt != nil }
+    guard items[key].stage != .retiring, !isBusy else { return }
+    items[key].history.lastInspection = now
+    items[key].history.cost = finding.cost
     switch finding.verdict {
-    case .ready, .notYet, .failed: if items[key].history.isKept { queues.address(key, in: &items) }
-    case .empty, .gone: break
-    }
-    switch finding.verdict {
-    case .ready(let fingerprint, let size, let holders, let list):
-      items[key].history.list = list
+    case .ready(let fingerprint, let size, let holders, let list, let restless):
+      if items[key].history.isKept { keep(key, as: .copy) }
+      items[key].history.restless = restless
       items[key].identify(as: fingerprint, at: now)
-      (items[key].stage, items[key].size, items[key].note) = (.ready, size, nil)
-      if !holders.isEmpty { items[key].skip(holders) }
+      items[key].history.list = list
+      items[key].stage = .ready
+      items[key].size = size
+      items[key].holders = holders
+      advance(key, isFresh: true)
       // Items that settle slowly were dropped long ago, and gather as they become ready.
       let isLate: Bool =
-        items[key].history.lastHint.map { now - $0 > OutboxLimits.longestBurstPause } ?? false
-      queues.changeBursts(of: items[key]) { [now] in
+        items[key].history.lastHint.take().map { now - $0 > OutboxLimits.longestBurstPause } ?? false
+      changeBursts(of: path) {
         if isLate { $0.add(key, isFinished: true, at: now) } else { $0.stopWaiting(for: key) }
       }
-      advance(key)
     case .notYet(let fingerprint, let wait, let reason):
       items[key].identify(as: fingerprint, at: now)
-      settle(key, for: wait, note: reason)
+      settle(key, for: wait, delay: .note(reason))
     case .empty:
-      if !exchange(&items[key].history.isKept, with: true) { saveNow(key) }
-      // Nothing in it waits, so what comes later is for whoever its folder means then.
-      if !exchange(&items[key].addressees, with: []).isEmpty { items.markUnsaved(key) }
-      (items[key].history.version, items[key].outcomes) = (nil, [:])
-      settle(key, for: max(OutboxLimits.unwatchedScanInterval, finding.cost * 50), note: nil)
-    case .gone where items[key].path.queued != nil && !missedTurn:
-      // Its disk may be back by the time its turn comes.
-      (items[key].stage, items[key].history.version, items[key].note) = (
-        .ready, nil, "it is not there just now"
-      )
-      advance(key)
+      keep(key, as: .toFill)
+      vacate(key, for: max(OutboxLimits.unwatchedScanInterval, finding.cost * 50))
+    case .gone
+    where path.queued != nil && (items[key].stage == .ready || items[key].history.version?.fingerprint != 0):
+      // Its disk may be back by its turn. Until then it waits as version 0, which no offer can open.
+      take(InspectionFinding(verdict: .ready(0, ItemSize(), holders: [])), of: key)
     case .gone:
-      let path: OutboxPath = items[key].path
-      queues.abandon(path, because: "\"\(path)\" was queued, but is no longer there", isCancelled: false)
-      if path.queued != nil { saveTime = now }
-      remove(key)
+      let ending = TransferEnding.failed("\"\(path)\" was queued, but is no longer there")
+      for row in table.rows(of: path) where path.queued != nil { table.apply(.ended(ending), to: row) }
+      remove(path)
     case .failed(let reason):
       warn(of: reason, key)
-      settle(key, for: items[key].nextPause(), note: reason)
+      items[key].identify(as: 0, at: now)
+      settle(key, for: items[key].nextPause(), delay: .note(reason))
     }
   }
 
-  /// Moves a ready item on, as far as its outcomes allow.
-  private mutating func advance(_ key: ItemKey) {
-    if items[key].path.queued != nil, !items[key].outcomes.isEmpty, !items[key].isUnderWay {
-      saveTime = now
-      return remove(key)
+  /// Nothing in the kept folder waits, so what comes later is for whoever its place means then.
+  private func vacate(_ key: ItemKey, for wait: Duration) {
+    addressing.release(items[key].path)
+    items[key].history.version = nil
+    items[key].history.list = nil
+    settle(key, for: wait, delay: nil)
+  }
+
+  /// Brings the item's records up to date with it, and retires it if all have arrived. It may be called at any time.
+  ///
+  /// With `isFresh`, the item has only just been inspected.
+  private func advance(_ key: ItemKey, isFresh: Bool = false) {
+    let item: OutboxItem = items[key]
+    if item.stage == .ignored { addressing.release(item.path) }
+    guard item.stage == .settling || item.stage == .ready, !item.isVacant else { return }
+    let (rows, advice): ([TransferRow], Delay?) = addressing.address(item) {
+      actions.append(.report(.warning($0)))
     }
-    guard items[key].stage == .ready else { return }
-    if items[key].isDelivered {
+    guard item.stage == .ready, let version = item.history.version?.fingerprint, advice == nil else {
+      for row in rows { table.apply(.unready(advice ?? item.delay), to: row) }
+      return
+    }
+    var isInDoubt: Bool = false
+    for row in rows {
+      // A hold is for the item as it is now, and a change deep inside a folder raises no hint.
+      guard isFresh || row.record.outcome == nil || row.record.outcomeVersion != 0 else {
+        isInDoubt = true
+        continue
+      }
+      row.travelsAlone = item.travelsAlone(to: rows.count)
+      table.apply(.ready(version, item.size), to: row)
+    }
+    if !item.holders.isEmpty { skipHolders(of: item, as: version, among: rows) }
+    if item.path.queued == nil, rows.allSatisfy({ $0.record.outcome == .arrived }), !isInDoubt {
       items[key].stage = .retiring
-      return retirements[items[key].size.sizeClass == OutboxLimits.sizeClasses.count - 1 ? 1 : 0].add(key)
-    }
-    queues.enqueue(key, in: &items)
-    guard items[key].appearance.isFolder, !items[key].isUnderWay else { return }
-    // A change deep inside a held folder raises no hint.
-    let interval: Duration =
-      items[key].history.isKept ? OutboxLimits.unwatchedScanInterval : OutboxLimits.watchedScanInterval
-    items.setTimer(for: key, at: now + max(interval, items[key].history.cost * 50))
-  }
-
-  // MARK: Sent
-
-  /// One refusal may hold a thousand items. What the user cancelled needs no notice.
-  private mutating func announceHolds(
-    among results: [(key: ItemKey, result: SendResult)], by device: DeviceID
-  ) {
-    var held: [String: [OutboxPath]] = [:]
-    for case (let key, .held(let reason)) in results
-    where items.contains(key) && items[key].outcome(for: device) == nil && items[key].path.queued == nil {
-      held[reason, default: []].append(items[key].path)
-    }
-    for (reason, paths) in held {
-      let peer: String = queues.addressees.destination(device, for: nil).device.operand
-      let (subject, operand): (String, String) =
-        paths.count == 1
-        ? ("\"\(paths[0])\" stays", paths[0].shortID) : ("\(paths.count) items stay", "--to \(peer)")
-      act(.report(.notice("\(subject) in the outbox (\(reason)). `ferry resume \(operand)` tries again.")))
+      retirements[item.size.sizeClass == QueueLimits.sizeClasses.count - 1 ? 1 : 0].add(key)
+    } else if isInDoubt {
+      items.setTimer(for: key, at: now)
+    } else if item.appearance.isFolder {
+      let interval: Duration =
+        item.history.isKept ? OutboxLimits.unwatchedScanInterval : OutboxLimits.watchedScanInterval
+      items.setTimer(for: key, at: now + max(interval, item.history.cost * 50))
     }
   }
 
-  private mutating func take(_ result: SendResult, of key: ItemKey, from device: DeviceID) {
-    guard items[key].addressees.contains(where: { $0.device == device && $0.progress == .sending }) else {
-      return
+  /// Counts an item as delivered to the devices that it came from or has been to. If that leaves none, it is held.
+  private func skipHolders(of item: OutboxItem, as version: UInt128, among rows: [TransferRow]) {
+    let skipped: [TransferRow] = rows.filter {
+      $0.record.outcome == nil && !$0.record.wasAsked && item.holders.contains($0.record.flow.device)
     }
-    let fingerprint: UInt128? = items[key].history.version?.fingerprint
-    switch result {
-    case .delivered:
-      // Even if it was cancelled meanwhile: the receiver has the last word.
-      items[key].outcomes[device] = Outcome(fingerprint: fingerprint, hold: nil)
-      items.markUnsaved(key)
-      queues.set(.idle, of: key, to: device, in: &items, isDelivered: true)
-    case .held(let reason):
-      items[key].outcomes[device] =
-        items[key].outcome(for: device) ?? Outcome(fingerprint: fingerprint, hold: reason)
-      saveNow(key)
-      queues.set(.idle, of: key, to: device, in: &items)
-    case .interrupted,
-      .failed where items[key].outcome(for: device) != nil:
-      queues.set(.idle, of: key, to: device, in: &items)
-    case .changed:
-      items[key].missedTurn = true
-      queues.set(.idle, of: key, to: device, in: &items)
-      settle(key, for: items[key].nextPause(), note: "it changed while it was sent")
-      return
-    case .failed(let reason):
+    let outcome: TransferRecord.Outcome =
+      skipped.count < rows.count
+      ? .arrived : .held("it came from that device, or has been there; `ferry resume` sends it anyway")
+    for row in skipped { table.apply(.withheld(outcome, version: version), to: row) }
+  }
+
+  // MARK: Handed back
+
+  private func take(_ handback: Handback, of record: TransferRecord) {
+    guard let path = record.item else { return }
+    if path.queued != nil {
+      // A queued send is an item only while its record is open.
+      guard table.rows(of: path).contains(where: \.record.isOpen) else { return remove(path) }
+      if items.key(of: path) == nil { take(ItemNotice(queued: path, isFolder: record.size.entries > 1)) }
+    }
+    guard let key = items.key(of: path) else { return }
+    guard case .stopped(let error) = handback, items[key].stage == .ready else { return advance(key) }
+    if record.bytes > items[key].furthest { items[key].retries = 0 }
+    items[key].furthest = max(items[key].furthest, record.bytes)
+    switch Setback(error) {
+    case .sourceChanged:
+      settle(key, for: items[key].nextPause(), delay: .note("it changed while it was sent"))
+    case .interrupted where record.wish == .pause || record.isPausedByPeer:
+      advance(key)
+    case .interrupted, .absent:
+      // The courier backs off by itself while the device is away.
+      items.setTimer(
+        for: key, at: now + (Setback.isLossOfLink(error) ? KitLimits.firstRetry : items[key].nextPause()))
+    default:
+      let reason: String = FerryError(error).message
       warn(of: reason, key)
-      items[key].note = reason
-      queues.set(.resting, of: key, to: device, in: &items)
-      return items.setTimer(for: key, at: now + items[key].nextPause())
+      table.rows[record.id]?.record.delay = .note(reason)
+      items.setTimer(for: key, at: now + items[key].nextPause())
     }
-    advance(key)
   }
 
   // MARK: Retired
 
-  private mutating func take(_ result: Retirement, of key: ItemKey) {
-    let (path, successor): (OutboxPath, ItemAppearance?) = (items[key].path, items[key].successor.take())
-    items[key].stage = .settling
+  private func take(_ result: Retirement, of key: ItemKey) {
+    let path: OutboxPath = items[key].path
+    let successor: ItemAppearance? = items[key].successor.take()
     switch result {
     case .moved where items[key].history.isKept:
-      (items[key].outcomes, items[key].history.version, items[key].addressees) = ([:], nil, [])
-      queues.address(settle(key, for: .zero, note: nil), in: &items)
+      vacate(key, for: .zero)
     case .moved:
-      items.remove(key)
+      remove(path)
     case .deferred(let reason):
-      settle(key, for: items[key].nextPause(), note: reason)
+      settle(key, for: items[key].nextPause(), delay: .note(reason))
     case .failed(let reason):
       warn(of: reason, key)
-      settle(key, for: items[key].nextPause(), note: reason)
+      settle(key, for: items[key].nextPause(), delay: .note(reason))
     case .impossible(let reason):
       let hold: String = "delivered, but it cannot move to Sent: \(reason)"
       if exchange(&items[key].lastFailure, with: hold) != hold {
-        act(.report(.warning("\"\(path)\" stays in the outbox. It was \(hold)")))
+        actions.append(.report(.warning("\"\(path)\" stays in the outbox. It was \(hold)")))
       }
-      items[key].outcomes = items[key].outcomes.mapValues { Outcome(fingerprint: $0.fingerprint, hold: hold) }
-      saveNow(settle(key, for: .zero, note: nil))
+      for row in table.rows(of: path) where row.record.outcome == .arrived {
+        table.apply(.withheld(.held(hold), version: row.record.outcomeVersion), to: row)
+      }
+      settle(key, for: .zero, delay: nil)
     }
-    if let successor { take(ItemNotice(path: path, appearance: successor, closes: 0)) }
+    guard let successor else { return }
+    take(ItemNotice(path: path, appearance: successor, closes: 0, wasMovedIn: !successor.looksMadeHere))
   }
 
   // MARK: After every event
 
-  private mutating func startWork() {
+  private func startWork() {
     while let key = items.popTimer(dueBy: now) {
-      if items[key].stage == .settling {
+      let stages: [TransferRecord.Stage] =
+        items[key].stage == .ready ? table.rows(of: items[key].path).map(\.record.stage) : []
+      let isRunning: Bool = stages.contains { if case .running = $0 { true } else { false } }
+      if stages.contains(.resting) {
+        advance(key)
+      } else if items[key].stage != .retiring, !isRunning {
         inspections[items[key].appearance.isFolder ? 1 : 0].add(key)
-      } else if items[key].stage == .ready {
-        if items[key].isUnderWay {
-          queues.enqueue(key, in: &items)
-        } else {
-          settle(key, for: .zero, note: nil)
-        }
       }
     }
     for index in 0...1 {
-      while let keys = inspections[index].startGroup() { act(.inspect(jobs(keys), areFolders: index == 1)) }
-      while let keys = retirements[index].startGroup() { act(.retire(jobs(keys), areLarge: index == 1)) }
+      while let keys = inspections[index].startGroup() {
+        actions.append(.inspect(jobs(keys), areFolders: index == 1))
+      }
+      while let keys = retirements[index].startGroup() {
+        actions.append(.retire(jobs(keys), areLarge: index == 1))
+      }
     }
-    queues.areMoreComing = inspections[0].isBehind
-    queues.connect(at: now)
-    if items.hasUnsaved, saveTime == nil { saveTime = now + OutboxLimits.saveDelay }
-    guard mustSave || saveTime.map({ $0 <= now }) == true else { return }
-    act(.save(items.takeUnsaved(), pauses: queues.pauses, durable: mustSave))
-    (saveTime, mustSave) = (nil, false)
+    table.areMoreComing = inspections[0].isBehind
   }
 
-  private mutating func readdress(_ change: (inout Addressees) -> Void) {
-    guard queues.readdress(change) else { return }
-    for key in items.keys where items[key].stage != .retiring {
-      if items[key].isVacant, items[key].history.lastInspection != nil { continue }
-      queues.address(key, in: &items)
-      guard items[key].stage == .ready else { continue }
-      // A new addressee may be the one it came from, which only an inspection tells.
-      if items[key].isUnderWay { queues.enqueue(key, in: &items) } else { settle(key, for: .zero, note: nil) }
-    }
-    saveTime = now
+  private func readdress(_ change: (inout Addressees) -> Void) {
+    guard addressing.change(change) else { return }
+    for key in items.keys { advance(key) }
+    // Or a kill could give these items to whoever their places mean now.
+    table.saveAll()
   }
 
-  private func jobs(_ keys: [ItemKey]) -> [ItemJob] {
-    keys.filter(items.contains).map { ItemJob($0, items[$0]) }
+  private func jobs(_ keys: [ItemKey]) -> [ItemJob] { keys.filter(items.contains).map(job) }
+
+  private func job(_ key: ItemKey) -> ItemJob {
+    ItemJob(
+      key: key, path: items[key].path, history: items[key].history,
+      devices: table.rows(of: items[key].path).map(\.record.flow.device),
+      isFolder: items[key].appearance.isFolder)
   }
 
-  private mutating func act(_ action: OutboxAction) { queues.actions.append(action) }
-
-  private mutating func saveNow(_ key: ItemKey) {
-    items.markUnsaved(key)
-    mustSave = true
-  }
-
-  private mutating func warn(of reason: String, _ key: ItemKey) {
+  private func warn(of reason: String, _ key: ItemKey) {
     guard exchange(&items[key].lastFailure, with: reason) != reason else { return }
     // A disk that is gone or full stops a thousand items for one reason.
     if let lastWarning, lastWarning.reason == reason,
@@ -328,6 +384,6 @@ struct OutboxScheduler: Sendable {
       return
     }
     lastWarning = (reason, now)
-    act(.report(.warning("\"\(items[key].path)\" waits in the outbox: \(reason)")))
+    actions.append(.report(.warning("\"\(items[key].path)\" waits in the outbox: \(reason)")))
   }
 }

@@ -3,7 +3,7 @@ import NearbyWire
 
 /// The sender, as reached over one link.
 final class SenderLink: ContentSource {
-  let traits: SourceTraits
+  let traits = SourceTraits(isSender: true, depth: ResourceLimits.pipelinedRequests)
   private let link: LinkChannel
   private let offer: OfferConversation
   private let answers: AnswerReader = AnswerReader()
@@ -11,8 +11,6 @@ final class SenderLink: ContentSource {
   init(_ link: LinkChannel, of offer: OfferConversation) {
     self.link = link
     self.offer = offer
-    let isPipelined: Bool = link.records.peerSupports(.links)
-    traits = SourceTraits(isSender: true, depth: isPipelined ? ResourceLimits.pipelinedRequests : 1)
   }
 
   var carrier: Carrier { link.carrier }
@@ -24,7 +22,7 @@ final class SenderLink: ContentSource {
     try? await link.send(.request(request))
   }
 
-  func trim(at offset: Int64) async { if traits.depth > 1 { try? await link.send(.trim(offset)) } }
+  func trim(at offset: Int64) async { try? await link.send(.trim(offset)) }
 
   func poll() async throws -> SourceEvent? {
     while let (message, record) = try await offer.channel.poll(link) {

@@ -1,0 +1,53 @@
+import NearbyPlatform
+
+/// How much one `Replaced` folder holds, for `ferry status`.
+package struct ReplacedSize: Sendable {
+  package let path: LocalPath
+  package private(set) var files: Int = 0
+  package private(set) var bytes: Int64 = 0
+  /// False if it holds more than was measured.
+  package private(set) var isWhole: Bool = true
+
+  /// Measures up to `limit` entries in each that is not empty: that of each inbox, and of each trusted device's
+  /// folder there. It blocks.
+  package static func all(in inboxes: [LocalPath], for devices: [Device], limit: Int) -> [ReplacedSize] {
+    let own: [LocalPath] = devices.filter(\.isTrusted).flatMap { device in
+      device.rules.inbox.map { [$0] }
+        ?? inboxes.map { inbox in SenderFolder.path(for: device).reduce(inbox) { $0.appending($1) } }
+    }
+    var seen: Set<LocalPath> = []
+    return (inboxes + own).compactMap { try? $0.resolved() }.filter { seen.insert($0).inserted }.compactMap {
+      inbox in
+      guard let folder = try? Directory(traversing: inbox).openDirectory(Array("Replaced".utf8)) else {
+        return nil
+      }
+      var size = ReplacedSize(path: folder.path)
+      size.measure(limit: limit)
+      return size.files > 0 || !size.isWhole ? size : nil
+    }
+  }
+
+  package var json: JSONObject { ["path": path, "files": files, "bytes": bytes, "complete": isWhole] }
+
+  private mutating func measure(limit: Int) {
+    var waiting: [LocalPath] = [path]
+    var entries: Int = 0
+    while let next = waiting.popLast() {
+      guard let folder = try? Directory(at: next), let names = try? folder.names() else { continue }
+      for name in names {
+        guard entries < limit else {
+          isWhole = false
+          return
+        }
+        entries += 1
+        guard let status = try? folder.status(of: name) else { continue }
+        if status.kind == .directory {
+          waiting.append(next.appending(name))
+        } else {
+          files += 1
+          bytes &+= status.size
+        }
+      }
+    }
+  }
+}

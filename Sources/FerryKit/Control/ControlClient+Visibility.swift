@@ -1,0 +1,44 @@
+import FerryHome
+import NearbyPlatform
+
+/// Who sees this device, and whose request to pair is turned down.
+extension ControlClient {
+  /// The levels in force, and whether any command listens to be found.
+  package func visibility() async throws -> (report: VisibilityReport, isListening: Bool) {
+    let listening: [ServiceStatus] = try await status().services.filter { $0.port != nil }
+    guard listening.allSatisfy({ $0.visibility != nil }) else {
+      throw FerryError(.failed, "the running service is from an earlier version of Ferry. Restart it.")
+    }
+    return (await home.visibilityReport(beside: listening), !listening.isEmpty)
+  }
+
+  /// Sets the level on the networks that the device is on, for good or for a while. Running commands follow.
+  package func setVisibility(_ level: Visibility, for time: Duration? = nil) async throws {
+    let interfaces: [String] = home.settings.interfaces
+    let networks: [NetworkVisibility] = try await visibility().report.networks.filter {
+      interfaces.isEmpty || interfaces.contains($0.interface)
+    }
+    guard !networks.isEmpty else {
+      throw FerryError(
+        .failed,
+        "Ferry is on no network through \(printable(interfaces.joined(separator: " or "))), so there is none to "
+          + "remember this for. `ferry visibility` lists the networks.")
+    }
+    let end: Int64? = time.map { FileTime.now.seconds + Int64(($0 / .seconds(1)).rounded(.up)) }
+    try await home.visibility.choose(level, on: networks.map(\.network), until: end)
+    await announceChange()
+  }
+
+  /// Tells every command, whenever it starts, that a person attends. Works until cancelled.
+  @Sendable package func attend() async throws {
+    try await RunningCommands(home).meetEach { _, line in
+      try? await ControlEndpoint.converse(.attend, on: line) { _, _ in }
+    }
+  }
+
+  package func declinePairing(with device: Device) async throws {
+    for case .done(let names) in try await askAll(.declinePairing(device: device.id)).flatMap(\.replies)
+    where !names.isEmpty { return }
+    throw FerryError(.failed, "\(device.label) no longer asks to pair.")
+  }
+}

@@ -1,0 +1,75 @@
+import FerryHome
+import NearbyPlatform
+import NearbyPlatformStorage
+import NearbyResources
+
+/// Keeps an `@NAME` folder in the outbox for each trusted device and each group. Its calls block.
+///
+/// Without the folder, `mv FILE Outbox/@NAME` makes a file of that name, which the next `mv` overwrites.
+struct DeviceFolders {
+  let root: Directory
+  let devices: [Device]
+
+  /// Moves or makes the folders that a change to the devices calls for.
+  static func follow(_ before: [Device], in home: Home) async {
+    let devices: [Device] = home.store.devices
+    guard devices.folderNames != before.folderNames else { return }
+    let watched: [LocalPath] = (try? await ControlClient(home).services().compactMap(\.outbox)) ?? []
+    await onBlockingThreads {
+      for path in watched.isEmpty ? [home.settings.outbox] : watched {
+        // The watcher tries again, and warns if that fails too.
+        guard let root = try? AnchoredFolder(path, notes: home.settings.state).open() else { continue }
+        let folders = DeviceFolders(root: root, devices: devices)
+        folders.rename(from: before)
+        try? folders.makeMissing()
+      }
+    }
+  }
+
+  var areComplete: Bool { devices.folderNames.allSatisfy { (try? root.status(of: $0)) != nil } }
+
+  func makeMissing() throws {
+    for name in devices.folderNames { try root.makeDirectoryIfAbsent(name) }
+  }
+
+  /// Puts each file that has the name of such a folder into a folder of that name.
+  func encloseStrayFiles() throws {
+    for name in try root.names() where try devices.areNamed(by: name) && root.status(of: name)?.kind == .file
+    {
+      // It is not hidden, so that `ferry status` lists the file if a crash leaves it here.
+      let draft: [UInt8] = name + " (\(randomName(bytes: 2)))".utf8
+      try root.makeDirectory(draft)
+      try root.move(name, to: try root.openDirectory(draft), mayLink: false)
+      try root.rename(draft, to: name, in: root)
+    }
+  }
+
+  private func rename(from before: [Device]) {
+    for device in devices where device.isTrusted {
+      guard let old = before.first(where: { $0.id == device.id && $0.isTrusted }), old.name != device.name
+      else { continue }
+      let name = Array("@\(old.name)".utf8)
+      guard (try? root.status(of: name))?.kind == .directory else { continue }
+      // A folder replaces only an empty one. If both hold items, those keep their device where they are.
+      if (try? root.rename(name, to: Array("@\(device.name)".utf8), in: root, replacing: true)) == nil {
+        try? root.removeEmptyDirectory(name)
+      }
+    }
+  }
+}
+
+extension [Device] {
+  /// Whether `name` is `@` and the name of a trusted device or a group, in any letter case.
+  func areNamed(by name: [UInt8]) -> Bool {
+    guard name.first == UInt8(ascii: "@") else { return false }
+    let word: String = printable(name.dropFirst())
+    return group(named: word) != nil || contains { $0.isTrusted && $0.isNamed(word) }
+  }
+
+  fileprivate var folderNames: Set<[UInt8]> {
+    let trusted: [Device] = filter(\.isTrusted)
+    let names: [String] =
+      trusted.map(\.name) + groups.map(\.name) + (trusted.count > 1 ? [DeviceGroup.everyone] : [])
+    return Set(names.map { [UInt8]("@\($0)".utf8) })
+  }
+}

@@ -1,0 +1,87 @@
+import NearbyPlatform
+import NearbyWire
+
+/// What a node advertises in place of its name and ID. Only a device that shares a `PairSecret` with it can
+/// tell whose it is, and to anyone else two tags have nothing in common.
+///
+/// It is a random nonce and one mark for each secret. Random marks fill it up, to hide how many are real.
+package struct PairTag: Hashable, Sendable {
+  /// A paired device, ready to have its tags made and recognised.
+  package struct Key: Hashable, Sendable {
+    package let peer: Peer
+    fileprivate let bytes: [UInt8]
+
+    package init(for peer: Peer, sharing secret: PairSecret) throws(TLSError) {
+      self.peer = peer
+      bytes = try secret.key(for: "nearby tag 1")
+    }
+  }
+
+  /// With more, the record would outgrow a multicast DNS packet.
+  package static let capacity: Int = 512
+  private static let nonceBytes: Int = 16
+  private static let markBytes: Int = 8
+  private static let marksPerString: Int = 16
+
+  private let nonce: [UInt8]
+  private let marks: Set<[UInt8]>
+
+  /// A new tag of the node `id`, for the first `capacity` of `keys`.
+  package init(of id: PeerID, for keys: [Key]) throws(TLSError) {
+    nonce = Self.randomBytes(Self.nonceBytes)
+    var marks: Set<[UInt8]> = []
+    for key in keys.prefix(Self.capacity) { marks.insert(try Self.mark(of: id, nonce: nonce, key: key)) }
+    while marks.isEmpty || marks.count % Self.marksPerString != 0 {
+      marks.insert(Self.randomBytes(Self.markBytes))
+    }
+    self.marks = marks
+  }
+
+  /// Nil if the TXT record is not a tag.
+  package init?(text: [[UInt8]]) {
+    func values(after prefix: String) -> [[UInt8]] {
+      text.filter { $0.starts(with: prefix.utf8) }.compactMap {
+        Base32.decode($0.drop { $0 != UInt8(ascii: "=") }.dropFirst())
+      }
+    }
+    let strings: [[UInt8]] = values(after: "_t").filter { $0.count == Self.markBytes * Self.marksPerString }
+    guard let nonce = values(after: "_nonce=").first, nonce.count == Self.nonceBytes,
+      (1...Self.capacity / Self.marksPerString).contains(strings.count)
+    else { return nil }
+    self.nonce = nonce
+    marks = Set(strings.flatMap { Self.pieces(of: $0, size: Self.markBytes) })
+  }
+
+  /// The marks are sorted, so that none is known by its place.
+  package var text: [[UInt8]] {
+    let sorted: [UInt8] = marks.sorted { $0.lexicographicallyPrecedes($1) }.flatMap { $0 }
+    let strings: [String] = Self.pieces(of: sorted, size: Self.markBytes * Self.marksPerString).enumerated()
+      .map { "_t\($0)=\(Base32.encode($1))" }
+    return (["_nonce=\(Base32.encode(nonce))"] + strings).map { Array($0.utf8) }
+  }
+
+  /// The paired device whose tag this is, if any.
+  package func owner(among keys: [Key]) -> Peer? {
+    keys.first { key in (try? Self.mark(of: key.peer.id, nonce: nonce, key: key)).map(marks.contains) == true
+    }?.peer
+  }
+
+  var instanceName: String { hexadecimal(nonce.prefix(8)) }
+  var hostName: String { hexadecimal(nonce.suffix(8)) }
+  /// Stands in for `Advertisement.instance`.
+  var instance: UInt64 { nonce.prefix(8).reduce(0) { $0 << 8 | UInt64($1) } }
+
+  /// The ID makes the mark of one direction differ from the other's, so a node never takes its own tag for a
+  /// peer's.
+  private static func mark(of id: PeerID, nonce: [UInt8], key: Key) throws(TLSError) -> [UInt8] {
+    Array(try hmac(id.bytes + nonce, key: key.bytes).prefix(markBytes))
+  }
+
+  private static func randomBytes(_ count: Int) -> [UInt8] {
+    (0..<count).map { _ in .random(in: 0 ... .max) }
+  }
+
+  private static func pieces(of bytes: [UInt8], size: Int) -> [[UInt8]] {
+    stride(from: 0, to: bytes.count, by: size).map { Array(bytes[$0...].prefix(size)) }
+  }
+}

@@ -1,0 +1,82 @@
+import NearbyPlatform
+import NearbyWire
+
+/// What an update does with the entries that only the inbox has. Those that the sender's rules exclude stay.
+struct Strays: Sendable {
+  enum Fate {
+    case stays, leaves
+    /// A folder that stays for something in it, while the rest of it leaves.
+    case isThinned
+  }
+
+  /// By offered path. Nil if the sender has no rules.
+  private var fates: [[UInt8]: Fate]?
+
+  /// For a sender without rules.
+  init() {}
+
+  /// Asks the sender, a level at a time, so that no excluded folder is entered. It blocks, and must come before the
+  /// first request, since it reads the channel itself.
+  init(askingAbout offer: OfferConversation, in area: StagingArea) async throws {
+    var fates: [[UInt8]: Fate] = [:]
+    let manifest: Manifest = offer.manifest
+    let rule = try MergeRule(area)
+    var level: [Stray] = []
+    for root in manifest.roots {
+      try Self.find(at: root, of: manifest, in: area.inbox, adding: &level)
+    }
+    while !level.isEmpty {
+      var next: [Stray] = []
+      for page in Stray.pages(of: level) {
+        for (stray, isExcluded) in zip(page, try await Self.ask(about: page, in: offer)) {
+          let names: [[UInt8]] = stray.path.components
+          fates[stray.path.bytes] = isExcluded ? .stays : .leaves
+          if isExcluded {
+            for depth in 1..<names.count {
+              let above = Array(names[..<depth].joined(separator: "/".utf8))
+              if fates[above] == .leaves { fates[above] = .isThinned }
+            }
+          } else if stray.isFolder, let folder = try? names.reduce(area.inbox, { try $0.openDirectory($1) }),
+            (try? folder.status().device) == rule.device
+          {
+            next += Self.strays(in: folder, at: stray.path.bytes, besides: [])
+          }
+        }
+      }
+      level = next
+    }
+    self.fates = fates
+  }
+
+  /// An entry that has appeared since the sender was asked may be excluded, so it stays until the next update.
+  func fate(of path: [UInt8]) -> Fate { fates.map { $0[path] ?? .stays } ?? .leaves }
+
+  private static func find(
+    at index: Int, of manifest: Manifest, in parent: Directory, adding found: inout [Stray]
+  ) throws {
+    guard manifest[index].kind == .folder, let folder = try? parent.openDirectory(manifest.name(of: index))
+    else { return }
+    try Task.checkCancellation()
+    let children: [Int] = manifest.children(of: index)
+    found += strays(in: folder, at: manifest.path(of: index), besides: Set(children.map(manifest.name)))
+    for child in children { try find(at: child, of: manifest, in: folder, adding: &found) }
+  }
+
+  private static func strays(in folder: Directory, at path: [UInt8], besides offered: Set<[UInt8]>) -> [Stray]
+  {
+    ((try? folder.names()) ?? []).filter { !offered.contains($0) }.compactMap { name in
+      guard let status = try? folder.status(of: name), let path = try? RelativePath(path + "/".utf8 + name)
+      else { return nil }
+      return Stray(path: path, isFolder: status.kind == .directory)
+    }
+  }
+
+  private static func ask(about page: [Stray], in offer: OfferConversation) async throws -> [Bool] {
+    await offer.tell(.strays(page))
+    while true {
+      let message: ResourceMessage = try await offer.channel.receive().message
+      if case .excluded(let answers) = message, answers.count == page.count { return answers }
+      guard try offer.hear(message) else { throw AnswerReader.unexpected }
+    }
+  }
+}

@@ -1,0 +1,49 @@
+import NearbyPlatform
+import NearbyWire
+
+/// Tells `Placement` which name to try first for a file, so that the files of one stem get one number.
+///
+/// It serves one commit. A file of the stem that an earlier commit has placed is recognised by its size and time.
+struct Numbering {
+  /// The tree of each top-level entry of this commit.
+  private var trees: [Int: StagedTree] = [:]
+
+  init(_ candidates: [Commit.Candidate]) {
+    for candidate in candidates {
+      for root in candidate.tree.manifest.roots(in: candidate.item.entries) { trees[root] = candidate.tree }
+    }
+  }
+
+  /// `index` is the file's in `tree`, and `stems` are those of its folder.
+  func names(
+    for moving: Move, offeredAs name: [UInt8], at index: Int?, of tree: StagedTree, among stems: Stems
+  )
+    throws -> NameCandidates
+  {
+    let isRoot: Bool = index.map(tree.manifest.depth) == 0
+    guard let family = stems.family(of: name) else { return NameCandidates(name, isFolder: false) }
+    if let number = family.number { return family.names(for: name, startingAt: number) }
+    let number: Int = try stems.fittingNumber(for: family, in: moving.destination) { member, taken, status in
+      let holder: StagedTree? = member.index.flatMap { isRoot ? trees[$0] : tree }
+      // What is not staged was found identical to the file of its own name.
+      if let holder, let index = member.index, holder.findings.withLock({ $0.unstaged.contains(index) }) {
+        return taken == member.name
+      }
+      let staged: Move? = member.name == name ? moving : try staged(member, in: holder, beside: moving)
+      guard let staged else { return member.resembles(status) }
+      return try tree.arrangement == .merge && staged.isIdentical(to: taken, status)
+    }
+    family.number = number
+    return family.names(for: name, startingAt: number)
+  }
+
+  /// Nil if the member has moved already, or comes with another commit.
+  private func staged(_ member: Stems.Member, in tree: StagedTree?, beside moving: Move) throws -> Move? {
+    guard let tree, let index = member.index else { return nil }
+    let source: Directory = tree.manifest.depth(of: index) == 0 ? tree.area.folder : moving.source
+    let name: [UInt8] = tree.localName(of: index)
+    return try source.statusUnlessForbidden(of: name).map {
+      Move(item: $0, name: name, source: source, destination: moving.destination)
+    }
+  }
+}

@@ -1,0 +1,38 @@
+/// An entry that the receiver of an update has in an offered folder, and that the offer lacks.
+package struct Stray: Equatable, Sendable {
+  /// It starts with an offered top-level name.
+  package let path: RelativePath
+  package let isFolder: Bool
+
+  package init(path: RelativePath, isFolder: Bool) {
+    self.path = path
+    self.isFolder = isFolder
+  }
+
+  /// Runs of `strays` that each fit in a record.
+  package static func pages(of strays: [Stray]) -> [[Stray]] {
+    var pages: [[Stray]] = []
+    var size: Int = ResourceLimits.pageBytes
+    for stray in strays {
+      let fields: Int = 4
+      let length: Int = stray.path.bytes.count + fields
+      if size + length > ResourceLimits.pageBytes {
+        pages.append([])
+        size = 0
+      }
+      pages[pages.count - 1].append(stray)
+      size += length
+    }
+    return pages
+  }
+
+  init(from reader: inout ByteReader) throws(WireError) {
+    isFolder = try reader.byte() != 0
+    path = try RelativePath(try reader.blob(atMost: ResourceLimits.pageBytes))
+  }
+
+  func write(to writer: inout ByteWriter) {
+    writer.byte(isFolder ? 1 : 0)
+    writer.blob(path.bytes)
+  }
+}
