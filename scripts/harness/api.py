@@ -13,6 +13,8 @@ APP: Path = MATERIALS / "App"
 LIBRARIES: list[str] = ["Nearby", "NearbyResources", "NearbyHTTP"]
 # `Nearby.LocalPath` is declared in this module, which apps never name. Release 0f03546 calls it Platform.
 PLATFORM: str = "NearbyPlatform"
+# Its calls compile unchanged, against the initializer that has one more default argument.
+MERGED: set[str] = {"Constructor SendOptions.init(compression:limit:) has been removed"}
 
 Node = dict[str, Any]
 
@@ -51,16 +53,24 @@ def _describe(tree: Path, products: Path, output: Path) -> Path:
 
 def _expect_no_break(old: Path, new: Path) -> None:
     report: str = run(None, f"swift-api-digester -diagnose-sdk -input-paths {old} -input-paths {new} 2>&1")
-    breaks: list[str] = [line for line in report.splitlines() if line and not line.startswith("/*")]
+    breaks: list[str] = [line for line in report.splitlines() if line and not line.startswith("/*") and line not in MERGED]
     expect(not breaks, "\n".join(breaks))
 
 
+def describe(release: Release) -> None:
+    """Puts the release's API in the cache, once the app's code for that release has compiled against it."""
+    if release.api.exists():
+        return
+    release.build()
+    source: Path = APP / "Sources" / "app" / f"Release{release.name}.swift"
+    run(None, f"swiftc -typecheck -swift-version 6 {_search_paths(release.tree, release.products)} '{source}'")
+    _describe(release.tree, release.products, release.api.with_suffix(".part")).rename(release.api)
+
+
 def check(releases: list[Release]) -> None:
-    """The app's code for each release compiles against that release, and builds and runs against today's tree."""
+    """The app's code for each release builds and runs against today's tree, which has all of that release's API."""
     run(None, f"{SWIFT_BUILD} --package-path '{APP}' --scratch-path '{CACHE}/app' >&2")
     today: Path = _describe(REPOSITORY, CACHE / "app" / "debug", WORK / "today.json")
     for release in releases:
-        source: Path = APP / "Sources" / "app" / f"Release{release.name}.swift"
-        run(None, f"swiftc -typecheck -swift-version 6 {_search_paths(release.tree, release.products)} '{source}'")
-        _expect_no_break(_describe(release.tree, release.products, WORK / f"{release.name}.json"), today)
+        _expect_no_break(release.api, today)
     run(SENDER, f"timeout 120 '{CACHE}/app/debug/app' {WORK}")

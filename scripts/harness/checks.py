@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -32,9 +32,10 @@ def expect_equal(found: object, wanted: object, what: str) -> None:
 
 
 def contents(folder: Path) -> dict[str, str]:
-    """The fingerprint of each item in a folder, without Ferry's staging."""
+    """The fingerprint of each item in a folder, without Ferry's staging or a device's empty folder."""
     items: list[Path] = list(folder.iterdir()) if folder.exists() else []
-    return {item.name: fingerprint(item) for item in items if not item.name.startswith(".ferry")}
+    own: list[Path] = [item for item in items if item.name.startswith("@") and item.is_dir() and not any(item.iterdir())]
+    return {item.name: fingerprint(item) for item in items if not item.name.startswith(".ferry") and item not in own}
 
 
 def expect_contents(folder: Path, wanted: dict[str, str]) -> None:
@@ -60,9 +61,16 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def main(
-    checks: dict[str, Check], options: argparse.Namespace, seconds: int, prepare: Callable[[], None] = lambda: None
+    checks: dict[str, Check],
+    options: argparse.Namespace,
+    seconds: int,
+    prepare: Callable[[list[str]], None] = lambda names: None,
+    as_root: Container[str] = (),
 ) -> int:
-    """Runs the checks that the options choose, giving each `seconds`, and returns the exit status."""
+    """Runs the checks that the options choose, giving each `seconds`, and returns the exit status.
+
+    `prepare` is told their names first. Those in `as_root` run through sudo, unless this is root already.
+    """
     if CHOSEN_CHECK in os.environ:
         _run_here(checks[os.environ[CHOSEN_CHECK]])
         return 0
@@ -72,9 +80,9 @@ def main(
         return 0
     expect(options.jobs > 0, "--jobs must be at least 1")
     expect(os.access(options.ferry, os.X_OK), f"{options.ferry} is not a program")
-    prepare()
+    prepare(names)
     with ThreadPoolExecutor(options.jobs) as pool:
-        passes: list[bool] = list(pool.map(lambda name: _run_in_lab(name, seconds), names))
+        passes: list[bool] = list(pool.map(lambda name: _run_in_lab(name, seconds, name in as_root), names))
     print(f"{passes.count(True)} passed, {passes.count(False)} failed")
     return 0 if all(passes) else 1
 
@@ -88,13 +96,13 @@ def _choose(names: list[str], patterns: list[str]) -> list[str]:
     return [name for name in names if name in chosen or not patterns]
 
 
-def _run_in_lab(name: str, seconds: int) -> bool:
+def _run_in_lab(name: str, seconds: int, needs_root: bool) -> bool:
+    sudo: list[str] = ["sudo"] if needs_root and os.geteuid() else []
     began: float = time.monotonic()
     complaint: str | None
     try:
         done: subprocess.CompletedProcess[bytes] = subprocess.run(
-            [*lab.IN_NEW_LAB, sys.executable, *sys.argv],
-            env=os.environ | {CHOSEN_CHECK: name},
+            [*sudo, "env", f"{CHOSEN_CHECK}={name}", *lab.IN_NEW_LAB, sys.executable, *sys.argv],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -21,7 +21,7 @@ class Command:
 
     def __init__(self, device: Device, arguments: str) -> None:
         self.label: str = f"`ferry {arguments}` on {device.host}"
-        self._output: Path = device.home.with_name("logs") / f"{next(_numbers):02}-{device.host}-{arguments.split()[0]}"
+        self._output: Path = device.home.with_name("logs") / f"{next(_numbers):04}-{device.host}-{arguments.split()[0]}"
         self._errors: Path = self._output.with_suffix(".stderr")
         self._output.parent.mkdir(exist_ok=True)
         self._output.touch()

@@ -119,9 +119,20 @@ class Device:
         return process
 
     def has_empty_outbox(self) -> bool:
-        # Stops at the first name, since benchmarks ask this of a very full folder.
-        with os.scandir(self.outbox) as entries:
-            return all(entry.name == ".ferry" for entry in entries)
+        """Whether it holds only folders that stay: those of devices, and those that were made in it."""
+        return _holds_only_folders(self.outbox)
+
+
+def _holds_only_folders(folder: Path) -> bool:
+    # Stops at the first file, since benchmarks ask this of a very full folder.
+    try:
+        with os.scandir(folder) as entries:
+            return all(
+                entry.name == ".ferry" or (entry.is_dir(follow_symlinks=False) and _holds_only_folders(Path(entry.path)))
+                for entry in entries
+            )
+    except FileNotFoundError:
+        return False
 
 
 def strangers(ferry: str, folder: Path, receiving_ferry: str | None = None) -> tuple[Device, Device]:

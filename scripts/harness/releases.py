@@ -1,5 +1,6 @@
-"""The released versions of Ferry, built from git."""
+"""The released versions of Ferry. What the checks need of each is built from git, unless the cache has it."""
 
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -21,15 +22,25 @@ class Release:
         return self.commit[:7]
 
     @property
+    def ferry(self) -> Path:
+        """Its command. Any build of that commit may be put here."""
+        return CACHE / self.name / "ferry"
+
+    @property
+    def api(self) -> Path:
+        """The description of its public API."""
+        return CACHE / self.name / "api.json"
+
+    @property
     def tree(self) -> Path:
-        return CACHE / self.name
+        return CACHE / self.name / "tree"
 
     @property
     def products(self) -> Path:
         return self.tree / ".build" / "debug"
 
     def build(self) -> None:
-        """Does nothing if it is built already."""
+        """Builds the command and the libraries in `tree`. Does nothing if that is done already."""
         stamp: Path = self.tree / "built"
         if stamp.exists():
             return
@@ -41,6 +52,11 @@ class Release:
         run(None, f"git -C '{REPOSITORY}' archive {self.commit} | tar -x -C '{self.tree}'")
         run(None, f"{SWIFT_BUILD} --package-path '{self.tree}' >&2")
         stamp.touch()
+
+    def provide_ferry(self) -> None:
+        if not self.ferry.exists():
+            self.build()
+            Path(shutil.copy(self.products / "ferry", self.ferry.with_suffix(".part"))).rename(self.ferry)
 
 
 def listed() -> list[Release]:

@@ -8,11 +8,12 @@ from pathlib import Path
 from . import inputs, lab
 from .checks import WORK, expect
 from .command import Command, serve, status
+from .homes import outbox_states
 from .lab import ADDRESSES, RECEIVER, SENDER, Device
 from .versions import CRAWL, FILM_BYTES, start_chat
 
 # Whether these come depends on timing, so they count only where the day waits for one.
-INCIDENTAL_EVENTS: set[str] = {"progress", "waiting", "peer-found", "peer-lost", "notice", "warning"}
+INCIDENTAL_EVENTS: set[str] = {"progress", "queue", "waiting", "peer-found", "peer-lost", "notice", "warning"}
 INCIDENTAL_KEYS: set[str] = {"rate"}
 # The values of these, and of every switch, are the same on every run. Of other keys only the type is.
 STEADY_KEYS: set[str] = {
@@ -37,7 +38,9 @@ def _facts(where: str, value: object, key: str = "") -> Iterator[str]:
 
 
 class Day:
-    def __init__(self, ferry: str, folder: Path) -> None:
+    """`is_basic` leaves out the commands that the first release lacks."""
+
+    def __init__(self, ferry: str, folder: Path, is_basic: bool) -> None:
         self.facts: set[str] = set()
         self._folder: Path = folder
         self._ada, self._bob = lab.strangers(ferry, folder)
@@ -57,6 +60,8 @@ class Day:
         self._chat()
         for device in (self._ada, self._bob):
             self._do(f"history of {device.host}", device, "history")
+        if not is_basic:
+            self._rules_and_queues()
         self._do("forget", self._ada, f"forget {RECEIVER}")
 
     def _note(self, step: str, command: Command) -> None:
@@ -81,7 +86,7 @@ class Day:
     def _as_strangers(self, receiving: Command) -> None:
         self._do("send unpaired", self._ada, f"send {self._note_file} --to {ADDRESSES[RECEIVER]}")
         self._do("send blocked", self._pest, f"send {self._note_file} --to {self._bob.target}")
-        for answer in ("decline", "accept"):
+        for answer in ("accept", "decline"):
             sending: Command = Command(self._ada, f"send {self._note_file} --as {answer}.txt --to {self._bob.target}")
             self._await(receiving, "offer", name=f"{answer}.txt", state="offered")
             self._do("accept --list", self._bob, "accept --list")
@@ -136,6 +141,27 @@ class Day:
         watching.process.terminate()
         self._note("watch", watching)
 
+    def _rules_and_queues(self) -> None:
+        for arguments in (f"device {RECEIVER} --max-size 1GB --allow-update", f"group crew {RECEIVER}", "group"):
+            self._do(arguments, self._ada, arguments)
+        self._do("send --dry-run", self._ada, f"send {self._folder}/album --dry-run --exclude empty")
+        self._do("history --failed", self._ada, f"history --failed --peer {RECEIVER}")
+        # Events name a queued send by its path, so both versions send from one place.
+        letters: list[Path] = [inputs.make_file(WORK / name, 100) for name in ("one", "two", "three")]
+        self._do("send --queue", self._ada, f"send {' '.join(map(str, letters))} --to crew --queue")
+        watching: Command = serve(self._ada, "watch")
+        lab.wait_for("the queued sends", lambda: {path.name for path in letters} <= outbox_states(self._ada).keys())
+        for arguments in ("first two", "cancel three nothing", f"pause --to {RECEIVER}", "reload"):
+            self._do(arguments, self._ada, arguments)
+        receiving: Command = serve(self._bob, "receive")
+        self._do("resume --to", self._ada, f"resume --to {RECEIVER}")
+        for name in ("one", "two"):
+            self._await(watching, "delivered", name=name)
+        self._await(watching, "queue", items=2, itemsDone=2)
+        for service in (watching, receiving):
+            service.stop()
+        self._do("group --remove", self._ada, "group crew --remove")
+
     def _chat(self) -> None:
         guest, guest_lines = start_chat(self._bob)
         host, host_lines = start_chat(self._ada, f"--to {RECEIVER}")
@@ -147,7 +173,7 @@ class Day:
         host.kill()
 
 
-def compare(old: str, new: str) -> None:
+def compare(old: str, new: str, is_basic: bool) -> None:
     """Everything that the old version printed, the new one prints too. It may add events and keys."""
-    lost: set[str] = Day(old, WORK / "old").facts - Day(new, WORK / "new").facts
+    lost: set[str] = Day(old, WORK / "old", is_basic).facts - Day(new, WORK / "new", is_basic).facts
     expect(not lost, "\n".join(["No longer true:", *sorted(lost)]))

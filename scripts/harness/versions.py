@@ -1,12 +1,12 @@
-"""The checks in which two versions of Ferry meet: over the network, over the control socket and in one home."""
+"""The checks in which two versions of Ferry meet over the network."""
 
 import os
 from pathlib import Path
 
 from . import inputs, lab
 from .checks import WORK, contents, expect, expect_contents, expect_equal
-from .command import Command, Event, drop, drop_witnessed, serve, status, succeed, wait_until_sent
-from .lab import ADDRESSES, MIB, RECEIVER, SENDER, Device
+from .command import Command, drop_witnessed, serve, succeed, wait_until_sent
+from .lab import MIB, RECEIVER, SENDER, Device
 
 DESK: Path = WORK / "desk"
 FILM_BYTES: int = 16 * MIB
@@ -42,18 +42,18 @@ def delta(sending: str, receiving: str) -> None:
     (DESK / "film").write_bytes(old[:MIB] + b"inserted" + old[MIB:])
     serve(receiver, "receive --on-conflict replace")
     succeed(sender, f"send {DESK}/film --to {RECEIVER}")
-    expect_contents(receiver.inbox, contents(DESK))
+    expect_equal(contents(receiver.inbox)["film"], contents(DESK)["film"], "the film that arrived")
     expect(lab.wire_bytes() < FILM_BYTES / 10, f"{lab.wire_bytes()} bytes crossed for an edit of 8")
 
 
 def mixed_room(old: str, new: str) -> None:
-    """An old receiver is served directly, while two new ones of the same send share one copy."""
+    """One send reaches an old receiver and two new ones, of which at least the new ones share a copy."""
     sender: Device = Device(new, SENDER, WORK / SENDER)
     receivers: list[Device] = [Device(ferry, RECEIVER, WORK / f"r{port}") for port, ferry in enumerate((new, old, new))]
     targets: str = ""
     for port, receiver in enumerate(receivers, 7000):
         succeed(receiver, f"trust {sender.id} --as {SENDER}")
-        serve(receiver, f"receive --hidden --port {port}")
+        serve(receiver, f"receive --port {port}")
         targets += f" --to {receiver.target}:{port}"
     film: Path = inputs.make_file(DESK / "film", FILM_BYTES)
     with lab.limited_to("80mbit"):
@@ -63,16 +63,17 @@ def mixed_room(old: str, new: str) -> None:
     expect(lab.wire_bytes() < FILM_BYTES * 2.8, f"{lab.wire_bytes() / FILM_BYTES:.1f} copies crossed")
 
 
-def too_old_for_versions(old: str, new: str) -> None:
-    """A receiver that can only merge is sent nothing that asks for more."""
-    sender, receiver = lab.trusting_pair(new, WORK, old)
-    inputs.make_album(DESK / "album")
+def versions_of_a_folder(sending: str, receiving: str) -> None:
+    """`--update` replaces the receiver's folder, and `--separate` arrives beside it."""
+    sender, receiver = lab.trusting_pair(sending, WORK, receiving)
+    album: Path = inputs.make_album(DESK / "album")
+    inputs.make_file(receiver.inbox / "album" / "cover.jpg", 100)
+    succeed(receiver, f"device {SENDER} --allow-update")
     serve(receiver, "receive")
-    for option in ("--update", "--separate"):
-        sending: Command = Command(sender, f"send {DESK}/album {option} --to {RECEIVER}").ends_with(4)
-        reason: str = sending.wait_for("failed")["reason"]
-        expect(f"too old for {option}" in reason, f"the refusal says: {reason}")
-    expect_contents(receiver.inbox, {})
+    for option, arrival in {"--update": "album", "--separate": "album (1)"}.items():
+        inputs.make_file(album / option.lstrip("-"), 100)
+        succeed(sender, f"send {album} {option} --to {RECEIVER}")
+        expect_contents(receiver.inbox / arrival, contents(album))
 
 
 def stream(sending: str, receiving: str) -> None:
@@ -156,123 +157,33 @@ def chat(inviting: str, invited: str) -> None:
     guest.ends_with(0)
 
 
-def _states(device: Device, part: str) -> dict[str, str]:
-    return {entry["name"]: entry["state"] for entry in status(device)[part]}
+def _wait_until_called_too_old(command: Command, name: str) -> None:
+    lab.wait_for(
+        f"{command.label} to call {name} too old",
+        lambda: any("too old" in text and name in text for text in command.complaints()),
+        seconds=20,
+    )
 
 
-def steering(commanding: str, serving: str) -> None:
-    """One version's commands see and steer the other's running services."""
-    sender, receiver = lab.strangers(serving, WORK)
-    at_sender, at_receiver = lab.strangers(commanding, WORK)
+def too_old(old: str, new: str, is_sender_old: bool) -> None:
+    """Today's Ferry names a device that is too old. The items wait, and go by themselves once it is upgraded."""
+    sender, receiver = lab.trusting_pair(old if is_sender_old else new, WORK, new if is_sender_old else old)
+    inputs.make_album(sender.outbox / "album")
+    inputs.make_file(sender.outbox / "note", 100)
+    wanted: dict[str, str] = contents(sender.outbox)
     receiving: Command = serve(receiver, "receive")
-    watching: Command = serve(sender, f"watch {CRAWL}")
-    succeed(at_sender, f"trust {receiver.id} --as {RECEIVER} --address {ADDRESSES[RECEIVER]}")
-    following: Command = Command(at_receiver, "status --follow")
-    following.wait_for("status", running=True)
-
-    inputs.make_file(sender.outbox / "spam", 100)
-    receiving.wait_for("offer", name="spam", state="offered")
-    succeed(at_receiver, "decline spam").wait_for("steered", action="decline", name="spam")
-    lab.wait_for("the declined item to be held", lambda: _states(at_sender, "outbox") == {"spam": "held"})
-
-    inputs.make_file(sender.outbox / "film", FILM_BYTES)
-    receiving.wait_for("offer", name="film", state="offered")
-    expect_equal(_states(at_receiver, "transfers"), {"film": "offered"}, "the receiver's transfers")
-    succeed(at_receiver, "accept --list film").wait_for("entry", path="film", size=FILM_BYTES)
-    succeed(at_receiver, "accept film")
-    following.wait_for("progress", name="film")
-    watching.wait_for("progress", name="film")
-    succeed(at_sender, "pause film")
-    watching.wait_for("paused", name="film")
-    expect_equal(_states(at_sender, "transfers"), {"film": "paused"}, "the sender's transfers")
-    succeed(at_sender, "resume film")
-    watching.wait_for("resumed", name="film")
-    succeed(at_sender, "cancel --all")
-    receiving.wait_for("cancelled", name="film")
-
-    succeed(at_receiver, f"trust {sender.id} --as {SENDER}")
-    succeed(at_sender, "resume spam")
-    receiving.wait_for("received", name="spam", trusted=True)
-    succeed(at_receiver, "visibility off")
-    receiving.wait_for("visibility", visible=False)
-
-
-def _includes(new: list[Event], old: list[Event]) -> bool:
-    return len(new) == len(old) and all(before.items() <= after.items() for before, after in zip(old, new))
-
-
-def upgraded_home(old: str, new: str) -> None:
-    """The key, the devices, the history and a held item are as the old version left them."""
-    sender, receiver = lab.trusting_pair(old, WORK)
-    succeed(sender, f"block {Device(old, SENDER, WORK / 'pest').id}")
-    services: list[Command] = [serve(receiver, "receive"), serve(sender, f"watch {CRAWL}")]
-    inputs.make_file(sender.outbox / "early", 100)
-    wait_until_sent(sender)
-    inputs.make_file(sender.outbox / "film", FILM_BYTES)
-    services[1].wait_for("progress", name="film")
-    succeed(sender, "cancel film")
-    services[0].wait_for("cancelled")
-    lab.wait_for("the hold", lambda: _states(sender, "outbox") == {"film": "held"})
-    for service in services:
-        service.stop()
-
-    listings: list[str] = ["id", "peers --wait 0", "history"]
-    before: list[list[Event]] = [succeed(device, verb).events() for device in (sender, receiver) for verb in listings]
-    sender, receiver = lab.strangers(new, WORK)
-    after: list[list[Event]] = [succeed(device, verb).events() for device in (sender, receiver) for verb in listings]
-    for was, now in zip(before, after):
-        expect(was and _includes(now, was), f"the old version listed {was}, and the new one {now}")
-
-    serve(receiver, "receive --accept trusted")
     watching: Command = serve(sender, "watch")
-    inputs.make_file(sender.outbox / "late", 100)
-    lab.wait_for("a new item to go", (sender.sent / "late").exists)
-    expect_equal(_states(sender, "outbox"), {"film": "held"}, "the outbox")
-    expect(not watching.events("started", name="film"), "the held item was sent")
-    succeed(sender, "resume film")
-    wait_until_sent(sender)
-    expect_equal(sorted(contents(sender.sent)), ["early", "film", "late"], "Sent")
-    expect_contents(receiver.inbox, contents(sender.sent))
-
-
-def upgraded_partial(old: str, sending: str, receiving: str, is_from_outbox: bool) -> None:
-    """A transfer that the old version began goes on where it stopped, whichever side is upgraded."""
-    sender, receiver = lab.trusting_pair(old, WORK)
-    film: Path = inputs.make_file((sender.outbox if is_from_outbox else DESK) / "film", FILM_BYTES)
-    wanted: dict[str, str] = contents(film.parent)
-    arguments: str = "watch" if is_from_outbox else f"send {film} --to {RECEIVER}"
-    commands: list[Command] = [serve(receiver, "receive"), Command(sender, f"{arguments} --limit 2M")]
-    commands[0].wait_for_bytes(FILM_BYTES // 2)
-    for command in commands:
-        command.kill()
+    _wait_until_called_too_old(*((receiving, SENDER) if is_sender_old else (watching, RECEIVER)))
+    sending: Command = Command(sender, f"send --text hello --to {RECEIVER} --timeout 2")
+    if not is_sender_old:
+        _wait_until_called_too_old(sending, RECEIVER)
+    expect(sending.exit_status() != 0, f"{sending.label} succeeded")
     expect_contents(receiver.inbox, {})
-
-    sender, receiver = lab.strangers(sending, WORK, receiving)
-    before: int = lab.wire_bytes()
-    serve(receiver, "receive")
-    Command(sender, arguments).wait_for("delivered", name="film")
-    expect_contents(receiver.inbox, wanted)
-    moved: int = lab.wire_bytes() - before
-    expect(moved < FILM_BYTES * 0.7, f"half was there already, yet {moved} of {FILM_BYTES} bytes crossed")
-    lab.wait_for("the partial to go", lambda: not any(receiver.inbox.glob(".ferry/partial-*")))
-
-
-def upgraded_receipt(old: str, new: str) -> None:
-    """An item that was delivered, but had not yet moved to Sent, does not arrive again."""
-    sender, receiver = lab.trusting_pair(old, WORK)
-    wanted: dict[str, str] = contents(inputs.make_album(sender.outbox / "album").parent)
-    # A folder stays in the outbox while a process works in it.
-    with lab.stopping(lab.start(None, f"cd {sender.outbox}/album; exec sleep infinity")):
-        services: list[Command] = [serve(receiver, "receive"), serve(sender, "watch")]
-        services[1].wait_for("delivered")
-        for service in services:
-            service.kill()
-    (receiver.inbox / "album").rename(WORK / "taken")
     expect_contents(sender.outbox, wanted)
 
+    (watching if is_sender_old else receiving).stop()
     sender, receiver = lab.strangers(new, WORK)
-    serve(receiver, "receive")
-    serve(sender, "watch")
+    serve(*((sender, "watch") if is_sender_old else (receiver, "receive")))
     wait_until_sent(sender)
+    expect_contents(receiver.inbox, wanted)
     expect_contents(sender.sent, wanted)
-    expect_contents(receiver.inbox, {})

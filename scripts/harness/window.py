@@ -91,7 +91,11 @@ def pairing(ferry: str, desktop: Desktop) -> None:
     desktop.find("h2, Not paired")
     succeed(there, "forget h1")
 
-    # From the other side. Without "Codes Match" nothing is trusted.
+    # From the other side. After "Decline", or without "Codes Match", nothing is trusted.
+    declined: Command = Command(there, f"pair h1 <>{answer}")
+    desktop.press("Decline")
+    declined.ends_with(4)
+    desktop.wait_until_gone("Request to Pair")
     refused: Command = Command(there, f"pair h1 <>{answer}")
     desktop.find("Request to Pair")
     desktop.picture("pair-request")
@@ -183,7 +187,9 @@ def receiving(ferry: str, desktop: Desktop) -> None:
 
     for number in range(12):
         _file(f"Trip/day {number}.jpg", 200_000)
-    declined: Command = offer(f"{WORK}/files/Trip")
+    # A stranger who was declined is not asked about again for a minute, so this is another.
+    other: Device = Device(ferry, there.host, WORK / "other")
+    declined: Command = Command(other, f"send {WORK}/files/Trip --to {here.target}")
     desktop.find(".*Trip/day 11.jpg.*")
     desktop.picture("offer")
     desktop.press("Decline")
@@ -240,7 +246,7 @@ def receiving(ferry: str, desktop: Desktop) -> None:
     # The service outlives the program, and then notifies by itself.
     desktop.keys("ctrl+q")
     expect_equal(window.wait(), 0, "the exit status")
-    offer(f"{WORK}/files/Trip")
+    Command(Device(ferry, there.host, WORK / "third"), f"send {WORK}/files/Trip --to {here.target}")
     lab.wait_for("the service's own notification", lambda: "ferry accept" in desktop.notifications()[-1][1])
 
 
@@ -263,14 +269,18 @@ def service(ferry: str, desktop: Desktop) -> None:
     lab.wait_for("another service", lambda: _service(here).get("pid", first) != first)
     desktop.find("Visible as h1")
 
-    for key, shown, is_visible in (("n", "Hidden", False), ("t", r"Visible as h1 until \d\d:\d\d", True)):
+    for key, shown, level in (
+        ("d", "Visible to paired devices", "trusted"),
+        ("n", "Hidden", "off"),
+        ("t", r"Visible as h1 until \d\d:\d\d", "everyone"),
+    ):
         desktop.window("Ferry")
         desktop.keys("F10")
         desktop.find(".*", "menu")
         desktop.picture("main-menu")
         desktop.keys(key)
         desktop.find(shown)
-        expect_equal(_service(here)["visible"], is_visible, "visibility")
+        expect_equal(_service(here)["visibility"]["level"], level, "visibility")
 
     desktop.keys("ctrl+comma")
     desktop.window("Preferences")
@@ -287,7 +297,7 @@ def service(ferry: str, desktop: Desktop) -> None:
     desktop.find(str(inbox))
     expect_equal(_service(here)["inbox"], str(inbox), "the inbox")
     kept: object = json.loads(settings.read_text().removesuffix("// mine\n"))
-    expect_equal(kept, {"inbox": str(inbox), "hidden": True, "name": MARKUP}, "the configuration")
+    expect_equal(kept, {"inbox": str(inbox), "name": MARKUP}, "the configuration")
     desktop.find("Start at Login", "check box").queryAction().doAction(0)
     lab.wait_for("the login entry", lambda: list(desktop.home.glob(".config/autostart/*.desktop")))
     desktop.picture("preferences")
@@ -302,7 +312,7 @@ def service(ferry: str, desktop: Desktop) -> None:
     lab.wait_for("the service to stop", lambda: not _service(here))
     lab.start(here.host, f"gio launch {desktop.home}/.config/autostart/*.desktop")
     lab.wait_for("the login entry to start the service", lambda: _service(here))
-    desktop.wait_until_gone("Hidden")
+    desktop.wait_until_gone("Visible as .*")
 
 
 def phone(ferry: str, desktop: Desktop) -> None:
