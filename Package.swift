@@ -3,7 +3,7 @@ import PackageDescription
 
 // SwiftPM lets no two targets in a dependency graph share a name, so every name here starts with Ferry or Nearby.
 // Each target lists all that it imports, and `make test` has the build check that.
-let package: Package = Package(
+let package = Package(
   name: "Ferry",
   products: [
     .executable(name: "ferry", targets: ["ferry"]),

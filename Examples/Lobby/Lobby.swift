@@ -17,7 +17,7 @@ final class Lobby {
 
   private struct Line: Codable { let text: String }
 
-  private(set) var peers: PeerSnapshot = PeerSnapshot()
+  private(set) var peers = PeerSnapshot()
 
   private let node: Node
   private let session: Session
@@ -34,7 +34,7 @@ final class Lobby {
 
   /// Advertises and browses. The loops end when the node stops.
   func start() async throws {
-    let inbox: Inbox = try await Inbox(at: downloads)
+    let inbox = try await Inbox(at: downloads)
     try await node.advertise(info: ["version": "1"])
     perform { [self] in
       for try await snapshot in session.snapshots {
@@ -74,7 +74,7 @@ final class Lobby {
 
   func send(_ url: URL, to peer: Peer) throws {
     let file: Resource = .file(at: try LocalPath(url))
-    let options: SendOptions = SendOptions(answerTimeout: .seconds(30))
+    let options = SendOptions(answerTimeout: .seconds(30))
     perform { [self] in try await session.send(file, to: peer, options: options, transfer: watch(file.name)) }
   }
 
@@ -87,7 +87,7 @@ final class Lobby {
   }
 
   private func watch(_ name: String) -> Transfer {
-    let transfer: Transfer = Transfer()
+    let transfer = Transfer()
     perform { [show, updates = transfer.updates] in
       for await progress in updates { show(.progressed(name: name, progress)) }
     }

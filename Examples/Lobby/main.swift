@@ -58,9 +58,9 @@ func obey(_ line: String, in lobby: Lobby) async throws {
 do {
   let arguments: [String] = CommandLine.arguments
   guard arguments.count == 3 else { throw Mistake(errorDescription: usage) }
-  let lobby: Lobby = try Lobby(name: arguments[1], downloads: URL(filePath: arguments[2]), show: show)
+  let lobby = try Lobby(name: arguments[1], downloads: URL(filePath: arguments[2]), show: show)
   try await lobby.start()
-  let lines: AsyncStream<String> = AsyncStream { lines in
+  let lines = AsyncStream<String> { lines in
     Thread.detachNewThread {
       while let line = readLine() { lines.yield(line) }
       lines.finish()

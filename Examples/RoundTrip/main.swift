@@ -7,7 +7,7 @@ import Foundation
 import Nearby
 import NearbyResources
 
-let options: Session.Options = Session.Options(reconnects: false, introducesMembers: false)
+let options = Session.Options(reconnects: false, introducesMembers: false)
 
 func serve(on node: Node) async throws {
   FileHandle.standardOutput.write(Data("\(try node.ticket)\n".utf8))
@@ -40,15 +40,15 @@ func measure(from node: Node, to ticket: Ticket) async throws {
   let idle: [Double] = try await roundTrips(in: session)
 
   // Zeros would travel as holes and load nothing.
-  let block: Data = Data((0..<1 << 20).map { _ in UInt8.random(in: 0...255) })
+  let block = Data((0..<1 << 20).map { _ in UInt8.random(in: 0...255) })
   let endless: Resource = .bytes(AsyncStream<Data>(unfolding: { block }), named: "bulk")
-  let transfer: Transfer = Transfer()
+  let transfer = Transfer()
   Task {
     try await session.send(endless, to: peer, options: SendOptions(compression: .off), transfer: transfer)
   }
   let start: ContinuousClock.Instant = .now
   let busy: [Double] = try await roundTrips(in: session)
-  let rate: Double = Double(transfer.progress.bytes) / 1e6 / ((.now - start) / .seconds(1))
+  let rate = Double(transfer.progress.bytes) / 1e6 / ((.now - start) / .seconds(1))
   transfer.cancel()
   print(
     String(

@@ -20,8 +20,8 @@ extension Chat {
   }
 
   func followInvitations() async {
-    let codesLeft: Watched<Int> = Watched(ChatProtocol.shownCodes)
-    let callers: Watched<Int> = Watched(0)
+    let codesLeft = Watched<Int>(ChatProtocol.shownCodes)
+    let callers = Watched<Int>(0)
     await withDiscardingTaskGroup { group in
       for await invitation in node.invitations {
         switch ChatProtocol.Purpose(rawValue: String(decoding: invitation.context, as: UTF8.self)) {

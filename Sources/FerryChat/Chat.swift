@@ -13,9 +13,9 @@ package final class Chat: Sendable {
   let report: @Sendable (ChatEvent) -> Void
   /// Keys that the user named in full, which need no pairing.
   let namedKeys: Watched<Set<PeerID>>
-  let waitingInvitations: Watched<[Invitation]> = Watched([])
+  let waitingInvitations = Watched<[Invitation]>([])
   /// False for one who has left.
-  private let attendance: Watched<[Peer: Bool]> = Watched([:])
+  private let attendance = Watched<[Peer: Bool]>([:])
 
   /// Listens on `port`, or else on the usual one if it is free, and leaves the chat when `body` ends.
   package static func run<Outcome: Sendable>(
@@ -23,7 +23,7 @@ package final class Chat: Sendable {
     report: @escaping @Sendable (ChatEvent) -> Void,
     _ body: (Chat) async throws -> Outcome
   ) async throws -> Outcome {
-    let namedKeys: Watched<Set<PeerID>> = Watched([])
+    let namedKeys = Watched<Set<PeerID>>([])
     // This also judges the members whom an inviter introduces.
     let trust: TrustPolicy = .custom { certificates in
       try? await home.store.reload()
@@ -68,8 +68,8 @@ package final class Chat: Sendable {
 
   /// Invites everyone at once and reports each failure. Succeeds if anyone joined.
   package func invite(_ operands: [String], prompter: (any Prompter)?) async throws -> ExitStatus {
-    let discovery: TaskQueue = TaskQueue()
-    let directory: PeerDirectory = PeerDirectory(node: node, presence: presence, tasks: discovery) {
+    let discovery = TaskQueue()
+    let directory = PeerDirectory(node: node, presence: presence, tasks: discovery) {
       [report] in
       if case .warning = $0 { report(.other($0)) }
     }

@@ -9,7 +9,7 @@ final class ChatInviter: Sendable {
   private let directory: PeerDirectory
   private let prompter: (any Prompter)?
   /// A chat shows only so many codes, so the one from finding out who is at an address is kept.
-  private let shownCode: Watched<(device: DeviceID, code: String)?> = Watched(nil)
+  private let shownCode = Watched<(device: DeviceID, code: String)?>(nil)
 
   init(into chat: Chat, directory: PeerDirectory, prompter: (any Prompter)?) {
     self.chat = chat
@@ -31,10 +31,10 @@ final class ChatInviter: Sendable {
 
   private func findAndInvite(_ operand: String) async throws {
     let timeout: Duration = chat.home.settings.timeout
-    let resolver: Resolver = Resolver(store: chat.home.store, directory: directory) { host, _ in
+    let resolver = Resolver(store: chat.home.store, directory: directory) { host, _ in
       try await self.identify(at: [try Address(host, defaultPort: ChatProtocol.defaultPort)], expecting: nil)
     }
-    let query: PeerQuery = try PeerQuery(Self.withChatPort(operand))
+    let query = try PeerQuery(Self.withChatPort(operand))
     if case .prefixed = query.form { throw Self.notAFerry }
     let guest: Destination = try await resolver.resolve(query, timeout: max(timeout, ChatProtocol.knockTime))
     guard let key = guest.device.id.peerID else { throw Self.notAFerry }
@@ -52,7 +52,7 @@ final class ChatInviter: Sendable {
       timeout: ChatProtocol.answerTime)
   }
 
-  private static let notAFerry: FerryError = FerryError(.usage, "it cannot chat: only another Ferry can.")
+  private static let notAFerry = FerryError(.usage, "it cannot chat: only another Ferry can.")
 
   /// In `ID@HOST`, a missing port would otherwise be read as the service's.
   private static func withChatPort(_ operand: String) -> String {

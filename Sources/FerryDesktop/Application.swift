@@ -10,11 +10,11 @@ import NearbyPlatform
   private let options: Options
   private let object: Object
   private let keeper: ServiceKeeper
-  private let tasks: TaskQueue = TaskQueue()
-  private let visibility: Object = Object(
+  private let tasks = TaskQueue()
+  private let visibility = Object(
     taking: g_simple_action_new_stateful("visibility", ferry_variant_string_type(), g_variant_new_string("")))
-  private lazy var notifications: Notifications = Notifications()
-  private lazy var commands: Commands = Commands(
+  private lazy var notifications = Notifications()
+  private lazy var commands = Commands(
     keeper: keeper, tasks: tasks, frontWindow: { self.frontWindow }, toast: { self.main?.toast($0) })
   private var main: MainWindow?
   private var preferences: PreferencesWindow?
@@ -58,13 +58,13 @@ import NearbyPlatform
     g_application_hold(object.pointer())
     runMainActorInMainLoop()
     gtk_window_set_default_icon_name(Self.id)
-    let style: Object = Object(taking: gtk_css_provider_new())
+    let style = Object(taking: gtk_css_provider_new())
     gtk_css_provider_load_from_data(
       style.pointer(), String(decoding: PackageResources.style_css, as: UTF8.self), -1)
     gtk_style_context_add_provider_for_display(
       gdk_display_get_default(), style.pointer(), guint(GTK_STYLE_PROVIDER_PRIORITY_APPLICATION))
     addActions()
-    let presenter: NoticePresenter = NoticePresenter(
+    let presenter = NoticePresenter(
       notifications: notifications, commands: commands, showWindow: showMain)
     tasks.add { [keeper, tasks] in
       try? await keeper.run { notice in tasks.add { await presenter.present(notice) } }
@@ -154,7 +154,7 @@ import NearbyPlatform
   }
 
   private func askForRecipient(of content: Content) {
-    let window: RecipientWindow = RecipientWindow(
+    let window = RecipientWindow(
       for: content, in: object, commands: commands, onSent: showMain)
     recipients.append(window)
     window.widget.on("close-request") { [weak window] in self.recipients.removeAll { $0 === window } }

@@ -8,7 +8,7 @@ enum FerryDesktop {
     ThisProcess.reserveStandardDescriptors()
     ThisProcess.silenceDispatchLog()
     do {
-      let options: Options = try Options(ThisProcess.arguments)
+      let options = try Options(ThisProcess.arguments)
       guard options.isHelp else { ThisProcess.exit(Application(options).run()) }
       try? StandardStream.output.write(Options.usage)
     } catch {

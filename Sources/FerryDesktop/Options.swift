@@ -49,7 +49,7 @@ struct Options {
   }
 
   private static func absolute(_ word: [UInt8]) -> LocalPath {
-    let path: LocalPath = LocalPath(bytes: word)
+    let path = LocalPath(bytes: word)
     return path.isAbsolute ? path : ThisProcess.currentDirectory.appending(word)
   }
 }

@@ -10,7 +10,7 @@ package final class Doctor: Sendable {
   static let listeningTime: Duration = .seconds(6)
 
   private let onFinding: @Sendable (Finding) -> Void
-  private let hasProblem: Watched<Bool> = Watched(false)
+  private let hasProblem = Watched<Bool>(false)
 
   package init(report: @escaping @Sendable (Finding) -> Void) { onFinding = report }
 
@@ -35,7 +35,7 @@ package final class Doctor: Sendable {
     let home: Home? = await open(settings)
     report(await onBlockingThreads { FolderChecks(settings: settings).findings })
 
-    let network: NetworkChecks = NetworkChecks(settings: settings)
+    let network = NetworkChecks(settings: settings)
     var services: [ServiceStatus] = []
     if let home { services = try await ControlClient(home).services() }
     report(network.interfaceFindings + network.portFindings(beside: services))
@@ -71,7 +71,7 @@ package final class Doctor: Sendable {
 
   private func open(_ settings: Settings) async -> Home? {
     do {
-      let home: Home = try await Home(settings)
+      let home = try await Home(settings)
       let count: Int = home.store.trusted.count
       let summary: String = "\(printable(settings.name)) (\(home.id.short))"
       report([

@@ -93,14 +93,14 @@ struct NetworkChecks: Sendable {
   ///
   /// `isDiscreet` says that on some network this device does not give its name.
   func discoveryFinding(isDiscreet: Bool) async throws -> Finding {
-    let name: String = String(UInt64.random(in: 0 ... .max), radix: 16)
+    let name = String(UInt64.random(in: 0 ... .max), radix: 16)
     // With no network, loopback still shows whether discovery itself works.
     let expected: [NetworkInterface] = usable.isEmpty ? all.filter(\.isLoopback) : usable
-    let heard: Watched<Set<UInt32>> = Watched([])
+    let heard = Watched<Set<UInt32>>([])
     let discovery: ServiceDiscovery
     do {
       discovery = try await onBlockingThreads {
-        let discovery: ServiceDiscovery = try ServiceDiscovery(interfaces: expected.map(\.name))
+        let discovery = try ServiceDiscovery(interfaces: expected.map(\.name))
         _ = try discovery.browse(type: Self.testType) { event in
           guard case .resolved(let service) = event, service.instance == name else { return }
           heard.update { _ = $0.insert(service.interface) }

@@ -36,7 +36,8 @@ struct PeerChecks {
           : .ok(.seen, "\(destination.label) has the page open")
       ])
     }
-    let (announced, addresses): ([String], [String]) = (known.announced, known.addresses)
+    let announced: [String] = known.announced
+    let addresses: [String] = known.addresses
     guard !addresses.isEmpty else {
       return report(
         [unseen(destination.label, namesakeOf: destination.device)] + reasonsUnseen(destination.device))
@@ -49,7 +50,7 @@ struct PeerChecks {
         .connect(to: addresses, expecting: id, for: .probe)
       defer { connection.close() }
       let place: String = connection.address ?? Self.list(addresses)
-      let answer: ProbeAnswer? = try await ProbeAnswer(from: connection)
+      let answer = try await ProbeAnswer(from: connection)
       let device: Device = service.home.store.device(id, calling: connection.device.name)
       if announced.isEmpty { report([reachedUnseen(name)]) }
       report([.ok(.reachable, "\(name) proved its key at \(place)"), ourTrust(in: device)])

@@ -15,7 +15,7 @@ package final class Home: Sendable {
     try await onBlockingThreads {
       // Folders on the way, such as a new `--home`, are the user's own and keep the usual mode.
       _ = try Directory(creating: settings.state.parent)
-      let state: Directory = try Directory(creating: settings.state, permissions: 0o700)
+      let state = try Directory(creating: settings.state, permissions: 0o700)
       func has(_ file: LocalPath) throws -> Bool { try state.status(of: file.name) != nil }
       // The key is looked for again, since a racing command may have made it and then trusted a device.
       if try !has(settings.identity), try has(storeFile), try !Store(at: storeFile).trusted.isEmpty,
@@ -65,7 +65,7 @@ package final class Home: Sendable {
   package func nodeConfiguration(service: ServiceType, trust: TrustPolicy = .any, presence: Presence)
     -> Node.Configuration
   {
-    var configuration: Node.Configuration = Node.Configuration(
+    var configuration = Node.Configuration(
       service: service, name: settings.name, identity: identity, interfaces: settings.interfaces, trust: trust
     )
     configuration.usesOnlyBestLink = settings.links == .best

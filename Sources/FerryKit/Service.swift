@@ -20,13 +20,13 @@ package final class Service: Sendable {
   let prompter: (any Prompter)?
   let notifier: DesktopNotifier
   let pairingRequests: PairingRequests
-  let roles: Watched<[any ServiceRole]> = Watched([])
+  let roles = Watched<[any ServiceRole]>([])
   /// Runs what lasts as long as the service.
-  private let tasks: TaskQueue = TaskQueue()
+  private let tasks = TaskQueue()
   let sendOptions: Locked<SendOptions>
-  private let couriers: Locked<[QueueKey: Courier]> = Locked([:])
+  private let couriers = Locked<[QueueKey: Courier]>([:])
   /// Nil until this command can be reached by others.
-  private let controlSocket: Watched<ControlSocket?> = Watched(nil)
+  private let controlSocket = Watched<ControlSocket?>(nil)
 
   private init(
     _ presence: Presence, node: Node, transports: [any Transport], prompter: (any Prompter)?,
@@ -61,7 +61,7 @@ package final class Service: Sendable {
       for: home, presence: presence, report: events.report)
     return try await events.own.reading(with: report) {
       try await Node.run(configuration) { node in
-        let service: Service = Service(
+        let service = Service(
           presence, node: node, transports: transports, prompter: prompter, events: events)
         defer { service.controlSocket.value?.remove() }
         service.transfers.parts.withLock { $0.dispatch = { service.dispatch($0, $1) } }
@@ -81,7 +81,7 @@ package final class Service: Sendable {
   {
     var configuration: Node.Configuration = home.nodeConfiguration(
       service: try ServiceType(serviceType), presence: presence)
-    let named: Locked<Set<DeviceID>> = Locked([])
+    let named = Locked<Set<DeviceID>>([])
     configuration.onOutdatedPeer = { peer in
       let device: Device = home.store.device(peer)
       guard device.isTrusted, named.withLock({ $0.insert(device.id).inserted }) else { return }
@@ -202,18 +202,18 @@ package final class Service: Sendable {
 
   /// Sends for the user of another command. A text waits for a trusted device as long as the service runs.
   func startSending(_ handover: Handover, to device: Device) async throws {
-    let destination: Destination = Destination(picked: device, in: home.store)
+    let destination = Destination(picked: device, in: home.store)
     try destination.checkNotBlocked()
     guard destination.isVouchedFor else {
       throw FerryError(.refused, "\(destination.label) is not trusted. Pair with it first.")
     }
     try await directory.transport(for: device.id.kind).prepare()
     if case .text(let text) = handover, destination.device.isTrusted {
-      let resource: Resource = try await Resource.text(text).scanned()
+      let resource = try await Resource.text(text).scanned()
       tasks.add { _ = try? await AttendedSend(resource, to: destination, in: self, waitsForEver: true).run() }
     } else {
       try await handover.payload.checkSource()
-      let peer: PeerQuery = PeerQuery(picked: Sighting(device: device, addresses: []))
+      let peer = PeerQuery(picked: Sighting(device: device, addresses: []))
       tasks.add { _ = try? await self.send(handover.payload, to: [peer]) }
     }
   }
@@ -270,7 +270,7 @@ package final class Service: Sendable {
   var patience: Duration { max(home.settings.timeout, KitLimits.shortestPatience) }
 
   var status: ServiceStatus {
-    var status: ServiceStatus = ServiceStatus(
+    var status = ServiceStatus(
       id: home.id.description, name: printable(home.settings.name), process: ThisProcess.id)
     status.port = node.port
     status.visibility = status.port == nil ? nil : presence.report

@@ -40,7 +40,7 @@ extension LocalPath {
     let parts: [Substring.UTF8View] = text.split(
       separator: UInt8(ascii: "%"), omittingEmptySubsequences: false)
     return parts.dropFirst().reduce(into: Array(parts[0])) { bytes, part in
-      let byte: UInt8? = UInt8(String(decoding: part.prefix(2), as: UTF8.self), radix: 16)
+      let byte = UInt8(String(decoding: part.prefix(2), as: UTF8.self), radix: 16)
       bytes += byte.map { [$0] + part.dropFirst(2) } ?? [UInt8(ascii: "%")] + part
     }
   }

@@ -10,47 +10,47 @@ public struct NearbyError: LocalizedError, Hashable, Sendable, CustomStringConve
     private init(_ name: String) { description = name }
 
     /// A value given by the caller cannot be used.
-    public static let invalidArgument: Code = Code("invalidArgument")
+    public static let invalidArgument = Code("invalidArgument")
     /// A key or certificate cannot be made, read or stored.
-    public static let identity: Code = Code("identity")
+    public static let identity = Code("identity")
     /// The port is taken, or this user may not listen on it.
-    public static let portInUse: Code = Code("portInUse")
+    public static let portInUse = Code("portInUse")
     /// Advertising or browsing cannot start or has failed.
-    public static let discovery: Code = Code("discovery")
+    public static let discovery = Code("discovery")
     /// No address led to the peer.
-    public static let unreachable: Code = Code("unreachable")
+    public static let unreachable = Code("unreachable")
     /// The peer was reached but did not answer in time.
-    public static let timedOut: Code = Code("timedOut")
+    public static let timedOut = Code("timedOut")
     /// One side does not trust the other's key.
-    public static let untrusted: Code = Code("untrusted")
+    public static let untrusted = Code("untrusted")
     /// The peer said no.
-    public static let declined: Code = Code("declined")
+    public static let declined = Code("declined")
     /// One side requires encryption and the other refuses it.
-    public static let encryptionMismatch: Code = Code("encryptionMismatch")
+    public static let encryptionMismatch = Code("encryptionMismatch")
     /// The peer is not in the session, or has left it.
-    public static let notConnected: Code = Code("notConnected")
+    public static let notConnected = Code("notConnected")
     /// The link to the peer broke.
-    public static let connectionLost: Code = Code("connectionLost")
+    public static let connectionLost = Code("connectionLost")
     /// The peer sent something the protocol forbids, or speaks another version of it.
-    public static let protocolViolation: Code = Code("protocolViolation")
+    public static let protocolViolation = Code("protocolViolation")
     /// The peer runs a version that is too old, and must be upgraded.
-    public static let outdated: Code = Code("outdated")
+    public static let outdated = Code("outdated")
     /// A stated limit on a size or count was reached.
-    public static let limitExceeded: Code = Code("limitExceeded")
+    public static let limitExceeded = Code("limitExceeded")
     /// One side cancelled the transfer, and it was discarded.
-    public static let cancelled: Code = Code("cancelled")
+    public static let cancelled = Code("cancelled")
     /// The work stopped early and can be taken up again.
-    public static let interrupted: Code = Code("interrupted")
+    public static let interrupted = Code("interrupted")
     /// The node, session or stream was closed.
-    public static let closed: Code = Code("closed")
+    public static let closed = Code("closed")
     /// What was to be sent cannot be read.
-    public static let sourceUnreadable: Code = Code("sourceUnreadable")
+    public static let sourceUnreadable = Code("sourceUnreadable")
     /// What was being sent changed meanwhile.
-    public static let sourceChanged: Code = Code("sourceChanged")
+    public static let sourceChanged = Code("sourceChanged")
     /// The receiver has too little free space.
-    public static let noSpace: Code = Code("noSpace")
+    public static let noSpace = Code("noSpace")
     /// The receiver cannot write what it received.
-    public static let storage: Code = Code("storage")
+    public static let storage = Code("storage")
   }
 
   /// The kind of failure, for programs.

@@ -54,7 +54,7 @@ extension Resource {
   private static func fetch(_ url: String, into spool: Spool, progress: @escaping @Sendable (Int64) -> Void)
     async throws
   {
-    var call: HTTPCall = HTTPCall(url, stall: stallLimit)
+    var call = HTTPCall(url, stall: stallLimit)
     call.receive = { progress(try spool.append($0)) }
     let status: Int = try await HTTPClient(.web).perform(call).status
     guard status == 200 else { throw NearbyError(.sourceUnreadable, "the server answered HTTP \(status)") }

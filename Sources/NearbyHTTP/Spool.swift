@@ -5,7 +5,7 @@ struct Spool: Sendable {
   private let parent: Directory
   private let folderName: [UInt8] = Array("nearby-\(UInt64.random(in: 0 ... .max))".utf8)
   private let file: File
-  private let size: Locked<Int64> = Locked(0)
+  private let size = Locked<Int64>(0)
 
   /// The default is not `/tmp`, which is often in memory.
   init(in folder: LocalPath?) throws {

@@ -6,10 +6,10 @@ import NearbyPlatform
 func blockThread<Value: Sendable>(
   for work: @escaping @Sendable () async throws -> Value, cancellingOn hangUp: pollfd? = nil
 ) throws -> Value {
-  let done: Descriptor = Descriptor(
+  let done = Descriptor(
     owning: try systemCall("make an event") { eventfd(0, Int32(EFD_CLOEXEC)) })
-  let outcome: Locked<Result<Value, any Error>?> = Locked(nil)
-  let task: Task<Void, Never> = Task {
+  let outcome = Locked<Result<Value, any Error>?>(nil)
+  let task = Task<Void, Never> {
     let result: Result<Value, any Error>
     do { result = .success(try await work()) } catch { result = .failure(error) }
     outcome.withLock { $0 = result }

@@ -9,7 +9,7 @@ package struct QRCode: Sendable {
 
   package init(_ text: String) throws {
     typealias Encode = @convention(c) (UnsafePointer<CChar>, Int32, UInt32) -> UnsafeMutableRawPointer?
-    let library: DynamicLibrary = try DynamicLibrary("libqrencode.so.4", debianPackage: "libqrencode4")
+    let library = try DynamicLibrary("libqrencode.so.4", debianPackage: "libqrencode4")
     let encode: Encode = try library.function("QRcode_encodeString8bit")
     let release: @convention(c) (UnsafeMutableRawPointer) -> Void = try library.function("QRcode_free")
     // A screen has no smudges to correct, and the lowest level keeps the code small.

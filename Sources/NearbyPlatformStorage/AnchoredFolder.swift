@@ -64,7 +64,7 @@ package struct AnchoredFolder: Sendable {
   }
 
   private func writeNote(replacing noted: [LocalPath]) throws {
-    let notes: Directory = try Directory(at: note.parent)
+    let notes = try Directory(at: note.parent)
     guard try notes.status().device != Self.device(of: path) else {
       if !noted.isEmpty { try notes.remove(note.name) }
       return

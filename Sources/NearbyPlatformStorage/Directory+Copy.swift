@@ -79,7 +79,7 @@ extension OpenItem {
 
 extension File {
   fileprivate func copy(to destination: File) throws {
-    let buffer: Buffer = Buffer(capacity: Buffer.pooledCapacity)
+    let buffer = Buffer(capacity: Buffer.pooledCapacity)
     var offset: Int64 = 0
     repeat {
       try Task.checkCancellation()

@@ -21,8 +21,8 @@ package final class CarrierLog: Sendable {
     package fileprivate(set) var lastUsed: ContinuousClock.Instant
   }
 
-  private let log: Locked<[Entry]> = Locked([])
-  private let faults: Locked<[Fault]> = Locked([])
+  private let log = Locked<[Entry]>([])
+  private let faults = Locked<[Fault]>([])
 
   /// In the order of their first use.
   package var entries: [Entry] { log.withLock { $0 } }

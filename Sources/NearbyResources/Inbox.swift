@@ -48,22 +48,28 @@ public final class Inbox: Sendable {
         )
       }
     }
-    (self.path, subpath) = (anchor.path, [])
-    (claims, promises, nursery) = (
-      Claims(), Locked(SpacePromise.Accounts()), Locked(Array(".ferry-new".utf8))
-    )
+    self.path = anchor.path
+    subpath = []
+    claims = Claims()
+    promises = Locked(SpacePromise.Accounts())
+    nursery = Locked(Array(".ferry-new".utf8))
   }
 
   private init(beside other: Inbox, anchor: AnchoredFolder, subpath: [[UInt8]]) {
-    (self.anchor, self.subpath, path) = (anchor, subpath, subpath.reduce(anchor.path) { $0.appending($1) })
-    (journal, notes, claims) = (other.journal, other.notes, other.claims)
-    (promises, nursery) = (other.promises, other.nursery)
+    self.anchor = anchor
+    self.subpath = subpath
+    path = subpath.reduce(anchor.path) { $0.appending($1) }
+    journal = other.journal
+    notes = other.notes
+    claims = other.claims
+    promises = other.promises
+    nursery = other.nursery
   }
 
   private static func anchor(at path: LocalPath, notes: LocalPath, observer: (any FileObserver)?) throws
     -> AnchoredFolder
   {
-    let named: AnchoredFolder = AnchoredFolder(path, notes: notes)
+    let named = AnchoredFolder(path, notes: notes)
     let gone: AnchoredFolder.DiskGone? = named.absence
     if gone == nil { try named.open().checkWritable() }
     // The journal knows an inbox by the path that it had when its disk was there.
@@ -85,10 +91,10 @@ public final class Inbox: Sendable {
   /// Staging and receipts are shared, so an item resumes and arrives once whichever folder it is accepted into.
   /// A file, a link or a mount that has one of the names is left alone, and the folder gets a number.
   package func subfolder(_ names: [[UInt8]]) -> Inbox {
-    var folder: Directory? = try? Directory(at: anchor.path)
+    var folder = try? Directory(at: anchor.path)
     let disk: UInt64? = try? folder?.status().device
     let free: [[UInt8]] = names.map { name in
-      var candidates: NameCandidates = NameCandidates(name, isFolder: true)
+      var candidates = NameCandidates(name, isFolder: true)
       while let taken = try? folder?.status(of: candidates.current),
         taken.kind != .directory || taken.device != disk,
         candidates.advanceNumber()
@@ -137,7 +143,7 @@ public final class Inbox: Sendable {
     try? await onBlockingThreads {
       KnownCopies.removeOld(in: notes)
       guard anchor.absence == nil else { return }
-      let folder: Directory = try Directory(at: anchor.path)
+      let folder = try Directory(at: anchor.path)
       var kept: Set<[UInt8]> = []
       if let parent = try? folder.openDirectory(StagingArea.parentName) {
         for name in try parent.names() {
@@ -169,7 +175,7 @@ public final class Inbox: Sendable {
 
   func openStagingArea(named name: [UInt8]) throws -> StagingArea? {
     let top: Directory = try anchor.open()
-    let area: StagingArea? = try StagingArea(
+    let area = try StagingArea(
       named: name, in: try Self.stagingParent(in: top), of: try descend(from: top))
     // Expiry counts from the last attempt.
     try area?.folder.setModified(.now)
@@ -179,7 +185,8 @@ public final class Inbox: Sendable {
   /// Opens the area if it is there already.
   func makeStagingArea(named name: [UInt8]) throws -> StagingArea {
     let top: Directory = try anchor.open()
-    let (parent, folder): (Directory, Directory) = (try Self.stagingParent(in: top), try descend(from: top))
+    let parent: Directory = try Self.stagingParent(in: top)
+    let folder: Directory = try descend(from: top)
     if try parent.bequeathsTheSame(as: folder) {
       try parent.makeDirectoryIfAbsent(name, permissions: 0o700)
     } else if try parent.status(of: name) == nil {

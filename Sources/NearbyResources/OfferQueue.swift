@@ -16,18 +16,18 @@ final class OfferQueue: Sendable {
   }
 
   /// What the application has done with them, for the library's own steering.
-  let accepted: ReceiverSteering = ReceiverSteering()
-  private let state: Watched<(ready: [ResourceOffer], isClosed: Bool)> = Watched(([], false))
+  let accepted = ReceiverSteering()
+  private let state = Watched<(ready: [ResourceOffer], isClosed: Bool)>(([], false))
   /// Each list is read in its own task, so a long or stalled one holds up no other. They end with their channels.
-  private let readers: TaskQueue = TaskQueue()
+  private let readers = TaskQueue()
   /// The open steering channels, oldest first.
-  private let steered: Locked<[SteeringChannel]> = Locked([])
+  private let steered = Locked<[SteeringChannel]>([])
 
   /// A sequence that keeps nothing of its own, so dropping it loses nothing.
   func offers(on channels: Incoming<ResourceChannel>, steering: @escaping SteeringHandler) -> AsyncStream<
     ResourceOffer
   > {
-    let intake: Intake = Intake { await self.take(channels, steering: steering) }
+    let intake = Intake { await self.take(channels, steering: steering) }
     return AsyncStream { [state] in
       defer { withExtendedLifetime(intake) {} }
       return try? await state.take { (state) -> ResourceOffer?? in
@@ -40,7 +40,7 @@ final class OfferQueue: Sendable {
   private func take(_ channels: Incoming<ResourceChannel>, steering: @escaping SteeringHandler) async {
     for await (peer, records, isStranger) in channels {
       let pool: ListBudget.Pool = isStranger ? ListBudget.strangers : ListBudget.acquaintances
-      let channel: TransferChannel = TransferChannel(records, peer: peer)
+      let channel = TransferChannel(records, peer: peer)
       readers.add { await self.read(channel, pool: pool, steering: steering) }
     }
     // An offer that came just before the session closed is still to be handed out.

@@ -8,7 +8,7 @@ public final class RateLimit: Sendable {
 
   /// The cap.
   public let bytesPerSecond: Int64
-  private let paidUntil: Locked<ContinuousClock.Instant?> = Locked(nil)
+  private let paidUntil = Locked<ContinuousClock.Instant?>(nil)
 
   /// A limit of at least one byte a second.
   public init(bytesPerSecond: Int64) { self.bytesPerSecond = max(bytesPerSecond, 1) }

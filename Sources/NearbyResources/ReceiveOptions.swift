@@ -9,11 +9,11 @@ public struct ReceiveOptions: Sendable {
     private let name: String
 
     /// Keeps both; the new one becomes `report (1).pdf`.
-    public static let rename: Conflict = Conflict(name: "rename")
+    public static let rename = Conflict(name: "rename")
     /// Keeps the old one and tells the sender.
-    public static let skip: Conflict = Conflict(name: "skip")
+    public static let skip = Conflict(name: "skip")
     /// Replaces the old one once the new one is complete, and keeps the old one in the inbox's `Replaced` folder.
-    public static let replace: Conflict = Conflict(name: "replace")
+    public static let replace = Conflict(name: "replace")
   }
 
   /// What to do when a different file already has the name.
@@ -37,7 +37,7 @@ public struct ReceiveOptions: Sendable {
   /// Returns once `admitsFellow` says no to a device, which ends any exchange with it.
   package var waitUntilBarred: @Sendable (PeerID) async throws -> Void = { _ in try await untilCancelled() }
   /// How it passes content on.
-  package var passingOn: SendOptions = SendOptions()
+  package var passingOn = SendOptions()
 
   /// Options that default to overwriting nothing and revealing nothing.
   public init(onConflict: Conflict = .rename, trustsSender: Bool = false) {

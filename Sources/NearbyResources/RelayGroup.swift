@@ -23,14 +23,14 @@ public final class RelayGroup: Sendable {
   }
 
   private struct State {
-    var plan: RelayPlan = RelayPlan()
+    var plan = RelayPlan()
     var seats: [Int: Seat] = [:]
     var seatCount: Int = 0
   }
 
-  let routes: Watched<Routes> = Watched(Routes())
-  private let state: Locked<State> = Locked(State())
-  private let reviewing: TaskLock = TaskLock()
+  let routes = Watched<Routes>(Routes())
+  private let state = Locked<State>(State())
+  private let reviewing = TaskLock()
   private let now: @Sendable () -> Duration
 
   /// A group with no sends yet.
@@ -48,7 +48,7 @@ public final class RelayGroup: Sendable {
   ) {
     state.withLock { state in
       let known: BlockDigests? = state.seats.values.first { $0.content == content }?.digests
-      let seat: Seat = Seat(
+      let seat = Seat(
         peer: peer, endpoint: endpoint, content: content, digests: known ?? BlockDigests())
       state.seatCount += 1
       state.seats[state.seatCount] = seat
@@ -69,7 +69,8 @@ public final class RelayGroup: Sendable {
   func replan(_ change: (inout RelayPlan, Duration) -> Void) {
     state.withLock { state in
       change(&state.plan, now())
-      let (hops, shares): ([RelayPlan.Hop], [Int: Int64]) = (state.plan.hops, state.plan.shares)
+      let hops: [RelayPlan.Hop] = state.plan.hops
+      let shares: [Int: Int64] = state.plan.shares
       let known: Routes = routes.value
       guard hops != known.hops || shares != known.shares else { return }
       routes.update { routes in

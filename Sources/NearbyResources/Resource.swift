@@ -13,7 +13,7 @@ public struct Resource: Sendable {
 
   /// Random unless you set it. Sending again with the same ID resumes the transfer, even from another
   /// run of the program; once it is delivered, an unchanged source only gets its receipt again.
-  public var id: ResourceID = ResourceID()
+  public var id = ResourceID()
   /// A label for people, with control characters escaped.
   public let name: String
   private let content: Content
@@ -71,7 +71,7 @@ public struct Resource: Sendable {
       try SourceTree(scanning: roots, options: options, after: earlier)
     }
     let hasEveryRoot: Bool = tree.excluded.allSatisfy { $0.folder != nil }
-    var copy: Resource = Resource(name: hasEveryRoot ? name : tree.manifest.label, content: .tree(tree))
+    var copy = Resource(name: hasEveryRoot ? name : tree.manifest.label, content: .tree(tree))
     copy.id = id
     copy.chosenVersion = chosenVersion
     return copy

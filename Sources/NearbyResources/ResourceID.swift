@@ -35,7 +35,7 @@ extension UInt128 {
   }
 
   package var bigEndianBytes: [UInt8] {
-    var writer: ByteWriter = ByteWriter()
+    var writer = ByteWriter()
     writer.fixed(self)
     return writer.bytes
   }

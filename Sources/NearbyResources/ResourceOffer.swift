@@ -12,15 +12,15 @@ public struct ResourceOffer: Sendable {
     let wire: OfferHeader.Kind
 
     /// Files, folders and links.
-    public static let files: Kind = Kind(wire: .files)
+    public static let files = Kind(wire: .files)
     /// One file whose size is known only when it ends.
-    public static let stream: Kind = Kind(wire: .stream)
+    public static let stream = Kind(wire: .stream)
     /// A message for a person to read.
-    public static let text: Kind = Kind(wire: .text)
+    public static let text = Kind(wire: .text)
   }
 
   let incoming: OfferConversation
-  var steering: ReceiverSteering = ReceiverSteering()
+  var steering = ReceiverSteering()
 
   /// The sender.
   public var peer: Peer { incoming.channel.peer }
@@ -48,7 +48,7 @@ public struct ResourceOffer: Sendable {
   public func accept(
     into inbox: Inbox, options: ReceiveOptions = ReceiveOptions(), transfer: Transfer = Transfer()
   ) async throws -> Arrival {
-    let heard: Locked<(arrivals: [Arrival], failures: [(ResourceID, NearbyError)])> = Locked(([], []))
+    let heard = Locked<(arrivals: [Arrival], failures: [(ResourceID, NearbyError)])>(([], []))
     try await steering.attempt(at: self, into: inbox, as: transfer) {
       try await store(in: inbox, options: options, transfer: transfer) { events in
         heard.withLock { heard in

@@ -7,13 +7,13 @@ public struct SendOptions: Sendable {
     let choice: Choice
 
     /// Compresses while that is faster than the bare link, and harder the slower the link is.
-    public static let automatic: Compression = Compression(choice: .automatic)
+    public static let automatic = Compression(choice: .automatic)
     /// Never compresses.
-    public static let off: Compression = Compression(choice: .off)
+    public static let off = Compression(choice: .off)
     /// Always compresses with Zstandard, or with deflate if the peer lacks it.
-    public static let zstd: Compression = Compression(choice: .zstd)
+    public static let zstd = Compression(choice: .zstd)
     /// Always compresses with deflate.
-    public static let deflate: Compression = Compression(choice: .deflate)
+    public static let deflate = Compression(choice: .deflate)
   }
 
   /// Whether and how content is compressed.

@@ -28,20 +28,20 @@ public final class Transfer: Sendable {
   }
 
   private struct State {
-    var progress: Progress = Progress()
+    var progress = Progress()
     var isPaused: Bool = false
     var isCancelled: Bool = false
     var isOver: Bool = false
     var onCancel: (@Sendable () -> Void)?
   }
 
-  private let state: Watched<State> = Watched(State())
+  private let state = Watched<State>(State())
 
   /// Why the other side holds up the attempt under way.
-  let peerHold: Watched<HoldReason> = Watched(.running)
+  let peerHold = Watched<HoldReason>(.running)
   /// The links and devices that have carried it, over all attempts.
-  package let carriers: CarrierLog = CarrierLog()
-  private let withdrawn: Watched<[Withdrawal]> = Watched([])
+  package let carriers = CarrierLog()
+  private let withdrawn = Watched<[Withdrawal]>([])
 
   /// A handle to pass to `send` or `accept`.
   public init() {}
@@ -56,7 +56,7 @@ public final class Transfer: Sendable {
   /// It ends when the transfer is delivered or fails, or this object is released. Only after a cancelled task,
   /// `.connectionLost`, `.interrupted`, `.noSpace` or `.storage` does it stay open, for the attempt that resumes.
   public var updates: AsyncStream<Progress> {
-    let told: Locked<Progress> = Locked(Progress())
+    let told = Locked<Progress>(Progress())
     return AsyncStream { [state] in
       let last: Progress = told.withLock { $0 }
       let next: Progress? = try? await state.first { (state) -> Progress? in
@@ -99,7 +99,12 @@ public final class Transfer: Sendable {
   package func waitUntilCancelled() async throws { try await state.wait(until: \.isCancelled) }
 
   /// Makes `progress` say whether the attempt that follows has been accepted, whatever earlier ones were.
-  package func beginAttempt() { state.update { ($0.progress, $0.isOver) = (Progress(), false) } }
+  package func beginAttempt() {
+    state.update {
+      $0.progress = Progress()
+      $0.isOver = false
+    }
+  }
 
   /// Runs one attempt, and ends the updates unless another can resume it. Unless it `isResumable`, none can.
   func attempt<Result>(isResumable: Bool = true, _ body: () async throws -> Result) async throws -> Result {
@@ -117,7 +122,7 @@ public final class Transfer: Sendable {
   }
 
   package func report(bytes: Int64, of total: Int64?) {
-    let progress: Progress = Progress(bytes: min(bytes, total ?? .max), total: total, hasStarted: true)
+    let progress = Progress(bytes: min(bytes, total ?? .max), total: total, hasStarted: true)
     state.update { $0.progress = progress }
   }
 

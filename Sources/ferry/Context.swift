@@ -53,7 +53,7 @@ struct Context: Sendable {
   }
 
   func printHelp(for command: Command?) {
-    let help: Help = Help(width: min(max((StandardStream.output.size?.columns ?? 80) - 1, 30), 100))
+    let help = Help(width: min(max((StandardStream.output.size?.columns ?? 80) - 1, 30), 100))
     console.print(command.map(help.text) ?? help.overview)
   }
 }

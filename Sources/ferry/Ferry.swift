@@ -9,12 +9,12 @@ enum Ferry {
     ThisProcess.raiseDescriptorLimit()
     ThisProcess.shareHeaps()
     ThisProcess.silenceDispatchLog()
-    let invocation: Invocation = Invocation(ThisProcess.arguments)
+    let invocation = Invocation(ThisProcess.arguments)
     if invocation.command?.isBriefAndDials == true { TLSContext.warmUp() }
-    let screen: Screen = Screen(environment: ThisProcess.environment)
-    let lifetime: Lifetime = Lifetime(
+    let screen = Screen(environment: ThisProcess.environment)
+    let lifetime = Lifetime(
       screen: screen, isService: invocation.command?.isService(invocation) == true)
-    let console: Console = Console(invocation, screen: screen) { lifetime.stop(.writeFailure($0)) }
+    let console = Console(invocation, screen: screen) { lifetime.stop(.writeFailure($0)) }
     await lifetime.run {
       do {
         try lifetime.watchSignals()

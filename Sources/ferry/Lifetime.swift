@@ -17,7 +17,7 @@ final class Lifetime: Sendable {
 
   private let screen: Screen
   private let isService: Bool
-  private let state: Locked<State> = Locked(State())
+  private let state = Locked<State>(State())
 
   init(screen: Screen, isService: Bool) {
     self.screen = screen
@@ -39,7 +39,7 @@ final class Lifetime: Sendable {
 
   func run(_ body: @escaping @Sendable () async -> ExitStatus) async -> Never {
     let work: Task<ExitStatus, Never> = state.withLock { state in
-      let work: Task<ExitStatus, Never> = Task(operation: body)
+      let work = Task<ExitStatus, Never>(operation: body)
       state.work = work
       if state.cause != nil { work.cancel() }
       return work

@@ -44,8 +44,11 @@ func transfer(_ name: String = "trip.mov", peer: Device = device("bob"), bytes: 
     var transfers = names.flatMap { name in names.map { transfer(name, peer: device($0, .stranger)) } }
     transfers[0].total = nil
     transfers[1].total = 0
-    (transfers[2].total, transfers[2].bytes, transfers[2].bytesPerSecond) = (.max, 0, 1)
-    (transfers[3].bytes, transfers[3].bytesPerSecond) = (.max, .max)
+    transfers[2].total = .max
+    transfers[2].bytes = 0
+    transfers[2].bytesPerSecond = 1
+    transfers[3].bytes = .max
+    transfers[3].bytesPerSecond = .max
     transfers[4].phase = .paused
     for width in Array(1...82) + [120, 300] {
       let bar = ProgressBar(theme: Theme(hasUnicode: hasUnicode), width: width)

@@ -5,10 +5,12 @@ import Testing
 
 func queue(_ done: Int, of items: Int = 600, peer: Device = device("bob")) -> QueueStatus {
   var status = QueueStatus(process: 1, direction: .outgoing, peer: peer)
-  (status.items, status.itemsDone, status.phase) = (items, done, .active)
-  (status.bytes, status.total, status.bytesPerSecond) = (
-    Int64(done) * 2_000_000, Int64(items) * 2_000_000, 48_200_000
-  )
+  status.items = items
+  status.itemsDone = done
+  status.phase = .active
+  status.bytes = Int64(done) * 2_000_000
+  status.total = Int64(items) * 2_000_000
+  status.bytesPerSecond = 48_200_000
   return status
 }
 
@@ -28,7 +30,8 @@ func queue(_ done: Int, of items: Int = 600, peer: Device = device("bob")) -> Qu
 
   private func item(_ number: Int) -> TransferStatus {
     var status = transfer("f\(number)", bytes: 1000)
-    (status.total, status.listSize) = (1000, 600)
+    status.total = 1000
+    status.listSize = 600
     return status
   }
 
@@ -81,9 +84,12 @@ func queue(_ done: Int, of items: Int = 600, peer: Device = device("bob")) -> Qu
   }
 
   @Test func aPauseOnTheOtherSideShowsAsAPause() {
-    var (one, many) = (transfer(), queue(212))
-    (one.phase, one.reason) = (.paused, "paused on the other device")
-    (many.phase, many.reason) = (one.phase, one.reason)
+    var one = transfer()
+    var many = queue(212)
+    one.phase = .paused
+    one.reason = "paused on the other device"
+    many.phase = one.phase
+    many.reason = one.reason
     #expect(said([.paused(one)]) == ["trip.mov to bob: paused on the other device."])
     #expect(said([.queue(many), .paused(one)]) == ["bob has paused the transfers."])
     #expect(lines([.queue(many)]).first?.hasSuffix("paused there") == true)

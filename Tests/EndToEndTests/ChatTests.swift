@@ -42,7 +42,8 @@ import Testing
 
   @Test func aPipedLineWaitsForAChatThatSharesTheHost() async throws {
     let host = try LAN(hosts: 1)[1]
-    let (alice, bob) = (try await TestDevice("alice", on: host), try await TestDevice("bob", on: host))
+    let alice = try await TestDevice("alice", on: host)
+    let bob = try await TestDevice("bob", on: host)
     try await alice.trust(bob, withAddress: true)
     try await bob.trust(alice)
     // Alice takes the usual port, so the address she knows for Bob leads back to herself.
@@ -55,7 +56,8 @@ import Testing
 
   @Test func aStrangerIsNeitherInvitedNorLetInUnasked() async throws {
     let lan = try LAN()
-    let (alice, bob) = (try await TestDevice("alice", on: lan[1]), try await TestDevice("bob", on: lan[2]))
+    let alice = try await TestDevice("alice", on: lan[1])
+    let bob = try await TestDevice("bob", on: lan[2])
     let strict = try await bob.serve(["chat", "--accept", "trusted"])
     #expect(try await alice.run(["chat", "--to", bob.target]).status == 4)
     try await strict.kill()
@@ -71,7 +73,8 @@ import Testing
 
   @Test func onTerminalsAStrangerJoinsAfterACodeAndAnAnswer() async throws {
     let lan = try LAN()
-    let (alice, bob) = (try await TestDevice("alice", on: lan[1]), try await TestDevice("bob", on: lan[2]))
+    let alice = try await TestDevice("alice", on: lan[1])
+    let bob = try await TestDevice("bob", on: lan[2])
     let guest = try bob.start(["chat"], options: TerminalTests.terminal)
     let host = try alice.start(["chat", "--to", bob.host.address], options: TerminalTests.terminal)
     try await host.waitForText("Same code")

@@ -64,7 +64,8 @@ import Testing
   }
 
   @Test func aHomeOnAnotherMachineIsToldOnceAndOneThatKeepsMovingFallsSilent() async throws {
-    let (host, home) = (try LAN(hosts: 1)[1], try Scratch())
+    let host = try LAN(hosts: 1)[1]
+    let home = try Scratch()
     var warned: [Bool] = []
     for machine in ["a", "a", "b", "b", "a", "c", "d", "e"] {
       let script =

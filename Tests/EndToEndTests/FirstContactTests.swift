@@ -18,9 +18,8 @@ import Testing
 
   @Test func afterPairingTheFoldersExistAndTheNextStepIsNamed() async throws {
     let lan = try LAN()
-    let (alice, bob) = (
-      try await TestDevice("alice", on: lan[1]), try await TestDevice("Bob's PC", on: lan[2])
-    )
+    let alice = try await TestDevice("alice", on: lan[1])
+    let bob = try await TestDevice("Bob's PC", on: lan[2])
     let said = try await pair(alice, with: bob).waitForExit().errors
     #expect(said.contains("`ferry run`") && said.contains(alice.home["Outbox/@Bob's PC"]), "\(said)")
     #expect(said.contains(#"--to 'Bob'\''s PC'"#))
@@ -31,9 +30,8 @@ import Testing
   @Test(arguments: [true, false])
   func aReinstalledDeviceTakesOverItsNameRulesGroupsAndWaitingItems(onTerminal: Bool) async throws {
     let alice = try await TestDevice("alice", on: LAN(hosts: 3)[1])
-    let (_, carol) = (
-      try await alice.newFriend("bob", onHost: 2), try await alice.newFriend("carol", onHost: 3)
-    )
+    let _ = try await alice.newFriend("bob", onHost: 2)
+    let carol = try await alice.newFriend("carol", onHost: 3)
     try await alice.succeed("group", "both", "bob", "carol")
     try await alice.succeed("device", "bob", "--max-size", "5k")
     try await alice.succeed("send", try alice.home.write("queued", "q"), "--to", "bob", "--queue")

@@ -108,7 +108,8 @@ import Testing
     #expect(queued.errors.contains("Nothing was copied"))
     try eject()
     try await alice.waitForOutboxRow(source, "waiting for the disk")
-    let (watcher, receiver) = (try await alice.serve(["watch"]), try await bob.serve(["receive"]))
+    let watcher = try await alice.serve(["watch"])
+    let receiver = try await bob.serve(["receive"])
 
     try insert("second", format: format)
     try await alice.succeed("send", source, "--to", "bob", "--queue")

@@ -60,7 +60,8 @@ import Testing
   @Test func aFileAddedToAKeptFolderInFlightDoesNotSendTheOthersAgain() async throws {
     let (alice, bob) = try await TestDevice.trustingPair()
     try alice.home.makeFolder("Outbox/album")
-    let (receiver, watcher) = (try await bob.serve(["receive"]), try await alice.serve(["watch"]))
+    let receiver = try await bob.serve(["receive"])
+    let watcher = try await alice.serve(["watch"])
     try await alice.waitForOutboxRow("album", "empty folder")
     try await alice.host.limitRate("4mbit")
     try alice.home.write("Outbox/album/first", randomBytes: 16 << 20)
@@ -128,9 +129,8 @@ import Testing
   func anItemDeletedInFlightIsDiscardedByTheReceiver(path: String) async throws {
     let (alice, bob) = try await TestDevice.trustingPair()
     try alice.home.write("Outbox/\(path)", randomBytes: 32 << 20)
-    let (receiver, watcher) = (
-      try await bob.serve(["receive"]), try await alice.serve(["watch", "--limit", "300k"])
-    )
+    let receiver = try await bob.serve(["receive"])
+    let watcher = try await alice.serve(["watch", "--limit", "300k"])
     try await receiver.waitForProgress(beyond: 0)
     try await alice.inOutbox("rm -r \(path.prefix { $0 != "/" })")
     try await receiver.waitForEvent("cancelled")

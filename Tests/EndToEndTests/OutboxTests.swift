@@ -122,7 +122,8 @@ extension TestDevice {
 
   @Test func aDropIsOneQuestionAndEachFileGetsItsOwnEvent() async throws {
     let lan = try LAN(hosts: 2)
-    let (alice, bob) = (try await TestDevice("alice", on: lan[1]), try await TestDevice("bob", on: lan[2]))
+    let alice = try await TestDevice("alice", on: lan[1])
+    let bob = try await TestDevice("bob", on: lan[2])
     for number in 1...600 { try alice.home.write("Outbox/\(number).jpg", "\(number)") }
     let watcher = try await alice.serve(["watch", "--to", bob.target])
     try await alice.waitForOutboxRow("600.jpg", "to appear")

@@ -4,7 +4,8 @@ import Testing
 struct PairCommandTests {
   @Test func aDeviceFoundByNamePairsWithAHiddenBackgroundServiceWhoseUserRunsPair() async throws {
     let lan = try LAN()
-    let (alice, bob) = (try await TestDevice("alice", on: lan[1]), try await TestDevice("bob", on: lan[2]))
+    let alice = try await TestDevice("alice", on: lan[1])
+    let bob = try await TestDevice("bob", on: lan[2])
     let service = try await bob.serve(["run", "--hidden", "--accept", "trusted"])
     let sides = [try bob.start(["pair", "--json"]), try alice.start(["pair", "bob", "--json"])]
     var codes: [String?] = []

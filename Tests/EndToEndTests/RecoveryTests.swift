@@ -10,7 +10,8 @@ struct RecoveryTests {
     let size = 48 << 20
     let source = try alice.home.write("big", randomBytes: size)
     try await alice.host.limitRate("100mbit")
-    var (sender, receiver) = (try await alice.serve(["watch"]), try await bob.serve(["receive"]))
+    var sender = try await alice.serve(["watch"])
+    var receiver = try await bob.serve(["receive"])
     try await alice.host.shell("ln '\(source)' '\(alice.home["Outbox/big"])'")
     try await receiver.waitForProgress(beyond: size * 35 / 100)
     try await receiver.kill()
@@ -26,7 +27,8 @@ struct RecoveryTests {
 
   @Test func anInterruptedSendResumesWhenRunAgainAndNeedsNoSecondConsent() async throws {
     let lan = try LAN()
-    let (eve, bob) = (try await TestDevice("eve", on: lan[1]), try await TestDevice("bob", on: lan[2]))
+    let eve = try await TestDevice("eve", on: lan[1])
+    let bob = try await TestDevice("bob", on: lan[2])
     let size = 16 << 20
     let send = ["send", try eve.home.write("big", randomBytes: size), "--to", bob.target]
     var receiver = try await bob.serve(["receive"])

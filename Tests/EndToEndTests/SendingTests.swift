@@ -7,7 +7,8 @@ import Testing
 struct SendingTests {
   @Test func aTreeMovedIntoTheOutboxReachesAPeerFoundByDiscoveryAndMovesToSent() async throws {
     let (alice, bob) = try await TestDevice.trustingPair()
-    let (sender, receiver) = (try await alice.serve(), try await bob.serve())
+    let sender = try await alice.serve()
+    let receiver = try await bob.serve()
     try await alice.host.shell("cd '\(alice.home.path)' && cp -r /usr/include/linux . && mv linux Outbox/")
     #expect(try await receiver.waitForEvent("received")["path"] == bob.home["Inbox/linux"])
     #expect(try await differences(between: "/usr/include/linux", and: bob.home["Inbox/linux"]) == "")
@@ -30,7 +31,8 @@ struct SendingTests {
 
   @Test func aStrangerIsDeclinedUnderAcceptTrustedUntilItIsTrusted() async throws {
     let lan = try LAN()
-    let (eve, bob) = (try await TestDevice("eve", on: lan[1]), try await TestDevice("bob", on: lan[2]))
+    let eve = try await TestDevice("eve", on: lan[1])
+    let bob = try await TestDevice("bob", on: lan[2])
     let receiver = try await bob.serve(["receive", "--accept", "trusted"])
     let send = ["send", try eve.home.write("x", "x"), "--to", bob.target]
     let outcome = try await eve.run(send)

@@ -173,9 +173,8 @@ struct SteeringTests {
   }
 
   @Test func visibilityStartsAndStopsTheAdvertisement() async throws {
-    let (watcher, receiver) = (
-      try await alice.serve(["watch"]), try await bob.serve(["receive", "--hidden"])
-    )
+    let watcher = try await alice.serve(["watch"])
+    let receiver = try await bob.serve(["receive", "--hidden"])
     #expect(try await alice.run(["peers", "--json"]).events.map { $0.fields["nearby"] as? Bool } == [false])
     #expect(try await bob.run(["visibility", "on"]).status == 0)
     #expect(try await watcher.waitForEvent("peer-found")["id"] == bob.id)

@@ -19,7 +19,8 @@ struct ConsentTests {
 
   @Test(arguments: [(Consent.accept, ExitStatus.done), (.decline, .refused), (.block, .refused)])
   func aStrangersOfferGoesAsThePromptSays(consent: Consent, status: ExitStatus) async throws {
-    let (bob, user) = (try await LoopbackDevice("bob"), ScriptedUser(consent: consent))
+    let bob = try await LoopbackDevice("bob")
+    let user = ScriptedUser(consent: consent)
     try await bob.receiving(prompter: user) { () async throws in
       #expect(try await alice.send(file, to: bob.target) == status)
       #expect(try await alice.send(file, to: bob.target) == status)
@@ -30,7 +31,8 @@ struct ConsentTests {
   }
 
   @Test func aTrustedDeviceIsNotAskedAbout() async throws {
-    let (bob, user) = (try await LoopbackDevice("bob"), ScriptedUser(consent: .decline))
+    let bob = try await LoopbackDevice("bob")
+    let user = ScriptedUser(consent: .decline)
     try await bob.home.store.trust(alice.id, as: "my laptop")
     try await bob.receiving(prompter: user) { () async throws in
       #expect(try await alice.send(file, to: bob.target) == .done)

@@ -66,7 +66,8 @@ struct ControlTests {
   }
 
   @Test func aCommandWithoutAnOperandListsTheCandidatesWhenThereAreSeveral() async throws {
-    let (alice, bob) = (try await LoopbackDevice("alice"), try await LoopbackDevice("bob"))
+    let alice = try await LoopbackDevice("alice")
+    let bob = try await LoopbackDevice("bob")
     try await bob.ask(about: alice)
     try await bob.receiving {
       async let one = alice.send(try alice.folder.write("one.txt", "1"), to: bob.target)

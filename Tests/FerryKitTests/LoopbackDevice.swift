@@ -23,7 +23,10 @@ final class LoopbackDevice: Sendable {
     try requireLab()
     folder = try Scratch()
     var settings = Settings(home: folder.localPath(subfolder), name: name)
-    (settings.port, settings.hidden, settings.notify, settings.timeout) = (0, true, false, patience)
+    settings.port = 0
+    settings.hidden = true
+    settings.notify = false
+    settings.timeout = patience
     configure(&settings)
     home = try await Home(settings)
   }

@@ -23,7 +23,8 @@ struct OutboxCrossingTests {
 
   @Test(arguments: [true, false])
   func eachItemEndsUpWholeInExactlyOnePlace(isCrash: Bool) async throws {
-    let (here, there) = (try Scratch(capacity: 8 << 20), try Scratch(capacity: 8 << 20))
+    let here = try Scratch(capacity: 8 << 20)
+    let there = try Scratch(capacity: 8 << 20)
     let files = ["a", "d/b"]
     for step in 0... {
       for file in files { try here.write("\(step)/\(file)", file) }
@@ -53,7 +54,8 @@ struct OutboxCrossingTests {
   }
 
   @Test func anItemThatChangesBeforeItsMoveStaysAndTheOthersGo() async throws {
-    let (here, there) = (try Scratch(), try Scratch(capacity: 1 << 20))
+    let here = try Scratch()
+    let there = try Scratch(capacity: 1 << 20)
     for name in ["changed", "same"] { try here.write(name, "delivered") }
     try here.write("vast", randomBytes: 2 << 20)
     let source = try Directory(at: here.localPath())

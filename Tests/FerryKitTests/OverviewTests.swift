@@ -16,11 +16,11 @@ struct OverviewTests {
   }
 
   @Test func aWindowSeesAnOfferAndGetsItsNotices() async throws {
-    let (alice, bob) = (
-      try await LoopbackDevice("alice"), try await LoopbackDevice("bob") { $0.notify = true }
-    )
+    let alice = try await LoopbackDevice("alice")
+    let bob = try await LoopbackDevice("bob") { $0.notify = true }
     try alice.folder.write("note.txt", "hello")
-    let (watch, notices) = (OverviewWatch(bob.home), Watched<[Notice]>([]))
+    let watch = OverviewWatch(bob.home)
+    let notices = Watched<[Notice]>([])
     try await alongside {
       try await watch.run { notice in notices.update { $0.append(notice) } }
     } do: {
@@ -40,9 +40,8 @@ struct OverviewTests {
   }
 
   @Test func aHandedTextArrivesAndTheHistoryKeepsItExactly() async throws {
-    let (alice, bob) = (
-      try await LoopbackDevice("alice"), try await LoopbackDevice("bob") { $0.accept = .all }
-    )
+    let alice = try await LoopbackDevice("alice")
+    let bob = try await LoopbackDevice("bob") { $0.accept = .all }
     let text = "C:\\new\nline\t" + String(repeating: "long ", count: 2000)
     try await bob.receiving {
       try await alice.receiving {

@@ -34,7 +34,8 @@ struct ResolverTests {
 
   @Test(arguments: [true, false])
   func onlyAUserWhoIsWaitingVouchesForWhicheverAppAnswers(isAttended: Bool) async throws {
-    let (alice, app) = (try await LoopbackDevice("alice"), OtherApp())
+    let alice = try await LoopbackDevice("alice")
+    let app = OtherApp()
     let found = try await alice.command(transports: [app]) {
       try await $0.resolver.resolve(try PeerQuery("localsend:phone"), timeout: isAttended ? patience : nil)
     }
@@ -42,7 +43,8 @@ struct ResolverTests {
   }
 
   @Test func aNameNeverLeadsToADeviceThatIsKnownByAnother() async throws {
-    let (alice, bob) = (try await LoopbackDevice("alice"), try newDeviceID())
+    let alice = try await LoopbackDevice("alice")
+    let bob = try newDeviceID()
     try await alice.home.store.trust(bob, as: "bob")
     try await alice.command { service in
       service.directory.record(

@@ -56,7 +56,9 @@ struct RetryPolicyTests {
   func pausesAreBoundedAndShrinkOnlyAfterProgress(seed: UInt64) {
     var random = SeededGenerator(seed: seed)
     var policy = RetryPolicy()
-    var (now, bytes, last) = (start, Int64(0), Duration.zero)
+    var now = start
+    var bytes = Int64(0)
+    var last = Duration.zero
     for _ in 0..<300 {
       let gain = Int64.random(in: -5...1, using: &random)
       policy.noteProgress(to: bytes + gain)
@@ -64,11 +66,14 @@ struct RetryPolicyTests {
       let setback = passing.randomElement(using: &random)!
       guard let pause = policy.pause(after: setback, at: now) else {
         #expect([.noRoom, .unwritable].contains(setback) && gain <= 0)
-        (policy, bytes, last) = (RetryPolicy(), 0, .zero)
+        policy = RetryPolicy()
+        bytes = 0
+        last = .zero
         continue
       }
       #expect(gain > 0 ? pause == .milliseconds(100) : pause >= last && pause <= .seconds(15))
-      (now, last) = (now + pause, pause)
+      now = now + pause
+      last = pause
     }
   }
 

@@ -30,7 +30,8 @@ struct StoreTests {
   }
 
   @Test func anAmbiguousNameListsTheCandidates() async throws {
-    let (good, bad) = (try newDeviceID(), try newDeviceID())
+    let good = try newDeviceID()
+    let bad = try newDeviceID()
     try await store.trust(good, as: "bob")
     try await store.block(Device(id: bad, name: "Bob"))
     let error = try await failure { try store.find("bob") }

@@ -36,14 +36,19 @@ struct StoredHomeTests {
     let folder = try Scratch()
     try FileManager.default.copyItem(atPath: repositoryRoot + "/fixtures/home-v1", toPath: folder["home"])
     let settings = Settings(home: folder.localPath("home"), name: "bob")
-    let (store, other) = (try await Home(settings).store, try await Home(settings).store)
+    let store = try await Home(settings).store
+    let other = try await Home(settings).store
     var devices = store.devices
     let history = try await store.history(limit: 10).map(\.name)
     devices[...0] = try await store.changeRules(of: [devices[0].id]) {
-      ($0.inbox, $0.asks, $0.maxSize, $0.allowsUpdate) = (LocalPath(bytes: [0x2F, 0xFF]), true, 5, true)
+      $0.inbox = LocalPath(bytes: [0x2F, 0xFF])
+      $0.asks = true
+      $0.maxSize = 5
+      $0.allowsUpdate = true
     }[...]
     try await store.setGroup("Family", to: [devices[0].id, devices[2].id])
-    (devices[0].groups, devices[2].groups) = (["Family"], ["Family"])
+    devices[0].groups = ["Family"]
+    devices[2].groups = ["Family"]
     // A command that was running before the change, and one that starts after it.
     try await other.reload()
     for store in [other, try await Home(settings).store] {

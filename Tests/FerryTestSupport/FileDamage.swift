@@ -9,7 +9,7 @@ package enum FileDamage: CaseIterable, Sendable {
 
   /// Changes the file in place.
   package func apply(to path: String) throws {
-    let file: FileHandle = try FileHandle(forUpdating: URL(filePath: path))
+    let file = try FileHandle(forUpdating: URL(filePath: path))
     let size: UInt64 = try file.seekToEnd()
     switch self {
     case .cutInHalf: try file.truncate(atOffset: size / 2)

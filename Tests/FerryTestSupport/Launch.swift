@@ -14,7 +14,7 @@ struct Launch {
   init(_ arguments: [String], options: TestProcess.Options) throws {
     // Typing to a program that has ended must fail the test, not end the whole run.
     signal(SIGPIPE, SIG_IGN)
-    let libc: DynamicLibrary = try DynamicLibrary("libc.so.6", debianPackage: "libc6")
+    let libc = try DynamicLibrary("libc.so.6", debianPackage: "libc6")
     var actions: posix_spawn_file_actions_t = posix_spawn_file_actions_t()
     posix_spawn_file_actions_init(&actions)
     defer { posix_spawn_file_actions_destroy(&actions) }
@@ -22,13 +22,15 @@ struct Launch {
     defer { withExtendedLifetime(childEnds) {} }
 
     if let columns = options.terminalColumns {
-      var (controller, terminal): (Int32, Int32) = (0, 0)
+      var controller: Int32 = 0
+      var terminal: Int32 = 0
       var size: winsize = winsize(ws_row: 24, ws_col: UInt16(columns), ws_xpixel: 0, ws_ypixel: 0)
       var name: [CChar] = Array(repeating: 0, count: 64)
       try systemCall("open a terminal") { openpty(&controller, &terminal, &name, nil, &size) }
       childEnds = [Descriptor(owning: terminal)]
       input = Descriptor(owning: controller)
-      (output, errors) = (input, nil)
+      output = input
+      errors = nil
       // Opened anew by the session's leader, it becomes the controlling terminal, so Ctrl-C works.
       posix_spawn_file_actions_addopen(&actions, 0, name, O_RDWR, 0)
       posix_spawn_file_actions_adddup2(&actions, 0, 1)
@@ -39,7 +41,9 @@ struct Launch {
         try systemCall("make a pipe") { pipe(&ends) }
         return (Descriptor(owning: ends[0]), Descriptor(owning: ends[1]))
       }
-      (input, output, errors) = (pipes[0].writer, pipes[1].reader, pipes[2].reader)
+      input = pipes[0].writer
+      output = pipes[1].reader
+      errors = pipes[2].reader
       childEnds = [pipes[0].reader, pipes[1].writer, pipes[2].writer]
       for (stream, end) in childEnds.enumerated() {
         _ = end.withNumber { posix_spawn_file_actions_adddup2(&actions, $0, Int32(stream)) }

@@ -15,12 +15,12 @@ package func inOwnProcess(
   let environment: [String: String] = ProcessInfo.processInfo.environment
   if let name = environment["LAB_LAN"], let number = environment["LAB_HOST"].flatMap(Int.init) {
     guard environment["LAB_TEST"] == key else { return }
-    let lan: LAN = LAN(joining: name, hosts: hosts)
+    let lan = LAN(joining: name, hosts: hosts)
     try await body(lan, lan[number])
     print(marker)
     return
   }
-  let lan: LAN = try LAN(hosts: hosts, hasIPv4: hasIPv4)
+  let lan = try LAN(hosts: hosts, hasIPv4: hasIPv4)
   let pattern: String = "\\b\(test.prefix { $0 != "(" })\\("
   let processes: [TestProcess] = try runners.map { number in
     try lan[number].start(

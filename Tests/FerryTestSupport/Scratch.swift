@@ -56,7 +56,7 @@ package final class Scratch: Sendable {
 
   @discardableResult
   package func write(_ relative: String, randomBytes count: Int, seed: UInt64 = 1) throws -> String {
-    var generator: SeededGenerator = SeededGenerator(seed: seed)
+    var generator = SeededGenerator(seed: seed)
     return try write(relative, generator.bytes(count))
   }
 

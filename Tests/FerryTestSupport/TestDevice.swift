@@ -26,9 +26,9 @@ package struct TestDevice: Sendable {
   package static func trustingPair(hosts: Int = 2, hasIPv4: Bool = true) async throws -> (
     alice: TestDevice, bob: TestDevice
   ) {
-    let lan: LAN = try LAN(hosts: hosts, hasIPv4: hasIPv4)
-    let alice: TestDevice = try await TestDevice("alice", on: lan[1])
-    let bob: TestDevice = try await TestDevice("bob", on: lan[2])
+    let lan = try LAN(hosts: hosts, hasIPv4: hasIPv4)
+    let alice = try await TestDevice("alice", on: lan[1])
+    let bob = try await TestDevice("bob", on: lan[2])
     try await alice.trust(bob)
     try await bob.trust(alice)
     return (alice, bob)

@@ -38,7 +38,7 @@ package final class TestProcess: Sendable {
 
   /// Standard input stays open until `closeInput` or `finish`.
   package init(_ arguments: [String], options: Options = Options()) throws {
-    let launch: Launch = try Launch(arguments, options: options)
+    let launch = try Launch(arguments, options: options)
     id = launch.id
     command = arguments.joined(separator: " ")
     input = Locked(launch.input)
@@ -54,7 +54,7 @@ package final class TestProcess: Sendable {
   /// Runs a short set-up command where nothing can be awaited. Throws unless it succeeds.
   @discardableResult
   package static func complete(_ arguments: [String]) throws -> String {
-    let process: TestProcess = try TestProcess(arguments)
+    let process = try TestProcess(arguments)
     process.closeInput()
     while true {
       guard let outcome = process.outcome else {
@@ -148,7 +148,7 @@ package final class TestProcess: Sendable {
 
 /// Everything read from a descriptor so far.
 private final class Capture: Sendable {
-  private let state: Locked<(bytes: [UInt8], hasEnded: Bool)> = Locked(([], false))
+  private let state = Locked<(bytes: [UInt8], hasEnded: Bool)>(([], false))
 
   init(_ source: Descriptor) throws {
     try startThread {

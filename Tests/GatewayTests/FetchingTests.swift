@@ -14,7 +14,8 @@ struct FetchingTests {
 
   init() async throws {
     try requireLab()
-    (files, spool) = (try Scratch(), try Scratch(capacity: 2 << 20))
+    files = try Scratch()
+    spool = try Scratch(capacity: 2 << 20)
     try files.write("city map.bin", randomBytes: 1_000_000)
     try files.write("moved/index.html", "moved")
     try files.write("large", randomBytes: 3 << 20)

@@ -88,7 +88,8 @@ struct FormatTests {
         path: Array(name.utf8), kind: .file, size: size, permissions: 0o644, modified: .now)
       let checksum = content.withUnsafeBytes { crc32(continuing: 0, $0) }
       directory += member.listing(checksum: checksum, offset: Int64(try archive.offset()))
-      let (trailer, end) = (member.trailer(checksum: checksum), try archive.offset() + UInt64(member.length))
+      let trailer = member.trailer(checksum: checksum)
+      let end = try archive.offset() + UInt64(member.length)
       try archive.write(
         contentsOf: member.header + ZipMember.blockHeader(count: Int64(content.count)) + content)
       try archive.seek(toOffset: end - UInt64(trailer.count))

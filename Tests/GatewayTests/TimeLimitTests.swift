@@ -7,7 +7,9 @@ import Testing
 struct TimeLimitTests {
   @Test func aStalledClientGets408AndLeavesNothing() async throws {
     try await withGateways(stall: .seconds(3)) { desk in
-      let (web, localsend, home) = (desk.web, desk.localsend, desk.home)
+      let web = desk.web
+      let localsend = desk.localsend
+      let home = desk.home
       let upload = try await web.offer(["a": 5])
       let stalled = [
         try web.begin("PUT", "\(upload)/0", length: 5, sending: "he"),
@@ -49,7 +51,10 @@ struct TimeLimitTests {
 
   @Test func anIdleSessionExpires() async throws {
     try await withGateways(idle: .seconds(1)) { desk in
-      let (web, localsend, home, events) = (desk.web, desk.localsend, desk.home, desk.events)
+      let web = desk.web
+      let localsend = desk.localsend
+      let home = desk.home
+      let events = desk.events
       let upload = try await web.offer(["a": 1])
       let path = try await localsend.prepare([offered("b", size: 1)]).uploadPath()
       try await waitUntil("both to fail") {

@@ -8,7 +8,7 @@ struct Move: Codable {}
 
 @MainActor
 final class Room {
-  private(set) var peers: PeerSnapshot = PeerSnapshot()
+  private(set) var peers = PeerSnapshot()
   private let node: Node
   private let session: Session
 
@@ -64,15 +64,15 @@ func exchangeStreams(in session: Session, with peer: Peer, data: Data) async thr
 
 /// The guide's sender.
 public func send(_ url: URL, to peer: Peer, in session: Session) async throws {
-  let transfer: Transfer = Transfer()
+  let transfer = Transfer()
   Task { [updates = transfer.updates] in for await progress in updates { print(progress.bytes) } }
-  let options: SendOptions = SendOptions(answerTimeout: .seconds(60))
+  let options = SendOptions(answerTimeout: .seconds(60))
   try await session.send(.file(at: LocalPath(url)), to: peer, options: options, transfer: transfer)
 }
 
 /// The guide's receiver.
 public func receive(in session: Session, into downloads: URL) async throws {
-  let inbox: Inbox = try await Inbox(at: LocalPath(downloads))
+  let inbox = try await Inbox(at: LocalPath(downloads))
   for await offer in session.offers {
     Task {
       do {
@@ -86,14 +86,15 @@ public func receive(in session: Session, into downloads: URL) async throws {
 
 /// The guide's two nodes in memory.
 public func joinInMemory() async throws -> (nodes: [Node], alice: Session, bob: Session) {
-  let network: MemoryNetwork = MemoryNetwork()
+  let network = MemoryNetwork()
   let nodes: [Node] = try ["alice", "bob"].map { name in
     var configuration: Node.Configuration = try .init(
       service: ServiceType("my-game"), name: name, identity: .generate())
     configuration.network = network
     return try Node.start(configuration)
   }
-  let (alice, bob): (Session, Session) = (nodes[0].makeSession(), nodes[1].makeSession())
+  let alice: Session = nodes[0].makeSession()
+  let bob: Session = nodes[1].makeSession()
   try await nodes[1].advertise()
   Task { await nodes[1].invitations.next()?.accept(into: bob) }
   try await alice.invite(nodes[1].peer)

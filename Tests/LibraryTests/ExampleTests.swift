@@ -18,7 +18,8 @@ struct ExampleTests {
   }
 
   @Test func theLobbyInvitesTalksAndSendsAFileWithProgress() async throws {
-    let (lan, scratch) = (try LAN(hosts: 2), try Scratch())
+    let lan = try LAN(hosts: 2)
+    let scratch = try Scratch()
     let file = try scratch.write("my film", randomBytes: 3_000_000)
     let alice = try start("nearby-lobby", "alice", scratch["alice"], on: lan[1])
     let bob = try start("nearby-lobby", "bob", scratch["bob"], on: lan[2])

@@ -44,7 +44,8 @@ struct GuideTests {
     defer { receiver.cancel() }
 
     // The limit keeps the transfer under way until the sender is suspended.
-    let (transfer, slowly) = (Transfer(), SendOptions(limit: RateLimit(bytesPerSecond: 10 << 20)))
+    let transfer = Transfer()
+    let slowly = SendOptions(limit: RateLimit(bytesPerSecond: 10 << 20))
     async let receipt = alice.send(
       .file(at: LocalPath(film)), to: nodes[1].peer, options: slowly, transfer: transfer)
     _ = await transfer.updates.first { $0.hasStarted }

@@ -53,7 +53,8 @@ struct ApplicationTests {
   }
 
   @Test func updatesEndWhenTheSourceCannotBeReadAndServeAnotherAttempt() async throws {
-    let (scratch, transfer) = (try Scratch(), Transfer())
+    let scratch = try Scratch()
+    let transfer = Transfer()
     let file = Resource.file(at: scratch.localPath("late"))
     async let ended = ends(transfer.updates)
     #expect(
@@ -68,7 +69,8 @@ struct ApplicationTests {
   }
 
   @Test func theApplicationsOwnErrorIsTheCause() async throws {
-    let (sending, receiving) = (Transfer(), Transfer())
+    let sending = Transfer()
+    let receiving = Transfer()
     async let refused = outcome { try await near.send(.text("one"), to: bob) }
     let failed = await outcome { try await nextOffer().accept(transfer: receiving) { _ in throw Mishap() } }
     #expect(failed.error?.cause is Mishap)
@@ -85,7 +87,8 @@ struct ApplicationTests {
   }
 
   @Test func anOfferThatNobodyAnswersIsWithdrawn() async throws {
-    let (options, transfer) = (SendOptions(answerTimeout: .milliseconds(100)), Transfer())
+    let options = SendOptions(answerTimeout: .milliseconds(100))
+    let transfer = Transfer()
     let unheard = await outcome {
       try await near.send(.text("one"), to: bob, options: options, transfer: transfer)
     }

@@ -90,7 +90,8 @@ import Testing
   @Test func anUnmountedDiskIsWaitedForAndADeletedInboxIsMadeAgain() async throws {
     try requireLab()
     let rig = try Rig(["note": "text"])
-    let (disk, parked) = (rig.root.appending("disk"), rig.root.appending("parked"))
+    let disk = rig.root.appending("disk")
+    let parked = rig.root.appending("parked")
     func run(_ script: String) throws {
       try TestProcess.complete(["sh", "-ec", script, "\(disk)", "\(parked)"])
     }
@@ -98,9 +99,8 @@ import Testing
       try await Inbox(at: disk.appending("Inbox"), journal: rig.root.appending("journal.db"))
     }
     func send(to inbox: Inbox) async throws -> [NearbyError?] {
-      let (link, sender) = (
-        MemoryLink(), try await Sender(rig.resource(), options: SendOptions(), transfer: Transfer())
-      )
+      let link = MemoryLink()
+      let sender = try await Sender(rig.resource(), options: SendOptions(), transfer: Transfer())
       async let receipt = outcome { try await sender.run(on: TransferChannel(link.sender, peer: Rig.bob)) }
       return [await outcome { try await link.offer().accept(into: inbox) }.error, await receipt.error]
     }

@@ -30,8 +30,10 @@ struct NodeLifetimeTests {
   }
 
   @Test func aSendGoesOnToAPeerThatRestartsAndJoinsAgain() async throws {
-    let (alice, identity) = (try start("alice"), try Identity.generate())
-    let (near, bob) = (alice.makeSession(), try start("bob", as: identity))
+    let alice = try start("alice")
+    let identity = try Identity.generate()
+    let near = alice.makeSession()
+    let bob = try start("bob", as: identity)
     let far = try await join(bob, to: near, of: alice)
     async let receipt = near.send(.text("news"), to: near.connectedPeers[0])
     let unanswered = try await nextOffer(of: far)
@@ -47,8 +49,10 @@ struct NodeLifetimeTests {
   }
 
   @Test func aSendWaitsForItsOwnProcessBesideAnotherWithTheSameKey() async throws {
-    let (alice, identity) = (try start("alice"), try Identity.generate())
-    let (near, bob) = (alice.makeSession(), try start("bob", as: identity))
+    let alice = try start("alice")
+    let identity = try Identity.generate()
+    let near = alice.makeSession()
+    let bob = try start("bob", as: identity)
     let far = try await join(bob, to: near, of: alice)
     let addressee = near.connectedPeers[0]
     let twin = try await join(start("twin", as: identity), to: near, of: alice)

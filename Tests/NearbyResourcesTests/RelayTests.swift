@@ -81,7 +81,8 @@ struct RelayTests {
     let rig = try Rig(Self.film)
     defer { rig.remove() }
     try await RelayRoom.run(2) { room in
-      let (rogue, honest) = (room.guests[0], room.guests[1])
+      let rogue = room.guests[0]
+      let honest = room.guests[1]
       async let _ = outcome { try await room.send(rig, to: rogue) }
       let sender = try await rogue.impersonate()
       async let sent: Void = room.send(rig, to: honest)
@@ -213,7 +214,8 @@ struct RelayTests {
     let rig = try Rig(Self.film)
     defer { rig.remove() }
     try await RelayRoom.run(2, rate: 10_000) { room in
-      let (head, tail) = (room.guests[0], room.guests[1])
+      let head = room.guests[0]
+      let tail = room.guests[1]
       async let _ = outcome { try await room.send(rig, to: head) }
       async let _ = outcome { try await receive(head, into: rig) }
       try await waitUntil("a block at the head") { head.sending.progress.bytes > 1000 }

@@ -165,7 +165,8 @@ struct ResumeTests {
     let rig = try Rig(film)
     defer { rig.remove() }
     let inbox = try await rig.inbox()
-    let (stuck, fresh) = (MemoryLink(), MemoryLink())
+    let stuck = MemoryLink()
+    let fresh = MemoryLink()
     let paused = Transfer()
     let watched = Transfer()
     paused.pause()

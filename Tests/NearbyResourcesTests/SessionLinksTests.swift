@@ -29,7 +29,8 @@ struct SessionLinksTests {
         try await session.invite(addresses: [Address(host: lan[2].address, port: 7000)], expecting: nil)
         var offers = session.offers.makeAsyncIterator()
         let offer = try #require(await offers.next())
-        let (transfer, inbox) = (Transfer(), try await rig.inbox())
+        let transfer = Transfer()
+        let inbox = try await rig.inbox()
         async let arrival = offer.accept(into: inbox, transfer: transfer)
         try await waitUntil("both links at work") { transfer.carriers.entries.count == 2 }
         try await here.setPlugged(false)

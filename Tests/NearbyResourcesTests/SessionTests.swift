@@ -26,7 +26,8 @@ struct SessionTests {
     }
     try await Node.run(configuration("alice")) { alice in
       try await Node.run(configuration("bob")) { bob in
-        let (near, far) = (alice.makeSession(), bob.makeSession())
+        let near = alice.makeSession()
+        let far = bob.makeSession()
         let address = Address(host: "127.0.0.1", port: try bob.listen())
         async let invited = near.invite(addresses: [address], expecting: bob.peer.id, timeout: patience)
         try #require(await bob.invitations.next()).accept(into: far)
@@ -41,9 +42,11 @@ struct SessionTests {
   @Test func aFolderIsListedAcceptedAndFollowedOnBothSides() async throws {
     let rig = try Rig(["trip/a.jpg": .random(900_000), "trip/notes/day1": "sun"])
     try await withEnds { ends in
-      let (sending, receiving) = (Transfer(), Transfer())
+      let sending = Transfer()
+      let receiving = Transfer()
       let updates = [sending.updates, receiving.updates]
-      let (session, bob) = (ends.session, ends.bob)
+      let session = ends.session
+      let bob = ends.bob
       async let receipt = session.send(.file(at: rig.source.appending("trip")), to: bob, transfer: sending)
       let offer = try await ends.nextOffer()
       #expect(offer.peer.name == "alice" && offer.totalBytes == 900_003 && offer.kind == .files)
@@ -58,7 +61,9 @@ struct SessionTests {
   @Test func anApplicationThatAcceptsASharedOfferGetsEverything() async throws {
     let rig = try Rig(["b": "two", "a/inner": "one"])
     try await withEnds { ends in
-      let (session, bob, events) = (ends.session, ends.bob, Locked<[ItemEvent<Receipt>]>([]))
+      let session = ends.session
+      let bob = ends.bob
+      let events = Locked<[ItemEvent<Receipt>]>([])
       async let sent: Void = session.send(items: rig.items(), to: bob) { new in events.withLock { $0 += new }
       }
       let offer = try await ends.nextOffer()
@@ -77,7 +82,8 @@ struct SessionTests {
       stream.finish()
     }
     try await withEnds { ends in
-      let (session, bob) = (ends.session, ends.bob)
+      let session = ends.session
+      let bob = ends.bob
       async let bytes = [
         session.send(.bytes(parts, named: "log"), to: bob).bytes, session.send(.text("hé"), to: bob).bytes,
       ]
@@ -92,7 +98,9 @@ struct SessionTests {
 
   @Test func aDeclineReachesTheSenderAndAWithdrawalTheReceiver() async throws {
     try await withEnds { ends in
-      let (session, bob, transfer) = (ends.session, ends.bob, Transfer())
+      let session = ends.session
+      let bob = ends.bob
+      let transfer = Transfer()
       async let declined = outcome { try await session.send(.text("one"), to: bob) }
       try await ends.nextOffer().decline(reason: "not now")
       #expect(await declined.error?.message == "bob: not now")
@@ -110,7 +118,9 @@ struct SessionTests {
     defer { rig.remove() }
     let inbox = try await rig.inbox()
     try await withEnds { ends in
-      let (session, bob, receiving) = (ends.session, ends.bob, Transfer())
+      let session = ends.session
+      let bob = ends.bob
+      let receiving = Transfer()
       async let receipt = session.send(.file(at: rig.source.appending("film")), to: bob)
       let first = try await ends.nextOffer()
       #expect(await !inbox.hasAccepted(first))

@@ -22,7 +22,8 @@ struct SharedOfferTests {
   @Test func manyItemsShareFewCommitsAndEachIsReportedOnBothSides() async throws {
     var tree: Tree = ["album/a": "in a folder", "link": .link("album"), "empty": ""]
     for number in 0..<500 { tree["f\(number)"] = .random(2000, seed: UInt64(number)) }
-    let (rig, disk) = (try Rig(tree), StepCounter())
+    let rig = try Rig(tree)
+    let disk = StepCounter()
     defer { rig.remove() }
     let items = try rig.items()
     let sharing = try await rig.share(items, disk: disk)
@@ -35,7 +36,8 @@ struct SharedOfferTests {
   }
 
   @Test func smallItemsAreDeliveredWhileALargeOneIsStillOnItsWay() async throws {
-    let (rig, sending) = (try Rig(mixed), Transfer())
+    let rig = try Rig(mixed)
+    let sending = Transfer()
     defer { rig.remove() }
     let receiving = Transfer()
     async let sharing = rig.share(
@@ -49,7 +51,9 @@ struct SharedOfferTests {
 
   @Test func aReceiverThatTakesOneFileTakesTheFirstAndPutsOffTheRest() async throws {
     let rig = try Rig(["a/inner": "folder", "b": "first", "c": "second"])
-    let (link, events, written) = (MemoryLink(), Locked<[ItemEvent<Receipt>]>([]), Locked<[UInt8]>([]))
+    let link = MemoryLink()
+    let events = Locked<[ItemEvent<Receipt>]>([])
+    let written = Locked<[UInt8]>([])
     let items = try OutgoingItems(rig.items()) { new in events.withLock { $0 += new } }
     let sending = Transfer()
     let sender = Sender(items, options: SendOptions(), transfer: sending)
@@ -117,7 +121,8 @@ struct SharedOfferTests {
     var rig = try Rig(mixed)
     defer { rig.remove() }
     rig.sendOptions.limit = RateLimit(bytesPerSecond: 20 << 20)
-    let (transfers, film) = ([Transfer(), Transfer()], Rig.id("film"))
+    let transfers = [Transfer(), Transfer()]
+    let film = Rig.id("film")
     let link = midway {
       isCancelled ? transfers[side].cancel(item: film) : transfers[side].postpone(item: film)
     }
@@ -131,7 +136,9 @@ struct SharedOfferTests {
   }
 
   @Test func anItemInFlightCanBeCancelledDuringAPause() async throws {
-    let (rig, sending, events) = (try Rig(mixed), Transfer(), Locked<[ItemEvent<Receipt>]>([]))
+    let rig = try Rig(mixed)
+    let sending = Transfer()
+    let events = Locked<[ItemEvent<Receipt>]>([])
     defer { rig.remove() }
     let link = midway { sending.pause() }
     let items = try OutgoingItems(rig.items()) { new in events.withLock { $0 += new } }
@@ -162,7 +169,9 @@ struct SharedOfferTests {
     var tree: Tree = [:]
     for number in 0..<12 { tree["f\(number)"] = .random(60_000, seed: UInt64(number)) }
     for records in 4..<24 {
-      let (rig, transfers, count) = (try Rig(tree), [Transfer(), Transfer()], Locked(0))
+      let rig = try Rig(tree)
+      let transfers = [Transfer(), Transfer()]
+      let count = Locked(0)
       defer { rig.remove() }
       let link = MemoryLink { _, _ in
         if count.withLock({ exchange(&$0, with: $0 + 1) }) == records { transfers[side].cancel() }
@@ -206,7 +215,8 @@ struct SharedOfferTests {
       let rig = try Scenario.shared.makeRig()
       defer { rig.remove() }
       let link = MemoryLink(cutAfter: records)
-      let (first, second) = (try await rig.share(rig.items(), over: link), try await rig.share(rig.items()))
+      let first = try await rig.share(rig.items(), over: link)
+      let second = try await rig.share(rig.items())
       let fresh = (first.receiver + second.receiver).filter {
         if case .delivered(_, let arrival) = $0 { !arrival.isRepeat } else { false }
       }
@@ -220,7 +230,8 @@ struct SharedOfferTests {
     let rig = try Rig(mixed)
     defer { rig.remove() }
     _ = try await rig.attempt(rig.item("film"), over: MemoryLink(cutAfter: 38))
-    let (link, inbox) = (MemoryLink(), try await rig.inbox())
+    let link = MemoryLink()
+    let inbox = try await rig.inbox()
     let items = try OutgoingItems([rig.item("a"), rig.item("film")]) { _ in }
     let sender = Sender(items, options: SendOptions(), transfer: Transfer())
     async let sent = sender.run(on: TransferChannel(link.sender, peer: Rig.bob))

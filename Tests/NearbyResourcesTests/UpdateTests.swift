@@ -86,7 +86,8 @@ struct UpdateTests {
     #expect(arrival.paths.isEmpty && arrival.identicalCount == 60 && idle[.read] == 0 && idle[.rename] == 0)
 
     try Tree(dictionaryLiteral: ("p/d1/f1", "edited")).write(to: rig.source)
-    let (link, disk) = (MemoryLink(), StepCounter())
+    let link = MemoryLink()
+    let disk = StepCounter()
     try await update(rig, over: link, disk: disk)
     #expect(disk[.read] == 0 && disk[.write] == 1 && link.bytes < 4000)
     #expect(try Tree(reading: rig.inboxPath.appending("p")) == Tree(reading: rig.source.appending("p")))
@@ -117,7 +118,8 @@ struct UpdateTests {
   @Test func aChangeOfModeOrTimeAloneDisplacesNothing() async throws {
     let rig = try rig(["p/run": "same"], inbox: ["p/run": "same"])
     defer { rig.remove() }
-    let (name, source) = (Array("run".utf8), try Directory(at: rig.source.appending("p")))
+    let name = Array("run".utf8)
+    let source = try Directory(at: rig.source.appending("p"))
     try source.setPermissions(0o700, of: name)
     try source.setModified(FileTime(seconds: 1000), of: name)
     try await update(rig)
@@ -138,7 +140,8 @@ struct UpdateTests {
 
   @Test(arguments: [FolderOptions.Arrangement.update, .separate])
   func onlyTheBytesThatDifferCrossTheLink(arrangement: FolderOptions.Arrangement) async throws {
-    let (big, small) = (Tree.Item.random(3 << 20).bytes, Tree.Item.random(20_000, seed: 2))
+    let big = Tree.Item.random(3 << 20).bytes
+    let small = Tree.Item.random(20_000, seed: 2)
     let new: Tree.Item = .file(big[..<70_000] + [1] + big[70_000...])
     var rig = try rig(["p/big": new, "p/small": small], inbox: ["p/big": .file(big), "p/small": small])
     defer { rig.remove() }

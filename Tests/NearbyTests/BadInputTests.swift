@@ -68,7 +68,8 @@ private let afterJoining: [String: [UInt8]] = [
   @Test func extensionsFromALaterVersionAreSkipped() async throws {
     let all = try configurations("bob")
     try await withNodes(all) { nodes in
-      let (raw, session) = (try await RawPeer(to: nodes[0], service: all[0].service), nodes[0].makeSession())
+      let raw = try await RawPeer(to: nodes[0], service: all[0].service)
+      let session = nodes[0].makeSession()
       try await raw.invite()
       try await nodes[0].nextInvitation().accept(into: session)
       try await raw.send(

@@ -58,7 +58,8 @@ extension Discoveries.AsyncIterator {
       for index in all.indices { all[index].interfaces = ["lo", "eth0"] }
       try await withNodes(all) { nodes in
         for node in nodes[1...] { try await node.advertise() }
-        var (found, complete): ([PeerID], Set<PeerID>) = ([], [])
+        var found: [PeerID] = []
+        var complete: Set<PeerID> = []
         for try await event in nodes[0].browse() {
           if case .found(let peer) = event { found.append(peer.peer.id) }
           switch event {
@@ -107,7 +108,8 @@ extension Discoveries.AsyncIterator {
   @Test func aPeerThatRestartsWithoutGoodbyeIsNews() async throws {
     let all = try configurations("alice")
     try await withNodes(all) { nodes in
-      let (id, listener) = (try Identity.generate().id, try RawListener())
+      let id = try Identity.generate().id
+      let listener = try RawListener()
       let discovery = try ServiceDiscovery(interfaces: ["lo"])
       defer { discovery.shutDown() }
       let publication = try discovery.publish(record(id, all[0].service, listener.address.port, run: 1))

@@ -16,7 +16,8 @@ import Testing
     try await withNodes([configuration]) { nodes in
       let peer = try await RawPeer(to: nodes[0], service: configuration.service)
       try await peer.invite()
-      let (invitation, session) = (try await nodes[0].nextInvitation(), nodes[0].makeSession())
+      let invitation = try await nodes[0].nextInvitation()
+      let session = nodes[0].makeSession()
       #expect(invitation.accept(into: session))
       #expect(!session.supports(.steering, invitation.peer))
       withExtendedLifetime(peer) {}

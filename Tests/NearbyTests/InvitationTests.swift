@@ -6,7 +6,8 @@ import Testing
 @Suite struct InvitationTests {
   @Test func anInvitationCarriesItsContextAndCanBeAcceptedLater() async throws {
     try await withNodes(configurations("alice", "bob")) { nodes in
-      let (near, far) = (nodes[0].makeSession(), nodes[1].makeSession())
+      let near = nodes[0].makeSession()
+      let far = nodes[1].makeSession()
       let context = randomData(60 << 10)
       async let invited = near.invite(try nodes[1].ticket, context: context, timeout: patience)
       let invitation = try await nodes[1].nextInvitation()
@@ -127,7 +128,9 @@ import Testing
 
   @Test func everyAddressIsTriedAndAWrongKeyIsToldNothing() async throws {
     try await withNodes(configurations("alice", "bob", "bob")) { nodes in
-      let (session, bob, impostor) = (nodes[0].makeSession(), nodes[1], nodes[2])
+      let session = nodes[0].makeSession()
+      let bob = nodes[1]
+      let impostor = nodes[2]
       let error = try await failure {
         try await session.invite(addresses: [try impostor.loopback], expecting: bob.peer.id)
       }

@@ -57,7 +57,8 @@ import Testing
       }
       try pair.far.loop.locked {
         let link = pair.far.core.links[0]
-        let (path, connection) = (try #require(link.datagrams), try #require(link.connection))
+        let path = try #require(link.datagrams)
+        let connection = try #require(link.connection)
         let header = DatagramHeader(token: path.ownToken, counter: limit + 9)
         let opened = try ["EXPORTER-nearby-datagrams", "EXPORTER-nearby-datagrams-1"].map { label in
           let keys = try #require(connection.exportedSecret(label: label, count: 32))

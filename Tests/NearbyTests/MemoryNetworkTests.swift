@@ -20,11 +20,14 @@ import Testing
 
   @Test func nodesDoEverythingWithoutANetworkSocket() async throws {
     try await inOwnProcess { _, _ in
-      let (network, before) = (MemoryNetwork(), try networkSockets())
-      let (alice, bob, carol) = (
-        try node("alice", on: network), try node("bob", on: network), try node("carol", on: network)
-      )
-      let (near, far, third) = (alice.makeSession(), bob.makeSession(), carol.makeSession())
+      let network = MemoryNetwork()
+      let before = try networkSockets()
+      let alice = try node("alice", on: network)
+      let bob = try node("bob", on: network)
+      let carol = try node("carol", on: network)
+      let near = alice.makeSession()
+      let far = bob.makeSession()
+      let third = carol.makeSession()
       try await bob.advertise(info: ["room": "7"])
       let found = try await near.snapshots.first { !$0.nearby.isEmpty }?.nearby
       #expect(found?.map(\.peer) == [bob.peer] && found?.first?.info == ["room": "7"])
@@ -36,7 +39,8 @@ import Testing
 
       try await near.send(Data("quick".utf8), to: [bob.peer], delivery: .unreliable)
       #expect(try await far.nextText() == "quick")
-      let (stream, data) = (try await near.openStream(named: "log", to: bob.peer), randomData(3 << 20))
+      let stream = try await near.openStream(named: "log", to: bob.peer)
+      let data = randomData(3 << 20)
       async let read = far.nextStream().readToEnd()
       try await stream.write(data)
       stream.close()
@@ -52,7 +56,8 @@ import Testing
   @Test func nodesSeeOnlyTheirOwnNetworkAndService() async throws {
     try requireLab()
     let network = MemoryNetwork()
-    let (alice, bob) = (try node("alice", on: network), try node("bob", on: network))
+    let alice = try node("alice", on: network)
+    let bob = try node("bob", on: network)
     let others = [try node("far", on: MemoryNetwork()), try node("other", on: network, service: "chess")]
     for other in others + [bob] { try await other.advertise() }
     let session = alice.makeSession()
@@ -72,7 +77,8 @@ import Testing
 
   @Test func snapshotsFollowAPeerFromNearbyToGone() async throws {
     let network = MemoryNetwork()
-    let (alice, bob) = (try node("alice", on: network), try node("bob", on: network))
+    let alice = try node("alice", on: network)
+    let bob = try node("bob", on: network)
     let session = alice.makeSession()
     var snapshots = session.snapshots.makeAsyncIterator()
     func counts() async throws -> [Int]? {

@@ -61,7 +61,8 @@ import Testing
   }
 
   @Test func aPeerThatRestartsOrIsDisconnectedIsJoinedAgain() async throws {
-    let (alice, identity) = (try await group("alice"), try Identity.generate())
+    let alice = try await group("alice")
+    let identity = try Identity.generate()
     var bob = try await group("bob", identity: identity)
     try await wait(for: alice, toHave: ["bob"])
     await bob.node.suspend()
@@ -73,7 +74,8 @@ import Testing
   }
 
   @Test func aValueThatNobodyCanTakeIsReportedAndTheNextArrives() async throws {
-    let (alice, bob) = (try await group("alice"), try await group("bob"))
+    let alice = try await group("alice")
+    let bob = try await group("bob")
     #expect(throws: NearbyError.self) { try bob.receive(Other.Move.self) { _, _ in } }
     try await wait(for: alice, toHave: ["bob"])
     try await alice.send(1.5)
@@ -88,7 +90,8 @@ import Testing
   }
 
   @Test func aGroupLeavesWhenAHandlerStopsItOrItIsReleased() async throws {
-    let (alice, bob) = (try await group("alice"), try await group("bob"))
+    let alice = try await group("alice")
+    let bob = try await group("bob")
     var carol: PeerGroup? = try await group("carol")
     try bob.receive(Bool.self) { _, _ in await bob.stop() }
     try await wait(for: alice, toHave: ["bob", "carol"])
@@ -101,7 +104,8 @@ import Testing
 
   @Test func whatAHandlerThrowsIsReportedAndTheNextValueArrives() async throws {
     struct Mishap: Error {}
-    let (alice, bob) = (try await group("alice"), try await group("bob"))
+    let alice = try await group("alice")
+    let bob = try await group("bob")
     try bob.receive(Bool.self) { _, _ in throw Mishap() }
     try await wait(for: alice, toHave: ["bob"])
     try await alice.send(true)

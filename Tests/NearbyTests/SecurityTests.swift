@@ -47,9 +47,11 @@ import Testing
     async throws
   {
     var both = try configurations("alice", "bob")
-    (both[0].encryption, both[1].encryption) = (first, second)
+    both[0].encryption = first
+    both[1].encryption = second
     try await withNodes(both) { nodes in
-      let (near, far) = (nodes[0].makeSession(), nodes[1].makeSession())
+      let near = nodes[0].makeSession()
+      let far = nodes[1].makeSession()
       guard Set([first, second]) != [.required, .none] else {
         #expect(try await failure { try await near.invite(try nodes[1].ticket) }.code == .encryptionMismatch)
         return
@@ -83,7 +85,8 @@ import Testing
     try await withNodes(configurations("alice", "relay", "bob")) { nodes in
       var codes: [String] = []
       for (from, to) in [(nodes[0], nodes[1]), (nodes[1], nodes[2])] {
-        let (near, far) = (from.makeSession(), to.makeSession())
+        let near = from.makeSession()
+        let far = to.makeSession()
         try await near.add(to, into: far)
         async let _ = far.pairingCode(with: from.peer)
         codes.append(try await near.pairingCode(with: to.peer))

@@ -19,9 +19,11 @@ import Testing
   func theSessionsDecideWhateverTheirNodesWish(first: Encryption, second: Encryption) async throws {
     for nodesWish in Self.wishes {
       var both = try configurations("alice", "bob")
-      (both[0].encryption, both[1].encryption) = (nodesWish, nodesWish)
+      both[0].encryption = nodesWish
+      both[1].encryption = nodesWish
       try await withNodes(both) { nodes in
-        let (near, far) = (nodes[0].makeSession(encryption: first), nodes[1].makeSession(encryption: second))
+        let near = nodes[0].makeSession(encryption: first)
+        let far = nodes[1].makeSession(encryption: second)
         let tap = try Forwarder(to: try nodes[1].listen())
         let host = Task { for await invitation in nodes[1].invitations { invitation.accept(into: far) } }
         defer { _ = (tap.stop(), host.cancel()) }
@@ -43,7 +45,8 @@ import Testing
 
   @Test func aPlainSessionDoesNotWeakenItsNeighbour() async throws {
     try await withNodes(configurations("alice", "bob")) { nodes in
-      let (plain, secret) = (nodes[1].makeSession(encryption: .none), nodes[1].makeSession())
+      let plain = nodes[1].makeSession(encryption: .none)
+      let secret = nodes[1].makeSession()
       async let refusal = failure {
         try await nodes[0].makeSession(encryption: .none).invite(nodes[1].ticket)
       }

@@ -23,7 +23,8 @@ import Testing
 
   @Test func severalSessionsBetweenTwoNodesAreIndependent() async throws {
     try await withPair { pair in
-      let (near, far) = (pair.alice.makeSession(), pair.bob.makeSession())
+      let near = pair.alice.makeSession()
+      let far = pair.bob.makeSession()
       try await far.add(pair.alice, into: near)
       try await pair.near.send("first")
       try await near.send("second")

@@ -16,7 +16,8 @@ private func withVisitors(
     var visits: [(near: Session, far: Session)] = []
     for node in nodes.dropFirst() {
       let options = Session.Options(reconnects: false, introducesMembers: false)
-      let (near, far) = (node.makeSession(options), nodes[0].makeSession(options))
+      let near = node.makeSession(options)
+      let far = nodes[0].makeSession(options)
       try await near.add(nodes[0], into: far)
       visits.append((near, far))
     }

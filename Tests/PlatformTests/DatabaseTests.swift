@@ -45,7 +45,8 @@ import Testing
 
   @Test func twoUsersOfADamagedFileEndUpSharingOneNewFile() throws {
     try fill()
-    let (first, second) = (try open(), try open())
+    let first = try open()
+    let second = try open()
     try FileDamage.laterPagesZeroed.apply(to: folder["a.db"])
     try first.execute("INSERT INTO notes VALUES ('first')")
     try second.execute("INSERT INTO notes VALUES ('second')")

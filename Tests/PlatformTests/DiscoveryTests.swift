@@ -146,7 +146,9 @@ extension LabHost {
   func twoServicesOfOneNameOnOneHostAreBothFound(backEnd: ServiceDiscovery.BackEnd) async throws {
     try await inOwnProcess(hosts: 2, variant: "\(backEnd)") { lan, _ in
       try await using(backEnd, on: lan[1]) {
-        let (first, second, remote) = (try lan[1].discovery(), try lan[1].discovery(), try lan[2].discovery())
+        let first = try lan[1].discovery()
+        let second = try lan[1].discovery()
+        let remote = try lan[2].discovery()
         let seen = try Neighbours(remote)
         _ = try first.publish(record("same", port: 1))
         try await seen.find { $0.port == 1 }

@@ -10,7 +10,8 @@ struct CompressionGovernorTests {
   /// Sends 2,000 chunks in virtual time and returns the level of each of the last thousand.
   private func levels(linkRate: Double, shrinks: Bool = true, mayStop: Bool = true) -> [Int?] {
     var governor = CompressionGovernor(levels: Self.codec.keys.sorted(), mayStop: mayStop)
-    var (now, congested) = (0.0, 0.0)
+    var now = 0.0
+    var congested = 0.0
     let size = Double(ResourceLimits.chunkBytes)
     return (0..<2000).map { _ in
       let level = governor.nextLevel()
@@ -35,7 +36,8 @@ struct CompressionGovernorTests {
 
   @Test func fillingTheBuffersDoesNotMakeASlowLinkLookFast() {
     var governor = CompressionGovernor(levels: [1, 3, 6], mayStop: true)
-    var (now, congested) = (Duration.zero, Duration.zero)
+    var now = Duration.zero
+    var congested = Duration.zero
     // Buffers take 40 kB a millisecond for 20 ms, and the link a quarter of that afterwards.
     for index in 0..<34 {
       let time = Duration.milliseconds(index < 20 ? 1 : 4)

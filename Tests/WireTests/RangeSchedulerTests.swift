@@ -138,7 +138,8 @@ struct RangeSchedulerTests {
 
 struct MessageNumberingTests {
   @Test func aLinkThatJoinsRepeatsTheLatestMessagesAndEachCountsOnce() {
-    var (sender, receiver) = (MessageNumbering(), MessageNumbering())
+    var sender = MessageNumbering()
+    var receiver = MessageNumbering()
     for count in 0..<10_000 {
       let number = sender.send([UInt8(count % 256)])
       if count < 9998 { _ = receiver.hear(number) }

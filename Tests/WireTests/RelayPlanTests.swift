@@ -52,7 +52,8 @@ struct RelayPlanTests {
 
   @Test func oneThatTakesNoPartIsNotHeldBackForNothing() {
     var world = RelaySimulation { $0[2].part = .none }
-    (world.uplink, world.size) = (24e6, Self.long)
+    world.uplink = 24e6
+    world.size = Self.long
     #expect(world.run().receivers[2].finishedAt! < Self.long / 12e6 * 1.2)
   }
 
@@ -79,8 +80,14 @@ struct RelayPlanTests {
 
   @Test(arguments: [6e6, 25e6])
   func onSharedAirTheChainGivesWay(rate: Double) {
-    var world = RelaySimulation { for id in $0.indices { ($0[id].uplink, $0[id].downlink) = (1e9, 1e9) } }
-    (world.uplink, world.air) = (100e6, rate)
+    var world = RelaySimulation {
+      for id in $0.indices {
+        $0[id].uplink = 1e9
+        $0[id].downlink = 1e9
+      }
+    }
+    world.uplink = 100e6
+    world.air = rate
     world = world.run()
     #expect(world.receivers.map { $0.finishedAt! }.max()! < world.size * 8 / rate * 1.1)
   }
@@ -88,13 +95,15 @@ struct RelayPlanTests {
   @Test(arguments: [2, 3, 8])
   func aTrialThatWasMisledIsSoonCorrected(count: Int) {
     var world = RelaySimulation(count)
-    (world.size, world.hiccup) = (Self.long / 2, 0..<1)
+    world.size = Self.long / 2
+    world.hiccup = 0..<1
     #expect(world.run().copies < 1.3)
   }
 
   @Test func aVerySlowSenderStillUploadsAboutOnce() {
     var world = RelaySimulation()
-    (world.uplink, world.size) = (0.2e6, Double(24 << 20))
+    world.uplink = 0.2e6
+    world.size = Double(24 << 20)
     #expect(world.run().copies < 1.4)
   }
 

@@ -62,7 +62,8 @@ struct RelaySimulation {
 
   private mutating func route() {
     for id in receivers.indices where !receivers[id].hasJoined && now >= receivers[id].joinsAt {
-      (receivers[id].hasJoined, receivers[id].held) = (true, receivers[id].kept)
+      receivers[id].hasJoined = true
+      receivers[id].held = receivers[id].kept
       plan.join(
         id, content: 1, total: Int64(size), held: Int64(receivers[id].kept), part: receivers[id].part,
         at: .seconds(now))
@@ -111,7 +112,10 @@ struct RelaySimulation {
         wants[id], room.air / (Double(waiting.count) * 2 - direct),
         isDirect ? room.sender / direct : .infinity)
       room.air -= isDirect ? bytes : bytes * 2
-      if isDirect { (room.sender, sent) = (room.sender - bytes, sent + bytes) }
+      if isDirect {
+        room.sender = room.sender - bytes
+        sent = sent + bytes
+      }
       receivers[id].held += bytes
       if receivers[id].held > size - 1 { receivers[id].held = size }
       plan.note(held: Int64(receivers[id].blocks), by: id, at: .seconds(now))
@@ -122,7 +126,8 @@ struct RelaySimulation {
     }
     for id in receivers.indices where receivers[id].finishedAt.map({ now - $0 > 0.1 }) == true {
       if receivers[id].hasJoined { plan.leave(id, at: .seconds(now)) }
-      (receivers[id].hasJoined, receivers[id].joinsAt) = (false, .infinity)
+      receivers[id].hasJoined = false
+      receivers[id].joinsAt = .infinity
     }
   }
 }

@@ -17,7 +17,8 @@ extension SeededGenerator {
   }
 
   fileprivate mutating func sessionFrame(_ kind: FrameHeader.Kind) -> SessionFrame {
-    let (channel, flag) = (UInt32(upTo(Int(UInt32.max))), next() % 2 == 0)
+    let channel = UInt32(upTo(Int(UInt32.max)))
+    let flag = next() % 2 == 0
     switch kind {
     case .hello:
       var hello = Hello(
@@ -139,7 +140,9 @@ func decodeSessionFrame(_ bytes: [UInt8]) throws -> SessionFrame? {
 
   @Test func theReplayWindowAdmitsExactlyTheRecentCountersItHasNotSeen() {
     var random = SeededGenerator(seed: 2)
-    var (window, seen, newest) = (ReplayWindow(), Set<UInt64>(), UInt64(0))
+    var window = ReplayWindow()
+    var seen = Set<UInt64>()
+    var newest = UInt64(0)
     for _ in 0..<5000 {
       let counter = UInt64(
         max(0, Int(newest) + Int.random(in: -150...(random.next() % 50 == 0 ? 400 : 10), using: &random)))

@@ -27,13 +27,16 @@ import NearbyPlatform
     keeper: ServiceKeeper, tasks: TaskQueue, frontWindow: @escaping @MainActor () -> Widget,
     toast: @escaping @MainActor (String) -> Void
   ) {
-    (self.keeper, self.tasks, self.frontWindow, self.toast) = (keeper, tasks, frontWindow, toast)
+    self.keeper = keeper
+    self.tasks = tasks
+    self.frontWindow = frontWindow
+    self.toast = toast
   }
 
   func attempt(_ failure: String, _ work: @escaping @MainActor () async throws -> Void) {
     tasks.add { @MainActor [self] in
       do { try await work() } catch {
-        let error: FerryError = FerryError(error)
+        let error = FerryError(error)
         if error.status != .interrupted {
           _ = try? await Dialog(over: frontWindow(), failure, error.message.asSentence).ask()
         }
@@ -77,7 +80,7 @@ import NearbyPlatform
   func cancel(_ job: Job) {
     attempt("Could Not Cancel") { [self] in
       if let warning = job.warning {
-        let dialog: Dialog = Dialog(
+        let dialog = Dialog(
           over: frontWindow(), "Cancel the Rest?", warning, action: "Cancel _Transfer", isDestructive: true,
           dismissal: "_Keep Going")
         guard try await dialog.ask() else { return }

@@ -24,7 +24,7 @@ struct HistoryEntry: Equatable, Sendable {
     var drops: [[Int]] = []
     var latestDrop: [Flow: Int] = [:]
     for (index, record) in records.enumerated() {
-      let flow: Flow = Flow(direction: record.direction, peer: record.peer.id, outcome: record.outcome)
+      let flow = Flow(direction: record.direction, peer: record.peer.id, outcome: record.outcome)
       if !record.standsAlone, let drop = latestDrop[flow], let next = drops[drop].last,
         records[next].time <= record.time &+ dropGapSeconds
       {

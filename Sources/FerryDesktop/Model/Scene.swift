@@ -35,7 +35,7 @@ struct Scene: Sendable {
 
   /// Trusted, unpaired, then blocked. A device keeps its place as it comes and goes, so that a drop does not miss.
   var devices: [Sighting] {
-    let busy: Set<DeviceID> = Set(transfers.filter { $0.phase == .active }.map(\.peer.id))
+    let busy = Set<DeviceID>(transfers.filter { $0.phase == .active }.map(\.peer.id))
     let all: [Sighting] = (receiver?.devices ?? [])
       .map {
         Sighting(device: $0.device, addresses: [], isNearby: $0.isNearby || busy.contains($0.device.id))

@@ -16,7 +16,7 @@ struct Autostart {
   var isOn: Bool { access(entry.cString, F_OK) == 0 }
 
   func turn(on: Bool) throws {
-    let folder: Directory = try Directory(creating: entry.parent)
+    let folder = try Directory(creating: entry.parent)
     guard on else { return isOn ? try folder.remove(entry.name) : () }
     let words: [LocalPath] =
       [ServiceLauncher.ownProgram, "--background"] + (home.map { ["--home", $0] } ?? [])

@@ -6,7 +6,7 @@ import NearbyPlatform
 @MainActor enum FileOpener {
   static func open(_ path: LocalPath) async throws {
     let address: String = try address(of: path)
-    let context: Object = Object(taking: gdk_display_get_app_launch_context(gdk_display_get_default()))
+    let context = Object(taking: gdk_display_get_app_launch_context(gdk_display_get_default()))
     let result: Object = try await completion {
       g_app_info_launch_default_for_uri_async(address, context.pointer(), nil, $0, $1)
     }

@@ -14,7 +14,7 @@ import NearbyPlatform
   /// A desktop may keep notifications for ever. The buttons of older ones than these go with them.
   private static let kept: Int = 100
 
-  private let server: BusProxy? = try? BusProxy("org.freedesktop.Notifications")
+  private let server = try? BusProxy("org.freedesktop.Notifications")
   private var shown: [(id: UInt32, buttons: [Button])] = []
 
   init() {

@@ -11,11 +11,11 @@ final class ServiceKeeper: Sendable {
   private static let restartPause: Duration = .seconds(1)
   private static let restartsPerMinute: Int = 4
 
-  let scene: Watched<Scene> = Watched(Scene())
+  let scene = Watched<Scene>(Scene())
   /// While it is, a person attends, and the service is visible to everyone unless another level was chosen.
-  let isWindowOpen: Watched<Bool> = Watched(false)
+  let isWindowOpen = Watched<Bool>(false)
   let flags: [String: SettingValue]
-  private let opened: Watched<Home?> = Watched(nil)
+  private let opened = Watched<Home?>(nil)
 
   init(flags: [String: SettingValue]) { self.flags = flags }
 
@@ -27,9 +27,9 @@ final class ServiceKeeper: Sendable {
   /// Works until cancelled.
   func run(notify: @escaping @Sendable (Notice) async -> Void) async throws {
     try await persevere {
-      let home: Home = try await Home(Configuration(flags: flags).settings)
+      let home = try await Home(Configuration(flags: flags).settings)
       opened.set(home)
-      let watch: OverviewWatch = OverviewWatch(home)
+      let watch = OverviewWatch(home)
       try await race(
         { try await watch.run(notify: notify) }, { await self.mirror(watch, of: home) },
         { try await self.attend(home) },
@@ -72,7 +72,8 @@ final class ServiceKeeper: Sendable {
       if let now = try? await home.store.history(limit: Self.watchedRecords), now != newest,
         let all = try? await home.store.history(limit: HomeLimits.historyRecords)
       {
-        (newest, history) = (now, HistoryEntry.all(of: all))
+        newest = now
+        history = HistoryEntry.all(of: all)
       }
       scene.update { scene in
         scene.overviews = overviews.values.sorted { $0.service?.process ?? 0 < $1.service?.process ?? 0 }
@@ -82,7 +83,7 @@ final class ServiceKeeper: Sendable {
   }
 
   private func supervise(_ home: Home) async throws {
-    let launcher: ServiceLauncher = ServiceLauncher(settings: home.settings)
+    let launcher = ServiceLauncher(settings: home.settings)
     var stops: [ContinuousClock.Instant] = []
     while stops.count <= Self.restartsPerMinute {
       let running: [ServiceStatus] = try await ControlClient(home).services()

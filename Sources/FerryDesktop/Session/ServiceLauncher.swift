@@ -21,16 +21,15 @@ struct ServiceLauncher: Sendable {
 
   /// Starts whichever half of the service is missing. It never returns, but throws if that ends.
   @MainActor func start(beside running: [ServiceStatus]) async throws {
-    let (receives, sends): (Bool, Bool) = (
-      running.contains { $0.inbox != nil }, running.contains { $0.outbox != nil }
-    )
+    let receives: Bool = running.contains { $0.inbox != nil }
+    let sends: Bool = running.contains { $0.outbox != nil }
     if receives && sends { try await untilCancelled() }
     // A second service beside an enabled unit would take its port, and make it fail for ever.
     if !receives, !sends, settings.home == nil, await systemctl("is-enabled"), await systemctl("start") {
       try await untilCancelled()
     }
 
-    let launcher: Object = Object(taking: g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDOUT_SILENCE))
+    let launcher = Object(taking: g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDOUT_SILENCE))
     ferry_detach(launcher.pointer())
     g_subprocess_launcher_set_cwd(launcher.pointer(), g_get_home_dir())
     unlink(log.cString)

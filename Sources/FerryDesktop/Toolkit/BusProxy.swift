@@ -7,7 +7,7 @@ import FerryHome
 
   init(_ name: String) throws(FerryError) {
     let path: String = "/" + name.split(separator: ".").joined(separator: "/")
-    let flags: GDBusProxyFlags = GDBusProxyFlags(
+    let flags = GDBusProxyFlags(
       G_DBUS_PROXY_FLAGS_DO_NOT_LOAD_PROPERTIES.rawValue
         | G_DBUS_PROXY_FLAGS_DO_NOT_AUTO_START_AT_CONSTRUCTION.rawValue)
     object = Object(

@@ -5,7 +5,7 @@ import NearbyPlatform
 @MainActor struct Dialog {
   let widget: Widget
   /// Whether the user chose the action, once they have chosen.
-  let answer: Watched<Bool?> = Watched(nil)
+  let answer = Watched<Bool?>(nil)
 
   /// Without `action` it only tells.
   init(
@@ -45,22 +45,22 @@ import NearbyPlatform
 @MainActor func choosePaths(
   over parent: Widget?, _ title: String, action: String, folders: Bool, several: Bool = true
 ) async throws -> [LocalPath] {
-  let chooser: Object = Object(
+  let chooser = Object(
     taking: gtk_file_chooser_native_new(
       title, parent?.pointer(),
       folders ? GTK_FILE_CHOOSER_ACTION_SELECT_FOLDER : GTK_FILE_CHOOSER_ACTION_OPEN, action, nil))
   chooser.set("select-multiple", several)
   chooser.set("modal", true)
-  let response: Watched<Int32?> = Watched(nil)
+  let response = Watched<Int32?>(nil)
   chooser.answer("response") { arguments in
     response.set(g_value_get_int(arguments[0]))
     return false
   }
   gtk_native_dialog_show(chooser.pointer())
   guard try await response.first({ @Sendable in $0 }) == GTK_RESPONSE_ACCEPT.rawValue else { return [] }
-  let files: Object = Object(taking: gtk_file_chooser_get_files(chooser.pointer()))
+  let files = Object(taking: gtk_file_chooser_get_files(chooser.pointer()))
   return (0..<g_list_model_get_n_items(files.pointer())).compactMap { index in
-    let file: Object = Object(taking: g_list_model_get_item(files.pointer(), index))
+    let file = Object(taking: g_list_model_get_item(files.pointer(), index))
     return withExtendedLifetime(file) { LocalPath(taking: g_file_get_path(file.pointer())) }
   }
 }

@@ -30,7 +30,7 @@ func checked<Result>(_ call: (ErrorSlot) -> Result?) throws(FerryError) -> Resul
 @MainActor func completion(of start: (GAsyncReadyCallback, UnsafeMutableRawPointer) -> Void) async throws
   -> Object
 {
-  let outcome: Watched<Object?> = Watched(nil)
+  let outcome = Watched<Object?>(nil)
   start(
     { _, result, data in
       guard let result, let data else { return }

@@ -58,7 +58,7 @@ private final class SignalHandler {
 private func newClosure(_ handler: @escaping @MainActor (SignalArguments) -> Bool) -> UnsafeMutablePointer<
   GClosure
 > {
-  let box: SignalHandler = SignalHandler { arguments in
+  let box = SignalHandler { arguments in
     // GTK emits signals on the main thread only.
     nonisolated(unsafe) let arguments: SignalArguments = arguments
     return MainActor.assumeIsolated { handler(arguments) }

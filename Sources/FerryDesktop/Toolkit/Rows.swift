@@ -18,7 +18,9 @@ import CFerryAdwaita
   private var shown: [(item: View.Item, view: View)] = []
 
   init(in box: Widget, as container: Container = .list, make: @escaping (View.Item) -> View) {
-    (self.box, self.container, self.make) = (box, container, make)
+    self.box = box
+    self.container = container
+    self.make = make
   }
 
   func show(_ items: [View.Item]) {

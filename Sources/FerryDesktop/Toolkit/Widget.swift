@@ -30,7 +30,7 @@ extension Widget {
 
   /// For an application or an action group.
   func addAction(_ name: String, _ perform: @escaping @MainActor () -> Void) {
-    let action: Object = Object(taking: g_simple_action_new(name, nil))
+    let action = Object(taking: g_simple_action_new(name, nil))
     action.on("activate", perform)
     g_action_map_add_action(pointer(), action.pointer())
   }

@@ -9,7 +9,7 @@ import NearbyPlatform
   private static let searchTime: Duration = .seconds(2)
 
   let widget: Widget
-  private let layout: Layout = Layout(PackageResources.devices_ui)
+  private let layout = Layout(PackageResources.devices_ui)
   private let commands: Commands
   private let tiles: Rows<DeviceTile>
   private let showsBlocked: Bool
@@ -17,7 +17,9 @@ import NearbyPlatform
   private var examination: Task<Void, any Error>?
 
   init(commands: Commands, onClick: (@MainActor (Device) -> Void)? = nil) {
-    (widget, self.commands, showsBlocked) = (layout["devices"], commands, onClick == nil)
+    widget = layout["devices"]
+    self.commands = commands
+    showsBlocked = onClick == nil
     tiles = Rows(in: layout["tiles"], as: .flow) { DeviceTile($0, commands: commands, onClick: onClick) }
     layout["again"].on("clicked") { [weak self] in self?.examine(after: .zero) }
   }
@@ -43,7 +45,7 @@ import NearbyPlatform
     guard let delay else { return }
     examination = Task { [weak self, flags = commands.keeper.flags] in
       try await Task.sleep(for: delay)
-      let findings: Locked<[Finding]> = Locked([])
+      let findings = Locked<[Finding]>([])
       _ = try await Doctor { finding in findings.withLock { $0.append(finding) } }.examine(
         flags: flags, peer: nil
       ) { @Sendable _ in [] }

@@ -11,13 +11,16 @@ import NearbyPlatform
   }
 
   let widget: Widget
-  private let layout: Layout = Layout(PackageResources.tile_ui)
+  private let layout = Layout(PackageResources.tile_ui)
   private let commands: Commands
   private var device: Device
   private let menu: Widget
 
   init(_ item: Item, commands: Commands, onClick: (@MainActor (Device) -> Void)? = nil) {
-    (widget, menu, device, self.commands) = (layout["tile"], layout["menu"], item.sighting.device, commands)
+    widget = layout["tile"]
+    menu = layout["menu"]
+    device = item.sighting.device
+    self.commands = commands
     let button: Widget = layout["button"]
     button.on("clicked") { [weak self] in
       guard let self else { return }
@@ -68,7 +71,7 @@ import NearbyPlatform
   }
 
   private func addActions(to button: Widget) {
-    let group: Object = Object(taking: g_simple_action_group_new())
+    let group = Object(taking: g_simple_action_group_new())
     for (name, folders) in [("files", false), ("folders", true)] {
       group.addAction(name) { [weak self] in
         self?.send { window in
@@ -95,9 +98,9 @@ import NearbyPlatform
       device.canBeBlocked ? (device.isTrusted ? "_Block…" : "_Block", "block") : nil,
       device.standing == .blocked ? ("_Unblock", "forget") : nil,
     ]
-    let model: Object = Object(taking: g_menu_new())
+    let model = Object(taking: g_menu_new())
     for items in [device.standing == .blocked ? [] : sending, standing.compactMap({ $0 })] {
-      let section: Object = Object(taking: g_menu_new())
+      let section = Object(taking: g_menu_new())
       for (label, action) in items { g_menu_append(section.pointer(), label, "device.\(action)") }
       g_menu_append_section(model.pointer(), nil, section.pointer())
     }
@@ -106,12 +109,12 @@ import NearbyPlatform
   }
 
   private static func askForText(over window: Widget) async throws -> Content? {
-    let layout: Layout = Layout(PackageResources.text_ui)
+    let layout = Layout(PackageResources.text_ui)
     let buffer: Object = layout["buffer"]
-    let dialog: Dialog = Dialog(over: window, "Send Text", "", action: "_Send", content: layout["editor"])
+    let dialog = Dialog(over: window, "Send Text", "", action: "_Send", content: layout["editor"])
     dialog.allowAction(false)
     dialog.widget.set("focus-widget", layout["text"])
-    let text: Watched<String> = Watched("")
+    let text = Watched<String>("")
     buffer.on("changed") { [weak buffer] in text.set(buffer?.text("text") ?? "") }
     defer { withExtendedLifetime(buffer) {} }
     let isConfirmed: Bool = try await alongside { @MainActor in

@@ -12,7 +12,7 @@ import NearbyPlatform
   private static let shownTextLength: Int = 200
 
   let widget: Widget
-  private let layout: Layout = Layout(PackageResources.row_ui)
+  private let layout = Layout(PackageResources.row_ui)
   private var content: HistoryRecord.Content?
 
   init(commands: Commands) {
@@ -32,18 +32,17 @@ import NearbyPlatform
   func show(_ item: Item) {
     let record: HistoryRecord = item.entry.record
     content = record.content
-    var (title, icon): (String, String) = (record.name, record.direction.icon)
+    var title: String = record.name
+    var icon: String = record.direction.icon
     if item.entry.count > 1 { title += " and \(item.entry.count - 1) more" }
     switch content {
     case .path?:
       let open: RowButton? = item.entry.count == 1 ? ("Open", "document-open-symbolic") : nil
       layout.showButtons(open, ("Show in Folder", "folder-symbolic"), for: title)
     case .text(let text)?:
-      let start: String = String(text.unicodeScalars.prefix(Self.shownTextLength))
-      (title, icon) = (
-        "“\(printable(start.split(whereSeparator: \.isWhitespace).joined(separator: " ")))”",
-        "chat-message-new-symbolic"
-      )
+      let start = String(text.unicodeScalars.prefix(Self.shownTextLength))
+      title = "“\(printable(start.split(whereSeparator: \.isWhitespace).joined(separator: " ")))”"
+      icon = "chat-message-new-symbolic"
       layout.showButtons(("Copy", "edit-copy-symbolic"), nil, for: title)
     case nil:
       layout.showButtons(nil, nil, for: title)
@@ -51,13 +50,18 @@ import NearbyPlatform
     let outcome: String
     switch record.outcome {
     case .delivered, .received: outcome = formattedSize(item.entry.bytes)
-    case .cancelled: (outcome, icon) = ("Cancelled", "action-unavailable-symbolic")
-    case .declined: (outcome, icon) = ("Declined", "action-unavailable-symbolic")
-    case .failed: (outcome, icon) = ((record.detail ?? "failed").asSentence, "dialog-warning-symbolic")
+    case .cancelled:
+      outcome = "Cancelled"
+      icon = "action-unavailable-symbolic"
+    case .declined:
+      outcome = "Declined"
+      icon = "action-unavailable-symbolic"
+    case .failed:
+      outcome = (record.detail ?? "failed").asSentence
+      icon = "dialog-warning-symbolic"
     case .partial:
-      (outcome, icon) = (
-        record.direction == .outgoing ? record.detail ?? "" : "Arrived in part", "dialog-warning-symbolic"
-      )
+      outcome = record.direction == .outgoing ? record.detail ?? "" : "Arrived in part"
+      icon = "dialog-warning-symbolic"
     }
     let isToday: Bool = localTime(record.time, as: "%F") == localTime(FileTime.now.seconds, as: "%F")
     let route: String = "\(record.direction.preposition.asSentence) \(record.peer.label)"

@@ -3,11 +3,12 @@ import FerryKit
 /// A transfer with its progress, and the buttons that steer it.
 @MainActor final class JobRow: Row {
   let widget: Widget
-  private let layout: Layout = Layout(PackageResources.row_ui)
+  private let layout = Layout(PackageResources.row_ui)
   private var job: Job
 
   init(_ job: Job, commands: Commands) {
-    (widget, self.job) = (layout["row"], job)
+    widget = layout["row"]
+    self.job = job
     layout["first"].on("clicked") { [weak self] in
       guard let job = self?.job else { return }
       if job.state == .going {

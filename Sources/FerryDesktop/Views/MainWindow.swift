@@ -4,7 +4,7 @@ import FerryHome
 /// Devices, requests, transfers and history. Closing it only hides it.
 @MainActor final class MainWindow {
   let widget: Widget
-  private let layout: Layout = Layout(PackageResources.window_ui)
+  private let layout = Layout(PackageResources.window_ui)
   private let stack: ServiceStack
   private let devices: DeviceGrid
   private let requests: Rows<RequestRow>

@@ -8,8 +8,8 @@ import NearbyPlatform
   static func pair(with device: Device, over window: Widget, through control: ControlClient) async throws
     -> Device
   {
-    let layout: Layout = Layout(PackageResources.code_ui)
-    let dialog: Dialog = Dialog(
+    let layout = Layout(PackageResources.code_ui)
+    let dialog = Dialog(
       over: window, "Pair with “\(device.name)”", "Waiting for somebody on that device to choose Pair.",
       action: "Codes _Match", content: layout["box"])
     dialog.allowAction(false)
@@ -27,7 +27,7 @@ import NearbyPlatform
       },
       { @MainActor in
         if try await dialog.ask() {
-          let spinner: Layout = Layout(PackageResources.code_ui)
+          let spinner = Layout(PackageResources.code_ui)
           let code: String = layout["code"].text("label")
           // The other user may not have read the code yet.
           spinner["code"].show(text: code)

@@ -11,16 +11,16 @@ import NearbyPlatformHTTP
   private static let pixels: Int = 240
 
   static func show(over window: Widget, commands: Commands) async throws {
-    let page: PageClient = PageClient(try await commands.keeper.home)
+    let page = PageClient(try await commands.keeper.home)
     guard let link = try await page.open().first else { return }
-    let layout: Layout = Layout(PackageResources.phone_ui)
+    let layout = Layout(PackageResources.phone_ui)
     let picture: Object = texture(of: try QRCode(link))
     layout["code"].set("paintable", picture)
     gtk_image_set_pixel_size(layout["code"].pointer(), gdk_texture_get_width(picture.pointer()))
     layout["link"].set("label", link)
     layout["caution"].set("label", PageClient.caution.asSentence)
     layout["copy"].on("clicked") { commands.copy(link) }
-    let dialog: Dialog = Dialog(
+    let dialog = Dialog(
       over: window, "Connect a Phone",
       "Scan this with a phone on the same network. It can then send and receive while its page is open.",
       action: "Turn _Off", isDestructive: true, dismissal: "_Done", content: layout["box"])

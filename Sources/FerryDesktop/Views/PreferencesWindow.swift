@@ -4,14 +4,15 @@ import NearbyPlatform
 /// The device's name and inbox, and start at login. Closing it only hides it.
 @MainActor final class PreferencesWindow {
   let widget: Widget
-  private let layout: Layout = Layout(PackageResources.preferences_ui)
+  private let layout = Layout(PackageResources.preferences_ui)
   /// As the service last gave it, so that an update does not undo what is being typed.
   private var name: String?
 
   init(over parent: Widget, commands: Commands, autostart: Autostart) {
     widget = layout["window"]
     widget.set("transient-for", parent)
-    let (entry, login): (Widget, Widget) = (layout["name"], layout["login"])
+    let entry: Widget = layout["name"]
+    let login: Widget = layout["login"]
     let rename: @MainActor () -> Void = { [weak self] in
       guard let name = self?.name, entry.text("text") != name else { return }
       commands.attempt("Could Not Rename") {

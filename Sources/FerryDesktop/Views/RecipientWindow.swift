@@ -9,7 +9,7 @@ import CFerryAdwaita
   init(
     for content: Content, in application: Object, commands: Commands, onSent: @escaping @MainActor () -> Void
   ) {
-    let layout: Layout = Layout(PackageResources.recipient_ui)
+    let layout = Layout(PackageResources.recipient_ui)
     let window: Widget = layout["window"]
     widget = window
     widget.set("application", application)

@@ -24,7 +24,7 @@ import NearbyPlatform
   private static let lineHeight: Int = 16
 
   let widget: Widget
-  private let layout: Layout = Layout(PackageResources.request_ui)
+  private let layout = Layout(PackageResources.request_ui)
 
   init(_ item: Item, commands: Commands) {
     widget = layout["row"]

@@ -1,7 +1,7 @@
 /// Shows a window's content while the service runs, and otherwise why it does not.
 @MainActor struct ServiceStack {
   let widget: Widget
-  private let layout: Layout = Layout(PackageResources.service_ui)
+  private let layout = Layout(PackageResources.service_ui)
 
   init(around content: Widget, keeper: ServiceKeeper) {
     widget = layout["stack"]

@@ -38,7 +38,9 @@ final class JSONBody: HTTPBodySink {
 
 /// The decoder spends tens of bytes on each value before it looks at any, so their number is bounded first.
 private func countValues(inJSON bytes: [UInt8]) -> Int {
-  var (count, isQuoted, isEscaped): (Int, Bool, Bool) = (0, false, false)
+  var count: Int = 0
+  var isQuoted: Bool = false
+  var isEscaped: Bool = false
   for byte in bytes {
     if isEscaped {
       isEscaped = false
@@ -66,7 +68,7 @@ func decodeJSON<Value: Decodable>(_ bytes: [UInt8]) throws -> Value {
 
 /// For values made only of strings, integers and flags, which always encode.
 func encodeJSON(_ value: some Encodable) -> [UInt8] {
-  let encoder: JSONEncoder = JSONEncoder()
+  let encoder = JSONEncoder()
   encoder.outputFormatting = .withoutEscapingSlashes
   return Array((try? encoder.encode(value)) ?? Data())
 }

@@ -15,7 +15,7 @@ struct Refusal: Error, Equatable {
     self = error as? Refusal ?? Refusal(500, "Ferry could not complete the request.")
   }
 
-  static let notFound: Refusal = Refusal(404, "There is nothing at this address.")
+  static let notFound = Refusal(404, "There is nothing at this address.")
 
   var response: HTTPResponse { HTTPResponse(status: status, json: ["message": message]) }
 }

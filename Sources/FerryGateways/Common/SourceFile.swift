@@ -22,7 +22,7 @@ final class SourceFile: Download {
   var remaining: Int64 { length - position }
 
   func read(into buffer: UnsafeMutableRawBufferPointer) throws -> Int {
-    let count: Int = Int(min(Int64(buffer.count), remaining))
+    let count = Int(min(Int64(buffer.count), remaining))
     let filled: Int
     do {
       filled = try file.read(into: .init(rebasing: buffer[..<count]), at: position)

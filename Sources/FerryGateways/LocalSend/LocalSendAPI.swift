@@ -54,7 +54,8 @@ final class LocalSendAPI: HTTPHandler {
   /// The short form: the caller knows which port and scheme it dialled.
   private var description: HTTPResponse {
     var info: DeviceInfo = identity.info(port: 0)
-    (info.port, info.protocol) = (nil, nil)
+    info.port = nil
+    info.protocol = nil
     return HTTPResponse(json: info)
   }
 

@@ -10,8 +10,8 @@ final class LocalSendConnection: DeviceConnection {
   private let host: String
   private let sender: LocalSendSender
   /// The apps take one offer at a time.
-  private let turn: TaskLock = TaskLock()
-  private let isOver: Watched<Bool> = Watched(false)
+  private let turn = TaskLock()
+  private let isOver = Watched<Bool>(false)
 
   init(to device: Device, at host: String, sender: LocalSendSender) {
     self.device = device

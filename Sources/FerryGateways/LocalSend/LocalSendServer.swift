@@ -10,7 +10,7 @@ import NearbyPlatformHTTP
 /// command that only looks around.
 actor LocalSendServer {
   nonisolated let devices: VerifiedDevices
-  nonisolated let outgoing: OutgoingSessions = OutgoingSessions()
+  nonisolated let outgoing = OutgoingSessions()
   private let settings: Settings
   private let name: Locked<String>
   /// Nil if this is the server with the lasting identity.
@@ -93,7 +93,7 @@ actor LocalSendServer {
       users += 1
       return running.server.port
     }
-    let api: LocalSendAPI = LocalSendAPI(
+    let api = LocalSendAPI(
       identity: identity, discovery: MulticastDiscovery(identity: identity, devices: devices),
       uploads: uploads,
       outgoing: outgoing)

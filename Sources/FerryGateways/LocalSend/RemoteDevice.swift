@@ -16,11 +16,11 @@ final class RemoteDevice: Sendable {
   {
     let authority: String = address.description.split(separator: "%").joined(separator: "%25")
     base = "\(isEncrypted ? "https" : "http")://\(authority)\(Self.prefix)v2/"
-    let pinned: Locked<Fingerprint?> = Locked(pinning)
+    let pinned = Locked<Fingerprint?>(pinning)
     self.pinned = pinned
     client = try HTTPClient(
       .direct(credentials: identity.pem) { certificate in
-        let shown: Fingerprint = Fingerprint(certificate: certificate)
+        let shown = Fingerprint(certificate: certificate)
         return pinned.withLock { expected in
           expected = expected ?? shown
           return expected == shown
@@ -48,7 +48,7 @@ final class RemoteDevice: Sendable {
 
   /// Lasts until the other user decides.
   func prepare(_ request: UploadRequest, pin: String?) async throws -> HTTPReply {
-    var call: HTTPCall = HTTPCall(url("prepare-upload", ["pin": pin]), body: Self.json(request))
+    var call = HTTPCall(url("prepare-upload", ["pin": pin]), body: Self.json(request))
     call.replyLimit = GatewayLimits.offerBytes
     return try await client.perform(call)
   }
@@ -60,7 +60,7 @@ final class RemoteDevice: Sendable {
 
   /// Without a session, withdraws an offer that awaits a decision. It is sent even if the task is cancelled.
   func cancel(session: String?) async throws {
-    let call: HTTPCall = HTTPCall(
+    let call = HTTPCall(
       url("cancel", ["sessionId": session]), body: .bytes([], type: "application/json"),
       timeout: GatewayLimits.cancelTime)
     _ = try await Task { [client] in try await client.perform(call) }.value

@@ -23,7 +23,7 @@ final class Batch: Sendable {
     var isPaused: Bool = false
   }
 
-  let id: Secret = Secret()
+  let id = Secret()
   let rules: Rules
   let transfer: TrackedTransfer
   let inbox: InboxService
@@ -32,7 +32,7 @@ final class Batch: Sendable {
   let options: ReceiveOptions
   private let series: FileSeries
   /// Apart from the ledger, since a change to that wakes `conclude`.
-  private let progress: Locked<(sizes: [Int: Int64], total: Int64)> = Locked(([:], 0))
+  private let progress = Locked<(sizes: [Int: Int64], total: Int64)>(([:], 0))
 
   init(
     files: [ExpectedFile], as series: FileSeries, rules: Rules, transfer: TrackedTransfer, inbox: InboxService

@@ -12,13 +12,13 @@ final class PartialFile: Sendable {
     var isClosed: Bool = false
   }
 
-  static let superseded: Refusal = Refusal(409, "The upload does not continue where the last one stopped.")
-  static let tooLong: Refusal = Refusal(413, "The file is longer than it was said to be.")
-  static let tooShort: Refusal = Refusal(400, "The file is shorter than it was said to be.")
+  static let superseded = Refusal(409, "The upload does not continue where the last one stopped.")
+  static let tooLong = Refusal(413, "The file is longer than it was said to be.")
+  static let tooShort = Refusal(400, "The file is shorter than it was said to be.")
 
   private let expected: ExpectedFile
   private let series: FileSeries
-  private let state: Locked<State> = Locked(State())
+  private let state = Locked<State>(State())
 
   init(_ expected: ExpectedFile, in series: FileSeries) {
     self.expected = expected

@@ -40,8 +40,8 @@ final class UploadSessions<Details: Sendable>: Sendable {
   private let inbox: InboxService
   private let rules: Batch.Rules
   private let tellCancelled: @Sendable (Entry) async -> Void
-  private let state: Locked<State> = Locked(State())
-  private let tasks: TaskQueue = TaskQueue()
+  private let state = Locked<State>(State())
+  private let tasks = TaskQueue()
 
   /// `tellCancelled` runs after this device's user has cancelled a batch.
   init(
@@ -58,9 +58,9 @@ final class UploadSessions<Details: Sendable>: Sendable {
     _ request: HTTPRequest, read: @escaping ([UInt8]) throws -> Offer,
     reply: @escaping (Batch, Offer) -> HTTPResponse
   ) throws -> HTTPAction {
-    let offerID: Secret = Secret()
+    let offerID = Secret()
     var opened: Batch?
-    let body: JSONBody = try JSONBody(of: request, limit: GatewayLimits.offerBytes) { json in
+    let body = try JSONBody(of: request, limit: GatewayLimits.offerBytes) { json in
       let offer: Offer = try read(json)
       let batch: Batch = try self.open(offer, offerID: offerID, request: request)
       opened = batch
@@ -105,8 +105,8 @@ final class UploadSessions<Details: Sendable>: Sendable {
   private func open(_ offer: Offer, offerID: Secret, request: HTTPRequest) throws -> Batch {
     let (transfer, series): (TrackedTransfer, FileSeries) = try admit(
       offer, offerID: offerID, request: request)
-    let batch: Batch = Batch(files: offer.files, as: series, rules: rules, transfer: transfer, inbox: inbox)
-    let entry: Entry = Entry(batch: batch, host: request.clientHost, details: offer.details)
+    let batch = Batch(files: offer.files, as: series, rules: rules, transfer: transfer, inbox: inbox)
+    let entry = Entry(batch: batch, host: request.clientHost, details: offer.details)
     state.withLock { $0.entries.append(entry) }
     tasks.add { [text = offer.text] in
       let ending: BatchLedger.Ending = await batch.conclude(text: text)
@@ -121,14 +121,14 @@ final class UploadSessions<Details: Sendable>: Sendable {
   ) {
     let files: [ExpectedFile] = offer.files
     let total: Int64 = offer.text.map { Int64($0.utf8.count) } ?? files.reduce(0) { $0 + $1.size }
-    let entries: OfferedEntries = OfferedEntries(count: files.count) {
+    let entries = OfferedEntries(count: files.count) {
       OfferedEntry(path: LocalPath(bytes: files[$0].path.bytes), size: files[$0].size)
     }
     var incoming = IncomingOffer(
       sender: offer.sender, name: Self.name(of: files), totalBytes: total, entries: entries,
       visit: offer.visit)
     incoming.isFromPage = offer.isFromPage
-    let question: Task<TrackedTransfer, any Error> = Task { [incoming] in try await inbox.admit(incoming) }
+    let question = Task<TrackedTransfer, any Error> { [incoming] in try await inbox.admit(incoming) }
     state.withLock { $0.questions[offerID] = question }
     defer { state.withLock { $0.questions[offerID] = nil } }
     let transfer: TrackedTransfer

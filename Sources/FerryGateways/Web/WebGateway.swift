@@ -18,8 +18,8 @@ package final class WebGateway: PageHost {
   private let idle: Duration
   private let lifetime: LinkLifetime
   private let visits: VisitList
-  private let state: Watched<State> = Watched(State())
-  private let switching: TaskLock = TaskLock()
+  private let state = Watched<State>(State())
+  private let switching = TaskLock()
 
   /// `show` is given the links when they change by themselves.
   package convenience init(
@@ -51,7 +51,7 @@ package final class WebGateway: PageHost {
       if !links.isEmpty { return links }
       await stopReceiver()
     }
-    let receiver: WebReceiver = try await WebReceiver(
+    let receiver = try await WebReceiver(
       inbox, home: service.home, visits: visits, stall: stall, idle: idle)
     state.update {
       $0.receiver = receiver

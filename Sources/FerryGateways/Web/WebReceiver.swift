@@ -8,7 +8,7 @@ final class WebReceiver: Sendable {
   private let sessions: UploadSessions<Void>
 
   init(_ inbox: InboxService, home: Home, visits: VisitList, stall: Duration, idle: Duration) async throws {
-    let sessions: UploadSessions<Void> = UploadSessions(
+    let sessions = UploadSessions<Void>(
       inbox, rules: Batch.Rules(resumes: true, gone: 410, idle: idle, retry: idle))
     self.sessions = sessions
     site = try await WebSite(in: home, reach: .port(mayMove: false), stall: stall) { request, path in
@@ -36,7 +36,7 @@ final class WebReceiver: Sendable {
     guard let id = path.first else {
       guard request.method == "POST" else { throw Refusal.notFound }
       return try sessions.receiveOffer(request) { json in
-        let offer: BrowserOffer = try BrowserOffer(json: json)
+        let offer = try BrowserOffer(json: json)
         let stay: VisitList.Stay? = request.header("Ferry-Visit").flatMap { visits.stay($0) }
         return UploadSessions.Offer(
           sender: stay?.visitor.sighting.device ?? request.browser, files: offer.files, text: offer.text,
@@ -57,7 +57,7 @@ final class WebReceiver: Sendable {
       guard let offset = Int64(request.query("offset") ?? "0") else {
         throw Refusal(400, "The offset is not a number.")
       }
-      let done: HTTPResponse = HTTPResponse(json: Batch.FileState(isDone: true))
+      let done = HTTPResponse(json: Batch.FileState(isDone: true))
       return .receive(try batch.upload(index, from: offset, request: request, reply: done))
     default:
       throw Refusal.notFound

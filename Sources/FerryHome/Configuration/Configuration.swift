@@ -18,8 +18,8 @@ package struct Configuration: Sendable {
     environment: [String: [UInt8]] = ThisProcess.environment,
     hostName: String = ThisProcess.hostName, currentDirectory: LocalPath = ThisProcess.currentDirectory
   ) throws(ConfigurationError) {
-    let overrides: Overrides = Overrides(flags: flags, environment: environment.filter { !$0.value.isEmpty })
-    let base: PathBase = PathBase(
+    let overrides = Overrides(flags: flags, environment: environment.filter { !$0.value.isEmpty })
+    let base = PathBase(
       userHome: overrides.folder("HOME") ?? ThisProcess.accountHome, folder: currentDirectory)
     let name: String = Self.deviceName(from: hostName)
     if let home = try overrides.path("home", base) {

@@ -5,7 +5,10 @@ package struct ConfigurationEdit: Sendable {
   private let key: String
   private let value: SettingValue
 
-  package init(setting key: String, to value: SettingValue) { (self.key, self.value) = (key, value) }
+  package init(setting key: String, to value: SettingValue) {
+    self.key = key
+    self.value = value
+  }
 
   /// Blocks. The file is replaced whole, or left alone if it or the value is bad. A link to it stays a link.
   package func save(in settings: Settings) throws {
@@ -15,7 +18,7 @@ package struct ConfigurationEdit: Sendable {
       value, PathBase(userHome: nil, folder: file.parent), &trial)
     let text: [UInt8] = try applied(to: try ConfigurationFile.bytes(at: file) ?? [], of: file)
 
-    let folder: Directory = try Directory(creating: file.parent)
+    let folder = try Directory(creating: file.parent)
     let draft: [UInt8] = Array(".config-\(UInt32.random(in: 0 ... .max))".utf8)
     // The file may hold a PIN.
     let output: File = try folder.createFile(

@@ -45,7 +45,7 @@ struct ConfigurationFile {
   func apply(to settings: inout Settings, userHome: LocalPath?, isTolerant: Bool) throws(ConfigurationError)
     -> [String]
   {
-    let base: PathBase = PathBase(userHome: userHome, folder: path.parent)
+    let base = PathBase(userHome: userHome, folder: path.parent)
     var earlier: [String: ConfigurationParser.Entry] = [:]
     var warnings: [String] = []
     for entry in entries where Self.folded(entry.key) != "version" {

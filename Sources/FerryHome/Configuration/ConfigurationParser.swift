@@ -32,7 +32,7 @@ struct ConfigurationParser {
   static func object(in text: [Unicode.Scalar], of file: LocalPath) throws(ConfigurationError) -> (
     entries: [Entry], start: Int?
   ) {
-    var parser: ConfigurationParser = ConfigurationParser(file: file, rest: text[...])
+    var parser = ConfigurationParser(file: file, rest: text[...])
     try parser.skipBlanks()
     if parser.rest.isEmpty { return ([], nil) }
     guard parser.take("{") else { throw parser.expected("\"{\" to open the settings") }
@@ -117,7 +117,7 @@ struct ConfigurationParser {
   }
 
   private mutating func bareWord() -> String {
-    var word: String.UnicodeScalarView = String.UnicodeScalarView()
+    var word = String.UnicodeScalarView()
     while let next = rest.first,
       next.properties.isAlphabetic || "0123456789_-+.$".unicodeScalars.contains(next)
     {
@@ -142,7 +142,7 @@ struct ConfigurationParser {
   private mutating func escaped() throws(ConfigurationError) -> [UInt16] {
     let letter: Unicode.Scalar = rest.popFirst() ?? " "
     if let meaning = Self.escapes[letter] { return Array(meaning.utf16) }
-    let digits: String = String(String.UnicodeScalarView(rest.prefix(4)))
+    let digits = String(String.UnicodeScalarView(rest.prefix(4)))
     guard letter == "u", digits.utf8.count == 4, digits.allSatisfy(\.isHexDigit),
       let unit = UInt16(digits, radix: 16)
     else {
@@ -188,7 +188,7 @@ struct ConfigurationParser {
     if "“”„‘’«»".unicodeScalars.contains(next) {
       return failure("\(next) is a typographic quote. Use a straight one (\")")
     }
-    let found: String.UnicodeScalarView = String.UnicodeScalarView(rest.prefix(24).prefix { $0 != "\n" })
+    let found = String.UnicodeScalarView(rest.prefix(24).prefix { $0 != "\n" })
     return failure("expected \(what), but found: \(printable(String(found)))")
   }
 

@@ -52,7 +52,8 @@ package struct Setting: Sendable {
     _ key: String, _ field: any WritableKeyPath<Settings, Value> & Sendable, _ format: ValueFormat<Value>,
     adds: Bool = false
   ) {
-    (self.key, self.adds) = (key, adds)
+    self.key = key
+    self.adds = adds
     value = { format.write($0[keyPath: field]) }
     apply = { (value, base, settings) throws(ConfigurationError) in
       settings[keyPath: field] = try format.read(value, base)

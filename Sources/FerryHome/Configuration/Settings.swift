@@ -55,7 +55,7 @@ package struct Settings: Sendable, Equatable {
   package var timeout: Duration = .seconds(30)
   /// How long delivered items stay in Sent. Nil is for ever.
   package var keepSent: Duration?
-  package var outboxRules: OutboxRules = OutboxRules()
+  package var outboxRules = OutboxRules()
 
   package var web: Bool = false
   package var webPort: UInt16 = 23780

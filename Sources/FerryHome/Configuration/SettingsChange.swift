@@ -34,7 +34,7 @@ package struct SettingsChange: Sendable {
   ]
 
   package private(set) var settings: Settings
-  package private(set) var report: ReloadReport = ReloadReport()
+  package private(set) var report = ReloadReport()
 
   package init(from old: Settings, to configuration: Configuration) {
     settings = old

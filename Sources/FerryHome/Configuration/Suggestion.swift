@@ -26,7 +26,8 @@ private func editDistance(_ first: [Character], _ second: [Character]) -> Int {
       }
       current.append(cost)
     }
-    (beforeLast, last) = (last, current)
+    beforeLast = last
+    last = current
   }
   return last[second.count]
 }

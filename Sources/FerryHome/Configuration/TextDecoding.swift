@@ -36,7 +36,7 @@ private func decode<Codec: UnicodeCodec>(_ bytes: [UInt8], as _: Codec.Type, isB
     let unit: [UInt8] = Array(bytes[end - width..<end])
     return (isBigEndian ? unit : unit.reversed()).reduce(0) { $0 << 8 | Codec.CodeUnit($1) }
   }.makeIterator()
-  var codec: Codec = Codec()
+  var codec = Codec()
   var scalars: [Unicode.Scalar] = []
   while true {
     switch codec.decode(&units) {

@@ -2,7 +2,7 @@ import NearbyPlatform
 
 extension ValueFormat<[String]> {
   /// A list of exclude patterns. An empty one stands for none, so that `--exclude ''` overrules the file.
-  static let patterns: ValueFormat = ValueFormat(
+  static let patterns = ValueFormat(
     read: { (value, base) throws(ConfigurationError) in
       var given: SettingValue = value
       if case .list(let items) = value { given = .list(items.filter { $0.word != "" }) }

@@ -58,7 +58,7 @@ extension ValueFormat where Value: RawRepresentable<String> & CaseIterable & Sen
 }
 
 extension ValueFormat<Bool> {
-  package static let flag: ValueFormat = ValueFormat(
+  package static let flag = ValueFormat(
     "true or false", write: { .flag($0) },
     read: { value in
       if case .flag(let isOn) = value { return isOn }
@@ -69,7 +69,7 @@ extension ValueFormat<Bool> {
 }
 
 extension ValueFormat<UInt16> {
-  package static let port: ValueFormat = ValueFormat(
+  package static let port = ValueFormat(
     "a port from 0 to 65535", write: { .number("\($0)") },
     read: {
       $0.word.flatMap(Quantity.init).flatMap { $0.unit.isEmpty ? UInt16(exactly: $0.amount) : nil }
@@ -77,7 +77,7 @@ extension ValueFormat<UInt16> {
 }
 
 extension ValueFormat<Int> {
-  package static let count: ValueFormat = ValueFormat(
+  package static let count = ValueFormat(
     "a whole number above 0", write: { .number("\($0)") },
     read: {
       $0.word.flatMap { Int($0) }.flatMap { $0 > 0 ? $0 : nil }
@@ -85,14 +85,14 @@ extension ValueFormat<Int> {
 }
 
 extension ValueFormat<String> {
-  static let text: ValueFormat = ValueFormat(
+  static let text = ValueFormat(
     "UTF-8 text", write: { SettingValue($0) },
     read: {
       $0.word.flatMap { $0.utf8.contains(0) ? nil : $0 }
     })
 
   /// One device or group, also as its folder in the outbox is spelled. No trusted device's name starts with `@`.
-  static let recipient: ValueFormat = ValueFormat(
+  static let recipient = ValueFormat(
     read: { (value, base) throws(ConfigurationError) in
       var single: SettingValue = value
       if case .list(let items) = value {
@@ -108,7 +108,7 @@ extension ValueFormat<String> {
   private static let adviceForSeveral: String =
     "To reach several, name a group from `ferry group`, or put items in Outbox/@all."
 
-  static let deviceName: ValueFormat = ValueFormat(
+  static let deviceName = ValueFormat(
     "a name of 1 to 63 bytes of UTF-8", write: { SettingValue($0) },
     read: {
       $0.word.flatMap { (1...63).contains($0.utf8.count) ? $0 : nil }
@@ -117,7 +117,7 @@ extension ValueFormat<String> {
 
 extension ValueFormat<[String]> {
   /// A list, or one text with commas between the items.
-  static let list: ValueFormat = ValueFormat(
+  static let list = ValueFormat(
     "a list of texts", write: { .list($0.map(SettingValue.init)) },
     read: { value in
       guard case .list(let items) = value else {
@@ -145,7 +145,7 @@ extension ValueFormat<Duration> {
   {
     let century: Double = 100 * 365 * 86400
     return ValueFormat(expectation) { duration in
-      let total: Int = Int((duration / .milliseconds(1)).rounded())
+      let total = Int((duration / .milliseconds(1)).rounded())
       let units: [(name: String, size: Int)] = [
         ("d", 86_400_000), ("h", 3_600_000), ("min", 60000), ("s", 1000),
       ]
@@ -161,7 +161,7 @@ extension ValueFormat<Duration> {
 
 extension ValueFormat<Duration?> {
   /// How long something is kept before it is deleted, so nothing is guessed.
-  static let lifetime: ValueFormat = ValueFormat(
+  static let lifetime = ValueFormat(
     read: { (value, base) throws(ConfigurationError) in
       if value.turnsLimitOff || value.word?.lowercased() == "forever" { return nil }
       let quantity: Quantity? = value.word.flatMap(Quantity.init)
@@ -178,7 +178,7 @@ extension ValueFormat<Duration?> {
 }
 
 extension ValueFormat<Int64?> {
-  static let rate: ValueFormat = ValueFormat(
+  static let rate = ValueFormat(
     read: { (value, _) throws(ConfigurationError) in
       if value.turnsLimitOff { return nil }
       let quantity: Quantity? = value.word.flatMap(Quantity.init)
@@ -197,7 +197,7 @@ extension ValueFormat<Int64?> {
       return "\(rate) bytes a second. Give a unit, as in \"\(written) MB/s\" or \"\(written) kB/s\"."
     })
 
-  package static let size: ValueFormat = ValueFormat(
+  package static let size = ValueFormat(
     read: { (value, _) throws(ConfigurationError) in
       if value.turnsLimitOff { return nil }
       guard let size = value.word.flatMap(Quantity.init)?.bytes.flatMap({ Int64(exactly: $0.rounded()) })
@@ -220,12 +220,12 @@ extension SettingValue {
 }
 
 extension ValueFormat<LocalPath> {
-  package static let path: ValueFormat = ValueFormat(
+  package static let path = ValueFormat(
     read: { (value, base) throws(ConfigurationError) in
       guard case .text(let bytes) = value, value.word != "", !bytes.contains(0) else {
         throw ConfigurationError("\(value.json) is not a path.")
       }
-      let path: LocalPath = LocalPath(bytes: bytes)
+      let path = LocalPath(bytes: bytes)
       var parts: [ArraySlice<UInt8>] = path.components
       var start: LocalPath = path.isAbsolute ? "/" : base.folder
       let first: String = path.isAbsolute ? "" : String(decoding: parts.first ?? [], as: UTF8.self)

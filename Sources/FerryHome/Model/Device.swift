@@ -52,7 +52,7 @@ package struct Device: Hashable, Sendable, Codable {
   /// Where it was reached before, newest first.
   package var rememberedAddresses: [String] = []
   /// Only a trusted device has rules, groups or former keys.
-  package var rules: DeviceRules = DeviceRules()
+  package var rules = DeviceRules()
   package var groups: [String] = []
   /// The keys that it replaced, newest first. What waits for one of those goes to this one.
   package var formerKeys: [DeviceID] = []

@@ -10,7 +10,7 @@ package enum DeviceName {
   /// A valid name close to `claimed` that none of `devices` has.
   static func free(near claimed: String, among devices: [Device]) -> String {
     let suffixRoom: Int = 12
-    var stem: String = String(claimed.map { "/\\\"@:".contains($0) ? "-" : $0 })
+    var stem = String(claimed.map { "/\\\"@:".contains($0) ? "-" : $0 })
     while stem.utf8.count > HomeLimits.nameBytes - suffixRoom { stem.unicodeScalars.removeLast() }
     stem = stem.split(whereSeparator: \.isWhitespace).joined(separator: " ")
     // A device must not be able to name itself so that `--to` takes an address or a short ID for it.

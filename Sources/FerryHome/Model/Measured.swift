@@ -23,7 +23,7 @@ extension Measured {
     guard let total, let fraction else { return formattedSize(bytes) }
     let whole: String = formattedSize(total)
     let number: Substring = whole.prefix { $0 != " " }
-    let tenths: Int = Int((Double(number) ?? 0) * 10 * fraction + 0.5)
+    let tenths = Int((Double(number) ?? 0) * 10 * fraction + 0.5)
     return "\(tenths / 10)\(number.contains(".") ? ".\(tenths % 10)" : "")/\(whole)"
   }
 
@@ -75,7 +75,7 @@ extension TransferStatus.Direction {
 
 /// At most six columns: `0:06`, `59:59`, `3h05m`, `12d`.
 package func formattedTime(seconds: Double) -> String {
-  let whole: Int = Int(min(max(seconds, 0), 999 * 86400))
+  let whole = Int(min(max(seconds, 0), 999 * 86400))
   if whole < 3600 { return "\(whole / 60):\(twoDigits(whole % 60))" }
   return whole < 100 * 3600 ? "\(whole / 3600)h\(twoDigits(whole / 60 % 60))m" : "\(whole / 86400)d"
 }

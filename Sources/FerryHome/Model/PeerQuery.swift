@@ -67,7 +67,7 @@ package struct PeerQuery: Sendable, CustomStringConvertible {
   /// Nil unless it is `browser:` alone, or with a code or a name. With a port, that is a host's name.
   private static func visitor(_ text: String) -> Form? {
     guard text.lowercased().hasPrefix(DeviceID.visitorPrefix) else { return nil }
-    let rest: String = String(text.dropFirst(DeviceID.visitorPrefix.count))
+    let rest = String(text.dropFirst(DeviceID.visitorPrefix.count))
     if rest.count == DeviceID.visitorDigits, rest.allSatisfy({ $0.isASCII && $0.isHexDigit }) {
       return .pinned(DeviceID(visitor: rest), address: nil)
     }

@@ -23,7 +23,7 @@ package enum SenderFolder {
     }
     if scalars.first == "." { scalars[0] = "-" }
     if scalars.last == "." { scalars[scalars.count - 1] = "-" }
-    var plain: String = String(String.UnicodeScalarView(scalars))
+    var plain = String(String.UnicodeScalarView(scalars))
     while plain.utf8.count > nameBytes { plain.unicodeScalars.removeLast() }
     return plain.isEmpty ? "device" : plain
   }

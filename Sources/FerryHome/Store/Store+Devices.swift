@@ -36,7 +36,9 @@ extension Store {
     try await editDevices { connection, devices in
       if let known = devices.first(where: { $0.id == device.id }) {
         try Self.amend(known, in: connection) {
-          ($0.rules, $0.groups, $0.formerKeys) = (DeviceRules(), [], [])
+          $0.rules = DeviceRules()
+          $0.groups = []
+          $0.formerKeys = []
         }
       }
       return try Self.save(Device(id: device.id, name: device.name, standing: .blocked), in: connection)

@@ -68,7 +68,8 @@ extension Store {
       let device: Device = try Self.save(
         Device(id: id, name: former.name, standing: .trusted, address: address), in: connection)
       return try Self.amend(device, in: connection) {
-        ($0.rules, $0.groups) = (former.rules, former.groups)
+        $0.rules = former.rules
+        $0.groups = former.groups
         $0.formerKeys = ([old] + former.formerKeys).filter { $0 != id }.prefix(HomeLimits.formerKeys).map {
           $0
         }

@@ -54,9 +54,9 @@ package final class Store: Sendable {
 
   package let database: Database
   /// A copy of the `devices` table, so that naming a peer never waits for the disk.
-  package let known: Watched<[Device]> = Watched([])
+  package let known = Watched<[Device]>([])
   /// Keeps an older reading from replacing a newer one.
-  private let reading: Locked<Void> = Locked(())
+  private let reading = Locked<Void>(())
 
   /// Blocks.
   init(at path: LocalPath) throws {

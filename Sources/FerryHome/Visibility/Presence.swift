@@ -15,7 +15,7 @@ package final class Presence: Sendable {
   package let home: Home
   let networks: LocalNetworks
   private let isOnTerminal: @Sendable () -> Bool
-  private let state: Watched<State> = Watched(State())
+  private let state = Watched<State>(State())
 
   /// `isOnTerminal` says whether a person attends this command's own terminal.
   package init(_ home: Home, isOnTerminal: @escaping @Sendable () -> Bool = { false }) {
@@ -53,7 +53,7 @@ package final class Presence: Sendable {
   package var reports: AsyncStream<VisibilityReport> { revision.changes { _ in self.report } }
 
   /// Grows whenever an answer may have changed, while `follow` runs.
-  let revision: Watched<Int> = Watched(0)
+  let revision = Watched<Int>(0)
 
   /// Whether a device at `address` is told this one's name and settings.
   package func isOpen(to id: PeerID, at address: Address) -> Bool {

@@ -44,12 +44,12 @@ package final class VisibilityStore: Sendable {
   private static let unannouncedLimit: Int = 256
 
   /// A copy of the tables, so that no decision waits for the disk.
-  let records: Watched<Records> = Watched(Records())
+  let records = Watched<Records>(Records())
   private let path: LocalPath
   private let ownID: PeerID
   private let store: Store
   /// Nil until the file exists. The lock also keeps an older reading from replacing a newer one.
-  private let database: Locked<Database?> = Locked(nil)
+  private let database = Locked<Database?>(nil)
 
   /// Blocks.
   init(at path: LocalPath, ownID: PeerID, store: Store) throws {

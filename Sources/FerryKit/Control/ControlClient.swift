@@ -34,7 +34,7 @@ package struct ControlClient: Sendable {
 
   /// Passes on the whole list of a waiting offer, given by ID or name, a page at a time.
   package func entries(of transfer: String, _ page: ([OfferedEntry]) -> Void) async throws {
-    let offers: CandidateList = CandidateList(
+    let offers = CandidateList(
       in: StatusReport(joining: try await parts().map(\.report)), for: .accept)
     guard let id = try offers.choose(transfer).first?.id else { throw offers.complaint(about: transfer) }
     var isWhole: Bool = false
@@ -112,7 +112,7 @@ package struct ControlClient: Sendable {
     async throws
   {
     try await home.store.reload()
-    let destination: Destination = Destination(picked: device, in: home.store)
+    let destination = Destination(picked: device, in: home.store)
     if case .paths(let paths) = handover, destination.device.isTrusted {
       let queue = QueuedSends(home: home) { if case .warning(let message) = $0 { warn(message) } }
       try await queue.add(

@@ -59,7 +59,7 @@ struct ControlEndpoint: Sendable {
   func ask(_ request: ControlRequest, within limit: Duration = KitLimits.controlTime) async throws
     -> [ControlReply]
   {
-    let replies: Locked<[ControlReply]> = Locked([])
+    let replies = Locked<[ControlReply]>([])
     guard
       try await within(
         limit, { try await converse(request) { reply, _ in replies.withLock { $0.append(reply) } } }) != nil
@@ -90,7 +90,7 @@ struct ControlEndpoint: Sendable {
   {
     var paired: Device?
     // The question stays open beside the connection, so that a "no" from the other side ends it.
-    let questions: TaskQueue = TaskQueue()
+    let questions = TaskQueue()
     try await questions.stopping {
       try await converse(request) { reply, line in
         if case .paired(let device) = reply { paired = device }

@@ -69,7 +69,7 @@ final class ControlLine<Incoming: Decodable & Sendable, Outgoing: Encodable>: Se
 
   private let socket: LocalSocket
   private let lineLimit: Int
-  private let unread: Watched<ArraySlice<UInt8>> = Watched([])
+  private let unread = Watched<ArraySlice<UInt8>>([])
 
   init(_ socket: LocalSocket, lineLimit: Int) {
     self.socket = socket

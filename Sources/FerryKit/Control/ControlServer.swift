@@ -10,7 +10,7 @@ struct ControlServer: Sendable {
 
   /// Works until cancelled.
   func serve(_ listener: LocalSocket) async {
-    let clients: TaskQueue = TaskQueue(width: KitLimits.controlClients, depth: KitLimits.controlClients)
+    let clients = TaskQueue(width: KitLimits.controlClients, depth: KitLimits.controlClients)
     await clients.stopping {
       while !Task.isCancelled {
         // Out of descriptors, most likely, if this fails. The client stays in the queue.
@@ -84,7 +84,7 @@ struct ControlServer: Sendable {
     case .pair(let device):
       try await compareCode(on: line) { try await service.pair(with: device, confirm: $0) }
     case .overview:
-      let feed: OverviewFeed = OverviewFeed(service: service) { status(limit: OverviewFeed.listedBacklog) }
+      let feed = OverviewFeed(service: service) { status(limit: OverviewFeed.listedBacklog) }
       try await untilClosed(line) { try await feed.run(line.send) }
     case .send(let handover, let device):
       try await service.startSending(handover, to: device)
@@ -119,7 +119,7 @@ struct ControlServer: Sendable {
   private func compareCode(
     on line: Line, _ pair: @escaping @Sendable (@escaping PairingConversation.Confirm) async throws -> Device
   ) async throws {
-    let answer: Watched<Bool?> = Watched(nil)
+    let answer = Watched<Bool?>(nil)
     let paired: Device = try await race(
       {
         try await pair { code in

@@ -25,7 +25,7 @@ struct ControlSocket: Sendable {
 extension Home {
   /// The folder of the running commands' sockets, closed to other users. Blocks.
   package func openControlFolder() throws -> Directory {
-    let folder: Directory = try Directory(creating: controlFolder, permissions: 0o700)
+    let folder = try Directory(creating: controlFolder, permissions: 0o700)
     try folder.setPermissions(0o700)
     return folder
   }

@@ -5,7 +5,7 @@ import NearbyPlatform
 package struct Follower: Sendable {
   private let commands: RunningCommands
   private let outlastsCommands: Bool
-  private let events: EventQueue = EventQueue()
+  private let events = EventQueue()
 
   /// Without `outlastsCommands` it ends when the last command that it has seen stops.
   package init(_ home: Home, outlastsCommands: Bool) {

@@ -7,7 +7,7 @@ struct OverviewFeed: Sendable {
 
   let service: Service
   let report: @Sendable () -> StatusReport
-  private let isStale: Watched<Bool> = Watched(true)
+  private let isStale = Watched<Bool>(true)
 
   init(service: Service, report: @escaping @Sendable () -> StatusReport) {
     self.service = service

@@ -4,7 +4,7 @@ import NearbyPlatform
 /// Keeps the overview of every command of one home, whenever it starts, and takes over their notices.
 package struct OverviewWatch: Sendable {
   /// By the name of the command's socket.
-  package let overviews: Watched<[[UInt8]: Overview]> = Watched([:])
+  package let overviews = Watched<[[UInt8]: Overview]>([:])
   private let home: Home
 
   package init(_ home: Home) { self.home = home }

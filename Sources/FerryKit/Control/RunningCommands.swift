@@ -7,7 +7,7 @@ struct RunningCommands: Sendable {
   private static let lookInterval: Duration = .milliseconds(500)
 
   /// The sockets being listened to. Nil until there has been one.
-  let connected: Watched<Set<[UInt8]>?> = Watched(nil)
+  let connected = Watched<Set<[UInt8]>?>(nil)
   private let home: Home
 
   init(_ home: Home) { self.home = home }
@@ -16,7 +16,7 @@ struct RunningCommands: Sendable {
   func meetEach(_ converse: @escaping @Sendable (ControlEndpoint, ControlEndpoint.Line) async throws -> Void)
     async throws
   {
-    let watch: FolderWatch? = try? FolderWatch()
+    let watch = try? FolderWatch()
     try await withThrowingDiscardingTaskGroup { group in
       while true {
         // Watching comes before listing, so nothing falls between the two.

@@ -5,11 +5,12 @@ import NearbyPlatform
 package final class SettingsReloader: ServiceRole {
   private let service: Service
   private let read: @Sendable () throws -> Configuration
-  private let turn: TaskLock = TaskLock()
+  private let turn = TaskLock()
 
   /// `read` may block.
   package init(_ service: Service, reading read: @escaping @Sendable () throws -> Configuration) {
-    (self.service, self.read) = (service, read)
+    self.service = service
+    self.read = read
   }
 
   package func run() async throws { try await untilCancelled() }
@@ -20,13 +21,13 @@ package final class SettingsReloader: ServiceRole {
   private func readAndApply() async throws -> ReloadReport {
     do {
       let configuration: Configuration = try await onBlockingThreads { [read] in try read() }
-      let change: SettingsChange = SettingsChange(from: service.home.settings, to: configuration)
+      let change = SettingsChange(from: service.home.settings, to: configuration)
       if !change.report.applied.isEmpty { try await apply(change.settings) }
       for warning in configuration.warnings { service.report(.warning(warning)) }
       service.report(.notice("Read the settings again. \(change.report.summary)"))
       return change.report
     } catch {
-      let failure: FerryError = FerryError(notReloadedBecause: error)
+      let failure = FerryError(notReloadedBecause: error)
       service.report(.warning(failure.message))
       throw failure
     }
@@ -66,7 +67,7 @@ extension ReloadReport {
 
 extension FerryError {
   package init(notReloadedBecause error: any Error) {
-    let cause: FerryError = FerryError(error)
+    let cause = FerryError(error)
     self.init(
       error is ConfigurationError ? .usage : cause.status, "the old settings stay in force: \(cause.message)")
   }

@@ -24,7 +24,7 @@ struct SteeringClient {
     var seen: Set<String> = []
     let steered: [Steered] = try await send(
       action, .names(meanings.joined().filter { seen.insert($0).inserted }))
-    let done: Set<String> = Set(steered.map(\.id))
+    let done = Set<String>(steered.map(\.id))
     for (word, ids) in zip(words, meanings) where done.isDisjoint(with: ids) {
       missed(candidates.complaint(about: word))
     }

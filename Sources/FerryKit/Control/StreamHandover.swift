@@ -34,7 +34,7 @@ package enum StreamHandover {
   )
     async throws
   {
-    let reader: Watched<(unwritten: Int, isGone: Bool)> = Watched((0, false))
+    let reader = Watched<(unwritten: Int, isGone: Bool)>((0, false))
     let write: StreamClaims.Write = { data in
       reader.update { $0.unwritten += 1 }
       try await line.send(.bytes(count: data.count), followedBy: data)

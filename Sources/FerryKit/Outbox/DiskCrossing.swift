@@ -28,7 +28,10 @@ struct DiskCrossing {
 
   init(from source: Directory, to sent: Directory, token: [UInt8], warn: @escaping @Sendable (String) -> Void)
   {
-    (self.source, self.sent, self.token, self.warn) = (source, sent, token, warn)
+    self.source = source
+    self.sent = sent
+    self.token = token
+    self.warn = warn
   }
 
   /// Nil unless `name` is one of the hidden folders.
@@ -81,7 +84,7 @@ struct DiskCrossing {
       results[index] = Retirement(move)
     }
     // Nothing may be deleted that differs from its copy, such as a changed item that could not be moved back.
-    let checked: Set<[UInt8]> = Set(copied.filter { results[$0] == .moved }.map { items[$0].name })
+    let checked = Set<[UInt8]>(copied.filter { results[$0] == .moved }.map { items[$0].name })
     guard try leaving.names().allSatisfy(checked.contains),
       try checked.allSatisfy({ try hidden.status(of: Self.copyName(of: $0)) != nil })
     else { throw FerryError(.failed, "it changed meanwhile, or its copy did") }

@@ -10,7 +10,9 @@ struct Inspector {
   private let rules: OutboxRules
 
   init(_ view: OutboxWatcher.View, rules: OutboxRules) {
-    (finder, downloads, self.rules) = (ItemFinder(view.folder), view.downloads, rules)
+    finder = ItemFinder(view.folder)
+    downloads = view.downloads
+    self.rules = rules
   }
 
   /// `loopGuard` is nil unless arrivals land in the outbox.

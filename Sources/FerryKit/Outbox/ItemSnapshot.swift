@@ -81,7 +81,7 @@ enum ItemSnapshot: Sendable {
     case .tree(let tree):
       return tree.manifest.indices.map { (tree.manifest.name(of: $0), tree.manifest[$0]) }
     case .file(let name, let status):
-      let attributes: Manifest.Attributes = Manifest.Attributes(
+      let attributes = Manifest.Attributes(
         kind: .file, size: status.size, permissions: status.permissions, seconds: status.modified.seconds,
         nanoseconds: status.modified.nanoseconds, isSparse: status.allocated < status.size - 4096)
       return [(name, attributes)]
@@ -139,7 +139,7 @@ extension Directory {
   func scan(_ name: [UInt8], as offeredName: [UInt8]? = nil, options: FolderOptions = FolderOptions()) throws
     -> SourceTree
   {
-    let root: SourceRoot = SourceRoot(
+    let root = SourceRoot(
       path: path.appending(name), name: offeredName ?? name, followsLink: false)
     return try SourceTree(scanning: [root], options: options)
   }

@@ -11,7 +11,9 @@ final class LoopGuard: Sendable {
   private let opened: Locked<Database?>
 
   init(_ settings: Settings, database: Database? = nil, warn: @escaping @Sendable (String) -> Void) {
-    (self.settings, self.warn, opened) = (settings, warn, Locked(database))
+    self.settings = settings
+    self.warn = warn
+    opened = Locked(database)
   }
 
   // MARK: Receiving
@@ -59,7 +61,7 @@ final class LoopGuard: Sendable {
         SELECT device FROM arrivals WHERE mark = ?1
         UNION SELECT device FROM passings WHERE mark = ?2 AND EXISTS (SELECT 1 FROM arrivals WHERE mark = ?1)
         """, plain, dated)
-      let devices: Set<String> = Set(rows.compactMap { $0.text(0) })
+      let devices = Set<String>(rows.compactMap { $0.text(0) })
       common = common?.intersection(devices) ?? devices
       if common?.isEmpty == true { break }
     }

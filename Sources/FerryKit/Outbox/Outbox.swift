@@ -21,7 +21,7 @@ final class Outbox: TransferOwner {
   /// It is used only inside the registry's `update` or `read`.
   private let scheduler: Locked<OutboxScheduler>
   /// Set from `restore` until `run`. The scheduler's actions wait for as long.
-  private let idleWatcher: Locked<(watcher: OutboxWatcher, nextScan: ContinuousClock.Instant)?> = Locked(nil)
+  private let idleWatcher = Locked<(watcher: OutboxWatcher, nextScan: ContinuousClock.Instant)?>(nil)
   private let isRunning = Locked(false)
   /// Whether a `ferry send` has taken over a queued send, which comes back if that command is killed.
   private let hasLentSends = Watched(false)
@@ -132,7 +132,7 @@ final class Outbox: TransferOwner {
     handle(.devicesChanged(registry.store.devices))
     let locks: QueueLocks = registry.records.locks
     guard locks.claimQueuedSends() else { return }
-    let lent: Locked<Set<TransferID>> = Locked([])
+    let lent = Locked<Set<TransferID>>([])
     do {
       try await registry.load(.sends()) { record in
         guard record.item != nil else { return false }

@@ -30,7 +30,9 @@ struct OutboxFolder: Sendable {
       throw FerryError(
         .failed, "another ferry is already watching \"\(anchor.path)\". Stop it, or choose another outbox.")
     }
-    (root, isRemote, self.rules) = (found, found.isRemote, rules)
+    root = found
+    isRemote = found.isRemote
+    self.rules = rules
   }
 
   /// For a look by a command that does not watch it.
@@ -53,7 +55,7 @@ struct OutboxFolder: Sendable {
   }
 
   func list() throws -> Listing {
-    var listing: Listing = Listing()
+    var listing = Listing()
     try add(root, named: nil, to: &listing)
     for name in listing.deviceFolders {
       do {
@@ -70,7 +72,7 @@ struct OutboxFolder: Sendable {
     if names.contains(where: { DiskCrossing.token(in: $0) != nil }) { listing.crossed.append(folder) }
     for name in names where !Self.isOwn(name) {
       guard let status = try folder.status(of: name) else { continue }
-      let path: OutboxPath = OutboxPath(folder: folderName, name: name)
+      let path = OutboxPath(folder: folderName, name: name)
       if isDeviceFolder(path, status) {
         listing.deviceFolders.append(name)
       } else {

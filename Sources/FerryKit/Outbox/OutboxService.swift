@@ -15,7 +15,7 @@ package final class OutboxService: ServiceRole {
   private let service: Service
   private let shift: Watched<Shift>
   /// Set if neither the new outbox nor the old one could be opened.
-  private let failure: Watched<FerryError?> = Watched(nil)
+  private let failure = Watched<FerryError?>(nil)
 
   package init(_ service: Service) async throws {
     self.service = service

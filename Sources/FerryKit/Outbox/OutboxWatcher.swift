@@ -38,7 +38,7 @@ struct OutboxWatcher {
   private let sent: SentFolder
   private let known: @Sendable () -> Known
   private let tell: @Sendable (OutboxEvent) -> Void
-  private let inotify: FolderWatch? = try? FolderWatch()
+  private let inotify = try? FolderWatch()
   private var watches: [Int32: Watch] = [:]
   private var problems: Set<String> = []
   /// Tells a rename within the outbox from a move into it.
@@ -105,18 +105,21 @@ struct OutboxWatcher {
         continue
       }
       guard case .items(let folder) = watches[number], !OutboxFolder.isOwn(name) else { continue }
-      let path: OutboxPath = OutboxPath(folder: folder, name: name)
+      let path = OutboxPath(folder: folder, name: name)
       let position: Int = positions[path] ?? changes.count
       if position == changes.count { changes.append((ItemNotice(path: path, closes: 0), false)) }
-      (positions[path], changes[position].isRemoved) = (position, false)
+      positions[path] = position
+      changes[position].isRemoved = false
       switch change {
       case .written: changes[position].notice.closes? += 1
-      case .removed(let cookie): (changes[position].isRemoved, lastCookie) = (true, cookie)
+      case .removed(let cookie):
+        changes[position].isRemoved = true
+        lastCookie = cookie
       case .movedIn(let cookie): changes[position].notice.wasMovedIn = cookie != lastCookie
       case .other: break
       }
     }
-    var finder: ItemFinder = ItemFinder(view.withLock { $0.folder })
+    var finder = ItemFinder(view.withLock { $0.folder })
     var notices: [ItemNotice] = []
     for (var notice, isRemoved) in changes {
       if notice.path.folder == nil, notice.path.name.first == UInt8(ascii: "@"),
@@ -172,7 +175,7 @@ struct OutboxWatcher {
       found += recover(listing.crossed, in: folder)
       found += unmade + listing.unread.values
       isFullyWatched = found.isEmpty && !folder.isRemote
-      var finder: ItemFinder = ItemFinder(folder)
+      var finder = ItemFinder(folder)
       view.withLock {
         $0 = View(folder: folder, downloads: $0.downloads.filter { (try? finder.status(of: $0.key)) != nil })
       }

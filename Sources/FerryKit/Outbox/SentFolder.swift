@@ -9,7 +9,7 @@ struct SentFolder: Sendable {
   let retention: SentRetention?
   let warn: @Sendable (String) -> Void
   /// The tokens of the crossings under way, which `recover` must leave alone.
-  private let crossings: Locked<Set<[UInt8]>> = Locked([])
+  private let crossings = Locked<Set<[UInt8]>>([])
 
   init(_ anchor: AnchoredFolder, retention: SentRetention? = nil, warn: @escaping @Sendable (String) -> Void)
   {
@@ -24,7 +24,7 @@ struct SentFolder: Sendable {
     -> [Retirement]
   {
     var results: [Retirement] = Array(repeating: .changed, count: jobs.count)
-    var finder: ItemFinder = ItemFinder(outbox)
+    var finder = ItemFinder(outbox)
     do {
       guard let source = try finder.folder(holding: jobs[0].path) else { return results }
       let sent: Directory = try anchor.open()
@@ -129,7 +129,7 @@ struct SentFolder: Sendable {
   {
     guard !items.isEmpty else { return [] }
     guard let retention else { return try await move(items, from: source, to: sent, placed: nil) }
-    let notes: Locked<[SentRetention.Note]> = Locked([])
+    let notes = Locked<[SentRetention.Note]>([])
     defer { retention.note(notes.withLock { $0 }, in: sent) }
     return try await move(items, from: source, to: sent) { name, newName in
       guard !unsent.contains(name), let note = SentRetention.Note(newName, in: sent) else { return }
@@ -152,7 +152,7 @@ struct SentFolder: Sendable {
     let token: [UInt8] = Array(ResourceID().description.utf8)
     crossings.withLock { _ = $0.insert(token) }
     defer { crossings.withLock { _ = $0.remove(token) } }
-    var crossing: DiskCrossing = DiskCrossing(from: source, to: sent, token: token, warn: warn)
+    var crossing = DiskCrossing(from: source, to: sent, token: token, warn: warn)
     crossing.placed = placed
     return await crossing.carry(items)
   }

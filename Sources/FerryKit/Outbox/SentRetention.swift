@@ -24,7 +24,8 @@ final class SentRetention: Sendable {
       guard let item = try? ItemSnapshot(of: name, in: folder), item.folder?.hasUnreadableItems != true else {
         return nil
       }
-      (self.name, fingerprint) = (name, item.fingerprint)
+      self.name = name
+      fingerprint = item.fingerprint
     }
   }
 
@@ -53,7 +54,7 @@ final class SentRetention: Sendable {
   private let lifetime: Duration
   private let database: Database
   private let report: @Sendable (Event) -> Void
-  private let noteCount: Watched<Int> = Watched(0)
+  private let noteCount = Watched<Int>(0)
 
   /// Nil if the setting for that place is off.
   init?(_ settings: Settings, in place: Place = .sent, report: @escaping @Sendable (Event) -> Void) throws {
@@ -179,7 +180,7 @@ final class SentRetention: Sendable {
     // Two watchers may share one Sent.
     guard aside.tryLock() else { return 0 }
     let moves: [Result<Bool, SystemError>] = await folder.move(items, to: aside)
-    let passed: Set<[UInt8]> = Set(zip(items, moves).filter { (try? $1.get()) == true }.map(\.0.name))
+    let passed = Set<[UInt8]>(zip(items, moves).filter { (try? $1.get()) == true }.map(\.0.name))
     for name in try aside.names() where !passed.contains(name) {
       try aside.move(name, to: folder, mayLink: true)
     }

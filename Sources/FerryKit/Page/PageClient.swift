@@ -20,7 +20,7 @@ package struct PageClient: Sendable {
   @discardableResult
   package func acceptVisit(offer word: String?) async throws -> String {
     let report: StatusReport = try await ControlClient(home).status()
-    let offers: CandidateList = CandidateList(in: report, for: .accept)
+    let offers = CandidateList(in: report, for: .accept)
     guard let offer = try offers.choose(word).first else {
       throw word.map(offers.complaint) ?? FerryError(.failed, "there is nothing to accept.")
     }

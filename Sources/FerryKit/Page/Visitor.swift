@@ -14,9 +14,9 @@ package final class Visitor: Sendable {
   private static let keptHandouts: Int = 64
 
   package let sighting: Sighting
-  package let news: Watched<News> = Watched(News())
+  package let news = Watched<News>(News())
   /// Whether the user has vouched for its code, so that its name may stand for it.
-  let isConfirmed: Locked<Bool> = Locked(false)
+  let isConfirmed = Locked<Bool>(false)
 
   package init(_ sighting: Sighting) { self.sighting = sighting }
 
@@ -58,7 +58,7 @@ package protocol VisitorConfirmer: Transport {
 
 /// One load of the page in one browser. Consent that covers it ends with it, and is stored nowhere.
 package final class Visit: Sendable {
-  let isAccepted: Watched<Bool> = Watched(false)
+  let isAccepted = Watched<Bool>(false)
 
   package init() {}
 }

@@ -40,21 +40,29 @@ final class Pairing: Sendable {
   /// The name of this command's control socket, if it has one.
   private let ownSocket: [UInt8]?
   private let report: @Sendable (Event) -> Void
-  private let state: Watched<State> = Watched(State(outbound: .open))
+  private let state = Watched<State>(State(outbound: .open))
 
   init(
     home: Home, resolver: Resolver, connections: Connections, prompter: any Prompter, patience: Duration,
     ownSocket: [UInt8]?, report: @escaping @Sendable (Event) -> Void
   ) {
-    (self.home, self.resolver, self.connections) = (home, resolver, connections)
-    (self.prompter, self.patience, self.ownSocket, self.report) = (prompter, patience, ownSocket, report)
+    self.home = home
+    self.resolver = resolver
+    self.connections = connections
+    self.prompter = prompter
+    self.patience = patience
+    self.ownSocket = ownSocket
+    self.report = report
   }
 
   var isAttended: Bool { prompter.isAttended }
 
   /// Pairs with a device that has been found already.
   func pair(with destination: Destination) async throws -> Device {
-    state.update { ($0.outbound, $0.isWanted) = (.dialling, { $0.id == destination.device.id }) }
+    state.update {
+      $0.outbound = .dialling
+      $0.isWanted = { $0.id == destination.device.id }
+    }
     return try await run(revealing: false) { destination }
   }
 
@@ -104,7 +112,7 @@ final class Pairing: Sendable {
   // MARK: Asking
 
   private func ask(_ find: @escaping @Sendable () async throws -> Destination) async throws -> Outcome {
-    let outcome: Watched<Outcome?> = Watched(nil)
+    let outcome = Watched<Outcome?>(nil)
     do {
       try await race(
         { outcome.set(try await self.invite(try await find())) },

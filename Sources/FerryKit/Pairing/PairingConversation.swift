@@ -24,7 +24,7 @@ final class PairingConversation: Sendable {
   private let connection: NativeConnection
   private let home: Home
   private let directory: PeerDirectory
-  private let heard: Watched<Heard> = Watched(Heard())
+  private let heard = Watched<Heard>(Heard())
 
   init(_ connection: NativeConnection, home: Home, directory: PeerDirectory) {
     self.connection = connection

@@ -31,13 +31,16 @@ final class PairingRequests: Sendable {
   private let prompter: (any Prompter)?
   private let notifier: DesktopNotifier
   private let report: @Sendable (Event) -> Void
-  private let state: Watched<State> = Watched(State())
+  private let state = Watched<State>(State())
 
   init(
     home: Home, prompter: (any Prompter)?, notifier: DesktopNotifier,
     report: @escaping @Sendable (Event) -> Void
   ) {
-    (self.home, self.prompter, self.notifier, self.report) = (home, prompter, notifier, report)
+    self.home = home
+    self.prompter = prompter
+    self.notifier = notifier
+    self.report = report
   }
 
   /// `ferry pair` takes requests up itself, one at a time, so none is put on its terminal from here.
@@ -48,14 +51,14 @@ final class PairingRequests: Sendable {
 
   /// Keeps one request open until it is settled, withdrawn or too old.
   func host(_ conversation: PairingConversation) async {
-    let request: PairingRequest = PairingRequest(id: randomName(bytes: 4), device: conversation.device)
+    let request = PairingRequest(id: randomName(bytes: 4), device: conversation.device)
     let isAdmitted: Bool = state.update { state in
       guard state.entries.count < KitLimits.pairingRequests else { return false }
       state.entries.append(Entry(request: request, conversation: conversation))
       return true
     }
     guard isAdmitted else { return }
-    let paired: Watched<Device?> = Watched(nil)
+    let paired = Watched<Device?>(nil)
     try? await alongside(
       { paired.set(try await self.bringToAttention(request)) },
       do: {

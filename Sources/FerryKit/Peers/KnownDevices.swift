@@ -15,7 +15,7 @@ package struct KnownDevices: Sendable {
     -> Device
   {
     try DeviceName.check(name)
-    let query: PeerQuery = try PeerQuery(peer)
+    let query = try PeerQuery(peer)
     if case .word = query.form, try home.store.trusted.one(matching: peer) == nil {
       throw FerryError(
         .usage,
@@ -37,12 +37,12 @@ package struct KnownDevices: Sendable {
   /// Blocks a known device, one whose offer is waiting, or one nearby.
   @discardableResult
   package func block(_ peer: String) async throws -> Device {
-    let query: PeerQuery = try PeerQuery(peer)
+    let query = try PeerQuery(peer)
     var device: Device?
     if case .word = query.form {
       let status: StatusReport? = try? await ControlClient(home).status()
       let callers: [Device] = (status?.transfers.map(\.peer) ?? []) + (status?.pairingRequests ?? [])
-      let strangers: Set<Device> = Set(
+      let strangers = Set<Device>(
         callers.filter { $0.standing == .stranger && $0.id.kind != .anonymous })
       device = try (home.store.devices + strangers).one(matching: peer)
     }

@@ -6,7 +6,7 @@ import NearbyResources
 
 /// A session with exactly one other Ferry. It is not reconnected: whoever needs more dials again.
 struct NativeConnection: DeviceConnection {
-  private static let options: Session.Options = Session.Options(reconnects: false, introducesMembers: false)
+  private static let options = Session.Options(reconnects: false, introducesMembers: false)
 
   let session: Session
   let peer: Peer

@@ -36,7 +36,7 @@ package final class PeerDirectory: Sendable {
   private let presence: Presence
   private let tasks: TaskQueue
   private let report: @Sendable (Event) -> Void
-  private let state: Watched<State> = Watched(State())
+  private let state = Watched<State>(State())
 
   /// Other Ferries are found through `node`. Discovery, once started, lasts as long as `tasks`.
   package init(
@@ -139,7 +139,7 @@ package final class PeerDirectory: Sendable {
   /// Connects once to each trusted device that is seen and shares no secret yet, so that the two will
   /// recognise each other on other networks. Works until cancelled.
   @Sendable func meetTrustedDevices() async throws {
-    let tried: Locked<[DeviceID: Int]> = Locked([:])
+    let tried = Locked<[DeviceID: Int]>([:])
     let due: @Sendable () -> [(claim: Sighting, sign: Int?)] = { [self] in
       let now: State = state.value
       return presence.home.visibility.unmet.compactMap { now.claims[$0.id] }.map {

@@ -34,7 +34,7 @@ extension ProbeAnswer {
   /// Reads the answer on a connection that was made for a probe. Nil for another app, which cannot be asked.
   package init?(from connection: any DeviceConnection) async throws {
     guard let connection = connection as? NativeConnection else { return nil }
-    let heard: Watched<ProbeAnswer?> = Watched(nil)
+    let heard = Watched<ProbeAnswer?>(nil)
     try await within(KitLimits.dialTime) {
       await connection.listen { line in
         heard.set(ProbeAnswer(words: line))

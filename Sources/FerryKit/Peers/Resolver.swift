@@ -66,7 +66,7 @@ package struct Resolver: Sendable {
     if timeout != nil, !isAddress, (try? directory.transport(for: .anonymous)) != nil {
       directory.browse(.anonymous)
     }
-    let lastError: Watched<NearbyError?> = Watched(nil)
+    let lastError = Watched<NearbyError?>(nil)
     let found: Destination? = try await within(timeout) {
       try await race(
         { try await dial(word, by: transport, isUrgent: isAddress && timeout != nil, noting: lastError) },
@@ -117,7 +117,7 @@ package struct Resolver: Sendable {
   {
     guard (try? Address(ferry: host)) != nil else { try await untilCancelled() }
     // The caller keeps the time; patience here only makes the pauses short.
-    let policy: RetryPolicy = RetryPolicy(patience: isUrgent ? .seconds(Int32.max) : nil, at: .now)
+    let policy = RetryPolicy(patience: isUrgent ? .seconds(Int32.max) : nil, at: .now)
     let device: Device = try await retrying(under: policy) { _ in
       try await identify(host, transport)
     } rest: { error, pause in
@@ -158,7 +158,7 @@ extension DeviceID.Kind {
   /// Checks `HOST[:PORT]`. Another protocol's default port is left for its transport to add.
   func address(_ text: String) throws(FerryError) -> String {
     do {
-      let address: Address = try Address(ferry: text)
+      let address = try Address(ferry: text)
       return self == .native ? address.description : text
     } catch {
       throw FerryError(.usage, error.message)

@@ -19,9 +19,9 @@ final class Admission: Sendable {
   private let transfers: TransferRegistry
   private let prompter: (any Prompter)?
   private let notifier: DesktopNotifier
-  private let questions: Watched<[String: Question]> = Watched([:])
+  private let questions = Watched<[String: Question]>([:])
   /// A digest of the list that each ID was asked about, so that a late yes is never taken for another list's.
-  private let listings: Locked<[TransferID: Int]> = Locked([:])
+  private let listings = Locked<[TransferID: Int]>([:])
   private let strangers = Locked(StrangerQuestions())
 
   init(

@@ -3,10 +3,10 @@ import NearbyPlatform
 /// Shows notices through the window's program if that runs, or else through `notify-send`. A flood is cut short.
 final class DesktopNotifier: Sendable {
   private let isEnabled: Watched<Bool>
-  private let hasProgram: Watched<Bool> = Watched(true)
-  private let queue: TaskQueue = TaskQueue(width: 1, depth: KitLimits.queuedNotifications)
+  private let hasProgram = Watched<Bool>(true)
+  private let queue = TaskQueue(width: 1, depth: KitLimits.queuedNotifications)
   /// What each window has yet to be told. Only the newest is told anything.
-  private let windows: Locked<[Watched<[Notice]>]> = Locked([])
+  private let windows = Locked<[Watched<[Notice]>]>([])
 
   init(isEnabled: Bool) { self.isEnabled = Watched(isEnabled) }
 
@@ -33,7 +33,7 @@ final class DesktopNotifier: Sendable {
 
   /// While `body` runs, notices gather for it instead of being shown.
   func diverting(to body: (Watched<[Notice]>) async throws -> Void) async rethrows {
-    let notices: Watched<[Notice]> = Watched([])
+    let notices = Watched<[Notice]>([])
     windows.withLock { $0.append(notices) }
     defer { windows.withLock { $0.removeAll { $0 === notices } } }
     try await body(notices)

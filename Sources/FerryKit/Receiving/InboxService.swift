@@ -17,7 +17,7 @@ package final class InboxService: ServiceRole {
   let admission: Admission
   let inboxes: Inboxes
   let turn: SingleTurn?
-  let streamClaims: StreamClaims = StreamClaims()
+  let streamClaims = StreamClaims()
   private let home: Home
   private let router: InvitationRouter
   private let transfers: TransferRegistry

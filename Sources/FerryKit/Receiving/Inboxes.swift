@@ -18,7 +18,7 @@ final class Inboxes: Sendable {
 
   init(_ home: Home, warn: @escaping @Sendable (String) -> Void) async throws {
     let settings: Settings = home.settings
-    let main: Inbox = try await Inbox(at: settings.inbox, journal: home.journal, observer: nil, warn: warn)
+    let main = try await Inbox(at: settings.inbox, journal: home.journal, observer: nil, warn: warn)
     await onBlockingThreads { main.absence.map(warn) ?? () }
     main.keepFree(settings.keepFree ?? 0)
     store = home.store
@@ -39,7 +39,10 @@ final class Inboxes: Sendable {
   func adopt(_ settings: Settings) async throws {
     let main: Inbox = try await open(settings.inbox)
     main.keepFree(settings.keepFree ?? 0)
-    state.withLock { ($0.main, $0.isBySender) = (main, settings.bySender) }
+    state.withLock {
+      $0.main = main
+      $0.isBySender = settings.bySender
+    }
   }
 
   /// A folder for the sender is made only when something is accepted into it.

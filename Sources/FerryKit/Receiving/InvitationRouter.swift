@@ -22,7 +22,7 @@ struct InvitationRouter: Sendable {
   ///
   /// Without `receive`, a device that wants to transfer is told to try later.
   func run(receive: Receive?) async {
-    let occupancy: Locked<Occupancy> = Locked(Occupancy())
+    let occupancy = Locked<Occupancy>(Occupancy())
     await alongside(Advertiser(presence, on: node, report: transfers.report).run) {
       await withDiscardingTaskGroup { group in
         group.addTask { try? await directory.meetTrustedDevices() }
@@ -86,7 +86,8 @@ struct InvitationRouter: Sendable {
     let own: Int = occupancy.connections[device.id, default: 0] + change
     let strangers: Int = occupancy.strangers + (device.isTrusted ? 0 : change)
     guard own <= KitLimits.sessionsPerDevice, strangers <= KitLimits.sessionsOfStrangers else { return false }
-    (occupancy.connections[device.id], occupancy.strangers) = (own == 0 ? nil : own, strangers)
+    occupancy.connections[device.id] = own == 0 ? nil : own
+    occupancy.strangers = strangers
     return true
   }
 }

@@ -11,7 +11,7 @@ struct NativeReceiver: Sendable {
   let service: InboxService
   let registry: TransferRegistry
   /// A ticket for each offer that is being written. Others wait until descriptors are free.
-  let writing: Watched<Set<Int64>> = Watched([])
+  let writing = Watched<Set<Int64>>([])
   private let strangersChannels = Locked(0)
 
   /// Handles the offers of one connection until it is over or has lain idle.
@@ -99,8 +99,8 @@ struct NativeReceiver: Sendable {
     }
     let attempt: Attempt = begin(taken, of: offer, in: flow, under: permit)
     service.turn?.hand(to: attempt)
-    let coming: Set<ResourceID> = Set(taken.map(\.item.id))
-    let cancelled: Set<ResourceID> = Set(items.filter(\.wish.isCancel).map(\.item.id))
+    let coming = Set<ResourceID>(taken.map(\.item.id))
+    let cancelled = Set<ResourceID>(items.filter(\.wish.isCancel).map(\.item.id))
     for item in offer.items where !coming.contains(item.id) {
       if let reason = refusals[item.id] {
         attempt.control.decline(item: item.id, because: reason)

@@ -3,7 +3,7 @@ import NearbyPlatform
 
 /// Lets one transfer through, for `--once` and `--stdout`. Others wait, and try again after the command has gone.
 final class SingleTurn: Sendable {
-  private let holder: Watched<(id: TransferID, attempt: Attempt?)?> = Watched(nil)
+  private let holder = Watched<(id: TransferID, attempt: Attempt?)?>(nil)
 
   /// The caller must then `hand` it to an attempt. A transfer that comes back over a new link keeps its turn.
   func take(for id: TransferID) async throws {

@@ -8,7 +8,7 @@ final class StreamClaims: Sendable {
 
   final class Claim: Sendable {
     fileprivate let write: Write
-    fileprivate let outcome: Watched<Result<TransferStatus, FerryError>?> = Watched(nil)
+    fileprivate let outcome = Watched<Result<TransferStatus, FerryError>?>(nil)
 
     fileprivate init(write: @escaping Write) { self.write = write }
 
@@ -28,7 +28,7 @@ final class StreamClaims: Sendable {
     }
   }
 
-  private let waiting: Locked<[Claim]> = Locked([])
+  private let waiting = Locked<[Claim]>([])
 
   func takeFirst() -> Claim? { waiting.withLock { $0.isEmpty ? nil : $0.removeFirst() } }
 
@@ -36,7 +36,7 @@ final class StreamClaims: Sendable {
   func wait(writingTo write: @escaping Write, whenWaiting: () async throws -> Void) async throws
     -> TransferStatus
   {
-    let claim: Claim = Claim(write: write)
+    let claim = Claim(write: write)
     waiting.withLock { $0.append(claim) }
     defer { waiting.withLock { $0.removeAll { $0 === claim } } }
     try await whenWaiting()

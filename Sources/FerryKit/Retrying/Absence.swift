@@ -42,7 +42,8 @@ package struct Absence: Error, CustomStringConvertible {
   /// Keeps what an earlier round found out, since the last one may be cut short.
   func following(_ earlier: Absence?) -> Absence {
     var merged: Absence = self
-    (merged.cause, merged.obstacle) = (cause ?? earlier?.cause, obstacle ?? earlier?.obstacle)
+    merged.cause = cause ?? earlier?.cause
+    merged.obstacle = obstacle ?? earlier?.obstacle
     return merged
   }
 

@@ -14,7 +14,7 @@ final class AttendedSend: TransferOwner {
   private let canRepeat: @Sendable () -> Bool
   /// It then takes its turn among the outbox's items, and no absence of the device ends it.
   private let waitsForEver: Bool
-  private let handbacks: Watched<[(record: TransferRecord, handback: Handback)]> = Watched([])
+  private let handbacks = Watched<[(record: TransferRecord, handback: Handback)]>([])
 
   /// `resource` must have been scanned.
   init(
@@ -138,7 +138,7 @@ final class AttendedSend: TransferOwner {
 extension Service {
   /// Reads what is stored of sends to one device. Cancels that it has not heard of are told along the way.
   fileprivate func claimEarlierSend(_ key: String?, in flow: Flow) async -> TransferRecord? {
-    let found: Locked<TransferRecord?> = Locked(nil)
+    let found = Locked<TransferRecord?>(nil)
     do {
       try await transfers.load(.sends(key: key ?? "")) { [transfers] record in
         guard record.flow == flow else { return false }

@@ -14,7 +14,7 @@ final class Courier: Sendable {
   private let key: QueueKey
   private let service: Service
   private let registry: TransferRegistry
-  private let lastWarning: Locked<String?> = Locked(nil)
+  private let lastWarning = Locked<String?>(nil)
 
   init(for key: QueueKey, in service: Service) {
     self.key = key

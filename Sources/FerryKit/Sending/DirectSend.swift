@@ -14,15 +14,15 @@ struct DirectSend: Sendable {
     guard !peers.isEmpty else { throw FerryError(.usage, "say where to send it, with --to PEER.") }
     switch payload {
     case .paths(let paths, let name, let options):
-      let source: PathSource = try PathSource(paths, name: name, options: options)
+      let source = try PathSource(paths, name: name, options: options)
       let resource: Resource = try await source.scan()
       for warning in resource.warnings { service.report(.warning(warning)) }
       return try await send(to: peers) { try await send(resource, from: source, to: $1) }
     case .text(let text):
-      let resource: Resource = try await Resource.text(text).scanned()
+      let resource = try await Resource.text(text).scanned()
       return try await send(to: peers) { try await AttendedSend(resource, to: $1, in: service).run() }
     case .stream(let input, let name):
-      let stream: SharedStream = SharedStream(readers: peers.count) {
+      let stream = SharedStream(readers: peers.count) {
         try await input.read(atMost: Self.streamPieceBytes)
       }
       return try await send(
@@ -40,7 +40,7 @@ struct DirectSend: Sendable {
     to peers: [PeerQuery], afterEach: @escaping @Sendable (Int) -> Void = { _ in },
     _ sendOne: @escaping @Sendable (_ number: Int, Destination) async throws -> Receipt
   ) async throws -> ExitStatus {
-    let served: Watched<Set<DeviceID>> = Watched([])
+    let served = Watched<Set<DeviceID>>([])
     return try await ExitStatus.combining(Array(peers.enumerated())) { number, peer in
       defer { afterEach(number) }
       let destination: Destination

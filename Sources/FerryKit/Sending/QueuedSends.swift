@@ -18,7 +18,7 @@ struct QueuedSends {
     let sources: [(given: LocalPath, path: LocalPath, name: [UInt8], disk: Disk)] =
       try await onBlockingThreads {
         let roots: [SourceRoot] = paths.map { SourceRoot(path: $0, name: name.map { Array($0.utf8) }) }
-        let chosen: Set<LocalPath> = Set(try SourceTree(scanning: roots, options: options).rootPaths)
+        let chosen = Set<LocalPath>(try SourceTree(scanning: roots, options: options).rootPaths)
         return try zip(paths, roots).compactMap { given, root in
           let path: LocalPath = try given.resolved()
           return chosen.contains(path) ? (given, path, root.label, try Disk(holding: path)) : nil

@@ -68,7 +68,11 @@ final class SharedStream: Sendable {
       } catch {
         piece = .failure(error)
       }
-      state.update { ($0.piece, $0.owed, $0.isReading) = (piece, $0.readers, false) }
+      state.update {
+        $0.piece = piece
+        $0.owed = $0.readers
+        $0.isReading = false
+      }
     }
   }
 }

@@ -2,7 +2,7 @@ import NearbyPlatform
 
 /// Wakes the owner of a state machine when that machine's next deadline has come.
 final class Alarm: Sendable {
-  private let time: Watched<ContinuousClock.Instant?> = Watched(nil)
+  private let time = Watched<ContinuousClock.Instant?>(nil)
 
   /// Only an earlier time counts. Ringing too soon costs less than starting a timer after every event.
   func set(_ new: ContinuousClock.Instant?) {

@@ -5,8 +5,8 @@ import NearbyPlatform
 /// so one that has stalled holds up no transfer and no other reader.
 package final class EventFeed: Sendable {
   /// The queue of this command's user.
-  let own: EventQueue = EventQueue()
-  private let followers: Locked<[EventQueue]> = Locked([])
+  let own = EventQueue()
+  private let followers = Locked<[EventQueue]>([])
 
   @Sendable package func report(_ event: Event) {
     own.add(event)
@@ -15,7 +15,7 @@ package final class EventFeed: Sendable {
 
   /// Passes on the events from now on, until cancelled.
   func follow(startingWith first: [Event], _ handle: ([Event]) async throws -> Void) async throws {
-    let queue: EventQueue = EventQueue()
+    let queue = EventQueue()
     first.forEach(queue.add)
     followers.withLock { $0.append(queue) }
     defer { followers.withLock { $0.removeAll { $0 === queue } } }
@@ -33,7 +33,7 @@ final class EventQueue: Sendable {
     var isClosed: Bool = false
   }
 
-  private let state: Watched<State> = Watched(State())
+  private let state = Watched<State>(State())
 
   func add(_ event: Event) {
     state.update { state in
@@ -70,7 +70,7 @@ final class EventQueue: Sendable {
   )
     async throws -> Result
   {
-    let reader: Task<Void, any Error> = Task { try await onBlockingThreads { try await read(report) } }
+    let reader = Task<Void, any Error> { try await onBlockingThreads { try await read(report) } }
     let outcome: Swift.Result<Result, any Error>
     do { outcome = .success(try await body()) } catch { outcome = .failure(error) }
     state.update { $0.isClosed = true }

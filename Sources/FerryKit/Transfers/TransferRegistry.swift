@@ -149,7 +149,7 @@ package final class TransferRegistry: Sendable {
   func converse(on channel: SteeringChannel?, about flow: Flow, unreadLimit: Int = KitLimits.records)
     async throws
   {
-    let unsaid: Watched<[SteeringNote]> = Watched([])
+    let unsaid = Watched<[SteeringNote]>([])
     update { table in
       parts.withLock { $0.conversations[flow, default: []].append(unsaid) }
       table.work.tasks += table.standingNotes(in: flow).map { .say($0, flow) }

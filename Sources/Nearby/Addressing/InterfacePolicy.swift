@@ -27,7 +27,7 @@ struct InterfacePolicy: Sendable {
       $0.isUp && $0.isLoopback == address.isLoopback && [0, $0.index].contains(address.zone)
     }
     .map { interface in
-      var route: Route = Route(address: address, device: names.isEmpty ? nil : interface.name)
+      var route = Route(address: address, device: names.isEmpty ? nil : interface.name)
       if address.needsZone { route.address.zone = interface.index }
       return route
     }

@@ -6,7 +6,7 @@ import NearbyWire
 /// It has its own lock, so that the reader takes one record while the loop decrypts the next.
 final class ChannelInbox: Sendable {
   private struct State {
-    var records: Queue<Buffer> = Queue()
+    var records = Queue<Buffer>()
     var end: Result<Void, NearbyError>?
     /// The cost of the records read since the last report, and how much is worth a report.
     var unreported: Int = 0
@@ -16,9 +16,9 @@ final class ChannelInbox: Sendable {
   }
 
   /// Guarded by the loop's lock, unlike the rest.
-  let writers: WaitList = WaitList()
-  private let readers: WaitList = WaitList()
-  private let state: Locked<State> = Locked(State())
+  let writers = WaitList()
+  private let readers = WaitList()
+  private let state = Locked<State>(State())
 
   /// Whether the channel ended by someone's choice rather than with its connection.
   var wasClosed: Bool { state.withLock { (try? $0.end?.get()) != nil } }
@@ -54,7 +54,8 @@ final class ChannelInbox: Sendable {
   func settle(_ consume: (_ cost: Int) -> Int) {
     state.withLock { state in
       state.threshold = consume(state.unreported)
-      (state.unreported, state.isReportDue) = (0, false)
+      state.unreported = 0
+      state.isReportDue = false
     }
   }
 

@@ -8,8 +8,10 @@ package struct ChannelPath: Hashable, Sendable {
   init?(_ connection: Connection) {
     guard var local = connection.socket?.localAddress else { return nil }
     var remote: SocketAddress = connection.route.address
-    (local.port, remote.port) = (0, 0)
-    (self.local, self.remote) = (local, remote)
+    local.port = 0
+    remote.port = 0
+    self.local = local
+    self.remote = remote
   }
 
   /// The peer's address, as a number.

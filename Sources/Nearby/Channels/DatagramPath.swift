@@ -10,7 +10,7 @@ final class DatagramPath {
   private let peerToken: UInt64
   private let ownPort: UInt16
   private var route: Route
-  private var window: ReplayWindow = ReplayWindow()
+  private var window = ReplayWindow()
   /// Derived on first use, since most connections never carry a datagram.
   private var sealing: Key?
   private var opening: Key?

@@ -80,7 +80,7 @@ final class AddressSearch: ConnectionOwner {
   private func secure(_ socket: Socket, route: Route) {
     if connections.count >= NearbyLimits.simultaneousDials { connections.removeFirst().close() }
     do {
-      let connection: Connection = try Connection(socket, route: route, isDialer: true, core: core)
+      let connection = try Connection(socket, route: route, isDialer: true, core: core)
       connection.owner = self
       connections.append(connection)
     } catch {

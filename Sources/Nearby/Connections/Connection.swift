@@ -40,8 +40,8 @@ final class Connection: @unchecked Sendable {
   private var watch: EventLoop.Token = 0
   private var deadline: EventLoop.Token?
   private var ticker: EventLoop.Token?
-  private var heartbeat: Heartbeat = Heartbeat()
-  private var unsentLimit: UnsentLimit = UnsentLimit()
+  private var heartbeat = Heartbeat()
+  private var unsentLimit = UnsentLimit()
   private var congestedSince: Deadline?
   private var pastCongestion: Duration = .zero
 
@@ -134,7 +134,10 @@ final class Connection: @unchecked Sendable {
     core.loop.unwatch(watch)
     core.loop.cancelTimer(deadline)
     core.loop.cancelTimer(ticker)
-    (owner, source, frames, socket) = (nil, nil, nil, nil)
+    owner = nil
+    source = nil
+    frames = nil
+    socket = nil
     core.forget(self)
   }
 
@@ -193,7 +196,9 @@ final class Connection: @unchecked Sendable {
   private func take(_ intake: FrameSocket.Intake) throws {
     if intake.hasOutput, congestedSince == nil { hasUntriedOutput = true }
     if let chain = intake.certificates, phase == .securing {
-      (certificates, peerID, phase) = (chain, chain.first.map(PeerID.init(of:)), .open)
+      certificates = chain
+      peerID = chain.first.map(PeerID.init(of:))
+      phase = .open
       scheduleTick()
       owner?.connectionIsSecure(self)
     }
@@ -222,7 +227,8 @@ final class Connection: @unchecked Sendable {
       frames.send(outputs)
     } then: { [self] departure in
       // After a failure, what the peer sent before it went is still worth reading, and reading finds the end.
-      (isSending, canSend) = (false, departure != .broken)
+      isSending = false
+      canSend = departure != .broken
       noteCongestion(departure == .congested && phase != .closed)
       continueTurn()
     }
@@ -244,7 +250,7 @@ final class Connection: @unchecked Sendable {
     var outputs: [FrameSocket.Output] = exchange(&urgent, with: []).map { FrameSocket.Output(.frame($0)) }
     let floor: Int = budget - NearbyLimits.writeBatch
     while budget > floor, let next = source?() ?? lastWords.take().map({ .frame(.goodbye($0)) }) {
-      let output: FrameSocket.Output = FrameSocket.Output(next)
+      let output = FrameSocket.Output(next)
       outputs.append(output)
       budget -= output.size
       heartbeat.noteSent()

@@ -50,7 +50,9 @@ final class Dial: @unchecked Sendable {
 
   func cancel() {
     isCancelled = true
-    (onConnected, onExhausted, waiting) = (nil, nil, [])
+    onConnected = nil
+    onExhausted = nil
+    waiting = []
     loop.cancelTimer(stagger)
     for attempt in attempts { end(attempt.route) }
   }
@@ -116,7 +118,7 @@ final class Dial: @unchecked Sendable {
   private func lookUpInBackground(_ address: Address) {
     do {
       try startThread { [self] in
-        let result: Result<[SocketAddress], HostLookupError> = Result { () throws(HostLookupError) in
+        let result = Result<[SocketAddress], HostLookupError> { () throws(HostLookupError) in
           try lookUp(host: address.host, port: address.port)
         }
         loop.locked {

@@ -46,7 +46,7 @@ final class FrameSocket: Sendable {
 
   private struct State {
     let stream: TLSStream
-    let head: Buffer = Buffer(capacity: FrameHeader.size)
+    let head = Buffer(capacity: FrameHeader.size)
     var pending: (header: FrameHeader, payload: Buffer)?
     var isSecure: Bool = false
     var isMember: Bool = false
@@ -67,17 +67,22 @@ final class FrameSocket: Sendable {
 
   /// From now on the peer may send large frames.
   func admit(allowingPlain: Bool) {
-    state.withLock { ($0.isMember, $0.allowsPlain, $0.stream.receivesInBulk) = (true, allowingPlain, true) }
+    state.withLock {
+      $0.isMember = true
+      $0.allowsPlain = allowingPlain
+      $0.stream.receivesInBulk = true
+    }
   }
 
   /// Until the peer is admitted this gives one frame at a time, since each may change what the next can be.
   func receive(fromSocket: Bool) -> Intake {
     state.withLock { state in
-      var intake: Intake = Intake()
+      var intake = Intake()
       do {
         intake.isAtEnd = try fromSocket && !state.stream.fill(from: socket)
         if !state.isSecure, !intake.isAtEnd, try state.stream.handshake() {
-          (state.isSecure, intake.certificates) = (true, state.stream.peerCertificates)
+          state.isSecure = true
+          intake.certificates = state.stream.peerCertificates
         }
         while state.isSecure, !intake.hasMore, let input = try Self.nextInput(&state) {
           intake.inputs.append(input)
@@ -115,7 +120,7 @@ final class FrameSocket: Sendable {
       if state.pending == nil {
         guard try state.stream.read(into: state.head) else { return nil }
         let header: FrameHeader = try state.head.withBytes { [isMember = state.isMember] bytes in
-          var reader: ByteReader = ByteReader(bytes)
+          var reader = ByteReader(bytes)
           return try FrameHeader(from: &reader, isMember: isMember)
         }
         state.head.count = 0
@@ -125,7 +130,7 @@ final class FrameSocket: Sendable {
       state.pending = nil
       if header.kind == .record { return .record(payload, channel: header.channel) }
       let frame: SessionFrame? = try payload.withBytes { bytes in
-        var reader: ByteReader = ByteReader(bytes)
+        var reader = ByteReader(bytes)
         return try SessionFrame(header, from: &reader)
       }
       switch frame {

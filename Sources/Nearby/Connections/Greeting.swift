@@ -28,7 +28,7 @@ extension Goodbye {
 
 extension NodeCore {
   func makeHello(encryption: Hello.Encryption) -> Hello {
-    var hello: Hello = Hello(
+    var hello = Hello(
       service: configuration.service.lowercased, name: name.withLock { $0 }, instance: instance,
       encryption: encryption, listeningPort: ports.listening ?? 0,
       datagramPort: ports.datagramPort(), datagramToken: .random(in: 0 ... .max))

@@ -9,7 +9,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
   let connection: Connection
   let core: NodeCore
   /// Woken when `isWaiting` ends.
-  let settled: WaitList = WaitList()
+  let settled = WaitList()
   /// Set once the peer is trusted and has been answered with a hello.
   private(set) var greeting: Greeting?
   private(set) var request: LinkRequest?
@@ -119,7 +119,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
     case .invite(let context):
       var address: SocketAddress = connection.route.address
       if greeting.theirs.listeningPort != 0 { address.port = greeting.theirs.listeningPort }
-      let peer: Peer = Peer(greeting, session: request.session)
+      let peer = Peer(greeting, session: request.session)
       core.invitations.append(
         Invitation(peer: peer, address: Address(address), context: Data(context), request: self))
     case .join(let key):

@@ -90,7 +90,7 @@ final class OutgoingRequest: ConnectionOwner {
       let advice: String = "\(connection.label) runs a version that is too old. It must be upgraded."
       return finish(.failure(NearbyError(.outdated, advice)))
     }
-    let greeting: Greeting = Greeting(id: peerID, ours: hello, theirs: theirs)
+    let greeting = Greeting(id: peerID, ours: hello, theirs: theirs)
     self.greeting = greeting
     if !isSent {
       let member: Link? = session.links.first { $0.peer.id == peerID && $0.instance == theirs.instance }
@@ -111,7 +111,7 @@ final class OutgoingRequest: ConnectionOwner {
       link.attach(connection, greeting: greeting, peerReceived: acceptance.received)
       return finish(link.ending.map { .failure($0) } ?? .success(link.peer))
     }
-    let peer: Peer = Peer(greeting, session: acceptance.session)
+    let peer = Peer(greeting, session: acceptance.session)
     let link: Link =
       crossing?.yield(to: peer)
       ?? session.makeLink(to: peer, instance: greeting.theirs.instance, isAnnounced: isAnnounced)

@@ -13,7 +13,7 @@ final class Discovery: Sendable {
   }
 
   private struct State {
-    var wishes: Wishes = Wishes()
+    var wishes = Wishes()
     var service: ServiceDiscovery?
     var published: [(record: ServiceRecord, publication: ServiceDiscovery.Publication)] = []
     var browse: ServiceDiscovery.Browse?
@@ -23,9 +23,9 @@ final class Discovery: Sendable {
   private let type: String
   private let interfaces: [String]
   private let memory: MemoryDirectory?
-  private let state: Locked<State> = Locked(State())
+  private let state = Locked<State>(State())
   /// Spares a node that never used discovery from starting a thread to shut it down.
-  private let gate: Locked<(wasUsed: Bool, isClosed: Bool)> = Locked((false, false))
+  private let gate = Locked<(wasUsed: Bool, isClosed: Bool)>((false, false))
 
   init(type: String, interfaces: [String], memory: MemoryDirectory?, browser: PeerBrowser) {
     self.type = type

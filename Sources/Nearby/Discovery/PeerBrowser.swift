@@ -44,7 +44,7 @@ final class PeerBrowser: @unchecked Sendable {
   }
 
   let loop: EventLoop
-  let changes: WaitList = WaitList()
+  let changes = WaitList()
   private(set) var peers: [PeerID: DiscoveredPeer] = [:]
 
   private let interfaces: InterfacePolicy
@@ -109,7 +109,7 @@ final class PeerBrowser: @unchecked Sendable {
       id != ownID
     else { return remove(source) }
     if owners[source] != id { remove(source) }
-    let address: Address = Address(host: service.address, port: service.port)
+    let address = Address(host: service.address, port: service.port)
     let known: Claim? = entries[id]?.claims[source]
     guard known?.advertisement != advertisement || known?.address != address else { return }
     serial += 1
@@ -175,7 +175,7 @@ final class PeerBrowser: @unchecked Sendable {
 
   /// Opens a connection and drops it at once, starting with the address that answered last time.
   private func probe(_ id: PeerID, _ entry: Entry) {
-    let dial: Dial = Dial(loop: loop, interfaces: interfaces)
+    let dial = Dial(loop: loop, interfaces: interfaces)
     serial += 1
     entries[id]?.lastProbed = serial
     entries[id]?.probe = dial

@@ -11,9 +11,9 @@ public final class PeerGroup: Sendable {
   /// The group's session, for streams, resources and pairing codes. Leave its `messages` to the group.
   public let session: Session
 
-  private let handlers: ValueHandlers = ValueHandlers()
-  private let unreadFailures: IncomingQueue<NearbyError> = IncomingQueue()
-  private let work: Locked<Task<Void, Never>?> = Locked(nil)
+  private let handlers = ValueHandlers()
+  private let unreadFailures = IncomingQueue<NearbyError>()
+  private let work = Locked<Task<Void, Never>?>(nil)
 
   /// A group that has not started.
   ///
@@ -29,7 +29,7 @@ public final class PeerGroup: Sendable {
     interfaces: [String] = [],
     network: MemoryNetwork? = nil
   ) throws {
-    var configuration: Node.Configuration = Node.Configuration(
+    var configuration = Node.Configuration(
       service: service, name: name, identity: try identity ?? .generate(), interfaces: interfaces,
       trust: trust,
       encryption: .required)

@@ -18,7 +18,7 @@ struct StandingInvitations: Sendable {
           standing.removeValue(forKey: gone.id)?.task.cancel()
         case .found(let found), .updated(let found):
           guard standing[found.id]?.instance != found.instance else { continue }
-          let task: Task<Void, any Error> = Task { try await keepInviting(found) }
+          let task = Task<Void, any Error> { try await keepInviting(found) }
           standing.updateValue((found.instance, task), forKey: found.id)?.task.cancel()
         }
       }
@@ -38,7 +38,8 @@ struct StandingInvitations: Sendable {
       }
       do {
         try await session.invite(found.peer)
-        (delay, isReported) = (NearbyLimits.firstRedialDelay, false)
+        delay = NearbyLimits.firstRedialDelay
+        isReported = false
       } catch let error as NearbyError {
         // A peer that has just left is advertised a moment longer, which is no news.
         if !isReported, error.code == .untrusted || delay == NearbyLimits.longestRedialDelay {

@@ -5,11 +5,11 @@ import NearbyPlatform
 final class ValueHandlers: Sendable {
   private typealias Handler = @Sendable (Message) async throws -> Void
 
-  private static let separator: UInt8 = UInt8(ascii: "\n")
+  private static let separator = UInt8(ascii: "\n")
   /// How much of an unknown name is repeated in an error.
   private static let shownNameBytes: Int = 100
 
-  private let handlers: Locked<[Data: Handler]> = Locked([:])
+  private let handlers = Locked<[Data: Handler]>([:])
 
   static func pack<Value: Encodable>(_ value: Value) throws(NearbyError) -> Data {
     try name(of: Value.self) + [separator] + Message.encode(value)

@@ -27,7 +27,7 @@ public struct TrustPolicy: Sendable, CustomStringConvertible {
   private let rule: Rule
 
   /// Every key that is not blocked. Invitations still have to be accepted.
-  public static let any: TrustPolicy = TrustPolicy(rule: .any)
+  public static let any = TrustPolicy(rule: .any)
 
   /// Only these keys.
   public static func pinned(_ ids: Set<PeerID>) -> TrustPolicy { TrustPolicy(rule: .pinned(ids)) }

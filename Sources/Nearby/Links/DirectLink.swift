@@ -13,7 +13,7 @@ struct DirectLink: Hashable, Sendable {
   /// A shared prefix shows that. A link-local address shows nothing, so it is tried on each interface.
   static func all(from interfaces: [NetworkInterface], to peer: [[Endpoint]]) -> [DirectLink] {
     // Two machines often give a bridge for their containers the same address.
-    let own: Set<[UInt8]> = Set(interfaces.flatMap(\.addresses).filter { !$0.needsZone }.map(\.ip))
+    let own = Set<[UInt8]>(interfaces.flatMap(\.addresses).filter { !$0.needsZone }.map(\.ip))
     let theirs: [[SocketAddress]] = peer.map {
       $0.compactMap(SocketAddress.init).filter { !own.contains($0.ip) }
     }
@@ -27,7 +27,7 @@ struct DirectLink: Hashable, Sendable {
       for group in matching + theirs.filter({ !matching.contains($0) }) {
         let reached: [SocketAddress] = group.filter { interface.reaches($0) && seen.insert($0).inserted }
         guard !reached.isEmpty else { continue }
-        let link: DirectLink = DirectLink(
+        let link = DirectLink(
           interface: interface.name, addresses: reached.filter(\.needsZone) + reached.filter(isNeighbour))
         if matching.contains(group) { likely.append(link) } else { possible.append(link) }
       }

@@ -10,8 +10,8 @@ package final class LinkFinder: Sendable {
   private let first: Channel
   private let isDialer: Bool
   /// The links that have a connection, or are being dialled, or are resting after that.
-  private let taken: Locked<Set<DirectLink>> = Locked([])
-  private let bell: Bell = Bell()
+  private let taken = Locked<Set<DirectLink>>([])
+  private let bell = Bell()
 
   init(beside first: Channel, isDialer: Bool, through side: SideChannels) {
     self.first = first

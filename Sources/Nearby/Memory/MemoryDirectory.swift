@@ -16,7 +16,7 @@ final class MemoryDirectory: Sendable {
     }
   }
 
-  private let entries: Locked<[ObjectIdentifier: Entry]> = Locked([:])
+  private let entries = Locked<[ObjectIdentifier: Entry]>([:])
 
   /// Notes what the node with `browser` now advertises and whether it browses, and tells those whom that concerns.
   func update(_ browser: PeerBrowser, type: String, record: ServiceRecord?, browses: Bool) {

@@ -13,9 +13,9 @@ final class MemoryPorts: Sendable {
   static let host: String = "127.0.0.1"
   private static let freePorts: ClosedRange<UInt16> = 32768...65535
 
-  private let holders: Locked<[UInt16: Holder]> = Locked([:])
+  private let holders = Locked<[UInt16: Holder]>([:])
   /// Ports are given out in turn, so that a suspended node finds its own still free.
-  private let lastGiven: Locked<UInt16> = Locked(0)
+  private let lastGiven = Locked<UInt16>(0)
 
   static func address(port: UInt16) -> SocketAddress? { SocketAddress(numeric: host, port: port) }
 

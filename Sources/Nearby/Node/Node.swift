@@ -7,7 +7,7 @@ import NearbyWire
 public final class Node: Sendable {
   let core: NodeCore
   private var loop: EventLoop { core.loop }
-  private let parting: Locked<Task<Void, Never>?> = Locked(nil)
+  private let parting = Locked<Task<Void, Never>?>(nil)
 
   private init(core: NodeCore) { self.core = core }
 

@@ -17,13 +17,13 @@ final class NodeCore: @unchecked Sendable {
   let interfaces: InterfacePolicy
   let instance: UInt64 = .random(in: 1 ... .max)
   let discovery: Discovery
-  let invitations: IncomingQueue<Invitation> = IncomingQueue()
-  let strangerBudget: StrangerBudget = StrangerBudget()
+  let invitations = IncomingQueue<Invitation>()
+  let strangerBudget = StrangerBudget()
   /// Woken when the node resumes or ends, the network changes, or a connection closes.
-  let changes: WaitList = WaitList()
+  let changes = WaitList()
 
-  private(set) lazy var ports: Ports = Ports(core: self)
-  private(set) lazy var pending: PendingConnections = PendingConnections(core: self)
+  private(set) lazy var ports = Ports(core: self)
+  private(set) lazy var pending = PendingConnections(core: self)
   var blocked: Set<PeerID> = []
   var links: [Link] = []
   var datagramReceivers: [UInt64: Link] = [:]
@@ -88,7 +88,7 @@ final class NodeCore: @unchecked Sendable {
   // Sessions.
 
   func makeSession(_ options: Session.Options, encryption: Hello.Encryption) -> SessionCore {
-    let session: SessionCore = SessionCore(node: self, options: options, encryption: encryption)
+    let session = SessionCore(node: self, options: options, encryption: encryption)
     sessions.removeAll { $0.session?.isClosed ?? true }
     sessions.append(WeakSession(session: session))
     if isClosed { session.close() }
@@ -143,7 +143,7 @@ final class NodeCore: @unchecked Sendable {
 
   func observeNetwork() -> AsyncStream<Void> {
     watchNetwork()
-    let told: Locked<Int> = Locked(networkEpoch)
+    let told = Locked<Int>(networkEpoch)
     return AsyncStream(unfolding: { [self] in
       let isOpen: Bool? = try? await loop.wait(on: changes) { () -> Bool? in
         guard told.withLock({ exchange(&$0, with: networkEpoch) }) == networkEpoch else { return true }
@@ -211,7 +211,7 @@ final class NodeCore: @unchecked Sendable {
 }
 
 extension NearbyError {
-  static let nodeClosed: NearbyError = NearbyError(.closed, "the node has stopped.")
-  static let nodeSuspended: NearbyError = NearbyError(.interrupted, "the node is suspended. Resume it first.")
-  static let sessionClosed: NearbyError = NearbyError(.closed, "the session is closed.")
+  static let nodeClosed = NearbyError(.closed, "the node has stopped.")
+  static let nodeSuspended = NearbyError(.interrupted, "the node is suspended. Resume it first.")
+  static let sessionClosed = NearbyError(.closed, "the session is closed.")
 }

@@ -77,7 +77,7 @@ final class Ports {
     release { place in !devices.contains { $0.index == place.index } }
     var attempts: Int = wanted == 0 ? NearbyLimits.portAttempts : 1
     while true {
-      let before: Set<Place> = Set(open.keys)
+      let before = Set<Place>(open.keys)
       do {
         var port: UInt16 = wanted
         for device in devices {
@@ -101,9 +101,9 @@ final class Ports {
     guard open[wanted] == nil else { return wanted.port }
     let listener: Socket? =
       listens ? try Socket.bound(.stream, port: wanted.port, device: wanted.device) : nil
-    let datagram: Socket = try Socket.bound(
+    let datagram = try Socket.bound(
       .datagram, port: listener?.localPort ?? wanted.port, device: wanted.device)
-    let place: Place = Place(port: datagram.localPort, device: wanted.device, index: wanted.index)
+    let place = Place(port: datagram.localPort, device: wanted.device, index: wanted.index)
     let receiving: EventLoop.Token = try core.loop.watch(datagram.descriptor, for: .readable) {
       [unowned self] _ in receive(from: datagram)
     }

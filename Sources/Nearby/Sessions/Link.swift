@@ -10,7 +10,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
   let instance: UInt64
   let isStranger: Bool
   /// Woken when the connection, the message window, the number of channels or the pairing changes.
-  let changes: WaitList = WaitList()
+  let changes = WaitList()
 
   var id: UInt64 = 0
   var reconnects: Bool = false
@@ -24,7 +24,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
   /// The member with the same key that joined while this one was away. Most likely the peer has restarted, but
   /// processes can share a key. So this one is still waited for, and only new channels go to the other.
   weak var successor: Link?
-  var machine: LinkMachine = LinkMachine()
+  var machine = LinkMachine()
   var inboxes: [UInt32: ChannelInbox] = [:]
 
   private(set) var connection: Connection?
@@ -68,7 +68,11 @@ final class Link: ConnectionOwner, @unchecked Sendable {
     connection.becomeMember(isEncrypted: greeting.isEncrypted) { [self] in nextOutput() }
     node.loop.cancelTimer(expiry.take())
     if !hasConnected { succeedAbsentMembers() }
-    (hasConnected, isIntroduced, pairing, redial, successor) = (true, false, nil, nil, nil)
+    hasConnected = true
+    isIntroduced = false
+    pairing = nil
+    redial = nil
+    successor = nil
     isLocal = connection.route.address.isLoopback
     isInMesh = greeting.isEncrypted
     listeningAddress = greeting.theirs.listeningPort == 0 ? nil : connection.route.address
@@ -200,7 +204,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
 
   private func makeChannel(_ id: UInt32) -> Channel? {
     guard let connection else { return nil }
-    let inbox: ChannelInbox = ChannelInbox()
+    let inbox = ChannelInbox()
     inboxes[id] = inbox
     return Channel(id: id, link: self, connection: connection, inbox: inbox)
   }

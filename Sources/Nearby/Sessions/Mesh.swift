@@ -52,11 +52,11 @@ final class Mesh {
       !session.links.contains(where: { $0.peer.id == id && $0.peer.session == introduction.session }),
       session.links.count + joining.count < NearbyLimits.sessionMembers
     else { return }
-    let member: Member = Member(id: id, session: introduction.session)
+    let member = Member(id: id, session: introduction.session)
     guard joining.insert(member).inserted else { return }
     let key: UInt64 = introduction.whereabouts.joinKey
     let addresses: [Address] = introducer.addresses(from: introduction.whereabouts.endpoints)
-    let plan: OutgoingRequest.Plan = OutgoingRequest.Plan(
+    let plan = OutgoingRequest.Plan(
       purpose: .join(key: key), addresses: addresses, expecting: id)
     Self.startJoining(member, plan, in: session)
   }

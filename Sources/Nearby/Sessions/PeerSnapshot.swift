@@ -44,7 +44,7 @@ extension Session {
   /// Each access makes a new sequence, which takes nothing from `events`. The node browses for as long as one is
   /// being read, and it throws `.discovery` if that cannot start.
   public var snapshots: AsyncThrowingStream<PeerSnapshot, any Error> {
-    let reading: Locked<(browsing: Browsing?, told: PeerSnapshot?)> = Locked((nil, nil))
+    let reading = Locked<(browsing: Browsing?, told: PeerSnapshot?)>((nil, nil))
     return AsyncThrowingStream { [core, loop] in
       let (known, told): (Browsing?, PeerSnapshot?) = reading.withLock { $0 }
       guard !loop.locked({ core.isClosed }) else { return nil }
@@ -64,7 +64,7 @@ extension SessionCore {
   {
     try await node.loop.wait(on: list) { () -> PeerSnapshot? in
       if isClosed { throw NearbyError.sessionClosed }
-      let now: PeerSnapshot = PeerSnapshot(of: self)
+      let now = PeerSnapshot(of: self)
       return now == told ? nil : now
     }
   }

@@ -29,7 +29,7 @@ public final class Session: Sendable {
   var loop: EventLoop { core.node.loop }
   /// Keeps the node running.
   private let node: Node
-  private let attachments: Locked<[any Sendable]> = Locked([])
+  private let attachments = Locked<[any Sendable]>([])
 
   init(core: SessionCore, node: Node) {
     self.core = core
@@ -153,7 +153,7 @@ public final class Session: Sendable {
         "an invitation's context may have \(SessionLimits.contextBytes) bytes, not \(context.count).")
     }
     try core.node.interfaces.checkPresent()
-    let plan: OutgoingRequest.Plan = OutgoingRequest.Plan(
+    let plan = OutgoingRequest.Plan(
       purpose: .invite(context: Array(context)), addresses: addresses, expecting: expecting,
       wasDiscovered: wasDiscovered)
     return try await core.request(plan, until: .after(timeout))

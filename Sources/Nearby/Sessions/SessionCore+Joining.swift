@@ -7,7 +7,7 @@ extension SessionCore {
   func request(_ plan: OutgoingRequest.Plan, until deadline: Deadline) async throws -> Peer {
     let loop: EventLoop = node.loop
     while true {
-      let approach: AddressSearch = AddressSearch(
+      let approach = AddressSearch(
         core: node, expecting: plan.expecting, through: plan.interface, progress: progress)
       let (request, isOurs): (OutgoingRequest, Bool) = try await approach.connect(
         to: plan.addresses, until: deadline, check: { try checkCanRequest(plan) },
@@ -20,7 +20,7 @@ extension SessionCore {
             return (earlier, false)
           }
           if plan.resuming == nil { mesh.prepare() }
-          let request: OutgoingRequest = OutgoingRequest(
+          let request = OutgoingRequest(
             connection: connection, peerID: id, plan: plan, session: self)
           requests.append(request)
           return (request, true)

@@ -14,16 +14,16 @@ final class SessionCore: @unchecked Sendable {
   let encryption: Hello.Encryption
   /// Tells this session from the node's others, and from those of other processes with the same key.
   let token: UInt64 = .random(in: 1 ... .max)
-  let events: IncomingQueue<PeerEvent> = IncomingQueue()
-  let messages: IncomingQueue<Unread> = IncomingQueue()
-  let streams: IncomingQueue<ByteStream> = IncomingQueue()
-  let resourceChannels: IncomingQueue<Channel> = IncomingQueue()
+  let events = IncomingQueue<PeerEvent>()
+  let messages = IncomingQueue<Unread>()
+  let streams = IncomingQueue<ByteStream>()
+  let resourceChannels = IncomingQueue<Channel>()
   /// Woken whenever a dial or request of this session moves on.
-  let progress: WaitList = WaitList()
+  let progress = WaitList()
   /// Woken with each event, and when the session closes.
-  let membership: WaitList = WaitList()
+  let membership = WaitList()
 
-  private(set) lazy var mesh: Mesh = Mesh(session: self)
+  private(set) lazy var mesh = Mesh(session: self)
   private(set) var links: [Link] = []
   var requests: [OutgoingRequest] = []
   /// Set for a hidden session that `SideChannels` are let into.
@@ -71,7 +71,7 @@ final class SessionCore: @unchecked Sendable {
     for old in links where old.peer.id == peer.id && old.peer.session == peer.session {
       old.end(NearbyError(.notConnected, "\(peer) joined the session anew."), saying: Goodbye(.superseded))
     }
-    let link: Link = Link(session: self, peer: peer, instance: instance)
+    let link = Link(session: self, peer: peer, instance: instance)
     links.append(link)
     node.links.append(link)
     mesh.pardon(peer.id)
@@ -97,7 +97,7 @@ final class SessionCore: @unchecked Sendable {
 
   func disconnect(_ peer: Peer) {
     mesh.exclude(peer.id)
-    let reason: NearbyError = NearbyError(.closed, "\(peer) was disconnected.")
+    let reason = NearbyError(.closed, "\(peer) was disconnected.")
     for link in links where link.peer.id == peer.id && [nil, link.peer.session].contains(peer.session) {
       link.end(reason, saying: Goodbye(.left))
     }
@@ -114,7 +114,7 @@ final class SessionCore: @unchecked Sendable {
     for side in exchange(&sides, with: []) { side.close() }
     // These refer back to the session, and nobody may ever come to take them.
     discardChannels { _ in true }
-    var unread: Queue<Unread> = Queue()
+    var unread = Queue<Unread>()
     while let item = messages.items.popFirst() {
       release(item)
       unread.append((item.message, nil))
@@ -130,7 +130,8 @@ final class SessionCore: @unchecked Sendable {
   /// A hidden session, which is closed with this one.
   func makeSide() -> SessionCore {
     var hidden: Session.Options = options
-    (hidden.reconnects, hidden.introducesMembers) = (false, false)
+    hidden.reconnects = false
+    hidden.introducesMembers = false
     let side: SessionCore = node.makeSession(hidden, encryption: encryption)
     side.isSide = true
     sides = sides.filter { !$0.isClosed } + [side]

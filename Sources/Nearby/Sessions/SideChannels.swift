@@ -42,7 +42,7 @@ package final class SideChannels: Sendable {
     async throws -> (Peer, any RecordChannel)
   {
     let session: SessionCore = node.loop.locked { core.makeSide() }
-    let plan: OutgoingRequest.Plan = OutgoingRequest.Plan(
+    let plan = OutgoingRequest.Plan(
       purpose: .join(key: key), addresses: endpoints.compactMap(SocketAddress.init).map(Address.init),
       expecting: id, interface: interface)
     do {

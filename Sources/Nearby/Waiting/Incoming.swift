@@ -19,8 +19,8 @@ public struct Incoming<Element: Sendable>: AsyncSequence, AsyncIteratorProtocol,
 ///
 /// Invariant behind `@unchecked Sendable`: it is touched only under its loop's lock.
 final class IncomingQueue<Item>: @unchecked Sendable {
-  var items: Queue<Item> = Queue()
-  private let readers: WaitList = WaitList()
+  var items = Queue<Item>()
+  private let readers = WaitList()
   private var isFinished: Bool = false
 
   func append(_ item: Item) {

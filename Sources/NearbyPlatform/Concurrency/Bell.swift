@@ -1,6 +1,6 @@
 /// Lets one task wait for any of several things: each rings when it has news, and the task looks at them all.
 package final class Bell: Sendable {
-  private let rings: Watched<Int> = Watched(0)
+  private let rings = Watched<Int>(0)
 
   package init() {}
 

@@ -9,7 +9,7 @@ package func onBlockingThreads<Result: Sendable>(
 
 /// A few threads, started on demand and ended when idle, that keep blocking calls off the cooperative pool.
 final class BlockingThreads: TaskExecutor {
-  static let shared: BlockingThreads = BlockingThreads()
+  static let shared = BlockingThreads()
   private static let threadLimit: Int = 24
   private static let idleSeconds: Int = 3
 
@@ -20,10 +20,10 @@ final class BlockingThreads: TaskExecutor {
     var sleepers: [DispatchSemaphore] = []
   }
 
-  private let state: Locked<State> = Locked(State())
+  private let state = Locked<State>(State())
 
   func enqueue(_ job: consuming ExecutorJob) {
-    let job: UnownedJob = UnownedJob(job)
+    let job = UnownedJob(job)
     let (sleeper, grows): (DispatchSemaphore?, Bool) = state.withLock { state in
       state.jobs.append(job)
       if let sleeper = state.sleepers.popLast() { return (sleeper, false) }
@@ -42,7 +42,7 @@ final class BlockingThreads: TaskExecutor {
   }
 
   private func work() {
-    let alarm: DispatchSemaphore = DispatchSemaphore(value: 0)
+    let alarm = DispatchSemaphore(value: 0)
     while true {
       let job: UnownedJob? = state.withLock { state in
         if !state.jobs.isEmpty { return state.jobs.removeFirst() }

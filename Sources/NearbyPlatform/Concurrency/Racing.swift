@@ -65,7 +65,7 @@ package func untilCancelled() async throws -> Never {
 package func abandoningOnCancel<Result: Sendable>(_ call: @escaping @Sendable () throws -> Result)
   async throws -> Result
 {
-  let outcome: Watched<Swift.Result<Result, any Error>?> = Watched(nil)
+  let outcome = Watched<Swift.Result<Result, any Error>?>(nil)
   Task { await onBlockingThreads { outcome.set(Swift.Result(catching: call)) } }
   return try await outcome.first { $0 }.get()
 }

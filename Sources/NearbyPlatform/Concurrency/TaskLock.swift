@@ -1,6 +1,6 @@
 /// Lets one task at a time through a stretch of code that suspends.
 package final class TaskLock: Sendable {
-  private let isHeld: Watched<Bool> = Watched(false)
+  private let isHeld = Watched<Bool>(false)
 
   package init() {}
 

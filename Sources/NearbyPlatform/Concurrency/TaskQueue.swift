@@ -12,7 +12,7 @@ package final class TaskQueue: Sendable {
 
   private let width: Int
   private let depth: Int
-  private let state: Watched<State> = Watched(State())
+  private let state = Watched<State>(State())
 
   /// At most `width` jobs run at once, and at most `depth` wait.
   package init(width: Int = .max, depth: Int = .max) {

@@ -3,7 +3,7 @@
 /// Cancellation takes only this small lock. A handler that took the lock of what is waited for could deadlock
 /// against a thread that resumes the same task while holding it.
 package final class Waiter: Sendable {
-  private let state: Locked<(isOver: Bool, continuation: CheckedContinuation<Void, Never>?)> = Locked(
+  private let state = Locked<(isOver: Bool, continuation: CheckedContinuation<Void, Never>?)>(
     (false, nil))
 
   fileprivate var isOver: Bool { state.withLock { $0.isOver } }
@@ -40,7 +40,7 @@ package final class WaitList: @unchecked Sendable {
   package init() {}
 
   package func add() -> Waiter {
-    let waiter: Waiter = Waiter()
+    let waiter = Waiter()
     waiters.removeAll(where: \.isOver)
     waiters.append(waiter)
     return waiter

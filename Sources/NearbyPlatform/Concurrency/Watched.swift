@@ -3,7 +3,7 @@ package final class Watched<Value: Sendable>: Sendable {
   private struct State {
     var value: Value
     var version: Int = 0
-    let waiters: WaitList = WaitList()
+    let waiters = WaitList()
 
     mutating func advance() -> [Waiter] {
       version += 1
@@ -19,7 +19,7 @@ package final class Watched<Value: Sendable>: Sendable {
 
   /// The value now, and then after each change. A slow reader sees only the newest.
   package var values: AsyncStream<Value> {
-    let seen: Locked<Int> = Locked(-1)
+    let seen = Locked<Int>(-1)
     return AsyncStream {
       guard (try? await self.change(after: seen.withLock { $0 })) != nil else { return nil }
       let (value, version): (Value, Int) = self.state.withLock { ($0.value, $0.version) }
@@ -32,7 +32,7 @@ package final class Watched<Value: Sendable>: Sendable {
   package func changes<Part: Equatable & Sendable>(of select: @escaping @Sendable (Value) -> Part)
     -> AsyncStream<Part>
   {
-    let told: Locked<Part?> = Locked(nil)
+    let told = Locked<Part?>(nil)
     return AsyncStream {
       let last: Part? = told.withLock { $0 }
       let next: Part? = try? await self.first { (value) -> Part? in

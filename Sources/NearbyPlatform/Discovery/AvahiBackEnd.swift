@@ -55,10 +55,10 @@ enum AvahiFunction {
 }
 
 enum Avahi {
-  static let anyInterface: AvahiIfIndex = AvahiIfIndex(AVAHI_IF_UNSPEC)
-  static let anyProtocol: AvahiProtocol = AvahiProtocol(AVAHI_PROTO_UNSPEC)
-  static let ipv4: AvahiProtocol = AvahiProtocol(AVAHI_PROTO_INET)
-  static let ipv6: AvahiProtocol = AvahiProtocol(AVAHI_PROTO_INET6)
+  static let anyInterface = AvahiIfIndex(AVAHI_IF_UNSPEC)
+  static let anyProtocol = AvahiProtocol(AVAHI_PROTO_UNSPEC)
+  static let ipv4 = AvahiProtocol(AVAHI_PROTO_INET)
+  static let ipv6 = AvahiProtocol(AVAHI_PROTO_INET6)
   /// Named outright, so that a daemon set up for another domain never sends a unicast query.
   static let domain: String = "local"
 
@@ -73,7 +73,7 @@ enum Avahi {
       case AVAHI_ERR_NO_NETWORK: "Check that no other program holds UDP port 5353 for itself."
       default: "Peers can still be reached by address."
       }
-    let reason: String = String(cString: avahi_strerror(code)).lowercased()
+    let reason = String(cString: avahi_strerror(code)).lowercased()
     return DiscoveryError(description: "cannot \(action): \(reason). \(remedy)")
   }
 

@@ -32,7 +32,7 @@ final class AvahiDaemon: AvahiBackEnd {
     let lastError, commit, freeGroup, freeBrowser, freeResolver: AvahiFunction.Query
 
     init() throws {
-      let library: DynamicLibrary = try DynamicLibrary(
+      let library = try DynamicLibrary(
         "libavahi-client.so.3", debianPackage: "libavahi-client3")
       newClient = try library.function("avahi_client_new")
       freeClient = try library.function("avahi_client_free")
@@ -70,7 +70,7 @@ final class AvahiDaemon: AvahiBackEnd {
     guard getenv("DBUS_SYSTEM_BUS_ADDRESS") != nil || access("/run/dbus/system_bus_socket", F_OK) == 0,
       let library = try? Library()
     else { return nil }
-    let observer: Observer = Observer()
+    let observer = Observer()
     let callback: AvahiClientCallback = { _, state, context in
       let observer: Observer? = avahiObject(from: context)
       observer?.state = state

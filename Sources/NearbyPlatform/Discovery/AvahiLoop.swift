@@ -57,11 +57,11 @@ final class AvahiLoop: @unchecked Sendable {
   let api: UnsafePointer<AvahiPoll>
   private let poll: OpaquePointer
   /// Nil once the loop has been told to stop.
-  private let jobs: Locked<[@Sendable () -> Void]?> = Locked([])
+  private let jobs = Locked<[@Sendable () -> Void]?>([])
   /// Avahi's own wake-up can be lost between two iterations; an eventfd cannot.
   private let doorbell: Descriptor
-  private let ended: DispatchGroup = DispatchGroup()
-  private let lastJobs: Locked<[@Sendable () -> Void]> = Locked([])
+  private let ended = DispatchGroup()
+  private let lastJobs = Locked<[@Sendable () -> Void]>([])
 
   init() throws(SystemError) {
     doorbell = Descriptor(
@@ -89,8 +89,8 @@ final class AvahiLoop: @unchecked Sendable {
 
   /// Runs `job` on the loop and waits for it.
   func perform(_ job: @escaping @Sendable () throws -> Void) throws {
-    let failure: Locked<(any Error)?> = Locked(nil)
-    let done: DispatchSemaphore = DispatchSemaphore(value: 0)
+    let failure = Locked<(any Error)?>(nil)
+    let done = DispatchSemaphore(value: 0)
     let isQueued: Bool = submit {
       do { try job() } catch { failure.withLock { $0 = error } }
       done.signal()

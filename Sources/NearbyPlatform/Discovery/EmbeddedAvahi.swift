@@ -38,7 +38,7 @@ final class EmbeddedAvahi: AvahiBackEnd {
     let lastError, commit: AvahiFunction.Query
 
     init() throws {
-      let library: DynamicLibrary = try DynamicLibrary("libavahi-core.so.7", debianPackage: "libavahi-core7")
+      let library = try DynamicLibrary("libavahi-core.so.7", debianPackage: "libavahi-core7")
       setLog = try library.function("avahi_set_log_function")
       setDefaults = try library.function("avahi_server_config_init")
       newServer = try library.function("avahi_server_new")
@@ -67,9 +67,9 @@ final class EmbeddedAvahi: AvahiBackEnd {
   let hostName: String?
 
   init(on loop: AvahiLoop, hostName: String, interfaces: [String]) throws {
-    let library: Library = try Library()
+    let library = try Library()
     library.setLog { _, _ in }
-    var configuration: AvahiServerConfig = AvahiServerConfig()
+    var configuration = AvahiServerConfig()
     _ = library.setDefaults(&configuration)
     configuration.host_name = avahi_strdup(hostName)
     defer { avahi_free(configuration.host_name) }

@@ -19,7 +19,7 @@ struct LinkAddress: Equatable {
   }
 
   var avahiAddress: AvahiAddress {
-    var address: AvahiAddress = AvahiAddress()
+    var address = AvahiAddress()
     address.proto = ip.count == 16 ? Avahi.ipv6 : Avahi.ipv4
     withUnsafeMutableBytes(of: &address.data) { $0.copyBytes(from: ip) }
     return address

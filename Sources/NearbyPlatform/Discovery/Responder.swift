@@ -2,7 +2,7 @@
 ///
 /// Invariant behind `@unchecked Sendable`: but for `kind`, only the loop's thread touches it.
 final class Responder: @unchecked Sendable {
-  let kind: Locked<ServiceDiscovery.BackEnd> = Locked(.embedded)
+  let kind = Locked<ServiceDiscovery.BackEnd>(.embedded)
   private let loop: AvahiLoop
   private let interfaces: [String]
   private let hostName: String = "ferry-" + hexadecimal((0..<8).map { _ in UInt8.random(in: 0...255) })
@@ -21,7 +21,7 @@ final class Responder: @unchecked Sendable {
 
   func start() throws {
     restarting = AvahiLoop.Timer(on: loop) { [unowned self] in restart() }
-    let settling: AvahiLoop.Timer = AvahiLoop.Timer(on: loop) { [unowned self] in followAddresses() }
+    let settling = AvahiLoop.Timer(on: loop) { [unowned self] in followAddresses() }
     addressWatch = AvahiLoop.Watch(try NetworkWatch.subscribe(), on: loop) {
       settling.fire(after: DiscoveryLimits.changeDelay)
     }
@@ -67,7 +67,7 @@ final class Responder: @unchecked Sendable {
 
   private func connect() throws -> any AvahiBackEnd {
     addresses = LinkAddress.current(on: interfaces)
-    let daemon: AvahiDaemon? = AvahiDaemon(on: loop, confinedTo: interfaces.isEmpty ? nil : addresses) {
+    let daemon = AvahiDaemon(on: loop, confinedTo: interfaces.isEmpty ? nil : addresses) {
       [unowned self] in restarting?.fire(after: DiscoveryLimits.reconnectDelay)
     }
     let chosen: any AvahiBackEnd =

@@ -92,7 +92,7 @@ final class ServiceBrowser: @unchecked Sendable {
       guard let silent = sightings.keys.first(where: { !reported.contains($0) }) else { return }
       forget(silent)
     }
-    let sighting: Sighting = Sighting(key, by: self)
+    let sighting = Sighting(key, by: self)
     let callback: AvahiServiceResolverCallback = { _, _, _, _, _, _, _, _, address, port, text, _, context in
       guard let sighting: Sighting = avahiObject(from: context) else { return }
       guard let address else { return sighting.serviceBrowser.reportRemoved(sighting.key) }
@@ -114,7 +114,7 @@ final class ServiceBrowser: @unchecked Sendable {
     guard let host = LinkAddress(address.pointee, on: key.interface).host else { return }
     reported.insert(key)
     unconfirmed.remove(key)
-    let service: ResolvedService = ResolvedService(
+    let service = ResolvedService(
       instance: key.instance, interface: UInt32(key.interface), isIPv6Transport: key.transport == Avahi.ipv6,
       address: host, port: port,
       text: Avahi.strings(in: text))

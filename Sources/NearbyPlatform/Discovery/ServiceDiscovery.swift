@@ -35,7 +35,7 @@ package final class ServiceDiscovery: Sendable {
   private let loop: AvahiLoop
   private let responder: Responder
   /// Handlers run here, in order, so that they may call back into discovery or share a lock with a caller.
-  private let handlers: DispatchQueue = DispatchQueue(label: "ferry.discovery")
+  private let handlers = DispatchQueue(label: "ferry.discovery")
 
   /// Uses the named interfaces, now or once they appear, or all when there are none.
   package init(interfaces: [String]) throws {
@@ -56,7 +56,7 @@ package final class ServiceDiscovery: Sendable {
       throw DiscoveryError(
         description: "cannot advertise \"\(printable(record.instance))\": use a name of 1 to 63 bytes.")
     }
-    let announcement: Announcement = Announcement(record)
+    let announcement = Announcement(record)
     try loop.perform { [responder] in try responder.add(announcement) }
     return Publication(announcement: announcement, discovery: self)
   }
@@ -64,7 +64,7 @@ package final class ServiceDiscovery: Sendable {
   /// Reports the instances of `type`, this process's own included.
   package func browse(type: String, _ handler: @escaping @Sendable (BrowseEvent) -> Void) throws -> Browse {
     try Self.check(type: type)
-    let serviceBrowser: ServiceBrowser = ServiceBrowser(type: type) { [handlers] event in
+    let serviceBrowser = ServiceBrowser(type: type) { [handlers] event in
       handlers.async { handler(event) }
     }
     try loop.perform { [responder] in try responder.add(serviceBrowser) }

@@ -31,7 +31,7 @@ package struct Directory: OpenItem {
       try self.init(at: path, observer: observer)
     } catch {
       guard error.code == ENOENT && path.parent != path && !path.name.isEmpty else { throw error }
-      let parent: Directory = try Directory(creating: path.parent, permissions: permissions)
+      let parent = try Directory(creating: path.parent, permissions: permissions)
       if try parent.makeDirectoryIfAbsent(path.name, permissions: permissions) { try parent.flush() }
       try self.init(at: path, observer: observer)
     }

@@ -102,9 +102,9 @@ package struct File: OpenItem {
 extension File {
   /// Whether the first `size` bytes of both files are equal.
   package func hasSameBytes(as other: File, size: Int64) throws(SystemError) -> Bool {
-    let step: Int = Int(min(size, Int64(Buffer.pooledCapacity)))
-    let mine: Buffer = Buffer(capacity: step)
-    let theirs: Buffer = Buffer(capacity: step)
+    let step = Int(min(size, Int64(Buffer.pooledCapacity)))
+    let mine = Buffer(capacity: step)
+    let theirs = Buffer(capacity: step)
     for offset in stride(from: 0, to: size, by: max(step, 1)) {
       mine.count = try mine.withStorage { (bytes) throws(SystemError) in try read(into: bytes, at: offset) }
       theirs.count = try theirs.withStorage { (bytes) throws(SystemError) in

@@ -17,7 +17,7 @@ package final class Flusher: Sendable {
   private static let bytesPerFlush: Int64 = 32 << 10
 
   private let whole: Directory?
-  private let waiting: Locked<[Entry]> = Locked([])
+  private let waiting = Locked<[Entry]>([])
 
   /// A flusher of each item by itself.
   package init() { whole = nil }
@@ -57,7 +57,7 @@ package final class Flusher: Sendable {
 
   private static func flush(_ batch: [Entry]) throws(SystemError) {
     guard !batch.isEmpty else { return }
-    let state: Locked<(rest: [Entry], failure: SystemError?)> = Locked((batch, nil))
+    let state = Locked<(rest: [Entry], failure: SystemError?)>((batch, nil))
     let work: @Sendable () -> Void = {
       while let entry = state.withLock({ $0.rest.popLast() }) {
         do throws(SystemError) {
@@ -69,7 +69,7 @@ package final class Flusher: Sendable {
         }
       }
     }
-    let helpers: DispatchGroup = DispatchGroup()
+    let helpers = DispatchGroup()
     for _ in 1..<min(batch.count, threads) {
       helpers.enter()
       do {

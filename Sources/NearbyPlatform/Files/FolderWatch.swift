@@ -31,7 +31,7 @@ package final class FolderWatch: Sendable {
   /// Watches one folder, without its subfolders. Adding it again returns the same number.
   @discardableResult
   package func add(_ path: LocalPath, namesOnly: Bool = false) throws(SystemError) -> Int32 {
-    let mask: UInt32 = UInt32(Self.nameChanges | (namesOnly ? 0 : IN_CLOSE_WRITE | IN_ATTRIB))
+    let mask = UInt32(Self.nameChanges | (namesOnly ? 0 : IN_CLOSE_WRITE | IN_ATTRIB))
     return try systemCall("watch \"\(path)\"") {
       queue.withNumber { number in withCName(path.bytes) { inotify_add_watch(number, $0, mask) } }
     }
@@ -44,7 +44,7 @@ package final class FolderWatch: Sendable {
     while !Task.isCancelled {
       let hints: [Hint] = drain()
       guard hints.isEmpty else { return hints }
-      let readable: Waiter = Waiter()
+      let readable = Waiter()
       let source: any DispatchSourceRead = queue.withNumber {
         DispatchSource.makeReadSource(fileDescriptor: $0)
       }

@@ -40,5 +40,5 @@ public struct LocalPath: Hashable, Sendable, ExpressibleByStringInterpolation, C
 
   package func appending(_ name: String) -> LocalPath { appending(name.utf8) }
 
-  private static let slash: UInt8 = UInt8(ascii: "/")
+  private static let slash = UInt8(ascii: "/")
 }

@@ -2,7 +2,7 @@ import Glibc
 
 /// Waiting for sockets that belong to no node. A wait ends when its task is cancelled.
 extension Descriptor {
-  private static let loop: Result<EventLoop, SystemError> = Result { () throws(SystemError) in try EventLoop()
+  private static let loop = Result<EventLoop, SystemError> { () throws(SystemError) in try EventLoop()
   }
 
   /// Repeats `call` on a non-blocking descriptor, whenever that is ready, until it no longer would block.
@@ -23,7 +23,7 @@ extension Descriptor {
   func wait(until readiness: EventLoop.Readiness) async throws {
     let loop: EventLoop = try Self.loop.get()
     // epoll takes each descriptor once, and the reader may be waiting on this one.
-    let copy: Descriptor = Descriptor(
+    let copy = Descriptor(
       owning: try systemCall("wait for a socket") { withNumber { fcntl($0, F_DUPFD_CLOEXEC, 3) } })
     let (signal, continuation): (AsyncStream<Void>, AsyncStream<Void>.Continuation) = AsyncStream.makeStream()
     var token: EventLoop.Token?

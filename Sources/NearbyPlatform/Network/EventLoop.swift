@@ -14,8 +14,8 @@ package final class EventLoop: @unchecked Sendable {
   package struct Readiness: OptionSet, Sendable {
     package let rawValue: UInt32
     package init(rawValue: UInt32) { self.rawValue = rawValue }
-    package static let readable: Readiness = Readiness(rawValue: EPOLLIN.rawValue)
-    package static let writable: Readiness = Readiness(rawValue: EPOLLOUT.rawValue)
+    package static let readable = Readiness(rawValue: EPOLLIN.rawValue)
+    package static let writable = Readiness(rawValue: EPOLLOUT.rawValue)
   }
 
   /// Names a watch or a timer. Tokens are never reused, so a stale event finds nothing.
@@ -43,11 +43,11 @@ package final class EventLoop: @unchecked Sendable {
   private static let wakeToken: Token = 0
   private static let batchSize: Int = 64
 
-  private let lock: Locked<Void> = Locked((), isFair: true)
+  private let lock = Locked<Void>((), isFair: true)
   private let poller: Descriptor
   private let waker: Descriptor
   /// Nil once the loop has stopped.
-  private let posted: Locked<[@Sendable () -> Void]?> = Locked([])
+  private let posted = Locked<[@Sendable () -> Void]?>([])
   private var watches: [Token: Watch] = [:]
   /// Soonest last.
   private var timers: [Timer] = []
@@ -183,7 +183,7 @@ package final class EventLoop: @unchecked Sendable {
         holdingLock(collecting: &due, work())
         continue
       }
-      let shared: Locked<ArraySlice<Work>> = Locked(due.dropFirst())
+      let shared = Locked<ArraySlice<Work>>(due.dropFirst())
       for helper in Self.helpers.prefix(due.count - 1) {
         helper.async { while let next = shared.withLock({ $0.popFirst() }) { self.perform([next]) } }
       }
@@ -211,7 +211,7 @@ package final class EventLoop: @unchecked Sendable {
   }
 
   private func run() {
-    var events: [epoll_event] = [epoll_event](repeating: epoll_event(), count: Self.batchSize)
+    var events = [epoll_event](repeating: epoll_event(), count: Self.batchSize)
     while let timeout = locked(runTimers) {
       let count: Int32 = poller.withNumber { epoll_wait($0, &events, Int32(Self.batchSize), timeout) }
       if count > 0 { locked { events.prefix(Int(count)).forEach(dispatch) } }

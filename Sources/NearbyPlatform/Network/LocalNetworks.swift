@@ -11,10 +11,10 @@ package final class LocalNetworks: Sendable {
   private static let pause: Duration = .milliseconds(20)
 
   /// As of the last `scan`.
-  package let current: Watched<[LocalNetwork]> = Watched([])
+  package let current = Watched<[LocalNetwork]>([])
   private let interfaces: [String]
   /// When each was first seen as it is now, by interface and key. Nil before the first scan.
-  private let arrivals: Locked<[[String]: ContinuousClock.Instant]?> = Locked(nil)
+  private let arrivals = Locked<[[String]: ContinuousClock.Instant]?>(nil)
 
   /// Follows the named interfaces, or all when there are none.
   package init(interfaces: [String]) { self.interfaces = interfaces }

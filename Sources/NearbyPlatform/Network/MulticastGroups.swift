@@ -93,7 +93,7 @@ extension Socket {
   )
     throws(SystemError) -> Socket
   {
-    let socket: Socket = try Socket(.datagram, isIPv6: group.isIPv6, device: interface.name)
+    let socket = try Socket(.datagram, isIPv6: group.isIPv6, device: interface.name)
     socket.set(SOL_SOCKET, SO_REUSEADDR, to: 1)
     socket.set(SOL_SOCKET, SO_REUSEPORT, to: 1)
     let index: [UInt8] = withUnsafeBytes(of: interface.index, Array.init)
@@ -103,7 +103,7 @@ extension Socket {
       group.isIPv6
       ? [(IPV6_ADD_MEMBERSHIP, request), (IPV6_MULTICAST_IF, index)]
       : [(IP_ADD_MEMBERSHIP, request), (IP_MULTICAST_IF, request)]
-    let level: Int32 = Int32(group.isIPv6 ? IPPROTO_IPV6 : IPPROTO_IP)
+    let level = Int32(group.isIPv6 ? IPPROTO_IPV6 : IPPROTO_IP)
     try socket.descriptor.withNumber { (number) throws(SystemError) in
       let action: String = "join a multicast group"
       try systemCall(action) { group.withPointer(forIPv6: group.isIPv6) { bind(number, $0, $1) } }

@@ -26,10 +26,10 @@ package struct NetworkInterface: Hashable, Sendable {
     var interfaces: [NetworkInterface] = []
     for entry in sequence(first: first.pointee, next: { $0.ifa_next?.pointee }) {
       // An IPv4 alias is listed as "eth0:1".
-      let name: String = String(String(cString: entry.ifa_name).prefix { $0 != ":" })
+      let name = String(String(cString: entry.ifa_name).prefix { $0 != ":" })
       let position: Int = interfaces.firstIndex { $0.name == name } ?? interfaces.count
       if position == interfaces.count {
-        let flags: Int = Int(entry.ifa_flags)
+        let flags = Int(entry.ifa_flags)
         interfaces.append(
           NetworkInterface(
             name: name, index: if_nametoindex(name), isUp: flags & IFF_UP != 0 && flags & IFF_RUNNING != 0,

@@ -17,7 +17,7 @@ package final class NetworkWatch {
     self.loop = loop
     self.onChange = onChange
     let routing: Descriptor = try Self.subscribe()
-    let clock: Descriptor = Descriptor(
+    let clock = Descriptor(
       owning: try systemCall("watch for sleep") {
         timerfd_create(CLOCK_REALTIME, Int32(TFD_CLOEXEC | TFD_NONBLOCK))
       })
@@ -58,9 +58,9 @@ package final class NetworkWatch {
   /// A descriptor that becomes readable when a link or an address changes, or anything in netlink's `groups`.
   static func subscribe(alsoTo groups: Int32 = 0) throws(SystemError) -> Descriptor {
     let action: String = "watch for network changes"
-    let type: Int32 = Int32(SOCK_RAW.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+    let type = Int32(SOCK_RAW.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
     let number: Int32 = try systemCall(action) { socket(AF_NETLINK, type, NETLINK_ROUTE) }
-    let descriptor: Descriptor = Descriptor(owning: number)
+    let descriptor = Descriptor(owning: number)
     var address: sockaddr_nl = sockaddr_nl()
     address.nl_family = UInt16(AF_NETLINK)
     address.nl_groups = UInt32(RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR | groups)
@@ -81,7 +81,7 @@ package final class NetworkWatch {
   }
 
   static func drain(_ descriptor: Descriptor) {
-    var scrap: [UInt8] = [UInt8](repeating: 0, count: 64)
+    var scrap = [UInt8](repeating: 0, count: 64)
     while descriptor.withNumber({ read($0, &scrap, scrap.count) }) > 0 {}
   }
 }

@@ -48,7 +48,7 @@ package struct SharedSocket: Sendable {
 
   /// The socket counts as readable only with this many bytes, or at the end of the stream.
   private func wake(at count: Int) {
-    var value: Int32 = Int32(clamping: count)
+    var value = Int32(clamping: count)
     _ = descriptor.withNumber {
       setsockopt($0, SOL_SOCKET, SO_RCVLOWAT, &value, socklen_t(MemoryLayout<Int32>.size))
     }

@@ -7,7 +7,7 @@ package struct Socket: Sendable {
 
   private static let backlog: Int32 = 4096
   private static let datagramBufferSize: Int32 = 1 << 20
-  private static let flags: Int32 = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+  private static let flags = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
 
   package let descriptor: Descriptor
   private let isIPv6: Bool
@@ -18,7 +18,7 @@ package struct Socket: Sendable {
   }
 
   init(_ kind: Kind, isIPv6: Bool, device: String?) throws(SystemError) {
-    let type: Int32 = Int32((kind == .stream ? SOCK_STREAM : SOCK_DGRAM).rawValue) | Self.flags
+    let type = Int32((kind == .stream ? SOCK_STREAM : SOCK_DGRAM).rawValue) | Self.flags
     let number: Int32 = try systemCall("make a socket") { socket(isIPv6 ? AF_INET6 : AF_INET, type, 0) }
     self.init(descriptor: Descriptor(owning: number), isIPv6: isIPv6)
     if let device {
@@ -46,7 +46,7 @@ package struct Socket: Sendable {
       socket.set(SOL_SOCKET, SO_RCVBUF, to: datagramBufferSize)
     }
     let action: String = "listen on \(kind == .stream ? "TCP" : "UDP") port \(port)"
-    let any: SocketAddress? = SocketAddress(numeric: socket.isIPv6 ? "::" : "0.0.0.0", port: port)
+    let any = SocketAddress(numeric: socket.isIPv6 ? "::" : "0.0.0.0", port: port)
     try systemCall(action) {
       socket.descriptor.withNumber { number in
         any?.withPointer(forIPv6: socket.isIPv6) { bind(number, $0, $1) } ?? -1
@@ -58,7 +58,7 @@ package struct Socket: Sendable {
 
   /// Starts to connect. The socket becomes writable when that has succeeded or failed; see `checkConnected`.
   package static func connecting(to address: SocketAddress, device: String?) throws(SystemError) -> Socket {
-    let socket: Socket = try Socket(.stream, isIPv6: address.isIPv6, device: device)
+    let socket = try Socket(.stream, isIPv6: address.isIPv6, device: device)
     let code: Int32 = socket.descriptor.withNumber { number in
       address.withPointer(forIPv6: address.isIPv6) { connect(number, $0, $1) == 0 ? 0 : errno }
     }
@@ -96,7 +96,7 @@ package struct Socket: Sendable {
       try unlessBlocked("accept a connection") { ferry_accept4($0, address, length, Self.flags) }
     }
     guard let number else { return nil }
-    let socket: Socket = Socket(descriptor: Descriptor(owning: number), isIPv6: isIPv6)
+    let socket = Socket(descriptor: Descriptor(owning: number), isIPv6: isIPv6)
     return address.map { (socket, $0) }
   }
 
@@ -138,7 +138,7 @@ package struct Socket: Sendable {
 
   /// The next waiting datagram, cut to `limit` bytes, and its source.
   package func receiveDatagram(limit: Int) -> (bytes: [UInt8], source: SocketAddress?)? {
-    var bytes: [UInt8] = [UInt8](repeating: 0, count: limit)
+    var bytes = [UInt8](repeating: 0, count: limit)
     let (count, source): (Int, SocketAddress?) = SocketAddress.filled { address, length in
       descriptor.withNumber { recvfrom($0, &bytes, limit, 0, address, length) }
     }

@@ -20,7 +20,7 @@ package struct SocketAddress: Hashable, Sendable {
   package init?(numeric host: String, port: UInt16) {
     let parts: [String] = host.split(separator: "%", maxSplits: 1).map(String.init)
     guard let text = parts.first, !host.utf8.contains(0) else { return nil }
-    var ip: [UInt8] = [UInt8](repeating: 0, count: text.contains(":") ? 16 : 4)
+    var ip = [UInt8](repeating: 0, count: text.contains(":") ? 16 : 4)
     guard inet_pton(ip.count == 4 ? AF_INET : AF_INET6, text, &ip) == 1 else { return nil }
     self.init(ip: ip, port: port)
     guard parts.count == 2, needsZone else { return }
@@ -29,7 +29,7 @@ package struct SocketAddress: Hashable, Sendable {
   }
 
   package init?(_ pointer: UnsafePointer<sockaddr>) {
-    let raw: UnsafeRawPointer = UnsafeRawPointer(pointer)
+    let raw = UnsafeRawPointer(pointer)
     switch Int32(pointer.pointee.sa_family) {
     case AF_INET:
       let value: sockaddr_in = raw.loadUnaligned(as: sockaddr_in.self)
@@ -53,7 +53,7 @@ package struct SocketAddress: Hashable, Sendable {
 
   /// The numeric host, with its `%zone` if it has one.
   package var host: String {
-    var text: [CChar] = [CChar](repeating: 0, count: Int(INET6_ADDRSTRLEN))
+    var text = [CChar](repeating: 0, count: Int(INET6_ADDRSTRLEN))
     let number: String = text.withUnsafeMutableBufferPointer { storage in
       inet_ntop(isIPv6 ? AF_INET6 : AF_INET, ip, storage.baseAddress, socklen_t(storage.count)).map {
         String(cString: $0)

@@ -30,7 +30,7 @@ package struct ChildProcess: Sendable {
     )
   {
     var ends: [Int32] = [-1, -1]
-    let type: Int32 = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
+    let type = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
     try systemCall("run a program") { socketpair(AF_UNIX, type, 0, &ends) }
     let ours = Descriptor(owning: ends[0])
     let theirs = Descriptor(owning: ends[1])
@@ -43,7 +43,7 @@ package struct ChildProcess: Sendable {
     let child = try ChildProcess(
       arguments, variables: [:], silenced: silenced, output: ends[1], input: input == nil ? nil : ends[1])
     _ = theirs.close()
-    let printed: Result<[UInt8]?, SystemError> = Result { () throws(SystemError) in
+    let printed = Result<[UInt8]?, SystemError> { () throws(SystemError) in
       try Input(descriptor: ours, name: "a program's output").readToEnd(atMost: .max)
     }
     _ = ours.close()
@@ -77,7 +77,7 @@ package struct ChildProcess: Sendable {
 
     let environment: [[UInt8]] = ThisProcess.environment.merging(variables) { $1 }
       .map { Array("\($0.key)=".utf8) + $0.value }
-    let program: String = String(decoding: arguments.first ?? [], as: UTF8.self)
+    let program = String(decoding: arguments.first ?? [], as: UTF8.self)
     var id: pid_t = 0
     let code: Int32 = Self.withCStrings(arguments) { arguments in
       Self.withCStrings(environment) { posix_spawnp(&id, program, &actions, &attributes, arguments, $0) }

@@ -5,7 +5,7 @@ import Glibc
 ///
 /// One task may read or accept while another writes.
 package struct LocalSocket: Sendable {
-  private static let flags: Int32 = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+  private static let flags = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
   private static let backlog: Int32 = 128
   private static let readSize: Int = 16 << 10
 
@@ -58,7 +58,7 @@ package struct LocalSocket: Sendable {
       let number: Int32 = try await descriptor.whenReady(.readable, "accept a connection") {
         ferry_accept4($0, nil, nil, Self.flags)
       }
-      let client: LocalSocket = LocalSocket(owning: number)
+      let client = LocalSocket(owning: number)
       var peer: ferry_peer_credentials = ferry_peer_credentials()
       var length: socklen_t = socklen_t(MemoryLayout.size(ofValue: peer))
       let isKnown: Bool = getsockopt(number, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0
@@ -89,7 +89,7 @@ package struct LocalSocket: Sendable {
   package func write(_ byte: UInt8, passing passed: Descriptor) async throws {
     _ = try await descriptor.whenReady(.writable, "pass a descriptor on") { number in
       passed.withNumber {
-        var parcel: PassedDescriptor = PassedDescriptor(byte: byte, number: $0)
+        var parcel = PassedDescriptor(byte: byte, number: $0)
         return parcel.withMessage { sendmsg(number, $0, Int32(MSG_NOSIGNAL)) }
       }
     }
@@ -97,7 +97,7 @@ package struct LocalSocket: Sendable {
 
   /// The next byte, and the descriptor that was passed with it, if any. Nil once the other side has closed.
   package func readByte() async throws -> (byte: UInt8, passed: Descriptor?)? {
-    var parcel: PassedDescriptor = PassedDescriptor(byte: 0, number: -1)
+    var parcel = PassedDescriptor(byte: 0, number: -1)
     let count: Int = try await descriptor.whenReady(.readable, "read from a socket") { number in
       parcel.withMessage { recvmsg(number, $0, Int32(MSG_CMSG_CLOEXEC)) }
     }
@@ -116,7 +116,8 @@ private struct PassedDescriptor {
     var control: (header: cmsghdr, number: Int32) = (
       cmsghdr(), number
     )
-    (control.header.cmsg_len, control.header.cmsg_level) = (length, SOL_SOCKET)
+    control.header.cmsg_len = length
+    control.header.cmsg_level = SOL_SOCKET
     control.header.cmsg_type = Int32(SCM_RIGHTS)
     defer { number = control.number }
     return withUnsafeMutablePointer(to: &byte) { byte in

@@ -10,7 +10,7 @@ package final class Buffer: @unchecked Sendable {
   /// Smaller buffers come from the heap, so a short record never pins a large block.
   private static let pooledMinimum: Int = 128 << 10
   private static let poolLimit: Int = 48
-  private static let pool: Locked<[UInt]> = Locked([])
+  private static let pool = Locked<[UInt]>([])
 
   package let capacity: Int
   /// How many leading bytes are filled.
@@ -37,7 +37,7 @@ package final class Buffer: @unchecked Sendable {
       storage.deallocate()
       return
     }
-    let address: UInt = UInt(bitPattern: storage)
+    let address = UInt(bitPattern: storage)
     let kept: Bool = Self.pool.withLock { blocks in
       guard blocks.count < Self.poolLimit else { return false }
       blocks.append(address)

@@ -1,13 +1,13 @@
 /// A size as people read it, in decimal units: `512 B`, `3.4 GB`, `120 MB`.
 package func formattedSize(_ bytes: Int64) -> String {
   guard bytes >= 1000 else { return "\(bytes) B" }
-  var value: Double = Double(bytes) / 1000
+  var value = Double(bytes) / 1000
   var units: ArraySlice<String> = ["kB", "MB", "GB", "TB", "PB", "EB"]
   while value >= 999.5 {
     value /= 1000
     units.removeFirst()
   }
-  let tenths: Int = Int((value * 10).rounded())
+  let tenths = Int((value * 10).rounded())
   let number: String = tenths < 1000 ? "\(tenths / 10).\(tenths % 10)" : "\(Int(value.rounded()))"
   return "\(number) \(units[units.startIndex])"
 }

@@ -4,7 +4,7 @@ import Synchronization
 /// Owns a file descriptor and closes it exactly once, at the latest when the last reference goes.
 package final class Descriptor: Sendable {
   private let number: Atomic<Int32>
-  private let holdsLock: Atomic<Bool> = Atomic(false)
+  private let holdsLock = Atomic<Bool>(false)
 
   package init(owning number: Int32) { self.number = Atomic(number) }
 

@@ -1,7 +1,7 @@
 /// `bytes` with all but letters, digits and `-._~` escaped, which is safe anywhere in a URL or header.
 package func percentEncoded(_ bytes: some Sequence<UInt8>) -> String {
   bytes.map { byte in
-    let character: Character = Character(Unicode.Scalar(byte))
+    let character = Character(Unicode.Scalar(byte))
     let isPlain: Bool =
       character.isASCII && (character.isLetter || character.isNumber || "-._~".contains(character))
     return isPlain ? String(character) : "%" + hexadecimal([byte]).uppercased()

@@ -5,8 +5,8 @@
 package func printable(_ bytes: some Collection<UInt8>) -> String {
   let all: [UInt8] = Array(bytes)
   if all.allSatisfy(isPrintableASCII) { return String(decoding: all, as: UTF8.self) }
-  var text: String.UnicodeScalarView = String.UnicodeScalarView()
-  var parser: Unicode.UTF8.ForwardParser = Unicode.UTF8.ForwardParser()
+  var text = String.UnicodeScalarView()
+  var parser = Unicode.UTF8.ForwardParser()
   var iterator: [UInt8].Iterator = all.makeIterator()
   var position: Int = 0
   while true {

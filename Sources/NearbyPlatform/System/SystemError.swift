@@ -13,7 +13,7 @@ package struct SystemError: Error, Sendable, Equatable, CustomStringConvertible 
 
   /// The C library's wording of `code`, in lower case.
   package var reason: String {
-    let text: String = String(cString: strerror(code))
+    let text = String(cString: strerror(code))
     return text.prefix(1).lowercased() + text.dropFirst()
   }
 

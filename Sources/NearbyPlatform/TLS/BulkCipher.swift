@@ -6,7 +6,7 @@ package enum BulkCipher: Sendable {
   /// Several times as fast as AES on a processor without instructions for that.
   case chaCha20
 
-  package static let fastest: BulkCipher = BulkCipher(
+  package static let fastest = BulkCipher(
     forCapabilities: OPENSSL_info(OPENSSL_INFO_CPU_SETTINGS).map { String(cString: $0) } ?? "")
 
   /// Where OpenSSL keeps the flag for AES instructions, in the first number of its description.

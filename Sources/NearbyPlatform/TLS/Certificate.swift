@@ -22,7 +22,7 @@ package final class Certificate: @unchecked Sendable {
   package var keyDigest: [UInt8] { sha256(encode { i2d_X509_PUBKEY(X509_get_X509_PUBKEY(pointer), $0) }) }
 
   private func encode(_ write: (UnsafeMutablePointer<UnsafeMutablePointer<UInt8>?>?) -> Int32) -> [UInt8] {
-    var bytes: [UInt8] = [UInt8](repeating: 0, count: max(0, Int(write(nil))))
+    var bytes = [UInt8](repeating: 0, count: max(0, Int(write(nil))))
     bytes.withUnsafeMutableBufferPointer { storage in
       var cursor: UnsafeMutablePointer<UInt8>? = storage.baseAddress
       if !storage.isEmpty { _ = write(&cursor) }

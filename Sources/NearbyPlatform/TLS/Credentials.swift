@@ -22,11 +22,11 @@ package final class Credentials: @unchecked Sendable {
   package static func generate(_ kind: Kind = .p256) throws(TLSError) -> Credentials {
     startOpenSSL()
     guard let blank = X509_new() else { throw TLSError("make a certificate") }
-    let certificate: Certificate = Certificate(owning: blank)
+    let certificate = Certificate(owning: blank)
     guard let key = kind == .p256 ? ferry_generate_p256_key() : ferry_generate_rsa2048_key() else {
       throw TLSError("generate a key")
     }
-    let credentials: Credentials = Credentials(key: key, certificate: certificate, issuers: [])
+    let credentials = Credentials(key: key, certificate: certificate, issuers: [])
     let name: OpaquePointer? = X509_get_subject_name(blank)
     guard X509_set_version(blank, Int(X509_VERSION_3)) == 1,
       ASN1_INTEGER_set_uint64(X509_get_serialNumber(blank), .random(in: 1...UInt64(Int64.max))) == 1,
@@ -94,7 +94,7 @@ package final class Credentials: @unchecked Sendable {
     let sink: OpaquePointer? = BIO_new(BIO_s_mem())
     defer { BIO_free(sink) }
     guard body(sink) == 1 else { return [] }
-    var bytes: [UInt8] = [UInt8](repeating: 0, count: BIO_ctrl_pending(sink))
+    var bytes = [UInt8](repeating: 0, count: BIO_ctrl_pending(sink))
     BIO_read(sink, &bytes, Int32(clamping: bytes.count))
     return bytes
   }

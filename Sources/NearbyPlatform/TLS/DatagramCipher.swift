@@ -22,7 +22,7 @@ package final class DatagramCipher {
 
   /// The ciphertext, then a tag that also covers `header`.
   package func seal(_ plain: [UInt8], header: [UInt8], counter: UInt64) -> [UInt8]? {
-    var tag: [UInt8] = [UInt8](repeating: 0, count: Self.tagSize)
+    var tag = [UInt8](repeating: 0, count: Self.tagSize)
     guard let sealed = transform(plain, header: header, counter: counter, encrypts: true), finish(),
       EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, Int32(Self.tagSize), &tag) == 1
     else { return nil }
@@ -51,7 +51,8 @@ package final class DatagramCipher {
   }
 
   private func finish() -> Bool {
-    var (unused, count): (UInt8, Int32) = (0, 0)
+    var unused: UInt8 = 0
+    var count: Int32 = 0
     return EVP_CipherFinal_ex(context, &unused, &count) == 1
   }
 }

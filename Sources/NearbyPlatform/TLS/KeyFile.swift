@@ -15,7 +15,7 @@ package enum KeyFile {
       throw error
     }
     var contents: [UInt8] = []
-    var block: [UInt8] = [UInt8](repeating: 0, count: 4096)
+    var block = [UInt8](repeating: 0, count: 4096)
     while contents.count <= sizeLimit {
       let count: Int = try systemCall("read \(path)") {
         file.withNumber { Glibc.read($0, &block, block.count) }

@@ -19,7 +19,7 @@ package final class SHA256Hasher {
 
   /// Call it once, last.
   package func finish() -> [UInt8] {
-    var digest: [UInt8] = [UInt8](repeating: 0, count: Int(SHA256_DIGEST_LENGTH))
+    var digest = [UInt8](repeating: 0, count: Int(SHA256_DIGEST_LENGTH))
     EVP_DigestFinal_ex(context, &digest, nil)
     return digest
   }

@@ -19,9 +19,12 @@ final class SocketBuffers {
   /// Makes one `recv`, unless bytes are still waiting. Returns false at the end of the stream.
   func fill(from socket: Socket, isLarge: Bool) throws(SystemError) -> Bool {
     guard input == nil else { return true }
-    let buffer: Buffer = Buffer(capacity: isLarge ? Buffer.pooledCapacity : Self.smallSize)
+    let buffer = Buffer(capacity: isLarge ? Buffer.pooledCapacity : Self.smallSize)
     guard let count = try socket.receive(into: buffer) else { return true }
-    if count > 0 { (input, inputOffset) = (buffer, 0) }
+    if count > 0 {
+      input = buffer
+      inputOffset = 0
+    }
     return count > 0
   }
 

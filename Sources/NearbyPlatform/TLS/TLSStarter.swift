@@ -12,7 +12,7 @@ package final class TLSStarter: Sendable {
   }
 
   private let credentials: Credentials
-  private let state: Locked<State> = Locked(State())
+  private let state = Locked<State>(State())
 
   package init(_ credentials: Credentials) {
     self.credentials = credentials
@@ -34,14 +34,17 @@ package final class TLSStarter: Sendable {
 
   /// Returns once the other thread is done with OpenSSL, which frees its state when the process exits.
   package func stop() {
-    state.withLock { ($0.isStopped, $0.spare) = (true, nil) }
+    state.withLock {
+      $0.isStopped = true
+      $0.spare = nil
+    }
   }
 
   private func prepare() throws {
     try state.withLock { state in
       guard !state.isStopped else { return }
       defer { OPENSSL_thread_stop() }
-      let stream: TLSStream = try TLSStream(context: context(&state), isClient: true)
+      let stream = try TLSStream(context: context(&state), isClient: true)
       _ = try stream.handshake()
       state.spare = stream
     }
@@ -49,7 +52,7 @@ package final class TLSStarter: Sendable {
 
   private func context(_ state: inout State) throws(TLSError) -> TLSContext {
     if let context = state.context { return context }
-    let context: TLSContext = try TLSContext(credentials)
+    let context = try TLSContext(credentials)
     state.context = context
     return context
   }

@@ -6,7 +6,7 @@ package final class TLSStream {
   private static let recordOverhead: Int = 22
 
   private let session: OpaquePointer
-  private let buffers: SocketBuffers = SocketBuffers()
+  private let buffers = SocketBuffers()
   /// Whether to receive in large blocks, which strangers are not given.
   package var receivesInBulk: Bool = false
   /// Whether the bytes that follow bypass TLS, by agreement of both sides.
@@ -60,7 +60,7 @@ package final class TLSStream {
 
   /// Keying material that only the two ends of this connection can compute (RFC 8446, section 7.5).
   package func exportedSecret(label: String, count: Int) throws(TLSError) -> [UInt8] {
-    var secret: [UInt8] = [UInt8](repeating: 0, count: count)
+    var secret = [UInt8](repeating: 0, count: count)
     guard SSL_export_keying_material(session, &secret, count, label, label.utf8.count, nil, 0, 0) == 1 else {
       throw TLSError("derive a key from the connection")
     }
@@ -72,7 +72,7 @@ package final class TLSStream {
     ERR_clear_error()
     while buffer.count < buffer.capacity {
       let count: Int = try buffer.withStorage { (storage) throws(TLSError) in
-        let rest: UnsafeMutableRawBufferPointer = UnsafeMutableRawBufferPointer(
+        let rest = UnsafeMutableRawBufferPointer(
           rebasing: storage[buffer.count...])
         if readsPlain { return buffers.take(into: rest) }
         recordCount += 1

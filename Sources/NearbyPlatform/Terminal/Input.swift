@@ -48,10 +48,10 @@ package struct Input: Sendable {
     return try await onBlockingThreads {
       if try isReady(orWokenBy: -1, waiting: false) { return try readNow(atMost: limit) }
       var ends: [Int32] = [-1, -1]
-      let type: Int32 = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
+      let type = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
       try systemCall("read \(name)") { socketpair(AF_UNIX, type, 0, &ends) }
-      let alarm: Descriptor = Descriptor(owning: ends[0])
-      let bell: Descriptor = Descriptor(owning: ends[1])
+      let alarm = Descriptor(owning: ends[0])
+      let bell = Descriptor(owning: ends[1])
       return try await withTaskCancellationHandler {
         _ = try alarm.withNumber { try isReady(orWokenBy: $0, waiting: true) }
         try Task.checkCancellation()
@@ -79,7 +79,7 @@ package struct Input: Sendable {
       storage.deallocate()
       throw error
     }
-    let data: Data = Data(
+    let data = Data(
       bytesNoCopy: storage, count: count, deallocator: .custom { pointer, _ in pointer.deallocate() })
     return count == 0 ? nil : data
   }

@@ -3,7 +3,7 @@ import Glibc
 /// The terminal at which a person can answer.
 package struct Keyboard: Sendable {
   /// The mode to go back to. It belongs to the process, since a signal or any exit must restore it.
-  private static let original: Locked<(terminal: Descriptor, mode: termios)?> = Locked(nil)
+  private static let original = Locked<(terminal: Descriptor, mode: termios)?>(nil)
 
   package let input: Input
 

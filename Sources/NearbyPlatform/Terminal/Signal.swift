@@ -2,7 +2,7 @@ import Glibc
 import Synchronization
 
 /// The handler's end of the pipe that carries signals to an ordinary thread.
-private let signalPipe: Atomic<Int32> = Atomic(-1)
+private let signalPipe = Atomic<Int32>(-1)
 
 /// The signals a command-line tool answers.
 package enum Signal: CaseIterable, Sendable {
@@ -13,7 +13,7 @@ package enum Signal: CaseIterable, Sendable {
   /// `closedPipe` is never reported: the write that met it fails instead.
   package static func watch(_ handler: @escaping @Sendable (Signal) -> Void) throws(SystemError) {
     var ends: [Int32] = [-1, -1]
-    let type: Int32 = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
+    let type = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
     try systemCall("watch for signals") { socketpair(AF_UNIX, type, 0, &ends) }
     signalPipe.store(ends[1], ordering: .releasing)
     try startThread { [source = ends[0]] in
@@ -62,7 +62,7 @@ package enum Signal: CaseIterable, Sendable {
     action.__sigaction_handler.sa_handler = { number in
       guard number != SIGPIPE else { return }
       let saved: Int32 = errno
-      var byte: UInt8 = UInt8(truncatingIfNeeded: number)
+      var byte = UInt8(truncatingIfNeeded: number)
       send(signalPipe.load(ordering: .acquiring), &byte, 1, Int32(MSG_DONTWAIT))
       errno = saved
     }

@@ -2,8 +2,8 @@ import Glibc
 
 /// Standard output or standard error, unbuffered.
 package struct StandardStream: Sendable {
-  package static let output: StandardStream = StandardStream(number: STDOUT_FILENO, name: "standard output")
-  package static let error: StandardStream = StandardStream(number: STDERR_FILENO, name: "standard error")
+  package static let output = StandardStream(number: STDOUT_FILENO, name: "standard output")
+  package static let error = StandardStream(number: STDERR_FILENO, name: "standard error")
 
   private let number: Int32
   private let name: String

@@ -8,7 +8,7 @@ struct Curl: @unchecked Sendable {
   typealias Handle = UnsafeMutableRawPointer
   typealias Count = UnsafeMutablePointer<Int32>
 
-  private static let loaded: Result<Curl, any Error> = Result { try Curl() }
+  private static let loaded = Result<Curl, any Error> { try Curl() }
   static func load() throws -> Curl { try loaded.get() }
 
   let setOption: UnsafeMutableRawPointer
@@ -30,7 +30,7 @@ struct Curl: @unchecked Sendable {
   let openSSLFunction: UnsafeMutableRawPointer?
 
   private init() throws {
-    let library: DynamicLibrary = try DynamicLibrary("libcurl.so.4", debianPackage: "libcurl4")
+    let library = try DynamicLibrary("libcurl.so.4", debianPackage: "libcurl4")
     setOption = try library.function("curl_easy_setopt")
     getInfo = try library.function("curl_easy_getinfo")
     makeEasy = try library.function("curl_easy_init")

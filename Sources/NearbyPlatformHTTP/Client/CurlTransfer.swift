@@ -85,7 +85,7 @@ final class CurlTransfer {
     try set(CURLOPT_CAPATH, pointer: nil)
     // A resumed session would skip the certificate check.
     try set(CURLOPT_SSL_SESSIONID_CACHE, 0)
-    let check: CertificateCheck = CertificateCheck(accepts: accepts)
+    let check = CertificateCheck(accepts: accepts)
     self.check = check
     try set(CURLOPT_SSL_CTX_FUNCTION, callback: CertificateCheck.install, CURLOPT_SSL_CTX_DATA, check)
     var pem: [UInt8] = Array(credentials.utf8)

@@ -15,7 +15,7 @@ package final class HTTPClient: Sendable {
   private let mode: Mode
   /// libcurl's multi handle, which holds the open connections.
   private let address: UInt
-  private let turn: Locked<Void> = Locked(())
+  private let turn = Locked<Void>(())
   private var multi: Curl.Handle? { Curl.Handle(bitPattern: address) }
 
   package init(_ mode: Mode) throws {
@@ -32,8 +32,8 @@ package final class HTTPClient: Sendable {
 
   package func perform(_ call: HTTPCall) async throws -> HTTPReply {
     try Task.checkCancellation()
-    let thread: HTTPCallThread = HTTPCallThread()
-    let outcome: Watched<Result<HTTPReply, any Error>?> = Watched(nil)
+    let thread = HTTPCallThread()
+    let outcome = Watched<Result<HTTPReply, any Error>?>(nil)
     // A call may wait for a person, so it takes none of the shared blocking threads.
     try startThread { outcome.set(self.turn.withLock { _ in Result { try self.run(call, on: thread) } }) }
     if let result = try? await outcome.first({ $0 }) { return try result.get() }
@@ -44,7 +44,7 @@ package final class HTTPClient: Sendable {
   }
 
   private func run(_ call: HTTPCall, on thread: HTTPCallThread) throws -> HTTPReply {
-    let transfer: CurlTransfer = try CurlTransfer(call, mode: mode, curl: curl, thread: thread)
+    let transfer = try CurlTransfer(call, mode: mode, curl: curl, thread: thread)
     guard let multi, curl.add(multi, transfer.handle) == 0 else {
       throw HTTPFailure(.setup, "libcurl refused the request")
     }

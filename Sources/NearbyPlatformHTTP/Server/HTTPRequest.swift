@@ -54,7 +54,8 @@ package struct HTTPRequest {
   package func waitUntilAcknowledged() -> Bool {
     var before: Int32 = .max
     while true {
-      var (watched, unacknowledged): (pollfd, Int32) = (hangUp, 0)
+      var watched: pollfd = hangUp
+      var unacknowledged: Int32 = 0
       let count: Int32? = try? systemCall("wait") {
         poll(&watched, 1, Int32(clamping: Int(stallSeconds) * 1000))
       }
@@ -71,7 +72,7 @@ package struct HTTPRequest {
   /// libmicrohttpd cannot queue a response in the middle of a body, which is where a stalled or
   /// endless one has to be refused.
   func interrupt(status: Int) {
-    let phrase: String = String(cString: library.reasonPhrase(UInt32(clamping: status)))
+    let phrase = String(cString: library.reasonPhrase(UInt32(clamping: status)))
     let text: String = "HTTP/1.1 \(status) \(phrase)\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
     if let session = library.tlsSession(of: connection) {
       _ = library.sendRecord(session, text, text.utf8.count)

@@ -9,7 +9,7 @@ package final class HTTPServer: Sendable {
   private let library: MicroHTTPD
   private let handler: any HTTPHandler
   private let stallSeconds: UInt32
-  private let daemons: Locked<[UInt]> = Locked([])
+  private let daemons = Locked<[UInt]>([])
 
   /// With `credentials` (a key and its certificate, in PEM) it speaks TLS, and asks each client for a
   /// certificate without requiring one. Empty `interfaces` means all; port zero picks a free one.
@@ -128,15 +128,15 @@ package final class HTTPServer: Sendable {
     guard let context, let connection, let path, let method, let pieceSize, let slot else { return MHD_NO }
     guard let known = slot.pointee else {
       let server: HTTPServer = Unmanaged<HTTPServer>.fromOpaque(context).takeUnretainedValue()
-      let request: HTTPRequest = HTTPRequest(
+      let request = HTTPRequest(
         method: String(cString: method), path: String(cString: path), connection: connection,
         library: server.library, stallSeconds: server.stallSeconds)
-      let exchange: HTTPExchange = HTTPExchange(request, handler: server.handler)
+      let exchange = HTTPExchange(request, handler: server.handler)
       slot.pointee = Unmanaged.passRetained(exchange).toOpaque()
       return exchange.begin() ? MHD_YES : MHD_NO
     }
     let exchange: HTTPExchange = Unmanaged<HTTPExchange>.fromOpaque(known).takeUnretainedValue()
-    let bytes: UnsafeRawBufferPointer = UnsafeRawBufferPointer(start: piece, count: pieceSize.pointee)
+    let bytes = UnsafeRawBufferPointer(start: piece, count: pieceSize.pointee)
     pieceSize.pointee = 0
     return (bytes.isEmpty ? exchange.end() : exchange.receive(bytes)) ? MHD_YES : MHD_NO
   }

@@ -7,7 +7,7 @@ import NearbyPlatform
 struct MicroHTTPD: @unchecked Sendable {
   typealias Text = UnsafePointer<CChar>
 
-  private static let loaded: Result<MicroHTTPD, any Error> = Result { try MicroHTTPD() }
+  private static let loaded = Result<MicroHTTPD, any Error> { try MicroHTTPD() }
   static func load() throws -> MicroHTTPD { try loaded.get() }
 
   let start: UnsafeMutableRawPointer
@@ -35,7 +35,7 @@ struct MicroHTTPD: @unchecked Sendable {
   let sendRecord: @convention(c) (UnsafeMutableRawPointer, UnsafeRawPointer, Int) -> Int
 
   private init() throws {
-    let library: DynamicLibrary = try DynamicLibrary("libmicrohttpd.so.12", debianPackage: "libmicrohttpd12")
+    let library = try DynamicLibrary("libmicrohttpd.so.12", debianPackage: "libmicrohttpd12")
     start = try library.function("MHD_start_daemon")
     connectionInfo = try library.function("MHD_get_connection_info")
     setConnectionOption = try library.function("MHD_set_connection_option")

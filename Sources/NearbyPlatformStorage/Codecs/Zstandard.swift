@@ -31,8 +31,8 @@ package final class ZstandardEncoder {
   package func encode(_ source: UnsafeRawBufferPointer, into destination: UnsafeMutableRawBufferPointer)
     -> Int?
   {
-    var input: ZSTD_inBuffer = ZSTD_inBuffer(src: source.baseAddress, size: source.count, pos: 0)
-    var output: ZSTD_outBuffer = ZSTD_outBuffer(dst: destination.baseAddress, size: destination.count, pos: 0)
+    var input = ZSTD_inBuffer(src: source.baseAddress, size: source.count, pos: 0)
+    var output = ZSTD_outBuffer(dst: destination.baseAddress, size: destination.count, pos: 0)
     let pending: Int = ZSTD_compressStream2(context, &output, &input, ZSTD_e_flush)
     return pending == 0 && input.pos == input.size ? output.pos : nil
   }
@@ -56,8 +56,8 @@ package final class ZstandardDecoder {
   package func decode(_ source: UnsafeRawBufferPointer, into destination: UnsafeMutableRawBufferPointer)
     -> Bool
   {
-    var input: ZSTD_inBuffer = ZSTD_inBuffer(src: source.baseAddress, size: source.count, pos: 0)
-    var output: ZSTD_outBuffer = ZSTD_outBuffer(dst: destination.baseAddress, size: destination.count, pos: 0)
+    var input = ZSTD_inBuffer(src: source.baseAddress, size: source.count, pos: 0)
+    var output = ZSTD_outBuffer(dst: destination.baseAddress, size: destination.count, pos: 0)
     while input.pos < input.size || output.pos < output.size {
       let before: Int = input.pos + output.pos
       guard ZSTD_isError(ZSTD_decompressStream(context, &output, &input)) == 0,

@@ -95,7 +95,7 @@ extension Database {
     }
 
     private func version(atMost newest: Int) throws(Failure) -> Int {
-      let found: Int = Int(try query("PRAGMA user_version").first?.integer(0) ?? 0)
+      let found = Int(try query("PRAGMA user_version").first?.integer(0) ?? 0)
       guard (0...newest).contains(found) else {
         throw Failure(
           description: "\"\(path)\" has format version \(found), and this program reads up to "
@@ -122,7 +122,7 @@ extension Database {
     ///
     /// The name holds the inode, so the slower of two processes finds it taken and leaves the new file alone.
     func setAside() throws -> LocalPath? {
-      let folder: Directory = try Directory(at: path.parent)
+      let folder = try Directory(at: path.parent)
       guard let status = try folder.status(of: path.name), !hasMoved else { return nil }
       let stem: [UInt8] = path.name + ".damaged-".utf8
       let name: [UInt8] = stem + "\(status.inode).db".utf8
@@ -189,9 +189,9 @@ extension Database {
       if result == SQLITE_CORRUPT || result == SQLITE_NOTADB {
         return damage(String(cString: sqlite3_errmsg(handle)))
       }
-      let system: SystemError = SystemError(sqlite3_system_errno(handle), "")
+      let system = SystemError(sqlite3_system_errno(handle), "")
       let blamesSystem: Bool = (result == SQLITE_CANTOPEN || result == SQLITE_IOERR) && system.code != 0
-      let cause: String =
+      let cause =
         String(cString: sqlite3_errmsg(handle)) + (blamesSystem ? " (\(system.reason))" : "")
       return Failure(
         description: "cannot use the database \"\(path)\": \(cause)",

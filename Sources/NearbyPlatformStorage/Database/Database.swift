@@ -23,7 +23,7 @@ package final class Database: Sendable {
   private let policy: DamagePolicy
   private let observer: (any FileObserver)?
   /// Nil between setting one file aside and opening the next.
-  private let connection: Locked<Connection?> = Locked(nil)
+  private let connection = Locked<Connection?>(nil)
 
   /// Opens or creates the file, for its owner only, and brings it up to date.
   ///
@@ -102,7 +102,7 @@ package final class Database: Sendable {
   /// A file found damaged on the way is left in `current`, to be set aside.
   private func opened(_ current: inout Connection?) throws -> Connection {
     if let current, current.isMigrated { return current }
-    let fresh: Connection = try Connection(path)
+    let fresh = try Connection(path)
     current = fresh
     try fresh.migrate(migrations)
     return fresh

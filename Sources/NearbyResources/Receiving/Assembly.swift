@@ -16,7 +16,7 @@ final class Assembly {
   private let stock: RelayStock?
   private let writer: TreeWriter
   /// The entries that will not be merged, and so must be staged even if the inbox has them.
-  private var whole: RangeSet<Int> = RangeSet()
+  private var whole = RangeSet<Int>()
 
   init(
     _ tree: StagedTree, client: ContentClient, options: ReceiveOptions, space: SpacePromise,
@@ -65,7 +65,7 @@ final class Assembly {
 
   private func findExistingFiles() throws -> ExistingFiles {
     guard usesInbox else { return try ExistingFiles(manifest, at: [], in: tree.area) }
-    var existing: ExistingFiles = try ExistingFiles(manifest, at: tree.indices, in: tree.area)
+    var existing = try ExistingFiles(manifest, at: tree.indices, in: tree.area)
     if options.onConflict == .replace || tree.arrangement == .update { existing.forgetLookalikes() }
     if let survey = tree.survey { existing.addRenamed(survey) }
     tree.findings.withLock { $0.existing = existing }
@@ -75,7 +75,7 @@ final class Assembly {
   private func entriesNeededWhole(isIdentical: (Int) -> Bool) throws -> RangeSet<Int> {
     guard usesInbox, tree.arrangement != .update else { return RangeSet() }
     guard tree.arrangement == .merge else { return RangeSet(manifest.indices) }
-    let repositories: Repositories = Repositories(in: tree, onConflict: options.onConflict)
+    let repositories = Repositories(in: tree, onConflict: options.onConflict)
     return RangeSet(
       try tree.items.flatMap { try repositories.clashing(in: $0) { index, _, _ in isIdentical(index) } })
   }
@@ -111,9 +111,9 @@ final class Assembly {
       ranges.extend(with: manifest.content(of: index).prefix(Int(size)))
     }
     guard !ranges.isEmpty else { return [:] }
-    let block: Buffer = Buffer(capacity: Int(ResourceLimits.blockBytes))
-    var staged: TreeCursor = TreeCursor(tree)
-    var inbox: TreeCursor = TreeCursor(existing)
+    let block = Buffer(capacity: Int(ResourceLimits.blockBytes))
+    var staged = TreeCursor(tree)
+    var inbox = TreeCursor(existing)
     var current: (index: Int, file: File?) = (-1, nil)
     var differing: [Int: [Range<Int64>]] = [:]
     try await client.fetchDigests(ranges) { piece, digest in
@@ -173,7 +173,7 @@ final class Assembly {
     guard let original = existing.open(index) else { return false }
     let content: Range<Int64> = manifest.content(of: index)
     try promiseSpace(for: [content])
-    let block: Buffer = Buffer(capacity: min(content.count, Int(ResourceLimits.blockBytes)))
+    let block = Buffer(capacity: min(content.count, Int(ResourceLimits.blockBytes)))
     for piece in manifest.blocks(in: [content]) {
       try Task.checkCancellation()
       try block.withPrefix(piece.range.count) { bytes in

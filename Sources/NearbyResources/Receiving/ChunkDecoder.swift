@@ -28,7 +28,7 @@ final class ChunkDecoder {
   /// By lane.
   private var streams: [Int: ZstandardDecoder] = [:]
   private lazy var zeros: Buffer = {
-    let buffer: Buffer = Buffer(capacity: ResourceLimits.chunkBytes)
+    let buffer = Buffer(capacity: ResourceLimits.chunkBytes)
     buffer.withStorage { _ = $0.initializeMemory(as: UInt8.self, repeating: 0) }
     buffer.count = buffer.capacity
     return buffer
@@ -54,7 +54,7 @@ final class ChunkDecoder {
         streams[header.lane] ?? ZstandardDecoder(windowLogLimit: ResourceLimits.windowLog)
       streams[header.lane]?.restart()
     }
-    let output: Buffer = Buffer(capacity: header.length)
+    let output = Buffer(capacity: header.length)
     let isValid: Bool = record.withBytes { bytes in
       output.withStorage { storage in
         let source: UnsafeRawBufferPointer = .init(rebasing: bytes[DataHeader.size...])

@@ -8,12 +8,12 @@ final class Claims: Sendable {
   final class Claim: Sendable {
     /// Nil if the items are held in order to discard them.
     let offer: OfferConversation?
-    fileprivate let isWanted: Watched<Bool> = Watched(false)
+    fileprivate let isWanted = Watched<Bool>(false)
 
     init(for offer: OfferConversation?) { self.offer = offer }
   }
 
-  private let holders: Watched<[Journal.Key: Claim]> = Watched([:])
+  private let holders = Watched<[Journal.Key: Claim]>([:])
 
   func holding<Result: Sendable>(
     _ keys: [Journal.Key], for offer: OfferConversation,

@@ -88,7 +88,7 @@ final class ContentClient {
     _ ranges: [Range<Int64>], bits: Int, prepare: () throws -> Void,
     _ consume: (Range<Int64>, ChunkDescription) async throws -> Void
   ) async throws {
-    let boundary: ChunkBoundary = ChunkBoundary(bits: bits)
+    let boundary = ChunkBoundary(bits: bits)
     for (number, batch) in ranges.batches(of: ResourceLimits.rangesPerRequest).enumerated() {
       try await describe(batch, as: .chunks(bits: bits)) {
         if number == 0 { try prepare() }
@@ -109,7 +109,7 @@ final class ContentClient {
   ) async throws {
     try checkWanted()
     if ranges.totalLength >= EngineLimits.smallestSpread { offer.channel.links.spread() }
-    var ledger: RequestLedger = RequestLedger(ranges)
+    var ledger = RequestLedger(ranges)
     func rest() -> ContentRequest? { ledger.owed.isEmpty ? nil : ContentRequest(form, ledger.owed) }
     let isVouched: Bool = try await sources.inquire(rest, prepare: prepare) { event in
       guard case .page(let message) = event else { throw AnswerReader.unexpected }
@@ -148,7 +148,7 @@ final class ContentClient {
   private var itemInFlight: (number: Int, bytes: Int64)? {
     var rest: Int64 = max(groupBytes, 0)
     for number in group {
-      let size: Int64 = Int64(offer.items[number].content.count)
+      let size = Int64(offer.items[number].content.count)
       if rest < size || number == group.last { return (number, rest) }
       rest -= size
     }

@@ -39,7 +39,7 @@ final class Delta {
   }
 
   private func match(_ ranges: [Range<Int64>], bits: Int, _ write: Write) async throws -> [Range<Int64>] {
-    let scratch: Buffer = Buffer(capacity: ChunkBoundary(bits: bits).maximum)
+    let scratch = Buffer(capacity: ChunkBoundary(bits: bits).maximum)
     var old: [Range<Int64>] = []
     var positions: [UInt128: Int] = [:]
     var used: Set<Int> = []
@@ -60,7 +60,7 @@ final class Delta {
   }
 
   private func index(bits: Int) throws -> (chunks: [Range<Int64>], positions: [UInt128: Int]) {
-    var scanner: ChunkScanner = ChunkScanner(spare, bits: bits)
+    var scanner = ChunkScanner(spare, bits: bits)
     var chunks: [Range<Int64>] = []
     var positions: [UInt128: Int] = [:]
     // A read that fails or falls short only spoils matches, and those are checked when they are used.

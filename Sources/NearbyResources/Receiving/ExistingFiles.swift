@@ -19,8 +19,8 @@ struct ExistingFiles: TreeLayout {
   init(_ manifest: Manifest, at indices: some Sequence<Int>, in area: StagingArea) throws {
     self.manifest = manifest
     inbox = area.inbox
-    let rule: MergeRule = try MergeRule(area)
-    var cursor: TreeCursor = TreeCursor(self)
+    let rule = try MergeRule(area)
+    var cursor = TreeCursor(self)
     var absentDepth: Int = .max
     for index in indices where manifest.depth(of: index) <= absentDepth {
       absentDepth = manifest.depth(of: index)
@@ -66,7 +66,7 @@ struct ExistingFiles: TreeLayout {
 
   /// A receipt will vouch for these files, so they must be on disk. The commit flushes their folders.
   func flush(_ indices: Set<Int>, with flusher: Flusher) throws {
-    var cursor: TreeCursor = TreeCursor(self)
+    var cursor = TreeCursor(self)
     for index in indices.sorted() where found[index] != nil {
       let file: File
       do {

@@ -53,7 +53,7 @@ final class Fetcher {
     } catch is Abandoned {
       return nil
     } catch {
-      let failure: TransferFailure = TransferFailure(error)
+      let failure = TransferFailure(error)
       guard tree == nil || [.noSpace, .storage].contains(failure.error.code) else {
         throw error
       }
@@ -74,7 +74,7 @@ final class Fetcher {
       return try await Assembly(tree, client: client, options: receiver.options, space: space, stock: stock)
         .run()
     }
-    var writer: FileWriter = FileWriter(
+    var writer = FileWriter(
       try tree.area.folder.createFile(tree.localName(of: 0)), isSparse: false)
     var text: [UInt8] = []
     try await client.advance(by: 0)
@@ -94,7 +94,7 @@ final class Fetcher {
   /// Sizes the next group by the rate of the last, so that items keep appearing on a slow link.
   private func pace(after group: [Int], took time: Duration) {
     let bytes: Int = group.reduce(0) { $0 + offer.items[$1].content.count }
-    let wanted: Double = Double(bytes) * min(EngineLimits.groupTime / max(time, .microseconds(1)), 16)
+    let wanted = Double(bytes) * min(EngineLimits.groupTime / max(time, .microseconds(1)), 16)
     let bounds: ClosedRange<Int> = EngineLimits.groupBytes
     groupBytes = max(Int(min(wanted, Double(bounds.upperBound))), bounds.lowerBound)
   }

@@ -28,7 +28,7 @@ final class ItemQueue: Sendable {
   let items: [OfferedItem]
   private let state: Watched<State>
   /// Apart from `state`, so that its waiter is not woken for every group.
-  private let abandonment: Watched<Bool> = Watched(false)
+  private let abandonment = Watched<Bool>(false)
 
   init(_ items: [OfferedItem]) {
     self.items = items

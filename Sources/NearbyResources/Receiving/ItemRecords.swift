@@ -34,7 +34,7 @@ final class ItemRecords: Sendable {
   private let offer: OfferConversation
   private let inbox: Inbox
   private let sharedArea: [UInt8] = StagingArea.Kind.shared.newName()
-  private let state: Locked<State> = Locked(State())
+  private let state = Locked<State>(State())
 
   init(_ offer: OfferConversation, in inbox: Inbox) {
     self.offer = offer
@@ -44,7 +44,7 @@ final class ItemRecords: Sendable {
 
   /// Reads what is known of each item, and notes that the others are accepted.
   func begin() throws -> Plan {
-    var plan: Plan = Plan()
+    var plan = Plan()
     var changed: [Journal.Entry] = []
     var earlierAreas: Set<[UInt8]> = []
     for (number, item) in offer.items.enumerated() {

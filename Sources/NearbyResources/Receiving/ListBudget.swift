@@ -11,7 +11,7 @@ final class ListBudget: Sendable {
   static let acquaintances: Pool = Locked(0)
 
   private let pool: Pool
-  private let share: Locked<Int> = Locked(0)
+  private let share = Locked<Int>(0)
 
   init(from pool: Pool) { self.pool = pool }
 

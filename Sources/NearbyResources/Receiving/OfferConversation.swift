@@ -27,8 +27,8 @@ final class OfferConversation: Sendable {
   let relayOrders: RelayOrders?
   private let decision: Locked<Decision>
   /// Ends the conversation once every item is settled.
-  private let lastWord: Locked<ResourceMessage> = Locked(.receipt(DeliveryReport()))
-  private let isWithdrawn: Watched<Bool> = Watched(false)
+  private let lastWord = Locked<ResourceMessage>(.receipt(DeliveryReport()))
+  private let isWithdrawn = Watched<Bool>(false)
 
   private init(
     _ channel: TransferChannel, _ header: OfferHeader, _ manifest: Manifest, _ identities: [ItemIdentity],
@@ -217,7 +217,7 @@ final class OfferConversation: Sendable {
   )
     async throws -> OfferConversation
   {
-    var manifest: Manifest = Manifest(listsItems: header.kind == .items)
+    var manifest = Manifest(listsItems: header.kind == .items)
     while manifest.count < header.entryCount {
       guard case .entries(let page) = try await channel.receive().message else {
         throw WireError("an offer lists less than it announced")

@@ -27,7 +27,7 @@ struct Receiver: Sendable {
     guard offer.header.kind != .update || (options.allowsUpdate && options.trustsSender) else {
       throw NearbyError(.declined, "it takes no updates from this device")
     }
-    let records: ItemRecords = ItemRecords(offer, in: inbox)
+    let records = ItemRecords(offer, in: inbox)
     try await inbox.claims.holding(records.keys, for: offer) { claim in
       defer { offer.queue.clear() }
       do {

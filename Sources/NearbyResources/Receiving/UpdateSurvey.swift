@@ -53,7 +53,7 @@ struct UpdateSurvey: Sendable {
 
   /// Whether the settled entries are still as they were found.
   func stillHolds(in inbox: ExistingFiles) -> Bool {
-    var cursor: TreeCursor = TreeCursor(inbox)
+    var cursor = TreeCursor(inbox)
     return manifest.indices.allSatisfy { index in
       !isSettled(index)
         || pairs[index]
@@ -87,7 +87,8 @@ struct UpdateSurvey: Sendable {
   {
     try Task.checkCancellation()
     let children: [Int] = manifest.children(of: index)
-    let (offered, present): ([[UInt8]], [[UInt8]]) = (children.map(manifest.name), try folder.names())
+    let offered: [[UInt8]] = children.map(manifest.name)
+    let present: [[UInt8]] = try folder.names()
     let isSameList: Bool = offered == present
     // A new name may be taken for an old one that differs only in case. Staging both tells them apart.
     let new: Set<Int> = isSameList ? [] : Set(Set(offered).subtracting(present).map(NameCandidates.folded))
@@ -100,7 +101,7 @@ struct UpdateSurvey: Sendable {
       children.filter { isSettled($0) || unmoved.contains($0) || manifest[$0].kind == .folder }.map(
         manifest.name))
     let path: [UInt8] = manifest.path(of: index) + "/".utf8
-    let spared: Set<[UInt8]> = Set(present).subtracting(offered).filter {
+    let spared = Set<[UInt8]>(present).subtracting(offered).filter {
       strays.fate(of: path + $0) == .stays
     }
     leaving.append((index, present.filter { !staying.contains($0) && !spared.contains($0) }))

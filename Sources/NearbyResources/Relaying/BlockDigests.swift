@@ -13,9 +13,9 @@ final class BlockDigests: Sendable {
   /// Each half of the cache covers a gigabyte. A receiver further behind has its blocks hashed again.
   private static let generation: Int = 4096
 
-  private let cache: Locked<Cache> = Locked(Cache())
+  private let cache = Locked<Cache>(Cache())
   /// Receivers ask for the same blocks at nearly the same time, so they take turns.
-  private let turn: TaskLock = TaskLock()
+  private let turn = TaskLock()
 
   /// Empty if the source cannot be vouched for. Asking the sender for the bytes then tells why. It blocks.
   func digests(of blocks: [Range<Int64>], in items: OutgoingItems) async throws -> [[UInt8]] {

@@ -40,7 +40,7 @@ struct FellowServer: Sendable {
   }
 
   @Sendable private func answer() async throws {
-    let carrier: Carrier = Carrier(device: link.carrier.device, path: link.carrier.path, isOnward: true)
+    let carrier = Carrier(device: link.carrier.device, path: link.carrier.path, isOnward: true)
     var kept: ChunkEncoder?
     while let request = try await link.requests.next() {
       let encoder: ChunkEncoder =

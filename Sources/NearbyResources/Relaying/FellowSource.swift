@@ -16,20 +16,23 @@ final class FellowSource: ContentSource {
   private static let leastAllowance: Int64 = 2 << 20
 
   let carrier: Carrier
-  let traits: SourceTraits = SourceTraits(
+  let traits = SourceTraits(
     isSender: false, depth: ResourceLimits.pipelinedRequests / 2, grain: Int64(RelayLimits.blockBytes),
     leastAllowance: FellowSource.leastAllowance, isVouchedFor: true)
   private let link: LinkChannel
   private let orders: RelayOrders
   /// Set by this source when it fails, or by its maker to retire it.
   private let ending: Watched<RelayFault?>
-  private let reader: AnswerReader = AnswerReader()
+  private let reader = AnswerReader()
   private var answers: [Answer] = []
   /// A block that has come before its digest.
   private var unchecked: Chunk?
 
   init(_ link: LinkChannel, orders: RelayOrders, ending: Watched<RelayFault?>) {
-    (self.link, self.orders, self.ending, carrier) = (link, orders, ending, link.carrier)
+    self.link = link
+    self.orders = orders
+    self.ending = ending
+    carrier = link.carrier
   }
 
   func ask(_ request: ContentRequest) async {
@@ -38,7 +41,7 @@ final class FellowSource: ContentSource {
     guard blocks.count <= ResourceLimits.rangesPerRequest, orders.hasRoom(forBlocks: blocks.count) else {
       return end(with: .lacking)
     }
-    var answer: Answer = Answer()
+    var answer = Answer()
     for batch in blocks.batches(of: RelayLimits.blocksPerRequest) {
       answer.batches.append((batch, await orders.askForDigests(of: batch)))
     }

@@ -17,10 +17,10 @@ final class RelayOrders: Sendable {
   /// Filled with the answer to one request for digests.
   typealias Slot = Locked<[[UInt8]]?>
 
-  let grant: Watched<Grant?> = Watched(nil)
+  let grant = Watched<Grant?>(nil)
   let source: Watched<Source>
   private let channel: TransferChannel
-  private let slots: Locked<[Slot]> = Locked([])
+  private let slots = Locked<[Slot]>([])
 
   init(on channel: TransferChannel, beginsDirectly: Bool) {
     self.channel = channel

@@ -14,7 +14,10 @@ struct RelayParticipant: Sendable {
   /// Nil unless both sides want it.
   init?(in offer: OfferConversation, into inbox: Directory, options: ReceiveOptions, transfer: Transfer) {
     guard options.relays, let orders = offer.relayOrders else { return nil }
-    (self.offer, self.orders, self.options, self.transfer) = (offer, orders, options, transfer)
+    self.offer = offer
+    self.orders = orders
+    self.options = options
+    self.transfer = transfer
     // There a read costs as much as the upload saves, and its `close` may be handed the error of a write.
     stock = inbox.isRemote ? nil : RelayStock(offer.manifest)
   }
@@ -49,9 +52,8 @@ struct RelayParticipant: Sendable {
     guard let (peer, records) = try? await side?.open(to: id, at: endpoints, key: whereabouts.joinKey) else {
       return await report(.lost, on: hop)
     }
-    let (link, ending): (LinkChannel, Watched<RelayFault?>) = (
-      LinkChannel(records, number: 0, peer: peer), Watched(nil)
-    )
+    let link = LinkChannel(records, number: 0, peer: peer)
+    let ending = Watched<RelayFault?>(nil)
     records.ring(offer.channel.links.bell)
     // The offer may keep this for good, so it must not hold `self`, which holds the offer.
     offer.sources.add { [orders] in FellowSource(link, orders: orders, ending: ending) }

@@ -34,8 +34,8 @@ final class RelaySeat: Sendable {
   private let key: UInt128
   private let channel: TransferChannel
   private let transfer: Transfer
-  private let state: Watched<State> = Watched(State())
-  private let digestRequests: Watched<[[Range<Int64>]]> = Watched([])
+  private let state = Watched<State>(State())
+  private let digestRequests = Watched<[[Range<Int64>]]>([])
 
   /// Nil if the content is not worth relaying.
   init?(
@@ -74,7 +74,8 @@ final class RelaySeat: Sendable {
   }
 
   func hear(progress held: Int64) {
-    let (hasJoined, part): (Bool, RelayPlan.Part) = (state.value.hasJoined, state.value.part)
+    let hasJoined: Bool = state.value.hasJoined
+    let part: RelayPlan.Part = state.value.part
     guard !hasJoined else { return group.replan { $0.note(held: held, by: number, at: $1) } }
     group.replan {
       $0.join(

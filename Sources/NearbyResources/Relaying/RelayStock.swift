@@ -6,17 +6,17 @@ import NearbyWire
 /// Nothing is ever read from the inbox itself, where it may have become something else.
 final class RelayStock: Sendable {
   private struct State {
-    var held: RangeSet<Int64> = RangeSet()
+    var held = RangeSet<Int64>()
     /// What will not come, or has gone.
-    var absent: RangeSet<Int64> = RangeSet()
+    var absent = RangeSet<Int64>()
     /// What the fellow has confirmed. Nil while there is none.
     var taken: RangeSet<Int64>?
   }
 
   private let manifest: Manifest
-  private let state: Watched<State> = Watched(State())
+  private let state = Watched<State>(State())
   /// By top-level entry. The lock is held while a file is open, so that no commit finds one open.
-  private let trees: Locked<[Int: StagedTree]> = Locked([:])
+  private let trees = Locked<[Int: StagedTree]>([:])
 
   init(_ manifest: Manifest) { self.manifest = manifest }
 
@@ -28,7 +28,7 @@ final class RelayStock: Sendable {
     trees.withLock { trees in
       for item in tree.items { for root in manifest.roots(in: item.entries) { trees[root] = tree } }
     }
-    let whole: RangeSet<Int64> = RangeSet(tree.items.map { manifest.content(of: $0.entries) })
+    let whole = RangeSet<Int64>(tree.items.map { manifest.content(of: $0.entries) })
     state.update { state in
       state.absent.formUnion(whole.subtracting(state.held))
       state.absent.subtract(RangeSet(ranges))
@@ -50,7 +50,7 @@ final class RelayStock: Sendable {
   }
 
   func remove(_ items: [OfferedItem]) {
-    let content: RangeSet<Int64> = RangeSet(items.map(\.content))
+    let content = RangeSet<Int64>(items.map(\.content))
     state.update { state in
       state.held.subtract(content)
       state.absent.formUnion(content)
@@ -70,7 +70,7 @@ final class RelayStock: Sendable {
 
   /// Throws `.lacking` if it will not come.
   func waitUntilHeld(_ range: Range<Int64>) async throws {
-    let wanted: RangeSet<Int64> = RangeSet(range)
+    let wanted = RangeSet<Int64>(range)
     let isHeld: Bool = try await state.first { state in
       wanted.isSubset(of: state.held) ? true : wanted.isDisjoint(state.absent) ? nil : false
     }
@@ -84,7 +84,7 @@ final class RelayStock: Sendable {
       for piece in manifest.pieces(in: range) {
         guard let tree = trees[manifest.root(of: piece.index)] else { throw RelayFault.lacking }
         if current?.tree !== tree { current = (tree, TreeCursor(tree)) }
-        let start: Int = Int(piece.offset - range.lowerBound)
+        let start = Int(piece.offset - range.lowerBound)
         let part: UnsafeMutableRawBufferPointer = .init(rebasing: buffer[start..<start + piece.range.count])
         let count: Int? = try? current?.cursor.file(at: piece.index).read(
           into: part, at: piece.range.lowerBound)

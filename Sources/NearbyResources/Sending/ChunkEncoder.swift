@@ -47,7 +47,7 @@ final class ChunkEncoder {
 
   /// Sends the content that `fill` writes. It goes straight into the record, behind room for the header.
   func send(_ range: Range<Int64>, fill: (UnsafeMutableRawBufferPointer) throws -> Void) async throws {
-    let record: Buffer = Buffer(capacity: DataHeader.size + range.count)
+    let record = Buffer(capacity: DataHeader.size + range.count)
     record.count = record.capacity
     let digest: UInt128? = try record.withStorage { storage in
       let content: UnsafeMutableRawBufferPointer = .init(rebasing: storage[DataHeader.size...])
@@ -66,7 +66,7 @@ final class ChunkEncoder {
     let oldest: Job? = jobs.count == lanes.count ? jobs.removeFirst() : nil
     _ = await oldest?.output.value
     let lane: Int = jobs.last.map { ($0.lane + 1) % lanes.count } ?? 0
-    let output: Task<Compressor.Output, Never> = Task { [compressor = lanes[lane]] in
+    let output = Task<Compressor.Output, Never> { [compressor = lanes[lane]] in
       await onBlockingThreads { compressor.compress(record, level: level) }
     }
     jobs.append(Job(range: range, digest: digest, level: level, lane: lane, output: output))
@@ -75,7 +75,7 @@ final class ChunkEncoder {
 
   func sendZeros(_ range: Range<Int64>) async throws {
     try await flush()
-    let record: Buffer = Buffer(capacity: DataHeader.size)
+    let record = Buffer(capacity: DataHeader.size)
     record.count = DataHeader.size
     try await send(
       record, DataHeader(encoding: .zeros, length: range.count, offset: range.lowerBound, digest: 0))

@@ -18,14 +18,14 @@ final class Compressor: Sendable {
   }
 
   private let usesZstd: Bool
-  private let stream: Locked<Stream> = Locked(Stream())
+  private let stream = Locked<Stream>(Stream())
 
   init(usesZstd: Bool) { self.usesZstd = usesZstd }
 
   /// `record` holds content behind room for a header, and so does the result.
   func compress(_ record: Buffer, level: Int) -> Output {
     let began: ContinuousClock.Instant = .now
-    let output: Buffer = Buffer(capacity: record.count)
+    let output = Buffer(capacity: record.count)
     let (encoding, size): (DataHeader.Encoding, Int?) = record.withBytes { bytes in
       output.withStorage { storage in
         let source: UnsafeRawBufferPointer = .init(rebasing: bytes[DataHeader.size...])

@@ -115,7 +115,7 @@ final class ContentServer {
 
   /// Reads a byte of each file, since a reader vouches for what it has read.
   private func lookOver(_ ranges: [Range<Int64>], from reader: inout ItemReader) throws {
-    let scrap: Buffer = Buffer(capacity: 1)
+    let scrap = Buffer(capacity: 1)
     for piece in ranges.lazy.flatMap({ [items] in items.manifest.pieces(in: $0) }) {
       try Task.checkCancellation()
       guard piece.offset < link.requests.limit else { return }
@@ -124,7 +124,7 @@ final class ContentServer {
   }
 
   private func sendDigests(_ ranges: [Range<Int64>], from reader: inout ItemReader) async throws {
-    let block: Buffer = Buffer(capacity: Int(ResourceLimits.blockBytes))
+    let block = Buffer(capacity: Int(ResourceLimits.blockBytes))
     var pieces: some IteratorProtocol<Manifest.Piece> = items.manifest.blocks(in: ranges).makeIterator()
     try await sendPages(ResourceMessage.digests) {
       guard let piece = pieces.next() else { return nil }
@@ -138,7 +138,7 @@ final class ContentServer {
   private func sendChunks(_ ranges: [Range<Int64>], bits: Int, from reader: inout ItemReader)
     async throws
   {
-    var scanner: ChunkScanner = ChunkScanner(ranges, bits: bits)
+    var scanner = ChunkScanner(ranges, bits: bits)
     try await sendPages(ResourceMessage.chunks) {
       try scanner.next { try reader.read(into: $0, at: $1) }.map { ($0.chunk, $0.chunk.length) }
     }

@@ -33,7 +33,7 @@ struct GitIgnore {
       guard looseTop != nil else { return false }
     }
     hasMetRules = true
-    let item: LocalPath = LocalPath(".").appending(path.name)
+    let item = LocalPath(".").appending(path.name)
     guard try git.run(["check-ignore", "--"], on: item, in: path.parent, looseTop: looseTop).isEmpty else {
       return true
     }
@@ -82,7 +82,7 @@ struct GitIgnore {
     let answer: [UInt8] = try git.run(question, in: folder, looseTop: looseTop)
     let paths: [LocalPath] = answer.split(separator: 0).map { folder.appending($0) }
     // A folder whose contents are listed too is not ignored itself, but only holds nothing else.
-    let holders: Set<LocalPath> = Set(paths.map(\.parent))
+    let holders = Set<LocalPath>(paths.map(\.parent))
     for path in paths where !holders.contains(path.parent.appending(path.name)) {
       ignored[path.parent, default: []].insert(path.name)
     }

@@ -28,7 +28,7 @@ final class OutgoingItems: Sendable {
   private let numbers: [ResourceID: Int]
   private let report: ItemListener<Receipt>
   private let state: Locked<State>
-  private let drops: Bell = Bell()
+  private let drops = Bell()
 
   init(_ resources: [Resource], report: @escaping ItemListener<Receipt>) throws {
     self.resources = resources

@@ -10,7 +10,7 @@ final class RequestQueue: Sendable {
     var isClosed: Bool = false
   }
 
-  private let state: Watched<State> = Watched(State())
+  private let state = Watched<State>(State())
 
   var isAnswering: Bool { state.value.limit != nil }
   /// The offset at which the present answer may end.

@@ -14,7 +14,7 @@ struct Sender: Sendable {
   private let items: OutgoingItems
   private let options: SendOptions
   private let transfer: Transfer
-  private let attempt: Watched<Attempt> = Watched(Attempt())
+  private let attempt = Watched<Attempt>(Attempt())
 
   init(_ items: OutgoingItems, options: SendOptions, transfer: Transfer) {
     self.items = items

@@ -16,7 +16,7 @@ struct SourceReader {
   mutating func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int64) throws {
     for piece in tree.manifest.pieces(in: offset..<offset + Int64(buffer.count)) {
       let file: File = try file(at: piece.index)
-      let start: Int = Int(piece.offset - offset)
+      let start = Int(piece.offset - offset)
       let part: UnsafeMutableRawBufferPointer = .init(rebasing: buffer[start..<start + piece.range.count])
       let count: Int = try tree.reading(piece.index) { try file.read(into: part, at: piece.range.lowerBound) }
       guard count == part.count else { throw tree.changed(piece.index) }

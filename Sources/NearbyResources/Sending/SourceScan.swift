@@ -7,13 +7,13 @@ import NearbyWire
 /// The walk that turns paths into a manifest.
 struct SourceScan {
   let observer: (any FileObserver)?
-  private(set) var manifest: Manifest = Manifest()
+  private(set) var manifest = Manifest()
   private(set) var stamps: [UInt64] = []
   private(set) var rootPlaces: [Int: SourceTree.Place] = [:]
   private(set) var rootInodes: [UInt64] = []
   private(set) var leftOut: [Omission] = []
   private(set) var hasUnreadableItems: Bool = false
-  private(set) var newestChange: FileTime = FileTime(seconds: 0)
+  private(set) var newestChange = FileTime(seconds: 0)
   private(set) var changedFiles: Set<[UInt8]> = []
   private(set) var excluded: [SourceTree.Excluded] = []
   private(set) var marks: [UInt64] = []
@@ -223,7 +223,7 @@ struct SourceScan {
   private mutating func append(
     _ kind: Manifest.Kind, _ name: [UInt8], _ status: FileStatus, depth: Int, linkTarget: [UInt8] = []
   ) throws(WireError) {
-    let attributes: Manifest.Attributes = Manifest.Attributes(
+    let attributes = Manifest.Attributes(
       kind: kind, size: status.size, permissions: status.permissions, seconds: status.modified.seconds,
       nanoseconds: status.modified.nanoseconds,
       isSparse: kind == .file && status.allocated < status.size - 4096)

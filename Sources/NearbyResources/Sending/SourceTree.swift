@@ -34,7 +34,7 @@ package final class SourceTree: TreeLayout {
     scanning roots: [SourceRoot], options: FolderOptions = FolderOptions(), after earlier: SourceTree? = nil,
     observer: (any FileObserver)? = nil
   ) throws {
-    var scan: SourceScan = SourceScan(options: options, after: earlier, observer: observer)
+    var scan = SourceScan(options: options, after: earlier, observer: observer)
     try scan.add(roots)
     var marked: Manifest = scan.manifest
     // They stay out of the fingerprint, since a mark may be missing only because the entry is new.
@@ -69,7 +69,7 @@ package final class SourceTree: TreeLayout {
 
   /// Opens the file at a manifest index. Call `checkUnchanged` after reading it.
   package func open(_ index: Int) throws -> File {
-    var cursor: TreeCursor = TreeCursor(self)
+    var cursor = TreeCursor(self)
     return try reportingStorageErrors { try reading(index) { try cursor.file(at: index) } }
   }
 
@@ -81,7 +81,7 @@ package final class SourceTree: TreeLayout {
 
   /// Whether a process has any of the files open for writing, and if so the first such.
   package func writers() throws -> (File.Writers, path: LocalPath?) {
-    var cursor: TreeCursor = TreeCursor(self)
+    var cursor = TreeCursor(self)
     var answer: File.Writers = .none
     for index in manifest.indices where manifest[index].kind == .file {
       let file: File = try reportingStorageErrors { try reading(index) { try cursor.file(at: index) } }

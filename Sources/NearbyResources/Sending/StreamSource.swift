@@ -15,7 +15,7 @@ final class StreamSource: Sendable {
   let fingerprint: UInt128
   private let name: String
   private let pour: @Sendable (Sink) async throws -> Void
-  private let isUsed: Atomic<Bool> = Atomic(false)
+  private let isUsed = Atomic<Bool>(false)
 
   init<Bytes: AsyncSequence & Sendable>(_ bytes: Bytes, named name: String) where Bytes.Element == Data {
     text = nil
@@ -52,7 +52,7 @@ final class StreamSource: Sendable {
       throw NearbyError(
         .limitExceeded, "a text may have \(ResourceLimits.textBytes >> 20) MiB. Send it as a file.")
     }
-    var manifest: Manifest = Manifest()
+    var manifest = Manifest()
     do {
       try manifest.append(
         depth: 0, name: Array(name.utf8), .init(kind: .file, permissions: 0o666, seconds: 0))

@@ -28,7 +28,7 @@ struct ChunkScanner {
     }
     if uncut.count < boundary.maximum && !unread.isEmpty { try refill(read) }
     let chunk: ChunkDescription = window.withStorage { storage in
-      let bytes: UnsafeRawBufferPointer = UnsafeRawBufferPointer(rebasing: storage[uncut])
+      let bytes = UnsafeRawBufferPointer(rebasing: storage[uncut])
       let length: Int = boundary.firstChunkLength(in: bytes)
       return ChunkDescription(length: length, digest: contentDigest(.init(rebasing: bytes[..<length])))
     }

@@ -12,9 +12,9 @@ final class LinkChannel: Sendable {
   let records: any RecordChannel
   let carrier: Carrier
   /// What a sender has been asked on it.
-  let requests: RequestQueue = RequestQueue()
+  let requests = RequestQueue()
   /// Numbered messages wait here, so that a dead link holds up no other.
-  let outbox: TaskQueue = TaskQueue(width: 1, depth: EngineLimits.unsentMessages)
+  let outbox = TaskQueue(width: 1, depth: EngineLimits.unsentMessages)
 
   init(_ records: any RecordChannel, number: Int, peer: Peer) {
     self.number = number

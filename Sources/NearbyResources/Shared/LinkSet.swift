@@ -11,7 +11,7 @@ final class LinkSet: Sendable {
   private struct State {
     var open: [LinkChannel]
     var count: Int = 1
-    var numbering: MessageNumbering = MessageNumbering()
+    var numbering = MessageNumbering()
     var isSpread: Bool = false
     var isClosed: Bool = false
     var finder: LinkFinder?
@@ -22,12 +22,12 @@ final class LinkSet: Sendable {
 
   let first: LinkChannel
   /// Rung when a link has something to read, or joins.
-  let bell: Bell = Bell()
+  let bell = Bell()
   private let peer: Peer
   private let state: Watched<State>
   /// How many numbered messages some link has taken.
-  private let written: Watched<Int> = Watched(0)
-  private let theirs: Watched<LinkDirections?> = Watched(nil)
+  private let written = Watched<Int>(0)
+  private let theirs = Watched<LinkDirections?>(nil)
 
   init(_ records: any RecordChannel, peer: Peer) {
     self.peer = peer
@@ -56,7 +56,8 @@ final class LinkSet: Sendable {
       return
     }
     state.update { state in
-      (state.isSpread, state.finder) = (true, finder)
+      state.isSpread = true
+      state.finder = finder
       state.search = Task { [weak self, theirs] in
         try await finder.run(hearing: theirs) { [weak self] in
           try await self?.send(.links($0))
@@ -71,7 +72,7 @@ final class LinkSet: Sendable {
     records.ring(bell)
     let isAdded: Bool = state.update { state in
       guard !state.isClosed, !state.open.isEmpty, state.open.count < EngineLimits.links else { return false }
-      let link: LinkChannel = LinkChannel(records, number: state.count, peer: peer)
+      let link = LinkChannel(records, number: state.count, peer: peer)
       for (number, message) in state.numbering.latest { enqueue(message, as: number, on: link) }
       state.open.append(link)
       state.count += 1
@@ -94,7 +95,10 @@ final class LinkSet: Sendable {
 
   func close() {
     let last: State = state.update { state in
-      defer { (state.isClosed, state.search) = (true, nil) }
+      defer {
+        state.isClosed = true
+        state.search = nil
+      }
       return state
     }
     guard !last.isClosed else { return }

@@ -5,7 +5,7 @@ import NearbyWire
 /// The names to try for an item: its own, a plainer one if that is forbidden, then `name (1).ext`, ….
 package struct NameCandidates {
   /// Windows keeps these for devices, whatever extension follows.
-  private static let reserved: Set<[UInt8]> = Set(
+  private static let reserved = Set<[UInt8]>(
     (["CON", "PRN", "AUX", "NUL"] + (0...9).flatMap { ["COM\($0)", "LPT\($0)"] }).map { Array($0.utf8) })
 
   private(set) var current: [UInt8]
@@ -36,7 +36,7 @@ package struct NameCandidates {
 
   /// Equal for any two names or paths that some file system takes for one.
   static func folded(_ name: [UInt8]) -> Int {
-    var hasher: Hasher = Hasher()
+    var hasher = Hasher()
     hasher.combine(
       String(decoding: name.dropLast(name.reversed().prefix(while: ". ".utf8.contains).count), as: UTF8.self)
         .uppercased())
@@ -124,12 +124,12 @@ package struct NameCandidates {
   /// Without what FAT, exFAT, NTFS and SMB refuse.
   private static func plain(_ name: [UInt8], asciiOnly: Bool) -> [UInt8] {
     let keepsHighBytes: Bool = !asciiOnly && String(validating: name, as: UTF8.self) != nil
-    let filler: UInt8 = UInt8(ascii: "_")
+    let filler = UInt8(ascii: "_")
     var plain: [UInt8] = name.map { byte in
       byte < 0x20 || "\"*:<>?\\|".utf8.contains(byte) || (byte >= 0x7F && !keepsHighBytes) ? filler : byte
     }
     if let last = plain.last, ". ".utf8.contains(last) { plain[plain.count - 1] = filler }
-    let stem: String = String(decoding: plain.prefix { !". ".utf8.contains($0) }, as: UTF8.self)
+    let stem = String(decoding: plain.prefix { !". ".utf8.contains($0) }, as: UTF8.self)
     if reserved.contains(Array(stem.uppercased().utf8)) { plain.insert(filler, at: stem.utf8.count) }
     return plain
   }

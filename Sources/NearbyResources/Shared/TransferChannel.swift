@@ -7,9 +7,9 @@ import Synchronization
 final class TransferChannel: Sendable {
   let links: LinkSet
   let peer: Peer
-  private let hasEnded: Atomic<Bool> = Atomic(false)
+  private let hasEnded = Atomic<Bool>(false)
   /// What the peer last said, and the transfer that shows it.
-  private let peerHold: Locked<(reason: HoldReason, transfer: Transfer?)> = Locked((.running, nil))
+  private let peerHold = Locked<(reason: HoldReason, transfer: Transfer?)>((.running, nil))
 
   init(_ records: any RecordChannel, peer: Peer) {
     links = LinkSet(records, peer: peer)
@@ -89,7 +89,7 @@ final class TransferChannel: Sendable {
 
   /// Tells the peer why the transfer ends, and returns the error for the caller.
   func abort(_ error: any Error) async -> any Error {
-    let failure: TransferFailure = TransferFailure(error, peer: peer)
+    let failure = TransferFailure(error, peer: peer)
     await finish(with: failure.abortCode.map { .abort($0, reason: failure.reasonForPeer) })
     return error is CancellationError ? error : failure.error
   }

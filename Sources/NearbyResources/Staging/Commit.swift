@@ -23,12 +23,12 @@ struct Commit {
     case failed(any Error)
   }
 
-  private static let updating: Locked<Void> = Locked(())
+  private static let updating = Locked<Void>(())
 
   let inbox: Inbox
   let options: ReceiveOptions
   /// Use one for all the commits of a transfer. Commits that share it move one at a time.
-  var memory: Locked<Placement.Memory> = Locked(Placement.Memory())
+  var memory = Locked<Placement.Memory>(Placement.Memory())
 
   /// Returns an outcome for each candidate. Those of one tree must be adjacent.
   ///
@@ -88,7 +88,8 @@ struct Commit {
   private func flush(_ candidates: [Candidate]) throws {
     guard let first = candidates.first else { return }
     var trees: [StagedTree] = []
-    var (count, bytes): (Int, Int64) = (0, 0)
+    var count: Int = 0
+    var bytes: Int64 = 0
     for candidate in candidates {
       if trees.last !== candidate.tree { trees.append(candidate.tree) }
       let entries: Int = candidate.tree.indices(of: candidate.item).count
@@ -98,7 +99,7 @@ struct Commit {
     }
     for tree in trees where !StagingArea.Kind.scrap.matches(tree.area.name) { try tree.area.placeWitness() }
     for tree in trees { try tree.flushWritten() }
-    let flusher: Flusher = Flusher(near: first.tree.area.folder, count: count, bytes: bytes)
+    let flusher = Flusher(near: first.tree.area.folder, count: count, bytes: bytes)
     do {
       for tree in trees where !flusher.flushesEverything { try tree.flushRest(with: flusher) }
       try flusher.finish()

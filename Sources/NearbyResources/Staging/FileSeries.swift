@@ -6,7 +6,7 @@ import NearbyWire
 package final class FileSeries: Sendable {
   let inbox: Inbox
   let space: SpacePromise
-  let memory: Locked<Placement.Memory> = Locked(Placement.Memory())
+  let memory = Locked<Placement.Memory>(Placement.Memory())
 
   /// Throws `.noSpace` unless `bytes` more fit in the inbox. `name` is for that message.
   package init(bytes: Int64, name: String, into inbox: Inbox) throws {

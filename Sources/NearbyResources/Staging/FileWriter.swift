@@ -31,7 +31,7 @@ struct FileWriter {
     while start < bytes.count {
       let (end, isZeros): (Int, Bool) = run(in: bytes, from: start, offset: offset)
       let range: Range<Int64> = offset + Int64(start)..<offset + Int64(end)
-      let part: UnsafeRawBufferPointer = UnsafeRawBufferPointer(rebasing: bytes[start..<end])
+      let part = UnsafeRawBufferPointer(rebasing: bytes[start..<end])
       if isZeros && range.count >= Self.holeBytes && file.isHole(range) {
         // The size is how a resumed transfer knows that these zeros have arrived.
         if size < range.upperBound {
@@ -82,7 +82,8 @@ struct FileWriter {
         end + Self.holeBytes - Int((offset + Int64(end)) % Int64(Self.holeBytes)), bytes.count)
       let isZeros: Bool = isAllZeros(UnsafeRawBufferPointer(rebasing: bytes[end..<next]))
       guard kind ?? isZeros == isZeros else { break }
-      (end, kind) = (next, isZeros)
+      end = next
+      kind = isZeros
     }
     return (end, kind ?? false)
   }

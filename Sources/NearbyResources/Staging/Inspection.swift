@@ -38,7 +38,7 @@ struct Inspection {
     // Doing an update twice gives what doing it once does, so it is compared and committed anew.
     guard tree.arrangement != .update else { return false }
     let hasWitness: Bool = try tree.area.hasWitness
-    var inbox: TreeCursor = TreeCursor(try ExistingFiles(manifest, at: [], in: tree.area))
+    var inbox = TreeCursor(try ExistingFiles(manifest, at: [], in: tree.area))
     var movedDepth: Int = .max
     for index in item.entries where manifest.depth(of: index) <= movedDepth {
       movedDepth = .max

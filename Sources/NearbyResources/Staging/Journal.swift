@@ -29,7 +29,7 @@ struct Journal: Sendable {
     /// The item's number in an area that it shares.
     var slot: Int?
     var phase: Phase = .receiving
-    var report: DeliveryReport = DeliveryReport()
+    var report = DeliveryReport()
   }
 
   typealias Entry = (key: Key, record: Record)

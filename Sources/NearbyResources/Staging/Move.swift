@@ -28,7 +28,7 @@ package struct Move {
 
   /// Moves the item under `newName`, or a numbered variant if that is taken. Returns the name it got.
   package func performKeepingBoth(as newName: [UInt8], mayLink: Bool = true) throws(SystemError) -> [UInt8] {
-    var names: NameCandidates = NameCandidates(newName, isFolder: item.kind == .directory)
+    var names = NameCandidates(newName, isFolder: item.kind == .directory)
     while true {
       do {
         try perform(as: names.current, replacing: false, mayLink: mayLink)
@@ -53,9 +53,8 @@ package struct Move {
 
   private func hasSameEntries(as otherName: [UInt8]) throws(SystemError) -> Bool {
     guard try destination.isReadable(otherName) else { return false }
-    let (mine, theirs): (Directory, Directory) = (
-      try source.openDirectory(name), try destination.openDirectory(otherName)
-    )
+    let mine: Directory = try source.openDirectory(name)
+    let theirs: Directory = try destination.openDirectory(otherName)
     let names: [[UInt8]] = try mine.names()
     guard try theirs.names() == names else { return false }
     for child in names {

@@ -125,7 +125,7 @@ final class ReplacedFolder {
 
   /// A transfer's own folder is always a new one. It is private, since what it takes may come from one that was.
   private static func open(_ name: [UInt8], in parent: Directory, isOwn: Bool = false) throws -> Directory {
-    var names: NameCandidates = NameCandidates(name, isFolder: true)
+    var names = NameCandidates(name, isFolder: true)
     while true {
       do {
         try parent.makeDirectory(names.current, permissions: isOwn ? 0o700 : 0o777)

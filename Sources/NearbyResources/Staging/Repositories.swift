@@ -27,14 +27,14 @@ struct Repositories {
   /// The entries of each outermost repository in `item` that cannot be merged.
   func clashing(in item: StagedTree.Item, isIdentical: Comparison) throws -> [Range<Int>] {
     guard onConflict != .skip, item.entries.count > 1, !tree.isStream else { return [] }
-    let rule: MergeRule = try MergeRule(tree.area)
+    let rule = try MergeRule(tree.area)
     func search(_ index: Int, in parent: Directory) throws -> [Range<Int>] {
       guard manifest[index].kind == .folder, let existing = try status(of: index, in: parent),
         rule.allowsMerging(into: existing, at: manifest.path(of: index))
       else { return [] }
       let folder: Directory = try parent.openDirectory(manifest.name(of: index))
       let children: [Int] = manifest.children(of: index)
-      let names: Set<[UInt8]> = Set(children.map(manifest.name))
+      let names = Set<[UInt8]>(children.map(manifest.name))
       let isRepository: Bool = try Self.signs.contains {
         try $0.allSatisfy { try names.contains($0) || folder.status(of: $0) != nil }
       }
@@ -47,7 +47,8 @@ struct Repositories {
 
   private func clashes(_ index: Int, in parent: Directory, _ isIdentical: Comparison) throws -> Bool {
     guard let existing = try status(of: index, in: parent) else { return false }
-    let (name, offered): ([UInt8], Manifest.Attributes) = (manifest.name(of: index), manifest[index])
+    let name: [UInt8] = manifest.name(of: index)
+    let offered: Manifest.Attributes = manifest[index]
     guard offered.kind != .folder, existing.kind != .directory else {
       guard offered.kind == .folder, existing.kind == .directory else { return true }
       let folder: Directory = try parent.openDirectory(name)

@@ -32,9 +32,8 @@ final class SpacePromise: Sendable {
     let disk: UInt64 = try folder.status().device
     try book.withLock { book in
       guard let free = try folder.freeSpace() else { return }
-      let (usable, promised): (Int64, Int64) = (
-        max(free - book.keptFree, 0), promisedToOthers(on: disk, in: book)
-      )
+      let usable: Int64 = max(free - book.keptFree, 0)
+      let promised: Int64 = promisedToOthers(on: disk, in: book)
       guard needed <= usable - promised else {
         let kept: String = book.keptFree > 0 ? ", must keep \(formattedSize(book.keptFree))" : ""
         let remedy: String =

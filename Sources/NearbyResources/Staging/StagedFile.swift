@@ -16,7 +16,7 @@ package final class StagedFile {
   init(at path: RelativePath, offeredAs offeredPath: [UInt8]?, modified: FileTime?, in series: FileSeries)
     throws
   {
-    var manifest: Manifest = Manifest()
+    var manifest = Manifest()
     for (depth, name) in path.components.enumerated() {
       let isFile: Bool = depth == path.components.count - 1
       let time: FileTime = (isFile ? modified : nil) ?? .now
@@ -34,7 +34,7 @@ package final class StagedFile {
     for (depth, name) in zip(offered.indices, path.components) where !offered[depth].elementsEqual(name) {
       tree.note(on: depth) { $0.noteRenamed(Array(offered[...depth].joined(separator: "/".utf8)), to: name) }
     }
-    var cursor: TreeCursor = TreeCursor(tree)
+    var cursor = TreeCursor(tree)
     do {
       try tree.makeFolders()
       writer = try tree.createFile(index, using: &cursor)

@@ -38,12 +38,12 @@ final class StagedTree: TreeLayout {
   let arrangement: FolderOptions.Arrangement
   /// Set for an update that is being staged.
   let survey: UpdateSurvey?
-  let findings: Locked<Findings> = Locked(Findings())
+  let findings = Locked<Findings>(Findings())
   /// Whether written files are closed at once and flushed later through another descriptor. A local file system
   /// keeps their errors for that flush. For a network or FUSE one only the descriptor that wrote will do.
   let defersFlush: Bool
   private let slots: [Int: Int]
-  private let written: Flusher = Flusher()
+  private let written = Flusher()
 
   init(
     _ manifest: Manifest, items: [Item], in area: StagingArea, isStream: Bool = false,
@@ -131,7 +131,7 @@ final class StagedTree: TreeLayout {
   }
 
   func makeFolders() throws {
-    var cursor: TreeCursor = TreeCursor(self)
+    var cursor = TreeCursor(self)
     let kept: Set<Int> = findings.withLock { $0.keptFolders }
     for index in indices where manifest[index].kind == .folder && !kept.contains(index) {
       try create(index, using: &cursor) { (folder, name) throws(SystemError) in
@@ -142,7 +142,7 @@ final class StagedTree: TreeLayout {
 
   /// Writes files that lie wholly within `chunk`, and finishes them.
   func createFiles(_ pieces: [Manifest.Piece], from chunk: Chunk) throws {
-    var cursor: TreeCursor = TreeCursor(self)
+    var cursor = TreeCursor(self)
     for piece in pieces {
       var writer: FileWriter = try createFile(piece.index, using: &cursor)
       try chunk.withBytes(of: piece.content) { try writer.write($0, at: 0) }
@@ -178,7 +178,7 @@ final class StagedTree: TreeLayout {
 
   /// Has the one file of a stream flushed and closed, and notes how it ended.
   func putAway(stream writer: FileWriter, as index: Int) throws {
-    var cursor: TreeCursor = TreeCursor(self)
+    var cursor = TreeCursor(self)
     let inode: UInt64 = try writer.file.status().inode
     findings.withLock { $0.stream = (writer.size, inode) }
     try close(writer.file, as: index, using: &cursor)
@@ -187,7 +187,8 @@ final class StagedTree: TreeLayout {
   /// Has a file flushed and closed, and removed if either fails.
   func close(_ file: File, as index: Int, using cursor: inout TreeCursor) throws {
     if defersFlush { return try file.close() }
-    let (folder, name): (Directory, [UInt8]) = (try cursor.folder(holding: index), localName(of: index))
+    let folder: Directory = try cursor.folder(holding: index)
+    let name: [UInt8] = localName(of: index)
     let root: [UInt8] = localName(of: manifest.root(of: index))
     try written.add(file) { [area] in
       if (try? folder.remove(name)) == nil { try? area.folder.removeTree(root) }
@@ -200,7 +201,7 @@ final class StagedTree: TreeLayout {
     _ index: Int, using cursor: inout TreeCursor, _ make: (Directory, [UInt8]) throws(SystemError) -> Made
   ) throws(SystemError) -> Made {
     let folder: Directory = try cursor.folder(holding: index)
-    var names: NameCandidates = NameCandidates(
+    var names = NameCandidates(
       localName(of: index), isFolder: manifest[index].kind == .folder)
     while true {
       do {
@@ -222,7 +223,7 @@ final class StagedTree: TreeLayout {
   func flushRest(with flusher: Flusher) throws {
     let (unstaged, existing): (Set<Int>, ExistingFiles?) = findings.withLock { ($0.unstaged, $0.existing) }
     try existing?.flush(unstaged, with: flusher)
-    var cursor: TreeCursor = TreeCursor(self)
+    var cursor = TreeCursor(self)
     for index in indices where !unstaged.contains(index) {
       let kind: Manifest.Kind = manifest[index].kind
       guard kind == .folder || (kind == .file && defersFlush) else { continue }
@@ -243,7 +244,7 @@ final class StagedTree: TreeLayout {
   private func takeStock(of folder: Directory, depth: Int, rest: inout Range<Int>, sizes: inout [Int: Int64])
     throws
   {
-    var strays: Set<[UInt8]> = Set(try folder.names())
+    var strays = Set<[UInt8]>(try folder.names())
     while let index = rest.first, manifest.depth(of: index) >= depth, !strays.isEmpty {
       rest = rest.dropFirst()
       guard manifest.depth(of: index) == depth, survey?.isSettled(index) != true else { continue }

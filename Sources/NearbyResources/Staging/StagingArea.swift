@@ -83,6 +83,6 @@ struct StagingArea: Sendable {
 }
 
 extension NearbyError {
-  static let stagingDisturbed: NearbyError = NearbyError(
+  static let stagingDisturbed = NearbyError(
     .storage, "another program changed the unfinished files in the inbox's .ferry folder")
 }

@@ -18,7 +18,7 @@ final class ReceiverSteering: Sendable {
 
   private static let rememberedOffers: Int = 1024
 
-  private let fates: Locked<[Key: (version: UInt128, fate: Fate)]> = Locked([:])
+  private let fates = Locked<[Key: (version: UInt128, fate: Fate)]>([:])
 
   /// A sender that resumes asks first, so an offer that comes all the same is a new transfer.
   func noteOffered(_ offer: OfferConversation) {

@@ -14,9 +14,9 @@ final class SenderSteering: Sendable {
   private static let answerTime: Duration = .seconds(30)
 
   /// The cancels that have not been answered.
-  private let unanswered: Locked<[Key: Task<Void, any Error>]> = Locked([:])
+  private let unanswered = Locked<[Key: Task<Void, any Error>]>([:])
   /// A peer allows only a few steering channels, so the questions to each take turns.
-  private let turns: Locked<[PeerID: TaskLock]> = Locked([:])
+  private let turns = Locked<[PeerID: TaskLock]>([:])
 
   /// Follows an attempt that failed. If `transfer` is cancelled, now or later, the peer is told until it answers or leaves.
   func passOnCancel(of transfer: Transfer, sending resource: Resource, to peer: Peer, in session: Session) {

@@ -10,7 +10,7 @@ package struct ByteReader {
     _ bytes: [UInt8], _ body: (inout ByteReader) throws -> Result
   ) rethrows -> Result {
     try bytes.withUnsafeBytes { raw in
-      var reader: ByteReader = ByteReader(raw)
+      var reader = ByteReader(raw)
       return try body(&reader)
     }
   }

@@ -12,7 +12,7 @@ package struct ByteWriter {
 
   /// `value` must not be negative.
   package mutating func number(_ value: some BinaryInteger) {
-    var rest: UInt64 = UInt64(value)
+    var rest = UInt64(value)
     while rest >= 0x80 {
       bytes.append(UInt8(truncatingIfNeeded: rest) | 0x80)
       rest >>= 7

@@ -10,7 +10,7 @@ package enum RelayLimits {
 extension Range<Int64> {
   /// The range, cut at every multiple of the block size, so that all receivers ask for the same digests.
   package var relayBlocks: [Range<Int64>] {
-    let size: Int64 = Int64(RelayLimits.blockBytes)
+    let size = Int64(RelayLimits.blockBytes)
     return stride(from: lowerBound - lowerBound % size, to: upperBound, by: RelayLimits.blockBytes).map {
       clamped(to: $0..<$0 + size)
     }

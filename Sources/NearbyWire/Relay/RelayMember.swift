@@ -49,8 +49,13 @@ struct RelayMember: Sendable {
   private var avoids: [Int: Duration] = [:]
 
   init(id: Int, content: UInt128, total: Int64, held: Int64, part: RelayPlan.Part, at now: Duration) {
-    (self.id, self.content, self.total, self.part) = (id, content, total, part)
-    (kept, progress, routedAt) = (held, Progress(held: held, time: now), now)
+    self.id = id
+    self.content = content
+    self.total = total
+    self.part = part
+    kept = held
+    progress = Progress(held: held, time: now)
+    routedAt = now
   }
 
   var isComplete: Bool { progress.held >= total }
@@ -82,12 +87,18 @@ struct RelayMember: Sendable {
     avoids[upstream] = now + Self.disgrace
     demotions += 1
     failures.drawing += 1
-    if failures.drawing == 2 { (failures.drawing, drawsAfter) = (0, now + Self.disgrace) }
+    if failures.drawing == 2 {
+      failures.drawing = 0
+      drawsAfter = now + Self.disgrace
+    }
   }
 
   mutating func failToPass(at now: Duration) {
     failures.passing += 1
-    if failures.passing == 2 { (failures.passing, passesAfter) = (0, now + Self.disgrace) }
+    if failures.passing == 2 {
+      failures.passing = 0
+      passesAfter = now + Self.disgrace
+    }
   }
 
   /// What a fellow lacks now says little about what comes next, so it is soon tried again.
@@ -99,7 +110,8 @@ struct RelayMember: Sendable {
   /// Whether its hop has gone silent or keeps falling behind. The last of a chain holds nobody up, so it stays
   /// unless it gets so little that serving it directly costs the others little.
   mutating func hasFallenBehind(_ upstream: RelayMember, isLast: Bool, at now: Duration) -> Bool {
-    let (theirs, own): (Int64, Int64) = (upstream.progress.held, progress.held)
+    let theirs: Int64 = upstream.progress.held
+    let own: Int64 = progress.held
     var pace: Pace = pace ?? Pace(mark: (now, theirs, own), levelAt: now)
     defer { self.pace = pace }
     if theirs - own < RelayLimits.blockBytes, !upstream.isComplete { pace.levelAt = now }
@@ -110,7 +122,10 @@ struct RelayMember: Sendable {
     guard gain >= Self.stretch.bytes, now - pace.mark.time >= Self.stretch.time else { return false }
     let share: Double = theirs - own < Self.gapBytes ? 1 : Double(own - pace.mark.own) / Double(gain)
     let isBehind: Bool = share < (isLast ? 0.25 : 0.8)
-    defer { (pace.mark, pace.wasBehind) = ((now, theirs, own), isBehind) }
+    defer {
+      pace.mark = (now, theirs, own)
+      pace.wasBehind = isBehind
+    }
     return isBehind && (pace.wasBehind || share < 0.25)
   }
 }

@@ -20,7 +20,7 @@ package struct RelayPlan: Sendable {
 
   private var members: [Int: RelayMember] = [:]
   private var order: [Int] = []
-  private var trial: UplinkTrial = UplinkTrial()
+  private var trial = UplinkTrial()
   private var hopCount: Int = 0
   /// It doubles each time, since the silence may be the sender's own.
   private var leaderSilence: Duration = RelayMember.silence
@@ -33,9 +33,9 @@ package struct RelayPlan: Sendable {
   /// gets what it would if all were served directly, and the chains get the rest.
   package var shares: [Int: Int64] {
     guard let capacity = trial.capacity else { return [:] }
-    let leaders: Set<Int> = Set(hops.map(\.upstream))
+    let leaders = Set<Int>(hops.map(\.upstream))
     guard !leaders.isEmpty else { return [:] }
-    let share: Int64 = Int64(min(capacity, Double(ResourceLimits.contentBytes))) / Int64(members.count)
+    let share = Int64(min(capacity, Double(ResourceLimits.contentBytes))) / Int64(members.count)
     return members.filter { $1.isServedDirectly && !$1.isHead && !leaders.contains($0) }.mapValues { _ in
       share
     }
@@ -48,7 +48,7 @@ package struct RelayPlan: Sendable {
     _ id: Int, content: UInt128, total: Int64, held: Int64, part: Part, hasBegun: Bool = false,
     at now: Duration
   ) {
-    let member: RelayMember = RelayMember(
+    let member = RelayMember(
       id: id, content: content, total: total, held: min(held, total), part: part, at: now)
     let lead: Int64 = hasBegun ? -Int64(RelayLimits.blockBytes) : Self.headStart
     let overtaken: Int? = order.firstIndex {
@@ -62,7 +62,10 @@ package struct RelayPlan: Sendable {
   package mutating func leave(_ id: Int, at now: Duration) {
     order.removeAll { $0 == id }
     members[id] = nil
-    if members.isEmpty { (trial, leaderSilence) = (UplinkTrial(), RelayMember.silence) }
+    if members.isEmpty {
+      trial = UplinkTrial()
+      leaderSilence = RelayMember.silence
+    }
     disturb(at: now)
   }
 
@@ -98,7 +101,7 @@ package struct RelayPlan: Sendable {
 
   /// Looks for whoever is holding others up.
   package mutating func review(at now: Duration) {
-    let leaders: Set<Int> = Set(hops.map(\.upstream))
+    let leaders = Set<Int>(hops.map(\.upstream))
     for hop in hops {
       guard let upstream = members[hop.upstream],
         members[hop.downstream]?.hasFallenBehind(upstream, isLast: !leaders.contains(hop.downstream), at: now)

@@ -75,14 +75,17 @@ struct UplinkTrial: Sendable {
     }
     heads = manyPay ? many.heads : few.heads
     if heads != before.heads, manyPay ? !current.leaders.isEmpty : heads > 1 {
-      (widensNext, isUnconfirmed) = (manyPay, manyPay)
+      widensNext = manyPay
+      isUnconfirmed = manyPay
       return beginTrial(from: current, flows, factor: 4)
     }
     // One bad moment before a trial makes more receivers look better, so that finding is soon checked.
     if heads > before.heads || (isUnconfirmed && current.heads > heads) {
-      (nextTrial, widensNext) = (now + rest / 8, false)
+      nextTrial = now + rest / 8
+      widensNext = false
     } else {
-      (nextTrial, widensNext) = (now + rest, current.heads < before.heads)
+      nextTrial = now + rest
+      widensNext = current.heads < before.heads
       rest = min(rest * 4, Self.rests.upperBound)
     }
     isUnconfirmed = false
@@ -117,13 +120,17 @@ struct UplinkTrial: Sendable {
     return few.leaders.filter { max(few.rates[$0, default: 0], many.rates[$0, default: 0]) * 2 < best }
   }
 
-  private mutating func beginWindow(at now: Duration) { (windowStart, marks) = (now + Self.settling, nil) }
+  private mutating func beginWindow(at now: Duration) {
+    windowStart = now + Self.settling
+    marks = nil
+  }
 
   /// Nil until the window is complete.
   private mutating func measure(_ flows: [Flow], at now: Duration) -> Measurement? {
     guard now >= windowStart else { return nil }
     guard let marks else {
-      (windowStart, marks) = (now, Dictionary(uniqueKeysWithValues: flows.map { ($0.member, $0.progress) }))
+      windowStart = now
+      marks = Dictionary(uniqueKeysWithValues: flows.map { ($0.member, $0.progress) })
       return nil
     }
     let elapsed: Duration = now - windowStart

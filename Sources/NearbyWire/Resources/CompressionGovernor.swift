@@ -62,7 +62,7 @@ package struct CompressionGovernor: Sendable {
   private var hasFilledBuffers: Bool = false
   private var chunksToSkip: Int = 0
   private var nextSkip: Int = 1
-  private var sample: Sample = Sample(began: .zero, congestedBefore: .zero)
+  private var sample = Sample(began: .zero, congestedBefore: .zero)
 
   /// `levels` ascends in effort and has at least two. Times passed later count from this moment.
   package init(levels: [Int], mayStop: Bool) {
@@ -83,9 +83,13 @@ package struct CompressionGovernor: Sendable {
   package mutating func record(_ chunk: Chunk, now: Duration, congested: Duration) {
     if chunk.wireBytes >= chunk.contentBytes {
       sample.unshrunkBytes += chunk.contentBytes
-      if chunk.level != nil { (chunksToSkip, nextSkip) = (nextSkip, min(nextSkip * 2, Self.longestSkip)) }
+      if chunk.level != nil {
+        chunksToSkip = nextSkip
+        nextSkip = min(nextSkip * 2, Self.longestSkip)
+      }
     } else {
-      (chunksToSkip, nextSkip) = (0, 1)
+      chunksToSkip = 0
+      nextSkip = 1
       if step >= 0, chunk.level == levels[step], !chunk.lackedHistory {
         sample.shrunk.from += chunk.contentBytes
         sample.shrunk.to += chunk.wireBytes
@@ -132,9 +136,9 @@ package struct CompressionGovernor: Sendable {
     guard step < 0 || sample.shrunk.from > sample.unshrunkBytes else { return }
     measures = measures.filter { now - $0.value.time < Self.memory }
     if step >= 0 {
-      let speed: Double =
+      let speed =
         Double(sample.shrunk.from) / (max(sample.shrunk.time, .microseconds(1)) / .seconds(1))
-      let factor: Double = Double(sample.shrunk.from) / Double(max(sample.shrunk.to, 1))
+      let factor = Double(sample.shrunk.from) / Double(max(sample.shrunk.to, 1))
       measures[step] = Measure(
         speed: ((measures[step]?.speed ?? speed) + speed) / 2, factor: factor, time: now)
     }

@@ -42,7 +42,7 @@ package struct DeliveryReport: Equatable, Sendable {
 
   /// Only what a sender must know in order to keep its own copy.
   package var withoutInboxContents: DeliveryReport {
-    var report: DeliveryReport = DeliveryReport()
+    var report = DeliveryReport()
     for note in skipped {
       report.noteSkipped(note.path, reason: String(decoding: note.detail, as: UTF8.self))
     }

@@ -91,7 +91,7 @@ package struct FileList: Hashable, Sendable {
         let newName = try? reader.blob(atMost: buffer.count)
       {
         folders.removeLast(folders.count - depth)
-        let fate: Fate = Fate(rawValue: mark) ?? .arrived
+        let fate = Fate(rawValue: mark) ?? .arrived
         let source: [UInt8] = Self.path(of: name, in: folders.last?.source)
         let destination: [UInt8] = Self.path(
           of: newName.isEmpty ? name : newName, in: folders.last?.destination)

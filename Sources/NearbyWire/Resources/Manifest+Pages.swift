@@ -7,7 +7,7 @@ extension Manifest {
 
   package func pages(of entries: Range<Int>, withMarks: Bool = true) -> some Sequence<[UInt8]> {
     sequence(state: entries.lowerBound) { (index: inout Int) -> [UInt8]? in
-      var writer: ByteWriter = ByteWriter()
+      var writer = ByteWriter()
       while index < entries.upperBound, writer.bytes.count < ResourceLimits.pageBytes {
         write(index, mark: withMarks ? mark(of: index) : 0, to: &writer)
         index += 1
@@ -45,11 +45,11 @@ extension Manifest {
     let depth: Int = try reader.number()
     let name: [UInt8] = try reader.blob(atMost: ResourceLimits.nameLength)
     let permissions: UInt16 = try reader.number()
-    let seconds: Int64 = Int64(bitPattern: try reader.number())
+    let seconds = Int64(bitPattern: try reader.number())
     let nanoseconds: UInt32 = try reader.number(atMost: 999_999_999)
     let size: Int64 = kind == .file ? try reader.number() : 0
     let target: [UInt8] = kind == .link ? try reader.blob(atMost: ResourceLimits.linkTargetLength) : []
-    let attributes: Attributes = Attributes(
+    let attributes = Attributes(
       kind: kind, size: size, permissions: permissions, seconds: seconds, nanoseconds: nanoseconds,
       isSparse: tag & Self.sparseFlag != 0)
     try append(depth: depth, name: name, attributes, linkTarget: target)

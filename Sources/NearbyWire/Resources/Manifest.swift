@@ -170,7 +170,7 @@ package struct Manifest: Sendable {
   }
 
   private func nameRange(_ index: Int) -> Range<Int> {
-    let start: Int = Int(entries[index].nameStart)
+    let start = Int(entries[index].nameStart)
     return start..<start + Int(entries[index].nameLength)
   }
 

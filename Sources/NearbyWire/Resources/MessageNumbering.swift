@@ -11,7 +11,7 @@ package struct MessageNumbering: Sendable {
   private static let keptBytes: Int = 1 << 20
   private static let overhead: Int = 512
 
-  private var kept: Queue<[UInt8]> = Queue()
+  private var kept = Queue<[UInt8]>()
   private var keptCost: Int = 0
   private var sentCount: Int = 0
   private var heardCount: Int = 0

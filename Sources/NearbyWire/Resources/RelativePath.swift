@@ -31,5 +31,5 @@ package struct RelativePath: Hashable, Sendable {
     }
   }
 
-  private static let slash: UInt8 = UInt8(ascii: "/")
+  private static let slash = UInt8(ascii: "/")
 }

@@ -48,7 +48,7 @@ package enum ResourceMessage: Equatable, Sendable {
   }
 
   package var bytes: [UInt8] {
-    var writer: ByteWriter = ByteWriter()
+    var writer = ByteWriter()
     func begin(_ tag: Tag) { writer.byte(tag.rawValue) }
     switch self {
     case .offer(let header):
@@ -133,7 +133,7 @@ package enum ResourceMessage: Equatable, Sendable {
   }
 
   package init(_ record: UnsafeRawBufferPointer) throws(WireError) {
-    var reader: ByteReader = ByteReader(record)
+    var reader = ByteReader(record)
     let number: UInt8 = try reader.byte()
     switch Tag(rawValue: number) ?? Tag(rawValue: min(number, Tag.firstOptional.rawValue)) {
     case .offer: self = .offer(try OfferHeader(from: &reader))
@@ -154,7 +154,7 @@ package enum ResourceMessage: Equatable, Sendable {
     case .request: self = .request(try ContentRequest(from: &reader))
     case .progress: self = .progress(try reader.number())
     case .receipt:
-      var report: DeliveryReport = try DeliveryReport(from: &reader)
+      var report = try DeliveryReport(from: &reader)
       report.readDisplaced(from: &reader)
       self = .receipt(report)
     case .items:

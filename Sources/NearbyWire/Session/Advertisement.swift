@@ -34,7 +34,7 @@ package struct Advertisement: Equatable, Sendable {
   package init?(text: [[UInt8]]) {
     var pairs: [String: String] = [:]
     for entry in text {
-      let key: String = String(decoding: entry.prefix { $0 != UInt8(ascii: "=") }, as: UTF8.self)
+      let key = String(decoding: entry.prefix { $0 != UInt8(ascii: "=") }, as: UTF8.self)
       // DNS-SD gives a repeated key its first value.
       if pairs[key] == nil {
         pairs[key] = String(validating: entry.dropFirst(key.utf8.count + 1), as: UTF8.self)

@@ -4,7 +4,8 @@ package enum Base32 {
 
   package static func encode(_ bytes: [UInt8]) -> String {
     var text: [UInt8] = []
-    var (pending, bits): (Int, Int) = (0, 0)
+    var pending: Int = 0
+    var bits: Int = 0
     for byte in bytes {
       pending = (pending & 0xFF) << 8 | Int(byte)
       bits += 8
@@ -20,7 +21,8 @@ package enum Base32 {
   /// Ignores letter case, dashes and white space, and reads O as 0 and I or L as 1.
   package static func decode(_ text: some Sequence<UInt8>) -> [UInt8]? {
     var bytes: [UInt8] = []
-    var (pending, bits): (Int, Int) = (0, 0)
+    var pending: Int = 0
+    var bits: Int = 0
     for character in text where !"- \t\r\n".utf8.contains(character) {
       guard let digit = digit(character) else { return nil }
       pending = (pending & 0xFF) << 5 | digit

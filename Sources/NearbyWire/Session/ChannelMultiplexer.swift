@@ -7,7 +7,7 @@ package struct ChannelMultiplexer {
 
   private struct Channel {
     var sendCredit: Int = SessionLimits.initialWindow
-    var queue: Queue<(record: Record, size: Int)> = Queue()
+    var queue = Queue<(record: Record, size: Int)>()
     var queuedBytes: Int = 0
     /// What the peer may still send, and what it sent that the reader has not taken.
     var receiveCredit: Int = SessionLimits.initialWindow
@@ -19,8 +19,8 @@ package struct ChannelMultiplexer {
 
   private var channels: [UInt32: Channel] = [:]
   /// The channels with queued records, in the order of their turns.
-  private var turns: Queue<UInt32> = Queue()
-  private var control: Queue<SessionFrame> = Queue()
+  private var turns = Queue<UInt32>()
+  private var control = Queue<SessionFrame>()
   private var nextID: UInt32
   private var newestPeerID: UInt32 = 0
   private var ownCount: Int = 0

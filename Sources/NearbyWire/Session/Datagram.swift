@@ -19,7 +19,7 @@ package struct DatagramHeader: Equatable, Sendable {
   }
 
   package var encoded: [UInt8] {
-    var writer: ByteWriter = ByteWriter()
+    var writer = ByteWriter()
     writer.byte(Self.version)
     writer.fixed(token)
     writer.fixed(counter)

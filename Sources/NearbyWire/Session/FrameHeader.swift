@@ -22,7 +22,7 @@ package struct FrameHeader: Equatable, Sendable {
   /// Checks the length before any memory is set aside for it. Only a session's member may send large frames.
   package init(from reader: inout ByteReader, isMember: Bool) throws(WireError) {
     let word: UInt32 = try reader.fixed()
-    let type: UInt8 = UInt8(word >> 24)
+    let type = UInt8(word >> 24)
     kind = Kind(rawValue: type)
     length = Int(word & 0xFF_FFFF)
     channel = try reader.fixed()
@@ -39,7 +39,7 @@ package struct FrameHeader: Equatable, Sendable {
   }
 
   package static func encoded(_ kind: Kind, length: Int, channel: UInt32) -> [UInt8] {
-    var writer: ByteWriter = ByteWriter()
+    var writer = ByteWriter()
     writer.fixed(UInt32(kind.rawValue) << 24 | UInt32(length))
     writer.fixed(channel)
     return writer.bytes

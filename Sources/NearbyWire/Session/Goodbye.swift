@@ -12,7 +12,7 @@ package struct Goodbye: Equatable, Sendable {
   /// Cuts `text` to fit.
   package init(_ reason: Reason, _ text: String = "") {
     self.reason = reason
-    var scalars: String.UnicodeScalarView = String.UnicodeScalarView(
+    var scalars = String.UnicodeScalarView(
       text.unicodeScalars.prefix(SessionLimits.reasonBytes))
     while String(scalars).utf8.count > SessionLimits.reasonBytes { scalars.removeLast() }
     self.text = String(scalars)

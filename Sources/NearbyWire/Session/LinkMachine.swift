@@ -7,9 +7,9 @@ package struct LinkMachine {
     case record(ChannelMultiplexer.Record, channel: UInt32)
   }
 
-  package var messages: MessageLedger = MessageLedger()
-  package var channels: ChannelMultiplexer = ChannelMultiplexer(isDialer: false)
-  private var control: Queue<SessionFrame> = Queue()
+  package var messages = MessageLedger()
+  package var channels = ChannelMultiplexer(isDialer: false)
+  private var control = Queue<SessionFrame>()
 
   package init() {}
 

@@ -3,7 +3,7 @@
 /// Messages are numbered by counting. The sender keeps each until the receiving application has taken it,
 /// and a new connection begins with each side saying how many it has received.
 package struct MessageLedger: Sendable {
-  private var unacknowledged: Queue<[UInt8]> = Queue()
+  private var unacknowledged = Queue<[UInt8]>()
   private var unacknowledgedCost: Int = 0
   private var acknowledged: UInt64 = 0
   private var transmitted: UInt64 = 0

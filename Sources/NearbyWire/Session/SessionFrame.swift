@@ -72,7 +72,7 @@ package enum SessionFrame: Equatable, Sendable {
 
   /// The header and payload.
   package var encoded: [UInt8] {
-    var writer: ByteWriter = ByteWriter()
+    var writer = ByteWriter()
     var channel: UInt32 = 0
     switch self {
     case .hello(let hello): hello.write(to: &writer)

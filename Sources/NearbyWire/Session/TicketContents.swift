@@ -22,7 +22,7 @@ package struct TicketContents: Hashable, Sendable {
   }
 
   package var text: String {
-    var writer: ByteWriter = ByteWriter()
+    var writer = ByteWriter()
     writer.byte(Self.version)
     writer.raw(id)
     Endpoint.write(endpoints, to: &writer)

@@ -19,9 +19,10 @@ package struct UnsentLimit: Sendable {
   package mutating func noteSent(_ bytes: Int, now: Duration) -> Int? {
     sampleBytes += bytes
     guard now - sampleBegan >= Self.sampleTime else { return nil }
-    let carried: Int = Int(Double(sampleBytes) * (Self.delay / (now - sampleBegan)))
+    let carried = Int(Double(sampleBytes) * (Self.delay / (now - sampleBegan)))
     let next: Int = min(max(carried, Self.bounds.lowerBound), Self.bounds.upperBound)
-    (sampleBegan, sampleBytes) = (now, 0)
+    sampleBegan = now
+    sampleBytes = 0
     defer { limit = next }
     return next == limit ? nil : next
   }

@@ -4,7 +4,7 @@ import FerryKit
 import NearbyPlatform
 
 extension Command {
-  static let chat: Command = Command(
+  static let chat = Command(
     name: "chat", summary: "Talk with a group of devices",
     details: [
       """
@@ -34,9 +34,9 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let guests: Option = Option(
+  fileprivate static let guests = Option(
     "to", "PEER", "A device to invite. Repeatable.", completion: .peers, repetition: .adds)
-  fileprivate static let chatPort: Option = Option(
+  fileprivate static let chatPort = Option(
     "port", "N", "The port to listen on (default: \(ChatProtocol.defaultPort), or any if that is taken).")
 }
 

@@ -4,7 +4,7 @@ import NearbyPlatform
 
 /// The commands about who this device is and whom it knows.
 extension Command {
-  static let id: Command = Command(name: "id", summary: "Print this device's ID", examples: ["ferry id"]) {
+  static let id = Command(name: "id", summary: "Print this device's ID", examples: ["ferry id"]) {
     context in
     let home: Home = try await context.home()
     let id: String = home.id.description
@@ -12,7 +12,7 @@ extension Command {
     return .done
   }
 
-  static let peers: Command = Command(
+  static let peers = Command(
     name: "peers", summary: "List nearby and known devices", options: [.wait],
     examples: ["ferry peers --wait 5"]
   ) { context in
@@ -31,7 +31,7 @@ extension Command {
     return .done
   }
 
-  static let pair: Command = Command(
+  static let pair = Command(
     name: "pair", operands: .optionalPeer,
     summary: "Trust a device, and be trusted by it, after comparing a code",
     details: [
@@ -57,7 +57,7 @@ extension Command {
     return .done
   }
 
-  static let trust: Command = Command(
+  static let trust = Command(
     name: "trust", operands: Operands(usage: "ID --as NAME", count: 1...1),
     summary: "Trust the device with this ID",
     details: ["`ferry id` on the other device prints its ID. Trust goes one way: do the same there."],
@@ -73,12 +73,12 @@ extension Command {
     }
   }
 
-  static let block: Command = Command(
+  static let block = Command(
     name: "block", operands: .peer, summary: "Refuse everything from a device",
     details: ["`ferry forget` undoes it."], examples: ["ferry block bob"]
   ) { try await $0.editDevice("blocked") { try await $0.block($1) } }
 
-  static let forget: Command = Command(
+  static let forget = Command(
     name: "forget", operands: .peer, summary: "Stop trusting or blocking a device",
     details: [
       """
@@ -91,17 +91,17 @@ extension Command {
 }
 
 extension Command.Operands {
-  static let peer: Self = Self(usage: "PEER", count: 1...1, completion: .peers)
-  static let optionalPeer: Self = Self(usage: "[PEER]", count: 0...1, completion: .peers)
+  static let peer = Self(usage: "PEER", count: 1...1, completion: .peers)
+  static let optionalPeer = Self(usage: "[PEER]", count: 0...1, completion: .peers)
 }
 
 extension Option {
-  fileprivate static let wait: Option = Option("wait", "SECONDS", "How long to look (default: 2).")
-  fileprivate static let trustedName: Option = Option("as", "NAME", "What to call the device here.")
-  fileprivate static let replace: Option = Option(
+  fileprivate static let wait = Option("wait", "SECONDS", "How long to look (default: 2).")
+  fileprivate static let trustedName = Option("as", "NAME", "What to call the device here.")
+  fileprivate static let replace = Option(
     "replace", nil,
     "Forget the key that has this name. Its rules, groups and waiting items pass to the new one.")
-  fileprivate static let address: Option = Option(
+  fileprivate static let address = Option(
     "address", "HOST[:PORT]", "Where to reach it when discovery cannot find it.")
 }
 

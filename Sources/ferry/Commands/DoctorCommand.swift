@@ -4,7 +4,7 @@ import FerryKit
 import NearbyPlatform
 
 extension Command {
-  static let doctor: Command = Command(
+  static let doctor = Command(
     name: "doctor", operands: Operands(usage: "[PEER]", count: 0...1, completion: .peers),
     summary: "Say why a device is not seen or reached",
     details: [
@@ -15,7 +15,7 @@ extension Command {
     options: Command.run.options.filter { ["inbox", "outbox", "sent", "port"].contains($0.name) },
     examples: ["ferry doctor", "ferry doctor desktop"]
   ) { context in
-    let doctor: Doctor = Doctor { finding in
+    let doctor = Doctor { finding in
       context.console.result(finding.text(on: context.console.screen), json: finding.json)
     }
     return try await doctor.examine(

@@ -6,7 +6,7 @@ import NearbyPlatformHTTP
 import NearbyResources
 
 extension Command {
-  static let page: Command = Command(
+  static let page = Command(
     name: "page", operands: Operands(usage: "[on|off]", count: 0...1, completion: .words(["on", "off"])),
     summary: "Show the link and QR code by which a phone sends and receives",
     details: [
@@ -21,7 +21,7 @@ extension Command {
     guard let isOn = ["on": true, "off": false][try context.invocation.operand?.lowercased() ?? "on"] else {
       throw context.invocation.misuse("the page is either on or off.")
     }
-    let client: PageClient = PageClient(try await context.home())
+    let client = PageClient(try await context.home())
     guard isOn else {
       try await client.close()
       context.console.confirm("The page is off, and its link no longer works.", json: ["event": "page"])
@@ -33,7 +33,7 @@ extension Command {
     return .done
   }
 
-  static let share: Command = Command(
+  static let share = Command(
     name: "share", operands: Operands(usage: "PATH...", count: 1...Int.max, completion: .files),
     summary: "Offer files to a browser by link and QR code",
     details: [
@@ -47,7 +47,7 @@ extension Command {
   ) { context in
     let expiry: Duration? = try context.invocation.value(of: .expire, as: .duration)
     try await context.withService { service in
-      let resource: Resource = try await Resource.files(at: context.invocation.paths).scanned(
+      let resource = try await Resource.files(at: context.invocation.paths).scanned(
         with: FolderOptions(exclude: service.home.settings.outboxRules.exclude))
       for omission in resource.leftOut {
         service.report(.warning("left out \(omission.path): \(omission.reason)"))
@@ -71,14 +71,14 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let expire: Option = Option(
+  fileprivate static let expire = Option(
     "expire", "TIME", "End after this long, as in 90s, 10m or 2h.")
-  fileprivate static let webPort: Option = Option(
+  fileprivate static let webPort = Option(
     "web-port", "N", "The port of the browser page (default: 23780).", isSetting: true)
 
-  static let pin: Option = Option("pin", "PIN", "The PIN to give a LocalSend device that asks for one.")
+  static let pin = Option("pin", "PIN", "The PIN to give a LocalSend device that asks for one.")
   /// Not `--pin`, which on `ferry run` would seem to guard the inbox.
-  static let peerPIN: Option = Option("peer-pin", "PIN", pin.help)
+  static let peerPIN = Option("peer-pin", "PIN", pin.help)
 
   static let gateways: [Option] = [
     Option("web", nil, "Also exchange files with browsers, by a link and QR code.", isSetting: true),

@@ -4,7 +4,7 @@ import NearbyPlatform
 
 /// The commands that say how trusted devices are treated, one by one and in groups.
 extension Command {
-  static let device: Command = Command(
+  static let device = Command(
     name: "device", operands: .peer, summary: "Show or set the rules for a trusted device",
     details: [
       """
@@ -47,7 +47,7 @@ extension Command {
     return .done
   }
 
-  static let group: Command = Command(
+  static let group = Command(
     name: "group", operands: Operands(usage: "[NAME [PEER...]]", count: 0...Int.max, completion: .peers),
     summary: "List, show or set groups of trusted devices",
     details: [
@@ -97,16 +97,16 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let ownInbox: Option = Option(
+  fileprivate static let ownInbox = Option(
     "inbox", "DIR", "Where its transfers arrive, instead of the inbox.", completion: .folders, isRule: true)
-  fileprivate static let ask: Option = Option(
+  fileprivate static let ask = Option(
     "ask", nil, "Make its offers wait for an answer, although it is trusted.", isRule: true)
-  fileprivate static let maxSize: Option = Option(
+  fileprivate static let maxSize = Option(
     "max-size", "SIZE", "Decline a transfer of more than this, as in 500MB or 2GB, and any stream.",
     isRule: true)
-  fileprivate static let allowUpdate: Option = Option(
+  fileprivate static let allowUpdate = Option(
     "allow-update", nil, "Let it replace a folder here with a new version.", isRule: true)
-  fileprivate static let removeGroup: Option = Option("remove", nil, "Delete the group.")
+  fileprivate static let removeGroup = Option("remove", nil, "Delete the group.")
 }
 
 extension Context {

@@ -4,7 +4,7 @@ import NearbyPlatform
 import NearbyResources
 
 extension Command {
-  static let send: Command = Command(
+  static let send = Command(
     name: "send", operands: Operands(usage: "PATH...", count: 0...Int.max, completion: .files),
     summary: "Send files, folders, a stream or a text now",
     details: [
@@ -105,24 +105,24 @@ extension Context {
 }
 
 extension Option {
-  fileprivate static let recipients: Option = Option(
+  fileprivate static let recipients = Option(
     "to", "PEER", "The device to send to. Repeat it to send to several at once.", completion: .peers,
     repetition: .adds)
-  fileprivate static let newName: Option = Option(
+  fileprivate static let newName = Option(
     "as", "NAME", "The name that one file, folder or stream gets on arrival.", repetition: .isRefused)
-  static let queue: Option = Option(
+  static let queue = Option(
     "queue", nil, "Return at once, and let `ferry run` send it when the device is there. Nothing is copied.")
-  fileprivate static let text: Option = Option("text", "TEXT", "Send this text.", repetition: .isRefused)
-  fileprivate static let textFile: Option = Option(
+  fileprivate static let text = Option("text", "TEXT", "Send this text.", repetition: .isRefused)
+  fileprivate static let textFile = Option(
     "text-from", "FILE", "Send the text in this file, or on standard input for -.", completion: .files,
     repetition: .isRefused)
-  fileprivate static let gitignore: Option = Option("gitignore", nil, "Leave out what git ignores.")
-  fileprivate static let update: Option = Option(
+  fileprivate static let gitignore = Option("gitignore", nil, "Leave out what git ignores.")
+  fileprivate static let update = Option(
     "update", nil, "Make the receiver's folder this version. What that displaces moves to its Inbox/Replaced."
   )
-  fileprivate static let separate: Option = Option(
+  fileprivate static let separate = Option(
     "separate", nil, "Never merge: arrive whole, as NAME (1) if the name is taken.")
-  fileprivate static let dryRun: Option = Option(
+  fileprivate static let dryRun = Option(
     "dry-run", nil, "List what would go and what is excluded, and connect to nothing.")
 }
 

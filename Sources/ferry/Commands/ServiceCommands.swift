@@ -3,13 +3,13 @@ import FerryKit
 
 /// The commands that stay running to receive, and to send what is dropped in the outbox.
 extension Command {
-  static let run: Command = Command(
+  static let run = Command(
     name: "run", summary: "Receive, and send whatever is dropped in the outbox",
     details: ["This is `ferry receive` and `ferry watch` in one process, with the options of both."],
     options: Option.receiving + Option.watching, examples: ["ferry run"], isService: \.isContinuous
   ) { try await $0.serve(receives: true, watches: true) }
 
-  static let receive: Command = Command(
+  static let receive = Command(
     name: "receive", summary: "Advertise this device and receive into the inbox",
     details: [
       """
@@ -22,7 +22,7 @@ extension Command {
     isService: \.isContinuous
   ) { try await $0.serve(receives: true, watches: false) }
 
-  static let watch: Command = Command(
+  static let watch = Command(
     name: "watch", summary: "Send whatever is dropped in the outbox",
     details: [
       """
@@ -33,7 +33,7 @@ extension Command {
     options: Option.watching, examples: ["ferry watch --outbox ~/Scans --to bob"], isService: \.isContinuous
   ) { try await $0.serve(receives: false, watches: true) }
 
-  static let reload: Command = Command(
+  static let reload = Command(
     name: "reload", summary: "Make the running service read its settings again",
     details: [
       """
@@ -53,8 +53,8 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let once: Option = Option("once", nil, "Exit after one transfer.")
-  fileprivate static let standardOutput: Option = Option(
+  fileprivate static let once = Option("once", nil, "Exit after one transfer.")
+  fileprivate static let standardOutput = Option(
     "stdout", nil, "Write one file or stream to standard output, then exit.")
 
   fileprivate static let receiving: [Option] =
@@ -117,7 +117,7 @@ extension Context {
       }
       var roles: [any ServiceRole] = []
       if receives {
-        let inbox: InboxService = try await InboxService(service, mode: mode)
+        let inbox = try await InboxService(service, mode: mode)
         roles += [inbox] + (try await gateways(into: inbox, of: service))
       }
       if watches { roles.append(try await OutboxService(service)) }

@@ -4,7 +4,7 @@ import NearbyPlatform
 
 /// The commands that describe Ferry and its settings.
 extension Command {
-  static let config: Command = Command(
+  static let config = Command(
     name: "config", summary: "Print the settings in force",
     details: ["The output is a configuration file that would reproduce them."],
     examples: ["ferry config"]
@@ -20,7 +20,7 @@ extension Command {
     return .done
   }
 
-  static let help: Command = Command(
+  static let help = Command(
     name: "help", operands: Operands(usage: "[COMMAND]", count: 0...1, completion: .commands),
     summary: "Explain a command"
   ) { context in
@@ -28,14 +28,14 @@ extension Command {
     return .done
   }
 
-  static let manual: Command = Command(
+  static let manual = Command(
     name: "manual", summary: "Print the manual page", examples: ["ferry manual | man -l -"]
   ) { context in
     context.console.print(ManualPage.text)
     return .done
   }
 
-  static let completions: Command = Command(
+  static let completions = Command(
     name: "completions",
     operands: Operands(usage: "bash|zsh|fish", count: 1...1, completion: .cases(of: CompletionScript.self)),
     summary: "Print a shell's completion script", examples: ["source <(ferry completions bash)"]
@@ -48,11 +48,11 @@ extension Command {
   }
 
   /// What the completion scripts call. Help does not list it.
-  static let complete: Command = Command(
+  static let complete = Command(
     name: "__complete", operands: Operands(usage: "WORD...", count: 0...Int.max),
     summary: "List what may follow"
   ) { context in
-    let candidates: Candidates = Candidates(words: context.invocation.operands)
+    let candidates = Candidates(words: context.invocation.operands)
     context.console.print(candidates.lines(with: await candidates.lookUp()).joined(separator: "\n"))
     return .done
   }

@@ -4,7 +4,7 @@ import NearbyPlatform
 
 /// The commands that show what is happening and what has happened.
 extension Command {
-  static let status: Command = Command(
+  static let status = Command(
     name: "status", summary: "Show each device's queue, and what needs attention",
     options: [.everyItem, .follow],
     examples: ["ferry status"], isService: { $0.has(.follow) },
@@ -37,7 +37,7 @@ extension Command {
       return .done
     })
 
-  static let history: Command = Command(
+  static let history = Command(
     name: "history", operands: Operands(usage: "[NAME]", count: 0...1), summary: "Show what came and went",
     details: [
       "With NAME, it shows the transfers that have a file with NAME in its path on either side, and where each such "
@@ -79,15 +79,15 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let everyItem: Option = Option("all", nil, "List every item.")
-  fileprivate static let follow: Option = Option(
+  fileprivate static let everyItem = Option("all", nil, "List every item.")
+  fileprivate static let follow = Option(
     "follow", nil, "Go on showing what happens, also in commands that start later.", letter: "f")
-  fileprivate static let failed: Option = Option(
+  fileprivate static let failed = Option(
     "failed", nil, "Show only what failed, was declined or cancelled, or arrived in part.")
-  fileprivate static let peer: Option = Option(
+  fileprivate static let peer = Option(
     "peer", "DEVICE", "Show only what went to this device or group, or came from it.", completion: .peers,
     repetition: .isRefused)
-  fileprivate static let last: Option = Option(
+  fileprivate static let last = Option(
     "last", "N",
     "Show only the newest N (default: \(DisplayLimits.historyRows) on a terminal, otherwise all).")
 }

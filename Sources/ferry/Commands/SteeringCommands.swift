@@ -54,7 +54,8 @@ extension Command {
   private static func steer(_ action: SteeringAction, done: String, in context: Context) async throws
     -> ExitStatus
   {
-    let (invocation, console): (Invocation, Console) = (context.invocation, context.console)
+    let invocation: Invocation = context.invocation
+    let console: Console = context.console
     let words: [String] = invocation.operands.map { String(validating: $0, as: UTF8.self) ?? printable($0) }
     let peer: String? = try invocation.text(of: .queueOf)
     let ways: [String] = [
@@ -63,7 +64,7 @@ extension Command {
     .compactMap { $0 }
     guard ways.count <= 1 else { throw invocation.misuse("give \(ways[0]) or \(ways[1]), not both.") }
     let home: Home = try await context.home()
-    let client: ControlClient = ControlClient(home)
+    let client = ControlClient(home)
     if action == .decline,
       try await context.declinePairing(named: words.first, all: invocation.has(.all), through: client)
     {
@@ -86,17 +87,17 @@ extension Command {
     var selections: [QueueSelection] = [invocation.has(.all) ? .all : .names(words)]
     var operand: String = ""
     if let peer, let group = home.store.devices.group(named: peer) {
-      (selections, operand) = (
-        try group.someMembers.map { .device($0.id) }, " --to \(group.name.asShellWord)"
-      )
+      selections = try group.someMembers.map { .device($0.id) }
+      operand = " --to \(group.name.asShellWord)"
     } else if let peer {
       let device: Device = try await client.device(named: peer)
-      (selections, operand) = ([.device(device.id)], " --to \(device.operand)")
+      selections = [.device(device.id)]
+      operand = " --to \(device.operand)"
     }
     var misses: [FerryError] = []
     var names: [String] = []
     for selection in selections {
-      let earlier: Set<String> = Set(names)
+      let earlier = Set<String>(names)
       names += try await client.steer(action, selection) { misses.append($0) }.filter {
         !earlier.contains($0)
       }
@@ -134,11 +135,11 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let all: Option = Option("all", nil, "Every transfer that it can apply to.")
-  fileprivate static let queueOf: Option = Option(
+  fileprivate static let all = Option("all", nil, "Every transfer that it can apply to.")
+  fileprivate static let queueOf = Option(
     "to", "PEER", "The whole queue of that device, or of each in a group.", completion: .peers,
     repetition: .isRefused)
-  fileprivate static let visit: Option = Option(
+  fileprivate static let visit = Option(
     "visit", nil, "Also accept what that browser sends until its page is closed.")
-  fileprivate static let list: Option = Option("list", nil, "Only print everything that the offer holds.")
+  fileprivate static let list = Option("list", nil, "Only print everything that the offer holds.")
 }

@@ -2,7 +2,7 @@ import FerryHome
 import FerryKit
 
 extension Command {
-  static let visibility: Command = Command(
+  static let visibility = Command(
     name: "visibility",
     operands: Operands(
       usage: "[everyone|trusted|off]", count: 0...1, completion: .words(["everyone", "trusted", "off", "on"])),
@@ -36,7 +36,7 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let timeLimit: Option = Option(
+  fileprivate static let timeLimit = Option(
     "for", "TIME", "Go back to the earlier level after this long, as in 10m.")
 }
 

@@ -16,8 +16,8 @@ final class Console: Sendable {
   let isErrorLogged: Bool = StandardStream.error.isJournal
   private let isOutputLogged: Bool = StandardStream.output.isJournal
   private let onWriteFailure: @Sendable (SystemError) -> Void
-  private let narrator: Locked<Narrator> = Locked(Narrator())
-  private let isOutputTaken: Atomic<Bool> = Atomic(false)
+  private let narrator = Locked<Narrator>(Narrator())
+  private let isOutputTaken = Atomic<Bool>(false)
 
   init(_ invocation: Invocation, screen: Screen, onWriteFailure: @escaping @Sendable (SystemError) -> Void) {
     self.screen = screen

@@ -19,7 +19,7 @@ struct Remark: Equatable {
 struct Narrator {
   /// The room on a terminal, where bars show progress. Nil for plain lines.
   var width: Int?
-  var theme: Theme = Theme()
+  var theme = Theme()
   /// Whether offers are put to the user as questions, which then say what is offered.
   var asksAboutOffers: Bool = false
   /// What is less important is not even put into words.

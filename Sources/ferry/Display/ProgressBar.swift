@@ -21,7 +21,7 @@ struct ProgressBar {
   /// At most `rows` lines of at most `width` columns: each queue above its files in flight, then the rest.
   func lines(for activity: Activity, rows: Int) -> [String] {
     let transfers: [TransferStatus] = activity.transfers
-    let flows: Set<Flow> = Set(activity.queues.map(\.flow))
+    let flows = Set<Flow>(activity.queues.map(\.flow))
     let others: [TransferStatus] = transfers.filter { !flows.contains($0.flow) }
     let height: Int = isOneLine ? 1 : 2
     // With many devices, their own lines count for more than their files.

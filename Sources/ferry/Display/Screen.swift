@@ -18,7 +18,7 @@ final class Screen: Sendable {
   typealias Question = @Sendable (Size) -> (lines: [String], cursor: Int)
 
   private struct State {
-    var activity: Activity = Activity()
+    var activity = Activity()
     var question: Question?
     var keyboard: Keyboard?
     /// What the live area shows now. Empty when there is none.
@@ -29,7 +29,7 @@ final class Screen: Sendable {
   /// Whether there is a live area.
   let isLive: Bool
   let theme: Theme
-  private let state: Locked<State> = Locked(State())
+  private let state = Locked<State>(State())
 
   init(environment: [String: [UInt8]]) {
     isLive = StandardStream.error.isTerminal && environment["TERM"] != Array("dumb".utf8)

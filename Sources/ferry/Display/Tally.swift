@@ -15,10 +15,15 @@ struct Tally {
   private var bytes: Int64 = 0
   private var files = FileCounts()
   private var renamed: Int = 0
-  private var (partial, declined, cancelled, failed): (Int, Int, Int, Int) = (0, 0, 0, 0)
+  private var partial: Int = 0
+  private var declined: Int = 0
+  private var cancelled: Int = 0
+  private var failed: Int = 0
 
   init(for work: some Measured, at now: ContinuousClock.Instant) {
-    (route, direction, span) = (work.route, work.direction, (now, now))
+    route = work.route
+    direction = work.direction
+    span = (now, now)
   }
 
   /// Whether the queue is too long for a line about each item.
@@ -37,12 +42,20 @@ struct Tally {
     switch event {
     case .delivered(_, isComplete: false, _): partial += 1
     case .delivered(let transfer, _, _), .received(let transfer, _, _):
-      (arrived, bytes, span.end) = (arrived + 1, bytes &+ transfer.bytes, now)
+      arrived += 1
+      bytes &+= transfer.bytes
+      span.end = now
       files.add(transfer.counts ?? FileCounts(sent: 1))
     case .renamed: renamed += 1
-    case .declined(_, let reason): (declined, lastReason) = (declined + 1, reason)
-    case .cancelled(_, let reason): (cancelled, lastReason) = (cancelled + 1, reason)
-    case .failed(_, let reason): (failed, lastReason) = (failed + 1, reason)
+    case .declined(_, let reason):
+      declined += 1
+      lastReason = reason
+    case .cancelled(_, let reason):
+      cancelled += 1
+      lastReason = reason
+    case .failed(_, let reason):
+      failed += 1
+      lastReason = reason
     default: break
     }
   }

@@ -24,7 +24,7 @@ struct Theme: Sendable {
   /// Exactly `width` columns.
   func bar(filled fraction: Double, width: Int) -> String {
     let inner: Int = max(0, hasUnicode ? width : width - 2)
-    let done: Int = Int(Double(inner) * min(max(fraction, 0), 1))
+    let done = Int(Double(inner) * min(max(fraction, 0), 1))
     let full: String = paint(String(repeating: hasUnicode ? "█" : "#", count: done), .cyan)
     let empty: String = paint(String(repeating: hasUnicode ? "░" : "-", count: inner - done), .faint)
     return hasUnicode ? full + empty : "[\(full)\(empty)]"

@@ -5,7 +5,7 @@ import FerryKit
 struct Command: Sendable {
   /// The words after the command that are not options.
   struct Operands: Sendable {
-    static let none: Operands = Operands(usage: "", count: 0...0)
+    static let none = Operands(usage: "", count: 0...0)
 
     let usage: String
     let count: ClosedRange<Int>

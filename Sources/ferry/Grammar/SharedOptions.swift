@@ -3,11 +3,11 @@ import FerryKit
 
 /// The options that more than one command takes.
 extension Option {
-  static let help: Option = Option("help", nil, "Show help.", letter: "h")
-  static let version: Option = Option("version", nil, "Show the version.", letter: "V")
-  static let json: Option = Option("json", nil, "Print one JSON object a line on standard output.")
-  static let quiet: Option = Option("quiet", nil, "Print only results, warnings and errors.", letter: "q")
-  static let verbose: Option = Option("verbose", nil, "Also print what happens in between.", letter: "v")
+  static let help = Option("help", nil, "Show help.", letter: "h")
+  static let version = Option("version", nil, "Show the version.", letter: "V")
+  static let json = Option("json", nil, "Print one JSON object a line on standard output.")
+  static let quiet = Option("quiet", nil, "Print only results, warnings and errors.", letter: "q")
+  static let verbose = Option("verbose", nil, "Also print what happens in between.", letter: "v")
 
   static let common: [Option] = [
     Option(
@@ -21,27 +21,27 @@ extension Option {
     json, quiet, verbose, help, version,
   ]
 
-  static let accept: Option = Option(
+  static let accept = Option(
     "accept", oneOf: Settings.Acceptance.self,
     "What an unpaired device gets: a question (default), a refusal, or acceptance.")
 
-  static let timeout: Option = Option(
+  static let timeout = Option(
     "timeout", "SECONDS", "Give up after this long without a reachable device (default: 30).", isSetting: true
   )
 
-  static let limit: Option = Option(
+  static let limit = Option(
     "limit", "RATE", "Send at most this many bytes a second, as in 5M or 500k.", isSetting: true)
 
-  static let exclude: Option = Option(
+  static let exclude = Option(
     "exclude", "PATTERN",
     "Leave out this name or path at any depth; a leading / anchors it. Quote wildcards. Repeatable.",
     repetition: .adds, isSetting: true)
 
-  static let relay: Option = Option(
+  static let relay = Option(
     "relay", nil, "Let the receivers of one send pass it to each other (default; --no-relay not to).",
     isSetting: true)
 
-  static let links: Option = Option(
+  static let links = Option(
     "links", oneOf: Settings.Links.self, "Use every local link to a device (default), or only the fastest.")
 
   static let sending: [Option] = [

@@ -15,7 +15,7 @@ struct ChatInput {
 
   /// Returns when the user leaves.
   func run() async throws {
-    let input: Input = try Input.standard()
+    let input = try Input.standard()
     if input.isTerminal, let dialog = context.dialog { return try await readTyped(from: dialog) }
     // With input from /dev/null there is no end to wait for: the chat only listens.
     while input.isDevice, !input.isTerminal { try await Task.sleep(for: .seconds(86400)) }
@@ -49,7 +49,7 @@ struct ChatInput {
   /// A script cannot see who is there, so its lines wait for the first member. Returns false to leave.
   private func takePiped(_ bytes: ArraySlice<UInt8>) async throws -> Bool {
     let line: [UInt8] = Array(bytes.last == UInt8(ascii: "\r") ? bytes.dropLast() : bytes)
-    let text: String = String(decoding: line, as: UTF8.self)
+    let text = String(decoding: line, as: UTF8.self)
     guard trimmed(text) != "/quit" else { return false }
     guard try await !obey(text) else { return true }
     try await chat.waitForCompany()

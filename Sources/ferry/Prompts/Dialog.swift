@@ -9,7 +9,7 @@ final class Dialog: Sendable {
     /// The first has the keyboard.
     var queue: [(ticket: Int, turn: AsyncStream<Void>.Continuation)] = []
     var tickets: Int = 0
-    var decoder: KeyDecoder = KeyDecoder()
+    var decoder = KeyDecoder()
     var keys: ArraySlice<Key> = []
     var announced: ContinuousClock.Instant?
   }
@@ -18,7 +18,7 @@ final class Dialog: Sendable {
   /// Nil when the answers come from a script.
   private let keyboard: Keyboard?
   private let input: Input
-  private let state: Locked<State> = Locked(State())
+  private let state = Locked<State>(State())
 
   /// Nil unless a person can both see a question and answer it.
   init?(screen: Screen) {
@@ -93,7 +93,7 @@ final class Dialog: Sendable {
 
   /// The typed line, which is gone from a live screen afterwards. Nil after Ctrl-D or at the end of input.
   func readLine(after prompt: String) async throws -> String? {
-    var editor: LineEditor = LineEditor()
+    var editor = LineEditor()
     if !isLive { screen.write(prompt + (input.isTerminal ? "" : "\n")) }
     defer { screen.show(question: nil) }
     while true {

@@ -19,8 +19,12 @@ struct LineEditor {
     case .right:
       beforeCursor += afterCursor.prefix(1)
       afterCursor = String(afterCursor.dropFirst())
-    case .home: (beforeCursor, afterCursor) = ("", text)
-    case .end: (beforeCursor, afterCursor) = (text, "")
+    case .home:
+      beforeCursor = ""
+      afterCursor = text
+    case .end:
+      beforeCursor = text
+      afterCursor = ""
     case .eraseLine, .escape: beforeCursor = ""
     case .eraseWord:
       while beforeCursor.last == " " { beforeCursor.removeLast() }

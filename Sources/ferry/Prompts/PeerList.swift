@@ -13,7 +13,7 @@ struct PeerList {
   /// Rows are only ever added, so a number or a selection never comes to mean another device.
   private(set) var rows: [Sighting] = []
   private var selected: Int = 0
-  private var editor: LineEditor = LineEditor()
+  private var editor = LineEditor()
 
   init(prompt: String) { self.prompt = prompt }
 

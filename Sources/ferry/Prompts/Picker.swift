@@ -5,7 +5,7 @@ import NearbyPlatform
 extension Dialog {
   /// Lets the user choose from `nearby` while it changes. Escape and Ctrl-D count as an interruption.
   func pick(_ prompt: String, from nearby: AsyncStream<[Sighting]>) async throws -> PeerList.Choice {
-    let picker: Picker = Picker(dialog: self, prompt: prompt)
+    let picker = Picker(dialog: self, prompt: prompt)
     return try await hold {
       try await withThrowingTaskGroup(of: Void.self) { group in
         picker.change { _ in }

@@ -2,7 +2,7 @@
 import PackageDescription
 
 // Somebody else's app. Its own targets have common names, which the libraries must leave free.
-let package: Package = Package(
+let package = Package(
   name: "App",
   dependencies: [.package(name: "ferry", path: "../../..")],
   targets: [

@@ -55,7 +55,8 @@ struct InteropTests {
 
   @Test func aFerryThatOnlyLooksAroundIsNotListed() async throws {
     let lan = try LAN(hosts: 3)
-    let (alice, bob) = (try await TestDevice("alice", on: lan[1]), try await TestDevice("bob", on: lan[2]))
+    let alice = try await TestDevice("alice", on: lan[1])
+    let bob = try await TestDevice("bob", on: lan[2])
     let looking = try alice.start(["peers", "--json", "--wait", "80"])
     try await lan[1].waitUntilInLocalSendGroup()
     #expect(try await bob.run(["peers", "--wait", "3"]).status == 0)
@@ -66,7 +67,8 @@ struct InteropTests {
 
   @Test func twoFerriesFindEachOtherWithOnlyLinkLocalIPv6() async throws {
     let lan = try LAN(hasIPv4: false)
-    let (alice, bob) = (try await TestDevice("alice", on: lan[1]), try await TestDevice("bob", on: lan[2]))
+    let alice = try await TestDevice("alice", on: lan[1])
+    let bob = try await TestDevice("bob", on: lan[2])
     let receiver = try await bob.serve(["receive", "--localsend", "--accept", "all", "--once"])
     let outcome = try await alice.run(["send", alice.home.write("empty", ""), "--to", "localsend:bob"])
     #expect(outcome.status == 0, "\(outcome)")

@@ -35,7 +35,8 @@ struct ReceivingTests {
 
   @Test func trustFollowsTheCertificateAndNotTheClaim() async throws {
     var desk = try await Receiver(["--localsend"], accept: "trusted")
-    let (phone, impostor) = (try await AppIdentity(), try await AppIdentity())
+    let phone = try await AppIdentity()
+    let impostor = try await AppIdentity()
     #expect(
       try await desk.device.run(["trust", "localsend:\(phone.fingerprint.lowercased())", "--as", "phone"])
         .status == 0)

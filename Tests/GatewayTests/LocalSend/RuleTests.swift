@@ -10,7 +10,8 @@ struct RuleTests {
 
   @Test func aPhoneHasItsFolderAndItsRulesAndANamesakeHasNeither() async throws {
     var desk = try await Receiver(["--localsend", "--web", "--by-sender"])
-    let (phone, namesake) = (try await AppIdentity(), try await AppIdentity())
+    let phone = try await AppIdentity()
+    let namesake = try await AppIdentity()
     func ferry(_ arguments: String...) async throws {
       #expect(try await desk.device.run(arguments).status == 0)
     }

@@ -47,7 +47,8 @@ struct SharedOfferTests {
         items[3].1.attempt.halt(items[3].1.item, .cancel)
       }
 
-      let (changed, cancelled) = (NearbyError.Code.sourceChanged, NearbyError.Code.cancelled)
+      let changed = NearbyError.Code.sourceChanged
+      let cancelled = NearbyError.Code.cancelled
       #expect(
         outcomes.withLock { $0 } == [
           "changed early: \(changed)", "small: 1", "folder: \(changed)", "cancelled: \(cancelled)",

@@ -42,7 +42,8 @@ struct Client {
   /// Sends the start of a request and keeps the connection open. More can be typed; the reply is its output.
   func begin(_ method: String, _ path: String, length: Int, sending start: String) throws -> TestProcess {
     let url = try #require(URLComponents(string: base + path))
-    let (name, port) = (try #require(url.host), try #require(url.port))
+    let name = try #require(url.host)
+    let port = try #require(url.port)
     let process = try self.start(
       url.scheme == "https"
         ? ["openssl", "s_client", "-quiet", "-connect", "\(name):\(port)"]

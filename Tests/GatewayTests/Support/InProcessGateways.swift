@@ -24,8 +24,13 @@ func withGateways(
   try requireLab()
   let home = try Scratch()
   var settings = Settings(home: home.localPath(), name: "desk")
-  (settings.port, settings.webPort, settings.localsendPort) = (0, 0, 0)
-  (settings.interfaces, settings.accept, settings.hidden, settings.notify) = (["lo"], .all, true, false)
+  settings.port = 0
+  settings.webPort = 0
+  settings.localsendPort = 0
+  settings.interfaces = ["lo"]
+  settings.accept = .all
+  settings.hidden = true
+  settings.notify = false
   settings.web = isWebSet
   let events = Locked<[Event]>([])
   let report: @Sendable ([Event]) -> Void = { group in events.withLock { $0 += group } }

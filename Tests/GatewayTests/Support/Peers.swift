@@ -34,7 +34,8 @@ struct StrictReceiver {
     async throws
   {
     self.identity = if let identity { identity } else { try await AppIdentity() }
-    (folder, log) = (try Scratch(), try Scratch())
+    folder = try Scratch()
+    log = try Scratch()
     target = "localsend:\(host.address)"
     process = try host.start(
       [

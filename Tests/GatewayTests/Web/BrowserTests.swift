@@ -35,7 +35,9 @@ import Testing
 
   @Test func resumesAfterACutAndCancelsFromEitherSide() async throws {
     let desk = try await Receiver(["--web"])
-    let (phone, files, size) = (desk.device.lan[2], try Scratch(), 12 << 20)
+    let phone = desk.device.lan[2]
+    let files = try Scratch()
+    let size = 12 << 20
     let browser = try await Browser(on: phone, opening: desk.web.base)
     try await phone.limitRate("24mbit")
     try await browser.choose([files.write("film.bin", randomBytes: size)], in: "files")

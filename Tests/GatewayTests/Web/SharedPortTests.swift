@@ -51,7 +51,8 @@ struct SharedPortTests {
   }
 
   @Test func aStoppedCommandHoldsUpNoOther() async throws {
-    let (share, web) = (try await start("share"), try await start("web"))
+    let share = try await start("share")
+    let web = try await start("web")
     share.process.signal(19)
     try await expectWorking("web", web.client)
     share.process.signal(18)
@@ -59,14 +60,16 @@ struct SharedPortTests {
   }
 
   @Test func aConnectionThatIsUsedAgainFindsTheOtherSite() async throws {
-    let (share, web) = (try await start("share"), try await start("web"))
+    let share = try await start("share")
+    let web = try await start("web")
     let output = try await desk.lan[2].shell(
       "curl --silent --location \(web.client.base)/info \(share.client.base)/items/0")
     #expect(output == #"{"name":"desk"}shared"#)
   }
 
   @Test func aRequestThatComesInPiecesIsPassedOn() async throws {
-    let (share, web) = (try await start("share"), try await start("web"))
+    let share = try await start("share")
+    let web = try await start("web")
     let client = try desk.lan[2].start([
       "bash", "-c", "exec 3<>/dev/tcp/10.77.0.1/23780; cat <&3 & exec cat >&3",
     ])

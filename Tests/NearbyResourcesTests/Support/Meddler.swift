@@ -41,7 +41,8 @@ final class Meddler: FileObserver {
     if deed == .deleteStaging { return try Directory(at: inbox).removeTree(staging.name) }
     if deed == .renameInbox {
       // The user's own files go back, so that the same inbox is expected afterwards.
-      let (parent, aside) = (try Directory(at: inbox.parent), Array("aside".utf8))
+      let parent = try Directory(at: inbox.parent)
+      let aside = Array("aside".utf8)
       let files = try Tree(reading: inbox)
       try parent.rename(inbox.name, to: aside, in: parent)
       return try files.write(to: inbox)

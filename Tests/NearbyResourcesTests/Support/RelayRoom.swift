@@ -66,7 +66,8 @@ struct RelayRoom: Sendable {
   ) async throws {
     guard guests.count < count else { return try await body(guests) }
     try await Node.run(configuration("guest\(guests.count)")) { node in
-      let (near, far) = (alice.makeSession(), node.makeSession())
+      let near = alice.makeSession()
+      let far = node.makeSession()
       let address = Address(host: "127.0.0.1", port: try node.listen())
       async let invited = near.invite(addresses: [address], expecting: node.peer.id, timeout: patience)
       try #require(await node.invitations.next()).accept(into: far)

@@ -38,7 +38,8 @@ extension Rig {
     _ items: [Resource], over link: MemoryLink = MemoryLink(), disk: (any FileObserver)? = nil,
     sending: Transfer = Transfer(), receiving: Transfer = Transfer()
   ) async throws -> Sharing {
-    let (receipts, arrivals) = (Locked<[ItemEvent<Receipt>]>([]), Locked<[ItemEvent<Arrival>]>([]))
+    let receipts = Locked<[ItemEvent<Receipt>]>([])
+    let arrivals = Locked<[ItemEvent<Arrival>]>([])
     let outgoing = try OutgoingItems(items) { events in receipts.withLock { $0 += events } }
     let sender = Sender(outgoing, options: sendOptions, transfer: sending)
     let inbox = try await inbox(observer: disk)

@@ -142,7 +142,8 @@ final class Forwarder: @unchecked Sendable {
   /// How many TLS records in each direction had the 22 bytes of a KeyUpdate. No frame is as short.
   var keyUpdates: [Int] {
     loop.locked { traffic }.map { bytes in
-      var (offset, count) = (0, 0)
+      var offset = 0
+      var count = 0
       while offset + 5 <= bytes.count {
         let length = Int(bytes[offset + 3]) << 8 | Int(bytes[offset + 4])
         if length == 22 { count += 1 }

@@ -21,12 +21,12 @@ final class MulticastDiscovery: Sendable {
 
   private let identity: LocalSendIdentity
   private let devices: VerifiedDevices
-  private let state: Locked<State> = Locked(State())
+  private let state = Locked<State>(State())
   /// Counts the bursts of announcements. Each ends the one before it.
-  private let bursts: Watched<Int> = Watched(0)
+  private let bursts = Watched<Int>(0)
   /// Set when a passing identity has outlived its network.
-  private let isSpent: Watched<Bool> = Watched(false)
-  private let tasks: TaskQueue = TaskQueue()
+  private let isSpent = Watched<Bool>(false)
+  private let tasks = TaskQueue()
 
   init(identity: LocalSendIdentity, devices: VerifiedDevices) {
     self.identity = identity
@@ -40,7 +40,7 @@ final class MulticastDiscovery: Sendable {
     let addresses: [SocketAddress] = ["224.0.0.167", "ff12::fd3a:e420"].compactMap {
       SocketAddress(numeric: $0, port: Self.port)
     }
-    let groups: MulticastGroups = try MulticastGroups(
+    let groups = try MulticastGroups(
       addresses, interfaces: interfaces, sizeLimit: GatewayLimits.deviceBytes
     ) { [weak self] event in
       switch event {
@@ -71,7 +71,7 @@ final class MulticastDiscovery: Sendable {
 
   /// Calls the device that `info` claims is at `host`, to learn its certificate.
   func verify(_ info: DeviceInfo, at host: String, answering: Bool) {
-    let address: Address = Address(host: host, port: info.port ?? Self.port)
+    let address = Address(host: host, port: info.port ?? Self.port)
     let (isNew, ownPort): (Bool, UInt16?) = state.withLock { state in
       let hasRoom: Bool = state.isListening && state.probing.count < GatewayLimits.probes
       return (
@@ -83,7 +83,7 @@ final class MulticastDiscovery: Sendable {
     tasks.add { [self] in
       defer { _ = state.withLock { $0.probing.remove(address) } }
       do {
-        let device: RemoteDevice = try RemoteDevice(
+        let device = try RemoteDevice(
           at: address, isEncrypted: info.isEncrypted, pinning: nil, as: identity)
         let (alias, fingerprint): (String, Fingerprint?) = try await device.identify(
           introducing: ownPort.map(identity.info))

@@ -6,7 +6,7 @@ import NearbyPlatform
 /// The LocalSend devices that have proved their certificate to this process.
 final class VerifiedDevices: Sendable {
   /// The most recently seen last.
-  private let sightings: Watched<[Sighting]> = Watched([])
+  private let sightings = Watched<[Sighting]>([])
 
   /// Calls `found` with the list now and after each change, until cancelled.
   func watch(_ found: ([Sighting]) -> Void) async {

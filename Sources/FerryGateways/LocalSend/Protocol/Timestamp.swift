@@ -33,7 +33,7 @@ extension FileTime {
       guard let hours = number(2, 0...23), let minutes = number(2, 0...59) else { return nil }
       offset = (hours * 3600 + minutes * 60) * (sign == UInt8(ascii: "-") ? -1 : 1)
     }
-    let parts: DateComponents = DateComponents(
+    let parts = DateComponents(
       year: year, month: month, day: day, hour: hour, minute: minute, second: second)
     guard rest.isEmpty, let date = Self.calendar(in: .gmt).date(from: parts) else { return nil }
     let nanoseconds: UInt32 = (fraction + repeatElement(UInt8(ascii: "0"), count: 9)).prefix(9)
@@ -53,7 +53,7 @@ extension FileTime {
   }
 
   static func calendar(in zone: TimeZone) -> Calendar {
-    var calendar: Calendar = Calendar(identifier: .gregorian)
+    var calendar = Calendar(identifier: .gregorian)
     calendar.timeZone = zone
     return calendar
   }

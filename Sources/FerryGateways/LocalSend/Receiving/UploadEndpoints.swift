@@ -22,7 +22,7 @@ final class UploadEndpoints: Sendable {
   init(_ inbox: InboxService, store: Store, identity: LocalSendIdentity, pin: String?, idle: Duration) {
     self.store = store
     lock = Locked(pin.map(PINLock.init))
-    let rules: Batch.Rules = Batch.Rules(
+    let rules = Batch.Rules(
       resumes: false, gone: 403, idle: idle, retry: min(idle, GatewayLimits.localSendRetry))
     sessions = UploadSessions(inbox, rules: rules) { entry in
       guard let sender = entry.details, let port = sender.port, port != 0 else { return }
@@ -69,7 +69,7 @@ final class UploadEndpoints: Sendable {
     let fingerprint: Fingerprint? = request.clientCertificate.map(Fingerprint.init(certificate:))
     let sender: Device = store.device(
       fingerprint?.id ?? DeviceID(kind: .anonymous, text: request.clientHost), calling: upload.info.alias)
-    var details: Details = Details(
+    var details = Details(
       port: upload.info.port, isEncrypted: upload.info.isEncrypted, fingerprint: fingerprint)
     switch try upload.content() {
     case .text(let text):

@@ -5,16 +5,16 @@ import NearbyPlatform
 final class EarlierAttempts: Sendable {
   struct FileRecord {
     /// The apps key their history by it, so no other file or send may have it. Short, as an offer has it twice.
-    let id: String = String(UInt64.random(in: 0 ... .max), radix: 36)
+    let id = String(UInt64.random(in: 0 ... .max), radix: 36)
     /// Kept so that a receiver which is busy for a while does not cost reading everything each time.
     var sha256: String?
     var isDelivered: Bool = false
   }
 
   /// Sessions that could not be cancelled. Some apps stay busy until they are.
-  let abandonedSessions: Locked<[Fingerprint: String]> = Locked([:])
+  let abandonedSessions = Locked<[Fingerprint: String]>([:])
   /// When `recent` is full it replaces `older`, which bounds what abandoned sends leave here.
-  private let files: Locked<(recent: [UInt128: FileRecord], older: [UInt128: FileRecord])> = Locked(
+  private let files = Locked<(recent: [UInt128: FileRecord], older: [UInt128: FileRecord])>(
     ([:], [:]))
 
   subscript(file: UploadList.File) -> FileRecord {
@@ -30,7 +30,10 @@ final class EarlierAttempts: Sendable {
 
   func forget(_ list: UploadList) {
     files.withLock { files in
-      for file in list.files { (files.recent[file.key], files.older[file.key]) = (nil, nil) }
+      for file in list.files {
+        files.recent[file.key] = nil
+        files.older[file.key] = nil
+      }
     }
   }
 }

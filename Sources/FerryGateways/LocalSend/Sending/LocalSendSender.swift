@@ -12,12 +12,12 @@ struct LocalSendSender: Sendable {
   let server: LocalSendServer
   /// Given to a receiver that asks for one.
   let pin: String?
-  private let earlier: EarlierAttempts = EarlierAttempts()
+  private let earlier = EarlierAttempts()
 
   /// The device at `HOST[:PORT]`, with the ID that its handshake proved. With `id`, any other device is
   /// left before it has seen this one's certificate.
   func identify(_ host: String, expecting id: DeviceID? = nil) async throws -> Sighting {
-    let address: Address = try Address(host, defaultPort: MulticastDiscovery.port)
+    let address = try Address(host, defaultPort: MulticastDiscovery.port)
     do {
       let device = try RemoteDevice(
         at: address, pinning: id.map { Fingerprint($0) }, as: try await server.identity())
@@ -39,14 +39,14 @@ struct LocalSendSender: Sendable {
     _ items: [(resource: Resource, transfer: TrackedTransfer)], to id: DeviceID, at host: String,
     limit: RateLimit?, report: @escaping Report
   ) async throws {
-    let address: Address = try Address(host, defaultPort: MulticastDiscovery.port)
-    let fingerprint: Fingerprint = Fingerprint(id)
+    let address = try Address(host, defaultPort: MulticastDiscovery.port)
+    let fingerprint = Fingerprint(id)
     var sendable: [UploadItem] = []
     for (index, item) in items.enumerated().sorted(by: {
       $0.element.resource.totalBytes ?? 0 < $1.element.resource.totalBytes ?? 0
     }) {
       do {
-        let list: UploadList = try UploadList(item.resource, for: fingerprint)
+        let list = try UploadList(item.resource, for: fingerprint)
         sendable.append(UploadItem(index, list: list, transfer: item.transfer, earlier: earlier))
       } catch {
         await report(index, .failure(error))
@@ -56,7 +56,7 @@ struct LocalSendSender: Sendable {
     let identity: LocalSendIdentity = try await server.identity()
     do {
       try await server.whileRunning { port in
-        let upload: LocalSendUpload = LocalSendUpload(
+        let upload = LocalSendUpload(
           device: try RemoteDevice(at: address, pinning: fingerprint, as: identity), fingerprint: fingerprint,
           peer: peer, own: identity.info(port: port), pin: pin, limit: limit, earlier: earlier,
           sessions: server.outgoing, report: report)

@@ -36,7 +36,7 @@ struct LocalSendUpload: Sendable {
       return await report(item.index, item.conclude())
     }
     // A receiver stays busy until every accepted file has come or the session is cancelled.
-    let awaited: Locked<Set<String>> = Locked(Set(grant.files.keys))
+    let awaited = Locked<Set<String>>(Set(grant.files.keys))
     var failure: (any Error)?
     do {
       try await sessions.during(grant.sessionId, cancellation: cancelled) {
@@ -68,7 +68,7 @@ struct LocalSendUpload: Sendable {
   private func offer(_ files: [UploadRequest.File], message: String?) async throws -> UploadGrant? {
     var files: [UploadRequest.File] = files
     files[0].preview = message
-    let request: UploadRequest = UploadRequest(info: own, files: files)
+    let request = UploadRequest(info: own, files: files)
     var reply: HTTPReply
     do {
       // The PIN is shown only to a device that asks for one.

@@ -2,13 +2,13 @@ import NearbyPlatform
 
 /// The upload sessions that this process has open on other devices, which those may cancel.
 final class OutgoingSessions: Sendable {
-  private let isCancelled: Watched<[Secret: Bool]> = Watched([:])
+  private let isCancelled = Watched<[Secret: Bool]>([:])
 
   /// Runs `body`. If the receiver cancels `session`, it is cancelled and `cancellation` is thrown.
   func during(
     _ session: String, cancellation: any Error, _ body: @escaping @Sendable () async throws -> Void
   ) async throws {
-    let key: Secret = Secret(session)
+    let key = Secret(session)
     isCancelled.update { $0[key] = false }
     defer { isCancelled.update { $0[key] = nil } }
     try await interruptible(body) {

@@ -20,7 +20,10 @@ struct UploadItem: Sendable {
   private let earlier: EarlierAttempts
 
   init(_ index: Int, list: UploadList, transfer: TrackedTransfer, earlier: EarlierAttempts) {
-    (self.index, self.list, self.transfer, self.earlier) = (index, list, transfer, earlier)
+    self.index = index
+    self.list = list
+    self.transfer = transfer
+    self.earlier = earlier
   }
 
   /// Finds the files that have yet to go, and reads them for their checksums. Blocks.
@@ -56,9 +59,9 @@ struct UploadItem: Sendable {
     try checkNotCancelled()
     let type: String = mediaType(ofName: file.name)
     guard let opened = try list.open(file) else { return .bytes(Array((list.text ?? "").utf8), type: type) }
-    let content: Locked<SourceFile> = Locked(opened)
+    let content = Locked<SourceFile>(opened)
     return .stream(length: file.size, type: type) { buffer, thread in
-      let wanted: Int = Int(min(Int64(buffer.count), file.size))
+      let wanted = Int(min(Int64(buffer.count), file.size))
       let allowed: Int = try Throttle(transfer: transfer, limit: limit).allow(wanted, block: thread.wait)
       try checkNotCancelled()
       return try content.withLock { content in

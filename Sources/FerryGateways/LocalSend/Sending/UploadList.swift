@@ -21,7 +21,10 @@ struct UploadList: Sendable {
     fileprivate init(_ index: Int?, path: [UInt8], size: Int64, modified: FileTime?, send: [UInt8]) {
       let version: String = "/\(size)/\(modified?.seconds ?? 0)/\(modified?.nanoseconds ?? 0)"
       key = contentDigest(send + path + version.utf8)
-      (self.index, self.path, self.size, self.modified) = (index, LocalPath(bytes: path), size, modified)
+      self.index = index
+      self.path = LocalPath(bytes: path)
+      self.size = size
+      self.modified = modified
     }
   }
 
@@ -32,7 +35,9 @@ struct UploadList: Sendable {
   private let source: SourceTree?
 
   init(_ resource: Resource, for device: Fingerprint) throws {
-    (text, source, leftOut) = (resource.text, resource.tree, resource.leftOut)
+    text = resource.text
+    source = resource.tree
+    leftOut = resource.leftOut
     let send: [UInt8] = resource.id.bytes + device.text.utf8
     if let text {
       let name: [UInt8] = Array("\(resource.id).txt".utf8)
@@ -44,9 +49,10 @@ struct UploadList: Sendable {
         .invalidArgument, "LocalSend must know a file's size in advance. Save the stream to a file first.")
     }
     for index in manifest.indices {
-      let (entry, path): (Manifest.Attributes, [UInt8]) = (manifest[index], manifest.path(of: index))
+      let entry: Manifest.Attributes = manifest[index]
+      let path: [UInt8] = manifest.path(of: index)
       if entry.kind == .file {
-        let modified: FileTime = FileTime(seconds: entry.seconds, nanoseconds: entry.nanoseconds)
+        let modified = FileTime(seconds: entry.seconds, nanoseconds: entry.nanoseconds)
         files.append(File(index, path: path, size: entry.size, modified: modified, send: send))
       } else if entry.kind == .link || index + 1 == manifest.count || manifest.parent(of: index + 1) != index
       {
@@ -78,8 +84,8 @@ struct UploadList: Sendable {
   /// Nil for a text. Blocks.
   func sha256(of file: File) throws -> String? {
     guard let content = try open(file) else { return nil }
-    let hasher: SHA256Hasher = try SHA256Hasher()
-    let buffer: Buffer = Buffer(capacity: Int(min(file.size, Int64(Buffer.pooledCapacity))))
+    let hasher = try SHA256Hasher()
+    let buffer = Buffer(capacity: Int(min(file.size, Int64(Buffer.pooledCapacity))))
     while content.remaining > 0 {
       try Task.checkCancellation()
       try buffer.withStorage { hasher.update(.init(rebasing: $0[..<(try content.read(into: $0))])) }

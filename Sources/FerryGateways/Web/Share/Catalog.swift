@@ -16,8 +16,8 @@ struct Catalog: Sendable {
 
     /// The plain name is for old clients, which might read anything else as part of the header.
     var disposition: String {
-      let plain: String = String(percentEncoded(fileName).map { $0 == "%" ? "_" : $0 })
-      let text: String = String(decoding: fileName, as: UTF8.self)
+      let plain = String(percentEncoded(fileName).map { $0 == "%" ? "_" : $0 })
+      let text = String(decoding: fileName, as: UTF8.self)
       return "attachment; filename=\"\(plain)\"; filename*=UTF-8''\(percentEncoded(text.utf8))"
     }
   }

@@ -29,7 +29,7 @@ struct DownloadEndpoints: Sendable {
       throw Refusal(410, "The file has changed or gone since it was shared.")
     }
     let tag: String = catalog.entityTag
-    var response: HTTPResponse = HTTPResponse(headers: [
+    var response = HTTPResponse(headers: [
       "Content-Type": item.isArchive ? "application/zip" : "application/octet-stream",
       "Content-Disposition": item.disposition, "Accept-Ranges": "bytes", "ETag": tag,
     ])

@@ -29,7 +29,7 @@ final class TrackedDownload: HTTPBodySource {
         guard !request.isAbandoned else { throw CancellationError() }
         position += try content.skip(range.lowerBound - position)
       }
-      let wanted: Int = Int(min(Int64(buffer.count), range.upperBound - position))
+      let wanted = Int(min(Int64(buffer.count), range.upperBound - position))
       let count: Int = try Throttle(transfer: progress.transfer, limit: limit).allow(
         wanted, block: request.wait)
       guard !progress.transfer.isCancelled else { throw CancellationError() }

@@ -9,7 +9,7 @@ package final class WebShare: ServiceRole {
   private struct SeparateDownloads: DownloadTracker {
     let service: Service
     /// Reports the downloads that have ended.
-    let tasks: TaskQueue = TaskQueue()
+    let tasks = TaskQueue()
 
     func begin(_ item: Catalog.Item, range: Range<Int64>, of length: Int64, for browser: Device)
       -> DownloadProgress

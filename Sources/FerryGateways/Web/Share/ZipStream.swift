@@ -29,9 +29,10 @@ final class ZipStream: Download {
     self.source = source
     self.indices = indices
     checksums = Array(repeating: 0, count: indices.count)
-    var (offset, listings): (Int64, Int64) = (0, 0)
+    var offset: Int64 = 0
+    var listings: Int64 = 0
     for index in indices {
-      let member: ZipMember = ZipMember(index, of: source)
+      let member = ZipMember(index, of: source)
       offsets.append(offset)
       listings += Int64(member.listing(checksum: 0, offset: offset).count)
       offset += member.length
@@ -63,7 +64,7 @@ final class ZipStream: Download {
 
   /// The checksums of what is skipped are needed later, so it has to be read.
   func skip(_ count: Int64) throws -> Int64 {
-    let scrap: Buffer = Buffer(capacity: Int(min(count, Int64(Buffer.pooledCapacity))))
+    let scrap = Buffer(capacity: Int(min(count, Int64(Buffer.pooledCapacity))))
     return Int64(try scrap.withStorage { try read(into: $0) })
   }
 

@@ -45,7 +45,7 @@ final class LinkActivity: Sendable {
     }
   }
 
-  private let state: Locked<State> = Locked(State())
+  private let state = Locked<State>(State())
 
   func noteUse(openBodies change: Int = 0) {
     state.withLock {

@@ -20,7 +20,7 @@ final class LinkNetworks: Sendable {
 
   private let interfaces: [String]
   /// Nil once one of them has been left.
-  private let known: Locked<Set<Place>?> = Locked([])
+  private let known = Locked<Set<Place>?>([])
 
   /// Empty `interfaces` means all but loopback.
   init(interfaces: [String]) {

@@ -25,13 +25,16 @@ final class SharedPort: Sendable {
   /// Nil if the home cannot hold sockets. The site then has its port to itself.
   private let sockets: SiteSockets?
   private let stall: Duration
-  private let listeners: Locked<[SharedSocket]> = Locked([])
+  private let listeners = Locked<[SharedSocket]>([])
   /// The address of each connection that has yet to say what it wants.
-  private let undecided: Locked<[[UInt8]]> = Locked([])
-  private let tasks: TaskQueue = TaskQueue()
+  private let undecided = Locked<[[UInt8]]>([])
+  private let tasks = TaskQueue()
 
   init(for server: HTTPServer, token: Secret, among sockets: SiteSockets?, stall: Duration) {
-    (self.server, self.token, self.sockets, self.stall) = (server, token, sockets, stall)
+    self.server = server
+    self.token = token
+    self.sockets = sockets
+    self.stall = stall
   }
 
   /// Lets other sites pass connections to this one, and share its port.
@@ -95,7 +98,7 @@ final class SharedPort: Sendable {
   private func route(_ connection: SharedSocket) async throws {
     let line: [UInt8] = try await connection.peekLine(limit: Self.peekedBytes)
     let words: [ArraySlice<UInt8>] = line.split(whereSeparator: " /?".utf8.contains)
-    let link: String = String(decoding: words.dropFirst().first ?? [], as: UTF8.self)
+    let link = String(decoding: words.dropFirst().first ?? [], as: UTF8.self)
     guard !token.matches(link),
       let site = await onBlockingThreads({ [sockets] in sockets?.connect(toSiteFor: Secret(link)) }),
       (try? await site.write(Errand.connection.rawValue, passing: connection.descriptor)) != nil

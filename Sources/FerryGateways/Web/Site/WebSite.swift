@@ -81,7 +81,7 @@ final class WebSite: Sendable {
 
   init(in home: Home, reach: Reach, stall: Duration = HTTPLimits.stall, routes: @escaping Routes) async throws
   {
-    let token: Secret = Secret()
+    let token = Secret()
     let isListening: Bool = if case .port = reach { true } else { false }
     var sockets: SiteSockets?
     do {

@@ -5,7 +5,10 @@ struct DownloadCoverage {
     let indices: Range<Int>
     let isArchive: Bool
 
-    init(_ item: Catalog.Item) { (indices, isArchive) = (item.indices, item.isArchive) }
+    init(_ item: Catalog.Item) {
+      indices = item.indices
+      isArchive = item.isArchive
+    }
   }
 
   /// Past this many separate pieces of one body, more are not counted.

@@ -9,26 +9,27 @@ import NearbyPlatform
 final class VisitList: Sendable {
   struct Stay: Sendable {
     let visitor: Visitor
-    let visit: Visit = Visit()
+    let visit = Visit()
     /// Nil once the page has said that it is leaving.
     fileprivate(set) var secret: Secret?
     fileprivate var expiry: ContinuousClock.Instant
   }
 
-  let visitors: Watched<[Visitor]> = Watched([])
+  let visitors = Watched<[Visitor]>([])
   private let silence: Duration
   private let report: @Sendable (Event) -> Void
   /// Keeps anyone from working out a key that gives another browser's ID.
-  private let salt: Secret = Secret()
-  private let stays: Watched<[Stay]> = Watched([])
+  private let salt = Secret()
+  private let stays = Watched<[Stay]>([])
 
   /// A visit ends after `silence` without a request.
   init(silence: Duration, report: @escaping @Sendable (Event) -> Void) {
-    (self.silence, self.report) = (silence, report)
+    self.silence = silence
+    self.report = report
   }
 
   func begin(key: String, name: String, host: String) throws -> Stay {
-    let id: DeviceID = DeviceID(visitor: Secret(salt.text + key).digest(bytes: DeviceID.visitorDigits / 2))
+    let id = DeviceID(visitor: Secret(salt.text + key).digest(bytes: DeviceID.visitorDigits / 2))
     return try change { stays in
       let earlier: Stay? = stays.firstIndex { $0.visitor.sighting.device.id == id }.map {
         stays.remove(at: $0)
@@ -39,7 +40,7 @@ final class VisitList: Sendable {
             && stays.count(where: { $0.visitor.sighting.addresses == [host] })
               < GatewayLimits.visitorsPerAddress
       else { throw Refusal(429, "Too many browsers have this page open.") }
-      let stay: Stay = Stay(
+      let stay = Stay(
         visitor: earlier?.visitor ?? Visitor(Sighting(device: Device(id: id, name: name), addresses: [host])),
         secret: Secret(), expiry: .now + silence)
       stays.append(stay)
@@ -54,7 +55,10 @@ final class VisitList: Sendable {
   func stay(_ secret: some StringProtocol) -> Stay? { edit(secret) { $0.expiry = .now + silence } }
 
   func end(_ secret: some StringProtocol) {
-    edit(secret) { ($0.secret, $0.expiry) = (nil, .now + GatewayLimits.reloadTime) }
+    edit(secret) {
+      $0.secret = nil
+      $0.expiry = .now + GatewayLimits.reloadTime
+    }
   }
 
   func endAll() { change { $0 = [] } }

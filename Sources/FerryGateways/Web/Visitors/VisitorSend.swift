@@ -27,7 +27,7 @@ final class VisitorSend: DownloadTracker {
   private let catalog: Catalog?
   private let transfer: TrackedTransfer
   private let home: Home
-  private let state: Watched<State> = Watched(State())
+  private let state = Watched<State>(State())
   /// Apart from the state, since a change to that wakes those who wait.
   private let coverage: Locked<DownloadCoverage>
 
@@ -40,17 +40,19 @@ final class VisitorSend: DownloadTracker {
       throw NearbyError(
         .limitExceeded, "a text may have \(ResourceLimits.textBytes >> 20) MiB. Send it as a file.")
     }
-    (self.resource, self.transfer, self.home) = (resource, transfer, home)
+    self.resource = resource
+    self.transfer = transfer
+    self.home = home
     catalog = resource.tree.map { Catalog($0, device: home.settings.name) }
     coverage = Locked(DownloadCoverage(of: catalog?.items ?? []))
   }
 
   func run(to visitor: ReachableVisitor, limit: RateLimit?) async throws -> Receipt {
-    let site: WebSite = try await WebSite(in: home, reach: .otherSites) { [self] in
+    let site = try await WebSite(in: home, reach: .otherSites) { [self] in
       .respond(try respond(to: $0, path: $1, limit: limit))
     }
-    let tasks: TaskQueue = TaskQueue()
-    let handout: Watched<Handout> = Watched(Handout(link: site.token.text))
+    let tasks = TaskQueue()
+    let handout = Watched<Handout>(Handout(link: site.token.text))
     tasks.add { [state] in
       do {
         try await visitor.show(handout)
@@ -78,7 +80,8 @@ final class VisitorSend: DownloadTracker {
       let seen: State = state.value
       if seen.isSettled { return }
       handout.update {
-        ($0.taken, $0.state) = (seen.taken.sorted(), seen.downloads > 0 ? .downloading : .offered)
+        $0.taken = seen.taken.sorted()
+        $0.state = seen.downloads > 0 ? .downloading : .offered
       }
       let change: Void? = try await within(seen.downloads > 0 ? nil : GatewayLimits.browserIdle) { [state] in
         try await state.wait { $0.isSettled || $0.downloads != seen.downloads || $0.taken != seen.taken }
@@ -134,7 +137,8 @@ final class VisitorSend: DownloadTracker {
       state.update { state in
         coverage.withLock {
           $0.record(ending, of: item, range: range, length: length)
-          (state.taken, state.isComplete) = ($0.taken, $0.isComplete)
+          state.taken = $0.taken
+          state.isComplete = $0.isComplete
         }
         state.downloads -= 1
         if case .failed(let error) = ending { state.failure = state.failure ?? error }

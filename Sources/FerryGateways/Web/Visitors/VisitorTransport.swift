@@ -12,7 +12,7 @@ package final class VisitorTransport: VisitorConfirmer {
   package let kind: DeviceID.Kind = .anonymous
   private let home: Home
   private let question: Question?
-  private let present: Watched<[DeviceID: ReachableVisitor]> = Watched([:])
+  private let present = Watched<[DeviceID: ReachableVisitor]>([:])
 
   /// `question` is nil in a command that sends to no visitor by name.
   package init(_ home: Home, question: Question? = nil) {
@@ -72,7 +72,7 @@ private struct VisitorConnection: DeviceConnection {
     for item in items {
       guard let transfer = attempt.transfer(for: item.id) else { continue }
       try await attempt.unlessAllWithdrawn {
-        let send: VisitorSend = try VisitorSend(item, as: transfer, home: home)
+        let send = try VisitorSend(item, as: transfer, home: home)
         report([(item.id, .success(try await send.run(to: visitor, limit: options.limit)))])
       }
     }

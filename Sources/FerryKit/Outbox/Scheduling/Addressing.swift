@@ -76,7 +76,7 @@ final class Addressing {
   /// Gives the records of items that moved with the folder of a renamed device their new paths, which it returns.
   func followRenames(of missing: Set<OutboxPath>, among present: Set<OutboxPath>) -> [OutboxPath: OutboxPath]
   {
-    let folders: Set<[UInt8]> = Set(present.lazy.compactMap(\.folder))
+    let folders = Set<[UInt8]>(present.lazy.compactMap(\.folder))
     var moves: [OutboxPath: OutboxPath] = [:]
     for old in missing where old.folder.map(folders.contains) == false {
       let moved: [TransferRow] = rows(of: old)

@@ -16,7 +16,7 @@ struct ItemTable {
   private var freeSlots: [Int] = []
   private var slotsByPath: [OutboxPath: Int] = [:]
   private var serial: Int = 0
-  private var timers: Heap<ContinuousClock.Instant, ItemKey> = Heap()
+  private var timers = Heap<ContinuousClock.Instant, ItemKey>()
 
   var nextTimer: ContinuousClock.Instant? { timers.lowestRank }
 

@@ -122,8 +122,8 @@ final class OutboxScheduler {
   }
 
   private func reconcile(with notices: [ItemNotice], unread: Set<[UInt8]>) {
-    let present: Set<OutboxPath> = Set(notices.lazy.map(\.path))
-    let missing: Set<OutboxPath> = Set(table.items + kept.keys + items.keys.map { items[$0].path }).filter {
+    let present = Set<OutboxPath>(notices.lazy.map(\.path))
+    let missing = Set<OutboxPath>(table.items + kept.keys + items.keys.map { items[$0].path }).filter {
       $0.queued == nil && !present.contains($0) && $0.folder.map(unread.contains) != true
     }
     for (old, new) in addressing.followRenames(of: missing, among: present) where kept[old] != nil {

@@ -21,5 +21,8 @@ struct WorkQueue: Sendable {
     return Array(waiting.prefix(count))
   }
 
-  mutating func endGroup() { (running, isBehind) = (running - 1, isBehind && !waiting.isEmpty) }
+  mutating func endGroup() {
+    running = running - 1
+    isBehind = isBehind && !waiting.isEmpty
+  }
 }

@@ -62,7 +62,7 @@ struct EarlierQueue {
     let outcomes: [Database.Row] = try ledger.query(
       "SELECT device, fingerprint, hold FROM outcomes WHERE outbox = ? AND folder = ? AND name = ?", outbox,
       item.blob(1), item.blob(2))
-    var addressees: Set<DeviceID> = Set(devices(in: item.text(3)))
+    var addressees = Set<DeviceID>(devices(in: item.text(3)))
     if addressees.isEmpty, !outcomes.isEmpty {
       // Version 0.1 stored only the devices that had answered.
       let named: [DeviceID]? = try? Addressees(known: home.store.devices, to: nil).devices(for: path).get()

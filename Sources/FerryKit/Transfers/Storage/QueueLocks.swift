@@ -10,7 +10,7 @@ final class QueueLocks: Sendable {
   private static let turnPoll: Duration = .milliseconds(5)
 
   private let state: LocalPath
-  private let opened: Locked<File?> = Locked(nil)
+  private let opened = Locked<File?>(nil)
 
   init(in state: LocalPath) { self.state = state }
 

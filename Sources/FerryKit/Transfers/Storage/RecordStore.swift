@@ -17,14 +17,14 @@ final class RecordStore: Sendable {
   }
 
   /// The outbox that this command's outbox records belong to, with links resolved.
-  let outbox: Locked<LocalPath?> = Locked(nil)
+  let outbox = Locked<LocalPath?>(nil)
   /// Set in a command that receives.
   let hook = Locked<ArrivalHook?>(nil)
   let locks: QueueLocks
   private let home: Home
   private let isReadOnly: Bool
   private let warn: @Sendable (String) -> Void
-  private let lastFailure: Locked<String?> = Locked(nil)
+  private let lastFailure = Locked<String?>(nil)
 
   init(in home: Home, isReadOnly: Bool, warn: @escaping @Sendable (String) -> Void) {
     self.home = home
@@ -95,7 +95,7 @@ final class RecordStore: Sendable {
     }
     if hasNewSend { try Self.forgetOldSends(in: connection) }
     if let pauses = work.pauses { try Self.write(pauses, in: connection) }
-    let doubtful: Set<DeviceID> = Set(entries.filter(\.mayRepeat).map(\.status.peer.id))
+    let doubtful = Set<DeviceID>(entries.filter(\.mayRepeat).map(\.status.peer.id))
     let repeats: Set<[UInt8]> = try Store.arrivalKeys(with: doubtful, in: connection)
     let news: [LogEntry] = entries.filter { !$0.mayRepeat || !repeats.contains($0.key) }
     try Store.append(news.map { $0.ending.record(of: $0.status, key: $0.key) }, in: connection)

@@ -313,7 +313,7 @@ final class TransferTable {
     drops[flow] = nil
     // Any device can make itself known, so strangers must not pile up.
     if peers.count > KitLimits.sightings {
-      let needed: Set<DeviceID> = Set(rows.values.map(\.record.flow.device) + drops.keys.map(\.device))
+      let needed = Set<DeviceID>(rows.values.map(\.record.flow.device) + drops.keys.map(\.device))
       peers = peers.filter { needed.contains($0.key) || $0.value.isVouchedFor }
     }
   }

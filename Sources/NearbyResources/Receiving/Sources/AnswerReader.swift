@@ -3,9 +3,9 @@ import NearbyWire
 
 /// Reads the answers on one channel, and refuses what was not asked for.
 final class AnswerReader {
-  static let unexpected: WireError = WireError("content arrived that was not requested")
+  static let unexpected = WireError("content arrived that was not requested")
 
-  private let decoder: ChunkDecoder = ChunkDecoder()
+  private let decoder = ChunkDecoder()
   /// Oldest first. Nil for a request that is not for bytes.
   private var ledgers: [RequestLedger?] = []
 

@@ -31,7 +31,7 @@ enum SourceEvent {
 final class SourceRoster: Sendable {
   typealias Maker = @Sendable () -> any ContentSource
 
-  private let state: Locked<(newcomers: [Maker], senderRole: SenderRole)> = Locked(([], .sole))
+  private let state = Locked<(newcomers: [Maker], senderRole: SenderRole)>(([], .sole))
   private let bell: Bell
 
   init(ringing bell: Bell) { self.bell = bell }

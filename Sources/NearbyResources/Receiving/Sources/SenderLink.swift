@@ -6,7 +6,7 @@ final class SenderLink: ContentSource {
   let traits = SourceTraits(isSender: true, depth: ResourceLimits.pipelinedRequests)
   private let link: LinkChannel
   private let offer: OfferConversation
-  private let answers: AnswerReader = AnswerReader()
+  private let answers = AnswerReader()
 
   init(_ link: LinkChannel, of offer: OfferConversation) {
     self.link = link

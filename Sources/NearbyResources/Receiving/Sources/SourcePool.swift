@@ -7,7 +7,7 @@ final class SourcePool {
   private let offer: OfferConversation
   private let transfer: Transfer
   private let began: ContinuousClock.Instant = .now
-  private var scheduler: RangeScheduler<Chunk> = RangeScheduler()
+  private var scheduler = RangeScheduler<Chunk>()
   private var sources: [(number: Int, source: any ContentSource)] = []
   private var sourceCount: Int = 0
   private var newestLink: Int = -1

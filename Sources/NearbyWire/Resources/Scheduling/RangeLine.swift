@@ -39,7 +39,8 @@ struct RangeLine: Sendable {
   private func index(at position: Int64) -> Int { firstIndex { starts[$0 + 1] > position } }
 
   private func firstIndex(where isPast: (Int) -> Bool) -> Int {
-    var (low, high): (Int, Int) = (0, ranges.count)
+    var low: Int = 0
+    var high: Int = ranges.count
     while low < high {
       let middle: Int = (low + high) / 2
       if isPast(middle) { high = middle } else { low = middle + 1 }

@@ -16,10 +16,10 @@ package struct RangeScheduler<Piece> {
   package var usesOnlyBest: Bool = false
 
   private var sources: [SourceAccount] = []
-  private var line: RangeLine = RangeLine([])
-  private var buffer: ReorderBuffer<Piece> = ReorderBuffer(length: 0)
+  private var line = RangeLine([])
+  private var buffer = ReorderBuffer<Piece>(length: 0)
   /// What was used of answers that will never end in the sender's `done`.
-  private var unvouched: RangeSet<Int64> = RangeSet()
+  private var unvouched = RangeSet<Int64>()
   private var bestLink: Int?
 
   package init() {}

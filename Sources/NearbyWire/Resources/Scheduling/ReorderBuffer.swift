@@ -20,7 +20,7 @@ struct ReorderBuffer<Piece> {
 
   /// Returns whether the piece, of `size` bytes, is kept. It is not if it brings nothing new or there is no room.
   mutating func insert(_ piece: Piece, size: Int, at positions: Range<Int64>) -> Bool {
-    let price: Int64 = Int64(size) + SchedulerLimits.pieceOverhead
+    let price = Int64(size) + SchedulerLimits.pieceOverhead
     guard lacks(anyOf: positions), positions.lowerBound <= head || cost + price <= SchedulerLimits.window
     else { return false }
     let place: Int? = waiting.lastIndex { $0.positions.lowerBound > positions.lowerBound }

@@ -58,8 +58,8 @@ struct SourceAccount: Sendable {
   ///
   /// It is no more than has come so far, since buffers make the first bytes of any link look fast.
   func allowance(among totalRate: Double) -> Int64 {
-    let share: Double = Double(SchedulerLimits.window / 2) * rate / max(totalRate, 1)
-    let earned: Int64 = Int64(min(rate * (SchedulerLimits.horizon / .seconds(1)), share))
+    let share = Double(SchedulerLimits.window / 2) * rate / max(totalRate, 1)
+    let earned = Int64(min(rate * (SchedulerLimits.horizon / .seconds(1)), share))
     guard deliveredBytes > 0 else { return max(SchedulerLimits.firstAllowance, traits.leastAllowance) }
     let proven: Int64 = max(deliveredBytes, SchedulerLimits.firstAllowance)
     return max(
@@ -79,7 +79,9 @@ struct SourceAccount: Sendable {
     let elapsed: Duration = now - exchange(&lastHeard, with: now)
     guard !hasStalled else {
       // An outage or a pause says nothing about its speed, so it is measured anew.
-      (recent, deliveredBytes, busyTime) = ((0, 0), 0, .zero)
+      recent = (0, 0)
+      deliveredBytes = 0
+      busyTime = .zero
       return
     }
     fade(over: elapsed)
