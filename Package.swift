@@ -55,7 +55,7 @@ let package = Package(
       dependencies: [
         "Nearby", "NearbyPlatform", "NearbyPlatformStorage", "NearbyWire",
       ]),
-    .target(name: "Nearby", dependencies: ["NearbyPlatform", "NearbyWire"]),
+    .target(name: "Nearby", dependencies: ["NearbyPaths", "NearbyPlatform", "NearbyWire"]),
 
     // Foundations.
     .target(name: "NearbyWire"),
@@ -68,7 +68,9 @@ let package = Package(
     .target(
       name: "NearbyPlatformStorage",
       dependencies: ["CNearbySQLite", "CNearbyXXHash", "CNearbyZlib", "CNearbyZstd", "NearbyPlatform"]),
-    .target(name: "NearbyPlatform", dependencies: ["CNearbyAvahi", "CNearbyLinux", "CNearbyOpenSSL"]),
+    .target(
+      name: "NearbyPlatform", dependencies: ["CNearbyAvahi", "CNearbyLinux", "CNearbyOpenSSL", "NearbyPaths"]),
+    .target(name: "NearbyPaths"),
 
     // C libraries.
     .systemLibrary(name: "CNearbyLinux"),

@@ -161,7 +161,7 @@ struct PeerChecks {
     case .stranger:
       .problem(
         .trust, "this device does not trust \(device.label)",
-        remedy: "Run \(device.id.kind == .native ? "`ferry pair` on both devices, or " : "")"
+        remedy: "Run \(device.id.abilities.pairs ? "`ferry pair` on both devices, or " : "")"
           + "`ferry trust \(device.id) --as NAME`.")
     }
   }

@@ -28,7 +28,7 @@ enum GatewayLimits {
   static let localSendRetry: Duration = .seconds(10)
 
   /// A link that nobody has used for this long ends. The notice that tells of it says "an hour".
-  static let linkIdle: Duration = .seconds(3600)
+  static let urlIdle: Duration = .seconds(3600)
 
   static let visitors: Int = 32
   static let visitorsPerAddress: Int = 8

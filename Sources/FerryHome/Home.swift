@@ -68,6 +68,8 @@ package final class Home: Sendable {
     var configuration = Node.Configuration(
       service: service, name: settings.name, identity: identity, interfaces: settings.interfaces, trust: trust
     )
+    // Each way to connect besides IP networks is a `Medium` in this list.
+    configuration.media = []
     configuration.usesOnlyBestLink = settings.links == .best
     configuration.isStranger = { [store] in !store.device(DeviceID($0), calling: "").isTrusted }
     configuration.givesName = { presence.isOpen(to: $0, at: $1) }

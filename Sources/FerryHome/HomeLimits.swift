@@ -1,4 +1,4 @@
-/// Bounds on what a home keeps. docs/storage.md lists those a user can meet.
+/// Bounds on what a home keeps. docs/internals/storage.md lists those a user can meet.
 package enum HomeLimits {
   static let nameBytes: Int = 63
   /// Room for a name of the greatest length with every byte escaped.

@@ -1,4 +1,4 @@
-/// The service's bounds and waits. docs/service.md lists those a user can meet.
+/// The service's bounds and waits. docs/reference/service.md lists those a user can meet.
 enum KitLimits {
   // Devices.
   static let sightings: Int = 1024

@@ -89,6 +89,9 @@ package final class Service: Sendable {
         .warning(
           "\(device.label) has a Ferry that is too old to talk to. Upgrade it; its items wait until then."))
     }
+    configuration.onMediumFailure = { medium, error in
+      report(.warning("cannot take connections by \(medium.name): \(error)"))
+    }
     return configuration
   }
 

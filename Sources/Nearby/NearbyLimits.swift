@@ -13,7 +13,7 @@ enum NearbyLimits {
   static let pendingRequests: Int = 256
   /// Links and waiting requests of one key, unless the trust policy pins it.
   static let connectionsPerKey: Int = 128
-  static let links: Int = 1024
+  static let memberships: Int = 1024
   static let sessionMembers: Int = 256
   /// Connections and datagrams taken from one socket before the others get their turn.
   static let batch: Int = 16

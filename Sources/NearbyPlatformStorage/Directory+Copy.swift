@@ -50,8 +50,8 @@ private struct TreeCopy {
     case .special:
       break
     case .link:
-      let target: [UInt8] = try source.linkTarget(of: name)
-      try creating { try destination.makeLink(newName, to: target) }
+      let target: [UInt8] = try source.symlinkTarget(of: name)
+      try creating { try destination.makeSymlink(newName, to: target) }
       try destination.setModified(status.modified, of: newName)
     case .file:
       let file: File = try creating { try destination.createFile(newName, permissions: 0o600) }

@@ -5,11 +5,9 @@ extension FileStatus {
   ///
   /// The inode is left out because FAT and many network file systems renumber files when remounted.
   package var stamp: UInt64 {
-    let fields: Int64 = size
-    Int64 = modified.seconds
-    Int64 = changed.seconds
-    UInt32 = modified.nanoseconds
-    UInt32 = changed.nanoseconds
+    let fields: (Int64, Int64, Int64, UInt32, UInt32) = (
+      size, modified.seconds, changed.seconds, modified.nanoseconds, changed.nanoseconds
+    )
     return withUnsafeBytes(of: fields) { UInt64(truncatingIfNeeded: contentDigest($0)) }
   }
 

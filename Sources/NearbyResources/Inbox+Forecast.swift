@@ -23,7 +23,9 @@ extension Directory {
     guard let old = try? status(of: name) else { return 0 }
     guard old.kind == .directory else {
       guard let index, manifest[index].kind != .folder else { return 1 }
-      if old.kind == .link { return (try? linkTarget(of: name)) == manifest.linkTarget(of: index) ? 0 : 1 }
+      if old.kind == .link {
+        return (try? symlinkTarget(of: name)) == manifest.symlinkTarget(of: index) ? 0 : 1
+      }
       return Stems.Member(index, of: manifest).resembles(old) ? 0 : 1
     }
     try Task.checkCancellation()

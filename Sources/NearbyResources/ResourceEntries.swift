@@ -50,7 +50,7 @@ public struct ResourceEntries: RandomAccessCollection, Sendable {
     return Entry(
       path: LocalPath(bytes: manifest.path(of: index)), size: attributes.size, kind: kind,
       modified: attributes.modified,
-      target: kind == .link ? LocalPath(bytes: manifest.linkTarget(of: index)) : nil,
+      target: kind == .link ? LocalPath(bytes: manifest.symlinkTarget(of: index)) : nil,
       isExecutable: kind == .file && attributes.permissions & 0o111 != 0)
   }
 }

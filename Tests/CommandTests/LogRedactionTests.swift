@@ -19,8 +19,10 @@ struct LogRedactionTests {
   @Test func onlyTheTokenOfALinkGoes() {
     let token = "0123456789abcdefghjkmnpqrs"
     #expect(
-      "é http://[fd00::1]:80/\(token), \"http://10.0.0.1:23780/\(token)\"".withoutLinks
+      "é http://[fd00::1]:80/\(token), \"http://10.0.0.1:23780/\(token)\"".withoutURLTokens
         == "é http://[fd00::1]:80/(not logged), \"http://10.0.0.1:23780/(not logged)\"")
-    for text in ["", "http://", "http://host/short", "/a/b/c/\(token)"] { #expect(text.withoutLinks == text) }
+    for text in ["", "http://", "http://host/short", "/a/b/c/\(token)"] {
+      #expect(text.withoutURLTokens == text)
+    }
   }
 }

@@ -7,7 +7,9 @@ struct DocumentationTests {
     try String(contentsOfFile: "\(repositoryRoot)/\(path)", encoding: .utf8)
   }
 
-  @Test(arguments: [("README.md", "Group"), ("docs/library.md", "Group"), ("docs/library.md", "Hello")])
+  @Test(arguments: [
+    ("README.md", "Group"), ("docs/reference/library.md", "Group"), ("docs/reference/library.md", "Hello"),
+  ])
   func anExampleIsTheOneThatIsCompiled(page: String, example: String) throws {
     #expect(try text(page).contains("```swift\n\(try text("Examples/\(example)/main.swift"))```"))
   }

@@ -2,7 +2,7 @@ import FerryTestSupport
 import Foundation
 import Testing
 
-/// The teacher's and the family server's pages of docs/recipes.md.
+/// The teacher's and the family server's pages of docs/reference/recipes.md.
 @Suite(.serialized) struct RecipeTests {
   @Test func aTeacherHandsOutASheetAndGetsOneHomeworkFromEachPupil() async throws {
     let teacher = try await TestDevice("teacher", on: LAN(hosts: 5)[1])

@@ -17,7 +17,7 @@ extension Parser {
 
   private static var relayed: [RelayMessage] {
     let id = [UInt8](repeating: 9, count: 32)
-    let place = Whereabouts(joinKey: 7, endpoints: [Endpoint(ip: [10, 0, 0, 2], port: 23779)])
+    let place = JoinDetails(joinKey: 7, endpoints: [Endpoint(ip: [10, 0, 0, 2], port: 23779)])
     return [
       .proposal(beginsDirectly: true), .ready(passesOn: true), .grant(hop: 300, fellow: id), .revocation,
       .entry(hop: 300, joinKey: 7), .introduction(hop: 300, fellow: id, place), .direct,
@@ -84,7 +84,7 @@ extension Parser {
       depth: 1, name: bytes("a"), .init(kind: .file, size: 900, permissions: 0o644, seconds: 2))
     try? manifest.append(
       depth: 1, name: bytes("b"), .init(kind: .link, permissions: 0o777, seconds: 3),
-      linkTarget: bytes("../x"))
+      symlinkTarget: bytes("../x"))
     if manifest.count > 1 { manifest.setMark(77, of: 1) }
     return Array(manifest.pages)
   }

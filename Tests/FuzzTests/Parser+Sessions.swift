@@ -16,12 +16,15 @@ extension Parser {
         Hello(
           service: "ferry", name: "alice", instance: 1, encryption: .required, listeningPort: 23779,
           datagramPort: 23779, datagramToken: 2)),
-      .request(LinkRequest(link: 1, session: 2, reconnects: true, purpose: .invite(context: [1, 2]))),
-      .request(LinkRequest(link: 1, session: 2, reconnects: true, purpose: .resume(attempt: 3, received: 4))),
-      .accept(LinkAcceptance(session: 1, reconnects: false)), .goodbye(Goodbye(.declined, "no")),
-      .whereabouts(Whereabouts(joinKey: 1, endpoints: endpoints)),
+      .request(
+        MembershipRequest(membership: 1, session: 2, reconnects: true, purpose: .invite(context: [1, 2]))),
+      .request(
+        MembershipRequest(
+          membership: 1, session: 2, reconnects: true, purpose: .resume(attempt: 3, received: 4))),
+      .accept(MembershipAcceptance(session: 1, reconnects: false)), .goodbye(Goodbye(.declined, "no")),
+      .joinDetails(JoinDetails(joinKey: 1, endpoints: endpoints)),
       .introduce(
-        Introduction(id: key, session: 1, whereabouts: Whereabouts(joinKey: 1, endpoints: endpoints))),
+        Introduction(id: key, session: 1, joinDetails: JoinDetails(joinKey: 1, endpoints: endpoints))),
       .commit(key), .message([1]), .acknowledge(300), .open(1, .stream(name: "log")), .credit(1, 4096),
     ].map(\.encoded)
   ) { input in
@@ -54,7 +57,7 @@ extension Parser {
         + [SessionFrame.finish(2), .close(2), .close(1)].flatMap(\.encoded)
     ]
   ) { input in
-    var machine = LinkMachine()
+    var machine = MembershipMachine()
     try machine.attach(isDialer: true, peerReceived: 0)
     _ = machine.messages.send([1])
     if let channel = machine.channels.open(.resource) {

@@ -1,4 +1,4 @@
-// The code blocks of docs/library.md, given what they need to compile as an application's own code.
+// The code blocks of docs/reference/library.md, given what they need to compile as an application's own code.
 
 import Foundation
 import Nearby

@@ -5,7 +5,7 @@ import NearbyGuide
 import NearbyResources
 import Testing
 
-/// docs/library.md says only what compiles. Its blocks are built with the tests, so this has just to find them.
+/// docs/reference/library.md says only what compiles. Its blocks are built with the tests, so this has just to find them.
 struct GuideTests {
   /// Each line without its indentation, and between line feeds.
   private func lines(of text: some StringProtocol) -> String {
@@ -19,7 +19,7 @@ struct GuideTests {
   @Test func everyBlockCompiles() async throws {
     let sources = try ["Tests/Guide/Blocks.swift", "Examples/Hello/main.swift", "Examples/Group/main.swift"]
       .map { lines(of: try text($0)) }
-    let parts = try text("docs/library.md").components(separatedBy: "```")
+    let parts = try text("docs/reference/library.md").components(separatedBy: "```")
     let blocks = stride(from: 1, to: parts.count, by: 2).map { parts[$0] }
     #expect(blocks.count > 1 && blocks.allSatisfy { $0.hasPrefix("swift\n") })
     for block in blocks.map({ $0.dropFirst("swift\n".count) }) {

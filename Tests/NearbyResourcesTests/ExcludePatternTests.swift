@@ -51,7 +51,7 @@ struct ExcludePatternTests {
     let scratch = try Scratch()
     let patterns = ExcludePatterns([try scratch.write("Outbox/key", "x")])
     let matched = ["Outbox/key", "Outbox/note", "key"].filter {
-      patterns.match(SourceRoot(path: scratch.localPath($0), followsLink: false), isFolder: false)
+      patterns.match(SourceRoot(path: scratch.localPath($0), followsSymlink: false), isFolder: false)
     }
     #expect(matched == ["Outbox/key"])
   }

@@ -17,7 +17,7 @@ struct UpdateTests {
       depth: 0, name: Array("f".utf8),
       Manifest.Attributes(
         kind: .file, size: 1, permissions: 0o644, seconds: 0, nanoseconds: 0, isSparse: false),
-      linkTarget: [])
+      symlinkTarget: [])
     let versions = [0, 7].map { (mark: UInt64) in
       var marked = manifest
       marked.setMark(mark, of: 0)

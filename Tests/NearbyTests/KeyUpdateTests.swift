@@ -50,13 +50,13 @@ import Testing
   @Test func datagramsPassAcrossAChangeOfKeyAndTheOldKeyIsOver() async throws {
     try await withPair { pair in
       let limit = SessionLimits.datagramsPerKey
-      pair.near.loop.locked { pair.near.core.links[0].datagrams?.sentCount = limit - 3 }
+      pair.near.loop.locked { pair.near.core.memberships[0].datagrams?.sentCount = limit - 3 }
       for number in 1...5 {
         try await pair.near.send(Data("\(number)".utf8), delivery: .unreliable)
         #expect(try await pair.far.nextText() == "\(number)")
       }
       try pair.far.loop.locked {
-        let link = pair.far.core.links[0]
+        let link = pair.far.core.memberships[0]
         let path = try #require(link.datagrams)
         let connection = try #require(link.connection)
         let header = DatagramHeader(token: path.ownToken, counter: limit + 9)
@@ -64,7 +64,7 @@ import Testing
           let keys = try #require(connection.exportedSecret(label: label, count: 32))
           let sealed = try DatagramCipher(key: Array(keys[..<16]))
             .seal([7], header: header.encoded, counter: header.counter)
-          return path.open(try #require(sealed), header: header, from: connection.route.address)
+          return path.open(try #require(sealed), header: header, from: connection.route!.address)
         }
         #expect(opened == [nil, [7]])
       }

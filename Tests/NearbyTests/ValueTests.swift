@@ -5,6 +5,15 @@ import Testing
 
 /// The values that an application is handed, as Foundation and `print` see them.
 @Suite struct ValueTests {
+  @Test func aPeerIsTheSameUnderANewNameButAListOfPeersIsNot() throws {
+    let old = Peer(id: try Identity.generate().id, name: "bob")
+    let new = Peer(id: old.id, name: "robert")
+    #expect(Set([old, new]).count == 1)
+    #expect(old != Peer(id: try Identity.generate().id, name: "bob"))
+    #expect(DiscoveredPeer(peer: old) != DiscoveredPeer(peer: new))
+    #expect(PeerSnapshot(connected: [old]) != PeerSnapshot(connected: [new]))
+  }
+
   @Test func everyNameSurvivesAURL() throws {
     var generator = SeededGenerator(seed: 16)
     let awkward = ["a\tb", "50%25 #?;", "e\u{301}", "\u{e9}", "~", "..", "a b+c", "x:y\n"].map {

@@ -10,8 +10,8 @@ private struct LinkSimulation {
   }
 
   struct Side {
-    var machine = LinkMachine()
-    var inFlight: [LinkMachine.Output] = []
+    var machine = MembershipMachine()
+    var inFlight: [MembershipMachine.Output] = []
     var sent = 0
     var unread: [[UInt8]] = []
     var read: [[UInt8]] = []
@@ -104,7 +104,7 @@ private struct LinkSimulation {
     side.unreported = 0
   }
 
-  private static func deliver(_ output: LinkMachine.Output, to side: inout Side) throws {
+  private static func deliver(_ output: MembershipMachine.Output, to side: inout Side) throws {
     switch output {
     case .record(let opaque, let id):
       let record = try #require(opaque as? Record)
@@ -132,7 +132,7 @@ private struct LinkSimulation {
   }
 
   @Test func controlAndMessagesGoFirstAndChannelsTakeTurns() {
-    var machine = LinkMachine()
+    var machine = MembershipMachine()
     let ids = (0..<2).compactMap { _ in machine.channels.open(.resource) }
     for id in ids { for _ in 0..<2 { _ = machine.channels.write(0, size: 1, to: id) } }
     _ = machine.messages.send([1])
@@ -157,7 +157,7 @@ private struct LinkSimulation {
   }
 
   @Test func aPeerThatNeverReadsItsRepliesIsStopped() {
-    var machine = LinkMachine()
+    var machine = MembershipMachine()
     #expect(throws: WireError.self) {
       for id in stride(from: UInt32(1), to: 100_000, by: 2) {
         try machine.handle(.open(id, .resource))

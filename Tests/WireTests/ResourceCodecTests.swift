@@ -16,7 +16,7 @@ struct ResourceCodecTests {
         nanoseconds: .random(in: 0..<1_000_000_000, using: &generator), isSparse: .random(using: &generator))
       let name = Array(String(1_000_000 + number).utf8) + generator.bytes(40).filter { $0 != 0 && $0 != 0x2F }
       try manifest.append(
-        depth: depth, name: name, attributes, linkTarget: kind == .link ? [0x2E, 0xFF] : [])
+        depth: depth, name: name, attributes, symlinkTarget: kind == .link ? [0x2E, 0xFF] : [])
       deepest = kind == .folder ? depth + 1 : depth
     }
     return manifest
@@ -94,7 +94,7 @@ struct ResourceCodecTests {
     #expect(pages.count > 1)
     #expect(copy.indices.map { copy[$0] } == original.indices.map { original[$0] })
     #expect(copy.indices.map(copy.path) == original.indices.map(original.path))
-    #expect(copy.indices.map(copy.linkTarget) == original.indices.map(original.linkTarget))
+    #expect(copy.indices.map(copy.symlinkTarget) == original.indices.map(original.symlinkTarget))
   }
 
   @Test func piecesTileAnyRangeAndRespectFilesAndSteps() throws {

@@ -28,14 +28,14 @@ extension SeededGenerator {
       hello.capabilities = (0..<upTo(4)).map { _ in label(atMost: 63) }
       return .hello(hello)
     case .request:
-      let purposes: [LinkRequest.Purpose] = [
+      let purposes: [MembershipRequest.Purpose] = [
         .invite(context: bytes(upTo(300))), .join(key: next()), .resume(attempt: next(), received: next()),
       ]
       return .request(
-        LinkRequest(link: next(), session: next(), reconnects: flag, purpose: purposes[upTo(2)]))
+        MembershipRequest(membership: next(), session: next(), reconnects: flag, purpose: purposes[upTo(2)]))
     case .accept:
       return .accept(
-        LinkAcceptance(
+        MembershipAcceptance(
           session: next(), reconnects: flag, isTentative: next() % 2 == 0, supersedes: next(),
           received: next(), encryption: [nil, .required, .optional, .some(.none)][upTo(3)]))
     case .confirm: return .confirm
@@ -43,11 +43,11 @@ extension SeededGenerator {
       return .goodbye(Goodbye(Goodbye.Reason.allCases.randomElement(using: &self)!, label(atMost: 1200)))
     case .ping: return .ping
     case .plain: return .plain
-    case .whereabouts: return .whereabouts(Whereabouts(joinKey: next(), endpoints: endpoints()))
+    case .joinDetails: return .joinDetails(JoinDetails(joinKey: next(), endpoints: endpoints()))
     case .introduce:
       return .introduce(
         Introduction(
-          id: bytes(32), session: next(), whereabouts: Whereabouts(joinKey: next(), endpoints: endpoints())))
+          id: bytes(32), session: next(), joinDetails: JoinDetails(joinKey: next(), endpoints: endpoints())))
     case .commit: return .commit(bytes(32))
     case .reveal: return .reveal(bytes(32))
     case .message, .record: return .message(bytes(upTo(500)))
@@ -83,7 +83,7 @@ func decodeSessionFrame(_ bytes: [UInt8]) throws -> SessionFrame? {
       for _ in 0..<3 { bytes[random.upTo(bytes.count - 1)] = UInt8(random.upTo(255)) }
       guard let damaged = try? decodeSessionFrame(bytes) else { continue }
       #expect(try decodeSessionFrame(damaged.encoded) == damaged)
-      var machine = LinkMachine()
+      var machine = MembershipMachine()
       try? machine.handle(damaged)
     }
   }
@@ -92,13 +92,14 @@ func decodeSessionFrame(_ bytes: [UInt8]) throws -> SessionFrame? {
     let hello = Hello(
       service: "ferry", name: "bob", instance: 1, encryption: .required, listeningPort: 23779,
       datagramPort: 23779, datagramToken: 2)
-    let request = LinkRequest(link: 3, session: 4, reconnects: true, purpose: .invite(context: [0x68, 0x69]))
-    let whereabouts = Whereabouts(joinKey: 6, endpoints: [Endpoint(ip: [10, 0, 0, 1], port: 23779)])
+    let request = MembershipRequest(
+      membership: 3, session: 4, reconnects: true, purpose: .invite(context: [0x68, 0x69]))
+    let joinDetails = JoinDetails(joinKey: 6, endpoints: [Endpoint(ip: [10, 0, 0, 1], port: 23779)])
     let value = [UInt8](repeating: 0xAA, count: 32)
     let frames: [SessionFrame] = [
-      .hello(hello), .request(request), .accept(LinkAcceptance(session: 5, reconnects: true)), .confirm,
-      .goodbye(Goodbye(.declined, "no")), .ping, .plain, .whereabouts(whereabouts),
-      .introduce(Introduction(id: value, session: 5, whereabouts: whereabouts)), .commit(value),
+      .hello(hello), .request(request), .accept(MembershipAcceptance(session: 5, reconnects: true)), .confirm,
+      .goodbye(Goodbye(.declined, "no")), .ping, .plain, .joinDetails(joinDetails),
+      .introduce(Introduction(id: value, session: 5, joinDetails: joinDetails)), .commit(value),
       .reveal(value),
       .message([0x68, 0x69]), .acknowledge(7), .open(1, .resource), .credit(1, 300), .finish(1), .close(1),
     ]

@@ -11,10 +11,12 @@ from .releases import CACHE, MATERIALS, SWIFT_BUILD, Release
 
 APP: Path = MATERIALS / "App"
 LIBRARIES: list[str] = ["Nearby", "NearbyResources", "NearbyHTTP"]
-# `Nearby.LocalPath` is declared in this module, which apps never name. Release 0f03546 calls it Platform.
-PLATFORM: str = "NearbyPlatform"
+# `LocalPath` is declared in the first of these modules that a tree has. Apps get it by importing Nearby.
+PATH_MODULES: list[str] = ["NearbyPaths", "NearbyPlatform", "Platform"]
 # Its calls compile unchanged, against the initializer that has one more default argument.
 MERGED: set[str] = {"Constructor SendOptions.init(compression:limit:) has been removed"}
+# Nearby exports the type itself under the same name, which the app's code for each release shows.
+MERGED.add("TypeAlias LocalPath has been removed")
 
 Node = dict[str, Any]
 
@@ -41,13 +43,15 @@ def _describe(tree: Path, products: Path, output: Path) -> Path:
 
     `swift package diagnose-api-breaking-changes` runs the same tool, and so counts `package` declarations as API.
     """
-    platform: str = PLATFORM if (tree / "Sources" / PLATFORM).exists() else "Platform"
-    modules: str = " ".join(f"-module {name}" for name in [*LIBRARIES, platform])
+    paths: str = next(name for name in PATH_MODULES if (tree / "Sources" / name).exists())
+    modules: str = " ".join(f"-module {name}" for name in [*LIBRARIES, paths])
     run(None, f"swift-api-digester -dump-sdk -abort-on-module-fail {modules} {_search_paths(tree, products)} -o {output}")
-    text: str = re.sub(r"\bPlatform\b", PLATFORM, output.read_text()).replace("8Platform", f"{len(PLATFORM)}{PLATFORM}")
+    text: str = re.sub(rf"\b{paths}\b", PATH_MODULES[0], output.read_text())
+    text = text.replace(f"{len(paths)}{paths}", f"{len(PATH_MODULES[0])}{PATH_MODULES[0]}")
     root: Node = _public_part(json.loads(text)["ABIRoot"])
     expect(any(child["name"] == "Session" for child in root["children"]), f"no public API was found in {products}")
     output.write_text(json.dumps({"ABIRoot": root}))
+    expect("NearbyPlatform" not in output.read_text(), f"a public signature names NearbyPlatform: see {output}")
     return output
 
 

@@ -1,4 +1,4 @@
-"""The check that a package outside the repository can use the libraries as docs/library.md tells it to."""
+"""The check that a package outside the repository can use the libraries as docs/reference/library.md tells it to."""
 
 import re
 import shutil
@@ -30,7 +30,7 @@ def _commit_tree(clone: Path) -> None:
 
 
 def _write_app(clone: Path) -> None:
-    guide: str = (REPOSITORY / "docs" / "library.md").read_text()
+    guide: str = (REPOSITORY / "docs" / "reference" / "library.md").read_text()
     manifest: str = re.findall(r"```swift\n(// swift-tools-version.*?)```", guide, re.DOTALL)[0]
     for target, example in {"app": "Hello", "group": "Group", "lobby": "Lobby"}.items():
         shutil.copytree(REPOSITORY / "Examples" / example, APP / "Sources" / target)

@@ -185,7 +185,7 @@ import NearbyPlatform
 }
 
 extension Device {
-  var needsPairing: Bool { id.kind == .native && standing == .stranger }
+  var needsPairing: Bool { id.abilities.pairs && standing == .stranger }
   /// Only a key can be blocked.
-  var canBeBlocked: Bool { id.kind != .anonymous && standing != .blocked }
+  var canBeBlocked: Bool { id.abilities.hasKey && standing != .blocked }
 }

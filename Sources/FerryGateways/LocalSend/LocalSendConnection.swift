@@ -21,8 +21,6 @@ final class LocalSendConnection: DeviceConnection {
 
   var address: String? { host }
 
-  var saysWhenItAsks: Bool { false }
-
   func send(
     _ items: [Resource], options: SendOptions, as attempt: Attempt,
     report: @escaping @Sendable ([ItemResult]) -> Void

@@ -16,7 +16,7 @@ package final class WebGateway: PageHost {
   private let service: Service
   private let stall: Duration
   private let idle: Duration
-  private let lifetime: LinkLifetime
+  private let lifetime: URLLifetime
   private let visits: VisitList
   private let state = Watched<State>(State())
   private let switching = TaskLock()
@@ -26,11 +26,11 @@ package final class WebGateway: PageHost {
     _ inbox: InboxService, service: Service, show: @escaping @Sendable ([String]) -> Void
   ) {
     self.init(
-      inbox, lifetime: LinkLifetime(service: service, idle: GatewayLimits.linkIdle, show: show),
+      inbox, lifetime: URLLifetime(service: service, idle: GatewayLimits.urlIdle, show: show),
       stall: HTTPLimits.stall, idle: GatewayLimits.browserIdle, silence: GatewayLimits.visitSilence)
   }
 
-  init(_ inbox: InboxService, lifetime: LinkLifetime, stall: Duration, idle: Duration, silence: Duration) {
+  init(_ inbox: InboxService, lifetime: URLLifetime, stall: Duration, idle: Duration, silence: Duration) {
     self.inbox = inbox
     self.lifetime = lifetime
     self.stall = stall
@@ -75,7 +75,7 @@ package final class WebGateway: PageHost {
   }
 
   package func run() async {
-    try? await race({ try await self.visits.expire() }, { while true { try await self.followLink() } })
+    try? await race({ try await self.visits.expire() }, { while true { try await self.followURL() } })
     state.update { $0.isOver = true }
     await close()
   }
@@ -85,7 +85,7 @@ package final class WebGateway: PageHost {
   }
 
   /// Waits for the page to be on, and ends its link when that is due, unless the user turns it off first.
-  private func followLink() async throws {
+  private func followURL() async throws {
     let receiver: WebReceiver = try await state.first { $0.receiver }
     let reason: String? = try await race(
       { try await self.lifetime.waitForEnd(of: receiver.site) },

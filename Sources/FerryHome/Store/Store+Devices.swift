@@ -66,7 +66,7 @@ extension Store {
   }
 
   static func save(_ device: Device, in connection: Database.Connection) throws -> Device {
-    guard device.id.kind != .anonymous else {
+    guard device.id.abilities.hasKey else {
       throw FerryError(
         .usage,
         "\(device.id) has no key, so it can be neither trusted nor blocked. `ferry page off` ends every visit."

@@ -66,7 +66,7 @@ package final class VisibilityStore: Sendable {
 
   /// The trusted Ferries that this device shares no secret with yet.
   package var unmet: [Device] {
-    store.trusted.filter { $0.id.kind == .native && records.value.secrets[$0.id] == nil }
+    store.trusted.filter { $0.id.abilities.pairs && records.value.secrets[$0.id] == nil }
   }
 
   /// One for each trusted device that shares a secret.

@@ -140,7 +140,7 @@ extension Directory {
     -> SourceTree
   {
     let root = SourceRoot(
-      path: path.appending(name), name: offeredName ?? name, followsLink: false)
+      path: path.appending(name), name: offeredName ?? name, followsSymlink: false)
     return try SourceTree(scanning: [root], options: options)
   }
 }

@@ -205,14 +205,15 @@ final class Outbox: TransferOwner {
       guard let job, let tree = inspector.reopen(job) else {
         return .failure(NearbyError(.sourceChanged, "it has changed since it was queued"))
       }
-      warnIfLink(tree)
+      warnIfSymlink(tree)
       return .success(Resource(tree))
     }
   }
 
   /// Dragging with the wrong key held, like `ln -s`, drops a link where a copy was meant.
-  private func warnIfLink(_ item: SourceTree) {
-    guard item.manifest[0].kind == .link, case let target = LocalPath(bytes: item.manifest.linkTarget(of: 0)),
+  private func warnIfSymlink(_ item: SourceTree) {
+    guard item.manifest[0].kind == .link,
+      case let target = LocalPath(bytes: item.manifest.symlinkTarget(of: 0)),
       target.isAbsolute || target.components.count > 1
     else { return }
     sent.warn(

@@ -279,7 +279,7 @@ extension ItemAppearance {
       ignoredBecause = .unfinished
     } else if matchesAnyGlob(name, rules.ignore) {
       ignoredBecause = .pattern
-    } else if excluded.match(SourceRoot(path: path, followsLink: false), isFolder: isFolder) {
+    } else if excluded.match(SourceRoot(path: path, followsSymlink: false), isFolder: isFolder) {
       ignoredBecause = .excluded
     }
   }

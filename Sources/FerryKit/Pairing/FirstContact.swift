@@ -29,7 +29,7 @@ struct FirstContact: Sendable {
   private func settleName(of paired: Device, claiming name: String) async -> Device {
     guard
       let old = home.store.trusted.first(where: {
-        $0.isNamed(name) && $0.id != paired.id && $0.id.kind == .native
+        $0.isNamed(name) && $0.id != paired.id && $0.id.abilities.pairs
       })
     else { return paired }
     guard await prompter.confirm(replacing: old, with: paired) else {

@@ -21,6 +21,6 @@ package struct Destination: Sendable {
 extension Destination {
   /// For a device chosen from a list. Other apps have no code to compare, so that is all that a user can do.
   init(picked device: Device, in store: Store) {
-    self.init(device: store.device(device.id, calling: device.name), isPinned: device.id.kind != .native)
+    self.init(device: store.device(device.id, calling: device.name), isPinned: !device.id.abilities.pairs)
   }
 }

@@ -43,7 +43,7 @@ package struct KnownDevices: Sendable {
       let status: StatusReport? = try? await ControlClient(home).status()
       let callers: [Device] = (status?.transfers.map(\.peer) ?? []) + (status?.pairingRequests ?? [])
       let strangers = Set<Device>(
-        callers.filter { $0.standing == .stranger && $0.id.kind != .anonymous })
+        callers.filter { $0.standing == .stranger && $0.id.abilities.hasKey })
       device = try (home.store.devices + strangers).one(matching: peer)
     }
     let target: Device =

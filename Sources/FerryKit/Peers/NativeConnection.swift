@@ -37,9 +37,6 @@ struct NativeConnection: DeviceConnection {
   var device: Device { Device(peer) }
   var address: String? { session.address(of: peer)?.description }
 
-  var saysWhenItAsks: Bool { true }
-  var resumes: Bool { true }
-
   func send(
     _ items: [Resource], options: SendOptions, as attempt: Attempt,
     report: @escaping @Sendable ([ItemResult]) -> Void

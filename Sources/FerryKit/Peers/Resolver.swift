@@ -26,7 +26,8 @@ package struct Resolver: Sendable {
   /// Without `timeout` nobody is waiting, so it looks for ever, and nobody vouches for whichever device answers.
   package func resolve(_ query: PeerQuery, timeout: Duration?) async throws -> Destination {
     switch query.form {
-    case .pinned(let id, _) where id.isVisitor && timeout == nil: throw FerryError.visitorsGiveNoReceipt
+    case .pinned(let id, _) where !id.abilities.givesReceipts && timeout == nil:
+      throw FerryError.visitorsGiveNoReceipt
     case .prefixed(.anonymous, _) where timeout == nil: throw FerryError.visitorsGiveNoReceipt
     case .pinned(let id, let address):
       let device: Device = store.device(id, calling: id.short)

@@ -3,6 +3,7 @@ import NearbyResources
 
 /// A protocol by which devices of one kind are found and reached. Failures are `NearbyError`s.
 package protocol Transport: Sendable {
+  /// The devices that it reaches. `kind.abilities` states what it can do for them.
   var kind: DeviceID.Kind { get }
 
   /// Slow work of this device's own, such as making a key. It comes first, so that it uses none of the time
@@ -27,13 +28,7 @@ package protocol DeviceConnection: Sendable {
   /// Where it can be dialled, if it listens.
   var address: String? { get }
 
-  /// Whether the device says so when an offer waits for its user. If not, any delay may mean that.
-  var saysWhenItAsks: Bool { get }
-
-  /// Whether an item that is stopped goes on later from where it was.
-  var resumes: Bool { get }
-
-  /// Where the two devices tell each other of pauses and cancels. Nil if the protocol has no such thing.
+  /// Where the two devices tell each other of pauses and cancels. Only a transport that `steers` has one.
   func openSteering() async throws -> SteeringChannel?
 
   /// One attempt at `items`. `report` hears how each ended, and an error stands for all the others.
@@ -50,7 +45,6 @@ package protocol DeviceConnection: Sendable {
 }
 
 extension DeviceConnection {
-  package var resumes: Bool { false }
 
   package func openSteering() -> SteeringChannel? { nil }
 }

@@ -229,7 +229,7 @@ final class Admission: Sendable {
   }
 
   private func block(_ device: Device) async {
-    guard device.id.kind != .anonymous else {
+    guard device.id.abilities.hasKey else {
       return transfers.report(.warning("\(device.label) has no key, so it cannot be blocked"))
     }
     do {

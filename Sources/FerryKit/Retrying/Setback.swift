@@ -32,7 +32,7 @@ package enum Setback: Equatable, Sendable {
       }
   }
 
-  static func isLossOfLink(_ error: any Error) -> Bool {
+  static func isLossOfConnection(_ error: any Error) -> Bool {
     [.connectionLost, .notConnected, .closed].contains((error as? NearbyError)?.code)
   }
 

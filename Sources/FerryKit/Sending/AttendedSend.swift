@@ -66,7 +66,7 @@ final class AttendedSend: TransferOwner {
     let registry: TransferRegistry = service.transfers
     let flow = Flow(device: destination.device.id, direction: .outgoing)
     // A later command can resume nothing with a browser.
-    let key: String? = flow.device.isVisitor ? nil : source?.key
+    let key: String? = flow.device.abilities.givesReceipts ? source?.key : nil
     let earlier: TransferRecord? = await service.claimEarlierSend(key, in: flow)
     if earlier?.order?.isQueued == true { await ControlClient(service.home).announceChange() }
     return registry.update { table in

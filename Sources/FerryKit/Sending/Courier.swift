@@ -109,7 +109,7 @@ final class Courier: Sendable {
         { try await self.dispatch(on: connection, in: attempts) },
         {
           try? await self.registry.converse(
-            on: try await connection.openSteering(),
+            on: connection.device.id.abilities.steers ? try await connection.openSteering() : nil,
             about: Flow(device: self.key.device, direction: .outgoing))
           try await untilCancelled()
         },
@@ -133,7 +133,7 @@ final class Courier: Sendable {
         for (number, records) in table.takeOffers(from: key) {
           let attempt = Attempt(
             number, at: records.map { ($0.resource, $0.id) },
-            isResumable: connection.resumes && !key.isAttended, in: registry)
+            isResumable: connection.device.id.abilities.resumes && !key.isAttended, in: registry)
           attempts.add { await self.send(records, as: attempt, on: connection) }
         }
       }
@@ -164,7 +164,9 @@ final class Courier: Sendable {
     guard !items.isEmpty else { return await attempt.finish() }
     let sources = Dictionary(items.lazy.map { ($0.id, $0) }) { first, _ in first }
     do {
-      try await attempt.watching(unbegunAs: connection.saysWhenItAsks ? .slowToBegin : .awaitingConsent) {
+      try await attempt.watching(
+        unbegunAs: connection.device.id.abilities.reportsAsking ? .slowToBegin : .awaitingConsent
+      ) {
         try await connection.send(items, options: service.sendOptions.withLock { $0 }, as: attempt) {
           results in
           attempt.settle(results.map { id, result in (id, TransferChange(result, of: sources[id])) })

@@ -37,7 +37,7 @@ struct PathSource: Sendable {
 extension FolderOptions {
   /// Only Ferry's own protocol can ask for anything but a merge.
   func check(for destination: Destination) throws(FerryError) {
-    guard arrangement != .merge, destination.device.id.kind != .native else { return }
+    guard arrangement != .merge, !destination.device.id.abilities.arrangesFolders else { return }
     throw FerryError(
       .refused,
       "nothing was sent: --\(arrangement.rawValue) needs Ferry on \(destination.label), which is not a Ferry device."
@@ -46,7 +46,7 @@ extension FolderOptions {
 
   /// What to tell a sender whose plain send has left numbered copies.
   func advice(after receipt: Receipt, from device: Device) -> String? {
-    guard arrangement == .merge, device.id.kind == .native,
+    guard arrangement == .merge, device.id.abilities.arrangesFolders,
       receipt.renamed.contains(where: { matchesAnyGlob($0.newName.bytes, ["* ([0-9]*)*"]) })
     else { return nil }
     return "\(device.label) has kept the old beside the new. To replace the old, send with --update; "

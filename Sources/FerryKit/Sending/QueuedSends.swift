@@ -73,7 +73,7 @@ struct QueuedSends {
 
   private func check(_ destination: Destination, _ options: FolderOptions) throws {
     try options.check(for: destination)
-    if destination.device.id.isVisitor { throw FerryError.visitorsGiveNoReceipt }
+    if !destination.device.id.abilities.givesReceipts { throw FerryError.visitorsGiveNoReceipt }
     guard !destination.isVouchedFor || destination.device.standing == .blocked else { return }
     throw FerryError(
       .refused, "\(destination.label) is not trusted, so nothing can be queued for it. Run `ferry pair`.")

@@ -1,6 +1,8 @@
 import NearbyPlatform
 
 /// A host and port where a peer may be listening.
+///
+/// An address on a `Medium` has the host `NAME=PLACE` and the port 0.
 public struct Address: Hashable, Sendable, Codable, CustomStringConvertible {
   /// A host name, an IPv4 address, or an IPv6 address without brackets and perhaps with a `%zone`.
   public let host: String
@@ -18,6 +20,10 @@ public struct Address: Hashable, Sendable, Codable, CustomStringConvertible {
   public init(_ text: String, defaultPort: UInt16? = nil) throws(NearbyError) {
     func invalid(_ cause: String) -> NearbyError {
       NearbyError(.invalidArgument, "\"\(printable(text))\" is not an address: \(cause).")
+    }
+    if Address(host: text, port: 0).mediumPlace != nil {
+      self.init(host: text, port: 0)
+      return
     }
     var host: Substring = text[...]
     var port: UInt16? = defaultPort
@@ -41,7 +47,21 @@ public struct Address: Hashable, Sendable, Codable, CustomStringConvertible {
   public func encode(to encoder: any Encoder) throws { try description.encode(to: encoder) }
 
   /// `HOST:PORT`, with an IPv6 address in brackets.
-  public var description: String { printable(host.contains(":") ? "[\(host)]:\(port)" : "\(host):\(port)") }
+  public var description: String {
+    if mediumPlace != nil { return printable(host) }
+    return printable(host.contains(":") ? "[\(host)]:\(port)" : "\(host):\(port)")
+  }
+
+  /// The address of `place` on the medium called `medium`.
+  package init(medium: String, place: String) { self.init(host: "\(medium)=\(place)", port: 0) }
+
+  /// The medium's name and the place on it. Nil for an address on an IP network.
+  package var mediumPlace: (medium: String, place: String)? {
+    guard let sign = host.firstIndex(of: "="), sign != host.startIndex,
+      host[..<sign].allSatisfy({ $0.isASCII && $0.isLowercase })
+    else { return nil }
+    return (String(host[..<sign]), String(host[sign...].dropFirst()))
+  }
 
   private static func isHost(_ host: Substring) -> Bool {
     func isName(_ text: Substring) -> Bool {

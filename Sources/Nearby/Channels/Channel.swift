@@ -4,28 +4,28 @@ import NearbyWire
 /// The application's end of a channel. Dropping it closes it.
 final class Channel: RecordChannel {
   private let id: UInt32
-  let link: Link
+  let membership: Membership
   private let connection: Connection
   private let inbox: ChannelInbox
 
-  init(id: UInt32, link: Link, connection: Connection, inbox: ChannelInbox) {
+  init(id: UInt32, membership: Membership, connection: Connection, inbox: ChannelInbox) {
     self.id = id
-    self.link = link
+    self.membership = membership
     self.connection = connection
     self.inbox = inbox
   }
 
   // The last reference may go while the loop's lock is held.
-  deinit { loop.post { [link, id, inbox] in link.finish(id, inbox, closing: true) } }
+  deinit { loop.post { [membership, id, inbox] in membership.finish(id, inbox, closing: true) } }
 
-  var peer: Peer { link.peer }
+  var peer: Peer { membership.peer }
   var congestedTime: Duration { loop.locked { connection.congestedTime } }
   var path: ChannelPath? { loop.locked { ChannelPath(connection) } }
   var peerEndpoint: Endpoint? {
-    loop.locked { link.listeningAddress }.map { Endpoint(ip: $0.ip, port: $0.port) }
+    loop.locked { membership.listeningAddress }.map { Endpoint(ip: $0.ip, port: $0.port) }
   }
   var isReadable: Bool { inbox.isReadable }
-  private var loop: EventLoop { link.node.loop }
+  private var loop: EventLoop { membership.node.loop }
 
   /// When the socket has room, the caller's own thread encrypts and sends the record while it is still in cache.
   func write(_ record: Buffer) async throws {
@@ -33,9 +33,9 @@ final class Channel: RecordChannel {
       throw NearbyError(.invalidArgument, "a record cannot have \(record.count) bytes.")
     }
     try await loop.wait(on: inbox.writers) { () -> Void? in
-      guard link.connection === connection || inbox.wasClosed else { throw link.loss }
-      switch link.connection === connection
-        ? link.machine.channels.write(record, size: record.count, to: id) : .closed
+      guard membership.connection === connection || inbox.wasClosed else { throw membership.loss }
+      switch membership.connection === connection
+        ? membership.machine.channels.write(record, size: record.count, to: id) : .closed
       {
       case .queued: return connection.flush()
       case .mustWait: return nil
@@ -45,29 +45,29 @@ final class Channel: RecordChannel {
   }
 
   func read() async throws -> Buffer? {
-    try await inbox.read { loop.post { [link, id, inbox] in link.renewCredit(id, inbox) } }
+    try await inbox.read { loop.post { [membership, id, inbox] in membership.renewCredit(id, inbox) } }
   }
 
-  func close() { loop.locked { link.finish(id, inbox, closing: true) } }
+  func close() { loop.locked { membership.finish(id, inbox, closing: true) } }
 
   /// Ends writing only.
-  func finish() { loop.locked { link.finish(id, inbox, closing: false) } }
+  func finish() { loop.locked { membership.finish(id, inbox, closing: false) } }
 
   func ring(_ bell: Bell) { inbox.ring(bell) }
 
   func permitted(_ endpoints: [Endpoint]) -> [Endpoint] {
-    loop.locked { endpoints.filter { !link.addresses(from: [$0]).isEmpty } }
+    loop.locked { endpoints.filter { !membership.addresses(from: [$0]).isEmpty } }
   }
 
-  func makeSideChannels() -> SideChannels? { loop.locked { SideChannels(beside: link.session) } }
+  func makeSideChannels() -> SideChannels? { loop.locked { SideChannels(beside: membership.session) } }
 
   func makeLinkFinder() -> LinkFinder? {
-    guard !connection.route.address.isLoopback else { return nil }
+    guard let route = connection.route, !route.address.isLoopback else { return nil }
     return makeSideChannels().map { LinkFinder(beside: self, isDialer: connection.isDialer, through: $0) }
   }
 
   func waitUntilDisconnected() async throws {
-    try await loop.wait(on: link.changes) { link.connection === connection ? nil : () }
+    try await loop.wait(on: membership.changes) { membership.connection === connection ? nil : () }
   }
 
   func dropConnectionIfSilent() {
@@ -83,7 +83,7 @@ final class Channel: RecordChannel {
   }
 }
 
-extension Link {
+extension Membership {
   /// Channel numbers start again with each connection, so the inbox says whether `id` is still that channel.
   fileprivate func finish(_ id: UInt32, _ inbox: ChannelInbox, closing: Bool) {
     if closing { inbox.end(.success(()), discarding: true) }

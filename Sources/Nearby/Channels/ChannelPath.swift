@@ -6,8 +6,9 @@ package struct ChannelPath: Hashable, Sendable {
   let remote: SocketAddress
 
   init?(_ connection: Connection) {
-    guard var local = connection.socket?.localAddress else { return nil }
-    var remote: SocketAddress = connection.route.address
+    guard var local = connection.socket?.localAddress, var remote = connection.route?.address else {
+      return nil
+    }
     local.port = 0
     remote.port = 0
     self.local = local

@@ -16,13 +16,15 @@ final class DatagramPath {
   private var opening: Key?
   var sentCount: UInt64 = 0
 
-  init(connection: Connection, greeting: Greeting) {
+  /// Nil on a `Medium`, which has no UDP beside it.
+  init?(connection: Connection, greeting: Greeting) {
+    guard let route = connection.route else { return nil }
     self.connection = connection
     ownToken = greeting.ours.datagramToken
     ownPort = greeting.ours.datagramPort
     peerToken = greeting.theirs.datagramToken
-    route = connection.route
-    route.address.port = greeting.theirs.datagramPort
+    self.route = route
+    self.route.address.port = greeting.theirs.datagramPort
   }
 
   func send(_ bytes: [UInt8], through ports: Ports) {

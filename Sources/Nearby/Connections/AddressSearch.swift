@@ -17,7 +17,8 @@ final class AddressSearch: ConnectionOwner {
     self.expected = expected
     self.progress = progress
     dial = Dial(
-      loop: core.loop, interfaces: interface.map { InterfacePolicy(names: [$0]) } ?? core.interfaces)
+      loop: core.loop, interfaces: interface.map { InterfacePolicy(names: [$0]) } ?? core.interfaces,
+      media: core.configuration.media)
   }
 
   /// Hands the first trusted connection to `adopt`, under the lock. Gives up when `check` throws.
@@ -28,7 +29,7 @@ final class AddressSearch: ConnectionOwner {
     defer { core.loop.locked(cancel) }
     try core.loop.locked {
       try check()
-      dial.onConnected = { [self] in secure($0, route: $1) }
+      dial.onConnected = { [self] in secure($0) }
       dial.onExhausted = progress.wakeAll
       dial.start(addresses)
       // This may wait for the thread that sets up TLS, so the dial starts first.
@@ -77,10 +78,10 @@ final class AddressSearch: ConnectionOwner {
     drop(connection)
   }
 
-  private func secure(_ socket: Socket, route: Route) {
+  private func secure(_ stream: ConnectedStream) {
     if connections.count >= NearbyLimits.simultaneousDials { connections.removeFirst().close() }
     do {
-      let connection = try Connection(socket, route: route, isDialer: true, core: core)
+      let connection = try Connection(adopting: stream, isDialer: true, core: core)
       connection.owner = self
       connections.append(connection)
     } catch {

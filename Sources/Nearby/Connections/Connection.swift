@@ -1,16 +1,19 @@
 import NearbyPlatform
 import NearbyWire
 
-/// One TCP connection: its handshake, its frames in both directions, its heartbeat and its parting.
+/// One TLS connection: its handshake, its frames in both directions, its heartbeat and its parting.
 ///
 /// Sending never ends the connection on the spot, so an owner is never called back from within its own call.
 /// Invariant behind `@unchecked Sendable`: see `NodeCore`.
 final class Connection: @unchecked Sendable {
-  typealias Source = () -> LinkMachine.Output?
+  typealias Source = () -> MembershipMachine.Output?
 
   private enum Phase { case securing, open, parting, closed }
 
-  let route: Route
+  /// The other end.
+  let address: Address
+  /// Nil on a `Medium`.
+  let route: Route?
   let isDialer: Bool
   var owner: (any ConnectionOwner)?
   /// What error messages call the peer.
@@ -45,14 +48,14 @@ final class Connection: @unchecked Sendable {
   private var congestedSince: Deadline?
   private var pastCongestion: Duration = .zero
 
-  /// `socket` must be connected.
-  init(_ socket: Socket, route: Route, isDialer: Bool, core: NodeCore) throws(SystemError) {
-    self.socket = socket
-    self.route = route
+  init(adopting stream: ConnectedStream, isDialer: Bool, core: NodeCore) throws(SystemError) {
+    socket = stream.socket
+    address = stream.address
+    route = stream.route
     self.isDialer = isDialer
     self.core = core
-    label = Address(route.address).description
-    watch = try core.loop.watch(socket.descriptor, for: isDialer ? .writable : .readable) { [self] in
+    label = address.description
+    watch = try core.loop.watch(stream.socket.descriptor, for: isDialer ? .writable : .readable) { [self] in
       serve($0)
     }
     core.register(self)

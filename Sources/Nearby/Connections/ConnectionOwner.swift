@@ -38,7 +38,7 @@ extension NearbyError {
         (.encryptionMismatch, "disagrees about encryption: one side requires it and the other refuses it")
       case .protocolViolation: (.protocolViolation, "could not understand this device\(detail)")
       case .busy: (.limitExceeded, "has too many connections. Try again later")
-      case .unknownLink: (.notConnected, "has restarted or closed its session")
+      case .unknownMembership: (.notConnected, "has restarted or closed its session")
       case .superseded: (.notConnected, "replaced this connection with another")
       case .suspending: (.connectionLost, "was suspended")
       }

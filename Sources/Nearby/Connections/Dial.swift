@@ -1,7 +1,9 @@
 import NearbyPlatform
 
-/// Opens TCP connections to every address of a peer, each with a short head start on the next, so that a dead
-/// first address costs a fraction of a second.
+/// Opens a stream to every address of a peer, for `AddressSearch` and for the probes of `PeerBrowser`.
+///
+/// Each IP address gets a short head start on the next, so that a dead first address costs a fraction of a
+/// second. Addresses on a `Medium` come last, because a shared network is the cheapest way to a peer.
 ///
 /// Invariant behind `@unchecked Sendable`: see `NodeCore`.
 final class Dial: @unchecked Sendable {
@@ -12,7 +14,7 @@ final class Dial: @unchecked Sendable {
   }
 
   /// Called for each connection that succeeds. The others go on until `cancel`.
-  var onConnected: ((Socket, Route) -> Void)?
+  var onConnected: ((ConnectedStream) -> Void)?
   /// Called when the last attempt has failed.
   var onExhausted: (() -> Void)?
   /// Why each address failed, in order.
@@ -20,6 +22,9 @@ final class Dial: @unchecked Sendable {
 
   private let loop: EventLoop
   private let interfaces: InterfacePolicy
+  private let media: [any Medium]
+  private var waitingOnMedia: [Address] = []
+  private var mediumAttempts: [Address: Task<Void, Never>] = [:]
   private var waiting: [Route] = []
   private var seen: Set<Route> = []
   private var attempts: [Attempt] = []
@@ -27,17 +32,22 @@ final class Dial: @unchecked Sendable {
   private var stagger: EventLoop.Token?
   private var isCancelled: Bool = false
 
-  init(loop: EventLoop, interfaces: InterfacePolicy) {
+  init(loop: EventLoop, interfaces: InterfacePolicy, media: [any Medium] = []) {
     self.loop = loop
     self.interfaces = interfaces
+    self.media = media
   }
 
   /// Whether nothing is left to try.
-  var isExhausted: Bool { waiting.isEmpty && attempts.isEmpty && lookups == 0 }
+  var isExhausted: Bool { !hasWaiting && attempts.isEmpty && mediumAttempts.isEmpty && lookups == 0 }
+
+  private var hasWaiting: Bool { !waiting.isEmpty || !waitingOnMedia.isEmpty }
 
   func start(_ addresses: [Address]) {
     for address in addresses {
-      if let numeric = SocketAddress(numeric: address.host, port: address.port) {
+      if address.mediumPlace != nil {
+        if !waitingOnMedia.contains(address) { waitingOnMedia.append(address) }
+      } else if let numeric = SocketAddress(numeric: address.host, port: address.port) {
         add(numeric)
       } else if address.host.contains(":") || interfaces.memory != nil {
         failures.append("\(address): no such address or interface")
@@ -53,7 +63,9 @@ final class Dial: @unchecked Sendable {
     onConnected = nil
     onExhausted = nil
     waiting = []
+    waitingOnMedia = []
     loop.cancelTimer(stagger)
+    for task in mediumAttempts.values { task.cancel() }
     for attempt in attempts { end(attempt.route) }
   }
 
@@ -69,10 +81,38 @@ final class Dial: @unchecked Sendable {
         continue
       }
       let delay: Duration = min(NearbyLimits.dialStagger, NearbyLimits.dialSpread / seen.count)
-      if !waiting.isEmpty { stagger = loop.schedule(after: delay) { [self] in advance() } }
+      if hasWaiting { stagger = loop.schedule(after: delay) { [self] in advance() } }
       return
     }
+    for address in exchange(&waitingOnMedia, with: []) { beginOnMedium(address) }
     if isExhausted { onExhausted?() }
+  }
+
+  private func beginOnMedium(_ address: Address) {
+    guard let (name, place) = address.mediumPlace, let medium = media.first(where: { $0.name == name }) else {
+      return failures.append("\(address): this device has no such way to connect")
+    }
+    mediumAttempts[address] = Task { [self] in
+      let result: Result<Descriptor, any Error>
+      do {
+        result = .success(try await medium.connect(to: place))
+      } catch {
+        result = .failure(error)
+      }
+      loop.locked { finishOnMedium(address, with: result) }
+    }
+  }
+
+  private func finishOnMedium(_ address: Address, with result: Result<Descriptor, any Error>) {
+    mediumAttempts[address] = nil
+    guard !isCancelled else { return }
+    switch result {
+    case .success(let descriptor):
+      onConnected?(ConnectedStream(descriptor, to: address))
+    case .failure(let error):
+      failures.append("\(address): \(error)")
+      advance()
+    }
   }
 
   private func add(_ address: SocketAddress) {
@@ -90,7 +130,7 @@ final class Dial: @unchecked Sendable {
       do throws(SystemError) {
         try socket.checkConnected()
         end(route)
-        onConnected?(socket, route)
+        onConnected?(ConnectedStream(socket, along: route))
       } catch {
         fail(route, error.reason)
       }

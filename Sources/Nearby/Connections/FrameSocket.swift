@@ -30,7 +30,7 @@ final class FrameSocket: Sendable {
 
     var size: Int { head.count + (body?.count ?? 0) }
 
-    init(_ output: LinkMachine.Output) {
+    init(_ output: MembershipMachine.Output) {
       switch output {
       case .frame(let frame):
         head = frame.encoded

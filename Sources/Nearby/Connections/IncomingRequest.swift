@@ -12,7 +12,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
   let settled = WaitList()
   /// Set once the peer is trusted and has been answered with a hello.
   private(set) var greeting: Greeting?
-  private(set) var request: LinkRequest?
+  private(set) var request: MembershipRequest?
   /// Whether a request has come and is still unanswered.
   private(set) var isWaiting: Bool = false
   /// Set while this side's yes awaits the peer's confirmation.
@@ -104,7 +104,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
       return dismiss(objection)
     }
     var ours: Hello = core.makeHello(encryption: wish)
-    if !core.configuration.givesName(id, Address(connection.route.address)) { ours.name = core.id.short }
+    if !core.configuration.givesName(id, connection.address) { ours.name = core.id.short }
     let greeting = Greeting(id: id, ours: ours, theirs: hello)
     self.greeting = greeting
     connection.label = printable(hello.name)
@@ -117,24 +117,27 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
     guard let greeting, let request else { return }
     switch request.purpose {
     case .invite(let context):
-      var address: SocketAddress = connection.route.address
-      if greeting.theirs.listeningPort != 0 { address.port = greeting.theirs.listeningPort }
+      var address: Address = connection.address
+      if connection.route != nil, greeting.theirs.listeningPort != 0 {
+        address = Address(host: address.host, port: greeting.theirs.listeningPort)
+      }
       let peer = Peer(greeting, session: request.session)
       core.invitations.append(
-        Invitation(peer: peer, address: Address(address), context: Data(context), request: self))
+        Invitation(peer: peer, address: address, context: Data(context), request: self))
     case .join(let key):
       guard let session = core.session(admitting: greeting.id, with: key) else {
         return dismiss(Goodbye(.declined))
       }
       _ = session.admit(self)
     case .resume(let attempt, let received):
-      let link: Link? = core.links.first {
-        $0.id == request.link && $0.peer.id == greeting.id && $0.reconnects && $0.hasConnected && !$0.isDialer
+      let membership: Membership? = core.memberships.first {
+        $0.id == request.membership && $0.peer.id == greeting.id && $0.reconnects && $0.hasConnected
+          && !$0.isDialer
       }
-      guard let link else { return dismiss(Goodbye(.unknownLink)) }
-      guard attempt > link.resumeAttempt else { return dismiss(Goodbye(.superseded)) }
-      guard let greeting = settle(in: link.session) else { return }
-      link.resume(on: connection, greeting: greeting, attempt: attempt, peerReceived: received)
+      guard let membership else { return dismiss(Goodbye(.unknownMembership)) }
+      guard attempt > membership.resumeAttempt else { return dismiss(Goodbye(.superseded)) }
+      guard let greeting = settle(in: membership.session) else { return }
+      membership.resume(on: connection, greeting: greeting, attempt: attempt, peerReceived: received)
     }
   }
 }

@@ -5,7 +5,7 @@ import NearbyWire
 final class OutgoingRequest: ConnectionOwner {
   /// What is asked for, and where.
   struct Plan {
-    var purpose: LinkRequest.Purpose
+    var purpose: MembershipRequest.Purpose
     var addresses: [Address]
     var expecting: PeerID?
     /// The one interface to dial through, of those that the node may use.
@@ -13,13 +13,13 @@ final class OutgoingRequest: ConnectionOwner {
     /// Whether discovery may be asked for fresh addresses when reconnecting.
     var wasDiscovered: Bool = false
     /// The link that a `resume` carries on.
-    var resuming: Link?
+    var resuming: Membership?
   }
 
   let connection: Connection
   let peerID: PeerID
   let plan: Plan
-  let linkID: UInt64
+  let membershipID: UInt64
   private(set) var greeting: Greeting?
   private(set) var isSent: Bool = false
   /// Whether the application has been told that the peer is connecting.
@@ -35,14 +35,16 @@ final class OutgoingRequest: ConnectionOwner {
     self.peerID = peerID
     self.plan = plan
     self.session = session
-    linkID = plan.resuming?.id ?? .random(in: 1 ... .max)
+    membershipID = plan.resuming?.id ?? .random(in: 1 ... .max)
     hello = session.node.makeHello(encryption: session.encryption)
     connection.owner = self
     connection.setDeadline(nil)
     connection.queue(.hello(hello))
     // The request normally leaves with the hello. If this key is a member already, the peer's hello must first
     // say whether it is that same process.
-    if plan.resuming != nil || !session.links.contains(where: { $0.peer.id == peerID }) { sendRequest() }
+    if plan.resuming != nil || !session.memberships.contains(where: { $0.peer.id == peerID }) {
+      sendRequest()
+    }
     connection.flush()
   }
 
@@ -62,7 +64,7 @@ final class OutgoingRequest: ConnectionOwner {
   /// Takes the request back, unless it has been answered.
   func withdraw(_ result: Result<Peer, NearbyError>) {
     guard outcome == nil else { return }
-    if let link = plan.resuming, link.ending == nil {
+    if let membership = plan.resuming, membership.ending == nil {
       // A goodbye would end the very link that a late yes has just resumed.
       connection.close()
     } else {
@@ -75,8 +77,9 @@ final class OutgoingRequest: ConnectionOwner {
     isSent = true
     connection.queue(
       .request(
-        LinkRequest(
-          link: linkID, session: session.token, reconnects: session.options.reconnects, purpose: plan.purpose)
+        MembershipRequest(
+          membership: membershipID, session: session.token, reconnects: session.options.reconnects,
+          purpose: plan.purpose)
       ))
   }
 
@@ -93,7 +96,9 @@ final class OutgoingRequest: ConnectionOwner {
     let greeting = Greeting(id: peerID, ours: hello, theirs: theirs)
     self.greeting = greeting
     if !isSent {
-      let member: Link? = session.links.first { $0.peer.id == peerID && $0.instance == theirs.instance }
+      let member: Membership? = session.memberships.first {
+        $0.peer.id == peerID && $0.instance == theirs.instance
+      }
       if let member, member.connection != nil || !member.hasConnected {
         return withdraw(.success(member.peer))
       }
@@ -104,23 +109,23 @@ final class OutgoingRequest: ConnectionOwner {
     session.emit(Peer(greeting, session: nil), .connecting)
   }
 
-  private func join(_ acceptance: LinkAcceptance, greeting: Greeting) {
+  private func join(_ acceptance: MembershipAcceptance, greeting: Greeting) {
     var greeting: Greeting = greeting
     if let wish = acceptance.encryption { greeting.theirs.encryption = wish }
-    if let link = plan.resuming {
-      link.attach(connection, greeting: greeting, peerReceived: acceptance.received)
-      return finish(link.ending.map { .failure($0) } ?? .success(link.peer))
+    if let membership = plan.resuming {
+      membership.attach(connection, greeting: greeting, peerReceived: acceptance.received)
+      return finish(membership.ending.map { .failure($0) } ?? .success(membership.peer))
     }
     let peer = Peer(greeting, session: acceptance.session)
-    let link: Link =
+    let membership: Membership =
       crossing?.yield(to: peer)
-      ?? session.makeLink(to: peer, instance: greeting.theirs.instance, isAnnounced: isAnnounced)
-    link.id = linkID
-    link.reconnects = session.options.reconnects && acceptance.reconnects
-    link.supersedes = acceptance.supersedes
-    link.dialled = plan
+      ?? session.makeMembership(to: peer, instance: greeting.theirs.instance, isAnnounced: isAnnounced)
+    membership.id = membershipID
+    membership.reconnects = session.options.reconnects && acceptance.reconnects
+    membership.supersedes = acceptance.supersedes
+    membership.dialled = plan
     if acceptance.isTentative { connection.queue(.confirm) }
-    link.attach(connection, greeting: greeting, peerReceived: 0)
+    membership.attach(connection, greeting: greeting, peerReceived: 0)
     finish(.success(peer))
   }
 

@@ -11,6 +11,12 @@ public struct DiscoveredPeer: Hashable, Identifiable, Sendable {
 
   /// The ID that it claims.
   public var id: PeerID { peer.id }
+
+  /// Equal when all that is advertised is, so a new name counts as a change.
+  public static func == (left: DiscoveredPeer, right: DiscoveredPeer) -> Bool {
+    left.peer == right.peer && left.peer.name == right.peer.name && left.info == right.info
+      && left.addresses == right.addresses && left.instance == right.instance
+  }
 }
 
 extension DiscoveredPeer {

@@ -40,9 +40,9 @@ public struct Discoveries: AsyncSequence, Sendable {
 
 /// Keeps the node browsing for as long as it exists.
 final class Browsing: Sendable {
-  private let discovery: Discovery
+  private let discovery: NodeDiscovery
 
-  init(_ discovery: Discovery) async throws {
+  init(_ discovery: NodeDiscovery) async throws {
     try await discovery.addBrowser()
     self.discovery = discovery
   }

@@ -32,7 +32,7 @@ package struct PairSecret: Hashable, Sendable {
 extension Session {
   /// The secret that this node shares with a member. Nil if the member has left, or has another kind of key.
   package func pairSecret(with peer: Peer) -> PairSecret? {
-    loop.locked { core.link(to: peer)?.connection?.certificates.first }
+    loop.locked { core.membership(to: peer)?.connection?.certificates.first }
       .flatMap { PairSecret(between: core.node.configuration.identity, and: $0) }
   }
 }

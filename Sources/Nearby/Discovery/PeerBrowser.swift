@@ -10,6 +10,8 @@ import NearbyWire
 /// Invariant behind `@unchecked Sendable`: mutable state is touched only under the loop's lock.
 final class PeerBrowser: @unchecked Sendable {
   private struct Source: Hashable {
+    /// Which of the node's discoveries heard it.
+    let discovery: Int
     let instance: String
     let interface: UInt32
     let isIPv6Transport: Bool
@@ -83,16 +85,18 @@ final class PeerBrowser: @unchecked Sendable {
     for (source, service) in tagged { record(service, from: source) }
   }
 
-  func handle(_ event: BrowseEvent, round: Int) {
+  func handle(_ event: BrowseEvent, from discovery: Int, round: Int) {
     guard round == self.round else { return }
     switch event {
     case .resolved(let service):
       record(
         service,
         from: Source(
-          instance: service.instance, interface: service.interface, isIPv6Transport: service.isIPv6Transport))
+          discovery: discovery, instance: service.instance, interface: service.interface,
+          isIPv6Transport: service.isIPv6Transport))
     case .removed(let instance, let interface, let isIPv6Transport):
-      let source = Source(instance: instance, interface: interface, isIPv6Transport: isIPv6Transport)
+      let source = Source(
+        discovery: discovery, instance: instance, interface: interface, isIPv6Transport: isIPv6Transport)
       tagged[source] = nil
       remove(source)
     case .failed:
@@ -175,13 +179,15 @@ final class PeerBrowser: @unchecked Sendable {
 
   /// Opens a connection and drops it at once, starting with the address that answered last time.
   private func probe(_ id: PeerID, _ entry: Entry) {
+    // A medium's discovery says by itself when a node has gone, and a connection there may be costly.
+    guard entry.claims.values.allSatisfy({ $0.address.mediumPlace == nil }) else { return }
     let dial = Dial(loop: loop, interfaces: interfaces)
     serial += 1
     entries[id]?.lastProbed = serial
     entries[id]?.probe = dial
     dial.onExhausted = { [self] in noteMissed(id) }
-    dial.onConnected = { [self] _, route in
-      entries[id]?.lastAnswer = Address(route.address)
+    dial.onConnected = { [self] stream in
+      entries[id]?.lastAnswer = stream.address
       noteAlive(id)
     }
     let addresses: [Address] = entry.addresses

@@ -55,7 +55,7 @@ struct StandingInvitations: Sendable {
   /// A member that is reconnecting counts as there, unless the peer has restarted since.
   private func waitUntilAbsent(_ found: DiscoveredPeer) async throws {
     try await session.loop.wait(on: session.core.membership) { () -> Void? in
-      let isMember: Bool = session.core.links.contains {
+      let isMember: Bool = session.core.memberships.contains {
         $0.peer.id == found.id && ($0.connection != nil || $0.instance == found.instance)
       }
       return isMember ? nil : ()

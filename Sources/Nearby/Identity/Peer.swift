@@ -24,8 +24,8 @@ public struct Peer: Hashable, Identifiable, Codable, Sendable, CustomStringConve
   /// The name, made safe to print.
   public var description: String { printable(name) }
 
-  /// Peers are equal when their IDs and names are.
-  public static func == (left: Peer, right: Peer) -> Bool { left.id == right.id && left.name == right.name }
+  /// Peers are equal when their IDs are, whatever their names.
+  public static func == (left: Peer, right: Peer) -> Bool { left.id == right.id }
 
   /// Hashes the ID.
   public func hash(into hasher: inout Hasher) { hasher.combine(id) }

@@ -43,7 +43,8 @@ final class MemoryPorts: Sendable {
     }
     let (near, far): (Socket, Socket) = try Socket.pair()
     holder.node.loop.post { [node = holder.node] in
-      if !node.isSuspended, !node.isClosed { node.pending.receive(far, route: Route(address: source)) }
+      guard !node.isSuspended, !node.isClosed else { return }
+      node.pending.adopt(ConnectedStream(far, along: Route(address: source)))
     }
     return near
   }

@@ -26,6 +26,10 @@ extension Node {
     package var givesName: @Sendable (PeerID, Address) -> Bool = { _, _ in true }
     /// Whether a transfer keeps to the fastest link, where it would otherwise use all of them.
     package var usesOnlyBestLink: Bool = false
+    /// The ways to reach other nodes besides IP networks.
+    package var media: [any Medium] = []
+    /// Hears why a medium has stopped listening. The node goes on without it.
+    package var onMediumFailure: @Sendable (any Medium, any Error) -> Void = { _, _ in }
 
     /// A configuration, which is checked as the node starts.
     public init(

@@ -16,7 +16,7 @@ final class NodeCore: @unchecked Sendable {
   let loop: EventLoop
   let interfaces: InterfacePolicy
   let instance: UInt64 = .random(in: 1 ... .max)
-  let discovery: Discovery
+  let discovery: NodeDiscovery
   let invitations = IncomingQueue<Invitation>()
   let strangerBudget = StrangerBudget()
   /// Woken when the node resumes or ends, the network changes, or a connection closes.
@@ -24,9 +24,10 @@ final class NodeCore: @unchecked Sendable {
 
   private(set) lazy var ports = Ports(core: self)
   private(set) lazy var pending = PendingConnections(core: self)
+  private lazy var mediumListeners = MediumListeners(core: self)
   var blocked: Set<PeerID> = []
-  var links: [Link] = []
-  var datagramReceivers: [UInt64: Link] = [:]
+  var memberships: [Membership] = []
+  var datagramReceivers: [UInt64: Membership] = [:]
   private(set) var isSuspended: Bool = false
   private(set) var isClosed: Bool = false
   /// Grows whenever a failed dial deserves another try at once.
@@ -57,9 +58,12 @@ final class NodeCore: @unchecked Sendable {
       throw NearbyError(.limitExceeded, "\(error).")
     }
     tls = TLSStarter(configuration.identity.credentials)
-    discovery = Discovery(
-      type: configuration.service.registration, interfaces: configuration.interfaces,
-      memory: configuration.network?.directory,
+    let onNetwork: any Discovery =
+      configuration.network.map { MemoryDiscovery(in: $0.directory) }
+      ?? AvahiDiscovery(interfaces: configuration.interfaces)
+    discovery = NodeDiscovery(
+      type: configuration.service.registration,
+      discoveries: [onNetwork] + configuration.media.compactMap { $0.makeDiscovery() },
       browser: PeerBrowser(loop: loop, interfaces: interfaces, ownID: configuration.identity.id))
   }
 
@@ -82,7 +86,9 @@ final class NodeCore: @unchecked Sendable {
     try interfaces.checkPresent()
     try checkIdentity()
     if !interfaces.names.isEmpty { watchNetwork() }
-    return try ports.listen(on: port)
+    let chosen: UInt16 = try ports.listen(on: port)
+    mediumListeners.start()
+    return chosen
   }
 
   // Sessions.
@@ -109,8 +115,8 @@ final class NodeCore: @unchecked Sendable {
 
   func block(_ id: PeerID) {
     blocked.insert(id)
-    for link in links where link.peer.id == id {
-      link.end(NearbyError(.untrusted, "\(link.peer) is blocked."), saying: Goodbye(.untrusted))
+    for membership in memberships where membership.peer.id == id {
+      membership.end(NearbyError(.untrusted, "\(membership.peer) is blocked."), saying: Goodbye(.untrusted))
     }
     pending.dismissAll(Goodbye(.untrusted)) { $0.connection.peerID == id }
     for request in sessions.compactMap(\.session).flatMap(\.requests) where request.peerID == id {
@@ -157,7 +163,7 @@ final class NodeCore: @unchecked Sendable {
     guard !isSuspended else { return }
     try? ports.reopen()
     if didSleep { Task { [discovery] in await discovery.refresh() } }
-    for link in links { link.announceWhereabouts() }
+    for membership in memberships { membership.announceJoinDetails() }
     announceNewEpoch()
   }
 
@@ -171,7 +177,8 @@ final class NodeCore: @unchecked Sendable {
   func suspend() {
     guard !isSuspended, !isClosed else { return }
     isSuspended = true
-    for link in links { link.suspend() }
+    mediumListeners.stop()
+    for membership in memberships { membership.suspend() }
     leaveNetwork(saying: Goodbye(.suspending), because: .nodeSuspended)
   }
 
@@ -180,18 +187,21 @@ final class NodeCore: @unchecked Sendable {
     guard isSuspended else { return }
     try ports.reopen()
     isSuspended = false
-    for link in links { link.awaitReturn() }
+    if ports.listening != nil { mediumListeners.start() }
+    for membership in memberships { membership.awaitReturn() }
     announceNewEpoch()
   }
 
   func shutDown() async {
-    loop.locked {
+    let listeners: [Task<Void, Never>] = loop.locked {
       isClosed = true
       for session in sessions.compactMap(\.session) { session.close() }
       leaveNetwork(saying: Goodbye(.left), because: .nodeClosed)
       invitations.finish()
       networkWatch.take()?.stop()
+      return mediumListeners.stop()
     }
+    for listener in listeners { await listener.value }
     await discovery.shutDown()
     _ = try? await loop.wait(on: changes) { connections.values.contains(where: \.isMember) ? nil : () }
     loop.locked {

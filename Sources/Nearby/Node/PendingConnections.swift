@@ -12,9 +12,10 @@ final class PendingConnections {
 
   init(core: NodeCore) { self.core = core }
 
-  func receive(_ socket: Socket, route: Route) {
+  /// Takes a stream that another node has opened, and starts the handshake as its listener.
+  func adopt(_ stream: ConnectedStream) {
     if visitors.count(where: { !$0.isWaiting }) >= NearbyLimits.strangers { _ = evictStranger() }
-    guard let connection = try? Connection(socket, route: route, isDialer: false, core: core) else { return }
+    guard let connection = try? Connection(adopting: stream, isDialer: false, core: core) else { return }
     visitors.append(IncomingRequest(connection: connection, core: core))
   }
 
@@ -33,7 +34,7 @@ final class PendingConnections {
   func makeRoom(for id: PeerID) -> Bool {
     let waiting: [IncomingRequest] = visitors.filter(\.isWaiting)
     let byKey: [PeerID?: [IncomingRequest]] = Dictionary(grouping: waiting, by: \.connection.peerID)
-    let held: Int = (byKey[id]?.count ?? 0) + core.links.count { $0.peer.id == id }
+    let held: Int = (byKey[id]?.count ?? 0) + core.memberships.count { $0.peer.id == id }
     guard held < NearbyLimits.connectionsPerKey || core.configuration.trust.pins(id) else { return false }
     guard waiting.count >= NearbyLimits.pendingRequests else { return true }
     let most: Int? = byKey.values.map(\.count).max()

@@ -120,7 +120,7 @@ final class Ports {
     for _ in 0..<NearbyLimits.batch {
       do {
         guard let (socket, source) = try listener.accept() else { return }
-        core.pending.receive(socket, route: Route(address: source, device: place.device))
+        core.pending.adopt(ConnectedStream(socket, along: Route(address: source, device: place.device)))
       } catch {
         guard error.isOutOfDescriptors else { continue }
         // One eviction a turn: the newest arrivals get to speak before they are the oldest.

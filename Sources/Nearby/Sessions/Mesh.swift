@@ -34,9 +34,9 @@ final class Mesh {
 
   func pardon(_ id: PeerID) { excluded.removeAll { $0 == id } }
 
-  func introduce(_ newcomer: Link) {
+  func introduce(_ newcomer: Membership) {
     guard joinKey != 0, let fresh = newcomer.introduction else { return }
-    for other in session.links where other !== newcomer {
+    for other in session.memberships where other !== newcomer {
       guard let known = other.introduction else { continue }
       if (other.peer.id, known.session) < (newcomer.peer.id, fresh.session) {
         other.send(.introduce(fresh))
@@ -46,16 +46,16 @@ final class Mesh {
     }
   }
 
-  func follow(_ introduction: Introduction, from introducer: Link) {
+  func follow(_ introduction: Introduction, from introducer: Membership) {
     guard let id = PeerID(bytes: introduction.id), welcomes(id), introduction.session != session.token,
       session.node.configuration.trust.verdict(on: id) != false,
-      !session.links.contains(where: { $0.peer.id == id && $0.peer.session == introduction.session }),
-      session.links.count + joining.count < NearbyLimits.sessionMembers
+      !session.memberships.contains(where: { $0.peer.id == id && $0.peer.session == introduction.session }),
+      session.memberships.count + joining.count < NearbyLimits.sessionMembers
     else { return }
     let member = Member(id: id, session: introduction.session)
     guard joining.insert(member).inserted else { return }
-    let key: UInt64 = introduction.whereabouts.joinKey
-    let addresses: [Address] = introducer.addresses(from: introduction.whereabouts.endpoints)
+    let key: UInt64 = introduction.joinDetails.joinKey
+    let addresses: [Address] = introducer.addresses(from: introduction.joinDetails.endpoints)
     let plan = OutgoingRequest.Plan(
       purpose: .join(key: key), addresses: addresses, expecting: id)
     Self.startJoining(member, plan, in: session)

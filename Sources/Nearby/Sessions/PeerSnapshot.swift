@@ -18,6 +18,14 @@ public struct PeerSnapshot: Hashable, Sendable {
     self.connected = connected
   }
 
+  /// Equal when a list on screen would look the same, so a new name counts as a change.
+  public static func == (left: PeerSnapshot, right: PeerSnapshot) -> Bool {
+    left.nearby == right.nearby && left.connecting == right.connecting && left.connected == right.connected
+      && left.memberNames == right.memberNames
+  }
+
+  private var memberNames: [String] { (connecting + connected).map(\.name) }
+
   fileprivate init(of session: SessionCore) {
     var listed: Set<PeerID> = []
     func list(_ peers: [Peer]) -> [Peer] {
@@ -27,9 +35,9 @@ public struct PeerSnapshot: Hashable, Sendable {
       Peer($0, session: nil)
     }
     // Of two links to one key, the newer is the one that a message would take.
-    let links: [Link] = session.links.reversed()
-    connected = list(links.filter { $0.connection != nil }.map(\.peer))
-    connecting = list(links.map(\.peer) + invited)
+    let memberships: [Membership] = session.memberships.reversed()
+    connected = list(memberships.filter { $0.connection != nil }.map(\.peer))
+    connecting = list(memberships.map(\.peer) + invited)
     nearby = session.node.discovery.browser.peers.values.sorted { Self.precedes($0.peer, $1.peer) }
   }
 

@@ -37,36 +37,37 @@ extension SessionCore {
   var incomingResourceChannels: Incoming<ResourceChannel> {
     resourceChannels.incoming(on: node.loop) { [self] channel in
       release(channel)
-      return (channel.peer, channel, channel.link.isStranger)
+      return (channel.peer, channel, channel.membership.isStranger)
     }
   }
 
   func open(_ purpose: ChannelPurpose, to peer: Peer) async throws -> Channel {
-    var link: Link = try node.loop.locked { try member(peer) }
+    var membership: Membership = try node.loop.locked { try member(peer) }
     while true {
-      switch try await open(purpose, on: link) {
+      switch try await open(purpose, on: membership) {
       case .opened(let channel): return channel
-      case .passed(let successor): link = successor
+      case .passed(let successor): membership = successor
       }
     }
   }
 
   private enum Opening {
     case opened(Channel)
-    case passed(to: Link)
+    case passed(to: Membership)
   }
 
-  private func open(_ purpose: ChannelPurpose, on link: Link) async throws -> Opening {
-    try await node.loop.wait(on: link.changes) {
-      if link.ending != nil { throw link.loss }
-      guard link.connection != nil else {
-        return link.successor.flatMap { $0.ending == nil ? .passed(to: $0) : nil }
+  private func open(_ purpose: ChannelPurpose, on membership: Membership) async throws -> Opening {
+    try await node.loop.wait(on: membership.changes) {
+      if membership.ending != nil { throw membership.loss }
+      guard membership.connection != nil else {
+        return membership.successor.flatMap { $0.ending == nil ? .passed(to: $0) : nil }
       }
-      if let channel = link.open(purpose) { return .opened(channel) }
+      if let channel = membership.open(purpose) { return .opened(channel) }
       // A transfer ends by itself and frees its channel; a stream may never.
       guard purpose != .resource else { return nil }
       throw NearbyError(
-        .limitExceeded, "\(SessionLimits.channels) streams to \(link.peer) are open already. Close one first."
+        .limitExceeded,
+        "\(SessionLimits.channels) streams to \(membership.peer) are open already. Close one first."
       )
     }
   }

@@ -20,17 +20,17 @@ extension Session {
     try Task.checkCancellation()
     let bytes: [UInt8] = Array(data)
     // Those who have room get the message at once, whoever else is behind.
-    let behind: [Link] = try loop.locked {
-      try core.members(peers).filter { link in
-        guard delivery == .unreliable else { return !link.send(message: bytes) }
-        link.send(datagram: bytes)
+    let behind: [Membership] = try loop.locked {
+      try core.members(peers).filter { membership in
+        guard delivery == .unreliable else { return !membership.send(message: bytes) }
+        membership.send(datagram: bytes)
         return false
       }
     }
     var failure: NearbyError?
-    for link in behind {
-      try await loop.wait(on: link.changes) { () -> Void? in
-        guard let ending = link.ending else { return link.send(message: bytes) ? () : nil }
+    for membership in behind {
+      try await loop.wait(on: membership.changes) { () -> Void? in
+        guard let ending = membership.ending else { return membership.send(message: bytes) ? () : nil }
         if core.isClosed { throw NearbyError.sessionClosed }
         failure = NearbyError(.notConnected, ending.message)
         return ()

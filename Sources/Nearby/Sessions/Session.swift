@@ -92,14 +92,16 @@ public final class Session: Sendable {
   }
 
   /// The members that are connected now, in the order they joined.
-  public var connectedPeers: [Peer] { loop.locked { core.links.filter { $0.connection != nil }.map(\.peer) } }
+  public var connectedPeers: [Peer] {
+    loop.locked { core.memberships.filter { $0.connection != nil }.map(\.peer) }
+  }
 
   /// Every change of a peer's state since the session was made. Only the latest 4,096 unread ones are kept.
   public var events: Incoming<PeerEvent> { core.events.incoming(on: loop) { $0 } }
 
   /// Where a member can be dialled again, if it listens.
   public func address(of peer: Peer) -> Address? {
-    loop.locked { core.link(to: peer)?.listeningAddress.map(Address.init) }
+    loop.locked { core.membership(to: peer)?.listeningAddress.map(Address.init) }
   }
 
   /// Throws `.notConnected`, or `.closed`, unless `peer` is a member.
@@ -107,7 +109,7 @@ public final class Session: Sendable {
 
   /// Whether `peer` is a member and announced `capability`.
   package func supports(_ capability: Capability, _ peer: Peer) -> Bool {
-    loop.locked { core.link(to: peer)?.peer.capabilities.contains(capability) ?? false }
+    loop.locked { core.membership(to: peer)?.peer.capabilities.contains(capability) ?? false }
   }
 
   /// The one value of its type that a library above this one keeps with the session, made on first use.
@@ -125,14 +127,16 @@ public final class Session: Sendable {
   /// Have people compare the codes before trusting the peer's ID. A connection has one code; do not reconnect and
   /// ask again without telling them, since every try gives an impostor one chance in a million.
   public func pairingCode(with peer: Peer, timeout: Duration = .seconds(300)) async throws -> String {
-    let link: Link = try loop.locked { try core.member(peer) }
+    let membership: Membership = try loop.locked { try core.member(peer) }
     var used: Connection?
-    let code: String? = try await loop.wait(on: link.changes, until: .after(timeout)) {
-      if let used, link.pairing?.code == nil || link.connection != nil, link.connection !== used {
-        throw link.loss
+    let code: String? = try await loop.wait(on: membership.changes, until: .after(timeout)) {
+      if let used, membership.pairing?.code == nil || membership.connection != nil,
+        membership.connection !== used
+      {
+        throw membership.loss
       }
-      if used == nil { used = try link.beginPairing() }
-      return used == nil ? nil : link.pairing?.code
+      if used == nil { used = try membership.beginPairing() }
+      return used == nil ? nil : membership.pairing?.code
     }
     guard let code else { throw NearbyError(.timedOut, "\(peer) did not start pairing in time.") }
     return code

@@ -50,8 +50,8 @@ extension SessionCore {
   /// Says yes to `incoming`. Returns whether its peer is now a member.
   func admit(_ incoming: IncomingRequest) -> Bool {
     guard let caller = incoming.greeting?.id, let request = incoming.request else { return false }
-    if links.contains(where: {
-      $0.peer.id == caller && $0.supersedes == request.link && request.link != 0
+    if memberships.contains(where: {
+      $0.peer.id == caller && $0.supersedes == request.membership && request.membership != 0
     }) {
       // This is the losing half of two crossed invitations. Its sender will withdraw it.
       incoming.settle()
@@ -68,24 +68,24 @@ extension SessionCore {
         && [nil, greeting.theirs.instance].contains(own.greeting?.theirs.instance)
     }
     let isTentative: Bool = crossed != nil && !greeting.weDecide(as: node.id)
-    let link: Link = makeLink(
+    let membership: Membership = makeMembership(
       to: Peer(greeting, session: request.session), instance: greeting.theirs.instance,
       isAnnounced: crossed?.isAnnounced ?? false)
-    link.id = request.link
-    link.reconnects = options.reconnects && request.reconnects
-    link.supersedes = crossed?.linkID ?? 0
+    membership.id = request.membership
+    membership.reconnects = options.reconnects && request.reconnects
+    membership.supersedes = crossed?.membershipID ?? 0
     incoming.connection.queue(
       .accept(
-        LinkAcceptance(
+        MembershipAcceptance(
           session: token, reconnects: options.reconnects, isTentative: isTentative,
-          supersedes: link.supersedes, encryption: greeting.ours.encryption)))
+          supersedes: membership.supersedes, encryption: greeting.ours.encryption)))
     if let crossed, isTentative {
-      _ = Crossing(link: link, incoming: incoming, outgoing: crossed)
+      _ = Crossing(membership: membership, incoming: incoming, outgoing: crossed)
       incoming.connection.setDeadline(NearbyLimits.handshakeTime)
       incoming.connection.flush()
     } else {
-      link.attach(incoming.connection, greeting: greeting, peerReceived: 0)
-      crossed?.withdraw(.success(link.peer))
+      membership.attach(incoming.connection, greeting: greeting, peerReceived: 0)
+      crossed?.withdraw(.success(membership.peer))
     }
     return true
   }
@@ -97,6 +97,6 @@ extension SessionCore {
     guard plan.resuming == nil, isFull else { return }
     throw NearbyError(
       .limitExceeded,
-      "a session may have \(NearbyLimits.sessionMembers) members, and a node \(NearbyLimits.links).")
+      "a session may have \(NearbyLimits.sessionMembers) members, and a node \(NearbyLimits.memberships).")
   }
 }

@@ -7,7 +7,7 @@ import NearbyWire
 /// Invariant behind `@unchecked Sendable`: see `NodeCore`.
 final class SessionCore: @unchecked Sendable {
   /// An unread message, with the link that it counts against until the session is closed.
-  typealias Unread = (message: Message, link: Link?)
+  typealias Unread = (message: Message, membership: Membership?)
 
   let node: NodeCore
   let options: Session.Options
@@ -24,7 +24,7 @@ final class SessionCore: @unchecked Sendable {
   let membership = WaitList()
 
   private(set) lazy var mesh = Mesh(session: self)
-  private(set) var links: [Link] = []
+  private(set) var memberships: [Membership] = []
   var requests: [OutgoingRequest] = []
   /// Set for a hidden session that `SideChannels` are let into.
   var entrance: SideChannels.Entrance?
@@ -42,64 +42,68 @@ final class SessionCore: @unchecked Sendable {
 
   // Members.
 
-  var isFull: Bool { links.count >= NearbyLimits.sessionMembers || node.links.count >= NearbyLimits.links }
-
-  /// The very member that `peer` came from, or else the newest with its key.
-  func link(to peer: Peer) -> Link? {
-    node.loop.assertLocked()
-    return links.last { $0.peer.id == peer.id && $0.peer.session == peer.session }
-      ?? links.last { $0.peer.id == peer.id }
+  var isFull: Bool {
+    memberships.count >= NearbyLimits.sessionMembers || node.memberships.count >= NearbyLimits.memberships
   }
 
-  func member(_ peer: Peer) throws(NearbyError) -> Link {
+  /// The very member that `peer` came from, or else the newest with its key.
+  func membership(to peer: Peer) -> Membership? {
+    node.loop.assertLocked()
+    return memberships.last { $0.peer.id == peer.id && $0.peer.session == peer.session }
+      ?? memberships.last { $0.peer.id == peer.id }
+  }
+
+  func member(_ peer: Peer) throws(NearbyError) -> Membership {
     if isClosed { throw .sessionClosed }
-    guard let link = link(to: peer) else {
+    guard let membership = membership(to: peer) else {
       throw NearbyError(.notConnected, "\(peer) is not in this session.")
     }
-    return link
+    return membership
   }
 
   /// Every member for nil.
-  func members(_ peers: [Peer]?) throws(NearbyError) -> [Link] {
+  func members(_ peers: [Peer]?) throws(NearbyError) -> [Membership] {
     if isClosed { throw .sessionClosed }
     var seen: Set<ObjectIdentifier> = []
-    return try peers?.map(member).filter { seen.insert(ObjectIdentifier($0)).inserted } ?? links
+    return try peers?.map(member).filter { seen.insert(ObjectIdentifier($0)).inserted } ?? memberships
   }
 
   /// A member with no connection yet. It takes the place of an earlier link to the same session.
-  func makeLink(to peer: Peer, instance: UInt64, isAnnounced: Bool) -> Link {
-    for old in links where old.peer.id == peer.id && old.peer.session == peer.session {
+  func makeMembership(to peer: Peer, instance: UInt64, isAnnounced: Bool) -> Membership {
+    for old in memberships where old.peer.id == peer.id && old.peer.session == peer.session {
       old.end(NearbyError(.notConnected, "\(peer) joined the session anew."), saying: Goodbye(.superseded))
     }
-    let link = Link(session: self, peer: peer, instance: instance)
-    links.append(link)
-    node.links.append(link)
+    let membership = Membership(session: self, peer: peer, instance: instance)
+    memberships.append(membership)
+    node.memberships.append(membership)
     mesh.pardon(peer.id)
     if !isAnnounced { emit(peer, .connecting) }
-    return link
+    return membership
   }
 
-  func remove(_ link: Link, because reason: NearbyError) {
-    links.removeAll { $0 === link }
-    node.links.removeAll { $0 === link }
-    departedCost += link.machine.messages.unreadCost
-    if departedCost > NearbyLimits.departedMessageBytes { discardMessages(of: link) }
-    emit(link.peer, .notConnected(reason))
+  func remove(_ membership: Membership, because reason: NearbyError) {
+    memberships.removeAll { $0 === membership }
+    node.memberships.removeAll { $0 === membership }
+    departedCost += membership.machine.messages.unreadCost
+    if departedCost > NearbyLimits.departedMessageBytes { discardMessages(of: membership) }
+    emit(membership.peer, .notConnected(reason))
   }
 
   /// Ends a membership, if it has not ended, and drops all that came from it and was not taken.
-  func evict(_ link: Link) {
-    link.end(
-      NearbyError(.limitExceeded, "\(link.peer) sent more than is kept unread."), saying: Goodbye(.busy))
-    discardMessages(of: link)
-    discardChannels { $0.link === link }
+  func evict(_ membership: Membership) {
+    membership.end(
+      NearbyError(.limitExceeded, "\(membership.peer) sent more than is kept unread."), saying: Goodbye(.busy)
+    )
+    discardMessages(of: membership)
+    discardChannels { $0.membership === membership }
   }
 
   func disconnect(_ peer: Peer) {
     mesh.exclude(peer.id)
     let reason = NearbyError(.closed, "\(peer) was disconnected.")
-    for link in links where link.peer.id == peer.id && [nil, link.peer.session].contains(peer.session) {
-      link.end(reason, saying: Goodbye(.left))
+    for membership in memberships
+    where membership.peer.id == peer.id && [nil, membership.peer.session].contains(peer.session) {
+      membership.end(reason, saying: Goodbye(.left))
     }
     for request in requests where request.peerID == peer.id && peer.session == nil {
       request.withdraw(.failure(reason))
@@ -109,7 +113,7 @@ final class SessionCore: @unchecked Sendable {
   func close() {
     guard !isClosed else { return }
     isClosed = true
-    for link in links { link.end(.sessionClosed, saying: Goodbye(.left)) }
+    for membership in memberships { membership.end(.sessionClosed, saying: Goodbye(.left)) }
     for request in requests { request.withdraw(.failure(.sessionClosed)) }
     for side in exchange(&sides, with: []) { side.close() }
     // These refer back to the session, and nobody may ever come to take them.
@@ -140,9 +144,9 @@ final class SessionCore: @unchecked Sendable {
   }
 
   /// A hidden session's link ends with its one channel, and so does the session if it was made to dial that.
-  func endSide(_ link: Link) {
+  func endSide(_ membership: Membership) {
     guard isSide else { return }
-    if entrance == nil { close() } else { link.end(.sessionClosed) }
+    if entrance == nil { close() } else { membership.end(.sessionClosed) }
   }
 
   /// Whether `key` lets `id` in without an invitation.
@@ -160,22 +164,22 @@ final class SessionCore: @unchecked Sendable {
     membership.wakeAll()
   }
 
-  func deliver(_ bytes: [UInt8], from link: Link, delivery: Delivery) {
+  func deliver(_ bytes: [UInt8], from membership: Membership, delivery: Delivery) {
     if delivery == .unreliable {
       guard unreadDatagrams < NearbyLimits.unreadDatagrams else { return }
       unreadDatagrams += 1
     }
-    messages.append((Message(sender: link.peer, data: Data(bytes), delivery: delivery), link))
-    node.strangerBudget.charge(MessageLedger.cost(ofSize: bytes.count), to: link)
+    messages.append((Message(sender: membership.peer, data: Data(bytes), delivery: delivery), membership))
+    node.strangerBudget.charge(MessageLedger.cost(ofSize: bytes.count), to: membership)
   }
 
   /// The application takes a message, which makes room for another.
   func claim(_ unread: Unread) -> Message {
     release(unread)
-    if unread.message.delivery == .reliable, let link = unread.link,
-      link.machine.messages.consume(size: unread.message.data.count)
+    if unread.message.delivery == .reliable, let membership = unread.membership,
+      membership.machine.messages.consume(size: unread.message.data.count)
     {
-      link.connection?.flush()
+      membership.connection?.flush()
     }
     return unread.message
   }
@@ -189,30 +193,30 @@ final class SessionCore: @unchecked Sendable {
       resourceChannels.append(channel)
     default: return
     }
-    node.strangerBudget.charge(SessionLimits.initialWindow, to: channel.link)
+    node.strangerBudget.charge(SessionLimits.initialWindow, to: channel.membership)
   }
 
   /// Stops counting a channel that has left its queue.
   func release(_ channel: Channel) {
-    node.strangerBudget.refund(SessionLimits.initialWindow, to: channel.link)
+    node.strangerBudget.refund(SessionLimits.initialWindow, to: channel.membership)
   }
 
   /// Stops counting a message that has left its queue.
   private func release(_ unread: Unread) {
-    guard let link = unread.link else { return }
+    guard let membership = unread.membership else { return }
     let cost: Int = MessageLedger.cost(ofSize: unread.message.data.count)
-    node.strangerBudget.refund(cost, to: link)
+    node.strangerBudget.refund(cost, to: membership)
     if unread.message.delivery == .unreliable {
       unreadDatagrams -= 1
-    } else if link.ending != nil {
+    } else if membership.ending != nil {
       departedCost -= cost
     }
   }
 
-  private func discardMessages(of link: Link) {
+  private func discardMessages(of membership: Membership) {
     messages.items.removeAll { unread in
-      if unread.link === link { release(unread) }
-      return unread.link === link
+      if unread.membership === membership { release(unread) }
+      return unread.membership === membership
     }
   }
 

@@ -7,7 +7,7 @@ import CNearbyAvahi
 final class Announcement: @unchecked Sendable {
   private var record: ServiceRecord
   private var published: (backEnd: any AvahiBackEnd, group: OpaquePointer)?
-  private var addresses: [LinkAddress] = []
+  private var addresses: [InterfaceAddress] = []
   /// Apart from the service, so that an address can change without a goodbye for the service.
   private var addressGroup: OpaquePointer?
   /// Avahi's groups must not be freed inside their own callbacks.
@@ -15,7 +15,8 @@ final class Announcement: @unchecked Sendable {
 
   init(_ record: ServiceRecord) { self.record = record }
 
-  func start(with backEnd: any AvahiBackEnd, at all: [LinkAddress], on loop: AvahiLoop) throws(DiscoveryError)
+  func start(with backEnd: any AvahiBackEnd, at all: [InterfaceAddress], on loop: AvahiLoop)
+    throws(DiscoveryError)
   {
     addresses = own(among: all)
     guard backEnd.canPublish else { return }
@@ -39,7 +40,7 @@ final class Announcement: @unchecked Sendable {
     try? publish(with: backEnd)
   }
 
-  func follow(_ all: [LinkAddress]) {
+  func follow(_ all: [InterfaceAddress]) {
     guard exchange(&addresses, with: own(among: all)) != addresses else { return }
     publishAddresses()
   }
@@ -67,7 +68,7 @@ final class Announcement: @unchecked Sendable {
     throw Avahi.failure(code, "advertise \"\(printable(record.instance))\"")
   }
 
-  private func own(among all: [LinkAddress]) -> [LinkAddress] {
+  private func own(among all: [InterfaceAddress]) -> [InterfaceAddress] {
     all.filter { record.interface == nil || record.interface == UInt32($0.index) }
   }
 

@@ -17,7 +17,7 @@ protocol AvahiBackEnd: AnyObject {
   /// `announcement` is told of the group's collisions.
   func makeGroup(for announcement: Announcement?) -> OpaquePointer?
   func add(_ record: ServiceRecord, at host: String?, to group: OpaquePointer) -> Int32
-  func add(_ address: LinkAddress, of host: String, to group: OpaquePointer) -> Int32
+  func add(_ address: InterfaceAddress, of host: String, to group: OpaquePointer) -> Int32
   func updateText(of record: ServiceRecord, in group: OpaquePointer) -> Int32
   func commit(_ group: OpaquePointer) -> Int32
   /// Says goodbye for the group's records.
@@ -33,7 +33,7 @@ protocol AvahiBackEnd: AnyObject {
   func freeResolver(_ resolver: OpaquePointer)
 
   /// False when only a restart can follow this change of the machine's addresses.
-  func suits(_ addresses: [LinkAddress]) -> Bool
+  func suits(_ addresses: [InterfaceAddress]) -> Bool
   /// Every group, browser and resolver must have been freed.
   func close()
 }

@@ -65,7 +65,7 @@ final class AvahiDaemon: AvahiBackEnd {
   }
 
   /// Nil when no daemon answers. `onChange` is called when it goes away or changes its host name.
-  init?(on loop: AvahiLoop, confinedTo addresses: [LinkAddress]?, onChange: @escaping () -> Void) {
+  init?(on loop: AvahiLoop, confinedTo addresses: [InterfaceAddress]?, onChange: @escaping () -> Void) {
     // Without a bus there is no daemon, and no reason to spend memory on the D-Bus libraries.
     guard getenv("DBUS_SYSTEM_BUS_ADDRESS") != nil || access("/run/dbus/system_bus_socket", F_OK) == 0,
       let library = try? Library()
@@ -105,7 +105,7 @@ final class AvahiDaemon: AvahiBackEnd {
     }
   }
 
-  func add(_ link: LinkAddress, of host: String, to group: OpaquePointer) -> Int32 {
+  func add(_ link: InterfaceAddress, of host: String, to group: OpaquePointer) -> Int32 {
     var address: AvahiAddress = link.avahiAddress
     return library.addAddress(group, link.index, address.proto, Avahi.addressFlags, host, &address)
   }
@@ -145,7 +145,9 @@ final class AvahiDaemon: AvahiBackEnd {
 
   func freeResolver(_ resolver: OpaquePointer) { _ = library.freeResolver(resolver) }
 
-  func suits(_ addresses: [LinkAddress]) -> Bool { indexes == nil || indexes == Set(addresses.map(\.index)) }
+  func suits(_ addresses: [InterfaceAddress]) -> Bool {
+    indexes == nil || indexes == Set(addresses.map(\.index))
+  }
 
   func close() {
     observer.onChange = {}

@@ -110,7 +110,7 @@ final class EmbeddedAvahi: AvahiBackEnd {
     }
   }
 
-  func add(_ link: LinkAddress, of host: String, to group: OpaquePointer) -> Int32 {
+  func add(_ link: InterfaceAddress, of host: String, to group: OpaquePointer) -> Int32 {
     var address: AvahiAddress = link.avahiAddress
     return library.addAddress(server, group, link.index, address.proto, Avahi.addressFlags, host, &address)
   }
@@ -152,7 +152,7 @@ final class EmbeddedAvahi: AvahiBackEnd {
 
   func freeResolver(_ resolver: OpaquePointer) { library.freeResolver(resolver) }
 
-  func suits(_ addresses: [LinkAddress]) -> Bool { true }
+  func suits(_ addresses: [InterfaceAddress]) -> Bool { true }
 
   func close() { library.freeServer(server) }
 

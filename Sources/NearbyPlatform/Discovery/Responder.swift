@@ -6,7 +6,7 @@ final class Responder: @unchecked Sendable {
   private let loop: AvahiLoop
   private let interfaces: [String]
   private let hostName: String = "ferry-" + hexadecimal((0..<8).map { _ in UInt8.random(in: 0...255) })
-  private var addresses: [LinkAddress] = []
+  private var addresses: [InterfaceAddress] = []
   private var backEnd: (any AvahiBackEnd)?
   private var announcements: [Announcement] = []
   private var serviceBrowsers: [ServiceBrowser] = []
@@ -66,7 +66,7 @@ final class Responder: @unchecked Sendable {
   func restartSoon() { restarting?.fire(after: DiscoveryLimits.changeDelay) }
 
   private func connect() throws -> any AvahiBackEnd {
-    addresses = LinkAddress.current(on: interfaces)
+    addresses = InterfaceAddress.current(on: interfaces)
     let daemon = AvahiDaemon(on: loop, confinedTo: interfaces.isEmpty ? nil : addresses) {
       [unowned self] in restarting?.fire(after: DiscoveryLimits.reconnectDelay)
     }
@@ -99,7 +99,7 @@ final class Responder: @unchecked Sendable {
   }
 
   private func followAddresses() {
-    let current: [LinkAddress] = LinkAddress.current(on: interfaces)
+    let current: [InterfaceAddress] = InterfaceAddress.current(on: interfaces)
     guard current != addresses else { return }
     addresses = current
     guard backEnd?.suits(current) == true else { return restart() }

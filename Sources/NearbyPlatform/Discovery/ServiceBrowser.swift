@@ -111,7 +111,7 @@ final class ServiceBrowser: @unchecked Sendable {
   private func reportResolved(
     _ key: SightingKey, at address: UnsafePointer<AvahiAddress>, port: UInt16, text: AvahiText
   ) {
-    guard let host = LinkAddress(address.pointee, on: key.interface).host else { return }
+    guard let host = InterfaceAddress(address.pointee, on: key.interface).host else { return }
     reported.insert(key)
     unconfirmed.remove(key)
     let service = ResolvedService(

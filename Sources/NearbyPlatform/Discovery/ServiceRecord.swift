@@ -33,9 +33,10 @@ package struct ResolvedService: Sendable, Equatable {
 
 extension ResolvedService {
   /// `record` as it would be heard from `address`, on no interface.
-  package init(_ record: ServiceRecord, at address: String) {
+  package init(_ record: ServiceRecord, at address: String, port: UInt16? = nil) {
     self.init(
-      instance: record.instance, interface: 0, isIPv6Transport: false, address: address, port: record.port,
+      instance: record.instance, interface: 0, isIPv6Transport: false, address: address,
+      port: port ?? record.port,
       text: record.text)
   }
 }

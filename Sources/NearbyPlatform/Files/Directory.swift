@@ -102,7 +102,7 @@ package struct Directory: OpenItem {
     return file(try perform(.open, "open", name) { openat($0, $1, flags) }, name)
   }
 
-  package func linkTarget(of name: [UInt8]) throws(SystemError) -> [UInt8] {
+  package func symlinkTarget(of name: [UInt8]) throws(SystemError) -> [UInt8] {
     var target: [CChar] = Array(repeating: 0, count: Int(PATH_MAX))
     let count: Int = try perform(.read, "read the link", name) { readlinkat($0, $1, &target, Int(PATH_MAX)) }
     return target[..<count].map { UInt8(truncatingIfNeeded: $0) }
@@ -141,7 +141,7 @@ package struct Directory: OpenItem {
     }
   }
 
-  package func makeLink(_ name: [UInt8], to target: [UInt8]) throws(SystemError) {
+  package func makeSymlink(_ name: [UInt8], to target: [UInt8]) throws(SystemError) {
     try perform(.create, "make the link", name) { number, name in
       withCName(target) { symlinkat($0, number, name) }
     }

@@ -14,12 +14,12 @@ extension LocalPath {
         let open = try? process.openDirectory(Array("fd".utf8))
       else { continue }
       let targets: [[UInt8]?] =
-        [try? process.linkTarget(of: Array("cwd".utf8))]
-        + ((try? open.names()) ?? []).map { try? open.linkTarget(of: $0) }
+        [try? process.symlinkTarget(of: Array("cwd".utf8))]
+        + ((try? open.names()) ?? []).map { try? open.symlinkTarget(of: $0) }
       for case let target? in targets where target.starts(with: prefix) {
         let item: [UInt8] = Array(target.dropFirst(prefix.count).prefix { $0 != UInt8(ascii: "/") })
         guard occupants[item] == nil else { continue }
-        let program: [UInt8] = (try? process.linkTarget(of: Array("exe".utf8))) ?? []
+        let program: [UInt8] = (try? process.symlinkTarget(of: Array("exe".utf8))) ?? []
         occupants[item] = (id, printable(LocalPath(bytes: program).name))
       }
     }

@@ -17,6 +17,9 @@ package struct Socket: Sendable {
     self.isIPv6 = isIPv6
   }
 
+  /// Wraps a stream socket of any family that is already connected and non-blocking.
+  package init(connected descriptor: Descriptor) { self.init(descriptor: descriptor, isIPv6: false) }
+
   init(_ kind: Kind, isIPv6: Bool, device: String?) throws(SystemError) {
     let type = Int32((kind == .stream ? SOCK_STREAM : SOCK_DGRAM).rawValue) | Self.flags
     let number: Int32 = try systemCall("make a socket") { socket(isIPv6 ? AF_INET6 : AF_INET, type, 0) }

@@ -9,7 +9,7 @@ package struct LocalSocket: Sendable {
   private static let backlog: Int32 = 128
   private static let readSize: Int = 16 << 10
 
-  private let descriptor: Descriptor
+  package let descriptor: Descriptor
 
   private init(owning number: Int32) { descriptor = Descriptor(owning: number) }
 

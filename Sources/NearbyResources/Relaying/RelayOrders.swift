@@ -11,7 +11,7 @@ final class RelayOrders: Sendable {
 
   enum Source: Equatable, Sendable {
     case undecided, sender
-    case fellow(hop: Int, PeerID, Whereabouts)
+    case fellow(hop: Int, PeerID, JoinDetails)
   }
 
   /// Filled with the answer to one request for digests.
@@ -31,8 +31,8 @@ final class RelayOrders: Sendable {
     switch message {
     case .grant(let hop, let fellow): grant.set(PeerID(bytes: fellow).map { Grant(hop: hop, fellow: $0) })
     case .revocation: grant.set(nil)
-    case .introduction(let hop, let fellow, let whereabouts):
-      source.set(PeerID(bytes: fellow).map { .fellow(hop: hop, $0, whereabouts) } ?? .sender)
+    case .introduction(let hop, let fellow, let joinDetails):
+      source.set(PeerID(bytes: fellow).map { .fellow(hop: hop, $0, joinDetails) } ?? .sender)
     case .direct: source.set(.sender)
     case .digests(let digests):
       guard let slot = slots.withLock({ $0.isEmpty ? nil : $0.removeFirst() }) else {

@@ -44,12 +44,12 @@ struct RelayParticipant: Sendable {
   /// After a fault the sender goes on standing by, since it answers with another source.
   @Sendable private func draw(on source: RelayOrders.Source) async {
     setSenderRole(for: source)
-    guard case .fellow(let hop, let id, let whereabouts) = source else { return }
+    guard case .fellow(let hop, let id, let joinDetails) = source else { return }
     let side: SideChannels? = options.admitsFellow(id) ? sender.makeSideChannels() : nil
     defer { side?.close() }
-    let endpoints: [Endpoint] = sender.permitted(whereabouts.endpoints)
+    let endpoints: [Endpoint] = sender.permitted(joinDetails.endpoints)
     // The sender does not wait for this to time out: it sees that nothing arrives.
-    guard let (peer, records) = try? await side?.open(to: id, at: endpoints, key: whereabouts.joinKey) else {
+    guard let (peer, records) = try? await side?.open(to: id, at: endpoints, key: joinDetails.joinKey) else {
       return await report(.lost, on: hop)
     }
     let link = LinkChannel(records, number: 0, peer: peer)

@@ -158,7 +158,7 @@ final class RelaySeat: Sendable {
     state.update { $0.introduced = $0.introduced.suffix(Self.rememberedHops - 1) + [hop] }
     try await send(
       .introduction(
-        hop: hop.number, fellow: peer.id.bytes, Whereabouts(joinKey: joinKey, endpoints: [endpoint])))
+        hop: hop.number, fellow: peer.id.bytes, JoinDetails(joinKey: joinKey, endpoints: [endpoint])))
   }
 
   @Sendable private func watchPauses() async throws {

@@ -7,12 +7,12 @@ package struct SourceRoot: Sendable {
   let path: LocalPath
   /// What the receiver should call it, if not its own name.
   let name: [UInt8]?
-  let followsLink: Bool
+  let followsSymlink: Bool
 
-  package init(path: LocalPath, name: [UInt8]? = nil, followsLink: Bool = true) {
+  package init(path: LocalPath, name: [UInt8]? = nil, followsSymlink: Bool = true) {
     self.path = path
     self.name = name
-    self.followsLink = followsLink
+    self.followsSymlink = followsSymlink
   }
 
   /// A path such as `.` has no name of its own, and goes by that of the folder it stands for.
@@ -25,7 +25,7 @@ package struct SourceRoot: Sendable {
   var names: Set<[UInt8]> { Set([label, realPath.name] + (hasOwnName ? [path.name] : [])) }
 
   /// The absolute path of what is sent, without a link on the way.
-  var realPath: LocalPath { followsLink ? (try? path.resolved()) ?? path : place }
+  var realPath: LocalPath { followsSymlink ? (try? path.resolved()) ?? path : place }
 
   /// The same for the entry that `path` names, which may be a link.
   private var place: LocalPath {

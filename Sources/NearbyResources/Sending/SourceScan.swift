@@ -92,7 +92,7 @@ struct SourceScan {
     var lastNames: [[UInt8]: NameCandidates] = [:]
     var seen: Set<[[UInt8]]> = []
     for root in roots {
-      let path: LocalPath = root.followsLink ? try root.path.resolved() : root.path
+      let path: LocalPath = root.followsSymlink ? try root.path.resolved() : root.path
       let label: [UInt8] = root.label
       do {
         try RelativePath.validate(name: label)
@@ -140,8 +140,8 @@ struct SourceScan {
     case .special:
       return "it is a pipe, socket or device"
     case .link:
-      let target: [UInt8] = try trail.folder(at: depth).linkTarget(of: localName)
-      try append(.link, name, status, depth: depth, linkTarget: target)
+      let target: [UInt8] = try trail.folder(at: depth).symlinkTarget(of: localName)
+      try append(.link, name, status, depth: depth, symlinkTarget: target)
     case .file:
       let folder: Directory = try trail.folder(at: depth)
       guard try (status.owner == user && status.permissions & 0o400 != 0) || folder.isReadable(localName)
@@ -221,13 +221,13 @@ struct SourceScan {
   }
 
   private mutating func append(
-    _ kind: Manifest.Kind, _ name: [UInt8], _ status: FileStatus, depth: Int, linkTarget: [UInt8] = []
+    _ kind: Manifest.Kind, _ name: [UInt8], _ status: FileStatus, depth: Int, symlinkTarget: [UInt8] = []
   ) throws(WireError) {
     let attributes = Manifest.Attributes(
       kind: kind, size: status.size, permissions: status.permissions, seconds: status.modified.seconds,
       nanoseconds: status.modified.nanoseconds,
       isSparse: kind == .file && status.allocated < status.size - 4096)
-    try manifest.append(depth: depth, name: name, attributes, linkTarget: linkTarget)
+    try manifest.append(depth: depth, name: name, attributes, symlinkTarget: symlinkTarget)
     stamps.append(status.stamp)
     if wantsMarks { marks.append(status.mayChangeUnseen ? 0 : status.mark) }
   }

@@ -43,7 +43,9 @@ package struct Move {
   func isIdentical(to otherName: [UInt8], _ other: FileStatus) throws(SystemError) -> Bool {
     if item.kind == .directory { return other.kind == .directory ? try hasSameEntries(as: otherName) : false }
     guard other.kind == item.kind, other.size == item.size else { return false }
-    if item.kind == .link { return try source.linkTarget(of: name) == destination.linkTarget(of: otherName) }
+    if item.kind == .link {
+      return try source.symlinkTarget(of: name) == destination.symlinkTarget(of: otherName)
+    }
     guard try destination.isReadable(otherName) else { return false }
     let theirs: File = try destination.openFile(otherName)
     guard try source.openFile(name).hasSameBytes(as: theirs, size: item.size) else { return false }

@@ -56,7 +56,7 @@ struct Repositories {
     }
     guard onConflict == .rename else { return false }
     if offered.kind == .link {
-      return try existing.kind != .link || parent.linkTarget(of: name) != manifest.linkTarget(of: index)
+      return try existing.kind != .link || parent.symlinkTarget(of: name) != manifest.symlinkTarget(of: index)
     }
     guard existing.kind == .file, existing.size == offered.size else { return true }
     return try offered.size > 0 && !isIdentical(index, existing, parent)

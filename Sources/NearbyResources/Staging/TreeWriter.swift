@@ -77,7 +77,7 @@ final class TreeWriter {
       // It could lead to a file that is executable.
       leaveOut(index, because: "a launcher from a device that is not trusted may not be a link")
     case .link:
-      try makeLink(index)
+      try makeSymlink(index)
     case .file where manifest[index].size == 0:
       let file: File = try tree.createFile(index, using: &cursor).file
       try tree.restrict(file, as: index, isNew: true)
@@ -105,10 +105,10 @@ final class TreeWriter {
     try tree.putAway(writer.file, as: index, using: &cursor)
   }
 
-  private func makeLink(_ index: Int) throws {
+  private func makeSymlink(_ index: Int) throws {
     do {
       try tree.create(index, using: &cursor) { (folder, name) throws(SystemError) in
-        try folder.makeLink(name, to: manifest.linkTarget(of: index))
+        try folder.makeSymlink(name, to: manifest.symlinkTarget(of: index))
         try folder.setModified(manifest[index].modified, of: name)
       }
     } catch {

@@ -1,4 +1,4 @@
-/// What a sender and a receiver say about fellow receivers. docs/transfer-protocol.md gives the layouts and the order.
+/// What a sender and a receiver say about fellow receivers. docs/internals/transfer-protocol.md gives the layouts and the order.
 ///
 /// A *hop* is one receiver drawing on another. The sender numbers hops, so that late news of an old one is known as such.
 package enum RelayMessage: Equatable, Sendable {
@@ -12,7 +12,7 @@ package enum RelayMessage: Equatable, Sendable {
   /// What lets the grant's holder in, or 0 if the receiver will not have it.
   case entry(hop: Int, joinKey: UInt64)
   /// Where the receiver is to draw from now on.
-  case introduction(hop: Int, fellow: [UInt8], Whereabouts)
+  case introduction(hop: Int, fellow: [UInt8], JoinDetails)
   case direct
   case fault(hop: Int, RelayFault)
   /// Asks for the SHA-256 of each range.
@@ -37,7 +37,7 @@ package enum RelayMessage: Equatable, Sendable {
     case .entry: self = .entry(hop: try reader.number(), joinKey: try reader.fixed())
     case .introduction:
       self = .introduction(
-        hop: try reader.number(), fellow: try reader.raw(Self.digestBytes), try Whereabouts(from: &reader))
+        hop: try reader.number(), fellow: try reader.raw(Self.digestBytes), try JoinDetails(from: &reader))
     case .direct: self = .direct
     case .fault: self = .fault(hop: try reader.number(), RelayFault(rawValue: try reader.byte()) ?? .lost)
     case .digestRequest:
@@ -74,11 +74,11 @@ package enum RelayMessage: Equatable, Sendable {
       begin(.entry)
       writer.number(hop)
       writer.fixed(joinKey)
-    case .introduction(let hop, let fellow, let whereabouts):
+    case .introduction(let hop, let fellow, let joinDetails):
       begin(.introduction)
       writer.number(hop)
       writer.raw(fellow)
-      whereabouts.write(to: &writer)
+      joinDetails.write(to: &writer)
     case .direct: begin(.direct)
     case .fault(let hop, let fault):
       begin(.fault)

@@ -1,7 +1,7 @@
 /// Where each file of a transfer came from and where it is now. Links count as files.
 ///
 /// It is packed as a tree of names, so making one costs a few bytes for each file, and paths are put together only
-/// when it is read. The history stores `bytes`; docs/storage.md gives the layout. Any prefix of them is a list too.
+/// when it is read. The history stores `bytes`; docs/internals/storage.md gives the layout. Any prefix of them is a list too.
 package struct FileList: Hashable, Sendable {
   package enum Fate: UInt8, Sendable {
     case arrived, alreadyThere, leftOut

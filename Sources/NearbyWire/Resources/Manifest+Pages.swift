@@ -33,7 +33,7 @@ extension Manifest {
     writer.number(UInt64(bitPattern: attributes.seconds))
     writer.number(attributes.nanoseconds)
     if attributes.kind == .file { writer.number(attributes.size) }
-    if attributes.kind == .link { writer.blob(linkTarget(of: index)) }
+    if attributes.kind == .link { writer.blob(symlinkTarget(of: index)) }
     if mark != 0 { writer.fixed(mark) }
   }
 
@@ -48,11 +48,11 @@ extension Manifest {
     let seconds = Int64(bitPattern: try reader.number())
     let nanoseconds: UInt32 = try reader.number(atMost: 999_999_999)
     let size: Int64 = kind == .file ? try reader.number() : 0
-    let target: [UInt8] = kind == .link ? try reader.blob(atMost: ResourceLimits.linkTargetLength) : []
+    let target: [UInt8] = kind == .link ? try reader.blob(atMost: ResourceLimits.symlinkTargetLength) : []
     let attributes = Attributes(
       kind: kind, size: size, permissions: permissions, seconds: seconds, nanoseconds: nanoseconds,
       isSparse: tag & Self.sparseFlag != 0)
-    try append(depth: depth, name: name, attributes, linkTarget: target)
+    try append(depth: depth, name: name, attributes, symlinkTarget: target)
     if tag & Self.markFlag != 0 { setMark(try reader.fixed(), of: count - 1) }
   }
 }

@@ -79,7 +79,7 @@ package struct Manifest: Sendable {
 
   package func name(of index: Int) -> [UInt8] { Array(names[nameRange(index)]) }
 
-  package func linkTarget(of index: Int) -> [UInt8] {
+  package func symlinkTarget(of index: Int) -> [UInt8] {
     Array(names[nameRange(index).upperBound...].prefix(Int(entries[index].targetLength)))
   }
 
@@ -102,10 +102,10 @@ package struct Manifest: Sendable {
   }
 
   package mutating func append(
-    depth: Int, name: [UInt8], _ attributes: Attributes, linkTarget: [UInt8] = []
+    depth: Int, name: [UInt8], _ attributes: Attributes, symlinkTarget: [UInt8] = []
   ) throws(WireError) {
     try RelativePath.validate(name: name)
-    try checkLimits(depth: depth, adding: name.count + linkTarget.count, size: attributes.size)
+    try checkLimits(depth: depth, adding: name.count + symlinkTarget.count, size: attributes.size)
     guard depth <= trail.count, depth == 0 || self[trail[depth - 1]].kind == .folder else {
       throw WireError("an entry lies beneath something that is not a folder")
     }
@@ -115,19 +115,20 @@ package struct Manifest: Sendable {
     else {
       throw WireError("the names in a folder are repeated or out of order")
     }
-    guard linkTarget.isEmpty != (attributes.kind == .link), !linkTarget.contains(0),
-      linkTarget.count <= ResourceLimits.linkTargetLength
+    guard symlinkTarget.isEmpty != (attributes.kind == .link), !symlinkTarget.contains(0),
+      symlinkTarget.count <= ResourceLimits.symlinkTargetLength
     else { throw WireError("a link has an invalid target") }
     trail.removeSubrange(depth...)
     entries.append(
       Entry(
         attributes: attributes, offset: totalBytes, parent: Int32(trail.last ?? -1),
-        nameStart: UInt32(names.count), targetLength: UInt16(linkTarget.count), nameLength: UInt8(name.count),
+        nameStart: UInt32(names.count), targetLength: UInt16(symlinkTarget.count),
+        nameLength: UInt8(name.count),
         depth: UInt8(depth)))
     trail.append(count - 1)
     if depth == 0 { roots.append(count - 1) }
     names.append(contentsOf: name)
-    names.append(contentsOf: linkTarget)
+    names.append(contentsOf: symlinkTarget)
     totalBytes += attributes.size
   }
 
@@ -135,7 +136,7 @@ package struct Manifest: Sendable {
     for index in other.indices {
       try append(
         depth: other.depth(of: index), name: other.name(of: index), other[index],
-        linkTarget: other[index].kind == .link ? other.linkTarget(of: index) : [])
+        symlinkTarget: other[index].kind == .link ? other.symlinkTarget(of: index) : [])
     }
   }
 

@@ -9,7 +9,7 @@ package enum ResourceLimits {
   /// Folders within folders.
   package static let depth: Int = 256
   package static let nameLength: Int = 255
-  package static let linkTargetLength: Int = 4095
+  package static let symlinkTargetLength: Int = 4095
   package static let contentBytes: Int64 = 1 << 60
   /// The content of one data record, before and after compression.
   package static let chunkBytes: Int = 256 << 10

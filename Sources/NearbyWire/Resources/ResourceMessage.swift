@@ -1,4 +1,4 @@
-/// One record on a transfer's channel. docs/transfer-protocol.md gives the layouts and the order.
+/// One record on a transfer's channel. docs/internals/transfer-protocol.md gives the layouts and the order.
 package enum ResourceMessage: Equatable, Sendable {
   case offer(OfferHeader)
   /// A page of the manifest.

@@ -1,4 +1,4 @@
-/// One note in a `steering` message. docs/transfer-protocol.md gives the kinds.
+/// One note in a `steering` message. docs/internals/transfer-protocol.md gives the kinds.
 package struct SteeringEntry: Equatable, Sendable {
   package static let largestSize: Int = 34
 

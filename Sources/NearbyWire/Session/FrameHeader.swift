@@ -4,7 +4,7 @@ package struct FrameHeader: Equatable, Sendable {
 
   package enum Kind: UInt8, Sendable, CaseIterable {
     case hello = 1
-    case request, accept, confirm, goodbye, ping, plain, whereabouts, introduce, commit, reveal
+    case request, accept, confirm, goodbye, ping, plain, joinDetails, introduce, commit, reveal
     case message = 16
     case acknowledge
     case open = 32

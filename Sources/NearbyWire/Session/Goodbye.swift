@@ -1,7 +1,8 @@
 /// The last frame on a connection: a refusal before a link is made, a parting after.
 package struct Goodbye: Equatable, Sendable {
   package enum Reason: UInt8, Sendable, CaseIterable {
-    case left, declined, untrusted, wrongService, encryptionMismatch, protocolViolation, busy, unknownLink
+    case left, declined, untrusted, wrongService, encryptionMismatch, protocolViolation, busy,
+      unknownMembership
     case superseded, suspending
   }
 

@@ -1,14 +1,14 @@
 /// Every frame of the session protocol but `record`, whose payload is never copied or parsed.
 package enum SessionFrame: Equatable, Sendable {
   case hello(Hello)
-  case request(LinkRequest)
-  case accept(LinkAcceptance)
+  case request(MembershipRequest)
+  case accept(MembershipAcceptance)
   case confirm
   case goodbye(Goodbye)
   case ping
   /// The sender's following frames are not encrypted.
   case plain
-  case whereabouts(Whereabouts)
+  case joinDetails(JoinDetails)
   case introduce(Introduction)
   case commit([UInt8])
   case reveal([UInt8])
@@ -25,13 +25,13 @@ package enum SessionFrame: Equatable, Sendable {
     switch header.kind {
     case nil: return nil
     case .hello: self = .hello(try Hello(from: &reader))
-    case .request: self = .request(try LinkRequest(from: &reader))
-    case .accept: self = .accept(try LinkAcceptance(from: &reader))
+    case .request: self = .request(try MembershipRequest(from: &reader))
+    case .accept: self = .accept(try MembershipAcceptance(from: &reader))
     case .confirm: self = .confirm
     case .goodbye: self = .goodbye(try Goodbye(from: &reader))
     case .ping: self = .ping
     case .plain: self = .plain
-    case .whereabouts: self = .whereabouts(try Whereabouts(from: &reader))
+    case .joinDetails: self = .joinDetails(try JoinDetails(from: &reader))
     case .introduce: self = .introduce(try Introduction(from: &reader))
     case .commit: self = .commit(try reader.raw(PairingExchange.valueSize))
     case .reveal: self = .reveal(try reader.raw(PairingExchange.valueSize))
@@ -54,7 +54,7 @@ package enum SessionFrame: Equatable, Sendable {
     case .goodbye: .goodbye
     case .ping: .ping
     case .plain: .plain
-    case .whereabouts: .whereabouts
+    case .joinDetails: .joinDetails
     case .introduce: .introduce
     case .commit: .commit
     case .reveal: .reveal
@@ -80,7 +80,7 @@ package enum SessionFrame: Equatable, Sendable {
     case .accept(let acceptance): acceptance.write(to: &writer)
     case .goodbye(let goodbye): goodbye.write(to: &writer)
     case .confirm, .ping, .plain: break
-    case .whereabouts(let whereabouts): whereabouts.write(to: &writer)
+    case .joinDetails(let joinDetails): joinDetails.write(to: &writer)
     case .introduce(let introduction): introduction.write(to: &writer)
     case .commit(let bytes), .reveal(let bytes), .message(let bytes): writer.raw(bytes)
     case .acknowledge(let count): writer.number(count)

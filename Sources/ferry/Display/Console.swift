@@ -111,7 +111,7 @@ final class Console: Sendable {
 
   private func write(output text: String) {
     guard !isOutputTaken.load(ordering: .relaxed) else { return write(error: text) }
-    let text: String = isOutputLogged ? text.withoutLinks : text
+    let text: String = isOutputLogged ? text.withoutURLTokens : text
     do {
       try screen.makeRoom { () throws(SystemError) in try StandardStream.output.write(text) }
     } catch {
@@ -119,7 +119,7 @@ final class Console: Sendable {
     }
   }
 
-  private func write(error text: String) { screen.write(isErrorLogged ? text.withoutLinks : text) }
+  private func write(error text: String) { screen.write(isErrorLogged ? text.withoutURLTokens : text) }
 
   private func say(_ remarks: [Remark]) {
     guard !(isJSON && isOutputTaken.load(ordering: .relaxed)) else { return }

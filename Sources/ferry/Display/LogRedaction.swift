@@ -16,5 +16,5 @@ extension Event {
 
 extension String {
   /// Without the secret of any link, whichever message or JSON line has it.
-  var withoutLinks: String { replacingLinkTokens(with: placeholder) }
+  var withoutURLTokens: String { replacingURLTokens(with: placeholder) }
 }

@@ -18,7 +18,7 @@ struct InProcessGateways {
 
 func withGateways(
   stall: Duration = .seconds(600), idle: Duration = .seconds(600), silence: Duration = .seconds(600),
-  linkIdle: Duration = .seconds(600), isWebSet: Bool = false,
+  urlIdle: Duration = .seconds(600), isWebSet: Bool = false,
   _ body: (InProcessGateways) async throws -> Void
 ) async throws {
   try requireLab()
@@ -37,7 +37,7 @@ func withGateways(
   let own = try await Home(settings)
   try await Service.run(own, transports: [VisitorTransport(own)], report: report) { service in
     let inbox = try await InboxService(service)
-    let lifetime = LinkLifetime(service: service, idle: linkIdle) { _ in }
+    let lifetime = URLLifetime(service: service, idle: urlIdle) { _ in }
     let web = WebGateway(inbox, lifetime: lifetime, stall: stall, idle: idle, silence: silence)
     let link = try await web.open()[0]
     let localsend = try await LocalSendReceiver(

@@ -89,7 +89,7 @@ final class FaultyDisk: FileObserver {
     var listing: [(name: [UInt8], status: FileStatus, target: [UInt8])] = []
     for name in try folder.names() {
       guard let status = try folder.status(of: name) else { continue }
-      listing.append((name, status, status.kind == .link ? try folder.linkTarget(of: name) : []))
+      listing.append((name, status, status.kind == .link ? try folder.symlinkTarget(of: name) : []))
       if deep, status.kind != .link { try remember(path.appending(name), deep: true, in: &state) }
     }
     state.folders[try folder.status().inode] = listing

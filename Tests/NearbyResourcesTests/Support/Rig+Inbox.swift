@@ -8,7 +8,7 @@ extension Rig {
   func sendAnew(over link: MemoryLink = MemoryLink(), disk: (any FileObserver)? = nil) async throws -> Attempt
   {
     let roots = try Directory(at: source).names().map {
-      SourceRoot(path: source.appending($0), followsLink: false)
+      SourceRoot(path: source.appending($0), followsSymlink: false)
     }
     var resource = Resource(try SourceTree(scanning: roots, options: folderOptions))
     resource.id = ResourceID()

@@ -24,7 +24,7 @@ extension Rig {
   static func id(_ name: LocalPath) -> ResourceID { ResourceID(derivedFrom: name.bytes) }
 
   func item(_ path: LocalPath, observer: (any FileObserver)? = nil) throws -> Resource {
-    let root = SourceRoot(path: source.appending(path.bytes), followsLink: false)
+    let root = SourceRoot(path: source.appending(path.bytes), followsSymlink: false)
     var resource = Resource(try SourceTree(scanning: [root], observer: observer))
     resource.id = Self.id(path)
     return resource

@@ -43,7 +43,7 @@ struct Rig: Sendable {
   func remove() { try? Directory(at: root.parent).removeTree(root.name) }
 
   func resource(observer: (any FileObserver)? = nil) throws -> Resource {
-    let roots = offered.roots.map { SourceRoot(path: source.appending($0.bytes), followsLink: false) }
+    let roots = offered.roots.map { SourceRoot(path: source.appending($0.bytes), followsSymlink: false) }
     var resource = Resource(try SourceTree(scanning: roots, options: folderOptions, observer: observer))
     resource.id = id
     return resource

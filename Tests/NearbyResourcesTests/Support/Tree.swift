@@ -40,7 +40,7 @@ struct Tree: Equatable, Sendable, ExpressibleByDictionaryLiteral, CustomStringCo
         let path = prefix.appending(name)
         switch try folder.status(of: name)?.kind {
         case .file: items[path] = .file(try folder.openFile(name).contents())
-        case .link: items[path] = .link(String(decoding: try folder.linkTarget(of: name), as: UTF8.self))
+        case .link: items[path] = .link(String(decoding: try folder.symlinkTarget(of: name), as: UTF8.self))
         case .directory:
           items[path] = .folder
           try read(try folder.openDirectory(name), at: path)
@@ -78,7 +78,7 @@ struct Tree: Equatable, Sendable, ExpressibleByDictionaryLiteral, CustomStringCo
       let folder = try Directory(at: root.appending(path.bytes).parent)
       switch item {
       case .folder: try folder.makeDirectoryIfAbsent(path.name)
-      case .link(let target): try folder.makeLink(path.name, to: Array(target.utf8))
+      case .link(let target): try folder.makeSymlink(path.name, to: Array(target.utf8))
       case .file(let bytes):
         try folder.remove(path.name)
         try bytes.withUnsafeBytes { try folder.createFile(path.name).write($0, at: 0) }

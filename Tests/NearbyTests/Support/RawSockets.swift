@@ -80,8 +80,8 @@ final class RawPeer {
   }
 
   func invite() async throws {
-    let request = LinkRequest(
-      link: .random(in: 1 ... .max), session: 1, reconnects: false, purpose: .invite(context: []))
+    let request = MembershipRequest(
+      membership: .random(in: 1 ... .max), session: 1, reconnects: false, purpose: .invite(context: []))
     try await send(hello.encoded + SessionFrame.request(request).encoded)
   }
 

@@ -41,7 +41,7 @@ package final class WebShare: ServiceRole {
   private let makeSite: @Sendable () async throws -> WebSite
   private let downloads: SeparateDownloads
   private let expiry: Duration?
-  private let lifetime: LinkLifetime
+  private let lifetime: URLLifetime
 
   /// `resource` must be scanned files. With `expiry` the share ends after that long, idle or not. `show` is given
   /// the links when they change.
@@ -49,12 +49,12 @@ package final class WebShare: ServiceRole {
     _ resource: Resource, service: Service, expiry: Duration?, mayMove: Bool,
     show: @escaping @Sendable ([String]) -> Void
   ) async throws {
-    let lifetime = LinkLifetime(
-      service: service, idle: expiry == nil ? GatewayLimits.linkIdle : nil, show: show)
+    let lifetime = URLLifetime(
+      service: service, idle: expiry == nil ? GatewayLimits.urlIdle : nil, show: show)
     try await self.init(resource, lifetime: lifetime, expiry: expiry, mayMove: mayMove)
   }
 
-  init(_ resource: Resource, lifetime: LinkLifetime, expiry: Duration?, mayMove: Bool) async throws {
+  init(_ resource: Resource, lifetime: URLLifetime, expiry: Duration?, mayMove: Bool) async throws {
     let home: Home = lifetime.service.home
     guard let source = resource.tree else { throw FerryError(.usage, "only files and folders can be shared") }
     downloads = SeparateDownloads(service: lifetime.service)

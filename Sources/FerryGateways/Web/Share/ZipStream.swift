@@ -105,7 +105,7 @@ final class ZipStream: Download {
 extension ZipMember {
   fileprivate init(_ index: Int, of source: SourceTree) {
     let attributes: Manifest.Attributes = source.manifest[index]
-    let target: [UInt8] = source.manifest.linkTarget(of: index)
+    let target: [UInt8] = source.manifest.symlinkTarget(of: index)
     let (kind, size): (Kind, Int64) =
       switch attributes.kind {
       case .file: (.file, attributes.size)

@@ -18,13 +18,13 @@ final class WebSite: Sendable {
   }
 
   private struct SecretPrefix: HTTPHandler {
-    private static var invalidLink: Refusal { Refusal(403, "This link is not valid. Ask for a new one.") }
+    private static var invalidURL: Refusal { Refusal(403, "This link is not valid. Ask for a new one.") }
 
     let token: Secret
     let sockets: SiteSockets?
     /// Nil for a site without a port.
-    let networks: LinkNetworks?
-    let activity: LinkActivity
+    let networks: PageNetworks?
+    let activity: PageActivity
     let routes: Routes
 
     func handle(_ request: HTTPRequest) throws -> HTTPAction {
@@ -43,13 +43,13 @@ final class WebSite: Sendable {
       let path: [Substring] = request.path.split(separator: "/")
       if let first = path.first, token.matches(first) {
         // The site is stopped only a moment after a change of network, and must not answer meanwhile.
-        guard networks?.wereLeft != true else { throw Self.invalidLink }
+        guard networks?.wereLeft != true else { throw Self.invalidURL }
         activity.noteUse()
         return path.count == 1 && request.isRead
           ? .respond(WebPage.response()) : activity.tracking(try routes(request, Array(path.dropFirst())))
       }
       guard let first = path.first, sockets?.hasSite(for: Secret(String(first))) == true else {
-        throw Self.invalidLink
+        throw Self.invalidURL
       }
       // Only a new connection can be passed to another site, so the browser is made to ask again on one.
       let query: String = request.query("offset").map { "?offset=\(percentEncoded($0.utf8))" } ?? ""
@@ -71,10 +71,10 @@ final class WebSite: Sendable {
   }
 
   let token: Secret
-  let activity: LinkActivity
+  let activity: PageActivity
   /// The likeliest link when the site was made.
-  let firstLink: String?
-  private let networks: LinkNetworks?
+  let firstURL: String?
+  private let networks: PageNetworks?
   private let portNumber: UInt16
   private let server: HTTPServer
   private let port: SharedPort
@@ -90,8 +90,8 @@ final class WebSite: Sendable {
       // The control socket fails in the same way, and warns of it.
     }
     let interfaces: [String] = Self.existing(home.settings.interfaces)
-    let networks: LinkNetworks? = isListening ? LinkNetworks(interfaces: interfaces) : nil
-    let activity = LinkActivity()
+    let networks: PageNetworks? = isListening ? PageNetworks(interfaces: interfaces) : nil
+    let activity = PageActivity()
     let server = try HTTPServer(
       stall: stall,
       handler: SecretPrefix(
@@ -111,7 +111,7 @@ final class WebSite: Sendable {
     self.activity = activity
     self.server = server
     self.port = port
-    firstLink = Self.links(on: networks, port: portNumber, token: token).first
+    firstURL = Self.links(on: networks, port: portNumber, token: token).first
   }
 
   /// One for each address that a browser could use now, the likeliest first. None without a port, or once this
@@ -123,7 +123,7 @@ final class WebSite: Sendable {
     await onBlockingThreads { [server] in server.stop() }
   }
 
-  private static func links(on networks: LinkNetworks?, port: UInt16, token: Secret) -> [String] {
+  private static func links(on networks: PageNetworks?, port: UInt16, token: Secret) -> [String] {
     (networks?.hosts ?? []).map { "http://\(Address(host: $0, port: port))/\(token.text)" }
   }
 

@@ -63,7 +63,6 @@ private struct VisitorConnection: DeviceConnection {
 
   var device: Device { visitor.sighting.device }
   var address: String? { visitor.sighting.addresses.first }
-  var saysWhenItAsks: Bool { false }
 
   func send(
     _ items: [Resource], options: SendOptions, as attempt: Attempt,

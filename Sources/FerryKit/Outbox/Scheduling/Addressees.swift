@@ -32,7 +32,7 @@ struct Addressees: Sendable {
 
   static func advice(onUntrusted device: Device) -> String {
     "\(device.label) is not trusted. "
-      + (device.id.kind == .native ? "Run `ferry pair`." : "Confirm it with `ferry trust`.")
+      + (device.id.abilities.pairs ? "Run `ferry pair`." : "Confirm it with `ferry trust`.")
   }
 
   /// All that decides where items go.

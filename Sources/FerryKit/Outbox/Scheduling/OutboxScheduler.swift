@@ -297,7 +297,8 @@ final class OutboxScheduler {
     case .interrupted, .absent:
       // The courier backs off by itself while the device is away.
       items.setTimer(
-        for: key, at: now + (Setback.isLossOfLink(error) ? KitLimits.firstRetry : items[key].nextPause()))
+        for: key,
+        at: now + (Setback.isLossOfConnection(error) ? KitLimits.firstRetry : items[key].nextPause()))
     default:
       let reason: String = FerryError(error).message
       warn(of: reason, key)

@@ -6,7 +6,7 @@ import NearbyResources
 
 /// The `transfers` and `pauses` tables of ferry.db, as one command reads and writes them.
 ///
-/// Each stored record has one owner at a time, so commands never write over each other. docs/storage.md says who.
+/// Each stored record has one owner at a time, so commands never write over each other. docs/internals/storage.md says who.
 final class RecordStore: Sendable {
   /// Which records a command asks for.
   enum Scope {

@@ -1,6 +1,6 @@
 extension String {
   /// Replaces the token in each link of the form that `WebSite` makes: `http://HOST:PORT/TOKEN`.
-  package func replacingLinkTokens(with replacement: String) -> String {
+  package func replacingURLTokens(with replacement: String) -> String {
     let slash = UInt8(ascii: "/")
     var parts: [[UInt8]] = utf8.split(separator: slash, omittingEmptySubsequences: false).map(Array.init)
     let tokenLength: Int = Secret().text.utf8.count

@@ -29,7 +29,7 @@ package struct Endpoint: Hashable, Sendable {
 }
 
 /// Where a member listens, and the key that lets other members into its session (0 if it wants none).
-package struct Whereabouts: Equatable, Sendable {
+package struct JoinDetails: Equatable, Sendable {
   package var joinKey: UInt64
   package var endpoints: [Endpoint]
 
@@ -53,23 +53,23 @@ package struct Whereabouts: Equatable, Sendable {
 package struct Introduction: Equatable, Sendable {
   package var id: [UInt8]
   package var session: UInt64
-  package var whereabouts: Whereabouts
+  package var joinDetails: JoinDetails
 
-  package init(id: [UInt8], session: UInt64, whereabouts: Whereabouts) {
+  package init(id: [UInt8], session: UInt64, joinDetails: JoinDetails) {
     self.id = id
     self.session = session
-    self.whereabouts = whereabouts
+    self.joinDetails = joinDetails
   }
 
   init(from reader: inout ByteReader) throws(WireError) {
     id = try reader.raw(32)
     session = try reader.fixed()
-    whereabouts = try Whereabouts(from: &reader)
+    joinDetails = try JoinDetails(from: &reader)
   }
 
   func write(to writer: inout ByteWriter) {
     writer.raw(id)
     writer.fixed(session)
-    whereabouts.write(to: &writer)
+    joinDetails.write(to: &writer)
   }
 }

@@ -130,7 +130,7 @@ struct LinkIdleTests {
   /// Runs a share that nobody asks for, which takes as long as a link may be idle.
   private func waitOutAnIdleShare(beside desk: InProcessGateways) async throws {
     let file = try await Resource.file(at: LocalPath(desk.home.write("shared", "a"))).scanned()
-    let lifetime = LinkLifetime(service: desk.service, idle: Self.idle) { _ in }
+    let lifetime = URLLifetime(service: desk.service, idle: Self.idle) { _ in }
     let share = try await WebShare(file, lifetime: lifetime, expiry: nil, mayMove: true)
     let client = Client(base: try #require(share.links.first))
     #expect(try await client("GET", "/items/0").text == "a")
@@ -139,7 +139,7 @@ struct LinkIdleTests {
   }
 
   @Test func anIdleLinkEndsButNotDuringAnUpload() async throws {
-    try await withGateways(linkIdle: Self.idle) { desk in
+    try await withGateways(urlIdle: Self.idle) { desk in
       let file = try await desk.web.offer(["a": 4]) + "/0"
       let upload = try desk.web.begin("PUT", file, length: 4, sending: "01")
       try await waitUntil("two bytes") { try await desk.web("GET", file).json["offset"] as? Int == 2 }
@@ -156,7 +156,7 @@ struct LinkIdleTests {
   }
 
   @Test func withWebSetAnIdleLinkStays() async throws {
-    try await withGateways(linkIdle: .zero, isWebSet: true) { desk in
+    try await withGateways(urlIdle: .zero, isWebSet: true) { desk in
       let file = try await desk.web.offer(["a": 1]) + "/0"
       #expect(try await desk.web("PUT", file, body: [1]).status == 200)
       #expect(!hasEnded(desk))

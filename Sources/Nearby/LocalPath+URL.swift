@@ -1,11 +1,7 @@
 import FoundationEssentials
+// An application that imports Nearby gets `LocalPath` with it.
+@_exported import NearbyPaths
 import NearbyPlatform
-
-// Under MemberImportVisibility, a type's members are usable only where its own module is imported.
-@_exported import struct NearbyPlatform.LocalPath
-
-/// A path on this machine, kept as bytes. A string literal makes one.
-public typealias LocalPath = NearbyPlatform.LocalPath
 
 extension LocalPath {
   /// The path that a file URL names, byte for byte. Throws `.invalidArgument` for any other URL.

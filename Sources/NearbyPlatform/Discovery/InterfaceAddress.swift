@@ -1,7 +1,7 @@
 import CNearbyAvahi
 
 /// An address at which neighbours on one interface reach this machine.
-struct LinkAddress: Equatable {
+struct InterfaceAddress: Equatable {
   let index: AvahiIfIndex
   let ip: [UInt8]
 
@@ -9,12 +9,12 @@ struct LinkAddress: Equatable {
   ///
   /// Where an interface has a link-local IPv6 address, that is its only IPv6 one: whoever hears the
   /// announcement can reach it, and it outlasts prefixes and privacy addresses.
-  static func current(on interfaces: [String]) -> [LinkAddress] {
+  static func current(on interfaces: [String]) -> [InterfaceAddress] {
     NetworkInterface.all().filter { interfaces.isEmpty || interfaces.contains($0.name) }.flatMap {
       interface in
       let hasLinkLocal: Bool = interface.addresses.contains(where: \.needsZone)
       return interface.addresses.filter { !$0.isIPv6 || $0.needsZone || !hasLinkLocal }
-        .map { LinkAddress(index: AvahiIfIndex(interface.index), ip: $0.ip) }
+        .map { InterfaceAddress(index: AvahiIfIndex(interface.index), ip: $0.ip) }
     }
   }
 
@@ -33,7 +33,7 @@ struct LinkAddress: Equatable {
   }
 }
 
-extension LinkAddress {
+extension InterfaceAddress {
   init(_ address: AvahiAddress, on index: AvahiIfIndex) {
     self.index = index
     ip = withUnsafeBytes(of: address.data) { Array($0.prefix(address.proto == Avahi.ipv6 ? 16 : 4)) }

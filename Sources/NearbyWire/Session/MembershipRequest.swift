@@ -1,5 +1,5 @@
 /// What the dialling side wants. A link is two sessions' membership of each other; it outlives connections.
-package struct LinkRequest: Equatable, Sendable {
+package struct MembershipRequest: Equatable, Sendable {
   package enum Purpose: Equatable, Sendable {
     /// Ask the application.
     case invite(context: [UInt8])
@@ -9,20 +9,20 @@ package struct LinkRequest: Equatable, Sendable {
     case resume(attempt: UInt64, received: UInt64)
   }
 
-  package var link: UInt64
+  package var membership: UInt64
   package var session: UInt64
   package var reconnects: Bool
   package var purpose: Purpose
 
-  package init(link: UInt64, session: UInt64, reconnects: Bool, purpose: Purpose) {
-    self.link = link
+  package init(membership: UInt64, session: UInt64, reconnects: Bool, purpose: Purpose) {
+    self.membership = membership
     self.session = session
     self.reconnects = reconnects
     self.purpose = purpose
   }
 
   init(from reader: inout ByteReader) throws(WireError) {
-    link = try reader.fixed()
+    membership = try reader.fixed()
     session = try reader.fixed()
     reconnects = try reader.byte() & 1 != 0
     switch try reader.byte() {
@@ -34,7 +34,7 @@ package struct LinkRequest: Equatable, Sendable {
   }
 
   func write(to writer: inout ByteWriter) {
-    writer.fixed(link)
+    writer.fixed(membership)
     writer.fixed(session)
     writer.byte(reconnects ? 1 : 0)
     switch purpose {
@@ -52,8 +52,8 @@ package struct LinkRequest: Equatable, Sendable {
   }
 }
 
-/// The yes to a `LinkRequest`.
-package struct LinkAcceptance: Equatable, Sendable {
+/// The yes to a `MembershipRequest`.
+package struct MembershipAcceptance: Equatable, Sendable {
   package var session: UInt64
   package var reconnects: Bool
   /// The requests crossed and the dialler decides: this counts only once it sends `confirm`.

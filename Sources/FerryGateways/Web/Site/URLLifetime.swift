@@ -6,7 +6,7 @@ import NearbyPlatform
 /// When a link ends, and whether another follows it. The page and a share keep to the same rules.
 ///
 /// A link ends with its network, and when it is idle. With `web` set it may be idle, and the next network gets a new one.
-struct LinkLifetime: Sendable {
+struct URLLifetime: Sendable {
   let service: Service
   /// Nil if the link may be idle for any time.
   let idle: Duration?
@@ -32,7 +32,7 @@ struct LinkLifetime: Sendable {
   /// Calls `open` as soon as there is a network, and shows the links that it returns, if any.
   func renew(by open: () async throws -> [String]) async throws {
     try await untilNetwork {
-      guard LinkNetworks.exist(on: service.home.settings.interfaces) else { return false }
+      guard PageNetworks.exist(on: service.home.settings.interfaces) else { return false }
       do {
         let links: [String] = try await open()
         if !links.isEmpty { show(links) }
@@ -46,7 +46,7 @@ struct LinkLifetime: Sendable {
   }
 
   private func followNetwork(of site: WebSite) async throws {
-    var shown: String? = site.firstLink
+    var shown: String? = site.firstURL
     try await untilNetwork {
       let links: [String] = site.links
       guard let first = links.first else { return true }

@@ -4,7 +4,7 @@ import NearbyPlatform
 ///
 /// Once this machine has left one of them, the link works nowhere, even if the same address comes back: another
 /// network may give out the same address.
-final class LinkNetworks: Sendable {
+final class PageNetworks: Sendable {
   /// An address of this machine on a working interface.
   private struct Place: Hashable {
     /// Bridges for containers and virtual machines, and tunnels, are seldom where the phone is.

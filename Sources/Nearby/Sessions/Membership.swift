@@ -4,7 +4,7 @@ import NearbyWire
 /// One member of a session, over however many connections its membership lasts.
 ///
 /// Invariant behind `@unchecked Sendable`: see `NodeCore`.
-final class Link: ConnectionOwner, @unchecked Sendable {
+final class Membership: ConnectionOwner, @unchecked Sendable {
   let session: SessionCore
   let peer: Peer
   let instance: UInt64
@@ -23,13 +23,13 @@ final class Link: ConnectionOwner, @unchecked Sendable {
   var redial: Task<Void, Never>?
   /// The member with the same key that joined while this one was away. Most likely the peer has restarted, but
   /// processes can share a key. So this one is still waited for, and only new channels go to the other.
-  weak var successor: Link?
-  var machine = LinkMachine()
+  weak var successor: Membership?
+  var machine = MembershipMachine()
   var inboxes: [UInt32: ChannelInbox] = [:]
 
   private(set) var connection: Connection?
   private(set) var listeningAddress: SocketAddress?
-  private(set) var whereabouts: Whereabouts?
+  private(set) var joinDetails: JoinDetails?
   private(set) var pairing: PairingExchange?
   private(set) var hasConnected: Bool = false
   /// Why the peer is no longer a member.
@@ -73,15 +73,15 @@ final class Link: ConnectionOwner, @unchecked Sendable {
     pairing = nil
     redial = nil
     successor = nil
-    isLocal = connection.route.address.isLoopback
+    isLocal = connection.route?.address.isLoopback ?? false
     isInMesh = greeting.isEncrypted
-    listeningAddress = greeting.theirs.listeningPort == 0 ? nil : connection.route.address
+    listeningAddress = greeting.theirs.listeningPort == 0 ? nil : connection.route?.address
     // A dialled port is kept even if the peer names another: something may be forwarding it.
     if !connection.isDialer { listeningAddress?.port = greeting.theirs.listeningPort }
     datagrams = DatagramPath(connection: connection, greeting: greeting)
-    node.datagramReceivers[greeting.ours.datagramToken] = self
+    if let token = datagrams?.ownToken { node.datagramReceivers[token] = self }
     if reconnects { node.watchNetwork() }
-    announceWhereabouts()
+    announceJoinDetails()
     session.emit(peer, .connected)
     changes.wakeAll()
     connection.flush()
@@ -101,7 +101,7 @@ final class Link: ConnectionOwner, @unchecked Sendable {
 
   /// Lets go of the connection, which sends what is queued and then `goodbye`.
   func part(saying goodbye: Goodbye, because error: NearbyError) {
-    var remainder: LinkMachine = machine
+    var remainder: MembershipMachine = machine
     // The copy may send messages that the original would otherwise not expect the peer to have.
     while machine.messages.nextFrame() != nil {}
     detach(because: error)?.part(saying: goodbye) { remainder.nextOutput() }
@@ -137,8 +137,8 @@ final class Link: ConnectionOwner, @unchecked Sendable {
     case .close(let id):
       inboxes.removeValue(forKey: id)?.end(.success(()))
       changes.wakeAll()
-    case .whereabouts(let whereabouts):
-      self.whereabouts = whereabouts
+    case .joinDetails(let joinDetails):
+      self.joinDetails = joinDetails
       if !isIntroduced { session.mesh.introduce(self) }
       isIntroduced = true
     case .introduce(let introduction): if isInMesh { session.mesh.follow(introduction, from: self) }
@@ -177,7 +177,14 @@ final class Link: ConnectionOwner, @unchecked Sendable {
     return machine.messages.send(message)
   }
 
-  func send(datagram: [UInt8]) { datagrams?.send(datagram, through: node.ports) }
+  /// Without UDP the message goes in the stream, and is lost if the stream has no room for it.
+  func send(datagram: [UInt8]) {
+    if let datagrams {
+      datagrams.send(datagram, through: node.ports)
+    } else if connection != nil {
+      _ = send(message: datagram)
+    }
+  }
 
   /// Nil when too many are open.
   func open(_ purpose: ChannelPurpose) -> Channel? {
@@ -206,14 +213,14 @@ final class Link: ConnectionOwner, @unchecked Sendable {
     guard let connection else { return nil }
     let inbox = ChannelInbox()
     inboxes[id] = inbox
-    return Channel(id: id, link: self, connection: connection, inbox: inbox)
+    return Channel(id: id, membership: self, connection: connection, inbox: inbox)
   }
 
   /// A writer woken sooner would only wait for the lock, and then again for room.
   func connectionDidFlush() { while let id = drained.popLast() { inboxes[id]?.writers.wakeAll() } }
 
-  private func nextOutput() -> LinkMachine.Output? {
-    let output: LinkMachine.Output? = machine.nextOutput()
+  private func nextOutput() -> MembershipMachine.Output? {
+    let output: MembershipMachine.Output? = machine.nextOutput()
     if case .record(_, let id) = output, !machine.channels.hasQueuedRecords(on: id) { drained.append(id) }
     return output
   }
@@ -221,19 +228,19 @@ final class Link: ConnectionOwner, @unchecked Sendable {
   // Addresses.
 
   /// Tells the peer where this node listens, if a reconnection or an introduction may need that.
-  func announceWhereabouts() {
+  func announceJoinDetails() {
     guard connection != nil, session.mesh.joinKey != 0 || (reconnects && !isDialer) else { return }
     let endpoints: [Endpoint] = node.ports.listening.map(node.interfaces.endpoints) ?? []
-    send(.whereabouts(Whereabouts(joinKey: isInMesh ? session.mesh.joinKey : 0, endpoints: endpoints)))
+    send(.joinDetails(JoinDetails(joinKey: isInMesh ? session.mesh.joinKey : 0, endpoints: endpoints)))
   }
 
   /// How another member can join the peer, if the peer wants that.
   var introduction: Introduction? {
-    guard isInMesh, var whereabouts, whereabouts.joinKey != 0, let token = peer.session else { return nil }
+    guard isInMesh, var joinDetails, joinDetails.joinKey != 0, let token = peer.session else { return nil }
     if let seen = listeningAddress {
-      whereabouts.endpoints.insert(Endpoint(ip: seen.ip, port: seen.port), at: 0)
+      joinDetails.endpoints.insert(Endpoint(ip: seen.ip, port: seen.port), at: 0)
     }
-    return Introduction(id: peer.id.bytes, session: token, whereabouts: whereabouts)
+    return Introduction(id: peer.id.bytes, session: token, joinDetails: joinDetails)
   }
 
   /// The addresses that the peer named. Another machine has no business pointing at this one's loopback.

@@ -1,7 +1,7 @@
 /// The protocol of one link, with no I/O: feed it frames with `handle`, and drain it with `nextOutput`.
 ///
 /// Messages carry on from one connection to the next. Channels end with their connection.
-package struct LinkMachine {
+package struct MembershipMachine {
   package enum Output {
     case frame(SessionFrame)
     case record(ChannelMultiplexer.Record, channel: UInt32)
@@ -38,7 +38,7 @@ package struct LinkMachine {
     case .credit(let id, let amount): try channels.handleCredit(amount, on: id)
     case .finish(let id): try channels.handleFinish(id)
     case .close(let id): try channels.handleClose(id)
-    case .whereabouts, .introduce, .commit, .reveal, .ping, .plain, .goodbye: break
+    case .joinDetails, .introduce, .commit, .reveal, .ping, .plain, .goodbye: break
     case .hello, .request, .accept, .confirm: throw frame.outOfPlace
     }
   }

@@ -2,7 +2,7 @@ import NearbyPlatform
 import NearbyPlatformHTTP
 
 /// Knows when a link was last used. `WebSite` tells it of each request, and one counts for as long as its body lasts.
-final class LinkActivity: Sendable {
+final class PageActivity: Sendable {
   private struct State {
     var openBodies: Int = 0
     var lastUse: ContinuousClock.Instant = .now
@@ -10,9 +10,9 @@ final class LinkActivity: Sendable {
 
   private final class Upload: HTTPBodySink {
     private let base: any HTTPBodySink
-    private let activity: LinkActivity
+    private let activity: PageActivity
 
-    init(_ base: any HTTPBodySink, for activity: LinkActivity) {
+    init(_ base: any HTTPBodySink, for activity: PageActivity) {
       self.base = base
       self.activity = activity
       activity.noteUse(openBodies: 1)
@@ -29,9 +29,9 @@ final class LinkActivity: Sendable {
 
   private final class Download: HTTPBodySource {
     private let base: any HTTPBodySource
-    private let activity: LinkActivity
+    private let activity: PageActivity
 
-    init(_ base: any HTTPBodySource, for activity: LinkActivity) {
+    init(_ base: any HTTPBodySource, for activity: PageActivity) {
       self.base = base
       self.activity = activity
       activity.noteUse(openBodies: 1)

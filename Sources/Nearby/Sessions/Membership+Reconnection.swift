@@ -2,7 +2,7 @@ import NearbyPlatform
 import NearbyWire
 
 /// Bringing a member back. The side that dialled dials again; the other waits for it.
-extension Link {
+extension Membership {
   /// Starts the wait for a new connection, unless the node is suspended.
   func awaitReturn() {
     guard connection == nil, hasConnected, !node.isSuspended else { return }
@@ -14,7 +14,7 @@ extension Link {
   }
 
   func succeedAbsentMembers() {
-    for old in session.links where old.peer.id == peer.id && old.hasConnected && old.connection == nil {
+    for old in session.memberships where old.peer.id == peer.id && old.hasConnected && old.connection == nil {
       old.successor = self
       old.changes.wakeAll()
     }
@@ -38,7 +38,7 @@ extension Link {
     }
     fresh.queue(
       .accept(
-        LinkAcceptance(
+        MembershipAcceptance(
           session: session.token, reconnects: true, received: machine.messages.received,
           encryption: greeting.ours.encryption)))
     attach(fresh, greeting: greeting, peerReceived: peerReceived)
@@ -68,7 +68,7 @@ extension Link {
     let found: DiscoveredPeer? = node.discovery.browser.peers[peer.id]
     plan.addresses =
       (listeningAddress.map { [Address($0)] } ?? []) + (found?.addresses ?? []) + plan.addresses
-      + addresses(from: whereabouts?.endpoints ?? [])
+      + addresses(from: joinDetails?.endpoints ?? [])
     return (plan, node.networkEpoch)
   }
 }

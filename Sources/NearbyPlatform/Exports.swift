@@ -1,0 +1,2 @@
+// Whoever uses the file wrappers needs their paths too.
+@_exported import NearbyPaths
