@@ -55,12 +55,11 @@ import Testing
     #expect(settings.state == "/state/ferry")
   }
 
-  @Test(
-    arguments: [
-      String.Encoding.utf8, .utf16LittleEndian, .utf16BigEndian, .utf32LittleEndian, .utf32BigEndian,
-    ],
-    ["", "\u{FEFF}"])
-  func everyUnicodeEncodingIsRead(encoding: String.Encoding, mark: String) throws {
+  @Test(arguments: [
+    (String.Encoding.utf8, ""), (.utf8, "\u{FEFF}"), (.utf16LittleEndian, "\u{FEFF}"),
+    (.utf16BigEndian, "\u{FEFF}"),
+  ])
+  func aByteOrderMarkChoosesTheEncodingAndTheDefaultIsUTF8(encoding: String.Encoding, mark: String) throws {
     let bytes = try #require((mark + "// note\r\n{\r\n\"name\": \"Zoë 🚢\"\r\n}\r\n").data(using: encoding))
     #expect(try load(Array(bytes)).settings.name == "Zoë 🚢")
   }
@@ -118,11 +117,34 @@ import Testing
     #expect(error.description.contains(cause))
   }
 
-  @Test func aLegacyEncodingIsRefusedByLine() throws {
-    let error = try #require(throws: ConfigurationError.self) {
-      try load(Array("{\nname: '".utf8) + [0xE9, 0x27])
-    }
-    #expect(error.description.contains("line 2: the text is neither UTF-8 nor UTF-16"))
+  var notUTF8: ConfigurationError {
+    ConfigurationError("\(home["config.json"]) is not UTF-8 text. Save it as UTF-8.")
+  }
+
+  @Test(arguments: [
+    (String.Encoding.isoLatin1, ""), (.utf16LittleEndian, ""), (.utf16BigEndian, ""),
+    (.utf32LittleEndian, "\u{FEFF}"), (.utf32BigEndian, "\u{FEFF}"),
+  ])
+  func anyOtherEncodingIsRefused(encoding: String.Encoding, mark: String) throws {
+    let bytes = try #require((mark + "{name: 'Zoë'}").data(using: encoding))
+    #expect(throws: notUTF8) { try load(Array(bytes)) }
+  }
+
+  @Test(
+    arguments: [
+      [0x7B, 0x7D, 0x00],  // "{}" and a NUL.
+      [0x7B, 0x00, 0x7D, 0x00],  // "{}" in UTF-16 without a mark, which is also valid UTF-8.
+      [0xFF, 0xFE, 0x7B, 0x00, 0x7D, 0x00, 0x0A],  // UTF-16 that ends in half a code unit.
+      [0xFF, 0xFE, 0x23, 0x00, 0x3D, 0xD8],  // UTF-16 with half a surrogate pair.
+    ] as [[UInt8]])
+  func aZeroByteOrBrokenUTF16IsRefused(file: [UInt8]) {
+    #expect(throws: notUTF8) { try load(file) }
+  }
+
+  @Test(arguments: ["\n", "\r\n", "\r"])
+  func everyKindOfLineEndCountsAsOneLine(end: String) throws {
+    let error = try #require(throws: ConfigurationError.self) { try settings("{\(end)\(end)port: 70000}") }
+    #expect(error.description.contains("line 3"))
   }
 
   @Test func anErrorNamesItsFlagOrVariable() {

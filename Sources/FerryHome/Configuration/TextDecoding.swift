@@ -1,48 +1,19 @@
+import FoundationEssentials
 import NearbyPlatform
 
-/// The characters of a file in UTF-8, UTF-16 or UTF-32, with every kind of line end turned into "\n".
+/// Decodes the bytes of a configuration file, and turns CRLF and CR line ends into "\n".
+///
+/// A file that starts with a UTF-16 byte-order mark is UTF-16, and any other is UTF-8. The result has no
+/// mark. `file` only names the file in the error.
 func decodedText(_ bytes: [UInt8], of file: LocalPath) throws(ConfigurationError) -> [Unicode.Scalar] {
-  // Without a byte-order mark, the zero bytes of the first character (always ASCII) tell the encoding.
-  let head: [UInt8] = Array((bytes + [1, 1, 1, 1]).prefix(4))
-  let isBigEndian: Bool = head[0] == 0 || head.starts(with: [0xFE, 0xFF])
-  let decoded: (scalars: [Unicode.Scalar], isWhole: Bool) =
-    if head.starts(with: [0, 0]) || head.suffix(2) == [0, 0] {
-      decode(bytes, as: UTF32.self, isBigEndian: isBigEndian)
-    } else if isBigEndian || head[1] == 0 || head.starts(with: [0xFF, 0xFE]) {
-      decode(bytes, as: UTF16.self, isBigEndian: isBigEndian)
-    } else {
-      decode(bytes, as: UTF8.self, isBigEndian: isBigEndian)
-    }
-  var text: [Unicode.Scalar] = []
-  var previous: Unicode.Scalar?
-  for scalar in decoded.scalars {
-    if scalar != "\n" || previous != "\r" { text.append(scalar == "\r" ? "\n" : scalar) }
-    previous = scalar
+  let isUTF16: Bool = bytes.starts(with: [0xFF, 0xFE]) || bytes.starts(with: [0xFE, 0xFF])
+  // Foundation ignores an odd last byte of UTF-16.
+  let isTruncated: Bool = isUTF16 && !bytes.count.isMultiple(of: 2)
+  // UTF-32, and UTF-16 without a mark, can decode without an error, but the result then holds NULs.
+  guard !isTruncated, let text = String(bytes: bytes, encoding: isUTF16 ? .utf16 : .utf8),
+    !text.utf8.contains(0)
+  else {
+    throw ConfigurationError("\(file) is not UTF-8 text. Save it as UTF-8.")
   }
-  guard decoded.isWhole else {
-    throw ConfigurationError("the text is neither UTF-8 nor UTF-16. Save the file as UTF-8.")
-      .at("\(file), line \(text.count { $0 == "\n" } + 1)")
-  }
-  return text
-}
-
-/// Stops at the first unit that is not valid.
-private func decode<Codec: UnicodeCodec>(_ bytes: [UInt8], as _: Codec.Type, isBigEndian: Bool)
-  -> (scalars: [Unicode.Scalar], isWhole: Bool)
-{
-  let width: Int = Codec.CodeUnit.bitWidth / 8
-  var units: IndexingIterator<[Codec.CodeUnit]> = stride(from: width, through: bytes.count, by: width).map {
-    end in
-    let unit: [UInt8] = Array(bytes[end - width..<end])
-    return (isBigEndian ? unit : unit.reversed()).reduce(0) { $0 << 8 | Codec.CodeUnit($1) }
-  }.makeIterator()
-  var codec = Codec()
-  var scalars: [Unicode.Scalar] = []
-  while true {
-    switch codec.decode(&units) {
-    case .scalarValue(let scalar): scalars.append(scalar)
-    case .emptyInput: return (scalars, bytes.count.isMultiple(of: width))
-    case .error: return (scalars, false)
-    }
-  }
+  return text.flatMap { $0 == "\r\n" || $0 == "\r" ? "\n".unicodeScalars : $0.unicodeScalars }
 }
