@@ -3,22 +3,24 @@ import FerryHome
 /// A user's answer to an offer.
 package enum Consent: Sendable {
   case accept, decline, block
-  /// For a visitor of the page: this offer, and every other until its visit ends.
+  /// Accepts this offer from a visitor of the page, and every later offer until the visit ends.
   case acceptVisit
 }
 
-/// Puts questions to the user at a terminal.
+/// Asks the user about offers and pairing codes. The command line implements it for a terminal, and
+/// `Admission` and the pairing code call it.
 ///
-/// Several questions may be open at once. A call is cancelled when its question has been answered
-/// elsewhere or withdrawn, and must then return promptly.
+/// Several questions may be open at once. A call is cancelled when its question has been answered elsewhere
+/// or withdrawn, and must then return promptly.
 package protocol Prompter: Sendable {
-  /// False while nobody can answer, as in a shell's background job, which reading the terminal would stop.
+  /// Whether a user can answer. It is false in a shell's background job, because reading the terminal would
+  /// suspend the process.
   var isAttended: Bool { get }
-  /// Nil leaves the offer waiting for `ferry accept`.
+  /// Asks the user about an offer. A nil result leaves the offer waiting for `ferry accept`.
   func decide(_ offer: TransferStatus, entries: OfferedEntries) async -> Consent?
-  /// Whether `device` shows the same six digits.
+  /// Asks the user whether `device` shows the same six-digit pairing code, and returns the answer.
   func confirm(code: String, with device: Device) async -> Bool
-  /// Whether a newly paired device is `old` installed anew, and so is to take its place.
+  /// Asks the user whether the newly paired device `new` is a reinstallation of `old` and should replace it.
   func confirm(replacing old: Device, with new: Device) async -> Bool
 }
 
@@ -26,7 +28,8 @@ extension Prompter {
   package func confirm(replacing old: Device, with new: Device) async -> Bool { false }
 }
 
-/// Lets the events that lead to a question be seen before it is asked.
+/// A `Prompter` that delays each question until the command has read all earlier events, so that the user
+/// sees them first. It also reports each pairing code as an event. `Service` wraps its prompter in this type.
 struct AnnouncingPrompter: Prompter {
   let base: any Prompter
   let events: EventFeed
@@ -50,7 +53,8 @@ struct AnnouncingPrompter: Prompter {
   }
 }
 
-/// The user of another command, who is there only to compare a code.
+/// A `Prompter` that forwards a pairing code to the user of another command, such as the window. The service
+/// uses it when it pairs for that command. It answers no offers.
 struct RemotePrompter: Prompter {
   let confirm: PairingConversation.Confirm
 

@@ -1,16 +1,20 @@
 import FerryHome
 
-/// One lasting job of a service: receiving, watching the outbox, a gateway.
+/// One long-running job of a service, such as receiving, watching the outbox or running a gateway. A command
+/// passes its roles to `Service.serve`, which restores them all and then runs them concurrently.
 ///
-/// Set-up that can fail belongs in the initializer, so that `ready` is reported only once it is true.
+/// Set-up that can fail belongs in the initializer, so that the `ready` event is reported only once the role
+/// works.
 package protocol ServiceRole: Sendable {
-  /// Takes over the stored records that it looks after. No other command steers them meanwhile.
+  /// Loads the stored records that this role is responsible for. No other command steers records during the
+  /// call.
   func restore() async throws
-  /// Works until cancelled. Returning or throwing ends the whole service.
+  /// Does the role's work until the task is cancelled. Returning or throwing ends the whole service.
   func run() async throws
-  /// Adds what this role serves to `ready` and to `ferry status`.
+  /// Adds what this role serves to `status`, which is shown by the `ready` event and by `ferry status`.
   func describe(in status: inout ServiceStatus)
-  /// Takes up reloaded settings, or throws and goes on as it was. The home gets them once every role has.
+  /// Applies reloaded settings, or throws and keeps the old settings. `Home.settings` changes only after
+  /// every role has applied the new settings.
   func adopt(_ settings: Settings) async throws
 }
 

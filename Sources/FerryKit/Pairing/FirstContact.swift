@@ -1,17 +1,21 @@
 import FerryHome
 import NearbyPlatform
-import NearbyPlatformStorage
 
-/// What follows a pairing: the device may take the place of an older key, it gets its folder, and the user is told
-/// what to do next.
+/// The steps that follow a successful pairing. It offers to replace an older key of the same name, creates
+/// the device's folder in the outbox, and reports what the user can do next.
+///
+/// `Pairing` and `PairingRequests` run it. The device is trusted already, so a failure here is only a
+/// warning.
 struct FirstContact: Sendable {
   let home: Home
   let prompter: any Prompter
   let report: @Sendable (Event) -> Void
 
-  /// `stranger` is the device as it introduced itself. Returns it under its final name.
-  func welcome(_ paired: Device, whoWas stranger: Device) async -> Device {
-    let device: Device = stranger.isTrusted ? paired : await settleName(of: paired, claiming: stranger.name)
+  /// Runs the follow-up steps for `paired`, and returns the device under its final name. `original` is the
+  /// same device before the pairing, under the name that it gave itself.
+  func welcome(_ paired: Device, whoWas original: Device) async -> Device {
+    let device: Device =
+      original.isTrusted ? paired : await offerReplacement(with: paired, claiming: original.name)
     do {
       let folder: LocalPath = try await home.makeFolders(for: device.name)
       let isWatched: Bool = (try? await ControlClient(home).services())?.contains { $0.outbox != nil } == true
@@ -25,8 +29,10 @@ struct FirstContact: Sendable {
     return device
   }
 
-  /// The name is only a claim, so nothing is replaced unless the user says so.
-  private func settleName(of paired: Device, claiming name: String) async -> Device {
+  /// Asks the user whether `paired` replaces the trusted device called `name`, if there is such a device. Any
+  /// device can claim any name, so nothing is replaced without consent. Returns the device under its final
+  /// name.
+  private func offerReplacement(with paired: Device, claiming name: String) async -> Device {
     guard
       let old = home.store.trusted.first(where: {
         $0.isNamed(name) && $0.id != paired.id && $0.id.abilities.pairs
@@ -47,31 +53,6 @@ struct FirstContact: Sendable {
     } catch {
       report(.warning("cannot replace \(old.name): \(error)"))
       return paired
-    }
-  }
-}
-
-extension Home {
-  /// Makes the inbox, Sent and the outbox's folder for a device or a group, and returns the last.
-  package func makeFolders(for name: String) async throws -> LocalPath {
-    let settings: Settings = settings
-    return try await onBlockingThreads {
-      for path in [settings.inbox, settings.sent] {
-        _ = try AnchoredFolder(path, notes: settings.state).open()
-      }
-      let folder: [UInt8] = Array("@\(name)".utf8)
-      try AnchoredFolder(settings.outbox, notes: settings.state).open().makeDirectoryIfAbsent(folder)
-      return settings.outbox.appending(folder)
-    }
-  }
-
-  /// Makes a folder that a device's transfers are to arrive in, and throws if it will not do.
-  package func prepareInbox(at path: LocalPath) async throws {
-    var changed: Settings = settings
-    changed.inbox = path
-    try await onBlockingThreads { [changed] in
-      try changed.checkApart()
-      try AnchoredFolder(path, notes: changed.state).open().checkWritable()
     }
   }
 }

@@ -2,19 +2,24 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// One user's wish to pair: it asks the chosen device, and takes up a request from the other side if that comes first.
+/// One user's try at pairing. It sends a request to the chosen device, and at the same time answers a request
+/// from that device if such a request comes first. `Service` creates a new instance for each try.
 ///
-/// Requests reach whichever command of this home listens, so they are taken up through its control socket.
+/// Incoming requests reach whichever command of this home listens, so they are answered through that
+/// command's control socket. Only one of the two directions ever shows a code.
 final class Pairing: Sendable {
+  /// The progress of this device's own request to pair.
   private enum Outbound: Equatable {
-    /// The user has not chosen, so any device that asks will do.
+    /// The user has not chosen a device yet, so a request from any device is answered.
     case open
     case dialling
     case connected(DeviceID)
   }
 
+  /// The other device as it is stored after the pairing, and as it was known before.
   private typealias Outcome = (paired: Device, before: Device)
 
+  /// Another device's request to pair, and the command that holds the request.
   private struct Inbound: Sendable {
     let request: PairingRequest
     let endpoint: ControlEndpoint
@@ -22,14 +27,17 @@ final class Pairing: Sendable {
 
   private struct State {
     var outbound: Outbound
-    /// What the user named, to recognise its request if ours cannot get through.
+    /// Tests whether a device is the device that the user named. That device's request is answered if this
+    /// device's own request cannot connect.
     var isWanted: @Sendable (Device) -> Bool = { _ in true }
     var inbound: [Inbound] = []
-    /// Set by whichever direction reaches the code first.
+    /// Whether the incoming request, rather than the outgoing request, gets to compare a code. It is nil
+    /// until either is ready.
     var isInboundChosen: Bool?
   }
 
-  /// Most requests are taken up at once by a terminal on the other side, and need no advice.
+  /// How long to wait before advising the user to run `ferry pair` on the other device. A terminal there
+  /// usually takes up the request sooner.
   private static let silentWait: Duration = .milliseconds(500)
 
   private let home: Home
@@ -37,7 +45,7 @@ final class Pairing: Sendable {
   private let connections: Connections
   private let prompter: any Prompter
   private let patience: Duration
-  /// The name of this command's control socket, if it has one.
+  /// The name of this command's control socket, or nil if this command has no socket.
   private let ownSocket: [UInt8]?
   private let report: @Sendable (Event) -> Void
   private let state = Watched<State>(State(outbound: .open))
@@ -66,16 +74,17 @@ final class Pairing: Sendable {
     return try await run(revealing: false) { destination }
   }
 
-  /// Pairs with `query`, or else with the device that is chosen or asks first.
+  /// Pairs with the device that `query` names. If `query` is nil, it pairs with the device that `choose`
+  /// returns, or with the first device that asks.
   func pair(with query: PeerQuery?, choosing choose: (@Sendable () async throws -> PeerQuery)?) async throws
     -> Device
   {
-    if let query { want(query) }
+    if let query { select(query) }
     return try await run(revealing: query == nil && !home.settings.hidden) { [self] in
       var chosen: PeerQuery? = query
       if chosen == nil { chosen = try await choose?() }
       guard let chosen else { try await untilCancelled() }
-      want(chosen)
+      select(chosen)
       let destination: Destination = try await resolver.resolve(
         chosen, timeout: patience)
       state.update { $0.isWanted = { $0.id == destination.device.id } }
@@ -83,7 +92,8 @@ final class Pairing: Sendable {
     }
   }
 
-  private func want(_ query: PeerQuery) {
+  /// Records which device the user has chosen, so that requests from other devices are ignored.
+  private func select(_ query: PeerQuery) {
     state.update { state in
       state.outbound = .dialling
       state.isWanted = { device in
@@ -97,6 +107,8 @@ final class Pairing: Sendable {
     }
   }
 
+  /// Races the outgoing request against the incoming requests, and then runs the follow-up. `revealing` makes
+  /// this device visible to everyone meanwhile.
   private func run(revealing: Bool, _ find: @escaping @Sendable () async throws -> Destination) async throws
     -> Device
   {
@@ -111,6 +123,8 @@ final class Pairing: Sendable {
 
   // MARK: Asking
 
+  /// Sends this device's request to the device that `find` returns. If an incoming request is chosen first,
+  /// the call waits until it is cancelled.
   private func ask(_ find: @escaping @Sendable () async throws -> Destination) async throws -> Outcome {
     let outcome = Watched<Outcome?>(nil)
     do {
@@ -148,6 +162,8 @@ final class Pairing: Sendable {
 
   // MARK: Answering
 
+  /// Waits for a suitable incoming request, and compares a code with its device. If the outgoing request is
+  /// chosen first, the call waits until it is cancelled.
   @Sendable private func answer() async throws -> Outcome {
     let inbound: Inbound = try await race(
       { try await self.state.first { self.request(in: $0, isOverdue: false) } },
@@ -162,12 +178,15 @@ final class Pairing: Sendable {
       await self.prompter.confirm(code: $0, with: device)
     }
     try await home.store.reload()
-    // The command that held the request has told its own user.
+    // The command that held the request has reported the pairing itself, so this command must not report it
+    // twice.
     if inbound.endpoint.name != ownSocket { report(.paired(paired)) }
     return (paired, device)
   }
 
-  /// When two devices ask each other, the request of the one with the lower ID stands.
+  /// Returns the incoming request to answer, if any. `isOverdue` means that this device's own request has had
+  /// enough time to connect. When two devices ask each other, the request of the device with the lower ID is
+  /// used.
   private func request(in state: State, isOverdue: Bool) -> Inbound? {
     state.inbound.first { inbound in
       let device: Device = inbound.request.device
@@ -179,6 +198,8 @@ final class Pairing: Sendable {
     }
   }
 
+  /// Claims the code comparison for one direction. Returns false if the other direction has claimed it
+  /// already.
   private func choose(inbound: Bool) -> Bool {
     state.update { state in
       state.isInboundChosen = state.isInboundChosen ?? inbound
@@ -186,6 +207,7 @@ final class Pairing: Sendable {
     }
   }
 
+  /// Copies the waiting requests of every running command into `state`, until cancelled.
   private func watchRequests(revealing: Bool) async {
     let endpoints: [ControlEndpoint] = (try? await ControlEndpoint.all(in: home)) ?? []
     await withDiscardingTaskGroup { group in

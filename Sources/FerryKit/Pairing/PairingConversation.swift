@@ -2,29 +2,34 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// The exchange by which two devices come to trust each other.
+/// The exchange of messages by which two devices come to trust each other. `Pairing` uses it on the inviting
+/// side, and `PairingRequests` on the invited side. A key is stored only after both users have confirmed the
+/// code.
 ///
-/// The invited side says its name and `attending` once its user is there, or `no` if the user declines.
-/// Both then derive the code and say their user's `yes` or `no`. With two of `yes`, each stores the other's
-/// key and says `stored`.
+/// The invited side sends its name and `attending` once its user is present, or `no` if the user declines.
+/// Both sides then derive the code and send their user's `yes` or `no`. After two `yes` messages, each side
+/// stores the other's key and sends `stored`.
 final class PairingConversation: Sendable {
+  /// Shows a pairing code to the user, and returns whether the other device shows the same code.
   typealias Confirm = @Sendable (_ code: String) async -> Bool
 
-  private enum Word: String { case attending, yes, no, stored }
+  private enum Keyword: String { case attending, yes, no, stored }
 
   private static let namePrefix: String = "name "
 
-  private struct Heard {
-    var words: Set<Word> = []
+  /// What the other device has sent so far.
+  private struct Received {
+    var keywords: Set<Keyword> = []
     var isOver: Bool = false
-    /// A device that is not visible to us gives no name in its hello.
+    /// The name from the other device's `name` message. A device that is hidden from this device sends no
+    /// name in its handshake.
     var name: String?
   }
 
   private let connection: NativeConnection
   private let home: Home
   private let directory: PeerDirectory
-  private let heard = Watched<Heard>(Heard())
+  private let received = Watched<Received>(Received())
 
   init(_ connection: NativeConnection, home: Home, directory: PeerDirectory) {
     self.connection = connection
@@ -33,41 +38,48 @@ final class PairingConversation: Sendable {
   }
 
   var device: Device {
-    home.store.device(connection.device.id, calling: heard.value.name ?? connection.peer.name)
+    home.store.device(connection.device.id, calling: received.value.name ?? connection.peer.name)
   }
 
-  /// Must run for as long as the conversation goes on. Returns when the other device has left.
+  /// Receives the other device's messages until that device disconnects. It must run concurrently with the
+  /// other methods, which wait for those messages.
   @Sendable func listen() async {
     await connection.listen { line in
-      if let word = Word(rawValue: line) { heard.update { _ = $0.words.insert(word) } }
+      if let keyword = Keyword(rawValue: line) { received.update { _ = $0.keywords.insert(keyword) } }
       let name: String = trimmed(String(line.dropFirst(Self.namePrefix.count)))
-      if line.hasPrefix(Self.namePrefix), !name.isEmpty, !heard.value.words.contains(.attending) {
-        heard.update { $0.name = name }
+      if line.hasPrefix(Self.namePrefix), !name.isEmpty, !received.value.keywords.contains(.attending) {
+        received.update { $0.name = name }
       }
       return true
     }
-    heard.update { $0.isOver = true }
+    received.update { $0.isOver = true }
   }
 
-  /// For the inviter: waits until a user on the other device takes up the request.
+  /// Waits, on the inviting side, until a user of the other device takes up the request. Throws after a
+  /// decline or a timeout.
   func waitUntilAttended() async throws {
-    guard try await hear(.attending, within: KitLimits.pairingTime) else {
-      if heard.value.words.contains(.no) { throw FerryError(.refused, "\(device.label) declined to pair.") }
+    guard try await waitFor(.attending, within: KitLimits.pairingTime) else {
+      if received.value.keywords.contains(.no) {
+        throw FerryError(.refused, "\(device.label) declined to pair.")
+      }
       throw FerryError(
         .refused, "nobody on \(device.label) took up the pairing. Run `ferry pair` on both devices.")
     }
   }
 
-  /// For the invited side.
+  /// Takes up the request on the invited side and compares the code. Returns the device, which is then
+  /// trusted.
   func attend(confirm: @escaping Confirm) async throws -> Device {
     try? await connection.say(Self.namePrefix + home.settings.name)
-    try await say(.attending)
+    try await send(.attending)
     return try await compare(confirm: confirm)
   }
 
-  /// For the invited side.
-  func decline() async { try? await say(.no) }
+  /// Declines the request on the invited side.
+  func decline() async { try? await send(.no) }
 
+  /// Derives the code, waits for both users to confirm it, and stores the other device as trusted. Returns
+  /// that device.
   func compare(confirm: @escaping Confirm) async throws -> Device {
     let code: String
     do {
@@ -78,21 +90,22 @@ final class PairingConversation: Sendable {
     let isConfirmed: Bool = try await race(
       { await confirm(code) },
       {
-        try await self.heard.wait { $0.words.contains(.no) || $0.isOver }
+        try await self.received.wait { $0.keywords.contains(.no) || $0.isOver }
         throw self.notConfirmedThere
       })
     try Task.checkCancellation()
-    try await say(isConfirmed ? .yes : .no)
+    try await send(isConfirmed ? .yes : .no)
     guard isConfirmed else {
       throw FerryError(.refused, "the code was not confirmed, so nothing is trusted.")
     }
-    guard try await hear(.yes, within: KitLimits.pairingTime) else { throw notConfirmedThere }
+    guard try await waitFor(.yes, within: KitLimits.pairingTime) else { throw notConfirmedThere }
     let paired: Device = try await home.changeDevices { try await $0.trust(paired: device) }
     await home.keepSecret(of: connection.peer, in: connection.session)
     if let address = connection.address { await directory.remember(address, of: paired.id) }
-    // A transfer may follow at once, and should find us trusted there.
-    try? await say(.stored)
-    _ = try await hear(.stored, within: KitLimits.farewellTime)
+    // A transfer may follow at once, so this call waits until the other device has stored this device's key
+    // too.
+    try? await send(.stored)
+    _ = try await waitFor(.stored, within: KitLimits.farewellTime)
     return home.store.device(paired.id, calling: paired.name)
   }
 
@@ -100,18 +113,19 @@ final class PairingConversation: Sendable {
     FerryError(.refused, "\(device.label) did not confirm the code, so nothing is trusted.")
   }
 
-  private func say(_ word: Word) async throws {
+  private func send(_ keyword: Keyword) async throws {
     do {
-      try await connection.say(word.rawValue)
+      try await connection.say(keyword.rawValue)
     } catch is NearbyError {
       throw notConfirmedThere
     }
   }
 
-  private func hear(_ word: Word, within limit: Duration) async throws -> Bool {
+  /// Waits for `keyword`, a `no`, a disconnect or the time limit. Returns whether `keyword` was received.
+  private func waitFor(_ keyword: Keyword, within limit: Duration) async throws -> Bool {
     try await within(limit) {
-      try await self.heard.wait { $0.words.contains(word) || $0.words.contains(.no) || $0.isOver }
+      try await self.received.wait { $0.keywords.contains(keyword) || $0.keywords.contains(.no) || $0.isOver }
     }
-    return heard.value.words.contains(word)
+    return received.value.keywords.contains(keyword)
   }
 }

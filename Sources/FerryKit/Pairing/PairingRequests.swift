@@ -1,27 +1,30 @@
 import FerryHome
 import NearbyPlatform
 
-/// A device that waits for this one's user to compare a code with it.
+/// Another device's request to pair, which waits for this device's user to compare a code.
 package struct PairingRequest: Hashable, Sendable, Codable {
   package let id: String
   package let device: Device
 }
 
-/// Holds other devices' requests to pair until a user takes one up: on this terminal, or through `ferry pair`.
+/// Holds other devices' requests to pair until a user takes them up, on this command's terminal or through
+/// `ferry pair`. `InvitationRouter` adds the requests, and `ControlServer` lets other commands answer them.
 ///
-/// No code is made before a user is there to see it, so a relay cannot try codes unnoticed.
+/// No code is derived before a user is present to see it, so a man in the middle cannot try codes unnoticed.
 final class PairingRequests: Sendable {
   private struct Entry {
     let request: PairingRequest
     let conversation: PairingConversation
+    /// Whether a user has begun to answer the request.
     var isTaken: Bool = false
   }
 
   private struct State {
     var entries: [Entry] = []
-    /// How many `ferry pair` commands are watching.
+    /// The number of `ferry pair` commands that are watching the requests.
     var attendants: Int = 0
     var asksOnTerminal: Bool = true
+    /// The earliest time at which another code may be derived.
     var nextCode: ContinuousClock.Instant = .now
 
     var waiting: [PairingRequest] { entries.filter { !$0.isTaken }.map(\.request) }
@@ -43,13 +46,15 @@ final class PairingRequests: Sendable {
     self.report = report
   }
 
-  /// `ferry pair` takes requests up itself, one at a time, so none is put on its terminal from here.
+  /// Stops asking about new requests on this terminal. `ferry pair` calls it, because that command takes up
+  /// requests itself, one at a time.
   func leaveToPairCommand() { state.update { $0.asksOnTerminal = false } }
 
   var waiting: [PairingRequest] { state.value.waiting }
   var changes: AsyncStream<[PairingRequest]> { state.changes(of: \.waiting) }
 
-  /// Keeps one request open until it is settled, withdrawn or too old.
+  /// Holds the request of `conversation` until it is answered, is withdrawn or times out. It returns at once
+  /// if too many requests are waiting.
   func host(_ conversation: PairingConversation) async {
     let request = PairingRequest(id: randomName(bytes: 4), device: conversation.device)
     let isAdmitted: Bool = state.update { state in
@@ -60,14 +65,15 @@ final class PairingRequests: Sendable {
     guard isAdmitted else { return }
     let paired = Watched<Device?>(nil)
     try? await alongside(
-      { paired.set(try await self.bringToAttention(request)) },
+      { paired.set(try await self.askOrNotify(request)) },
       do: {
         _ = try? await within(KitLimits.pairingTime) {
           try await race(conversation.listen) {
             try await self.state.wait { !$0.entries.contains { $0.request == request } }
           }
         }
-        // The other side may leave as soon as it has our last word, while we are still storing its key.
+        // The other device may disconnect as soon as it has this device's last message, while its key is
+        // still being stored here.
         _ = try? await within(KitLimits.farewellTime) {
           try await self.state.wait { !$0.entries.contains { $0.request == request && $0.isTaken } }
         }
@@ -78,13 +84,16 @@ final class PairingRequests: Sendable {
       paired, whoWas: request.device)
   }
 
-  /// Passes on the waiting requests, now and after each change, until cancelled. Meanwhile this terminal is not asked.
-  func watch(_ tell: ([PairingRequest]) async throws -> Void) async throws {
+  /// Calls `onChange` with the waiting requests, at once and after each change, until cancelled. Meanwhile
+  /// new requests are not asked about on this terminal.
+  func watch(_ onChange: ([PairingRequest]) async throws -> Void) async throws {
     state.update { $0.attendants += 1 }
     defer { state.update { $0.attendants -= 1 } }
-    for await waiting in changes { try await tell(waiting) }
+    for await waiting in changes { try await onChange(waiting) }
   }
 
+  /// Takes up the request `id` and compares its code through `confirm`. Returns the device, which is then
+  /// trusted.
   func attend(_ id: String, confirm: @escaping PairingConversation.Confirm) async throws -> Device {
     let taken: (conversation: PairingConversation, start: ContinuousClock.Instant)? = state.update { state in
       guard let index = state.entries.firstIndex(where: { $0.request.id == id && !$0.isTaken }) else {
@@ -103,7 +112,7 @@ final class PairingRequests: Sendable {
     return device
   }
 
-  /// Turns down the waiting requests of one device. Returns whether it had any.
+  /// Declines the waiting requests of one device. Returns whether the device had any.
   func decline(from id: DeviceID) async -> Bool {
     let declined: [Entry] = state.update { state in
       let open: [Int] = state.entries.indices.filter {
@@ -121,9 +130,10 @@ final class PairingRequests: Sendable {
 
   private func remove(_ id: String) { state.update { $0.entries.removeAll { $0.request.id == id } } }
 
-  /// Returns the device if it was paired on this terminal.
-  private func bringToAttention(_ request: PairingRequest) async throws -> Device? {
-    // Under `--accept trusted` a stranger may not put questions on the user's screen.
+  /// Asks about `request` on this terminal if that is allowed, and otherwise reports the request. Returns the
+  /// device if it was paired on this terminal.
+  private func askOrNotify(_ request: PairingRequest) async throws -> Device? {
+    // Under `--accept trusted`, a stranger must not be able to cause a prompt or a notification.
     let mayInterrupt: Bool = home.settings.accept != .trusted
     guard state.value.attendants == 0 else { return nil }
     guard let prompter, prompter.isAttended, mayInterrupt, state.value.asksOnTerminal
