@@ -1,17 +1,22 @@
 import FerryHome
 import Nearby
 
-/// Why one round of dialling did not reach a device.
+/// The error for a round of dialling that did not reach a device.
+///
+/// `DialRound` throws it and `retrying` catches it. It holds what is needed to decide on a retry, and to
+/// explain the wait or the final failure to the user.
 package struct Absence: Error, CustomStringConvertible {
-  /// What waiting alone will not mend: another key in the device's place, or a version that is too old.
+  /// A cause that retrying is unlikely to fix: another key in the device's place, or a Ferry that is too old.
   struct Obstacle {
     let message: String
-    /// Nil if it may be chance, as when an address has passed to another machine.
+    /// How much longer a waiting user's command keeps trying. It is nil if the obstacle may be a coincidence,
+    /// as when a remembered address has passed to another machine, and the usual timeout then applies.
     let grace: Duration?
   }
 
   let destination: Destination
-  /// What was known of the device's whereabouts.
+  /// The device's addresses and discovery state when the round failed. A later change is a reason to retry at
+  /// once.
   let known: PeerDirectory.Reachability
   private(set) var cause: NearbyError?
   private(set) var obstacle: Obstacle?
@@ -35,11 +40,19 @@ package struct Absence: Error, CustomStringConvertible {
     } else if cause?.code == .untrusted {
       obstacle = Obstacle(
         message: "nothing was sent: another key answers in place of \(device.label). \(advice)",
-        grace: destination.address != nil ? .zero : device.address != nil ? KitLimits.impostorGrace : nil)
+        grace: Self.graceAfterWrongKey(at: destination))
     }
   }
 
-  /// Keeps what an earlier round found out, since the last one may be cut short.
+  /// Returns how long to keep trying after another key has answered: not at all for an address from the
+  /// command line, briefly for an address given to `ferry trust`, and nil (the usual timeout) otherwise.
+  private static func graceAfterWrongKey(at destination: Destination) -> Duration? {
+    if destination.address != nil { return .zero }
+    return destination.device.address != nil ? KitLimits.impostorGrace : nil
+  }
+
+  /// Returns this failure with a missing cause or obstacle filled in from `earlier`. The deadline may end the
+  /// last round before that round has learnt anything.
   func following(_ earlier: Absence?) -> Absence {
     var merged: Absence = self
     merged.cause = cause ?? earlier?.cause
@@ -47,12 +60,12 @@ package struct Absence: Error, CustomStringConvertible {
     return merged
   }
 
-  /// What to tell a user who is still waiting.
+  /// The text to show while Ferry is still trying to reach the device.
   package var description: String { delay.words }
 
   var delay: Delay { obstacle.map { .note($0.message) } ?? .deviceAway }
 
-  /// What to tell a user who has waited long enough.
+  /// The error to show once Ferry has stopped trying to reach the device.
   var failure: FerryError {
     if let obstacle { return FerryError(.refused, obstacle.message) }
     if destination.device.id.isVisitor { return .visitorIsAway }
@@ -62,6 +75,8 @@ package struct Absence: Error, CustomStringConvertible {
 }
 
 extension FerryError {
+  /// Creates the error for a device that was not reached. `operand` is what the user should pass to
+  /// `ferry doctor`.
   init(unreachable device: String, operand: String, cause: NearbyError?) {
     let what: String =
       cause?.message ?? "cannot reach \(device): it was not found. Check that Ferry is receiving there."

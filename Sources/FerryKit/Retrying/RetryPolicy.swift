@@ -1,16 +1,20 @@
-/// Says whether and when to try again. It has no clock of its own: the time is an argument.
+/// Decides whether to retry after a failure, and how long to wait first.
+///
+/// `retrying` and the outbox's scheduler use it. It reads no clock: callers pass the time in, so tests can
+/// use a simulated time.
 package struct RetryPolicy: Sendable {
-  /// How long a user waits without a connection. Nil when nobody waits, and so there is no end to it.
+  /// How long a user is willing to wait without a connection. It is nil for background work, which has no
+  /// timeout.
   package let patience: Duration?
-  /// When that patience runs out.
+  /// The time at which `patience` runs out, or nil if there is no timeout.
   package private(set) var deadline: ContinuousClock.Instant?
-  private var pause: Duration = KitLimits.firstRetry
+  private var upcomingWait: Duration = KitLimits.firstRetry
   private var hasConnected: Bool = false
-  private var furthest: Int64 = 0
+  private var furthestProgress: Int64 = 0
   private var writeFailures: Int = 0
   private var rescans: Int = 0
 
-  /// For work that nobody waits for.
+  /// Creates a policy without a timeout, for work that no user waits for.
   package init() { patience = nil }
 
   package init(patience: Duration?, at now: ContinuousClock.Instant) {
@@ -18,31 +22,35 @@ package struct RetryPolicy: Sendable {
     renewPatience(at: now)
   }
 
-  /// Short at first, since most breaks are brief, then growing to a ceiling.
+  /// Returns the next wait, and makes the following wait half as long again, up to a ceiling. The first waits
+  /// are short because most interruptions are brief.
   package mutating func nextPause() -> Duration {
     let ceiling: Duration = patience == nil ? KitLimits.longestRetry : KitLimits.longestAttendedRetry
-    defer { pause = min(pause * 3 / 2, ceiling) }
-    return pause
+    defer { upcomingWait = min(upcomingWait * 3 / 2, ceiling) }
+    return upcomingWait
   }
 
-  /// Only new ground earns quick retries. A failure that recurs at one spot must slow down.
+  /// Resets the wait to its shortest value if `bytes` exceeds all earlier progress. A failure that recurs at
+  /// the same position therefore keeps backing off.
   package mutating func noteProgress(to bytes: Int64) {
-    guard bytes > furthest else { return }
-    furthest = bytes
-    pause = KitLimits.firstRetry
+    guard bytes > furthestProgress else { return }
+    furthestProgress = bytes
+    upcomingWait = KitLimits.firstRetry
   }
 
+  /// Restarts the timeout from `now`.
   package mutating func renewPatience(at now: ContinuousClock.Instant) {
     deadline = patience.map { now + $0 }
   }
 
-  /// How long to wait before the next attempt. Nil if there is to be none.
-  package mutating func pause(after setback: Setback, at now: ContinuousClock.Instant) -> Duration? {
-    switch setback {
+  /// Returns how long to wait before the next attempt, or nil if the caller must not retry.
+  package mutating func pause(after failure: Setback, at now: ContinuousClock.Instant) -> Duration? {
+    switch failure {
     case .refused, .failed:
       return nil
     case .absent(let grace):
-      // A device that was here a moment ago may be restarting, whoever answers meanwhile.
+      // The shorter deadline applies only before the first connection. A device that was connected a moment
+      // ago may be restarting while another key answers.
       if let grace, !hasConnected { deadline = deadline.map { min($0, now + grace) } }
       guard let deadline else { return nextPause() }
       return now < deadline ? min(nextPause(), deadline - now) : nil
@@ -52,8 +60,9 @@ package struct RetryPolicy: Sendable {
     case .interrupted:
       break
     case .noRoom, .unwritable:
-      // A full disk is soon mended, but a user should not sit waiting for an inbox that cannot be written.
-      writeFailures += setback == .unwritable ? 1 : 0
+      // A full disk is often freed soon, so it is retried without limit. Other write failures are counted, so
+      // that a user does not wait for an inbox that stays unwritable.
+      if failure == .unwritable { writeFailures += 1 }
       if patience != nil, writeFailures >= KitLimits.attendedWriteFailures { return nil }
     }
     let wait: Duration = nextPause()
@@ -63,21 +72,26 @@ package struct RetryPolicy: Sendable {
   }
 }
 
-/// The one retry loop. `rest` spends each pause, and may cut it short.
+/// Calls `attempt` until it succeeds or `policy` allows no further retry. Every retry loop of the service
+/// uses this function.
+///
+/// `rest` is called between attempts with the error and the time to wait, and may return early.
 package func retrying<Result>(
   under policy: RetryPolicy, _ attempt: (inout RetryPolicy) async throws -> Result,
   rest: (any Error, Duration) async throws -> Void = { try await Task.sleep(for: $1) }
 ) async throws -> Result {
   var policy: RetryPolicy = policy
-  var absence: Absence?
+  var dialFailure: Absence?
   while true {
     do {
       return try await attempt(&policy)
     } catch {
       try Task.checkCancellation()
-      absence = (error as? Absence)?.following(absence)
-      guard let pause = policy.pause(after: Setback(error), at: .now) else { throw absence?.failure ?? error }
-      try await rest(absence ?? error, pause)
+      dialFailure = (error as? Absence)?.following(dialFailure)
+      guard let wait = policy.pause(after: Setback(error), at: .now) else {
+        throw dialFailure?.failure ?? error
+      }
+      try await rest(dialFailure ?? error, wait)
     }
   }
 }

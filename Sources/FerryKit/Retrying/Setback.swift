@@ -1,27 +1,30 @@
 import Nearby
 
-/// What an error means for the next attempt. Senders, receivers and the outbox all judge by this.
+/// The category of an error, which decides whether a transfer is retried. Senders, receivers and the outbox
+/// all classify errors with this type, so that they agree.
 package enum Setback: Equatable, Sendable {
-  /// The device was not reached. If another key turned up in its place, the real one has `grace` to appear.
+  /// The device was not reached. If another key appeared in its place, `grace` is how long to keep trying.
   case absent(grace: Duration?)
-  /// The link broke, or the other side stopped or is busy.
+  /// The connection was lost, or the other device stopped or is busy.
   case interrupted
+  /// The receiver's disk is full.
   case noRoom
-  /// The receiver cannot write, for another reason than room.
+  /// The receiver cannot write, for a reason other than a full disk.
   case unwritable
   case sourceChanged
-  /// A person or a rule said no, and would say so again.
+  /// A user declined or cancelled the transfer, or a rule forbids it. A retry would get the same answer.
   case refused
-  /// Something on this side is wrong, such as a source that cannot be read.
+  /// Any other error, such as a source that cannot be read. It is not retried.
   case failed
 
   package init(_ error: any Error) {
-    if let absence = error as? Absence {
-      self = .absent(grace: absence.obstacle?.grace)
+    if let dialFailure = error as? Absence {
+      self = .absent(grace: dialFailure.obstacle?.grace)
       return
     }
+    let code: NearbyError.Code? = error is CancellationError ? .interrupted : (error as? NearbyError)?.code
     self =
-      switch error is CancellationError ? .interrupted : (error as? NearbyError)?.code {
+      switch code {
       case .unreachable?, .timedOut?, .untrusted?, .outdated?: .absent(grace: nil)
       case .connectionLost?, .notConnected?, .closed?, .interrupted?: .interrupted
       case .noSpace?: .noRoom
@@ -36,6 +39,6 @@ package enum Setback: Equatable, Sendable {
     [.connectionLost, .notConnected, .closed].contains((error as? NearbyError)?.code)
   }
 
-  /// Whether it may end without anyone's help.
+  /// Whether the cause may go away by itself, so that a retry can succeed.
   package var isPassing: Bool { self != .refused && self != .failed }
 }
