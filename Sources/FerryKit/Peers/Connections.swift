@@ -1,21 +1,23 @@
 import FerryHome
 import NearbyPlatform
 
-/// Makes this device's connections to others. Whoever gets one closes it.
+/// Opens connections to other devices, for `Courier` and `Pairing`. It keeps no connection itself, so the
+/// caller must close each connection that it gets.
 package struct Connections: Sendable {
   let directory: PeerDirectory
   let report: @Sendable (Event) -> Void
 
-  /// A connection to another Ferry for something other than a transfer.
+  /// Connects to another Ferry for a purpose other than a transfer, retrying for up to `patience`. Throws if
+  /// the device is not a Ferry.
   func call(_ destination: Destination, for purpose: Purpose, patience: Duration) async throws
     -> NativeConnection
   {
     let connection: any DeviceConnection = try await retrying(
       under: RetryPolicy(patience: patience, at: .now)
-    ) {
-      try await dial(destination, for: purpose, until: $0.deadline)
-    } rest: {
-      try await directory.rest(after: $0, for: $1, seeking: destination)
+    ) { policy in
+      try await dial(destination, for: purpose, until: policy.deadline)
+    } rest: { error, wait in
+      try await directory.rest(after: error, for: wait, seeking: destination)
     }
     if let connection = connection as? NativeConnection { return connection }
     connection.close()
@@ -25,7 +27,7 @@ package struct Connections: Sendable {
     )
   }
 
-  /// One round of dialling, which throws `Absence` if it fails or the deadline comes.
+  /// Runs one `DialRound`. Throws `DialFailure` if the device is not reached, or if `deadline` passes first.
   func dial(_ destination: Destination, for purpose: Purpose, until deadline: ContinuousClock.Instant?)
     async throws -> any DeviceConnection
   {

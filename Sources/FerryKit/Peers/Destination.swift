@@ -1,14 +1,17 @@
 import FerryHome
 
-/// A key to reach, and how.
+/// A device to connect to, with what the user specified about reaching it. `Resolver` produces it from a PEER
+/// operand, and the sending and pairing code dial it.
 package struct Destination: Sendable {
   package var device: Device
-  /// An address from the command line. It is then the only one tried, and nothing is discovered.
+  /// The address given on the command line, if any. Only that address is then dialled, and discovery is not
+  /// used.
   package var address: String?
-  /// Whether the user named this very key, so that it needs no pairing.
+  /// Whether the user specified this exact device, as by its full ID, so that it needs no pairing.
   package var isPinned: Bool = false
 
   package var label: String { device.label }
+  /// Whether Ferry may send to the device without pairing first.
   package var isVouchedFor: Bool { isPinned || device.isTrusted }
 
   package func checkNotBlocked() throws(FerryError) {
@@ -19,7 +22,8 @@ package struct Destination: Sendable {
 }
 
 extension Destination {
-  /// For a device chosen from a list. Other apps have no code to compare, so that is all that a user can do.
+  /// Creates the destination for a device that the user picked from a list. A device that cannot pair, such
+  /// as a LocalSend app, is pinned, because picking it is the only approval that a user can give.
   init(picked device: Device, in store: Store) {
     self.init(device: store.device(device.id, calling: device.name), isPinned: !device.id.abilities.pairs)
   }

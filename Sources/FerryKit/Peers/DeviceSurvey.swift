@@ -1,19 +1,22 @@
 import FerryHome
 import NearbyPlatform
 
-/// Lists the devices that are around, for `ferry peers` and the picker.
+/// Lists nearby and known devices, for `ferry peers`, the device picker and the window. The discovery that it
+/// starts continues until the service stops.
 package struct DeviceSurvey: Sendable {
   let store: Store
   let directory: PeerDirectory
   let tasks: TaskQueue
 
-  /// The nearby devices that are not blocked: now, and after each change.
+  /// Starts discovery, and returns a stream that yields the nearby unblocked devices at once and after each
+  /// change.
   package func nearby() -> AsyncStream<[Sighting]> {
     start()
     return directory.visible
   }
 
-  /// The devices that were seen or answered within `time`, and then the other known ones.
+  /// Searches for `time`, and returns the devices that were found, followed by the other known devices. A
+  /// `time` of zero starts no search.
   package func all(after time: Duration) async -> [Sighting] {
     if time > .zero {
       start()
@@ -28,12 +31,13 @@ package struct DeviceSurvey: Sendable {
   private func start() {
     for transport in directory.transports { directory.browse(transport.kind) }
     for device in store.trusted where device.id.kind == .native && !device.addresses.isEmpty {
-      tasks.add { try? await call(device) }
+      tasks.add { try? await probe(device) }
     }
   }
 
-  /// Shows a device that multicast does not reach, by dialling the addresses known for it.
-  private func call(_ device: Device) async throws {
+  /// Dials the stored addresses of `device`, and records it as nearby if it answers. This finds devices that
+  /// multicast does not reach.
+  private func probe(_ device: Device) async throws {
     let addresses: [String] = directory.reachability(of: Destination(device: device)).addresses
     let connection: any DeviceConnection = try await directory.transport(for: .native)
       .connect(to: addresses, expecting: device.id, for: .probe)

@@ -2,15 +2,20 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// Dials every address known for a device. One that hangs holds up no other: news starts another dial beside it.
+/// One round of dialling a device at all its known addresses. `Connections` runs a round for each retry.
+///
+/// When the device's reachability changes during the round, another dial starts beside the running dials, so
+/// a dial that hangs delays nothing. The first connection wins, and later connections are closed.
 struct DialRound: Sendable {
+  /// The result of one child task of the round.
   private enum Step {
-    case news
+    case reachabilityChanged
     case connected(any DeviceConnection)
     case failed(any Error)
   }
 
-  /// Remembered addresses answer well within this on a LAN, and then discovery need not start at all.
+  /// How long a round runs before it starts discovery. On a LAN a remembered address answers sooner, and
+  /// discovery then never starts.
   private static let discoveryDelay: Duration = .milliseconds(50)
 
   private let destination: Destination
@@ -28,7 +33,8 @@ struct DialRound: Sendable {
     self.report = report
   }
 
-  /// Throws the device's refusal, or else `Absence` once every dial has failed.
+  /// Returns the first connection that succeeds. Throws a dial's error if a retry cannot help, as after a
+  /// decline, and otherwise throws `DialFailure` once every dial has failed.
   @Sendable func run() async throws -> any DeviceConnection {
     let transport: any Transport = try directory.transport(for: destination.device.id.kind)
     var known: PeerDirectory.Reachability = directory.reachability(of: destination)
@@ -36,17 +42,19 @@ struct DialRound: Sendable {
     var cause: NearbyError?
     await withTaskGroup(of: Step?.self) { group in
       var running: Int = 0
-      group.addTask { .news }
+      // This first step starts the first dial.
+      group.addTask { .reachabilityChanged }
       group.addTask {
         if (try? await Task.sleep(for: Self.discoveryDelay)) != nil { directory.seek(destination) }
         return nil
       }
       for await case let step? in group {
         switch step {
-        case .news where !group.isCancelled:
+        case .reachabilityChanged where !group.isCancelled:
           known = directory.reachability(of: destination)
           group.addTask { [known] in
-            (try? await directory.wait { directory.reachability(of: destination) != known }).map { .news }
+            let change: Void? = try? await directory.wait { directory.reachability(of: destination) != known }
+            return change == nil ? nil : .reachabilityChanged
           }
           guard !known.addresses.isEmpty, running < KitLimits.concurrentDials else { break }
           running += 1

@@ -2,14 +2,16 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// Trusts, blocks and forgets the devices that a user names.
+/// Implements `ferry trust`, `ferry block` and `ferry forget` for the device that an operand names. Every
+/// change goes through `Home.changeDevices`, so the running commands have applied it when a method returns.
 package struct KnownDevices: Sendable {
   let home: Home
   let resolver: Resolver
 
-  /// Trusts a key given in full, renames a trusted device, or trusts the other app that is now at an alias or host.
+  /// Trusts the device `peer` under `name`. `peer` is a full ID, a trusted device to rename, or the alias or
+  /// host of a LocalSend app.
   ///
-  /// With `replacing`, it takes the place of the trusted device that has the name, if there is one.
+  /// With `replacing`, the device takes the place of any trusted device that already has `name`.
   @discardableResult
   package func trust(_ peer: String, as name: String, address: String?, replacing: Bool = false) async throws
     -> Device
@@ -34,16 +36,17 @@ package struct KnownDevices: Sendable {
     return try await home.changeDevices { try await $0.trust(id, as: name, address: address) }
   }
 
-  /// Blocks a known device, one whose offer is waiting, or one nearby.
+  /// Blocks the device `peer`, which may be a known device, a stranger with a transfer or a request to pair,
+  /// or a nearby device.
   @discardableResult
   package func block(_ peer: String) async throws -> Device {
     let query = try PeerQuery(peer)
     var device: Device?
     if case .word = query.form {
       let status: StatusReport? = try? await ControlClient(home).status()
-      let callers: [Device] = (status?.transfers.map(\.peer) ?? []) + (status?.pairingRequests ?? [])
+      let requesters: [Device] = (status?.transfers.map(\.peer) ?? []) + (status?.pairingRequests ?? [])
       let strangers = Set<Device>(
-        callers.filter { $0.standing == .stranger && $0.id.abilities.hasKey })
+        requesters.filter { $0.standing == .stranger && $0.id.abilities.hasKey })
       device = try (home.store.devices + strangers).one(matching: peer)
     }
     let target: Device =
@@ -53,7 +56,7 @@ package struct KnownDevices: Sendable {
     return try await home.changeDevices { try await $0.block(target) }
   }
 
-  /// Makes a trusted or blocked device a stranger again. Returns it as it was.
+  /// Makes a trusted or blocked device a stranger again. Returns the device as it was before.
   @discardableResult
   package func forget(_ peer: String) async throws -> Device {
     let device: Device
@@ -69,7 +72,8 @@ package struct KnownDevices: Sendable {
 }
 
 extension Home {
-  /// Changes the known devices, and returns once every running command has the change.
+  /// Runs `edit` on the known devices, and then updates the running commands, the outbox's device folders and
+  /// the stored queue to match. Returns the result of `edit`.
   @discardableResult
   package func changeDevices<Result>(_ edit: (Store) async throws -> Result) async throws -> Result {
     try await StoredQueue.fixAddressees(in: self)

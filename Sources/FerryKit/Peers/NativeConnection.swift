@@ -4,7 +4,10 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// A session with exactly one other Ferry. It is not reconnected: whoever needs more dials again.
+/// A connection to another Ferry, in the form of a session with exactly one peer. `NativeTransport` creates
+/// outgoing connections, and `InvitationRouter` creates incoming connections.
+///
+/// The session never reconnects by itself. After a loss, the caller dials again.
 struct NativeConnection: DeviceConnection {
   private static let options = Session.Options(reconnects: false, introducesMembers: false)
 
@@ -24,7 +27,7 @@ struct NativeConnection: DeviceConnection {
     }
   }
 
-  /// Nil if the inviter has left.
+  /// Accepts `invitation`. Returns nil if the inviting device has disconnected meanwhile.
   init?(answering invitation: Invitation, on node: Node) {
     session = node.makeSession(Self.options)
     peer = invitation.peer
@@ -60,20 +63,22 @@ struct NativeConnection: DeviceConnection {
 
   func openSteering() async throws -> SteeringChannel? { try await session.openSteeringChannel(to: peer) }
 
-  /// For one caller at a time, since it takes the session's events.
+  /// Returns when the other device has disconnected. Only one task may wait, because the call consumes the
+  /// session's events.
   func waitUntilOver() async {
     for await event in session.events { if case .notConnected = event.state { return } }
   }
 
-  func say(_ words: String) async throws { try await session.send(Data(words.utf8)) }
+  func say(_ text: String) async throws { try await session.send(Data(text.utf8)) }
 
-  /// Passes on what the other device says, to the last word before it left, or until `hear` returns false.
-  func listen(_ hear: (String) -> Bool) async {
+  /// Passes each text message to `handle`, until `handle` returns false or the other device has disconnected.
+  /// Messages that arrived before the disconnect are still passed on.
+  func listen(_ handle: (String) -> Bool) async {
     await alongside {
       await waitUntilOver()
       if !Task.isCancelled { session.close() }
     } do: {
-      for await message in session.messages where !hear(String(decoding: message.data, as: UTF8.self)) {
+      for await message in session.messages where !handle(String(decoding: message.data, as: UTF8.self)) {
         return
       }
     }

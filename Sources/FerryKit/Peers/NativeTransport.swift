@@ -2,7 +2,8 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// Finds and reaches other Ferries.
+/// The `Transport` for Ferry's own protocol, which discovers and connects to other Ferries through the
+/// service's node. Every `PeerDirectory` has one.
 package struct NativeTransport: Transport {
   package let kind: DeviceID.Kind = .native
   private let node: Node
@@ -48,7 +49,8 @@ extension Device {
 }
 
 extension Home {
-  /// Keeps the secret of a trusted device that is met for the first time, and tells the running commands.
+  /// Stores the secret that this device shares with a trusted `peer`, if none is stored yet, and notifies the
+  /// running commands. The secret lets two devices recognise each other while they are hidden from strangers.
   package func keepSecret(of peer: Peer, in session: Session) async {
     if await visibility.keepSecret(of: peer, in: session) { await ControlClient(self).announceChange() }
   }

@@ -2,31 +2,39 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// Which devices are nearby, and where each may be dialled. Nothing runs until it is asked for.
+/// Tracks which devices are nearby and at which addresses each device can be dialled. `Resolver`, `DialRound`
+/// and `DeviceSurvey` query it.
+///
+/// Discovery starts only when a caller asks for it. What discovery reports is unverified: a device proves its
+/// key only when it is connected.
 package final class PeerDirectory: Sendable {
-  /// What is known of one device's whereabouts. It changes when a dial that failed might now succeed.
+  /// What is known about where one device is. The value changes whenever a failed dial is worth repeating.
   package struct Reachability: Equatable, Sendable {
-    /// Where discovery says it is.
+    /// The addresses at which discovery found the device.
     package let announced: [String]
-    /// Those, and then the stored ones that may be dialled on this network.
+    /// The addresses to dial: the discovered addresses, followed by the stored addresses that may be dialled
+    /// on this network. An address from the command line replaces them all.
     package let addresses: [String]
-    /// An unknown key that goes by the name of this trusted device, which is itself not seen.
+    /// The ID of a nearby stranger that uses this trusted device's name while the trusted device itself is
+    /// not seen.
     let namesake: DeviceID?
-    fileprivate let signs: [Int]
+    /// Counters that make the value differ after the device has been active or the network has changed.
+    fileprivate let revisions: [Int]
   }
 
   private struct State {
+    /// The nearby devices, with the unverified names and addresses that they advertise.
     var claims: [DeviceID: Sighting] = [:]
-    /// For claimed and trusted devices, the number of the last sign of life.
-    var signs: [DeviceID: Int] = [:]
-    var signCount: Int = 0
+    /// For each device, the value of `activityCount` when the device last advertised itself or connected.
+    var lastActivity: [DeviceID: Int] = [:]
+    var activityCount: Int = 0
     var networkChanges: Int = 0
     var browsed: Set<DeviceID.Kind> = []
     var followsNetwork: Bool = false
 
-    mutating func noteSign(of id: DeviceID) {
-      signCount += 1
-      signs[id] = signCount
+    mutating func markActive(_ id: DeviceID) {
+      activityCount += 1
+      lastActivity[id] = activityCount
     }
   }
 
@@ -38,7 +46,8 @@ package final class PeerDirectory: Sendable {
   private let report: @Sendable (Event) -> Void
   private let state = Watched<State>(State())
 
-  /// Other Ferries are found through `node`. Discovery, once started, lasts as long as `tasks`.
+  /// Creates a directory that finds Ferries through `node`, and other kinds of device through `others`.
+  /// Discovery, once started, runs until `tasks` is stopped.
   package init(
     node: Node, others: [any Transport] = [], presence: Presence, tasks: TaskQueue,
     report: @escaping @Sendable (Event) -> Void
@@ -53,22 +62,23 @@ package final class PeerDirectory: Sendable {
 
   // MARK: Looking up
 
-  /// Trusted devices first, then by name.
+  /// The nearby devices, with trusted devices first and then in order of name.
   package var sightings: [Sighting] {
-    state.value.claims.values.map(judged).sorted {
+    state.value.claims.values.map(withStoredDetails).sorted {
       ($0.device.isTrusted ? 0 : 1, $0.device.name.lowercased(), $0.device.id.text)
         < ($1.device.isTrusted ? 0 : 1, $1.device.name.lowercased(), $1.device.id.text)
     }
   }
 
-  /// The nearby devices that are not blocked: now, and after each change.
+  /// A stream that yields the nearby devices that are not blocked, at once and after each change.
   var visible: AsyncStream<[Sighting]> {
     state.changes { _ in self.sightings.filter { $0.device.standing != .blocked } }
   }
 
-  /// Nearby devices of one kind that are not trusted, under the names they give themselves.
+  /// Returns the nearby devices of one kind that are not trusted, under the names that they advertise.
   ///
-  /// Anyone can announce any name with any ID, so a trusted device goes only by the name that it has here.
+  /// Trusted devices are left out because anyone can advertise any name with any ID. A trusted device is
+  /// therefore matched only by its stored name.
   package func strangers(of kind: DeviceID.Kind) -> [Device] {
     state.value.claims.values.map(\.device).filter {
       $0.id.kind == kind && !store.device($0.id, calling: "").isTrusted
@@ -80,12 +90,16 @@ package final class PeerDirectory: Sendable {
     let device: Device = store.device(destination.device.id, calling: "")
     let announced: [String] = state.claims[device.id]?.addresses ?? []
     let isSought: Bool = device.isTrusted && announced.isEmpty && destination.address == nil
+    let addresses: [String] =
+      if let given = destination.address {
+        [given]
+      } else {
+        announced + presence.addresses(of: device).filter { !announced.contains($0) }
+      }
     return Reachability(
-      announced: announced,
-      addresses: destination.address.map { [$0] } ?? announced
-        + presence.addresses(of: device).filter { !announced.contains($0) },
+      announced: announced, addresses: addresses,
       namesake: isSought ? strangers(of: device.id.kind).first { $0.isNamed(device.name) }?.id : nil,
-      signs: [state.signs[device.id] ?? 0, state.networkChanges])
+      revisions: [state.lastActivity[device.id] ?? 0, state.networkChanges])
   }
 
   package func transport(for kind: DeviceID.Kind) throws(FerryError) -> any Transport {
@@ -95,62 +109,68 @@ package final class PeerDirectory: Sendable {
 
   // MARK: Waiting
 
-  /// Tests `condition` now, and after each change here or to the known devices.
+  /// Returns once `condition` is true. The condition is tested at once, and after each change to the
+  /// directory or to the known devices.
   package func wait(until condition: @escaping @Sendable () -> Bool) async throws {
     try await race(
       { try await self.state.wait { _ in condition() } },
       { try await self.store.known.wait { _ in condition() } })
   }
 
-  /// Spends the pause after a failed attempt, but not past news of the device.
-  package func rest(after error: any Error, for pause: Duration, seeking destination: Destination)
+  /// Waits for `duration` after a failed attempt, or less if the device's reachability changes. After a
+  /// `DialFailure` it also starts discovery.
+  package func rest(after error: any Error, for duration: Duration, seeking destination: Destination)
     async throws
   {
     let tried: Reachability = (error as? Absence)?.known ?? reachability(of: destination)
     if error is Absence { seek(destination) }
-    try await within(pause) { try await self.wait { self.reachability(of: destination) != tried } }
+    try await within(duration) { try await self.wait { self.reachability(of: destination) != tried } }
   }
 
-  // MARK: Finding out
+  // MARK: Discovering
 
-  /// Starts what can bring news of a device.
+  /// Starts watching for network changes and, unless `destination` has a fixed address, browsing for its kind
+  /// of device.
   func seek(_ destination: Destination) {
     followNetwork()
     if destination.address == nil { browse(destination.device.id.kind) }
   }
 
+  /// Starts discovery of one kind of device, unless that discovery is running already.
   package func browse(_ kind: DeviceID.Kind) {
     if state.update({ $0.browsed.insert(kind).inserted }) { tasks.add { try? await self.keepBrowsing(kind) } }
   }
 
-  /// A trusted device has just connected to us.
+  /// Records that `device` has just connected to this device. If the device is trusted, tasks that wait to
+  /// dial it retry at once.
   func noteSign(of device: Device) {
-    if device.isTrusted { state.update { $0.noteSign(of: device.id) } }
+    if device.isTrusted { state.update { $0.markActive(device.id) } }
   }
 
-  /// Remembers where a trusted device was reached, and on which network if discovery would not find it there
-  /// again.
+  /// Stores the address at which a trusted device was reached. If discovery has not found the device, the
+  /// network is stored too, so that the address is dialled there again.
   func remember(_ address: String, of id: DeviceID) async {
     await store.remember(address, of: id)
     guard store.device(id, calling: "").isTrusted, state.value.claims[id] == nil else { return }
     await presence.noteUnannounced(address)
   }
 
-  /// Connects once to each trusted device that is seen and shares no secret yet, so that the two will
-  /// recognise each other on other networks. Works until cancelled.
+  /// Connects to each nearby trusted device that shares no secret with this device yet, so that the two
+  /// recognise each other on other networks. A device is tried once each time it is active. The call runs
+  /// until cancelled.
   @Sendable func meetTrustedDevices() async throws {
     let tried = Locked<[DeviceID: Int]>([:])
-    let due: @Sendable () -> [(claim: Sighting, sign: Int?)] = { [self] in
-      let now: State = state.value
-      return presence.home.visibility.unmet.compactMap { now.claims[$0.id] }.map {
-        ($0, now.signs[$0.device.id])
-      }
-      .filter { claim, sign in tried.withLock { $0[claim.device.id] } != sign }
+    let due: @Sendable () -> [(claim: Sighting, activity: Int?)] = { [self] in
+      let current: State = state.value
+      return presence.home.visibility.unmet
+        .compactMap { current.claims[$0.id] }
+        .map { ($0, current.lastActivity[$0.device.id]) }
+        .filter { claim, activity in tried.withLock { $0[claim.device.id] } != activity }
     }
     while true {
       try await wait { !due().isEmpty }
-      for (claim, sign) in due() {
-        tried.withLock { $0[claim.device.id] = sign }
+      for (claim, activity) in due() {
+        tried.withLock { $0[claim.device.id] = activity }
         try? await transport(for: .native).connect(
           to: claim.addresses, expecting: claim.device.id, for: .probe
         ).close()
@@ -159,24 +179,27 @@ package final class PeerDirectory: Sendable {
     }
   }
 
+  /// Adds, updates or removes a nearby device, and reports the device if it has appeared or left.
   func record(_ claim: Sighting) {
     let id: DeviceID = claim.device.id
     let isKnown: Bool = store.devices.contains { $0.id == id }
     let event: Event? = state.update { state in
       guard claim.isNearby else {
-        state.signs[id] = nil
+        state.lastActivity[id] = nil
         return state.claims.removeValue(forKey: id).map {
-          .peerLost(judged(Sighting(device: $0.device, addresses: $0.addresses, isNearby: false)))
+          .peerLost(withStoredDetails(Sighting(device: $0.device, addresses: $0.addresses, isNearby: false)))
         }
       }
       guard state.claims[id] != nil || isKnown || state.claims.count < KitLimits.sightings else { return nil }
-      state.noteSign(of: id)
-      return state.claims.updateValue(claim, forKey: id) == nil ? .peerFound(judged(claim)) : nil
+      state.markActive(id)
+      return state.claims.updateValue(claim, forKey: id) == nil ? .peerFound(withStoredDetails(claim)) : nil
     }
-    event.map(report)
+    if let event { report(event) }
   }
 
-  private func judged(_ claim: Sighting) -> Sighting {
+  /// Returns `claim` with the name and the trust that this home has stored for its device, if the device is
+  /// known.
+  private func withStoredDetails(_ claim: Sighting) -> Sighting {
     var sighting: Sighting = claim
     sighting.device = store.device(claim.device.id, calling: claim.device.name)
     return sighting
@@ -187,7 +210,8 @@ package final class PeerDirectory: Sendable {
     tasks.add { for await _ in self.node.networkChanges { self.state.update { $0.networkChanges += 1 } } }
   }
 
-  /// Discovery is a convenience: when it fails, addresses still work, and a new network may mend it.
+  /// Runs discovery for `kind`, and restarts it after a failure once the network changes. A failure is only a
+  /// warning, because stored addresses still work.
   private func keepBrowsing(_ kind: DeviceID.Kind) async throws {
     var hasWarned: Bool = false
     while true {

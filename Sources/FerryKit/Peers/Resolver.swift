@@ -2,9 +2,13 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// Finds the key that a PEER operand stands for. Whether that key may be sent to is for the caller to judge.
+/// Finds the device that a PEER operand stands for, among the known devices, by discovery or by dialling a
+/// host. Every command that takes a PEER operand uses it.
+///
+/// A trusted device's name always resolves to its trusted key. The caller must still check whether it may
+/// send to the result.
 package struct Resolver: Sendable {
-  /// Asks who is at `HOST[:PORT]`, and returns the key that was proved there.
+  /// Connects to `HOST[:PORT]`, and returns the device whose key was proved there.
   package typealias Identify = @Sendable (_ host: String, any Transport) async throws -> Device
 
   private let store: Store
@@ -23,7 +27,10 @@ package struct Resolver: Sendable {
       }
   }
 
-  /// Without `timeout` nobody is waiting, so it looks for ever, and nobody vouches for whichever device answers.
+  /// Returns the destination that `query` stands for, and throws if no device is found within `timeout`.
+  ///
+  /// A nil `timeout` means that no user is waiting, as for the outbox. The search then has no time limit,
+  /// visitors are refused, and a stranger that is found by name is not pinned.
   package func resolve(_ query: PeerQuery, timeout: Duration?) async throws -> Destination {
     switch query.form {
     case .pinned(let id, _) where !id.abilities.givesReceipts && timeout == nil:
@@ -49,7 +56,8 @@ package struct Resolver: Sendable {
     }
   }
 
-  /// False if `device` is no visitor, or this command cannot ask.
+  /// Asks the user to confirm a visitor's code. Returns false if `device` is not a visitor or this command
+  /// cannot ask, and throws if the user answers no.
   @discardableResult
   private func confirm(visitor device: Device, isNamedByCode: Bool = false) async throws -> Bool {
     guard device.id.isVisitor, let page = try? directory.transport(for: .anonymous) as? any VisitorConfirmer
@@ -57,13 +65,15 @@ package struct Resolver: Sendable {
     return try await page.confirm(device, isNamedByCode: isNamedByCode)
   }
 
-  /// Without `kind`, a known device of any kind will do, or else a Ferry nearby.
+  /// Finds the device of `kind` whose name, ID prefix or host is `word`. If `kind` is nil, it accepts a known
+  /// device of any kind or a nearby Ferry.
   private func find(_ word: String, kind: DeviceID.Kind?, timeout: Duration?) async throws -> Destination {
     if let known = try known(word, kind: kind) { return known }
     let transport: any Transport = try directory.transport(for: kind ?? .native)
     try await transport.prepare()
     let isAddress: Bool = PeerQuery.isNumericHost(word)
-    // A visitor is never meant by its name alone, but the user may have hoped so.
+    // A bare name never resolves to a visitor. Visitors are listed only so that the error can suggest the
+    // right operand.
     if timeout != nil, !isAddress, (try? directory.transport(for: .anonymous)) != nil {
       directory.browse(.anonymous)
     }
@@ -95,6 +105,8 @@ package struct Resolver: Sendable {
     try store.devices.destination(called: word, kind: kind)
   }
 
+  /// Waits until discovery finds a device that matches `word`. Throws if several match. A blocked device
+  /// counts only if no other device matches.
   private func discover(_ word: String, kind: DeviceID.Kind?) async throws -> Destination {
     let matches: @Sendable () -> [Device] = {
       directory.strangers(of: kind ?? .native).filter { $0.isNamed(word) || $0.id.starts(with: word) }
@@ -111,26 +123,30 @@ package struct Resolver: Sendable {
     }
   }
 
+  /// Dials `host` until a device answers, storing each failure in `lastError`. If `host` is not a valid
+  /// address, the call waits until it is cancelled.
   private func dial(
-    _ host: String, by transport: any Transport, isUrgent: Bool, noting last: Watched<NearbyError?>
+    _ host: String, by transport: any Transport, isUrgent: Bool, noting lastError: Watched<NearbyError?>
   )
     async throws -> Destination
   {
     guard (try? Address(ferry: host)) != nil else { try await untilCancelled() }
-    // The caller keeps the time; patience here only makes the pauses short.
+    // The caller enforces the timeout. An almost endless patience only selects the shorter waits between
+    // retries.
     let policy = RetryPolicy(patience: isUrgent ? .seconds(Int32.max) : nil, at: .now)
     let device: Device = try await retrying(under: policy) { _ in
       try await identify(host, transport)
-    } rest: { error, pause in
-      last.set(error as? NearbyError)
-      try await Task.sleep(for: pause)
+    } rest: { error, wait in
+      lastError.set(error as? NearbyError)
+      try await Task.sleep(for: wait)
     }
     return Destination(device: store.device(device.id, calling: device.name), address: host)
   }
 }
 
 extension [Device] {
-  /// What `query` means without a look at the network, if that can be told.
+  /// Resolves `query` against these known devices without using the network. Returns nil if that is not
+  /// enough.
   func destination(for query: PeerQuery) throws -> Destination? {
     switch query.form {
     case .pinned(let id, let address) where !id.isVisitor:
@@ -142,21 +158,24 @@ extension [Device] {
     }
   }
 
-  /// A known name always means the known key, whoever else claims it. `NAME@HOST` adds where to dial.
+  /// Returns the known device that `word` names, or nil. A trusted name always means the trusted key, even if
+  /// another device advertises that name. `NAME@HOST` also gives the address to dial.
   fileprivate func destination(called word: String, kind: DeviceID.Kind?) throws -> Destination? {
-    let devices: [Device] = filter { $0.id.kind == kind ?? $0.id.kind }
+    let devices: [Device] = filter { kind == nil || $0.id.kind == kind }
     let trusted: [Device] = devices.filter(\.isTrusted)
     if let device = try trusted.one(matching: word) { return Destination(device: device) }
     if let at = word.lastIndex(of: "@"), let device = try trusted.one(matching: String(word[..<at])) {
       return Destination(device: device, address: try device.id.kind.address(String(word[at...].dropFirst())))
     }
-    // A blocked device chose its own name, and must not keep it from others.
+    // A blocked device is matched only by ID. It chose its own name, which must stay available to other
+    // devices.
     return try devices.filter { $0.id.starts(with: word) }.one(matching: word).map { Destination(device: $0) }
   }
 }
 
 extension DeviceID.Kind {
-  /// Checks `HOST[:PORT]`. Another protocol's default port is left for its transport to add.
+  /// Validates `HOST[:PORT]`, and returns the text to store for a device of this kind. Only a Ferry's address
+  /// gets a default port here; other transports add their own.
   func address(_ text: String) throws(FerryError) -> String {
     do {
       let address = try Address(ferry: text)

@@ -2,15 +2,16 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// What another Ferry says when asked how it regards this one.
+/// A Ferry's reply to a probe connection, which states whether that Ferry trusts the caller and would accept
+/// its transfers. `InvitationRouter` sends it, and `ferry doctor` reads it.
 package struct ProbeAnswer: Equatable, Sendable {
   package let trustsUs: Bool
-  /// Nil from a device that is not visible to us.
+  /// The answering device's `accept` setting, or nil if that device is hidden from the caller.
   package let acceptance: Settings.Acceptance?
-  /// False when only `ferry pair` runs there.
+  /// Whether the answering device takes transfers. It is false when only `ferry pair` runs there.
   package let isReceiving: Bool
 
-  /// The answer on the wire.
+  /// The answer as it is sent: keywords separated by spaces.
   var words: String {
     [
       trustsUs ? "known" : "stranger", acceptance.map { "accept=\($0.rawValue)" },
@@ -21,7 +22,7 @@ package struct ProbeAnswer: Equatable, Sendable {
 }
 
 extension ProbeAnswer {
-  /// Words that it does not know are ignored. Nil if there are none at all.
+  /// Parses an answer, ignoring unknown keywords. Returns nil if `line` has no words.
   init?(words line: String) {
     let words: [Substring] = line.split(separator: " ")
     guard !words.isEmpty else { return nil }
@@ -31,17 +32,18 @@ extension ProbeAnswer {
       isReceiving: words.contains("receiving"))
   }
 
-  /// Reads the answer on a connection that was made for a probe. Nil for another app, which cannot be asked.
+  /// Reads the answer from a connection that was made with `Purpose.probe`. Returns nil if the device is not
+  /// a Ferry, because only a Ferry answers probes.
   package init?(from connection: any DeviceConnection) async throws {
     guard let connection = connection as? NativeConnection else { return nil }
-    let heard = Watched<ProbeAnswer?>(nil)
+    let received = Watched<ProbeAnswer?>(nil)
     try await within(KitLimits.dialTime) {
       await connection.listen { line in
-        heard.set(ProbeAnswer(words: line))
+        received.set(ProbeAnswer(words: line))
         return false
       }
     }
-    guard let answer = heard.value else {
+    guard let answer = received.value else {
       throw NearbyError(.timedOut, "\(connection.device.name) connected but gave no answer")
     }
     self = answer
