@@ -1,28 +1,30 @@
 import FerryHome
 import NearbyPlatform
 
-/// Steers the page for browsers, in whichever running command of one home receives.
+/// Controls the page from any command, by sending a `PageRequest` to the running command of this home that
+/// receives. The command line, the window and the transport to visitors use it.
 package struct PageClient: Sendable {
-  /// What the user must know before passing a link on.
+  /// The warning that is shown with the page's URL.
   package static let caution: String =
-    "the link is plain HTTP: anyone who can watch this network can use it, and read or change the files."
+    "the URL is plain HTTP: anyone who can watch this network can use it, and read or change the files."
 
   private let home: Home
 
   package init(_ home: Home) { self.home = home }
 
-  /// Turns the page on, unless it is. Returns its links, the likeliest first.
+  /// Turns the page on if it is off. Returns the page's URLs, with the URL that is most likely to work first.
   package func open() async throws -> [String] { try await ask(.open, otherwise: Self.nothingReceives) }
 
   package func close() async throws { try await ask(.close, otherwise: Self.nothingReceives) }
 
-  /// Accepts a visitor's offer, given by ID or name or as the only one, and the rest of that visit. Returns its name.
+  /// Accepts a visitor's waiting offer and all later offers of the same visit. `operand` is the offer's ID or
+  /// name, or nil for the only waiting offer. Returns the offer's name.
   @discardableResult
-  package func acceptVisit(offer word: String?) async throws -> String {
+  package func acceptVisit(offer operand: String?) async throws -> String {
     let report: StatusReport = try await ControlClient(home).status()
     let offers = CandidateList(in: report, for: .accept)
-    guard let offer = try offers.choose(word).first else {
-      throw word.map(offers.complaint) ?? FerryError(.failed, "there is nothing to accept.")
+    guard let offer = try offers.choose(operand).first else {
+      throw operand.map(offers.complaint) ?? FerryError(.failed, "there is nothing to accept.")
     }
     guard report.transfers.contains(where: { $0.id == offer.id && $0.peer.id.isVisitor }) else {
       throw FerryError(
@@ -32,28 +34,30 @@ package struct PageClient: Sendable {
     return offer.name
   }
 
-  /// Whether the user has confirmed this visitor's code before. Without an answer, the user is asked again.
+  /// Returns whether the user has confirmed this visitor's code before. It returns false if no command
+  /// answers.
   package func isConfirmed(_ visitor: DeviceID) async -> Bool {
     (try? await ask(.isConfirmed(visitor: visitor), otherwise: .visitorIsAway)) != nil
   }
 
-  /// Holds until the visitor leaves. A failure only means that the user is asked again.
+  /// Records that the user has confirmed this visitor's code, until the visitor leaves. Errors are ignored,
+  /// because they only cause the user to be asked again.
   package func noteConfirmed(_ visitor: DeviceID) async {
     _ = try? await ask(.noteConfirmed(visitor: visitor), otherwise: .visitorIsAway)
   }
 
-  /// Tells of each visitor that comes or goes, until cancelled.
-  package func watchVisitors(_ tell: @escaping @Sendable (ReachableVisitor, _ isPresent: Bool) -> Void)
+  /// Calls `onChange` for each visitor that opens or leaves the page, until cancelled.
+  package func watchVisitors(_ onChange: @escaping @Sendable (ReachableVisitor, _ isPresent: Bool) -> Void)
     async throws
   {
     try await RunningCommands(home).meetEach { endpoint, line in
       var known: [Sighting] = []
       func update(to sightings: [Sighting]) {
         for old in known where !sightings.contains(old) {
-          tell(ReachableVisitor(sighting: old, host: endpoint), false)
+          onChange(ReachableVisitor(sighting: old, host: endpoint), false)
         }
         for new in sightings where !known.contains(new) {
-          tell(ReachableVisitor(sighting: new, host: endpoint), true)
+          onChange(ReachableVisitor(sighting: new, host: endpoint), true)
         }
         known = sightings
       }
@@ -68,23 +72,24 @@ package struct PageClient: Sendable {
     FerryError(.failed, "nothing is receiving, so there is no page. Start `ferry run --web`.")
   }
 
+  /// Sends `request` to every running command, and returns the strings of the first `done` reply. Throws
+  /// `noReplyError` if no command sends that reply.
   @discardableResult
-  private func ask(_ request: PageRequest, otherwise silence: FerryError) async throws -> [String] {
-    for case .done(let names) in try await ControlClient(home).askAll(.page(request: request)).flatMap(
-      \.replies)
-    {
-      return names
-    }
-    throw silence
+  private func ask(_ request: PageRequest, otherwise noReplyError: FerryError) async throws -> [String] {
+    let answers: [ControlClient.Answer] = try await ControlClient(home).askAll(.page(request: request))
+    for case .done(let names) in answers.flatMap(\.replies) { return names }
+    throw noReplyError
   }
 }
 
-/// A visitor, and the command whose page it has open.
+/// A visitor, together with the control endpoint of the command that serves its page. A sending command uses
+/// it to offer that visitor a download.
 package struct ReachableVisitor: Sendable {
   package let sighting: Sighting
   fileprivate let host: ControlEndpoint
 
-  /// Keeps `handout` on its page. Returns once the handout has ended or the visitor has left.
+  /// Shows `handout` on the visitor's page and forwards each change to it. Returns once the handout has ended
+  /// or the visitor has left.
   package func show(_ handout: Watched<Handout>) async throws {
     guard let line = try host.connect() else { return }
     do {
@@ -96,7 +101,7 @@ package struct ReachableVisitor: Sendable {
           }
         }, { if case .failure(let error)? = try await line.receive() { throw error } })
     } catch is SystemError {
-      // The command that served the page has ended.
+      // A socket error means that the command serving the page has exited, so the visitor has left too.
     }
   }
 }

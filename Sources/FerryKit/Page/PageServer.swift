@@ -1,31 +1,8 @@
 import FerryHome
 import NearbyPlatform
 
-/// The role that serves the page for browsers, when it is asked to.
-package protocol PageHost: ServiceRole {
-  var visitors: Watched<[Visitor]> { get }
-  /// Turns the page on, unless it is. Returns its links, the likeliest first.
-  func open() async throws -> [String]
-  /// Ends every visit, and the link.
-  func close() async
-}
-
-/// What one command asks of another about the page. One that cannot serve it gives no reply.
-enum PageRequest: Sendable, Codable {
-  /// The reply `done` has the links.
-  case open
-  case close
-  /// The reply `visitors` comes now and after each change.
-  case watchVisitors
-  /// Repeated with each change to the handout. The connection ends when the visitor leaves.
-  case show(handout: Handout, visitor: DeviceID)
-  case acceptVisit(transfer: String)
-  /// The reply `done` means yes.
-  case isConfirmed(visitor: DeviceID)
-  case noteConfirmed(visitor: DeviceID)
-}
-
-/// Answers a `PageRequest` for one running service.
+/// Answers a `PageRequest` on behalf of a running service. `ControlServer` creates an instance for each such
+/// request.
 struct PageServer: Sendable {
   typealias Line = ControlLine<ControlRequest, ControlReply>
 
@@ -33,6 +10,7 @@ struct PageServer: Sendable {
   private let admission: Admission
   private let events: EventFeed
 
+  /// Returns nil unless `service` both receives transfers and can serve the page.
   init?(_ service: Service) {
     let roles: [any ServiceRole] = service.roles.value
     guard let host = roles.lazy.compactMap({ $0 as? any PageHost }).first,
@@ -46,9 +24,9 @@ struct PageServer: Sendable {
   func answer(_ request: PageRequest, on line: Line) async throws {
     switch request {
     case .open:
-      let links: [String] = try await host.open()
+      let urls: [String] = try await host.open()
       events.report(.notice("The page for browsers is on."))
-      try await line.send(.done(names: links))
+      try await line.send(.done(names: urls))
     case .close:
       await host.close()
       events.report(.notice("The page for browsers is off."))
