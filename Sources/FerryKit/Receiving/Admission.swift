@@ -3,25 +3,35 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// Decides offers, by whatever transport they come: by the `Verdict`, and where that is to ask, by asking.
+/// Decides whether an incoming offer may proceed, for every transport. It applies the `Verdict`, and asks the
+/// user when the verdict is `.ask`. `InboxService` owns it, and `ControlServer` passes in the answers from
+/// other commands.
+///
+/// An answer applies only to the list of entries that the user was asked about.
 final class Admission: Sendable {
+  /// An offer that waits for the user's answer.
   private struct Question {
     let offer: TransferStatus
     let entries: OfferedEntries
     let visit: Visit?
+    /// A sequence number that orders the questions by age.
     let number: Int64
+    /// The answer from a steering command, or nil while there is none.
     var consent: Consent?
   }
 
+  /// The error that makes a sender try again later, because too many offers are waiting.
   private static let busy = NearbyError(.interrupted, Postponement.tooManyOffers.rawValue)
 
   private let home: Home
   private let transfers: TransferRegistry
   private let prompter: (any Prompter)?
   private let notifier: DesktopNotifier
+  /// The open questions, keyed by transfer ID.
   private let questions = Watched<[String: Question]>([:])
-  /// A digest of the list that each ID was asked about, so that a late yes is never taken for another list's.
-  private let listings = Locked<[TransferID: Int]>([:])
+  /// A hash of the list of entries that the user was asked about under each ID. It keeps a late
+  /// `ferry accept ID` from accepting a different list.
+  private let listHashes = Locked<[TransferID: Int]>([:])
   private let strangers = Locked(StrangerQuestions())
 
   init(
@@ -39,26 +49,29 @@ final class Admission: Sendable {
     questions.value.values.filter { $0.consent == nil }.sorted { $0.number < $1.number }.map(\.offer)
   }
 
-  /// Returns the offers that the command answered. A cancel declines.
+  /// Answers the waiting offers in `selection` that `action` applies to, and returns them. A cancel counts as
+  /// a decline.
   func steer(_ action: SteeringAction, _ selection: QueueSelection) -> [TransferStatus] {
-    let meant: [TransferStatus] = offers.filter { action.applies(to: $0) && selection.covers($0) }
+    let selected: [TransferStatus] = offers.filter { action.applies(to: $0) && selection.covers($0) }
     questions.update { questions in
-      for offer in meant { questions[offer.id]?.consent = action == .accept ? .accept : .decline }
+      for offer in selected { questions[offer.id]?.consent = action == .accept ? .accept : .decline }
     }
-    return meant
+    return selected
   }
 
-  /// The whole list of an offer that waits for an answer.
+  /// Returns all entries of the waiting offer with the ID `transfer`, or nil if no such offer waits.
   func entries(of transfer: String) -> OfferedEntries? { questions.value[transfer]?.entries }
 
-  /// Accepts a visitor's offer and the rest of its visit. False unless such an offer waits for an answer.
+  /// Accepts a visitor's waiting offer and all later offers of the same visit. Returns false if `transfer` is
+  /// not the ID of such an offer.
   func acceptVisit(of transfer: String) -> Bool {
     guard let visit = questions.value[transfer]?.visit else { return false }
     visit.isAccepted.set(true)
     return true
   }
 
-  /// Why a rule turns one item down, if it does. The item is then recorded as declined. A stream has no `size`.
+  /// Checks one item against its sender's rules. Returns nil if the item is allowed. Otherwise it records the
+  /// item as declined and returns the reason. `size` is nil for a stream.
   func screen(
     itemNamed name: @autoclosure () -> String, size: Int64?, isUpdate: Bool = false, from sender: Device
   ) async -> String? {
@@ -73,10 +86,11 @@ final class Admission: Sendable {
     return reason
   }
 
-  /// The same for each item of a Ferry's offer, so that one which is too large holds up no other.
+  /// Checks each item of a Ferry's offer against the sender's rules, and returns the reason for each refused
+  /// item. Items are checked separately, so that an oversized item does not block the rest.
   func screen(_ offer: ResourceOffer, from sender: Device) async -> [ResourceID: String] {
     var refusals: [ResourceID: String] = [:]
-    // A text has no size yet, and a small bound of its own.
+    // A text is exempt, because its size is not known yet and it has a small size limit of its own.
     guard sender.rules.maxSize != nil || offer.isUpdate, offer.kind != .text else { return refusals }
     for item in offer.items {
       refusals[item.id] = await screen(
@@ -85,9 +99,12 @@ final class Admission: Sendable {
     return refusals
   }
 
-  /// Returns if the offer may go ahead. A person is asked under `id` if that can be.
+  /// Decides `offer`, asking the user if necessary, and returns the permit under which it may proceed. The
+  /// question uses `id`, unless that ID was used for another list. `whenAsking` runs just before the user is
+  /// asked.
   ///
-  /// A refusal is a `FerryError` whose message is for the sender. `NearbyError.Code.interrupted` means "later".
+  /// A refusal or a decline is thrown as a `FerryError` whose message is meant for the sender. A
+  /// `NearbyError` with the code `interrupted` means that the sender should try again later.
   func admit(_ offer: IncomingOffer, as id: TransferID, whenAsking: () async -> Void) async throws -> Permit {
     let sender: Device = home.store.device(offer.sender.id, calling: offer.sender.name)
     let hasConsent: Bool = offer.wasAccepted || offer.visit?.isAccepted.value == true
@@ -95,7 +112,7 @@ final class Admission: Sendable {
     case .refuse(let reason):
       throw refusal(of: offer, because: reason)
     case .ask where !hasConsent:
-      let asked: TransferID = try await inTurn(for: offer, from: sender) {
+      let asked: TransferID = try await limitingStrangers(for: offer, from: sender) {
         try await ask(about: offer, from: sender, as: id, whenAsking: whenAsking)
       }
       return Permit(
@@ -111,15 +128,17 @@ final class Admission: Sendable {
     return FerryError(.refused, reason)
   }
 
-  /// Holds a stranger's question to the budget that all of them share.
-  private func inTurn(for offer: IncomingOffer, from sender: Device, _ ask: () async throws -> TransferID)
+  /// Runs `ask`, subject to the limits of `StrangerQuestions` if `sender` is not trusted.
+  private func limitingStrangers(
+    for offer: IncomingOffer, from sender: Device, _ ask: () async throws -> TransferID
+  )
     async throws -> TransferID
   {
     guard !sender.isTrusted else { return try await ask() }
     switch strangers.withLock({ $0.begin(for: sender.id, isFromPage: offer.isFromPage, at: .now) }) {
     case .soon:
       try await Task.sleep(for: KitLimits.pauseAfterWithdrawal)
-      return try await inTurn(for: offer, from: sender, ask)
+      return try await limitingStrangers(for: offer, from: sender, ask)
     case .later: throw Self.busy
     case .quiet: throw refusal(of: offer, because: "it has just declined this device. Try again in a minute")
     case .now: break
@@ -134,10 +153,12 @@ final class Admission: Sendable {
     }
   }
 
+  /// Queues a question about `offer` and waits until the user accepts it. Returns the ID under which the user
+  /// was asked.
   private func ask(
     about offer: IncomingOffer, from sender: Device, as id: TransferID, whenAsking: () async -> Void
   ) async throws -> TransferID {
-    let asked: TransferID = isFree(id, for: offer) ? id : .random
+    let asked: TransferID = reserve(id, for: offer) ? id : .random
     var status = TransferStatus(
       id: asked.description, direction: .incoming, name: printable(offer.name), peer: sender,
       total: offer.totalBytes)
@@ -149,25 +170,30 @@ final class Admission: Sendable {
       offer: status, entries: offer.entries, visit: offer.visit, number: transfers.update { $0.count() })
     guard enqueue(question) else { throw Self.busy }
     await whenAsking()
-    try await ask(question, as: asked)
-    listings.withLock { $0[id] = nil }
+    try await requireConsent(to: question, as: asked)
+    listHashes.withLock { $0[id] = nil }
     if asked != id { transfers.report(.interrupted(status)) }
     return asked
   }
 
-  private func isFree(_ id: TransferID, for offer: IncomingOffer) -> Bool {
-    // The hasher is keyed at random for each process, so a sender cannot make two lists agree.
+  /// Binds `id` to the offer's list of entries. Returns false if `id` is bound to another list, has an open
+  /// question, or cannot be bound because too many IDs are.
+  private func reserve(_ id: TransferID, for offer: IncomingOffer) -> Bool {
+    // `Hasher` is seeded at random in each process, so a sender cannot construct two lists with the same
+    // hash.
     var hasher = Hasher()
     hasher.combine(offer.totalBytes)
     hasher.combine(offer.isUpdate)
     for entry in offer.entries { hasher.combine(entry) }
-    let listing: Int = hasher.finalize()
-    return listings.withLock { listings in
-      if listings[id] == nil, listings.count < KitLimits.askedLists { listings[id] = listing }
-      return listings[id] == listing
-    } && questions.value[id.description] == nil
+    let listHash: Int = hasher.finalize()
+    let isSameList: Bool = listHashes.withLock { listHashes in
+      if listHashes[id] == nil, listHashes.count < KitLimits.askedLists { listHashes[id] = listHash }
+      return listHashes[id] == listHash
+    }
+    return isSameList && questions.value[id.description] == nil
   }
 
+  /// Adds `question` to the open questions. Returns false if a limit forbids that, or if its ID is in use.
   private func enqueue(_ question: Question) -> Bool {
     questions.update { questions in
       let held: Int = questions.values.reduce(question.entries.count) { $0 + $1.entries.count }
@@ -181,7 +207,9 @@ final class Admission: Sendable {
     }
   }
 
-  private func ask(_ question: Question, as id: TransferID) async throws {
+  /// Shows `question` and returns once the user accepts. Any other outcome is written to the history and
+  /// thrown.
+  private func requireConsent(to question: Question, as id: TransferID) async throws {
     let offer: TransferStatus = question.offer
     transfers.report(.offer(offer))
     notifier.show(.offer(offer))
@@ -201,6 +229,8 @@ final class Admission: Sendable {
     throw FerryError(.refused, consent == nil ? "nobody there answered in time" : "its user said no")
   }
 
+  /// Returns the first answer from any source: a steering command, consent to the whole visit, a change of
+  /// trust, or the terminal.
   private func answer(to question: Question) async throws -> Consent {
     try await race(
       { try await self.questions.first { $0[question.offer.id]?.consent } },
@@ -209,7 +239,7 @@ final class Admission: Sendable {
         return try await visit.isAccepted.first { $0 ? .accept : nil }
       },
       { [home] in
-        // Trusting or blocking the sender, or clearing its rule, is an answer too.
+        // Trusting or blocking the sender, or removing its `--ask` rule, also answers the question.
         try await home.store.known.first { _ in
           switch Verdict(
             on: home.store.device(question.offer.peer.id, calling: ""), under: home.settings.accept)
@@ -230,7 +260,8 @@ final class Admission: Sendable {
 
   private func block(_ device: Device) async {
     guard device.id.abilities.hasKey else {
-      return transfers.report(.warning("\(device.label) has no key, so it cannot be blocked"))
+      transfers.report(.warning("\(device.label) has no key, so it cannot be blocked"))
+      return
     }
     do {
       try await home.changeDevices { try await $0.block(device) }

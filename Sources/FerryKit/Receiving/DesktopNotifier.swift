@@ -1,11 +1,13 @@
 import NearbyPlatform
 
-/// Shows notices through the window's program if that runs, or else through `notify-send`. A flood is cut short.
+/// Shows desktop notifications for a service, through `ferry-desktop` if that is connected and otherwise
+/// through `notify-send`. Its queues are bounded, so the excess of a flood of notices is discarded.
 final class DesktopNotifier: Sendable {
   private let isEnabled: Watched<Bool>
-  private let hasProgram = Watched<Bool>(true)
+  /// Whether `notify-send` may be installed. It becomes false once the program is found to be missing.
+  private let hasNotifySend = Watched<Bool>(true)
   private let queue = TaskQueue(width: 1, depth: KitLimits.queuedNotifications)
-  /// What each window has yet to be told. Only the newest is told anything.
+  /// The undelivered notices of each connected window. New notices go only to the window that connected last.
   private let windows = Locked<[Watched<[Notice]>]>([])
 
   init(isEnabled: Bool) { self.isEnabled = Watched(isEnabled) }
@@ -15,10 +17,11 @@ final class DesktopNotifier: Sendable {
   func show(_ notice: Notice) {
     guard isEnabled.value else { return }
     if let window = windows.withLock({ $0.last }) {
-      return window.update { if $0.count < KitLimits.pendingOffers { $0.append(notice) } }
+      window.update { if $0.count < KitLimits.pendingOffers { $0.append(notice) } }
+      return
     }
-    guard hasProgram.value else { return }
-    // `notify-send` expands backslashes in the body.
+    guard hasNotifySend.value else { return }
+    // `notify-send` interprets backslash escapes in the body, so each backslash is doubled.
     let body: String = Notice.markup(of: notice.bodyWithCommand).unicodeScalars
       .map { $0 == "\\" ? "\\\\" : String($0) }.joined()
     let arguments: [String] = ["notify-send", "--app-name=Ferry", "--", notice.summary, body]
@@ -26,12 +29,12 @@ final class DesktopNotifier: Sendable {
       do {
         _ = try await abandoningOnCancel { try ChildProcess(arguments, silenced: true).wait() }
       } catch {
-        if (error as? SystemError)?.isMissing == true { self.hasProgram.set(false) }
+        if (error as? SystemError)?.isMissing == true { self.hasNotifySend.set(false) }
       }
     }
   }
 
-  /// While `body` runs, notices gather for it instead of being shown.
+  /// Runs `body` with a list that collects all new notices. Meanwhile no notice goes to `notify-send`.
   func diverting(to body: (Watched<[Notice]>) async throws -> Void) async rethrows {
     let notices = Watched<[Notice]>([])
     windows.withLock { $0.append(notices) }
@@ -39,5 +42,6 @@ final class DesktopNotifier: Sendable {
     try await body(notices)
   }
 
+  /// Waits until the task is cancelled, and then stops the queue of `notify-send` calls.
   @Sendable func run() async { try? await queue.stopping { try await untilCancelled() } }
 }

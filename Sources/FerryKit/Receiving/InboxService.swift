@@ -3,33 +3,42 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// The receiving side of a service. Transfers by every transport pass its admission and end in its inbox.
+/// The service role that receives transfers. It listens for other Ferries, runs the `--on-receive` hook, and
+/// deletes expired partial transfers and replaced files.
+///
+/// `NativeReceiver` and the gateways must pass every offer through `admit` before they write to an inbox.
 package final class InboxService: ServiceRole {
+  /// How many transfers the command receives, and where they go.
   package enum Mode: Sendable {
+    /// The command receives into the inbox until it is stopped.
     case continuous
-    /// Ends after one transfer.
+    /// The command receives one transfer into the inbox, and exits.
     case once
-    /// Writes one file, stream or text to standard output, and ends.
+    /// The command writes one file, stream or text to standard output, and exits.
     case standardOutput
   }
 
   package let mode: Mode
   let admission: Admission
   let inboxes: Inboxes
+  /// The gate that lets only one transfer through, or nil in `continuous` mode.
   let turn: SingleTurn?
   let streamClaims = StreamClaims()
   private let home: Home
   private let router: InvitationRouter
   private let transfers: TransferRegistry
   private let notifier: DesktopNotifier
+  /// The tasks that discard the staged data of cancelled transfers.
   private let discards = TaskQueue()
   private let loopGuard: LoopGuard
   private let sendOptions: Locked<SendOptions>
   private let hook: ArrivalHook
+  /// The rule that deletes old files from `Replaced`, or nil if they are kept.
   private let retention: Watched<SentRetention?>
+  /// The tasks that register newly replaced files with `retention`.
   private let replacedNotes = TaskQueue(width: 1)
 
-  /// Opens the inbox and starts to listen.
+  /// Opens the inbox and starts to listen on the configured port.
   package init(_ service: Service, mode: Mode = .continuous) async throws {
     home = service.home
     self.mode = mode
@@ -45,7 +54,9 @@ package final class InboxService: ServiceRole {
     hook = ArrivalHook(in: home, warn: warn)
     retention = Watched(try SentRetention(home.settings, in: .replaced, report: transfers.report))
     inboxes = try await Inboxes(home, warn: warn)
-    do { try service.node.listen(port: home.settings.port) } catch {
+    do {
+      try service.node.listen(port: home.settings.port)
+    } catch {
       let others: [ServiceStatus] = (try? await ControlClient(home).services()) ?? []
       guard let other = others.first(where: { $0.port == home.settings.port }) else { throw error }
       throw FerryError(
@@ -60,18 +71,19 @@ package final class InboxService: ServiceRole {
       parts.discard = { [self] records in discards.add { await self.discard(records) } }
       if mode == .continuous { parts.notify = { [notifier] in notifier.show($0) } }
     }
-    follow(home.settings)
+    updateTable(home.settings)
     try await transfers.load(.offers)
   }
 
-  /// How to take a gateway's transfer.
+  /// Returns the options with which a gateway must stage and commit `transfer`.
   package func options(for transfer: TrackedTransfer) -> ReceiveOptions {
     let status: TransferStatus = transfer.status
     let permit: Permit = transfer.permit ?? Permit(sender: status.peer, hasConsent: false, isUpdate: false)
     return options(under: permit, size: status.total)
   }
 
-  /// How to take an admitted offer, by whichever protocol it comes. `size` is what `--max-size` applies to.
+  /// Returns the options for receiving an offer that was admitted under `permit`. `size` is checked against
+  /// the sender's `--max-size` rule before each commit.
   func options(under permit: Permit, size: Int64?) -> ReceiveOptions {
     let sender: Device = permit.sender
     let merges: Bool = sender.may(.merge)
@@ -86,10 +98,11 @@ package final class InboxService: ServiceRole {
     options.isStranger = !merges
     options.sender = inboxes.notes(on: sender)
     options.mayCommit = { [home] in
-      let now: Device = home.store.device(sender.id, calling: sender.name)
-      return permit.verdict(onItemOf: size, from: now, under: home.settings.accept) == .accept
+      let current: Device = home.store.device(sender.id, calling: sender.name)
+      return permit.verdict(onItemOf: size, from: current, under: home.settings.accept) == .accept
     }
-    // Fellow receivers are told each other's names, and may be strangers.
+    // Fellows learn each other's names and may be strangers, so this device relays only while it is visible
+    // to everyone.
     options.relays = home.settings.relay && sender.may(.relay) && router.presence.isOpen
     let admits: @Sendable (PeerID) -> Bool = { [store = home.store] in
       store.device(DeviceID($0), calling: "").may(.beFellow)
@@ -103,7 +116,8 @@ package final class InboxService: ServiceRole {
   package func describe(in status: inout ServiceStatus) { status.inbox = inboxes.main.path }
   package var deviceName: String { home.settings.name }
 
-  /// Ask once the offer is admitted: its sender may have been trusted meanwhile.
+  /// Returns the inbox for `sender`'s transfers. Call it only after the offer is admitted, because the user
+  /// may trust the sender while the offer waits.
   package func inbox(for sender: Device) async throws -> Inbox {
     try await inboxes.inbox(for: home.store.device(sender.id, calling: sender.name))
   }
@@ -113,10 +127,12 @@ package final class InboxService: ServiceRole {
     retention.set(try SentRetention(settings, in: .replaced, report: transfers.report))
     hook.command.withLock { $0 = settings.onReceive }
     if mode == .continuous { await hook.resume() }
-    follow(settings)
+    updateTable(settings)
   }
 
-  private func follow(_ settings: Settings) {
+  /// Passes the settings and the known devices to the transfer table, which then rechecks the running
+  /// transfers.
+  private func updateTable(_ settings: Settings) {
     transfers.update { table in
       table.partialLifetime = settings.partialExpiry.components.seconds
       table.acceptance = settings.accept
@@ -151,7 +167,8 @@ package final class InboxService: ServiceRole {
     }
   }
 
-  /// Every offer passes here, as `Admission.admit` describes.
+  /// Decides `offer` through `Admission.admit`, and registers its entries with the `LoopGuard`. Offers of
+  /// every transport pass through this method.
   func admit(_ offer: IncomingOffer, as id: TransferID, whenAsking: () async -> Void = {}) async throws
     -> Permit
   {
@@ -161,7 +178,8 @@ package final class InboxService: ServiceRole {
     return permit
   }
 
-  /// Admits a gateway's offer as one transfer. Cancel the task when the sender gives up.
+  /// Admits a gateway's offer and starts to track it as one transfer. The gateway must cancel the task if the
+  /// sender withdraws the offer.
   package func admit(_ offer: IncomingOffer) async throws -> TrackedTransfer {
     guard mode != .standardOutput else {
       throw FerryError(.refused, "it takes only transfers from Ferry just now")
@@ -180,14 +198,16 @@ package final class InboxService: ServiceRole {
     return transfer
   }
 
-  /// Ends a gateway's transfer. Answer the sender first: with `--once`, this ends the service.
+  /// Records that a gateway's transfer has arrived. The gateway must reply to the sender first, because with
+  /// `--once` this call ends the service.
   package func complete(
     _ transfer: TrackedTransfer, arrivals: [Arrival], missing: [Omission] = [], text: String? = nil
   ) async {
     await transfer.end(.received(arrivals, missing: missing, text: text))
   }
 
-  /// Tells the hook and the desktop what has arrived. Files are announced with their drop, if the command lasts that long.
+  /// Wakes the hook, registers replaced files and shows a notification for a transfer that has ended. In
+  /// `continuous` mode, files get one notification for their whole drop instead.
   private func announce(_ entry: LogEntry) {
     let sender: Device = entry.status.peer
     hook.wake()
@@ -199,13 +219,16 @@ package final class InboxService: ServiceRole {
     notifier.show(.arrival(from: sender, first: title, count: 1, path: entry.ending.paths.first))
   }
 
+  /// Discards the staged data of cancelled transfers, and records for each transfer whether it was committed
+  /// already.
   private func discard(_ cancelled: [TransferRecord]) async {
     for (sender, records) in Dictionary(grouping: cancelled, by: \.flow.device) {
       let committed: Set<ResourceID> = await inboxes.discardPartials(
         records.map { ($0.resource, $0.version) }, from: sender)
-      // The part may be of an earlier version.
+      // The staged data may belong to an earlier version of the item. Version 0 matches any unfinished
+      // version.
       _ = await inboxes.discardPartials(records.map { ($0.resource, 0) }, from: sender)
-      // The next start asks again.
+      // If the service is stopping, the records stay as they are, and the next start repeats the discard.
       guard !Task.isCancelled else { return }
       transfers.update { table in
         for record in records {
@@ -216,6 +239,8 @@ package final class InboxService: ServiceRole {
     }
   }
 
+  /// Runs the current `retention`, and switches over when the settings replace it. It never returns; the
+  /// result type only matches the other tasks in `run`.
   private func expireReplaced() async throws -> HistoryRecord.Outcome {
     while true {
       let current: SentRetention? = retention.value
@@ -227,6 +252,8 @@ package final class InboxService: ServiceRole {
     }
   }
 
+  /// Periodically discards expired partial transfers. It never returns; the result type only matches the
+  /// other tasks in `run`.
   private func expirePartials() async throws -> HistoryRecord.Outcome {
     while true {
       let expiry: Duration = home.settings.partialExpiry

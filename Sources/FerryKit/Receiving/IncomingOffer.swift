@@ -1,20 +1,22 @@
 import FerryHome
 import NearbyResources
 
-/// An offer, by whatever transport it came.
+/// A description of an incoming offer that is the same for every transport. `NativeReceiver` and the gateways
+/// create it, and `Admission` decides on it.
 package struct IncomingOffer: Sendable {
   package let sender: Device
   package let name: String
   package let totalBytes: Int64?
   package let entries: OfferedEntries
-  /// Whether the user accepted an earlier attempt at this very offer.
+  /// Whether the user accepted an earlier attempt at the same offer.
   var wasAccepted: Bool = false
   var isUpdate: Bool = false
-  /// For an update that a person may be asked about, as in `TransferStatus`.
+  /// Roughly how many files of the inbox this update would move to `Replaced`. It is set only for an update
+  /// that the user may be asked about.
   var movesAside: Int?
-  /// For an offer from a visitor of the page.
+  /// The visit that the offer belongs to, or nil unless the sender is a visitor of the page.
   let visit: Visit?
-  /// Whether its sender has the page's link, with or without a visit.
+  /// Whether the offer came through the page's URL. It can be true without a `visit`.
   package var isFromPage: Bool = false
 
   package init(
@@ -29,6 +31,7 @@ package struct IncomingOffer: Sendable {
 }
 
 extension OfferedEntries {
+  /// Wraps the entries of a Ferry's offer. Each entry is converted only when it is read.
   init(of offer: ResourceOffer) {
     let entries: ResourceEntries = offer.entries
     self.init(count: entries.count) { OfferedEntry(entries[$0]) }
@@ -37,9 +40,14 @@ extension OfferedEntries {
 
 extension OfferedEntry {
   package init(_ entry: ResourceEntries.Entry) {
+    let kind: Kind =
+      switch entry.kind {
+      case .folder: .folder
+      case .link: .link
+      default: .file
+      }
     self.init(
-      path: entry.path, size: entry.size,
-      kind: entry.kind == .folder ? .folder : entry.kind == .link ? .link : .file, target: entry.target,
+      path: entry.path, size: entry.size, kind: kind, target: entry.target,
       isExecutable: entry.isExecutable)
   }
 }

@@ -2,10 +2,16 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// Answers every invitation that reaches the listening port, and hands each connection to what it is for.
+/// Accepts or declines every invitation that reaches the listening port, and dispatches each connection by
+/// its `Purpose`. `InboxService` and `ferry pair` run it.
+///
+/// It limits the connections of each device, and of all strangers together, and closes each connection when
+/// its handler returns.
 struct InvitationRouter: Sendable {
+  /// Serves the offers of one connection, and returns when the connection is no longer needed.
   typealias Receive = @Sendable (NativeConnection) async -> Void
 
+  /// The number of open connections from each device, and from all strangers together.
   private struct Occupancy {
     var connections: [DeviceID: Int] = [:]
     var strangers: Int = 0
@@ -18,9 +24,10 @@ struct InvitationRouter: Sendable {
   let pairingRequests: PairingRequests
   let transfers: TransferRegistry
 
-  /// Advertises and answers until cancelled. The node must be listening.
+  /// Advertises this device and answers invitations until cancelled. The node must be listening.
   ///
-  /// Without `receive`, a device that wants to transfer is told to try later.
+  /// If `receive` is nil, a device that wants to send is declined with a reason that makes it try again
+  /// later.
   func run(receive: Receive?) async {
     let occupancy = Locked<Occupancy>(Occupancy())
     await alongside(Advertiser(presence, on: node, report: transfers.report).run) {
@@ -44,21 +51,25 @@ struct InvitationRouter: Sendable {
   }
 
   private func answer(_ invitation: Invitation, receive: Receive?) async {
-    // Commands announce their changes, but who gets in should not hang on a message having arrived.
+    // Other commands notify this command of changes to the known devices, but access control must not depend
+    // on that message having arrived.
     try? await home.store.reload()
     let device: Device = home.store.device(invitation.peer)
     guard let purpose = Purpose(context: invitation.context) else {
-      return invitation.decline(
-        reason: "this Ferry does not understand the request; it may be older than yours")
+      invitation.decline(reason: "this Ferry does not understand the request; it may be older than yours")
+      return
     }
-    // Whoever is not blocked may ask to pair, or how it is regarded.
+    // The `accept` setting applies only to transfers. Any device that is not blocked may pair or probe.
     let verdict: Verdict =
-      purpose == .transfer && receive == nil
-      ? .refuse(Postponement.notReceiving.rawValue)
-      : Verdict(on: device, under: purpose == .transfer ? home.settings.accept : .all)
+      switch purpose {
+      case .transfer where receive == nil: .refuse(Postponement.notReceiving.rawValue)
+      case .transfer: Verdict(on: device, under: home.settings.accept)
+      case .pair, .probe: Verdict(on: device, under: .all)
+      }
     if case .refuse(let reason) = verdict {
       transfers.report(.detail("declined \(device.label) at \(invitation.address): \(reason)"))
-      return invitation.decline(reason: reason)
+      invitation.decline(reason: reason)
+      return
     }
     guard let connection = NativeConnection(answering: invitation, on: node) else { return }
     defer { connection.close() }
@@ -81,7 +92,8 @@ struct InvitationRouter: Sendable {
     }
   }
 
-  /// False, with nothing changed, if that would be too many.
+  /// Adds `change` to the connection counts of `device`. Returns false, and changes nothing, if a limit would
+  /// be exceeded.
   private static func count(_ change: Int, for device: Device, in occupancy: inout Occupancy) -> Bool {
     let own: Int = occupancy.connections[device.id, default: 0] + change
     let strangers: Int = occupancy.strangers + (device.isTrusted ? 0 : change)

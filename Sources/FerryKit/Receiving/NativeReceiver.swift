@@ -3,18 +3,26 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// Takes other Ferries' offers into the inbox: has each admitted, and runs the engine as an attempt at its items.
+/// Receives the offers of other Ferries. It has each offer admitted, creates the records and an `Attempt` for
+/// its items, and passes it to the transfer engine.
+///
+/// `InboxService` creates it, and `InvitationRouter` calls `serve` for each connection. A receipt is sent
+/// only after its item is in this device's history.
 struct NativeReceiver: Sendable {
-  /// What an offer may keep open while it is written, with a share for the connections that wait.
+  /// The number of file descriptors that are budgeted for each offer being written, including a margin for
+  /// waiting connections.
   private static let descriptorsPerOffer: Int = 64
 
   let service: InboxService
   let registry: TransferRegistry
-  /// A ticket for each offer that is being written. Others wait until descriptors are free.
+  /// One ticket for each offer that is being written. Further offers wait while the descriptor budget is used
+  /// up.
   let writing = Watched<Set<Int64>>([])
+  /// The number of open steering channels from strangers.
   private let strangersChannels = Locked(0)
 
-  /// Handles the offers of one connection until it is over or has lain idle.
+  /// Handles the offers of one connection until the sender disconnects or the connection has been idle for
+  /// too long.
   @Sendable func serve(_ connection: NativeConnection) async {
     let flow = Flow(device: connection.device.id, direction: .incoming)
     let open = Watched(0)
@@ -22,17 +30,19 @@ struct NativeReceiver: Sendable {
     await withDiscardingTaskGroup { group in
       group.addTask {
         try? await race(connection.waitUntilOver) {
-          // A sender that waits for a pause to end hears of that on this connection.
+          // An idle connection stays open while a transfer is paused, because the sender learns of the resume
+          // through it.
           repeat {
             try await open.waitUntilIdle(for: KitLimits.idleTime) { $0 == 0 }
           } while registry.read({ $0.standingNotes(in: flow) }).contains(where: { $0.kind == .pause })
         }
         isOver.set(true)
-        // What arrived before the other side left is still written.
+        // Data that arrived before the sender disconnected is still written.
         try? await open.wait { $0 == 0 }
         connection.close()
       }
-      for await offer in connection.session.offers(steering: { await converse(on: $0, about: flow) }) {
+      for await offer in connection.session.offers(steering: { await exchangeSteering(on: $0, about: flow) })
+      {
         open.update { $0 += 1 }
         group.addTask {
           await receive(offer, in: flow, isConnectionOver: isOver)
@@ -42,8 +52,9 @@ struct NativeReceiver: Sendable {
     }
   }
 
-  /// A stranger whose channel is closed for want of room can still send.
-  private func converse(on channel: SteeringChannel, about flow: Flow) async {
+  /// Exchanges pauses and cancels with the sender until `channel` closes. If strangers have too many
+  /// channels, a stranger's channel is closed at once, but the stranger can still send.
+  private func exchangeSteering(on channel: SteeringChannel, about flow: Flow) async {
     let isStranger: Bool = !registry.store.device(channel.peer).isTrusted
     let share: Int = isStranger ? 1 : 0
     let open: Int = strangersChannels.withLock { count in
@@ -55,11 +66,14 @@ struct NativeReceiver: Sendable {
     try? await registry.converse(on: channel, about: flow, unreadLimit: isStranger ? 1 : KitLimits.records)
   }
 
+  /// Handles one offer from start to end: applies rules and earlier steering, obtains a permit, and runs an
+  /// attempt.
   private func receive(_ offer: ResourceOffer, in flow: Flow, isConnectionOver: Watched<Bool>) async {
     let refusals: [ResourceID: String] = await service.admission.screen(
       offer, from: registry.store.device(offer.peer))
     if refusals.count == offer.items.count, let reason = offer.items.first.flatMap({ refusals[$0.id] }) {
-      return await offer.decline(reason: reason)
+      await offer.decline(reason: reason)
+      return
     }
     let items: [(item: OfferedItem, id: TransferID, wish: TransferRecord.Wish)] = registry.read { table in
       offer.items.filter { refusals[$0.id] == nil }.map { item in
@@ -72,13 +86,14 @@ struct NativeReceiver: Sendable {
     }
     guard !wanted.isEmpty else {
       let pause: NearbyError = registry.read { $0.sharesPauses(in: flow) } ? .pausedHere : .notReceiving
-      return await offer.postpone(
-        because: items.allSatisfy(\.wish.isCancel) ? NearbyError.cancelledHere : pause)
+      await offer.postpone(because: items.allSatisfy(\.wish.isCancel) ? NearbyError.cancelledHere : pause)
+      return
     }
     let taken: [(item: OfferedItem, id: TransferID)] = service.mode.take(from: wanted, of: offer)
     guard let first = taken.first?.id else {
-      return await offer.decline(
+      await offer.decline(
         reason: "it writes to standard output, so it takes one file or stream and no folder")
+      return
     }
     let permit: Permit
     let ticket: Int64 = registry.update { $0.count() }
@@ -90,12 +105,17 @@ struct NativeReceiver: Sendable {
         try await offer.unlessWithdrawn { try await waitForDescriptors(as: ticket) }
       }
     } catch {
-      guard let refusal = error as? FerryError else { return await offer.postpone(because: error) }
-      // What an earlier attempt at these items has left will never be completed.
+      guard let refusal = error as? FerryError else {
+        await offer.postpone(because: error)
+        return
+      }
+      // Partial data from earlier attempts at these items can never be completed, so those transfers are
+      // cancelled.
       registry.update { table in
         for (_, id) in wanted where table[id]?.attempt == nil { table.apply(.cancelled(.disallowed), to: id) }
       }
-      return await offer.decline(reason: refusal.message)
+      await offer.decline(reason: refusal.message)
+      return
     }
     let attempt: Attempt = begin(taken, of: offer, in: flow, under: permit)
     service.turn?.hand(to: attempt)
@@ -114,7 +134,8 @@ struct NativeReceiver: Sendable {
           try await accept(offer, startingWith: taken[0].item.id, as: attempt, under: permit)
         }
       } by: {
-        // An attempt that is held reads nothing, and so would never learn that its sender has gone.
+        // An attempt that cannot resume is paused by no longer reading, so it would not notice by itself that
+        // its sender has disconnected.
         try await isConnectionOver.wait { $0 }
         try await registry.changes.wait { _ in
           !attempt.isResumable && registry.read { $0[first]?.wish == .pause }
@@ -123,8 +144,8 @@ struct NativeReceiver: Sendable {
       }
       await attempt.finish()
     } catch {
-      let isLost: Bool = offer.kind == .stream || service.mode == .standardOutput
-      if isLost, Setback(error).isPassing, attempt.control.progress.hasStarted {
+      let cannotResume: Bool = offer.kind == .stream || service.mode == .standardOutput
+      if cannotResume, Setback(error).isPassing, attempt.control.progress.hasStarted {
         attempt.settle([(taken[0].item.id, .ended(.failed("it broke off and cannot be resumed: \(error)")))])
       }
       await attempt.finish(after: error)
@@ -136,14 +157,16 @@ struct NativeReceiver: Sendable {
     try await writing.claim { $0.count < most && $0.insert(ticket).inserted }
   }
 
-  /// The question is about the whole offer, even if only one item is taken now.
+  /// Obtains a permit for `offer`. The user is asked about the whole offer, even if this command takes only
+  /// one of its items.
   private func admit(_ offer: ResourceOffer, as first: TransferID, in flow: Flow) async throws -> Permit {
     let sender: Device = registry.store.device(offer.peer)
     var incoming = IncomingOffer(
       sender: sender, name: offer.name, totalBytes: offer.totalBytes, entries: OfferedEntries(of: offer))
     incoming.isUpdate = offer.isUpdate
     if service.mode != .standardOutput, !sender.may(.offer(under: .ask)) {
-      // What began unasked rested on trust or on a setting, either of which may have changed since.
+      // Only items that the user was asked about count as accepted. Other items began because of trust or a
+      // setting, which may have changed since.
       let asked: [ResourceID] = registry.read { table in
         offer.items.map(\.id).filter { table[table.id(of: $0, in: flow)]?.wasAsked == true }
       }
@@ -156,6 +179,7 @@ struct NativeReceiver: Sendable {
     }
   }
 
+  /// Creates or updates the record of each item, and returns the attempt that receives the items.
   private func begin(
     _ items: [(item: OfferedItem, id: TransferID)], of offer: ResourceOffer, in flow: Flow,
     under permit: Permit
@@ -173,28 +197,30 @@ struct NativeReceiver: Sendable {
           size: ItemSize(
             bytes: item.totalBytes, entries: item.entries.count,
             files: offer.entries.fileCount(in: item.entries)))
-        let halt: Halt? = table.receive(
+        let stop: Halt? = table.receive(
           incoming, as: id, in: flow, attempt: number, origin: isStored ? .offer : .momentary
         ) { row in
           row.listSize = Int32(clamping: items.count)
           row.record.wasAsked = permit.hasConsent
           row.record.isShown = row.record.isShown || (permit.question == id && offer.items.count == 1)
         }
-        // The user may have cancelled it while it was being admitted.
-        if let halt { table.work.tasks.append(.halt(item.id, halt, attempt: number)) }
-        // A text has no size yet, and a small bound of its own.
+        // The user may have cancelled the item while its offer was being admitted.
+        if let stop { table.work.tasks.append(.halt(item.id, stop, attempt: number)) }
+        // A text counts as empty, because its size is not known yet and it has a small size limit of its own.
         table.hold(id, to: permit, size: offer.kind == .text ? 0 : item.totalBytes)
       }
       return attempt
     }
   }
 
+  /// Receives the offer's content into standard output, a waiting `ferry receive --stdout` or the inbox, and
+  /// passes progress and results to `attempt`.
   private func accept(
     _ offer: ResourceOffer, startingWith first: ResourceID, as attempt: Attempt, under permit: Permit
   )
     async throws
   {
-    // A pause or a cancel that applies from the start must reach the engine before its first byte.
+    // A pause or a cancel that applies from the start must reach the engine before the first byte does.
     await registry.flush()
     func pass(to write: @escaping StreamClaims.Write) async throws {
       try await offer.accept(transfer: attempt.control) { data in
@@ -211,7 +237,8 @@ struct NativeReceiver: Sendable {
       return try await claim.fulfil(with: transfer, pass)
     }
     let inbox: Inbox = try await service.inbox(for: permit.sender)
-    // An item that is too large must not hold up those that share its commit, so `review` looks after these.
+    // An oversized item must not block the items that share its commit. With several items, the transfer
+    // table checks each size instead.
     let size: Int64? = offer.items.count > 1 || offer.kind == .text ? 0 : offer.totalBytes
     let options: ReceiveOptions = service.options(under: permit, size: size)
     try await offer.accept(into: inbox, options: options, transfer: attempt.control) { events in
@@ -220,7 +247,8 @@ struct NativeReceiver: Sendable {
         switch event {
         case .progress(let id, let bytes): attempt.advance(id, to: bytes)
         case .delivered(let id, let arrival) where !attempt.includes(id):
-          // It was put off because it is paused, but it had been committed already.
+          // The item was left out of this attempt because it is paused, but an earlier attempt had committed
+          // it.
           let flow = Flow(device: DeviceID(offer.peer.id), direction: .incoming)
           registry.update { $0.apply(.ended(.received([arrival])), to: $0.id(of: id, in: flow)) }
         case .delivered(let id, let arrival):
@@ -230,14 +258,15 @@ struct NativeReceiver: Sendable {
       }
       guard !results.isEmpty else { return }
       attempt.settle(results)
-      // The sender is told only of what this device's history has.
+      // The receipts go out when this closure returns, and the history must be stored before that.
       await registry.flush()
     }
   }
 }
 
 extension InboxService.Mode {
-  /// A command that ends after one transfer takes one item, and leaves the others to be offered again.
+  /// Returns the items that the command receives from this offer. A command that exits after one transfer
+  /// takes at most one item, and the sender offers the rest again.
   fileprivate func take(from items: [(item: OfferedItem, id: TransferID)], of offer: ResourceOffer) -> [(
     item: OfferedItem, id: TransferID
   )] {
@@ -257,6 +286,7 @@ extension NearbyError {
 }
 
 extension ResourceOffer {
+  /// Runs `wait`, but cancels it and throws if the sender withdraws this offer first.
   fileprivate func unlessWithdrawn<Result: Sendable>(_ wait: @escaping @Sendable () async throws -> Result)
     async throws -> Result
   {

@@ -1,15 +1,17 @@
 import FerryHome
 import NearbyPlatform
 
-/// What is worth a desktop notification. Its summary and body are printable, and not markup.
+/// An event that deserves a desktop notification. `DesktopNotifier` shows it, or sends it to the window. Its
+/// `summary` and `body` are free of control characters, but are not escaped as markup.
 package enum Notice: Sendable, Codable {
   case offer(TransferStatus)
   case pairing(PairingRequest)
-  /// All that a device sent in one go. `first` is the name of its first item, which lies at `path`.
+  /// A drop of `count` items has arrived. `first` is the name of the first item, and `path` is that item's
+  /// location.
   case arrival(from: Device, first: String, count: Int, path: LocalPath?)
-  /// As the sender wrote it.
+  /// A text has arrived. The string is exactly what the sender wrote, and may hold control characters.
   case text(String, from: Device)
-  /// Items that a service could not send, and will not try again.
+  /// The service could not send `count` items, of which `first` is the first, and will not retry.
   case failure(to: Device, first: String, count: Int, reason: String)
 
   package var summary: String {
@@ -33,7 +35,8 @@ package enum Notice: Sendable, Codable {
     }
   }
 
-  /// The body for a notification that has no buttons.
+  /// The body for a notification without buttons, which adds the command that answers an offer or a request
+  /// to pair.
   var bodyWithCommand: String {
     switch self {
     case .offer(let offer): "\(body). Answer with: ferry accept \(offer.id)"
@@ -42,7 +45,7 @@ package enum Notice: Sendable, Codable {
     }
   }
 
-  /// The start of `text` for a notification's body, which the desktop reads as markup.
+  /// Truncates `text` and escapes it for a notification's body, which the desktop parses as markup.
   package static func markup(of text: String) -> String {
     let escapes: [Unicode.Scalar: String] = ["&": "&amp;", "<": "&lt;", ">": "&gt;"]
     return text.unicodeScalars.prefix(KitLimits.notificationLength).map { escapes[$0] ?? String($0) }.joined()

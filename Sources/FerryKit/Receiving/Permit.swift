@@ -1,23 +1,27 @@
 import FerryHome
 
-/// The grounds on which an offer was admitted.
+/// The grounds on which `Admission` let an offer proceed.
 ///
-/// They are checked again before each commit, and by `TransferTable.review` whenever trust or a rule changes.
+/// Trust and rules can change during a transfer, so the permit is checked again before each commit, and by
+/// `TransferTable` after each such change.
 struct Permit: Sendable {
-  /// As it was regarded then. The transfer's options follow from this.
+  /// The sender, with its trust and rules at the time of admission. The transfer's options are derived from
+  /// this value.
   let sender: Device
-  /// Whether a person said yes: now, to an earlier attempt, or to the whole visit.
+  /// Whether the user accepted this offer, an earlier attempt at it, or the whole visit.
   let hasConsent: Bool
   let isUpdate: Bool
-  /// The ID under which a person was asked just now, if one was.
+  /// The ID under which the user was asked about this attempt, or nil if the user was not asked.
   var question: TransferID?
 
-  /// Whether an item may go on, with its sender regarded as `device`. `.ask` means that it must be offered anew.
+  /// Returns whether an item of `size` may continue, given `device` as the sender's current trust and rules.
+  /// `.ask` means that the item must be offered and admitted again.
   func verdict(onItemOf size: Int64?, from device: Device, under acceptance: Settings.Acceptance) -> Verdict {
     let onOffer = Verdict(on: device, under: acceptance)
     if case .refuse = onOffer { return onOffer }
     let onItem = Verdict(on: device, to: .send(size: size, isUpdate: isUpdate))
     if case .refuse = onItem { return onItem }
+    // The transfer's options allow merging, which the sender is not allowed any more.
     if sender.may(.merge), !device.may(.merge) { return .ask }
     return hasConsent ? .accept : onOffer
   }

@@ -1,11 +1,14 @@
 import FerryHome
 import NearbyPlatform
 
-/// Lets one transfer through, for `--once` and `--stdout`. Others wait, and try again after the command has gone.
+/// A gate that lets one transfer through at a time, which `InboxService` uses for `--once` and `--stdout`.
+/// Other offers wait at the gate, and their senders retry after the command has exited.
 final class SingleTurn: Sendable {
+  /// The transfer that has the turn and, once it has started, its attempt.
   private let holder = Watched<(id: TransferID, attempt: Attempt?)?>(nil)
 
-  /// The caller must then `hand` it to an attempt. A transfer that comes back over a new link keeps its turn.
+  /// Waits until the transfer `id` has the turn. The caller must then `assign` the turn to an attempt. A
+  /// transfer that is offered again over a new connection keeps its turn.
   func take(for id: TransferID) async throws {
     try await holder.claim { holder in
       guard holder == nil || (holder?.id == id && holder?.attempt?.hasOutcome == false) else { return false }
@@ -16,12 +19,12 @@ final class SingleTurn: Sendable {
 
   func hand(to attempt: Attempt) { holder.update { $0?.attempt = attempt } }
 
-  /// Waits until a transfer has ended in its turn.
+  /// Waits until a transfer that has the turn has ended, and returns its outcome.
   func outcome() async throws -> HistoryRecord.Outcome {
     while true {
       let attempt: Attempt = try await holder.first { $0?.attempt }
       if let outcome = try await attempt.outcome() { return outcome }
-      // It broke off, and may never come back.
+      // The attempt was interrupted and its sender may never retry, so the turn is released.
       holder.update { if $0?.attempt === attempt { $0 = nil } }
     }
   }

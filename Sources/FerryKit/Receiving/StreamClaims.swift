@@ -2,17 +2,21 @@ import FerryHome
 import FoundationEssentials
 import NearbyPlatform
 
-/// The `receive --stdout` commands that wait at a running service. Each gets one stream, in the order they came.
+/// The queue of `ferry receive --stdout` commands that wait for a stream from the running service.
+/// `StreamHandover` adds claims, and `NativeReceiver` takes them. Each claim gets one stream, in first-come
+/// order.
 final class StreamClaims: Sendable {
   typealias Write = @Sendable (Data) async throws -> Void
 
+  /// One waiting command's claim to the next stream.
   final class Claim: Sendable {
     fileprivate let write: Write
     fileprivate let outcome = Watched<Result<TransferStatus, FerryError>?>(nil)
 
     fileprivate init(write: @escaping Write) { self.write = write }
 
-    /// Has `receive` pass a stream to the command, and tells the command how that ended.
+    /// Runs `receive` with the function that writes to the waiting command, and reports the outcome to that
+    /// command.
     func fulfil(with transfer: TrackedTransfer, _ receive: (@escaping Write) async throws -> Void)
       async throws
     {
@@ -32,7 +36,8 @@ final class StreamClaims: Sendable {
 
   func takeFirst() -> Claim? { waiting.withLock { $0.isEmpty ? nil : $0.removeFirst() } }
 
-  /// Returns once a whole stream has gone to `write`. From `whenWaiting` on, no stream is missed.
+  /// Adds a claim, and returns once a whole stream has been passed to `write`. `whenWaiting` runs after the
+  /// claim is queued, so no stream that starts later is missed.
   func wait(writingTo write: @escaping Write, whenWaiting: () async throws -> Void) async throws
     -> TransferStatus
   {

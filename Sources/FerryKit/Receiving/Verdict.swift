@@ -1,23 +1,30 @@
 import FerryHome
 import NearbyPlatform
 
-/// The one rule for what a device may do here, by whatever protocol it comes.
+/// The decision on whether another device may do something on this device. Every transport and the chat use
+/// it, so that they all apply the same policy. It depends only on the device's trust and rules, and on the
+/// `accept` setting.
 package enum Verdict: Equatable {
   case accept
+  /// The user must decide.
   case ask
-  /// With what to tell the device. That never says that it is blocked.
+  /// The action is forbidden. The string is the reason to send to the device, and never reveals that the
+  /// device is blocked.
   case refuse(String)
 
+  /// Something that another device wants to do on this device.
   package enum Action {
-    /// Have an offer taken, under the setting `accept`.
+    /// The device makes an offer, while the `accept` setting has the given value.
     case offer(under: Settings.Acceptance)
-    /// Send one item, whatever is decided about the offer that it is in. A stream has no `size`.
+    /// The device sends one item, which is checked apart from the decision on its offer. `size` is nil for a
+    /// stream.
     case send(size: Int64?, isUpdate: Bool)
-    /// Merge into the inbox's folders, compare with its files, and have `on-conflict` apply.
+    /// The device merges into the inbox's folders, has its files compared with existing files, and has
+    /// `on-conflict` applied.
     case merge
-    /// Have this device pass what it sends on to others.
+    /// The device has this device pass its content on to other receivers.
     case relay
-    /// Exchange the bytes of a third device's transfer with this one.
+    /// The device exchanges content with this device as a fellow receiver of a third device's send.
     case beFellow
   }
 
@@ -33,10 +40,12 @@ package enum Verdict: Equatable {
       }
   }
 
+  /// Decides an offer from `device`, given the `accept` setting.
   package init(on device: Device, under acceptance: Settings.Acceptance) {
     self.init(on: device, to: .offer(under: acceptance))
   }
 
+  /// Checks one item against the device's `--allow-update` and `--max-size` rules.
   private static func onItem(of size: Int64?, isUpdate: Bool, from device: Device) -> Verdict {
     if isUpdate, !device.rules.allowsUpdate {
       let first: String = device.isTrusted ? "" : "`ferry pair` on both devices, and then "
@@ -45,12 +54,14 @@ package enum Verdict: Equatable {
         "--update needs the receiver's leave. To give it, run \(first)`ferry device \(name) --allow-update` on the receiver"
       )
     }
-    guard let limit = device.rules.maxSize, size.map({ $0 > limit }) ?? true else { return .accept }
+    guard let limit = device.rules.maxSize else { return .accept }
+    if let size, size <= limit { return .accept }
     let excess: String = size.map { "this is \(formattedSize($0))" } ?? "a stream's size is not known"
     return .refuse("the limit for one transfer from \(device.name) is \(formattedSize(limit)), and \(excess)")
   }
 }
 
 extension Device {
+  /// Returns whether this device may perform `action` without the user being asked.
   func may(_ action: Verdict.Action) -> Bool { Verdict(on: self, to: action) == .accept }
 }
