@@ -1,9 +1,9 @@
 import FerryHome
 import NearbyPlatform
 
-/// Who sees this device, and whose request to pair is turned down.
+/// Requests about this device's visibility, and about other devices' requests to pair.
 extension ControlClient {
-  /// The levels in force, and whether any command listens to be found.
+  /// Returns the visibility on each network, and whether any running command listens for connections.
   package func visibility() async throws -> (report: VisibilityReport, isListening: Bool) {
     let listening: [ServiceStatus] = try await status().services.filter { $0.port != nil }
     guard listening.allSatisfy({ $0.visibility != nil }) else {
@@ -12,7 +12,8 @@ extension ControlClient {
     return (await home.visibilityReport(beside: listening), !listening.isEmpty)
   }
 
-  /// Sets the level on the networks that the device is on, for good or for a while. Running commands follow.
+  /// Sets the visibility on the current networks, for `time` or, if that is nil, permanently. The running
+  /// commands apply the change at once.
   package func setVisibility(_ level: Visibility, for time: Duration? = nil) async throws {
     let interfaces: [String] = home.settings.interfaces
     let networks: [NetworkVisibility] = try await visibility().report.networks.filter {
@@ -29,13 +30,15 @@ extension ControlClient {
     await announceChange()
   }
 
-  /// Tells every command, whenever it starts, that a person attends. Works until cancelled.
+  /// Reports to every command of this home, including those that start later, that a user is present. That
+  /// makes the device visible on networks without a chosen level. The call runs until cancelled.
   @Sendable package func attend() async throws {
     try await RunningCommands(home).meetEach { _, line in
       try? await ControlEndpoint.converse(.attend, on: line) { _, _ in }
     }
   }
 
+  /// Declines the waiting requests to pair from `device`. Throws if there is no such request.
   package func declinePairing(with device: Device) async throws {
     for case .done(let names) in try await askAll(.declinePairing(device: device.id)).flatMap(\.replies)
     where !names.isEmpty { return }

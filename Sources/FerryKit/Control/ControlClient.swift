@@ -2,40 +2,48 @@ import FerryHome
 import NearbyPlatform
 import NearbyResources
 
-/// Sees and steers every running command of one home.
+/// Queries and steers the running commands of one home through their control sockets. The command line and
+/// the window use it. It keeps no connection, so each call finds the commands that are running at that
+/// moment.
 package struct ControlClient: Sendable {
+  /// One command's replies to a request.
   typealias Answer = (endpoint: ControlEndpoint, replies: [ControlReply])
-  private typealias Part = (endpoint: ControlEndpoint, report: StatusReport)
+  /// One command's own status report.
+  private typealias CommandStatus = (endpoint: ControlEndpoint, report: StatusReport)
 
-  /// A stopped process finds the message when it goes on, so there is no need to wait for it.
+  /// How long to wait for commands to confirm a change. It is short because a suspended process reads the
+  /// message anyway when it continues.
   private static let announcementTime: Duration = .seconds(2)
-  /// For every row of a queue of any length, or to close and open its outbox.
+  /// The timeout for slow requests, such as listing a queue of any length or reopening the outbox.
   static let listingTime: Duration = .seconds(300)
 
   let home: Home
 
   package init(_ home: Home) { self.home = home }
 
-  /// The running commands.
-  package func services() async throws -> [ServiceStatus] { try await parts().flatMap(\.report.services) }
+  /// Returns the status of each running command.
+  package func services() async throws -> [ServiceStatus] { try await statuses().flatMap(\.report.services) }
 
-  /// What the running commands have in hand, and what is stored of the rest.
+  /// Returns the transfers of all running commands, together with the stored transfers that no command has
+  /// loaded. Long lists are truncated unless `listingAll` is true.
   package func status(listingAll: Bool = false, warn: @escaping @Sendable (String) -> Void = { _ in })
     async throws -> StatusReport
   {
-    var report = StatusReport(joining: try await parts(listingAll: listingAll).map(\.report))
+    var report = StatusReport(joining: try await statuses(listingAll: listingAll).map(\.report))
     var stored = StoredQueue(home, isReadOnly: true, warn: warn)
-    do { try await stored.load(beside: report.services) } catch {
+    do {
+      try await stored.load(beside: report.services)
+    } catch {
       warn("the stored queue cannot be read: \(error)")
     }
     stored.describe(in: &report, limit: listingAll ? .max : KitLimits.listedBacklog)
     return report
   }
 
-  /// Passes on the whole list of a waiting offer, given by ID or name, a page at a time.
+  /// Passes all entries of a waiting offer to `page`, in batches. `transfer` is the offer's ID or name.
   package func entries(of transfer: String, _ page: ([OfferedEntry]) -> Void) async throws {
     let offers = CandidateList(
-      in: StatusReport(joining: try await parts().map(\.report)), for: .accept)
+      in: StatusReport(joining: try await statuses().map(\.report)), for: .accept)
     guard let id = try offers.choose(transfer).first?.id else { throw offers.complaint(about: transfer) }
     var isWhole: Bool = false
     for endpoint in try await ControlEndpoint.all(in: home) where !isWhole {
@@ -46,9 +54,12 @@ package struct ControlClient: Sendable {
     guard isWhole else { throw FerryError(.failed, "the offer is no longer waiting.") }
   }
 
-  /// Returns the names of what it acted on, which for a whole queue may be none. No names mean the only candidate.
+  /// Applies `action` to the selected transfers, in the running commands and in the stored queue. A
+  /// `selection` without operands means the only transfer that `action` applies to. Returns the names of the
+  /// affected items; that list may be empty when a whole queue is steered.
   ///
-  /// `missed` is told of the words that meant nothing, if some other did.
+  /// The error for an operand that matches nothing is passed to `missed` if another operand matched, and is
+  /// thrown otherwise.
   @discardableResult
   package func steer(
     _ action: SteeringAction, _ selection: QueueSelection, missed: (FerryError) -> Void = { _ in }
@@ -57,19 +68,19 @@ package struct ControlClient: Sendable {
   {
     var misses: [FerryError] = []
     let steered: [Steered] = try await QueueLocks(in: home.settings.state).takingTurns {
-      var parts: [Part] = try await parts()
-      if parts.isEmpty, action == .accept || action == .decline { throw Self.nothingRuns }
+      var statuses: [CommandStatus] = try await statuses()
+      if statuses.isEmpty, action == .accept || action == .decline { throw Self.nothingRuns }
       if selection.isByName,
-        parts.contains(where: { $0.report.backlogOmitted + $0.report.transfersOmitted > 0 })
+        statuses.contains(where: { $0.report.backlogOmitted + $0.report.transfersOmitted > 0 })
       {
-        parts = try await self.parts(listingAll: true)
+        statuses = try await self.statuses(listingAll: true)
       }
-      var report = StatusReport(joining: parts.map(\.report))
+      var report = StatusReport(joining: statuses.map(\.report))
       var stored = StoredQueue(home, isReadOnly: false) { _ in }
       try await stored.load(beside: report.services)
       stored.describe(in: &report, limit: .max)
       let client = SteeringClient(
-        action: action, endpoints: parts.map(\.endpoint), stored: stored, report: report)
+        action: action, endpoints: statuses.map(\.endpoint), stored: stored, report: report)
       let steered: [Steered] = try await client.steer(selection) { misses.append($0) }
       await stored.registry.close()
       return steered
@@ -77,14 +88,15 @@ package struct ControlClient: Sendable {
     if steered.isEmpty, let first = misses.first { throw first }
     misses.forEach(missed)
     await home.store.checkpoint()
-    // A service tells the other device of a send that was dismissed here.
+    // A running service must deliver the cancel of a stored send to the other device.
     if action == .cancel { await announceChange() }
-    // One item may be on its way to several devices.
+    // An item that goes to several devices has several transfers, but is listed once.
     var seen: Set<String> = []
     return steered.filter { !$0.isOutgoing || seen.insert($0.name).inserted }.map(\.name)
   }
 
-  /// A known device, or else an unpaired one that has a queue.
+  /// Returns the known device that `text` names, or else a stranger of that name that has a queue or a
+  /// transfer.
   package func device(named text: String) async throws -> Device {
     if let known = try home.store.devices.one(matching: text) { return known }
     let report: StatusReport = try await status()
@@ -93,7 +105,8 @@ package struct ControlClient: Sendable {
     return try distinct.one(matching: text) ?? home.store.find(text)
   }
 
-  /// Has the receiving command pair with `device`, whether or not that has asked first.
+  /// Pairs with `device` through the running command that receives. A waiting request from `device` is
+  /// answered if there is one; otherwise a new request is sent.
   package func pair(with device: Device, confirm: @escaping @Sendable (_ code: String) async -> Bool)
     async throws -> Device
   {
@@ -107,7 +120,8 @@ package struct ControlClient: Sendable {
     return paired
   }
 
-  /// Has the service send to a device that the user has picked. Paths for a trusted one join its queue.
+  /// Hands paths or a text to the running service, to be sent to a device that the user has picked. Paths for
+  /// a trusted device are added to the stored queue instead.
   package func send(_ handover: Handover, to device: Device, warn: @escaping @Sendable (String) -> Void)
     async throws
   {
@@ -127,18 +141,21 @@ package struct ControlClient: Sendable {
     guard try await !receiver().ask(request, within: Self.listingTime).isEmpty else { throw Self.nothingRuns }
   }
 
+  /// Returns the endpoint of the running command that receives, and throws if there is none.
   private func receiver() async throws -> ControlEndpoint {
-    guard let part = try await parts().first(where: { $1.services.contains { $0.inbox != nil } }) else {
-      throw Self.nothingRuns
+    let receiving: CommandStatus? = try await statuses().first {
+      $0.report.services.contains { $0.inbox != nil }
     }
-    return part.0
+    guard let receiving else { throw Self.nothingRuns }
+    return receiving.endpoint
   }
 
-  /// Has each service read its configuration again. One that cannot use it keeps its settings, and this throws.
+  /// Makes each service read its configuration again, and returns what changed. If a service cannot apply the
+  /// configuration, that service keeps its old settings and the call throws.
   package func reloadSettings() async throws -> ReloadReport {
     var whole: ReloadReport?
-    for (endpoint, part) in try await parts()
-    where part.services.contains(where: { $0.inbox ?? $0.outbox != nil }) {
+    for (endpoint, part) in try await statuses()
+    where part.services.contains(where: { $0.inbox != nil || $0.outbox != nil }) {
       for case .reloaded(let report) in try await endpoint.ask(.reloadSettings, within: Self.listingTime) {
         whole = whole ?? ReloadReport()
         whole?.merge(report)
@@ -148,14 +165,15 @@ package struct ControlClient: Sendable {
     return whole
   }
 
-  /// Returns once every running command has read the known devices and the queued sends anew.
+  /// Makes every running command reload the known devices, the visibility and the queued sends. It waits up
+  /// to `announcementTime` for them, and ignores failures.
   func announceChange() async { _ = try? await askAll(.reload, within: Self.announcementTime) }
 
   static var nothingRuns: FerryError {
     FerryError(.failed, "Ferry is not running with this home. Start it with `ferry run`.")
   }
 
-  private func parts(listingAll: Bool = false) async throws -> [Part] {
+  private func statuses(listingAll: Bool = false) async throws -> [CommandStatus] {
     let limit: Duration = listingAll ? Self.listingTime : KitLimits.controlTime
     return try await askAll(.status(listingAll: listingAll), within: limit).compactMap { endpoint, replies in
       guard case .status(var report)? = replies.first else { return nil }
@@ -164,7 +182,8 @@ package struct ControlClient: Sendable {
     }
   }
 
-  /// One command that does not answer, say after Ctrl-Z, is an error only if no other does.
+  /// Sends `request` to all running commands, and returns the answers of those that replied. A command that
+  /// fails or times out, as after Ctrl-Z, causes an error only if no other command replied.
   func askAll(_ request: ControlRequest, within limit: Duration = KitLimits.controlTime) async throws
     -> [Answer]
   {
@@ -175,7 +194,10 @@ package struct ControlClient: Sendable {
       var answers: [Answer] = []
       var failure: (any Error)?
       while let result = await group.nextResult() {
-        do { answers += [try result.get()].filter { !$0.replies.isEmpty } } catch { failure = error }
+        switch result {
+        case .success(let answer): if !answer.replies.isEmpty { answers.append(answer) }
+        case .failure(let error): failure = error
+        }
       }
       if let failure, answers.isEmpty { throw failure }
       return answers
@@ -194,7 +216,7 @@ extension StatusReport {
       backlogOmitted += part.backlogOmitted
       pairingRequests += part.pairingRequests
       queues += part.queues
-      // Every command has the home's pauses.
+      // Pauses belong to the home, so every command reports the same values.
       isPaused = part.isPaused
       pausedDevices = part.pausedDevices
       exemptDevices = part.exemptDevices

@@ -1,10 +1,13 @@
 import FerryHome
 import NearbyPlatform
 
-/// Another command's control socket, from the asking side. The command may have gone since it was listed.
+/// The client's handle on one command's control socket, which `ControlClient` and `RunningCommands` use to
+/// send requests. The command may have exited since the socket was listed, so a missing command is not an
+/// error.
 struct ControlEndpoint: Sendable {
   typealias Line = ControlLine<ControlReply, ControlRequest>
 
+  /// The socket's file name, which starts with the command's process ID and a hyphen.
   let name: [UInt8]
   private let folder: Directory
 
@@ -23,7 +26,8 @@ struct ControlEndpoint: Sendable {
       .map { ControlEndpoint(name: $0, folder: folder) }
   }
 
-  /// Nil if the command has gone. A socket that it left behind is removed.
+  /// Connects to the command. Returns nil if the command has exited, and then removes any socket that it left
+  /// behind.
   func connect() throws -> Line? {
     do {
       return Line(try LocalSocket(connectingTo: name, in: folder), lineLimit: KitLimits.controlReplyBytes)
@@ -34,11 +38,14 @@ struct ControlEndpoint: Sendable {
     }
   }
 
-  /// Passes each reply to `handle` until the command closes the connection or goes.
+  /// Sends `request`, and passes each reply to `handle` until the command closes the connection or exits. A
+  /// `failure` reply is thrown.
   func converse(_ request: ControlRequest, _ handle: (ControlReply, Line) async throws -> Void) async throws {
     if let line = try connect() { try await Self.converse(request, on: line, handle) }
   }
 
+  /// Sends `request` on a connection that is open already, and passes each reply to `handle`. A `failure`
+  /// reply is thrown.
   static func converse(
     _ request: ControlRequest, on line: Line, _ handle: (ControlReply, Line) async throws -> Void
   )
@@ -51,29 +58,32 @@ struct ControlEndpoint: Sendable {
         try await handle(reply, line)
       }
     } catch is SystemError {
-      // The command ended between our connecting and its answer.
+      // The command exited before it had finished replying.
     }
   }
 
-  /// The replies to a request that ends by itself. None if the command has gone.
+  /// Sends `request` and returns all replies, or no replies if the command has exited. Throws if the command
+  /// has not finished within `limit`.
   func ask(_ request: ControlRequest, within limit: Duration = KitLimits.controlTime) async throws
     -> [ControlReply]
   {
     let replies = Locked<[ControlReply]>([])
-    guard
-      try await within(
-        limit, { try await converse(request) { reply, _ in replies.withLock { $0.append(reply) } } }) != nil
-    else {
+    let completion: Void? = try await within(limit) {
+      try await converse(request) { reply, _ in replies.withLock { $0.append(reply) } }
+    }
+    guard completion != nil else {
       let process: String = printable(name.prefix { $0 != UInt8(ascii: "-") })
       throw FerryError(.failed, "the Ferry with process ID \(process) does not answer. Is it stopped?")
     }
     return replies.withLock { $0 }
   }
 
-  func watchPairing(revealing: Bool, _ tell: ([PairingRequest]) -> Void) async throws {
-    defer { tell([]) }
+  /// Passes the command's waiting requests to pair to `onChange` after each change, and an empty list at the
+  /// end. `revealing` makes this device visible to everyone meanwhile.
+  func watchPairing(revealing: Bool, _ onChange: ([PairingRequest]) -> Void) async throws {
+    defer { onChange([]) }
     try await converse(.watchPairing(revealing: revealing)) { reply, _ in
-      if case .pairingRequests(let requests) = reply { tell(requests) }
+      if case .pairingRequests(let requests) = reply { onChange(requests) }
     }
   }
 
@@ -84,12 +94,14 @@ struct ControlEndpoint: Sendable {
     return requests
   }
 
-  /// `request` is `attendPairing` or `pair`.
+  /// Runs a pairing in the other command, and asks `confirm` about its code. `request` must be
+  /// `attendPairing` or `pair`. Returns the paired device.
   func compareCode(_ request: ControlRequest, confirm: @escaping PairingConversation.Confirm) async throws
     -> Device
   {
     var paired: Device?
-    // The question stays open beside the connection, so that a "no" from the other side ends it.
+    // The question runs in its own task while replies are still read, so that a "no" from the other device
+    // cancels it.
     let questions = TaskQueue()
     try await questions.stopping {
       try await converse(request) { reply, line in

@@ -1,46 +1,55 @@
 import FerryHome
-import FoundationEssentials
-import NearbyPlatform
 
-/// What one command asks of another. A connection carries one request, and ends with its last reply.
+/// A message from one command to another command of the same home, which `ControlServer` answers. A
+/// connection carries one request and any follow-up messages, and closes after the last reply. Case names and
+/// labels are part of the JSON format.
 enum ControlRequest: Sendable, Codable {
+  /// Requests a `status` reply. With `listingAll`, the rest of the backlog follows in `backlog` replies.
   case status(listingAll: Bool)
+  /// Subscribes to the command's events, which come as `event` replies until the connection is closed.
   case follow
 
-  /// The known devices, the visibility or the queued sends have changed.
+  /// Makes the command reload the known devices, the visibility and the queued sends.
   case reload
-  /// A service answers with `reloaded`, and any other command with nothing.
+  /// Makes a service read its configuration again and reply with `reloaded`. Other commands do not reply.
   case reloadSettings
+  /// Requests the entries of a waiting offer, which come as `entries` replies followed by `done`.
   case entries(transfer: String)
   case steer(action: SteeringAction, selection: QueueSelection)
-  /// A person attends, until the connection is closed.
+  /// Reports that a user is present for as long as the connection stays open.
   case attend
   case declinePairing(device: DeviceID)
+  /// Subscribes to the waiting requests to pair. With `revealing`, the device is visible to everyone
+  /// meanwhile.
   case watchPairing(revealing: Bool)
-  /// The reply `code` is followed by the request `confirm`.
+  /// Takes up a waiting request to pair. The server replies with `code`, the client sends `confirm`, and the
+  /// server replies with `paired`.
   case attendPairing(request: String)
+  /// Answers a `code` reply with whether the user saw the same code on the other device.
   case confirm(isSame: Bool)
-  /// Asks for the next stream that arrives. Each reply `bytes` is followed by the request `written`.
+  /// Claims the next stream that arrives. The client must answer each `bytes` reply with `written`.
   case takeStream
   case written
-  /// Asks that device, and goes on as `attendPairing` does.
+  /// Sends a request to pair to `device`. The messages that follow are the same as for `attendPairing`.
   case pair(device: Device)
-  /// The replies are `overview` and `notice`, until the connection is closed.
+  /// Subscribes a window to `overview` and `notice` replies, until the connection is closed.
   case overview
-  /// Answered at once. The outcome is an event.
+  /// Starts a send. The `done` reply comes at once, and the outcome is reported later as an event.
   case send(handover: Handover, device: Device)
   case page(request: PageRequest)
 }
 
+/// A message that `ControlServer` sends in answer to a `ControlRequest`. Case names and labels are part of
+/// the JSON format.
 enum ControlReply: Sendable, Codable {
   case status(report: StatusReport)
-  /// Follows `status`, if all was asked for.
+  /// Further backlog rows, which follow a `status` reply if all rows were requested.
   case backlog(page: [BacklogItem])
   case event(event: Event)
   case entries(page: [OfferedEntry])
   case pairingRequests(requests: [PairingRequest])
   case code(code: String)
-  /// That many bytes follow the line.
+  /// A piece of a stream. `count` raw bytes follow this message's line.
   case bytes(count: Int)
   case paired(device: Device)
   case reloaded(report: ReloadReport)
@@ -48,101 +57,7 @@ enum ControlReply: Sendable, Codable {
   case notice(notice: Notice)
   case visitors(sightings: [Sighting])
   case steered(transfers: [Steered])
-  /// The names of what the request acted on.
+  /// The request has succeeded. `names` holds its result, such as the page's URLs, and is often empty.
   case done(names: [String])
   case failure(error: FerryError)
-}
-
-/// One end of a control connection: a JSON object a line, each stating the protocol's version.
-final class ControlLine<Incoming: Decodable & Sendable, Outgoing: Encodable>: Sendable {
-  private struct Header: Decodable { let version: Int }
-  private struct Received: Decodable {
-    let version: Int?
-    let message: Incoming
-  }
-  private struct Sent: Encodable {
-    let version: Int
-    let message: Outgoing
-  }
-
-  private static var version: Int { 2 }
-
-  private let socket: LocalSocket
-  private let lineLimit: Int
-  private let unread = Watched<ArraySlice<UInt8>>([])
-
-  init(_ socket: LocalSocket, lineLimit: Int) {
-    self.socket = socket
-    self.lineLimit = lineLimit
-  }
-
-  func send(_ message: Outgoing) async throws { try await send(each: [message]) }
-
-  func send(each messages: some Sequence<Outgoing>) async throws {
-    var lines: [UInt8] = []
-    for message in messages { lines += try Self.encoded(message) }
-    try await socket.write(lines)
-  }
-
-  func send(_ message: Outgoing, followedBy bytes: Data) async throws {
-    try await socket.write(try Self.encoded(message) + bytes)
-  }
-
-  /// The bytes that follow a line. Nil if the other side closes first.
-  func receive(bytes count: Int) async throws -> ArraySlice<UInt8>? {
-    guard (0...lineLimit).contains(count) else {
-      throw FerryError(.failed, "a control message has a wrong length.")
-    }
-    var bytes: ArraySlice<UInt8> = unread.value
-    while bytes.count < count {
-      let more: [UInt8] = try await socket.read()
-      if more.isEmpty { return nil }
-      bytes += more
-    }
-    unread.set(ArraySlice(Array(bytes.dropFirst(count))))
-    return bytes.prefix(count)
-  }
-
-  static func encoded(_ message: Outgoing) throws -> [UInt8] {
-    Array(try JSONEncoder().encode(Sent(version: version, message: message))) + [UInt8(ascii: "\n")]
-  }
-
-  /// Nil once the other side has closed.
-  func receive() async throws -> Incoming? {
-    try await nextLine().map { try Self.message(in: Data($0)) }
-  }
-
-  static func message(in line: Data) throws(FerryError) -> Incoming {
-    let received: Received? = try? JSONDecoder().decode(Received.self, from: line)
-    if let version = received?.version ?? (try? JSONDecoder().decode(Header.self, from: line).version),
-      version != Self.version
-    {
-      throw FerryError(
-        .failed,
-        "two versions of Ferry are running (control protocols \(version) and \(Self.version)). Restart the service."
-      )
-    }
-    guard let received else {
-      throw FerryError(
-        .failed, "a control message was not understood. If Ferry was updated, restart the service.")
-    }
-    return received.message
-  }
-
-  private func nextLine() async throws -> ArraySlice<UInt8>? {
-    var bytes: ArraySlice<UInt8> = unread.value
-    var searched: Int = 0
-    while true {
-      if let end = bytes.dropFirst(searched).firstIndex(of: UInt8(ascii: "\n")) {
-        unread.set(bytes[(end + 1)...])
-        return bytes[..<end]
-      }
-      guard bytes.count <= lineLimit else {
-        throw FerryError(.failed, "a control message is longer than \(formattedSize(Int64(lineLimit))).")
-      }
-      searched = bytes.count
-      bytes += try await socket.read()
-      if bytes.count == searched { return nil }
-    }
-  }
 }

@@ -2,22 +2,28 @@ import FerryHome
 import Nearby
 import NearbyPlatform
 
-/// Answers other commands' requests about one running service.
+/// Answers the `ControlRequest`s that other commands send to one running `Service`. The service starts it
+/// when it opens its control socket. An error ends only its own connection, and is sent as a `failure` reply.
 struct ControlServer: Sendable {
   private typealias Line = ControlLine<ControlRequest, ControlReply>
 
   let service: Service
 
-  /// Works until cancelled.
+  /// Accepts and serves control connections until cancelled.
   func serve(_ listener: LocalSocket) async {
     let clients = TaskQueue(width: KitLimits.controlClients, depth: KitLimits.controlClients)
     await clients.stopping {
       while !Task.isCancelled {
-        // Out of descriptors, most likely, if this fails. The client stays in the queue.
+        // `accept` most likely fails for lack of file descriptors. The client stays in the listen queue, so
+        // the call is retried.
         let socket: LocalSocket? = try? await retrying(
           under: RetryPolicy(patience: KitLimits.controlTime, at: .now)
         ) { _ in
-          do { return try await listener.accept() } catch { throw NearbyError(.interrupted, "\(error)") }
+          do {
+            return try await listener.accept()
+          } catch {
+            throw NearbyError(.interrupted, "\(error)")
+          }
         }
         if let socket { clients.add { await serve(Line(socket, lineLimit: KitLimits.controlRequestBytes)) } }
       }
@@ -116,6 +122,8 @@ struct ControlServer: Sendable {
     return report
   }
 
+  /// Runs `pair`, sending its code to the client and taking the client's `confirm` as the answer. The pairing
+  /// is cancelled if the client disconnects.
   private func compareCode(
     on line: Line, _ pair: @escaping @Sendable (@escaping PairingConversation.Confirm) async throws -> Device
   ) async throws {
@@ -135,12 +143,14 @@ struct ControlServer: Sendable {
     try await line.send(.paired(device: paired))
   }
 
+  /// Runs `work` until it returns, or until the client closes the connection or sends another message.
   private func untilClosed(_ line: Line, _ work: @escaping @Sendable () async throws -> Void) async throws {
     try await race(work) { _ = try await line.receive() }
   }
 }
 
 extension RandomAccessCollection where Index == Int {
+  /// Splits the collection into consecutive slices of at most `size` elements.
   func pages(of size: Int) -> [SubSequence] {
     stride(from: startIndex, to: endIndex, by: size).map { self[$0...].prefix(size) }
   }

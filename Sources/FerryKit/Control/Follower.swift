@@ -1,13 +1,16 @@
 import FerryHome
 import NearbyPlatform
 
-/// `ferry status --follow`: the events of every command of one home, whenever it starts.
+/// Collects the events of every command of one home, including commands that start later, for
+/// `ferry status --follow`. Every transfer that it reports as running gets a final event, even if its command
+/// is killed.
 package struct Follower: Sendable {
   private let commands: RunningCommands
   private let outlastsCommands: Bool
   private let events = EventQueue()
 
-  /// Without `outlastsCommands` it ends when the last command that it has seen stops.
+  /// Creates a follower. If `outlastsCommands` is false, `run` returns when the last command that it has seen
+  /// exits.
   package init(_ home: Home, outlastsCommands: Bool) {
     commands = RunningCommands(home)
     self.outlastsCommands = outlastsCommands
@@ -21,7 +24,8 @@ package struct Follower: Sendable {
     }
   }
 
-  /// A command that stops may not get to say so, and what it had in hand must not seem to go on.
+  /// Forwards one command's events until that command exits. It then adds final events for the transfers and
+  /// queues that were still running, because the command may not have reported their end.
   private func follow(_ line: ControlEndpoint.Line) async throws {
     var transfers: [String: TransferStatus] = [:]
     var queues: [Flow: QueueStatus] = [:]

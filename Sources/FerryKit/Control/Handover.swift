@@ -1,8 +1,8 @@
 import NearbyPlatform
 
-/// What a window gives the service to send.
+/// The content that the window passes to the running service to be sent, in a `ControlRequest.send`.
 package enum Handover: Sendable, Codable {
-  /// Absolute.
+  /// Files or folders. The paths must be absolute, because the service has another working directory.
   case paths([LocalPath])
   case text(String)
 

@@ -1,10 +1,11 @@
 import FerryHome
 
-/// All that a window shows of one running command. Its size does not grow with the queue's.
+/// A snapshot of everything that the window shows about one running command. `OverviewFeed` sends it, and
+/// `OverviewWatch` receives it. Its size does not grow with the length of the queue.
 package struct Overview: Sendable, Codable {
-  /// With the first few rows of the backlog.
+  /// The command's status, with only the first few rows of the backlog.
   package var report: StatusReport
-  /// The nearby devices, then the other known ones. Empty unless the command receives.
+  /// The nearby devices, followed by the other known devices. The list is empty unless the command receives.
   package var devices: [Sighting] = []
   package var pairingRequests: [PairingRequest] = []
 

@@ -1,8 +1,10 @@
 import FerryHome
 import NearbyPlatform
 
-/// Tells a window what one service is doing, a few times a second while that changes, and never otherwise.
+/// Sends a window the `Overview` of one service. `ControlServer` runs a feed for each connected window. It
+/// sends at most a few overviews a second, and none while nothing changes.
 struct OverviewFeed: Sendable {
+  /// The most backlog rows in an overview.
   static let listedBacklog: Int = 20
 
   let service: Service
@@ -14,10 +16,11 @@ struct OverviewFeed: Sendable {
     self.report = report
   }
 
-  /// Works until cancelled. Meanwhile the service's notices go to `send`, and not to the desktop.
+  /// Passes overviews to `send` until cancelled. Meanwhile the service's notices also go to `send`, instead
+  /// of to `notify-send`.
   func run(_ send: @escaping @Sendable (ControlReply) async throws -> Void) async throws {
     let receives: Bool = service.status.inbox != nil
-    // Looking for LocalSend apps announces this device to them.
+    // Browsing for LocalSend apps also advertises this device to them, so it needs the `localsend` setting.
     for kind in service.directory.transports.map(\.kind)
     where receives && (kind != .localsend || service.home.settings.localsend) {
       service.directory.browse(kind)

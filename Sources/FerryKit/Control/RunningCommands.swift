@@ -1,37 +1,39 @@
 import FerryHome
 import NearbyPlatform
 
-/// Connects to every command of one home, whenever it starts.
+/// Connects once to every command of one home, including commands that start later. Long-lived subscribers
+/// such as `EventFollower` and `OverviewWatch` use it.
 struct RunningCommands: Sendable {
-  /// Without inotify, new commands are looked for this often.
-  private static let lookInterval: Duration = .milliseconds(500)
+  /// How often the control folder is listed when inotify is not available.
+  private static let pollInterval: Duration = .milliseconds(500)
 
-  /// The sockets being listened to. Nil until there has been one.
+  /// The names of the sockets that are connected. It is nil until the first connection, and empty once all
+  /// commands have exited.
   let connected = Watched<Set<[UInt8]>?>(nil)
   private let home: Home
 
   init(_ home: Home) { self.home = home }
 
-  /// Works until cancelled.
-  func meetEach(_ converse: @escaping @Sendable (ControlEndpoint, ControlEndpoint.Line) async throws -> Void)
+  /// Calls `handle` in a new task for each command's connection, until cancelled.
+  func meetEach(_ handle: @escaping @Sendable (ControlEndpoint, ControlEndpoint.Line) async throws -> Void)
     async throws
   {
     let watch = try? FolderWatch()
     try await withThrowingDiscardingTaskGroup { group in
       while true {
-        // Watching comes before listing, so nothing falls between the two.
+        // The watch is added before the folder is listed, so a socket that appears in between is not missed.
         let isWatched: Bool = (try? watch?.add(home.controlFolder)) != nil
         for endpoint in try await ControlEndpoint.all(in: home)
         where connected.value?.contains(endpoint.name) != true {
-          // A socket that a killed command left behind is no command.
+          // A socket that refuses the connection was left behind by a killed command.
           guard let line = try endpoint.connect() else { continue }
           connected.update { $0 = ($0 ?? []).union([endpoint.name]) }
           group.addTask {
-            try await converse(endpoint, line)
+            try await handle(endpoint, line)
             connected.update { $0?.remove(endpoint.name) }
           }
         }
-        if isWatched { _ = await watch?.next() } else { try await Task.sleep(for: Self.lookInterval) }
+        if isWatched { _ = await watch?.next() } else { try await Task.sleep(for: Self.pollInterval) }
         try Task.checkCancellation()
       }
     }

@@ -1,13 +1,14 @@
 import FerryHome
 import NearbyPlatform
 
-/// Lets `ferry reload` change the settings of a running service: all that can change, or none.
+/// The service role that lets `ferry reload` change the settings of a running service. `ControlServer` calls
+/// `reload`. Reloads run one at a time, and each applies all changeable settings or none.
 package final class SettingsReloader: ServiceRole {
   private let service: Service
   private let read: @Sendable () throws -> Configuration
-  private let turn = TaskLock()
+  private let lock = TaskLock()
 
-  /// `read` may block.
+  /// Creates the role. `read` loads the configuration, and may block.
   package init(_ service: Service, reading read: @escaping @Sendable () throws -> Configuration) {
     self.service = service
     self.read = read
@@ -16,7 +17,7 @@ package final class SettingsReloader: ServiceRole {
   package func run() async throws { try await untilCancelled() }
   package func describe(in status: inout ServiceStatus) {}
 
-  func reload() async throws -> ReloadReport { try await turn.holding(readAndApply) }
+  func reload() async throws -> ReloadReport { try await lock.holding(readAndApply) }
 
   private func readAndApply() async throws -> ReloadReport {
     do {
@@ -33,9 +34,12 @@ package final class SettingsReloader: ServiceRole {
     }
   }
 
+  /// Applies `settings` to each role and then to the service. If a role throws, the earlier roles get the old
+  /// settings back.
   private func apply(_ settings: Settings) async throws {
     let old: Settings = service.home.settings
-    // First, since the inbox would be made in the outbox before the outbox could object.
+    // The folders are checked first. Otherwise a new inbox could be created inside the outbox before the
+    // outbox's role refuses it.
     if service.roles.value.outbox != nil { try await onBlockingThreads { try settings.checkApart() } }
     var changed: [any ServiceRole] = []
     do {

@@ -1,16 +1,18 @@
 import FerryHome
 
-/// What a steering command does.
+/// The action that a steering command applies to transfers or waiting offers. It is sent to the running
+/// commands in `ControlRequest.steer`.
 package enum SteeringAction: String, Sendable, Codable {
   case accept, decline, cancel, pause, resume, first
-  /// What `resume` means for a queue in which nothing is paused: its held items go again.
+  /// Sends held items again. `ferry resume` falls back to this action for a queue in which nothing is paused.
   case retry
 
-  /// For "there is nothing to …".
+  /// The action's verb in messages such as "there is nothing to pause".
   package var verb: String { self == .first ? "put first" : rawValue }
 
+  /// Returns whether this action can change `transfer` in its current phase.
   func applies(to transfer: TransferStatus) -> Bool {
-    // A pause with a reason is the other device's.
+    // A paused transfer has a `reason` only if the other device paused it.
     let isPausedHere: Bool = transfer.phase == .paused && transfer.reason == nil
     return switch self {
     case .accept, .decline: transfer.phase == .offered
@@ -33,7 +35,7 @@ package enum SteeringAction: String, Sendable, Codable {
   }
 }
 
-/// A transfer that a steering command has changed.
+/// The ID and name of a transfer that a steering command has changed.
 struct Steered: Sendable, Codable {
   let id: String
   let name: String

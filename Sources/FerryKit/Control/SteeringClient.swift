@@ -1,36 +1,42 @@
 import FerryHome
 import NearbyPlatform
 
-/// Works out which transfers a steering command means, and has their owners do it.
+/// Resolves the operands of one steering command to transfers, and applies the action in the running commands
+/// and in the stored queue. `ControlClient.steer` creates it while holding the home's queue lock, so no
+/// record changes its owner meanwhile.
 struct SteeringClient {
   let action: SteeringAction
   let endpoints: [ControlEndpoint]
-  /// The records that no running command has.
+  /// The stored records that no running command has loaded.
   let stored: StoredQueue
   let report: StatusReport
 
-  /// `missed` is told of each word that meant nothing.
+  /// Applies the action to `selection`, and returns the transfers that changed. `missed` receives an error
+  /// for each operand that changed nothing.
   func steer(_ selection: QueueSelection, missed: (FerryError) -> Void) async throws -> [Steered] {
-    guard case .names(let words) = selection else {
+    guard case .names(let operands) = selection else {
       let steered: [Steered] = try await send(action, selection)
       let wasPaused: Bool =
         report.isPaused
         || report.pausedDevices.contains { selection.covers(Flow(device: $0.id, direction: .outgoing)) }
-      return action == .resume && steered.isEmpty && !wasPaused ? try await send(.retry, selection) : steered
+      guard action == .resume, steered.isEmpty, !wasPaused else { return steered }
+      return try await send(.retry, selection)
     }
     let candidates = CandidateList(in: report, for: action)
-    guard !words.isEmpty else { return try await steerWithoutOperand(among: candidates) }
-    let meanings: [[String]] = try words.map { try candidates.choose($0).map(\.id) }
+    guard !operands.isEmpty else { return try await steerWithoutOperand(among: candidates) }
+    let idsByOperand: [[String]] = try operands.map { try candidates.choose($0).map(\.id) }
     var seen: Set<String> = []
     let steered: [Steered] = try await send(
-      action, .names(meanings.joined().filter { seen.insert($0).inserted }))
+      action, .names(idsByOperand.joined().filter { seen.insert($0).inserted }))
     let done = Set<String>(steered.map(\.id))
-    for (word, ids) in zip(words, meanings) where done.isDisjoint(with: ids) {
-      missed(candidates.complaint(about: word))
+    for (operand, ids) in zip(operands, idsByOperand) where done.isDisjoint(with: ids) {
+      missed(candidates.complaint(about: operand))
     }
     return steered
   }
 
+  /// Applies the action to the only transfer that it fits. A resume first tries the paused queues, and then
+  /// the items that wait for the user's confirmation.
   private func steerWithoutOperand(among candidates: CandidateList) async throws -> [Steered] {
     if action == .resume, report.isPaused || !report.pausedDevices.isEmpty {
       return try await send(action, .all)

@@ -3,9 +3,11 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyResources
 
-/// The stored transfers that no running command has, so that they can be listed and steered like any other.
+/// The stored transfers that no running command has loaded. `ControlClient` uses it to list and steer them
+/// like running transfers.
 ///
-/// It is a service's table and scheduler without the parts that act. Whoever changes it must hold the home's turn.
+/// It has a service's transfer table and outbox scheduler, but nothing that sends or receives. A caller that
+/// changes it must do so inside `QueueLocks.takingTurns`.
 struct StoredQueue {
   let registry: TransferRegistry
   private let home: Home
@@ -20,7 +22,8 @@ struct StoredQueue {
     }
   }
 
-  /// Reads all that `services` leave to others.
+  /// Loads the records and outbox items that none of the running `services` is responsible for, and notes why
+  /// each of them is waiting.
   mutating func load(beside services: [ServiceStatus]) async throws {
     try await loadRecords(beside: services)
     let isWatched: Bool = services.contains { $0.outbox != nil }
@@ -47,7 +50,8 @@ struct StoredQueue {
     }
   }
 
-  /// Writes down whom each item in an unwatched outbox is for, before a change to the devices could alter that.
+  /// Stores the recipients of each item in every outbox that no command watches. It must run before the known
+  /// devices change, because that change could redirect the items.
   static func fixAddressees(in home: Home) async throws {
     try await QueueLocks(in: home.settings.state).takingTurns {
       let watched: [LocalPath] = try await ControlClient(home).services().compactMap {
@@ -66,7 +70,8 @@ struct StoredQueue {
     }
   }
 
-  /// Ends what is stored for the devices that were among the `trusted` and no longer are, as a service would.
+  /// Cancels the stored transfers of each device that is in `trusted` but is not trusted any more, as a
+  /// running service would.
   static func dismissDevices(once trusted: Set<DeviceID>, in home: Home) async throws {
     guard !trusted.isSubset(of: home.store.trusted.map(\.id)) else { return }
     try await QueueLocks(in: home.settings.state).takingTurns {
@@ -83,30 +88,32 @@ struct StoredQueue {
 
   private func loadRecords(beside services: [ServiceStatus]) async throws {
     let isWatched: Bool = services.contains { $0.outbox != nil }
-    // A cancel that is yet to be told is no longer the user's to steer.
+    // Only open records are loaded. A cancelled record that waits to be acknowledged cannot be steered.
     try await registry.load(.sends()) { [locks = registry.records.locks] in
       $0.isOpen && ($0.item == nil || !isWatched) && !locks.isClaimed($0.id)
     }
     if !services.contains(where: { $0.inbox != nil }) { try await registry.load(.offers) }
   }
 
+  /// Lists an outbox that no command watches, and gives each of its items a record as a service would.
   private mutating func load(outbox: LocalPath) async throws {
     let rules: OutboxRules = home.settings.outboxRules
     let isOwn: Bool = outbox == (try? home.settings.outbox.resolved())
-    let found: (listing: OutboxFolder.Listing, vacant: [OutboxPath: Keeping], chosen: String?)? =
+    let found: (listing: OutboxFolder.Listing, emptyFolders: [OutboxPath: Keeping], chosen: String?)? =
       try await onBlockingThreads { [home, warn] in
         guard let folder = try? OutboxFolder(lookingAt: outbox, rules: rules),
           let listing = try? folder.list(), !listing.items.isEmpty
         else { return nil }
         guard let database = try Self.ledger(of: home, warn: warn) else { return (listing, [:], nil) }
         var finder = ItemFinder(folder)
-        let vacant: [OutboxPath: Keeping] = try OutboxLedger(database: database, outbox: outbox).keptFolders()
+        let emptyFolders: [OutboxPath: Keeping] = try OutboxLedger(database: database, outbox: outbox)
+          .keptFolders()
           .filter {
             (try? finder.folder(holding: $0.key)?.scan($0.key.name).files.isEmpty) == true
           }
-        return (listing, vacant, try OutboxLedger.outboxes(in: database)[outbox] ?? nil)
+        return (listing, emptyFolders, try OutboxLedger.outboxes(in: database)[outbox] ?? nil)
       }
-    guard let (listing, vacant, chosen) = found else { return }
+    guard let (listing, emptyFolders, chosen) = found else { return }
     let to: String? = (isOwn ? home.settings.to : nil) ?? chosen
     let addressees = Addressees(known: home.store.devices, to: try to.map(PeerQuery.init))
     let excluded = ExcludePatterns(rules.exclude)
@@ -120,13 +127,13 @@ struct StoredQueue {
     try await registry.load(.outbox)
     scheduler = registry.update { table in
       let scheduler = OutboxScheduler(
-        of: outbox, rules: rules, addressees: addressees, kept: vacant, in: table)
+        of: outbox, rules: rules, addressees: addressees, kept: emptyFolders, in: table)
       scheduler.handle(.listed(notices, unread: Set(listing.unread.keys)))
       return Locked(scheduler)
     }
   }
 
-  /// Nil if no outbox has been watched yet. Blocks.
+  /// Opens the outbox's database, or returns nil if no outbox has ever been watched. The call blocks.
   private static func ledger(of home: Home, warn: @escaping @Sendable (String) -> Void) throws -> Database? {
     guard OutboxLedger.exists(in: home.settings.state) else { return nil }
     return try OutboxLedger.open(in: home.settings.state, warn: warn)

@@ -2,9 +2,11 @@ import FerryHome
 import FoundationEssentials
 import NearbyPlatform
 
-/// Both ends of `receive --stdout` beside a running service, which has the port and passes a stream on.
+/// Passes a stream from a running service, which has the port, to a `ferry receive --stdout` command. The
+/// command calls `take`, and the service calls `give`.
 ///
-/// The command confirms each piece once it has written it, so the sender's receipt means what it does without a service.
+/// The command confirms each piece after writing it, so the sender gets its receipt only once the whole
+/// stream has been written.
 package enum StreamHandover {
   /// Writes the next stream that `service` receives to standard output.
   package static func take(from service: ServiceStatus, in home: Home, report: (Event) -> Void) async throws {
@@ -16,7 +18,9 @@ package enum StreamHandover {
         case .event(let event): report(event)
         case .bytes(let count):
           guard let bytes = try await line.receive(bytes: count) else { return }
-          do { try await writeToOutput(Data(bytes)) } catch let error as SystemError {
+          do {
+            try await writeToOutput(Data(bytes))
+          } catch let error as SystemError {
             throw FerryError(.failed, error.description)
           }
           try await line.send(.written)
@@ -29,6 +33,7 @@ package enum StreamHandover {
     }
   }
 
+  /// Claims the next incoming stream for the command on `line`, and forwards the stream to that command.
   static func give(
     from claims: StreamClaims, of service: ServiceStatus, on line: ControlLine<ControlRequest, ControlReply>
   )
@@ -53,7 +58,8 @@ package enum StreamHandover {
     try await line.send(each: [.event(event: .received(transfer, paths: [], text: nil)), .done(names: [])])
   }
 
-  /// The reader of our output may stall for ever, and must not keep Ctrl-C from working.
+  /// Writes `data` to standard output. Cancellation ends the wait even if the write is blocked, so that a
+  /// stalled reader cannot disable Ctrl-C.
   @Sendable static func writeToOutput(_ data: Data) async throws {
     try await abandoningOnCancel { try data.withUnsafeBytes { try StandardStream.output.write($0) } }
   }
