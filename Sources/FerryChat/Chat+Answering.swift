@@ -3,9 +3,10 @@ import FerryKit
 import Nearby
 import NearbyPlatform
 
-/// Being invited.
+/// The handling of invitations from other devices.
 extension Chat {
-  /// Answers the oldest waiting invitation. Returns who sent it, or nil if none waits.
+  /// Answers the oldest waiting invitation. Returns the device that sent it, or nil if no invitation is
+  /// waiting.
   package func answer(_ consent: Consent) async throws -> Device? {
     guard let invitation = waitingInvitations.value.first(where: \.isPending) else { return nil }
     let device: Device = home.store.device(invitation.peer)
@@ -19,6 +20,7 @@ extension Chat {
     return device
   }
 
+  /// Handles each incoming invitation according to its purpose, until cancelled.
   func followInvitations() async {
     let codesLeft = Watched<Int>(ChatProtocol.shownCodes)
     let callers = Watched<Int>(0)
@@ -41,7 +43,8 @@ extension Chat {
     }
   }
 
-  /// The trust policy has already turned away whoever is blocked, or a stranger under `--accept trusted`.
+  /// Accepts an invitation to join from a device that needs no consent, and otherwise queues it for the user.
+  /// The node's trust policy has already refused blocked devices, and strangers under `--accept trusted`.
   private func consider(_ invitation: Invitation) {
     let device: Device = home.store.device(invitation.peer)
     if Verdict(on: device, under: home.settings.accept) == .accept
@@ -63,19 +66,21 @@ extension Chat {
     }
   }
 
+  /// Accepts an `identify` invitation, and shows the pairing code that the inviter's user will compare.
   private func identify(to invitation: Invitation, codesLeft: Watched<Int>) async {
-    let aside: Session = makeAside()
-    defer { aside.close() }
-    guard invitation.accept(into: aside) else { return }
-    // An attempt counts even if the caller hangs up, which a relay would do on seeing the wrong code.
+    let sideSession: Session = makeAside()
+    defer { sideSession.close() }
+    guard invitation.accept(into: sideSession) else { return }
+    // The code counts as used even if the caller disconnects, because a man in the middle would disconnect on
+    // seeing a wrong code.
     if !home.store.device(invitation.peer).isTrusted { codesLeft.update { $0 -= 1 } }
     let code: String? = try? await within(ChatProtocol.answerTime) {
-      try await aside.pairingCode(with: invitation.peer)
+      try await sideSession.pairingCode(with: invitation.peer)
     }
     if let code { report(.code(code, from: home.store.device(invitation.peer))) }
   }
 
-  /// A session for two that stays out of the group.
+  /// Creates a session for two devices that is separate from the chat's group.
   func makeAside() -> Session {
     node.makeSession(Session.Options(reconnects: false, introducesMembers: false))
   }

@@ -4,27 +4,33 @@ import FoundationEssentials
 import Nearby
 import NearbyPlatform
 
-/// A group conversation: one session, in which whoever invites introduces the members to each other.
+/// A group conversation, which `ferry chat` runs. All members share one session, in which an inviter
+/// introduces each new member to the other members.
+///
+/// A chat has its own node and no control socket, so it polls the home for changes of trust. It is valid only
+/// inside `Chat.run`.
 package final class Chat: Sendable {
   let home: Home
   let node: Node
   let presence: Presence
   let session: Session
   let report: @Sendable (ChatEvent) -> Void
-  /// Keys that the user named in full, which need no pairing.
+  /// The keys of the invited devices that are trusted or were named by their full ID. Their own invitations
+  /// are accepted without a question.
   let namedKeys: Watched<Set<PeerID>>
   let waitingInvitations = Watched<[Invitation]>([])
-  /// False for one who has left.
+  /// Every peer that has joined, mapped to whether that peer is still present.
   private let attendance = Watched<[Peer: Bool]>([:])
 
-  /// Listens on `port`, or else on the usual one if it is free, and leaves the chat when `body` ends.
+  /// Opens a chat, runs `body` with it, and then leaves the chat. It listens on `port` or, if that is nil, on
+  /// the default chat port or any free port.
   package static func run<Outcome: Sendable>(
     _ home: Home, port: UInt16?, isOnTerminal: @escaping @Sendable () -> Bool,
     report: @escaping @Sendable (ChatEvent) -> Void,
     _ body: (Chat) async throws -> Outcome
   ) async throws -> Outcome {
     let namedKeys = Watched<Set<PeerID>>([])
-    // This also judges the members whom an inviter introduces.
+    // This policy also applies to the members that an inviter introduces.
     let trust: TrustPolicy = .custom { certificates in
       try? await home.store.reload()
       let device: Device = home.store.device(DeviceID(certificates.id), calling: "")
@@ -60,13 +66,15 @@ package final class Chat: Sendable {
     self.node = node
     self.namedKeys = namedKeys
     self.report = report
-    // What is said during a break would be missed in silence, so a lost link shows as a departure.
+    // The session does not reconnect, because messages sent during the gap would be lost unnoticed. A lost
+    // connection shows as the member leaving.
     session = node.makeSession(Session.Options(reconnects: false))
   }
 
   package var members: [Device] { session.connectedPeers.map(home.store.device).sorted { $0.name < $1.name } }
 
-  /// Invites everyone at once and reports each failure. Succeeds if anyone joined.
+  /// Invites all `operands` concurrently, and reports each failure. Returns `done` if every device joined,
+  /// and `partial` if only some did.
   package func invite(_ operands: [String], prompter: (any Prompter)?) async throws -> ExitStatus {
     let discovery = TaskQueue()
     let directory = PeerDirectory(node: node, presence: presence, tasks: discovery) {
@@ -87,12 +95,12 @@ package final class Chat: Sendable {
     }
   }
 
-  /// Returns once anyone has joined, even if they have left again.
+  /// Returns once another device has joined, even if that device has left again.
   package func waitForCompany() async throws { try await attendance.wait { !$0.isEmpty } }
 
-  /// Returns false if nobody is there to hear it.
+  /// Sends `line` to all members, in several messages if it is long. Returns false if no member is connected.
   package func say(_ line: [UInt8]) async throws -> Bool {
-    await dropBlockedMembers()
+    await disconnectBlockedMembers()
     for start in stride(from: 0, to: line.count, by: ChatProtocol.messageBytes) {
       guard !session.connectedPeers.isEmpty else { return false }
       try await session.send(Data(line[start...].prefix(ChatProtocol.messageBytes)))
@@ -108,7 +116,7 @@ package final class Chat: Sendable {
 
   private func advertise() async {
     try? await alongside {
-      // A chat has no control socket through which `ferry visibility` or `ferry forget` could tell it.
+      // A chat has no control socket, so it must poll for changes by `ferry visibility` or `ferry forget`.
       while true {
         try await Task.sleep(for: ChatProtocol.reloadInterval)
         try? await self.home.store.reload()
@@ -137,7 +145,7 @@ package final class Chat: Sendable {
 
   private func followMessages() async {
     for await message in session.messages {
-      await dropBlockedMembers()
+      await disconnectBlockedMembers()
       guard home.store.device(message.sender).standing != .blocked else { continue }
       if attendance.value[message.sender] == nil { note(message.sender, isPresent: true) }
       report(
@@ -146,15 +154,17 @@ package final class Chat: Sendable {
     }
   }
 
-  /// A chat has no control socket through which `ferry block` could tell it, so it looks before each line.
-  private func dropBlockedMembers() async {
+  /// Reloads the known devices and disconnects the members that are blocked. It runs before each line is sent
+  /// or shown, because `ferry block` cannot notify a chat.
+  private func disconnectBlockedMembers() async {
     try? await home.store.reload()
     for peer in session.connectedPeers where home.store.device(peer).standing == .blocked {
       session.disconnect(peer)
     }
   }
 
-  /// Reports within the update, so that no message can be shown before its sender's arrival.
+  /// Records that `peer` has joined or left, and reports a change. The report is made under the lock, so that
+  /// no message is shown before its sender's arrival.
   private func note(_ peer: Peer, isPresent: Bool) {
     let device: Device = home.store.device(peer)
     attendance.update { attendance in

@@ -1,17 +1,17 @@
 import FerryHome
 
-/// Something that happens in a chat.
+/// An event that a `Chat` reports to the `ferry chat` command, which prints it as text or as JSON lines.
 package enum ChatEvent: Sendable {
   case ready(name: String, port: UInt16)
-  /// A device that is not trusted invites us, and waits for `Chat.answer`.
+  /// A device invites this device to its chat. The invitation waits for `Chat.answer`.
   case invited(by: Device)
-  /// A device that does not trust us wants its user to compare this code before it invites us.
+  /// A device wants to identify this device before inviting it. The two users compare this code.
   case code(String, from: Device)
   case joined(Device)
-  /// The bytes are as they were sent, and not printable.
+  /// A member has sent a line. The bytes are unfiltered, and must be made printable before they are shown.
   case message([UInt8], from: Device)
   case left(Device)
-  /// What the other commands report too: warnings and failures.
+  /// An event that other commands report too, such as a warning or a failure.
   case other(Event)
 
   package var jsonLines: [JSONObject] {

@@ -3,12 +3,15 @@ import FerryKit
 import Nearby
 import NearbyPlatform
 
-/// Brings one device into a chat: finds it, has the user vouch for its key if need be, and invites it.
+/// Invites one device into a chat. It finds the device, has the user compare a code if the device is neither
+/// trusted nor named by its full ID, and sends the invitation. `Chat.invite` creates one inviter for each
+/// operand.
 final class ChatInviter: Sendable {
   private let chat: Chat
   private let directory: PeerDirectory
   private let prompter: (any Prompter)?
-  /// A chat shows only so many codes, so the one from finding out who is at an address is kept.
+  /// The code from the last `identify` call. It is kept for the confirmation, because the other chat shows
+  /// only a limited number of codes.
   private let shownCode = Watched<(device: DeviceID, code: String)?>(nil)
 
   init(into chat: Chat, directory: PeerDirectory, prompter: (any Prompter)?) {
@@ -41,9 +44,9 @@ final class ChatInviter: Sendable {
     try guest.checkNotBlocked()
     if guest.isVouchedFor { chat.namedKeys.update { _ = $0.insert(key) } }
     let addresses: [Address] = try await retrying(under: RetryPolicy(patience: timeout, at: .now)) { _ in
-      try await knock(at: guest)
-    } rest: {
-      try await directory.rest(after: $0, for: $1, seeking: guest)
+      try await locateChat(of: guest)
+    } rest: { error, wait in
+      try await directory.rest(after: error, for: wait, seeking: guest)
     }
     if !guest.isVouchedFor { try await confirm(guest.device, at: addresses) }
     guard !chat.session.connectedPeers.contains(where: { $0.id == key }) else { return }
@@ -54,7 +57,8 @@ final class ChatInviter: Sendable {
 
   private static let notAFerry = FerryError(.usage, "it cannot chat: only another Ferry can.")
 
-  /// In `ID@HOST`, a missing port would otherwise be read as the service's.
+  /// Adds the chat's default port to an `ID@HOST` operand that has no port. Otherwise the service's port
+  /// would be assumed.
   private static func withChatPort(_ operand: String) -> String {
     guard let at = operand.lastIndex(of: "@"),
       let address = try? Address(String(operand[at...].dropFirst()), defaultPort: ChatProtocol.defaultPort)
@@ -62,48 +66,54 @@ final class ChatInviter: Sendable {
     return operand[...at] + address.description
   }
 
-  /// An invitation waits long for a person, so a dead address is ruled out first. Returns where the chat is.
-  private func knock(at guest: Destination) async throws -> [Address] {
+  /// Checks that a chat answers at the guest's addresses, and returns those addresses. This short check comes
+  /// first because a real invitation has a long timeout, in which a user can answer.
+  private func locateChat(of guest: Destination) async throws -> [Address] {
     let known: PeerDirectory.Reachability = directory.reachability(of: guest)
-    // The addresses that are stored for a device are those of its service, so only their hosts count.
+    // A device's stored addresses have the port of its service, so their hosts are tried with the default
+    // chat port.
     let isGuess: Bool = guest.address == nil && known.announced.isEmpty
     let addresses: [Address] = (guest.address != nil || isGuess ? known.addresses : known.announced)
       .compactMap { try? Address($0, defaultPort: ChatProtocol.defaultPort) }
       .map { isGuess ? Address(host: $0.host, port: ChatProtocol.defaultPort) : $0 }
     guard !addresses.isEmpty else { throw Absence(of: guest, despite: known, cause: nil) }
-    let aside: Session = chat.makeAside()
-    defer { aside.close() }
+    let sideSession: Session = chat.makeAside()
+    defer { sideSession.close() }
     do {
-      try await aside.invite(
+      try await sideSession.invite(
         addresses: addresses, expecting: guest.device.id.peerID, context: ChatProtocol.Purpose.knock.context,
         timeout: ChatProtocol.knockTime)
     } catch let error as NearbyError where Setback(error) == .absent(grace: nil) {
-      // Another chat on a guessed host may hold the usual port; discovery will tell where this one is.
+      // A wrong key at a guessed address is retried: another chat may have the default port there, and
+      // discovery can still find the guest. At any other address, the invitation itself reports the wrong
+      // key.
       guard error.code != .untrusted || isGuess else { return addresses }
       chat.report(.other(.detail("\(error)")))
       throw Absence(of: guest, despite: known, cause: nil)
     } catch is NearbyError {
-      // A knock is declined, which shows that a chat is there.
+      // A chat always declines a `knock` invitation, so a decline proves that a chat is listening.
     }
     return addresses
   }
 
-  /// Learns the key at an address. Unless that is trusted, both sides get a code.
+  /// Connects to `addresses` and returns the device that answers. If that device is not trusted and a user is
+  /// present, both sides derive a code, which is stored in `shownCode`.
   @discardableResult
   private func identify(at addresses: [Address], expecting key: PeerID?) async throws -> Device {
-    let aside: Session = chat.makeAside()
-    defer { aside.close() }
-    let peer: Peer = try await aside.invite(
+    let sideSession: Session = chat.makeAside()
+    defer { sideSession.close() }
+    let peer: Peer = try await sideSession.invite(
       addresses: addresses, expecting: key, context: ChatProtocol.Purpose.identify.context,
       timeout: ChatProtocol.knockTime)
     let device: Device = chat.home.store.device(peer)
     if !device.isTrusted, prompter?.isAttended == true {
-      shownCode.set((device.id, try await aside.pairingCode(with: peer)))
+      shownCode.set((device.id, try await sideSession.pairingCode(with: peer)))
     }
     return device
   }
 
-  /// A confirmation lasts for this chat.
+  /// Asks the user to confirm the code of a device that is not trusted, and throws unless the user does. The
+  /// confirmation is not stored, and so applies only to this chat.
   private func confirm(_ device: Device, at addresses: [Address]) async throws {
     if let prompter, prompter.isAttended {
       if shownCode.value?.device != device.id {
