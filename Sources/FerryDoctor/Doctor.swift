@@ -4,9 +4,11 @@ import Nearby
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// Examines this device, and its way to a peer, and says what to do about each thing that is wrong.
+/// Runs the checks of `ferry doctor` on this device and, optionally, on the connection to one peer. It
+/// reports each result as a `Finding`, with a remedy for anything that is wrong.
 package final class Doctor: Sendable {
-  /// How long to listen for an announcement. Avahi sends its first after one second and its third after four.
+  /// How long the checks wait for an mDNS announcement. Avahi sends its first announcement after one second,
+  /// and its third after four.
   static let listeningTime: Duration = .seconds(6)
 
   private let onFinding: @Sendable (Finding) -> Void
@@ -14,7 +16,8 @@ package final class Doctor: Sendable {
 
   package init(report: @escaping @Sendable (Finding) -> Void) { onFinding = report }
 
-  /// Reports each finding as it is made. The status is `failed` if any is a problem.
+  /// Runs all checks, and reports each finding at once. Returns `failed` if any finding is a problem, and
+  /// `usage` if the configuration is invalid.
   package func examine(
     flags: [String: SettingValue], peer: PeerQuery?, transports: (Home) throws -> [any Transport]
   )
@@ -69,6 +72,7 @@ package final class Doctor: Sendable {
     ]
   }
 
+  /// Opens the home and reports on its identity. Returns nil if the home cannot be opened.
   private func open(_ settings: Settings) async -> Home? {
     do {
       let home = try await Home(settings)
@@ -88,7 +92,7 @@ package final class Doctor: Sendable {
       }
       return home
     } catch let error as Database.Failure where error.isDamage {
-      // The storage check has named it.
+      // `StorageChecks` has reported the damaged database already.
       return nil
     } catch {
       let remedy: String =

@@ -1,8 +1,10 @@
 import FerryHome
 import FerryKit
 
-/// The result of one of `ferry doctor`'s checks. Its texts are printable.
+/// The result of one check of `ferry doctor`, which the command prints as text or JSON. Its texts must be
+/// free of control characters.
 package struct Finding: Sendable {
+  /// The subject of a finding. The raw value appears in the JSON output.
   package enum Check: String, Sendable, CaseIterable {
     case configuration, interfaces, discovery, port, firewall, inbox, outbox, sent, space, inotify, identity
     case storage, visibility, seen, reachable, trust
@@ -10,7 +12,7 @@ package struct Finding: Sendable {
 
   package enum Verdict: String, Sendable {
     case ok
-    /// It may be as the user wants it.
+    /// The finding is worth knowing, but may be what the user intends.
     case note
     case problem
   }
@@ -18,7 +20,7 @@ package struct Finding: Sendable {
   package let check: Check
   package let verdict: Verdict
   package let summary: String
-  /// Only an `ok` finding lacks one.
+  /// What the user can do about the finding. It is nil only for an `ok` finding.
   package let remedy: String?
 
   static func ok(_ check: Check, _ summary: String) -> Finding {

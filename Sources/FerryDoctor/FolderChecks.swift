@@ -2,9 +2,10 @@ import FerryHome
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// Whether the inbox, the outbox and Sent can do their jobs. It changes nothing, and it blocks.
+/// Checks for `Doctor` that the inbox, the outbox and Sent are writable, that the inbox has free space, and
+/// that the outbox can be watched. The checks change nothing, and they block.
 struct FolderChecks {
-  /// Less than this is likely to turn an ordinary video away.
+  /// The number of free bytes below which the user is warned, because an ordinary video might not fit.
   private static let littleSpace: Int64 = 500_000_000
 
   let settings: Settings
@@ -65,7 +66,7 @@ struct FolderChecks {
       remedy: "Keep the outbox on a local disk for files to leave at once.")
   }
 
-  /// The folder itself, or else the one in which it would be made.
+  /// Opens the folder at `path` or, if that does not exist, its nearest existing ancestor.
   private static func nearestFolder(to path: LocalPath) throws(SystemError) -> Directory {
     do {
       return try Directory(at: path)

@@ -1,13 +1,15 @@
 import FerryHome
 import NearbyPlatform
 
-/// Whether this device can see others, and be seen and reached.
+/// Checks for `Doctor` that this device can discover other devices, and can be discovered and reached by
+/// them. It covers interfaces, ports, visibility, the firewall and multicast.
 struct NetworkChecks: Sendable {
-  /// Not Ferry's own type, so that no device lists the test's announcement as a peer.
+  /// The service type of the test advertisement. It differs from Ferry's own type, so that no device lists
+  /// the test as a peer.
   private static let testType: String = "_ferry-doctor._tcp"
 
   private let settings: Settings
-  /// Those that the settings allow, that are up and that have an address.
+  /// The interfaces that the settings allow, that are up and that have an address.
   private let usable: [NetworkInterface]
   private let all: [NetworkInterface] = NetworkInterface.all()
 
@@ -41,18 +43,19 @@ struct NetworkChecks: Sendable {
       }
   }
 
-  /// `services` are this home's running commands, whose ports are taken with good reason.
+  /// Checks that the configured ports are free. `services` are this home's running commands, whose use of a
+  /// port is not a problem.
   func portFindings(beside services: [ServiceStatus]) -> [Finding] {
     let gateways: [Finding] = [
       ("web", settings.web, settings.webPort), ("localsend", settings.localsend, settings.localsendPort),
     ]
     .compactMap { name, isOn, port in
-      // A share holds the page's port for the page too.
+      // `ferry share` listens on the page's port too, and the page can use the port together with it.
       let holders: [String] = name == "web" ? [name, "share"] : [name]
       guard isOn, !services.contains(where: { $0.gateways.keys.contains(where: holders.contains) }) else {
         return nil
       }
-      return obstacle(to: port, kinds: [.stream], setting: "\(name)-port")
+      return portProblem(for: port, kinds: [.stream], setting: "\(name)-port")
     }
     let listening: [Finding] = services.compactMap { service in
       service.port.map { .ok(.port, "Ferry (process \(service.process)) listens on port \($0)") }
@@ -61,10 +64,10 @@ struct NetworkChecks: Sendable {
     let idle: Finding = .note(
       .port, "port \(settings.port) is free, but nothing is receiving here",
       remedy: "To receive, run `ferry run`, or `systemctl --user enable --now ferry`.")
-    return [obstacle(to: settings.port, kinds: [.stream, .datagram], setting: "port") ?? idle] + gateways
+    return [portProblem(for: settings.port, kinds: [.stream, .datagram], setting: "port") ?? idle] + gateways
   }
 
-  /// Who sees this device on each network, and why.
+  /// Returns a finding for each network that states who can see this device there, and why.
   static func findings(on visibility: VisibilityReport) -> [Finding] {
     visibility.networks.map { network in
       guard network.level != .everyone, let remedy = visibility.remedy else {
@@ -74,7 +77,8 @@ struct NetworkChecks: Sendable {
     }
   }
 
-  /// A firewall's rules are root's to read, and do not apply to a connection from this machine. It blocks.
+  /// A note if ufw or firewalld is on. The rules are not checked, because only root can read them and a
+  /// connection from this machine bypasses them. Reading this property blocks.
   static var firewallFindings: [Finding] {
     let ufw: [UInt8] = (try? Input.file(at: "/etc/ufw/ufw.conf")?.readToEnd(atMost: 1 << 16)) ?? []
     let hasUFW: Bool = String(decoding: ufw, as: UTF8.self).split(separator: "\n").contains("ENABLED=yes")
@@ -88,22 +92,22 @@ struct NetworkChecks: Sendable {
     ]
   }
 
-  /// Announces a test service and listens for it. The kernel hands a multicast packet back through the
-  /// interface it left by, so the firewall treats it as it would a neighbour's.
+  /// Tests multicast by advertising a test service and browsing for it. The kernel loops a multicast packet
+  /// back through the interface that sent it, so the firewall treats it like a neighbour's packet.
   ///
-  /// `isDiscreet` says that on some network this device does not give its name.
+  /// `isDiscreet` means that this device hides its name on at least one network.
   func discoveryFinding(isDiscreet: Bool) async throws -> Finding {
     let name = String(UInt64.random(in: 0 ... .max), radix: 16)
-    // With no network, loopback still shows whether discovery itself works.
+    // Without a network, the loopback interface still shows whether discovery itself works.
     let expected: [NetworkInterface] = usable.isEmpty ? all.filter(\.isLoopback) : usable
-    let heard = Watched<Set<UInt32>>([])
+    let answered = Watched<Set<UInt32>>([])
     let discovery: ServiceDiscovery
     do {
       discovery = try await onBlockingThreads {
         let discovery = try ServiceDiscovery(interfaces: expected.map(\.name))
         _ = try discovery.browse(type: Self.testType) { event in
           guard case .resolved(let service) = event, service.instance == name else { return }
-          heard.update { _ = $0.insert(service.interface) }
+          answered.update { _ = $0.insert(service.interface) }
         }
         var record = ServiceRecord(instance: name, type: Self.testType, port: settings.port, text: [])
         record.hostName = name
@@ -114,13 +118,13 @@ struct NetworkChecks: Sendable {
       return .problem(
         .discovery, "\(error)", remedy: "Until then, give each peer's address: \(PeerChecks.addressCommand)")
     }
-    _ = try? await within(Doctor.listeningTime) { try await heard.wait { $0.count == expected.count } }
+    _ = try? await within(Doctor.listeningTime) { try await answered.wait { $0.count == expected.count } }
     await onBlockingThreads { discovery.shutDown() }
     try Task.checkCancellation()
 
     let backEnd: String =
       discovery.backEnd == .daemon ? "the system's avahi-daemon" : "the built-in responder"
-    let silent: [NetworkInterface] = expected.filter { !heard.value.contains($0.index) }
+    let silent: [NetworkInterface] = expected.filter { !answered.value.contains($0.index) }
     guard !silent.isEmpty else {
       let summary: String = "multicast works on \(Self.names(expected)), through \(backEnd)"
       guard isDiscreet, discovery.backEnd == .daemon else { return .ok(.discovery, summary) }
@@ -131,13 +135,15 @@ struct NetworkChecks: Sendable {
     let daemonAdvice: String =
       discovery.backEnd == .daemon ? " Check that /etc/avahi/avahi-daemon.conf allows the interface." : ""
     return Finding(
-      check: .discovery, verdict: heard.value.isEmpty ? .problem : .note,
+      check: .discovery, verdict: answered.value.isEmpty ? .problem : .note,
       summary: "multicast is blocked on \(Self.names(silent)): \(backEnd) did not hear its own announcement",
       remedy: "Allow UDP port 5353 in this machine's firewall.\(daemonAdvice) Where a link has no multicast, "
         + "as on most VPNs, give each peer's address: \(PeerChecks.addressCommand)")
   }
 
-  private func obstacle(to port: UInt16, kinds: [Socket.Kind], setting: String) -> Finding? {
+  /// Tries to bind `port`, and returns the problem if that fails. `setting` is the name of the setting that
+  /// chooses the port.
+  private func portProblem(for port: UInt16, kinds: [Socket.Kind], setting: String) -> Finding? {
     let devices: [String?] = settings.interfaces.isEmpty ? [nil] : usable.map(\.name)
     let other: String = "choose another port with --\(setting) or \"\(setting)\" in \(settings.configFile)."
     do {

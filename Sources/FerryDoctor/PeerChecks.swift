@@ -3,7 +3,8 @@ import FerryKit
 import Nearby
 import NearbyPlatform
 
-/// Whether another device is seen, can be reached, and is trusted in each direction.
+/// Checks for `Doctor` that another device is discovered, that it can be reached, and that the two devices
+/// trust each other. It makes only probe connections, which need no consent from the other user.
 struct PeerChecks {
   static let addressCommand: String = "`ferry trust ID --as NAME --address HOST`."
   private static let openFirewall: String =
@@ -19,7 +20,8 @@ struct PeerChecks {
     do {
       destination = try await service.resolver.resolve(query, timeout: Doctor.listeningTime)
     } catch let error as FerryError where error.status == .unreachable {
-      return report([unresolved(query)])
+      report([unresolved(query)])
+      return
     }
     let id: DeviceID = destination.device.id
     directory.browse(id.kind)
@@ -28,19 +30,20 @@ struct PeerChecks {
     }
     let known: PeerDirectory.Reachability = directory.reachability(of: destination)
     if id.isVisitor {
-      // It has no key to prove and no trust to check.
-      return report([
+      // A visitor has no key, so there is no connection or trust to check.
+      report([
         known.announced.isEmpty
           ? .problem(
-            .seen, "\(destination.label) does not have the page open", remedy: "`ferry page` shows the link.")
+            .seen, "\(destination.label) does not have the page open", remedy: "`ferry page` shows the URL.")
           : .ok(.seen, "\(destination.label) has the page open")
       ])
+      return
     }
     let announced: [String] = known.announced
     let addresses: [String] = known.addresses
     guard !addresses.isEmpty else {
-      return report(
-        [unseen(destination.label, namesakeOf: destination.device)] + reasonsUnseen(destination.device))
+      report([unseen(destination.label, namesakeOf: destination.device)] + reasonsUnseen(destination.device))
+      return
     }
 
     let name: String = destination.label
@@ -67,7 +70,8 @@ struct PeerChecks {
     }
   }
 
-  /// What this device knows that would keep it from finding a trusted one.
+  /// Returns the local reasons why a trusted device may not be found: no shared secret yet, or stored
+  /// addresses that are not dialled on this network.
   private func reasonsUnseen(_ device: Device) -> [Finding] {
     let unmet: Finding = .note(
       .seen,
@@ -81,6 +85,7 @@ struct PeerChecks {
       + (device.addresses.isEmpty ? [] : [elsewhere])
   }
 
+  /// Returns the finding for an operand that resolved to no device.
   private func unresolved(_ query: PeerQuery) -> Finding {
     let nearby: [Sighting] = service.directory.sightings
     guard case .word(let word) = query.form else { return unseen(query.description) }
@@ -92,6 +97,8 @@ struct PeerChecks {
     return unreached(query.description, at: [address.description], isAnnounced: isAnnounced, nil)
   }
 
+  /// Returns the finding for a device that discovery did not find, which points out any stranger that uses
+  /// the device's name.
   private func unseen(_ name: String, namesakeOf device: Device) -> Finding {
     let claimants: [Device] = service.directory.strangers(of: device.id.kind)
     guard let other = claimants.first(where: { $0.isNamed(device.name) }) else { return unseen(name) }

@@ -2,7 +2,8 @@ import FerryHome
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// Whether the home's databases are whole. It reads every page, changes nothing, and blocks.
+/// Checks for `Doctor` that the home's databases are not damaged. The check reads every page of each
+/// database, changes nothing, and blocks.
 struct StorageChecks {
   let settings: Settings
 
