@@ -1,24 +1,30 @@
 import NearbyPlatform
 
-/// Wakes the owner of a state machine when that machine's next deadline has come.
+/// A timer that calls its owner at the earliest deadline that was set.
+///
+/// `TransferRegistry` and `Outbox` use alarms to drive state machines that read no clock. `set` may be called
+/// from any thread, and only one task may call `run`.
 final class Alarm: Sendable {
   private let time = Watched<ContinuousClock.Instant?>(nil)
 
-  /// Only an earlier time counts. Ringing too soon costs less than starting a timer after every event.
+  /// Moves the deadline earlier. Nil and later times are ignored, because firing too early costs less than
+  /// restarting a timer after every event.
   func set(_ new: ContinuousClock.Instant?) {
-    guard let new, time.value.map({ new < $0 }) ?? true else { return }
+    guard let new else { return }
+    if let current = time.value, current <= new { return }
     time.update { $0 = min($0 ?? new, new) }
   }
 
-  /// Works until cancelled. `ring` must set the alarm again if it needs to.
-  func run(_ ring: () -> Void) async throws {
+  /// Calls `fire` at each deadline, until the task is cancelled. Firing clears the deadline, so `fire` must
+  /// set the next deadline.
+  func run(_ fire: () -> Void) async throws {
     while true {
       let due: ContinuousClock.Instant = try await time.first { $0 }
       try await race(
         { try await Task.sleep(until: due, tolerance: .zero) }, { try await self.time.wait { $0 != due } })
       guard due <= .now else { continue }
       time.set(nil)
-      ring()
+      fire()
     }
   }
 }

@@ -3,28 +3,35 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// One try at a list of transfers with one device, in either direction and by any protocol.
+/// One try at an offer with one device, in either direction and over any transport.
 ///
-/// It stands between the table and whatever moves the bytes: halts go down to `control`, and progress and
-/// results go up. Whoever makes one must `finish` it, which hands back the transfers that have not ended.
+/// An attempt connects the `TransferTable` to the code that moves the bytes. It passes the table's commands
+/// to `control`, and passes progress and results back to the table. The creator must call `finish`, which
+/// stops the items that have no result and unregisters the attempt.
 package final class Attempt: Sendable {
   private struct State {
+    /// The items that have no result yet.
     var open: Set<ResourceID>
+    /// The items that were cancelled or postponed, each with the error that it stops with.
     var withdrawals: [ResourceID: NearbyError] = [:]
     var gauges: [ResourceID: Gauge] = [:]
+    /// Whether any item has made progress or ended.
     var hasBegun: Bool = false
     var outcome: HistoryRecord.Outcome?
     var isOver: Bool = false
   }
 
+  /// The progress of one item, and when that progress was last passed to the table.
   private struct Gauge {
     var bytes: Int64 = 0
     var meter = RateMeter()
     var lastReport: ContinuousClock.Instant?
   }
 
+  /// The handle through which the code that moves the bytes is paused, resumed and cancelled.
   let control = Transfer()
-  /// A transfer that can resume is paused by ending its attempt, and so takes no place in a queue. Any other is held.
+  /// Whether a later attempt can resume the items. If so, a paused item leaves the attempt and frees its slot
+  /// in the queue. If not, the attempt stays open while it is paused.
   let isResumable: Bool
   private let number: Int
   private let order: [ResourceID]
@@ -32,18 +39,20 @@ package final class Attempt: Sendable {
   private let registry: TransferRegistry
   private let state: Watched<State>
 
-  /// Make it inside the `update` in which its transfers began, so that it misses no halt.
+  /// Creates and registers an attempt. Call this inside the `TransferRegistry.update` that begins the
+  /// transfers, so that the attempt misses no command.
   init(_ number: Int, at items: [(ResourceID, TransferID)], isResumable: Bool, in registry: TransferRegistry)
   {
     self.number = number
     self.isResumable = isResumable
     self.registry = registry
-    order = items.map(\.0)
+    order = items.map { resource, _ in resource }
     ids = Dictionary(items) { first, _ in first }
     state = Watched(State(open: Set(order)))
     registry.parts.withLock { $0.attempts[number] = self }
   }
 
+  /// Returns the handle for one item, or nil if the item is not in this attempt or no longer has a record.
   package func transfer(for item: ResourceID) -> TrackedTransfer? {
     guard let id = ids[item], let status = registry.read({ table in table.rows[id].map(table.status) }) else {
       return nil
@@ -55,8 +64,9 @@ package final class Attempt: Sendable {
 
   // MARK: Steering
 
-  func halt(_ item: ResourceID, _ halt: Halt) {
-    switch halt {
+  /// Pauses, resumes, cancels or postpones one item.
+  func halt(_ item: ResourceID, _ command: Halt) {
+    switch command {
     case .cancel:
       withdraw(item, NearbyError(.cancelled, "the transfer was cancelled"))
     case .putOff:
@@ -64,20 +74,26 @@ package final class Attempt: Sendable {
     case .pause where isResumable:
       withdraw(item, Self.postponement)
     case .pause, .resume:
-      // Only a whole attempt can be held, so a paused item that has company leaves it.
+      // Only a whole attempt can be paused in place. If other items are still running, the paused items are
+      // postponed instead.
       let open: [ResourceID] = state.update { state in state.open.filter { state.withdrawals[$0] == nil } }
       let paused: [ResourceID] = registry.read { table in
         open.filter { ids[$0].flatMap { table[$0] }?.wish == .pause }
       }
-      guard paused.count < open.count else { return control.pause() }
+      if paused.count >= open.count {
+        control.pause()
+        return
+      }
       for item in paused { withdraw(item, Self.postponement) }
       control.resume()
     }
   }
 
+  /// Returns the error with which an item was cancelled or postponed, or nil if the item is still wanted.
   func withdrawal(of item: ResourceID) -> NearbyError? { state.update { $0.withdrawals[item] } }
 
-  /// Runs `body`, and throws `NearbyError.Code.cancelled` once no item is wanted any more.
+  /// Runs `body`. If every open item is cancelled or postponed first, stops `body` and throws a `cancelled`
+  /// error.
   package func unlessAllWithdrawn(_ body: @escaping @Sendable () async throws -> Void) async throws {
     try await interruptible(body) { [state] in
       try await state.wait { state in
@@ -91,14 +107,18 @@ package final class Attempt: Sendable {
 
   private func withdraw(_ item: ResourceID, _ error: NearbyError) {
     state.update { $0.withdrawals[item] = error }
-    guard error.code == .cancelled else { return control.postpone(item: item) }
-    // An attempt that is held reads nothing, and must end as a whole.
+    guard error.code == .cancelled else {
+      control.postpone(item: item)
+      return
+    }
+    // An attempt that is paused in place reads nothing, so it must be cancelled as a whole.
     if order.count == 1, !isResumable { control.cancel() } else { control.cancel(item: item) }
   }
 
   // MARK: Reporting
 
-  /// Records progress, and passes it on a few times a second.
+  /// Records an item's progress, and passes it to the table at most once for each progress interval. If
+  /// `bytes` is nil, the last count is repeated, which updates the rate of a stalled item.
   func advance(_ item: ResourceID, to bytes: Int64?) {
     let change: TransferChange? = state.update { state in
       guard state.open.contains(item) else { return nil }
@@ -107,21 +127,23 @@ package final class Attempt: Sendable {
       state.hasBegun = true
       gauge.bytes = bytes ?? gauge.bytes
       let now: ContinuousClock.Instant = .now
-      guard gauge.lastReport.map({ now - $0 >= KitLimits.progressInterval }) ?? true else { return nil }
+      if let last = gauge.lastReport, now - last < KitLimits.progressInterval { return nil }
       gauge.lastReport = now
       return .progressed(gauge.bytes, bytesPerSecond: gauge.meter.record(gauge.bytes, at: now))
     }
     if let change { apply([(item, change)]) }
   }
 
-  /// Says that an item is held up but may go on. Without `item`, the first one speaks for all.
+  /// Reports that an item is delayed but may continue. If `item` is nil, the delay is reported on the first
+  /// open item.
   func wait(_ delay: Delay, for item: ResourceID? = nil) {
     guard let item = item ?? state.update({ order.first(where: $0.open.contains) }) else { return }
     state.update { $0.gauges[item] = nil }
     apply([(item, .delayed(delay))])
   }
 
-  /// Takes in how items ended, or why they did not. Only the first word on each counts.
+  /// Passes the results of items to the table. Each is an `ended` or a `stopped` change, and only an item's
+  /// first result counts.
   func settle(_ results: [(ResourceID, TransferChange)]) {
     let changes: [(ResourceID, TransferChange)] = state.update { state in
       var changes: [(ResourceID, TransferChange)] = []
@@ -133,17 +155,22 @@ package final class Attempt: Sendable {
           continue
         }
         if let gauge { changes.append((item, .progressed(gauge.bytes, bytesPerSecond: nil))) }
-        // If the link broke first, the engine has not acted on a cancel, and the inbox must still be asked.
+        // A withdrawal replaces the reported error, except for the cancel of a resumable item. If the
+        // connection broke first, the engine never acted on that cancel, and the inbox must still discard.
         let withdrawal: NearbyError? = state.withdrawals[item]
-        let isInDoubt: Bool = isResumable && withdrawal?.code == .cancelled
-        changes.append((item, isInDoubt ? change : withdrawal.map(TransferChange.stopped) ?? change))
+        if let withdrawal, !(isResumable && withdrawal.code == .cancelled) {
+          changes.append((item, .stopped(withdrawal)))
+        } else {
+          changes.append((item, change))
+        }
       }
       return changes
     }
     apply(changes)
   }
 
-  /// Runs `body` while what does not come as progress is shown too: a stall, the carriers, and the other user.
+  /// Runs `body`, and meanwhile reports stalled items, the links in use and the other user's pauses. `delay`
+  /// is reported if the attempt is slow to begin.
   func watching(unbegunAs delay: Delay?, _ body: () async throws -> Void) async rethrows {
     try await alongside { [self] in
       try await race(followPeer) {
@@ -167,7 +194,7 @@ package final class Attempt: Sendable {
     }
   }
 
-  /// `error` stands for the items that have had no word.
+  /// Ends the attempt. Items that have no result stop with `error`. Returns once the changes are stored.
   func finish(after error: any Error = NearbyError(.interrupted, "it was cut short")) async {
     let open: [ResourceID] = state.update { state in order.filter(state.open.contains) }
     settle(open.map { ($0, .stopped(error)) })
@@ -181,13 +208,15 @@ package final class Attempt: Sendable {
 
   var hasOutcome: Bool { state.update { $0.outcome != nil } }
 
-  /// Waits until it is over. Returns how its last item ended, if one did.
+  /// Waits until the attempt has finished. Returns the outcome of the last item that ended, or nil if none
+  /// ended.
   func outcome() async throws -> HistoryRecord.Outcome? {
     try await state.wait(until: \.isOver)
     return state.value.outcome
   }
 
-  /// The engine tells of a pause that holds the attempt in place.
+  /// Reports to the table when the other device asks its user for consent, or pauses or resumes the whole
+  /// attempt.
   @Sendable private func followPeer() async {
     var isPaused: Bool = false
     for await _ in control.peerHolds {
@@ -201,7 +230,9 @@ package final class Attempt: Sendable {
   private func apply(_ changes: [(ResourceID, TransferChange)]) {
     guard !changes.isEmpty else { return }
     registry.update { table in
-      for (item, change) in changes { ids[item].map { table.apply(change, to: $0, from: number) } }
+      for (item, change) in changes {
+        if let id = ids[item] { table.apply(change, to: id, from: number) }
+      }
     }
   }
 }

@@ -4,7 +4,9 @@ import NearbyPlatform
 import NearbyResources
 import NearbyWire
 
-/// Shows which links and devices are carrying one attempt of the engine, and says when that changes.
+/// Reports which links and fellows are carrying the content of one attempt.
+///
+/// `Attempt` polls this value from a single task, at each progress interval.
 struct CarrierWatch {
   private let log: CarrierLog
   private var active: [Carrier] = []
@@ -12,10 +14,13 @@ struct CarrierWatch {
 
   init(_ log: CarrierLog) { self.log = log }
 
+  /// Stores the current carriers in the rows of the `moving` transfers. Reports a detail event if the
+  /// carriers have changed or a fellow has failed.
   mutating func show(on moving: [TransferID], in registry: TransferRegistry) {
     guard !moving.isEmpty else { return }
     let entries: [CarrierLog.Entry] = log.entries.filter { .now - $0.lastUsed < KitLimits.carrierMemory }
-    let hasChanged: Bool = exchange(&active, with: entries.map(\.carrier)) != active
+    let previous: [Carrier] = exchange(&active, with: entries.map(\.carrier))
+    let hasChanged: Bool = previous != active
     if hasChanged { interfaces = NetworkInterface.all() }
     let carriers: [CarrierStatus] = entries.map { entry in
       CarrierStatus(
@@ -29,12 +34,12 @@ struct CarrierWatch {
       return rows.first.map(table.status)
     }
     let faults: [CarrierLog.Fault] = log.takeFaults()
-    guard hasChanged || !faults.isEmpty, let moving = first else { return }
+    guard hasChanged || !faults.isEmpty, let status = first else { return }
     let subject: String =
-      "\"\(moving.name)\"" + (moving.direction == .outgoing ? " to \(moving.peer.label)" : "")
+      "\"\(status.name)\"" + (status.direction == .outgoing ? " to \(status.peer.label)" : "")
     for (fellow, fault) in faults {
       registry.report(
-        .detail("\(subject) does without \(registry.store.device(fellow).label), which \(fault.words)"))
+        .detail("\(subject) does without \(registry.store.device(fellow).label), which \(fault.explanation)"))
     }
     guard hasChanged, !carriers.isEmpty else { return }
     registry.report(.detail("\(subject) is carried by \(carriers.map(\.label).joined(separator: ", "))"))
@@ -42,7 +47,7 @@ struct CarrierWatch {
 }
 
 extension RelayFault {
-  fileprivate var words: String {
+  fileprivate var explanation: String {
     switch self {
     case .lost: "is out of reach"
     case .lacking: "does not hold the next part"

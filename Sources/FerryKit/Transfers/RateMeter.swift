@@ -1,8 +1,9 @@
-/// The speed of a transfer over its last few seconds.
+/// Measures the speed of a transfer or a drop over the last `KitLimits.rateWindow`.
 struct RateMeter {
   private var samples: [(time: ContinuousClock.Instant, bytes: Int64)] = []
 
-  /// Nil until two samples lie far enough apart.
+  /// Adds a sample of the total bytes so far. Returns the bytes per second, or nil while the samples span too
+  /// little time.
   mutating func record(_ bytes: Int64, at time: ContinuousClock.Instant) -> Int64? {
     samples.append((time, bytes))
     while samples.count > 2, time - samples[1].time >= KitLimits.rateWindow { samples.removeFirst() }

@@ -3,15 +3,18 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// One item of an attempt, for code that moves its bytes without the engine: the gateways and standard output.
+/// A handle to one item of an `Attempt`, for code that moves the item's bytes without the transfer engine.
+///
+/// The gateways and the receiver for standard output use the handle to report progress and to check for a
+/// pause or a cancel. It may be used from any thread.
 package struct TrackedTransfer: Sendable {
   let item: ResourceID
   let id: TransferID
   let attempt: Attempt
-  /// What stands for its status once it has ended.
+  /// The status when the handle was created, which `status` returns once the record has been removed.
   let firstStatus: TransferStatus
   let registry: TransferRegistry
-  /// For a gateway's incoming transfer.
+  /// The permit under which a gateway's incoming transfer was admitted. Other transfers have nil.
   var permit: Permit?
 
   package var status: TransferStatus {
@@ -19,28 +22,31 @@ package struct TrackedTransfer: Sendable {
   }
   package var isPaused: Bool { attempt.control.isPaused }
   package var isCancelled: Bool { attempt.withdrawal(of: item)?.code == .cancelled }
-  /// Whether it is cancelled or put off, and so is to leave the attempt.
+  /// Whether the item was cancelled or postponed, in which case the caller must stop moving its bytes.
   package var isWithdrawn: Bool { attempt.withdrawal(of: item) != nil }
 
   package func advance(to bytes: Int64) { attempt.advance(item, to: bytes) }
 
-  /// Says that the transfer is held up but may go on.
+  /// Reports that the transfer is delayed but may continue.
   package func wait(because reason: String) { attempt.wait(.note(reason), for: item) }
 
-  /// Returns at once if the transfer is not paused, and also when it is cancelled.
+  /// Waits until the transfer is resumed or cancelled. Returns at once if the transfer is not paused.
   package func waitWhilePaused() async throws {
     if isPaused { try await race(attempt.control.waitWhilePaused, waitUntilCancelled) }
   }
 
   @Sendable package func waitUntilCancelled() async throws { try await attempt.control.waitUntilCancelled() }
 
-  // MARK: Ending one that is alone in its attempt. Only the first call counts.
+  // MARK: Ending
+
+  // These methods finish the whole attempt, so the item must be its only item. Only the first call counts.
 
   package func fail(_ reason: String) async { await end(.failed(reason)) }
 
   package func endCancelled(_ reason: String) async { await end(.cancelled(reason)) }
 
-  /// For a download, which has no receipt.
+  /// Ends a browser's download as delivered. A browser sends no receipt, so the receipt is made up from the
+  /// size.
   package func endDelivered() async { await end(.delivered(Receipt(bytes: status.total ?? status.bytes))) }
 
   func end(_ ending: TransferEnding) async {
@@ -50,13 +56,15 @@ package struct TrackedTransfer: Sendable {
 }
 
 extension TransferRegistry {
-  /// Begins a gateway's transfer, which the caller must end.
+  /// Begins a gateway's transfer in an attempt of its own. The caller must end the transfer.
   package func begin(
     _ direction: TransferStatus.Direction, name: String, peer: Device, total: Int64?, entryCount: Int = 1
   ) -> TrackedTransfer {
     begin(direction, name: name, peer: peer, total: total, entryCount: entryCount, as: .random, under: nil)
   }
 
+  /// Begins an unstored transfer with a given ID. An incoming transfer is cancelled if its `permit` stops
+  /// being valid.
   func begin(
     _ direction: TransferStatus.Direction, name: String, peer: Device, total: Int64?, entryCount: Int,
     as id: TransferID, under permit: Permit?
@@ -67,6 +75,7 @@ extension TransferRegistry {
       var record: TransferRecord = table.makeRecord(
         of: item, in: Flow(device: peer.id, direction: direction), named: printable(name), origin: .momentary,
         id: id)
+      // If the user was just asked about the offer under this ID, its offer event has been reported already.
       record.isShown = permit?.question == id
       let row: TransferRow = table.enter(record, saving: .later)
       let number = Int(table.count())

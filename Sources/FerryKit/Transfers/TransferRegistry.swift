@@ -3,27 +3,24 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// Looks after the source of outgoing transfers: the outbox, or a `ferry send`.
-protocol TransferOwner: Sendable {
-  /// The sources as they are to be offered now.
-  func open(_ records: [TransferRecord]) async -> [Result<Resource, any Error>]
-
-  /// Must not block.
-  func takeBack(_ transfers: [(record: TransferRecord, handback: Handback)])
-}
-
-/// Keeps one command's `TransferTable`, and carries out the work that it gathers.
+/// Guards one command's `TransferTable` with a lock, and carries out the `Work` that the table collects.
 ///
-/// Every change goes through `update`. One task then stores each batch of work and only afterwards acts on it.
+/// The outbox, the couriers, the receivers and the steering commands make every change through `update`. A
+/// single worker then stores each batch of work, and only afterwards runs the batch's tasks.
 package final class TransferRegistry: Sendable {
-  /// The parts of the command that the table's tasks are for. Each is set once that part runs.
+  /// The components of the command that carry out the table's tasks. Each registers itself when it starts.
   struct Parts {
     var outbox: (any TransferOwner)?
+    /// The `AttendedSend` that owns each transfer of a running `ferry send`.
     var senders: [TransferID: any TransferOwner] = [:]
     var attempts: [Int: Attempt] = [:]
+    /// For each device and direction, the notes that wait to be sent on each open steering channel.
     var conversations: [Flow: [Watched<[SteeringNote]>]] = [:]
+    /// Passes a queue's new demand to its courier.
     var dispatch: @Sendable (QueueKey, DeviceQueue.Demand) -> Void = { _, _ in }
+    /// Asks the inbox to delete the partial content of cancelled transfers.
     var discard: @Sendable ([TransferRecord]) -> Void = { _ in }
+    /// Receives each ending after it has been added to the history.
     var announce: @Sendable (LogEntry) -> Void = { _ in }
     var notify: @Sendable (Notice) -> Void = { _ in }
   }
@@ -32,13 +29,13 @@ package final class TransferRegistry: Sendable {
   let records: RecordStore
   let report: @Sendable (Event) -> Void
   let parts = Locked(Parts())
-  /// Counts the changes to the table.
+  /// A counter that rises with each `update`, so that tasks can wait for a change to the table.
   let changes = Watched(0)
   private let table: Locked<TransferTable>
   private let isWorkerDue = Locked(false)
   private let worker = TaskQueue(width: 1)
   private let alarm = Alarm()
-  /// Counts the moments at which buffers were given up.
+  /// A counter that rises whenever an attempt or a connection has released its buffers.
   private let releases = Watched(0)
 
   init(_ home: Home, isReadOnly: Bool = false, report: @escaping @Sendable (Event) -> Void) {
@@ -49,7 +46,8 @@ package final class TransferRegistry: Sendable {
     update { $0.adopt(home.store.devices) }
   }
 
-  /// `body` must not block, and must not call this again.
+  /// Runs `body` under the table's lock, and schedules the resulting work. `body` must not block, and must
+  /// not call `update` or `read`.
   @discardableResult
   func update<Result>(_ body: (TransferTable) -> Result) -> Result {
     defer { changes.update { $0 += 1 } }
@@ -66,7 +64,8 @@ package final class TransferRegistry: Sendable {
 
   func read<Result>(_ body: (TransferTable) -> Result) -> Result { table.withLock { body($0) } }
 
-  /// Returns once all changes so far are stored and acted on, even in a cancelled task.
+  /// Returns once all earlier changes are stored and their tasks have run, even if the calling task is
+  /// cancelled.
   func flush() async {
     await withCheckedContinuation { done in
       worker.add {
@@ -76,17 +75,17 @@ package final class TransferRegistry: Sendable {
     }
   }
 
-  /// Adds the stored records that `isWanted` picks to the table, and gives it the stored pauses.
+  /// Reads the stored pauses and the records of a scope, and adds the records that `isWanted` accepts to the
+  /// table.
   ///
-  /// It takes its turn among the writes, so that it never brings back a record that has just ended.
+  /// The read runs on the same worker as the writes, so it never restores a record that has just ended.
   func load(
     _ scope: RecordStore.Scope, where isWanted: @escaping @Sendable (TransferRecord) -> Bool = { _ in true }
   ) async throws {
     try await withCheckedThrowingContinuation { (done: CheckedContinuation<Void, any Error>) in
       worker.add { [self] in
         do {
-          let (stored, pauses): ([(record: TransferRecord, peer: String)], QueuePauses) =
-            try await records.read(scope)
+          let (stored, pauses) = try await records.read(scope)
           let wanted: [(record: TransferRecord, peer: String)] = stored.filter { isWanted($0.record) }
           update { $0.restore(wanted, pauses: pauses) }
           done.resume()
@@ -97,25 +96,26 @@ package final class TransferRegistry: Sendable {
     }
   }
 
-  /// Keeps the table's time and its view of the known devices, until cancelled.
+  /// Runs the table's timers and keeps its known devices up to date, until the task is cancelled.
   @Sendable func run() async {
     await alongside {
-      // A list from the stream may be older than one that `reload` has brought.
+      // The store is read again, because the list from the stream may be older than a list from a reload.
       for await _ in self.store.changes { self.update { $0.adopt(self.store.devices) } }
     } do: {
       try? await alarm.run { update { _ in } }
     }
   }
 
-  /// Stores what is left, and gives each transfer that was shown its last event.
+  /// Saves all unsaved records, and reports a final event for each transfer that was shown.
   func close() async {
     update { $0.close() }
     await flush()
-    // Most of the parts refer back to this.
+    // Most parts hold a reference to the registry, so clearing them breaks the reference cycles.
     parts.withLock { $0 = Parts() }
   }
 
-  /// Returns the transfers that the command applied to, once it is on disk and those that were running have stopped.
+  /// Applies a steering command, and returns the affected records once the decision is on disk. With `waits`,
+  /// also waits a limited time for running transfers to stop. Throws if the decision could not be saved.
   func steer(_ action: SteeringAction, _ selection: QueueSelection, waits: Bool = true) async throws
     -> [TransferRecord]
   {
@@ -136,27 +136,27 @@ package final class TransferRegistry: Sendable {
     return steered
   }
 
-  /// Records and reports an offer that ended before it became a transfer.
+  /// Adds an offer that ended before it had a record to the history, and reports the ending.
   func log(_ status: TransferStatus, as id: TransferID, _ ending: TransferEnding) async {
     update { $0.work.tasks.append(.log(LogEntry(status: status, ending: ending, id: id))) }
     await flush()
   }
 
-  /// Tells the other device of this one's decisions and hears of its own, until `channel` ends.
+  /// Exchanges steering notes with another device, until `channel` ends or the task is cancelled.
   ///
-  /// Without a channel the device cannot be told, so each cancel counts as heard. While `unreadLimit` notes wait
-  /// for the device to read them, it gets to say no more.
+  /// A nil `channel` means that the device does not support steering, so each cancel counts as acknowledged.
+  /// Reading from the channel stops while `unreadLimit` notes wait to be sent, which bounds their memory.
   func converse(on channel: SteeringChannel?, about flow: Flow, unreadLimit: Int = KitLimits.records)
     async throws
   {
-    let unsaid = Watched<[SteeringNote]>([])
+    let unsent = Watched<[SteeringNote]>([])
     update { table in
-      parts.withLock { $0.conversations[flow, default: []].append(unsaid) }
+      parts.withLock { $0.conversations[flow, default: []].append(unsent) }
       table.work.tasks += table.standingNotes(in: flow).map { .say($0, flow) }
     }
     defer {
       parts.withLock { parts in
-        let others: [Watched<[SteeringNote]>] = parts.conversations[flow]?.filter { $0 !== unsaid } ?? []
+        let others: [Watched<[SteeringNote]>] = parts.conversations[flow]?.filter { $0 !== unsent } ?? []
         parts.conversations[flow] = others.isEmpty ? nil : others
       }
       update { $0.disconnect(flow) }
@@ -164,37 +164,41 @@ package final class TransferRegistry: Sendable {
     try await race(
       {
         while true {
-          let notes: [SteeringNote] = try await unsaid.take { $0.isEmpty ? nil : exchange(&$0, with: []) }
-          guard channel == nil else {
-            try await channel?.send(notes)
+          let notes: [SteeringNote] = try await unsent.take { $0.isEmpty ? nil : exchange(&$0, with: []) }
+          if let channel {
+            try await channel.send(notes)
             continue
           }
           let cancels: [SteeringNote] = notes.filter { $0.kind == .cancel }
-          await self.hear(
+          await self.applyNotes(
             cancels.map { SteeringNote(.heard, item: $0.item, version: $0.version) }, in: flow,
-            answering: unsaid)
+            answering: unsent)
         }
       },
       {
         guard let channel else { try await untilCancelled() }
         while true {
-          await self.hear(try await channel.receive(), in: flow, answering: unsaid)
-          try await unsaid.wait { $0.count < unreadLimit }
+          await self.applyNotes(try await channel.receive(), in: flow, answering: unsent)
+          try await unsent.wait { $0.count < unreadLimit }
         }
       })
   }
 
-  /// The answers go only where the notes came from, or they would pile up on a channel that the device never reads.
-  private func hear(_ notes: [SteeringNote], in flow: Flow, answering unsaid: Watched<[SteeringNote]>) async {
+  /// Applies received notes, and queues the answers for the channel that the notes came from. Answers sent to
+  /// every channel would pile up on a channel that the device never reads.
+  private func applyNotes(_ notes: [SteeringNote], in flow: Flow, answering unsent: Watched<[SteeringNote]>)
+    async
+  {
     let answers: [SteeringNote] = update { table in
       let earlier: Int = table.work.tasks.count
       for note in notes { table.hear(note, in: flow) }
       return table.work.takeNotes(after: earlier)
     }
     await flush()
-    unsaid.update { $0 += answers }
+    unsent.update { $0 += answers }
   }
 
+  /// Takes the table's collected work, stores it in one transaction, and then runs its tasks.
   @Sendable private func performWork() async {
     let work: Work = table.withLock { table in
       isWorkerDue.withLock { $0 = false }
@@ -209,22 +213,24 @@ package final class TransferRegistry: Sendable {
       switch task {
       case .report(let event): report(event)
       case .log(let entry) where entry.mayRepeat && repeats.contains(entry.key):
+        // The history already had this arrival, so the transfer's events end without a second announcement.
         report(.interrupted(entry.status))
       case .log(let entry):
         entry.ending.events(of: entry.status).forEach(report)
         parts.announce(entry)
         entry.attempt.flatMap { parts.attempts[$0] }?.note(entry.ending.outcome)
-      case .halt(let item, let halt, let attempt): parts.attempts[attempt]?.halt(item, halt)
+      case .halt(let item, let command, let attempt): parts.attempts[attempt]?.halt(item, command)
       case .say(let note, let flow): notes[flow, default: []].append(note)
       case .discard(let record): discards.append(record)
-      case .handBack(let record, let handback) where record.item != nil: forOutbox.append((record, handback))
-      case .handBack(let record, let handback): parts.senders[record.id]?.takeBack([(record, handback)])
+      case .handBack(let record, let ownerUpdate) where record.item != nil:
+        forOutbox.append((record, ownerUpdate))
+      case .handBack(let record, let ownerUpdate): parts.senders[record.id]?.takeBack([(record, ownerUpdate)])
       case .dispatch(let queue, let demand): parts.dispatch(queue, demand)
       case .notify(let notice): parts.notify(notice)
       }
     }
-    for (flow, said) in notes {
-      for unsaid in parts.conversations[flow] ?? [] { unsaid.update { $0 += said } }
+    for (flow, newNotes) in notes {
+      for unsent in parts.conversations[flow] ?? [] { unsent.update { $0 += newNotes } }
     }
     if !discards.isEmpty { parts.discard(discards) }
     if !forOutbox.isEmpty { parts.outbox?.takeBack(forOutbox) }
@@ -232,9 +238,11 @@ package final class TransferRegistry: Sendable {
 
   // MARK: Memory
 
+  /// Schedules the return of unused memory to the system. Call this when an attempt or a connection has
+  /// ended.
   @Sendable func noteRelease() { releases.update { $0 += 1 } }
 
-  /// Returns memory to the system whenever work has ceased, until cancelled.
+  /// Returns unused buffer memory to the system whenever no attempt is running, until the task is cancelled.
   func releaseMemoryWhenIdle() async throws {
     var handled: Int = 0
     while true {
@@ -244,9 +252,4 @@ package final class TransferRegistry: Sendable {
       if parts.withLock({ $0.attempts.isEmpty }) { Buffer.releaseIdleMemory() }
     }
   }
-}
-
-/// Hex digits for telling things apart; no secret.
-func randomName(bytes: Int) -> String {
-  hexadecimal((0..<bytes).map { _ in UInt8.random(in: .min ... .max) })
 }

@@ -2,19 +2,24 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyResources
 
-/// What one `ferry send` of paths asked for, for one device. It is stored as JSON in the transfer's record.
+/// The arguments of one `ferry send` of paths, for one device.
+///
+/// `AttendedSend` and `QueuedSends` create orders, and `RecordStore` stores each as JSON in its transfer's
+/// record. The property names are therefore part of the stored format.
 final class SendOrder: Hashable, Sendable, Codable {
-  /// The same for the same paths and name, so that the same command finds its record again.
+  /// A digest of the paths and the name, by which a repeated command finds its earlier record.
   let key: String
-  /// The one path to send, absolute and with links resolved. Nil unless it was left to the service with `--queue`.
+  /// The absolute path to send, with symlinks resolved. Only an order from `ferry send --queue` has a source.
   let source: LocalPath?
-  /// The disk that held `source`, since another card may be mounted at the same path. Nil in older records.
+  /// The disk that held `source` when it was queued, since another disk may later be mounted at the same
+  /// path. Records from older versions have no disk.
   let disk: Disk?
-  /// What the receiver is to call it.
+  /// The name under which the item is offered to the receiver.
   let name: [UInt8]
   let options: FolderOptions
-  /// As in `Destination`.
+  /// The network address that the user gave for the device, if any.
   let address: String?
+  /// Whether the user gave the device's key in full, which allows sending to a device that is not trusted.
   let isPinned: Bool
 
   init(
@@ -33,13 +38,13 @@ final class SendOrder: Hashable, Sendable, Codable {
 
   var isQueued: Bool { source != nil }
 
-  /// Why the source cannot be read just now, if its disk is away. Blocks.
+  /// A message for the user if the source's disk is not mounted, or else nil. Reading this property blocks.
   var absenceOfDisk: String? {
     guard let disk, !disk.isMounted else { return nil }
     return "waiting for the disk that was at \"\(disk.mountPoint)\" when it was queued"
   }
 
-  /// Each order is an item of its own, however like another it is.
+  /// Compares by identity, because two orders with equal arguments are still separate items.
   static func == (left: SendOrder, right: SendOrder) -> Bool { left === right }
 
   func hash(into hasher: inout Hasher) { hasher.combine(ObjectIdentifier(self)) }

@@ -1,88 +1,113 @@
 import NearbyResources
 
-/// Something that happens to one transfer.
+/// An input to `TransferRecord.apply`: something that happens to one transfer.
+///
+/// Steering commands, the other device, the source's owner and attempts all submit changes through
+/// `TransferTable`.
 enum TransferChange: Sendable {
-  // What a user decides.
+  // A user's decisions.
   case paused, resumed
   case cancelled(TransferRecord.Cause)
   case putFirst(rank: Int64)
 
-  // What the other device says.
+  // Messages from the other device.
+  /// The other device sent a steering note about this version of the item.
   case heard(SteeringNote.Kind, version: UInt128 = 0)
-  /// The connection on which it spoke has ended.
+  /// The connection that carried the other device's steering notes has ended.
   case disconnected
 
-  // What the owner of an outgoing source finds.
+  // Reports from the owner of an outgoing source.
+  /// The source can be offered, with this version and size.
   case ready(UInt128, ItemSize)
+  /// The source cannot be offered at present. An attempt that is running postpones the item.
   case unready(Delay?)
-  /// It ends without having been offered, and so without a line in the history.
+  /// The transfer gets this outcome without being offered, and so without a line in the history.
   case withheld(TransferRecord.Outcome, version: UInt128)
-  /// Its item has left the outbox, or is no longer for this device.
+  /// The item has left the outbox, or is no longer addressed to this record's device.
   case released(TransferRecord.Cause)
-  /// An item of that name is in the outbox again.
+  /// An item with the name of a released record is in the outbox again, and reuses the record.
   case adopted
 
-  // What an attempt reports.
+  // Reports from an attempt.
+  /// The attempt with this number has started on the item, with this version and size.
   case began(attempt: Int, UInt128, ItemSize)
   case progressed(Int64, bytesPerSecond: Int64?)
   case delayed(Delay)
-  /// The attempt is over, and has not brought it across.
+  /// The attempt ended with this error before the item arrived.
   case stopped(any Error)
-  /// With `hold`, a delivery has left out something that matters.
+  /// The transfer has ended. `hold` is set if a delivery left out content, and is the reason for which the
+  /// item stays in the outbox.
   case ended(TransferEnding, hold: String? = nil)
 
-  /// What the inbox answers to `discard`. It is too late once it has begun to commit that version.
+  /// The inbox answered a `discard` effect for this version. `isTooLate` means that the inbox had already
+  /// begun to commit the item.
   case discarded(UInt128, isTooLate: Bool)
 
-  /// It was read from the store.
+  /// The record was read from the database.
   case restored
+  /// The record's `expiry` time has passed.
   case expired
 }
 
-/// What a change calls for. Effects happen in order, and only after the record has been saved.
+/// An output of `TransferRecord.apply`: something that must be done because of a change.
+///
+/// `TransferTable` turns effects into `Work`. They are carried out in order, and only after the record has
+/// been saved.
 enum TransferEffect {
+  /// How soon and how safely a record must be written to the database.
   enum Urgency: Comparable {
-    /// Most transfers are over by then, and are never written down.
+    /// The record is saved after `KitLimits.saveDelay`. Most transfers end sooner, and are never written.
     case later
+    /// The record is saved with the next batch of work, and survives a killed process.
     case now
-    /// A decision, which must outlast a power cut.
+    /// The record is saved and flushed to disk, because it holds a decision that must survive a power cut.
     case durably
   }
 
+  /// The kinds of event that are reported for a transfer before its ending.
   enum Milestone { case offer, started, progress, waiting, paused, resumed, interrupted }
 
   case save(Urgency)
   case report(Milestone)
   /// Adds the ending to the history, and reports it.
   case log(TransferEnding, attempt: Int?)
-  /// Takes a cancel that came too late out of the history.
+  /// Removes a cancel from the history, because the item had arrived before the cancel.
   case retract
+  /// Passes a command for this item to the attempt with this number.
   case halt(Halt, attempt: Int)
+  /// Sends a steering note about this version of the item to the other device.
   case say(SteeringNote.Kind, version: UInt128)
-  /// Removes the part that the inbox holds.
+  /// Deletes the partial content that the inbox has staged for the item.
   case discard
+  /// Passes an update to the `TransferOwner` of the item's source.
   case handBack(Handback)
-  /// Puts a record with a new ID in this one's place.
+  /// Replaces the record with a fresh record that has a new ID, since a cancelled ID is never used again.
   case renew
 }
 
-/// What a running attempt is to do with one of its items.
-enum Halt: Sendable { case pause, resume, cancel, putOff }
+/// A command to a running `Attempt` about one of its items.
+enum Halt: Sendable {
+  case pause, resume, cancel
+  /// The item leaves the attempt without ending, so a later attempt can offer it again.
+  case putOff
+}
 
-/// What the owner of an outgoing source is told. The next move is then the owner's.
+/// A report to a `TransferOwner` about one of its outgoing transfers. The owner decides what happens next,
+/// such as retrying the item or archiving it.
 enum Handback: Sendable {
   case ended(TransferEnding)
+  /// An attempt stopped with this error, and the transfer is still open.
   case stopped(any Error)
-  /// It is open again, or has gone.
+  /// The record was reopened, replaced or finished, so the owner must check its state again.
   case changed
 }
 
-/// What `TransferRecord.apply` needs to know beside the record.
+/// The facts outside a record that `TransferRecord.apply` depends on.
 struct Circumstances {
-  /// Seconds since 1970.
+  /// The current time, in seconds since 1970.
   var time: Int64
-  /// What the user wishes for all transfers with the record's device.
+  /// `.pause` if the user has paused all transfers with the record's device, or else `.go`.
   var standingWish: TransferRecord.Wish
-  /// How many seconds the inbox keeps a part.
+  /// How many seconds the inbox keeps the partial content of an interrupted transfer.
   var partialLifetime: Int64
 }

@@ -4,11 +4,14 @@ import NearbyPlatform
 import NearbyResources
 import NearbyWire
 
-/// How a transfer ended, and what the history and the events say of that.
+/// How a transfer ended.
+///
+/// The code that moves the bytes creates an ending. `RecordStore` and `TransferRegistry` derive the history
+/// record, the hook jobs and the final events from that one value, so the three always agree.
 enum TransferEnding: Sendable {
   case delivered(Receipt)
   case received([Arrival], missing: [Omission] = [], text: String? = nil)
-  /// It was written to standard output.
+  /// The received content was written to standard output instead of the inbox.
   case passedOn(bytes: Int64)
   case declined(String)
   case cancelled(String)
@@ -23,25 +26,26 @@ enum TransferEnding: Sendable {
       }
   }
 
+  /// Whether the item reached the receiver, in whole or in part.
   var hasArrived: Bool { outcome == .delivered || outcome == .received || outcome == .partial }
 
-  /// Whether the inbox had it from an earlier attempt, and only gave its receipt again.
+  /// Whether the inbox already had the item from an earlier attempt, and only repeated its receipt.
   var isRepeat: Bool { arrivals.contains(where: \.isRepeat) }
 
-  /// The size of what arrived, which for a stream is known only now.
+  /// The number of bytes that arrived, or nil if nothing did. A stream's size is first known here.
   var bytes: Int64? {
     if case .delivered(let receipt) = self { return receipt.bytes }
     if case .passedOn(let bytes) = self { return bytes }
     return arrivals.isEmpty ? nil : arrivals.reduce(0) { $0 &+ $1.bytes }
   }
 
-  /// The top-level items that are now in the inbox.
+  /// The inbox paths of the top-level items that arrived, without duplicates.
   var paths: [LocalPath] {
     var seen: Set<LocalPath> = []
     return arrivals.flatMap(\.paths).filter { seen.insert($0).inserted }
   }
 
-  /// What it has put in `Replaced`.
+  /// The paths of the old items that the transfer moved into the `Replaced` folder.
   var replaced: [LocalPath] { arrivals.flatMap(\.replaced) }
 
   var text: String? { if case .received(_, _, let text) = self { text } else { nil } }
@@ -56,7 +60,7 @@ enum TransferEnding: Sendable {
     }
   }
 
-  /// What a notification about new files calls it. Nil for any other ending.
+  /// Returns the item's title for a notification about new files, or nil if no new files arrived.
   func title(for name: String) -> String? {
     guard !arrivals.isEmpty, text == nil, !isRepeat else { return nil }
     let moved: Int = arrivals.flatMap(\.displaced).reduce(0) { $0 + $1.count }
@@ -64,6 +68,7 @@ enum TransferEnding: Sendable {
     return (outcome == .partial ? "Only part of \(name)" : name) + note
   }
 
+  /// Returns the line of history for this ending. `key` is the `LogEntry.key` of the transfer.
   func record(of transfer: TransferStatus, key: [UInt8]) -> HistoryRecord {
     var content: HistoryRecord.Content?
     let detail: String?
@@ -87,6 +92,7 @@ enum TransferEnding: Sendable {
     arrivals.isEmpty ? [] : HookJob.all(for: paths, from: sender, files: files)
   }
 
+  /// Returns the final events of a transfer: skipped entries, renames and notices, and then the outcome.
   func events(of status: TransferStatus) -> [Event] {
     var transfer: TransferStatus = status
     transfer.counts = counts
@@ -137,6 +143,7 @@ enum TransferEnding: Sendable {
     }
   }
 
+  /// The number of entries that were left out. One omission can stand for several entries.
   private var skippedCount: Int { skipped.reduce(0) { $0 + $1.count } }
 
   private var skipped: [Omission] {
@@ -147,7 +154,8 @@ enum TransferEnding: Sendable {
     }
   }
 
-  /// Both sides are told, since what an update displaces may be the receiver's own work.
+  /// Returns a notice for each place to which an update moved old items. Both devices show these notices,
+  /// since the old items may be the receiver's own work.
   private func displacements(of transfer: TransferStatus) -> [String] {
     let (displaced, inbox): ([DeliveryReport.Displacement], String) =
       switch self {

@@ -2,34 +2,31 @@ import FerryHome
 import Nearby
 import NearbyResources
 
-/// The state function of a transfer, for both directions. It does no I/O and reads no clock.
+/// The state machine of a transfer, for both directions. It does no I/O and reads no clock.
 extension TransferRecord {
-  mutating func apply(_ change: TransferChange, in world: Circumstances) -> [TransferEffect] {
+  /// Applies one change to the record, and returns the effects that the caller must carry out in order.
+  mutating func apply(_ change: TransferChange, in context: Circumstances) -> [TransferEffect] {
     switch change {
     case .paused: pause()
     case .resumed: resume()
-    case .cancelled(let cause): cancel(cause, in: world)
+    case .cancelled(let cause): cancel(cause, in: context)
     case .putFirst(let rank): putFirst(rank)
-    case .heard(let kind, let version): hear(kind, about: version, in: world)
-    case .disconnected: forgetPeerPause()
-    case .ready(let version, let size): becomeReady(as: version, size, in: world)
+    case .heard(let kind, let version): receiveNote(kind, about: version, in: context)
+    case .disconnected: clearPeerPause()
+    case .ready(let version, let size): becomeReady(as: version, size, in: context)
     case .unready(let delay): becomeUnready(delay)
     case .withheld(let outcome, let version): withhold(outcome, version)
-    case .released(let cause): release(cause, in: world)
-    case .adopted: adopt(in: world)
+    case .released(let cause): release(cause, in: context)
+    case .adopted: adopt(in: context)
     case .began(let attempt, let version, let size): begin(attempt, version, size)
     case .progressed(let bytes, let rate): advance(to: bytes, at: rate)
     case .delayed(let delay): wait(delay)
-    case .stopped(let error): stop(after: error, in: world)
-    case .ended(let ending, let hold): end(ending, hold: hold, in: world)
-    case .discarded(let asked, let isTooLate):
-      if asked != version || !wish.isCancel || outcome != nil {
-        []
-      } else {
-        isTooLate ? giveUpCancel(in: world) : end(.cancelled(""), in: world)
-      }
-    case .restored: restore(in: world)
-    case .expired: expire(in: world)
+    case .stopped(let error): stop(after: error, in: context)
+    case .ended(let ending, let hold): end(ending, hold: hold, in: context)
+    case .discarded(let discarded, let isTooLate):
+      finishDiscard(of: discarded, isTooLate: isTooLate, in: context)
+    case .restored: restore(in: context)
+    case .expired: expire(in: context)
     }
   }
 
@@ -38,7 +35,7 @@ extension TransferRecord {
   private mutating func pause() -> [TransferEffect] {
     guard isOpen, wish == .go else { return [] }
     wish = .pause
-    return [.save(.durably)] + halt(.pause) + sayIfKnown(.pause) + reportIfShown(.paused)
+    return [.save(.durably)] + command(.pause) + noteIfKnown(.pause) + reportIfShown(.paused)
   }
 
   private mutating func resume() -> [TransferEffect] {
@@ -48,108 +45,136 @@ extension TransferRecord {
     }
     guard isOpen, wish == .pause else { return [] }
     wish = .go
-    return [.save(.durably)] + halt(.resume) + sayIfKnown(.go) + reportIfShown(.resumed)
+    return [.save(.durably)] + command(.resume) + noteIfKnown(.go) + reportIfShown(.resumed)
   }
 
   private mutating func putFirst(_ newRank: Int64) -> [TransferEffect] {
     rank = newRank
-    // It may stand last in an offer that is under way.
-    return [.save(.durably)] + (isFlowing || isAttended ? [] : halt(.putOff))
+    // The item may be last in a running offer. Postponing it lets a new offer send it at once.
+    return [.save(.durably)] + (isFlowing || isAttended ? [] : command(.putOff))
   }
 
-  private mutating func notePeerPause(_ isPaused: Bool) -> [TransferEffect] {
-    guard outcome == nil, exchange(&isPausedByPeer, with: isPaused) != isPaused, wish == .go else {
-      return []
-    }
+  /// Records that the other device's user has paused or resumed the transfer.
+  private mutating func setPausedByPeer(_ isPaused: Bool) -> [TransferEffect] {
+    guard outcome == nil else { return [] }
+    let wasPaused: Bool = exchange(&isPausedByPeer, with: isPaused)
+    guard wasPaused != isPaused, wish == .go else { return [] }
     return reportIfShown(isPaused ? .paused : .resumed)
   }
 
-  /// A receiver says its pauses again on each connection, so one that it has lost holds nothing up.
-  private mutating func forgetPeerPause() -> [TransferEffect] {
+  /// Clears the receiver's pause when the connection ends. The receiver repeats its pauses on each
+  /// connection, so a pause that the receiver has forgotten cannot block the transfer.
+  private mutating func clearPeerPause() -> [TransferEffect] {
     if isOutgoing { isPausedByPeer = false }
     return []
   }
 
   // MARK: Cancelling
 
-  private mutating func cancel(_ cause: Cause, in world: Circumstances) -> [TransferEffect] {
+  private mutating func cancel(_ cause: Cause, in context: Circumstances) -> [TransferEffect] {
     guard isOpen else { return [] }
     wish = .cancel(cause)
     guard outcome == nil else {
+      // The item was resumed after a cancel that is still unacknowledged, so that cancel applies again.
       if cause == .user { outcomeVersion = 0 }
       return [.save(.durably), .handBack(.changed)]
     }
     isUntold = isStored && mayBeKnown && [.user, .removed, .readdressed].contains(cause)
-    // A forgotten sender loses its part, but may offer the item again as a stranger.
-    let how: Halt = cause == .forgotten && !isOutgoing && isStored ? .putOff : .cancel
-    // Only the receiver knows whether a running item is being committed, so the attempt has the last word.
-    return [.save(.durably)] + (attempt == nil ? completeCancel(in: world) : halt(how))
+    // A sender that is no longer trusted loses its partial content, but may offer the item again as a
+    // stranger. Its attempt is therefore postponed and not cancelled.
+    let attemptCommand: Halt = cause == .forgotten && !isOutgoing && isStored ? .putOff : .cancel
+    // Only the receiver knows whether a running item is being committed, so the attempt's result decides
+    // whether the cancel succeeds.
+    return [.save(.durably)] + (attempt == nil ? completeCancel(in: context) : command(attemptCommand))
   }
 
-  private mutating func completeCancel(in world: Circumstances) -> [TransferEffect] {
+  /// Ends a cancelled transfer that has no attempt. A receiver of files first asks its inbox to discard them.
+  private mutating func completeCancel(in context: Circumstances) -> [TransferEffect] {
     stage = .idle
-    return isOutgoing || !isStored ? end(.cancelled(""), in: world) : [.discard]
+    return isOutgoing || !isStored ? end(.cancelled(""), in: context) : [.discard]
   }
 
-  /// The inbox has begun to commit the item, so the sender must offer it once more and get its receipt.
-  private mutating func giveUpCancel(in world: Circumstances) -> [TransferEffect] {
-    // A sender that has cancelled may never come back.
-    if wish == .cancel(.peer) { return [.say(.tooLate, version: version)] + lapse() }
-    wish = world.standingWish
+  /// Handles the inbox's answer to a `discard` effect. An answer about another version is ignored.
+  private mutating func finishDiscard(of discarded: UInt128, isTooLate: Bool, in context: Circumstances)
+    -> [TransferEffect]
+  {
+    guard discarded == version, wish.isCancel, outcome == nil else { return [] }
+    return isTooLate ? withdrawCancelAsReceiver(in: context) : end(.cancelled(""), in: context)
+  }
+
+  /// Withdraws the cancel of an incoming item that the inbox has already begun to commit. The sender must
+  /// offer the item once more to get its receipt.
+  private mutating func withdrawCancelAsReceiver(in context: Circumstances) -> [TransferEffect] {
+    // A sender that has cancelled may never connect again, so the record does not wait for another offer.
+    if wish == .cancel(.peer) { return [.say(.tooLate, version: version)] + endSilently() }
+    wish = context.standingWish
     isUntold = false
-    expiry = world.time + world.partialLifetime
+    expiry = context.time + context.partialLifetime
     return [.save(.durably), .say(wish == .pause ? .pause : .go, version: version)]
   }
 
-  private mutating func hear(_ kind: SteeringNote.Kind, about said: UInt128, in world: Circumstances)
+  private mutating func receiveNote(
+    _ kind: SteeringNote.Kind, about notedVersion: UInt128, in context: Circumstances
+  )
     -> [TransferEffect]
   {
     switch kind {
-    case .go, .pause: return notePeerPause(kind == .pause)
-    case .cancel: return hearCancel(of: said, in: world)
-    case .heard: return said == version ? noteTold(in: world) : []
-    case .tooLate: return said == version ? takeBackCancel(in: world) : []
+    case .go, .pause: return setPausedByPeer(kind == .pause)
+    case .cancel: return receiveCancel(of: notedVersion, in: context)
+    case .heard: return notedVersion == version ? markCancelAcknowledged(in: context) : []
+    case .tooLate: return notedVersion == version ? withdrawCancelAsSender(in: context) : []
     }
   }
 
-  /// The item arrived before the cancel did. If that version is still here, one more offer fetches the receipt.
-  private mutating func takeBackCancel(in world: Circumstances) -> [TransferEffect] {
+  /// Withdraws the cancel of an outgoing item that arrived before the cancel did. If the source still has
+  /// that version, one more offer fetches the receipt. Otherwise the transfer ends as delivered at once.
+  private mutating func withdrawCancelAsSender(in context: Circumstances) -> [TransferEffect] {
     guard isOutgoing, hasCancelToSay else { return [] }
     isUntold = false
     outcome = nil
     expiry = .max
     mayBeLogged = true
     if isReleased || item == nil || (wish == .cancel(.user) && isInOutbox && outcomeVersion != version) {
-      return [.save(.durably), .retract] + end(.delivered(Receipt(bytes: size.bytes ?? 0)), in: world)
+      return [.save(.durably), .retract] + end(.delivered(Receipt(bytes: size.bytes ?? 0)), in: context)
     }
-    if wish.isCancel { wish = world.standingWish }
+    if wish.isCancel { wish = context.standingWish }
     return [.save(.durably), .retract, .handBack(.changed)]
   }
 
-  private mutating func hearCancel(of said: UInt128, in world: Circumstances) -> [TransferEffect] {
-    let answer: [TransferEffect] = [.say(.heard, version: said)]
-    guard outcome == nil else { return (said == version ? noteTold(in: world) : []) + answer }
-    // The receiver's cancel has ended its pause, also for a later version.
-    if isOutgoing { return (said == version ? cancel(.peer, in: world) : notePeerPause(false)) + answer }
-    // A receiver answers when it knows whether the item has arrived, also if its own user cancelled first.
-    var effects: [TransferEffect] = cancel(.peer, in: world)
+  /// Handles a cancel from the other device, and acknowledges the cancel as soon as its outcome is certain.
+  private mutating func receiveCancel(of notedVersion: UInt128, in context: Circumstances) -> [TransferEffect]
+  {
+    let answer: [TransferEffect] = [.say(.heard, version: notedVersion)]
+    guard outcome == nil else {
+      return (notedVersion == version ? markCancelAcknowledged(in: context) : []) + answer
+    }
+    // The receiver's cancel also lifts the receiver's pause, even if the source has a later version by now.
+    if isOutgoing {
+      return (notedVersion == version ? cancel(.peer, in: context) : setPausedByPeer(false)) + answer
+    }
+    // A receiver answers only once it knows whether the item has arrived, even if its own user cancelled
+    // first.
+    var effects: [TransferEffect] = cancel(.peer, in: context)
     wish = .cancel(.peer)
     isUntold = false
-    if exchange(&version, with: said) != said {
-      // The sender has given up a later version, so an attempt at an earlier one is of no use either.
-      effects = [.save(.durably)] + halt(.putOff) + completeCancel(in: world)
+    if exchange(&version, with: notedVersion) != notedVersion {
+      // The sender has cancelled a later version, so an attempt at an earlier version is useless too.
+      effects = [.save(.durably)] + command(.putOff) + completeCancel(in: context)
     }
     return effects
   }
 
-  private mutating func noteTold(in world: Circumstances) -> [TransferEffect] {
+  /// Records that the other device knows of this device's cancel. An item that was resumed in the meantime
+  /// then gets a new record.
+  private mutating func markCancelAcknowledged(in context: Circumstances) -> [TransferEffect] {
     guard isUntold, outcome == .cancelled else { return [] }
     isUntold = false
-    expiry = isOutgoing ? .max : world.time + KitLimits.toldCancelMemory
+    expiry = isOutgoing ? .max : context.time + KitLimits.toldCancelMemory
     return [.save(.now), isOpen ? .renew : .handBack(.changed)]
   }
 
-  /// Lets an item that has ended go again. After a cancel that takes a new ID, once the other device has heard.
+  /// Reopens a transfer that has ended. A cancelled transfer needs a new record and ID instead, which is
+  /// created only after the other device has acknowledged the cancel.
   private mutating func reopen(wishing newWish: Wish) -> [TransferEffect] {
     wish = newWish
     bytes = 0
@@ -161,7 +186,9 @@ extension TransferRecord {
 
   // MARK: The source
 
-  private mutating func becomeReady(as found: UInt128, _ foundSize: ItemSize, in world: Circumstances)
+  /// Queues the transfer with the version that was found. A transfer that has ended is reopened only if the
+  /// source has changed since.
+  private mutating func becomeReady(as found: UInt128, _ foundSize: ItemSize, in context: Circumstances)
     -> [TransferEffect]
   {
     guard attempt == nil, !isReleased else { return [] }
@@ -170,57 +197,60 @@ extension TransferRecord {
       delay = nil
       if isUnconfirmed { return [] }
       if outcomeVersion == 0 { return pinOutcome(to: found) }
-      // An item that was resumed after a cancel goes on only once that cancel is heard.
+      // An item that was resumed after a cancel must wait until that cancel is acknowledged.
       guard outcomeVersion != found, !isOpen else { return [] }
       if outcome == .arrived, wish.isCancel { return withhold(.cancelled, found) }
-      effects = reopen(wishing: wish == .pause ? .pause : world.standingWish)
+      effects = reopen(wishing: wish == .pause ? .pause : context.standingWish)
       guard outcome == nil else { return effects }
     }
     guard flow.device != .nobody else { return effects }
     if stage == .idle { delay = nil }
     stage = .queued
     size = foundSize
-    return effects + (exchange(&version, with: found) == found ? [] : [.save(.later)])
+    let hasNewVersion: Bool = exchange(&version, with: found) != found
+    return effects + (hasNewVersion ? [.save(.later)] : [])
   }
 
+  /// Ties an outcome that had no version to the version that was found, which lets a pending cancel be sent.
   private mutating func pinOutcome(to found: UInt128) -> [TransferEffect] {
     outcomeVersion = found
     if version == 0 { version = found }
-    return [.save(.now)] + sayCancel
+    return [.save(.now)] + cancelNote
   }
 
   private mutating func becomeUnready(_ reason: Delay?) -> [TransferEffect] {
-    guard attempt == nil else { return halt(.putOff) }
+    guard attempt == nil else { return command(.putOff) }
     stage = .idle
     delay = reason
     return hide()
   }
 
-  private mutating func withhold(_ newOutcome: Outcome, _ about: UInt128) -> [TransferEffect] {
+  private mutating func withhold(_ newOutcome: Outcome, _ itemVersion: UInt128) -> [TransferEffect] {
     guard attempt == nil, outcome != .cancelled else { return [] }
     stage = .idle
     outcome = newOutcome
-    outcomeVersion = about
+    outcomeVersion = itemVersion
     return [.save(.durably)] + hide()
   }
 
-  private mutating func release(_ cause: Cause, in world: Circumstances) -> [TransferEffect] {
-    let wasSaid: Bool = hasCancelToSay
+  /// Detaches the record from its item, and cancels the transfer if the other device may know of it.
+  private mutating func release(_ cause: Cause, in context: Circumstances) -> [TransferEffect] {
+    let wasCancelSent: Bool = hasCancelToSay
     isReleased = true
     if cause == .untrusted { isUntold = false }
     guard outcome == nil else {
-      // The wish tells a later run that the record is not about whatever has that name then.
+      // The stored wish shows a later run that this record does not belong to a new item of the same name.
       wish = .cancel(cause)
-      return (isUntold ? [.save(.now)] : []) + (wasSaid ? [] : sayCancel)
+      return (isUntold ? [.save(.now)] : []) + (wasCancelSent ? [] : cancelNote)
     }
-    // What was never ready was never offered.
+    // An item that never had a version was never offered.
     mayBeKnown = mayBeKnown && version != 0
-    return mayBeKnown ? cancel(cause, in: world) : lapse()
+    return mayBeKnown ? cancel(cause, in: context) : endSilently()
   }
 
-  private mutating func adopt(in world: Circumstances) -> [TransferEffect] {
+  private mutating func adopt(in context: Circumstances) -> [TransferEffect] {
     isReleased = false
-    return outcome == nil ? [] : reopen(wishing: world.standingWish)
+    return outcome == nil ? [] : reopen(wishing: context.standingWish)
   }
 
   // MARK: Attempts
@@ -234,52 +264,58 @@ extension TransferRecord {
     expiry = .max
     mayBeKnown = true
     if !isOutgoing { isPausedByPeer = false }
-    return [.save(wasAsked || size.sizeClass > 0 ? .now : .later)] + (wish == .pause ? halt(.pause) : [])
+    // Consent and larger items are saved at once. A small item will probably arrive before its save is due.
+    return [.save(wasAsked || size.sizeClass > 0 ? .now : .later)] + (wish == .pause ? command(.pause) : [])
   }
 
   private mutating func advance(to count: Int64, at rate: Int64?) -> [TransferEffect] {
-    let isNews: Bool = count != bytes || rate != bytesPerSecond
+    let hasChanged: Bool = count != bytes || rate != bytesPerSecond
     bytes = count
     bytesPerSecond = rate
     guard wish == .go else { return [] }
     delay = nil
     guard exchange(&isFlowing, with: true) else { return show() + [.report(.started)] }
-    return isNews ? [.report(.progress)] : []
+    return hasChanged ? [.report(.progress)] : []
   }
 
+  /// Records why the transfer is delayed, and reports the reason unless it repeats the previous reason.
   private mutating func wait(_ reason: Delay) -> [TransferEffect] {
     guard outcome == nil else { return [] }
-    let isNews: Bool = !reason.repeats(delay) || !isShown
+    let hasChanged: Bool = !reason.repeats(delay) || !isShown
     delay = reason
     isFlowing = false
-    return isNews && wish == .go && !isPausedByPeer ? show() + [.report(.waiting)] : []
+    return hasChanged && wish == .go && !isPausedByPeer ? show() + [.report(.waiting)] : []
   }
 
-  private mutating func stop(after error: any Error, in world: Circumstances) -> [TransferEffect] {
+  /// Handles an attempt that stopped early. A refusal or a receiver's own failure ends the transfer, and any
+  /// other error leaves it open for another attempt.
+  private mutating func stop(after error: any Error, in context: Circumstances) -> [TransferEffect] {
     guard outcome == nil else { return [] }
-    let setback = Setback(error)
-    if wish.isCancel, (error as? NearbyError)?.code != .cancelled { return completeCancel(in: world) }
-    if setback == .refused || (setback == .failed && !isOutgoing) {
-      return end(TransferEnding(error), in: world)
+    let failure = Setback(error)
+    if wish.isCancel, (error as? NearbyError)?.code != .cancelled { return completeCancel(in: context) }
+    if failure == .refused || (failure == .failed && !isOutgoing) {
+      return end(TransferEnding(error), in: context)
     }
     stage = .resting
     isFlowing = false
-    // Each of many items that share a broken link need not say so.
-    let isTold: Bool = setback == .noRoom || setback == .unwritable || (isShown && setback.isPassing)
-    let news: [TransferEffect] = isTold ? (error as? NearbyError).map { wait(.failure($0)) } ?? [] : []
-    if isOutgoing { return news + (bytes > 0 ? [.save(.later)] : []) + [.handBack(.stopped(error))] }
-    guard isStored else { return news + lapse() }
-    expiry = world.time + KitLimits.interruptedMemory
-    return news + [.save(.now)]
+    // When many items share a lost connection, only those that already had an event report the failure.
+    let isReported: Bool = failure == .noRoom || failure == .unwritable || (isShown && failure.isPassing)
+    var reports: [TransferEffect] = []
+    if isReported, let error = error as? NearbyError { reports = wait(.failure(error)) }
+    if isOutgoing { return reports + (bytes > 0 ? [.save(.later)] : []) + [.handBack(.stopped(error))] }
+    guard isStored else { return reports + endSilently() }
+    expiry = context.time + KitLimits.interruptedMemory
+    return reports + [.save(.now)]
   }
 
-  private mutating func end(_ reported: TransferEnding, hold: String? = nil, in world: Circumstances)
+  private mutating func end(_ reported: TransferEnding, hold: String? = nil, in context: Circumstances)
     -> [TransferEffect]
   {
     guard outcome == nil else { return [] }
     var ending: TransferEnding = reported
     if case .cancel(let cause) = wish, !ending.hasArrived { ending = .cancelled(cause.words) }
-    // Nothing is told of an item that was only taken out of the outbox again, or that a sender cancelled before it came.
+    // The history omits an item that left the outbox before it was offered. It also omits an incoming item
+    // that was cancelled before its offer came, and so has no name.
     let isDecided: Bool = ending.outcome == .declined || wish == .cancel(.user)
     let isLogged: Bool = !name.isEmpty && flow.device != .nobody && (mayBeKnown || !isInOutbox || isDecided)
     var effects: [TransferEffect] = isLogged ? reportLastProgress(of: ending) : []
@@ -293,8 +329,8 @@ extension TransferRecord {
     expiry = .max
     switch ending {
     case .delivered, .received, .passedOn: effects += arrive(hold: hold)
-    case .cancelled: effects += endCancelled(in: world)
-    // The same `ferry send` may be run again, and then resumes.
+    case .cancelled: effects += endCancelled(in: context)
+    // The record stays open, so that running the same `ferry send` again resumes the transfer.
     case .failed where isAttended && isStored: break
     case .declined(let reason), .failed(let reason):
       outcome = .held(reason)
@@ -303,63 +339,72 @@ extension TransferRecord {
     return effects + (isOutgoing ? [.handBack(.ended(ending))] : [])
   }
 
+  /// Records that the item has arrived. With `hold`, the item stays in the outbox for that reason.
   private mutating func arrive(hold: String?) -> [TransferEffect] {
     var answer: [TransferEffect] = []
-    // A later version has the same ID, so the sender must not go on taking it for paused.
+    // A later version of the item has the same ID, so the sender must not keep regarding that ID as paused.
     if !isOutgoing, wish != .go {
       answer = [.say(wish == .cancel(.peer) ? .tooLate : .go, version: version)]
     }
     outcome = hold.map(Outcome.held) ?? .arrived
     isUntold = false
-    // The user's cancel still holds if the item has changed since this version was offered.
+    // The user's cancel is kept, because it still applies if the item has changed since this offer.
     if wish.isCancel, wish != .cancel(.user) { wish = .go }
     return [.save(hold == nil ? .later : .durably)] + answer
   }
 
-  private mutating func endCancelled(in world: Circumstances) -> [TransferEffect] {
+  private mutating func endCancelled(in context: Circumstances) -> [TransferEffect] {
     outcome = .cancelled
-    // The user meant the item as it is now, which may not be as it was last seen.
+    // The user cancelled the item in its current state, which may differ from the last version that was
+    // scanned.
     if wish == .cancel(.user) { outcomeVersion = 0 }
-    if isUntold { expiry = world.time + KitLimits.untoldCancelMemory }
+    if isUntold { expiry = context.time + KitLimits.untoldCancelMemory }
     guard wish == .cancel(.peer), !isOutgoing else {
       if !wish.isCancel { wish = .cancel(.peer) }
-      return [.save(.durably)] + sayCancel
+      return [.save(.durably)] + cancelNote
     }
-    // An offer that was made before the cancel may still be on its way.
-    if isStored { expiry = world.time + KitLimits.interruptedMemory }
+    // The record is kept for a while, to refuse an offer that was sent before the cancel and is still in
+    // transit.
+    if isStored { expiry = context.time + KitLimits.interruptedMemory }
     return [.save(.durably), .say(.heard, version: version)]
   }
 
-  /// The last report shows the whole, also of a stream and of files that were there already.
+  /// Reports the full size as the final progress, even for a stream or for files that the receiver already
+  /// had.
   private mutating func reportLastProgress(of ending: TransferEnding) -> [TransferEffect] {
     guard let whole = ending.bytes else { return show() }
     bytes = whole
     size.bytes = size.bytes ?? whole
-    return show() + [.report(exchange(&isFlowing, with: true) ? .progress : .started)]
+    let wasFlowing: Bool = exchange(&isFlowing, with: true)
+    return show() + [.report(wasFlowing ? .progress : .started)]
   }
 
   // MARK: Time
 
-  private mutating func restore(in world: Circumstances) -> [TransferEffect] {
+  /// Rebuilds the unstored state of a record that was read from the database, and completes a pending cancel.
+  private mutating func restore(in context: Circumstances) -> [TransferEffect] {
     mayBeKnown = flow.device != .nobody
     mayBeLogged = true
     isReleased = isInOutbox && [.removed, .readdressed, .untrusted].map(Wish.cancel).contains(wish)
     guard outcome == nil else { return [] }
-    if !isOutgoing { expiry = min(expiry, world.time) + world.partialLifetime }
-    return wish.isCancel ? completeCancel(in: world) : []
+    // The database holds the time at which an open incoming transfer was last saved, and not its expiry.
+    if !isOutgoing { expiry = min(expiry, context.time) + context.partialLifetime }
+    return wish.isCancel ? completeCancel(in: context) : []
   }
 
-  private mutating func expire(in world: Circumstances) -> [TransferEffect] {
+  /// Handles the record's expiry. An interrupted incoming transfer first becomes idle, and ends at its next
+  /// expiry unless it is paused. A cancel is forgotten.
+  private mutating func expire(in context: Circumstances) -> [TransferEffect] {
     expiry = .max
-    if isUntold, outcome == .cancelled, isOutgoing { return noteTold(in: world) }
-    guard outcome == nil else { return lapse() }
-    if wish == .go, stage != .resting { return lapse() }
-    expiry = world.time + world.partialLifetime
+    if isUntold, outcome == .cancelled, isOutgoing { return markCancelAcknowledged(in: context) }
+    guard outcome == nil else { return endSilently() }
+    if wish == .go, stage != .resting { return endSilently() }
+    expiry = context.time + context.partialLifetime
     return wish == .go ? becomeUnready(delay) : []
   }
 
-  /// Finishes the record without a word to the history or the other device.
-  private mutating func lapse() -> [TransferEffect] {
+  /// Ends the transfer without adding to the history or notifying the other device.
+  private mutating func endSilently() -> [TransferEffect] {
     stage = .idle
     outcome = .held("")
     isUntold = false
@@ -369,11 +414,16 @@ extension TransferRecord {
 
   // MARK: Effects
 
-  private var sayCancel: [TransferEffect] { hasCancelToSay ? [.say(.cancel, version: version)] : [] }
+  /// The effect that sends this device's cancel, or no effect if no cancel is ready to be sent.
+  private var cancelNote: [TransferEffect] { hasCancelToSay ? [.say(.cancel, version: version)] : [] }
 
-  private func halt(_ halt: Halt) -> [TransferEffect] { attempt.map { [.halt(halt, attempt: $0)] } ?? [] }
+  /// Returns the effect that passes a command to the running attempt, or no effect if no attempt is running.
+  private func command(_ command: Halt) -> [TransferEffect] {
+    guard let attempt else { return [] }
+    return [.halt(command, attempt: attempt)]
+  }
 
-  private func sayIfKnown(_ kind: SteeringNote.Kind) -> [TransferEffect] {
+  private func noteIfKnown(_ kind: SteeringNote.Kind) -> [TransferEffect] {
     mayBeKnown && outcome == nil ? [.say(kind, version: version)] : []
   }
 
@@ -381,10 +431,13 @@ extension TransferRecord {
     isShown ? [.report(milestone)] : []
   }
 
+  /// Marks the transfer as shown to the user. An incoming transfer's first event is its offer.
   private mutating func show() -> [TransferEffect] {
-    exchange(&isShown, with: true) || isOutgoing ? [] : [.report(.offer)]
+    let wasShown: Bool = exchange(&isShown, with: true)
+    return wasShown || isOutgoing ? [] : [.report(.offer)]
   }
 
+  /// Marks the transfer as not shown. If it was shown, an `interrupted` event ends its series of events.
   private mutating func hide() -> [TransferEffect] {
     exchange(&isShown, with: false) ? [.report(.interrupted)] : []
   }

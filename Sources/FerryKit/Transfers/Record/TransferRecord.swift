@@ -2,24 +2,25 @@ import FerryHome
 import Nearby
 import NearbyResources
 
-/// All that this device knows of one item on its way to or from one other device.
+/// Everything that this device knows about one item on its way to or from one other device.
 ///
-/// `TransferTable` holds the records, and only `apply` changes one. The first group of properties is what
-/// was decided, and is stored. The second is what is happening now, and is lost at a restart.
+/// `TransferTable` holds the records, and `apply` makes every state transition. The first group of properties
+/// holds decisions and is stored. The second group holds the current activity and is lost at a restart.
 struct TransferRecord: Sendable {
-  /// What began the transfer, which also says who looks after its source.
+  /// What started the transfer, which also determines the owner of its source.
   enum Origin: Sendable {
-    /// An item in the outbox.
+    /// The transfer sends an item of the outbox.
     case outbox(OutboxPath)
-    /// Paths that were given to `ferry send`.
+    /// The transfer sends paths that were given to `ferry send`.
     case send(SendOrder)
-    /// Files that another Ferry has offered.
+    /// The transfer receives files that another Ferry device has offered.
     case offer
-    /// A text, a stream or a gateway's transfer. It cannot outlive its command, so it is never stored.
+    /// The transfer is a text, a stream or a gateway's transfer. It cannot outlive its command, so it is
+    /// never stored.
     case momentary
   }
 
-  /// What a user wants.
+  /// Whether the transfer should run, wait or be cancelled.
   enum Wish: Equatable, Sendable {
     case go, pause
     case cancel(Cause)
@@ -29,64 +30,82 @@ struct TransferRecord: Sendable {
 
   /// Why a transfer was cancelled. The raw value is stored.
   enum Cause: String, Sendable {
-    case user, peer, removed, readdressed, untrusted, forgotten, disallowed
+    /// This device's user cancelled the transfer.
+    case user
+    /// The other device cancelled the transfer.
+    case peer
+    /// The item was removed from the outbox.
+    case removed
+    /// The item is now addressed to another device.
+    case readdressed
+    /// The other device was blocked, or an outbox may no longer send to it.
+    case untrusted
+    /// The user removed the other device from the trusted devices.
+    case forgotten
+    /// A changed rule or setting forbids the incoming transfer.
+    case disallowed
   }
 
-  /// How it ended. A cancel is final: if the user wants the item after all, a new record takes its place.
+  /// How a transfer ended. A cancel is final: if the user resumes the item, a new record replaces the old.
   enum Outcome: Equatable, Sendable {
     case arrived, cancelled
-    /// It stays where it is, for this reason, until it changes or is resumed.
+    /// The item stays in the outbox, for the given reason, until it changes or the user resumes it.
     indirect case held(String)
-    /// The same, but it lacks the user's word on where it goes, which no change to it can give.
+    /// The item stays in the outbox until the user confirms its device. Changing the item does not release
+    /// it.
     indirect case unconfirmed(String)
   }
 
+  /// Where a transfer stands on its way into an attempt.
   enum Stage: Equatable, Sendable {
-    /// Its source is not ready, or its sender has been away for long.
+    /// The source is not ready, the sender has been away for a long time, or the transfer has ended.
     case idle
-    /// Between two attempts.
+    /// An attempt has stopped, and the next attempt has not been queued yet.
     case resting
-    /// It waits its turn in a `DeviceQueue`.
+    /// The transfer waits in a `DeviceQueue` to be offered.
     case queued
     case running(attempt: Int)
   }
 
   let resource: ResourceID
-  /// The state of the source that was last ready or offered. 0 if none is known.
+  /// The fingerprint of the source when it was last ready or offered, or 0 if none is known.
   var version: UInt128 = 0
-  /// The state of the source that `outcome` is about. 0 for whichever is found next.
+  /// The source version that `outcome` applies to. With 0, the outcome applies to the next version that is
+  /// found.
   var outcomeVersion: UInt128 = 0
   let id: TransferID
   let flow: Flow
   let origin: Origin
   var name: String
   var size = ItemSize()
+  /// The number of bytes that have been transferred so far.
   var bytes: Int64 = 0
-  /// Lower goes first. It is negative after `ferry first`.
+  /// The transfer's position in its queue, lowest first. `ferry first` makes the rank negative.
   var rank: Int64
-  /// When `expired` is due, in seconds since 1970.
+  /// When the table applies `TransferChange.expired`, in seconds since 1970. `.max` means never.
   var expiry: Int64 = .max
   var outcome: Outcome?
   var wish: Wish = .go
-  /// It was cancelled here, and the other device has not yet said that it has heard.
+  /// Whether this device cancelled the transfer and the other device has not acknowledged the cancel yet.
   var isUntold: Bool = false
-  /// A person here has said yes to it: by accepting an offer, or by resuming an item that was held.
+  /// Whether this device's user approved the transfer, by accepting its offer or by resuming a held item.
   var wasAsked: Bool = false
 
   var stage: Stage = .idle
   var delay: Delay?
   var bytesPerSecond: Int64?
+  /// Whether the current attempt has reported progress and has not been delayed since.
   var isFlowing: Bool = false
   var isPausedByPeer: Bool = false
-  /// A user waits for it in this command.
+  /// Whether a user is waiting for the transfer in this process's `ferry send`.
   var isAttended: Bool = false
-  /// It has had an event, and so will have a last one.
+  /// Whether an event was reported for the transfer, in which case a final event must follow.
   var isShown: Bool = false
-  /// The other device may have heard of it, in this run or an earlier one.
+  /// Whether the other device may have been offered the item, in this run or an earlier run.
   var mayBeKnown: Bool = false
-  /// Its arrival may be in the history already.
+  /// Whether the history may already hold the item's arrival.
   var mayBeLogged: Bool = false
-  /// Its item has left the outbox.
+  /// Whether the item has left the outbox or was readdressed, so that the record no longer belongs to it.
   var isReleased: Bool = false
 
   var isOutgoing: Bool { flow.direction == .outgoing }
@@ -95,8 +114,10 @@ struct TransferRecord: Sendable {
   var order: SendOrder? { if case .send(let order) = origin { order } else { nil } }
   var attempt: Int? { if case .running(let attempt) = stage { attempt } else { nil } }
 
-  /// It has not ended, or it was resumed after a cancel and waits for the other device to hear of that cancel.
+  /// Whether the transfer is still to be done. An item that was resumed after a cancel counts as open while
+  /// it waits for that cancel to be acknowledged.
   var isOpen: Bool { !wish.isCancel && (outcome == nil || outcome == .cancelled) }
+  /// Whether an outbox item has ended without a full delivery, and stays until it changes or is resumed.
   var isHeld: Bool { isInOutbox && !isReleased && !isOpen && outcome != nil && outcome != .arrived }
   var mayBeOffered: Bool { stage == .queued && wish == .go && !isPausedByPeer }
 
@@ -108,19 +129,22 @@ struct TransferRecord: Sendable {
     }
   }
 
-  /// A cancel is said once its outcome is certain, and it is known which version the user meant.
+  /// Whether a cancel is ready to be sent to the other device. A cancel is sent only once it is certain to
+  /// succeed and the version that the user meant is known.
   var hasCancelToSay: Bool {
     isUntold && outcome == .cancelled && (outcomeVersion != 0 || isReleased || !isInOutbox)
   }
 
-  /// The outbox item, or the queued send that the outbox treats as one.
+  /// The outbox item that the transfer sends, or nil. A queued send counts as an outbox item unless a running
+  /// `ferry send` has taken it over.
   var item: OutboxPath? {
     if case .outbox(let path) = origin { return path }
     guard let order, order.isQueued, !isAttended else { return nil }
     return OutboxPath(folder: nil, name: order.name, queued: order)
   }
 
-  /// Nothing depends on it any more. A receiver keeps a cancel until it expires, to refuse the item if it comes again.
+  /// Whether the record can be deleted. A receiver keeps a cancelled record until it expires, in order to
+  /// refuse the item if it is offered again.
   var isFinished: Bool {
     guard outcome != nil, !isUntold else { return false }
     if isInOutbox { return isReleased }
@@ -129,41 +153,8 @@ struct TransferRecord: Sendable {
 }
 
 extension DeviceID {
-  /// Stands for the device of an outbox item that has none yet.
+  /// The placeholder device in the record of an outbox item that is not addressed to any device yet.
   static let nobody = DeviceID(kind: .native, text: "")
-}
-
-struct ItemSize: Sendable {
-  /// Nil for a stream, and until the source has been read.
-  var bytes: Int64?
-  var entries: Int = 1
-  /// The entries that are not folders. It is not stored.
-  var files: Int?
-}
-
-/// Why a transfer that will go on is not moving.
-indirect enum Delay: Equatable, Sendable {
-  case deviceAway, awaitingConsent, slowToBegin
-  case failure(NearbyError)
-  case note(String)
-
-  static let settling = Delay.note("settling")
-
-  var words: String {
-    switch self {
-    case .deviceAway: "waiting for the device to appear"
-    case .awaitingConsent: "waiting to be accepted"
-    case .slowToBegin: "waiting for the device to begin"
-    case .failure(let error): error.message
-    case .note(let words): words
-    }
-  }
-
-  /// Retries repeat a failure in slightly other words, which is no news.
-  func repeats(_ earlier: Delay?) -> Bool {
-    guard case .failure(let new) = self, case .failure(let old) = earlier else { return self == earlier }
-    return new.code == old.code
-  }
 }
 
 extension TransferRecord.Cause {

@@ -4,9 +4,10 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyResources
 
-/// Turns what versions 0.1 and 0.2 stored about transfers, in four tables of two files, into records. Its calls block.
+/// Converts the transfers that versions 0.1 and 0.2 stored, in four tables of two databases, into records.
 ///
-/// The `sends` table of ferry.db goes in the same transaction, so its presence says that this is still to do.
+/// `RecordStore` runs the import before each read. The importing transaction also drops the `sends` table of
+/// ferry.db, so the import is pending exactly while that table exists. All methods block.
 struct EarlierQueue {
   private typealias Import = (record: TransferRecord, peer: String, scope: [UInt8])
 
@@ -21,12 +22,13 @@ struct EarlierQueue {
   }
 
   func importOnce() throws {
-    let question: String = "SELECT 1 FROM sqlite_master WHERE name = 'sends'"
-    guard try !home.store.database.query(question).isEmpty else { return }
+    let findSendsTable: String = "SELECT 1 FROM sqlite_master WHERE name = 'sends'"
+    guard try !home.store.database.query(findSendsTable).isEmpty else { return }
     let hasLedger: Bool = OutboxLedger.exists(in: home.settings.state)
     let ledger: Database? = hasLedger ? try OutboxLedger.open(in: home.settings.state, warn: warn) : nil
     try home.store.database.transaction(durable: hasLedger) { connection in
-      guard try !connection.query(question).isEmpty else { return }
+      // Another command may have done the import since the first check.
+      guard try !connection.query(findSendsTable).isEmpty else { return }
       var imports: [Import] = try ledger.map { try outboxItems(in: $0) + queuedSends(in: $0) } ?? []
       imports += try interruptedSends(in: connection)
       for (record, peer, scope) in imports {
@@ -40,7 +42,8 @@ struct EarlierQueue {
     }
   }
 
-  /// Each outbox had its own pauses. Those of the first that has any now hold for the home.
+  /// Converts the stored outbox items and pauses. The old versions kept pauses for each outbox, so the pauses
+  /// of the first outbox that has any become the pauses of the home.
   private func outboxItems(in ledger: Database) throws -> [Import] {
     for row in try ledger.query(
       "SELECT is_paused, pause_exceptions FROM outboxes WHERE is_paused OR pause_exceptions != '' LIMIT 1")
@@ -64,7 +67,8 @@ struct EarlierQueue {
       item.blob(1), item.blob(2))
     var addressees = Set<DeviceID>(devices(in: item.text(3)))
     if addressees.isEmpty, !outcomes.isEmpty {
-      // Version 0.1 stored only the devices that had answered.
+      // Version 0.1 stored only the devices that had answered, so those of the item's `@NAME` folder are
+      // added.
       let named: [DeviceID]? = try? Addressees(known: home.store.devices, to: nil).devices(for: path).get()
       addressees = Set(outcomes.flatMap { devices(in: $0.text(0)) } + (path.folder == nil ? [] : named ?? []))
     }
@@ -77,7 +81,8 @@ struct EarlierQueue {
       if let row = outcomes.first(where: { $0.text(0) == device.stored })
         ?? outcomes.first(where: { $0.text(0) == "*" })
       {
-        // A hold is for the item as it is found next, which errs on the side of not sending.
+        // A held item gets version 0, so the hold applies to whatever state is found next. That errs on the
+        // side of not sending.
         record.outcome = row.text(2).map(TransferRecord.Outcome.held) ?? .arrived
         record.outcomeVersion =
           row.text(2) == nil ? row.blob(1).flatMap(UInt128.init(bigEndianBytes:)) ?? 0 : 0
@@ -96,7 +101,7 @@ struct EarlierQueue {
       let order = SendOrder(
         key: PathSource.key(of: [source], name: name == source.name ? [] : name), source: source, name: name,
         options: options ?? FolderOptions(), address: row.text(6), isPinned: row.integer(7) == 1)
-      var record: TransferRecord = send(
+      var record: TransferRecord = makeSendRecord(
         order, seed: row.blob(1), to: DeviceID(stored: row.text(4) ?? ""), named: printable(name))
       if row.integer(8) == 1 { record.wish = .pause }
       return (record, row.text(5) ?? "", RecordStore.sendScope)
@@ -106,13 +111,13 @@ struct EarlierQueue {
   private func interruptedSends(in connection: Database.Connection) throws -> [Import] {
     try connection.query("SELECT source, seed, kind, id, peer, name FROM sends ORDER BY number").map { row in
       let device = DeviceID(kind: row.text(2).flatMap(DeviceID.Kind.init) ?? .native, text: row.text(3) ?? "")
-      let record: TransferRecord = send(
+      let record: TransferRecord = makeSendRecord(
         SendOrder(key: row.text(0) ?? ""), seed: row.blob(1), to: device, named: row.text(5) ?? "")
       return (record, row.text(4) ?? "", RecordStore.sendScope)
     }
   }
 
-  private func send(_ order: SendOrder, seed: [UInt8]?, to device: DeviceID, named name: String)
+  private func makeSendRecord(_ order: SendOrder, seed: [UInt8]?, to device: DeviceID, named name: String)
     -> TransferRecord
   {
     table.makeRecord(
@@ -120,6 +125,7 @@ struct EarlierQueue {
       origin: .send(order))
   }
 
+  /// Parses a list of device IDs that are separated by spaces, and skips the wildcard `*`.
   private func devices(in list: String?) -> [DeviceID] {
     (list ?? "").split(separator: " ").filter { $0 != "*" }.map { DeviceID(stored: String($0)) }
   }

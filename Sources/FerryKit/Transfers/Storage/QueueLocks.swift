@@ -1,12 +1,12 @@
 import NearbyPlatform
 
-/// Lets the commands of one home agree on who has which stored records. Each lock is a byte of one empty file.
+/// File locks by which the commands of one home agree on which command owns each stored record.
 ///
-/// The kernel lifts them when a command ends, however it ends. Without the file every lock counts as taken by
-/// this command, so that a read-only or full home can still send.
+/// Each lock is one byte of the empty file `queue.lock`, and the kernel releases it when its process ends. If
+/// the file cannot be opened, taking a lock always succeeds, so that a read-only or full home can still send.
 final class QueueLocks: Sendable {
-  private static let turn: Int64 = 0
-  private static let queuedSends: Int64 = 1
+  private static let turnByte: Int64 = 0
+  private static let queuedSendsByte: Int64 = 1
   private static let turnPoll: Duration = .milliseconds(5)
 
   private let state: LocalPath
@@ -14,24 +14,28 @@ final class QueueLocks: Sendable {
 
   init(in state: LocalPath) { self.state = state }
 
-  /// Runs `body` while no other command reads records to keep them, or steers those that nobody has.
+  /// Runs `body` under the home-wide lock that commands hold while they take over records, or steer records
+  /// that no command owns. After `KitLimits.controlTime`, `body` runs without the lock.
   func takingTurns<Result>(_ body: () async throws -> Result) async throws -> Result {
-    // A command that was stopped in its turn must not hold up all others for ever.
+    // The wait is limited, because a process that is suspended with the lock must not block all others for
+    // ever.
     try await within(KitLimits.controlTime) { [self] in
-      while file?.tryLock(byte: Self.turn) == false { try await Task.sleep(for: Self.turnPoll) }
+      while file?.tryLock(byte: Self.turnByte) == false { try await Task.sleep(for: Self.turnPoll) }
     }
-    defer { file?.unlock(byte: Self.turn) }
+    defer { file?.unlock(byte: Self.turnByte) }
     return try await body()
   }
 
-  /// Of several commands that watch an outbox, only one sends what was queued.
-  func claimQueuedSends() -> Bool { file?.tryLock(byte: Self.queuedSends) ?? true }
+  /// Returns whether this command may send the queued sends. Only the first command that asks gets the right.
+  func claimQueuedSends() -> Bool { file?.tryLock(byte: Self.queuedSendsByte) ?? true }
 
-  /// A `ferry send` holds this while it runs its transfer.
+  /// Takes the lock that `ferry send` holds while it runs a transfer. Returns false if another command holds
+  /// the lock.
   func claim(_ id: TransferID) -> Bool { file?.tryLock(byte: Self.byte(of: id)) ?? true }
 
   func release(_ id: TransferID) { file?.unlock(byte: Self.byte(of: id)) }
 
+  /// Returns whether another command holds the transfer's lock.
   func isClaimed(_ id: TransferID) -> Bool { file?.isLockedElsewhere(byte: Self.byte(of: id)) == true }
 
   private var file: File? {
@@ -41,5 +45,7 @@ final class QueueLocks: Sendable {
     }
   }
 
+  /// Returns the offset of a transfer's lock. The shift keeps the offset positive, and bytes 0 and 1 are
+  /// reserved.
   private static func byte(of id: TransferID) -> Int64 { Int64(id.value >> 2) + 2 }
 }

@@ -4,21 +4,28 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyResources
 
-/// The `transfers` and `pauses` tables of ferry.db, as one command reads and writes them.
+/// Reads and writes the `transfers` and `pauses` tables of ferry.db for one `TransferRegistry`.
 ///
-/// Each stored record has one owner at a time, so commands never write over each other. docs/internals/storage.md says who.
+/// Each stored record belongs to one command at a time, so commands never overwrite each other's changes.
+/// docs/internals/storage.md lists the owners.
 final class RecordStore: Sendable {
-  /// Which records a command asks for.
+  /// A group of stored records that a command can read.
   enum Scope {
+    /// The records of incoming transfers.
     case offers
+    /// The records of the items in the outbox that `RecordStore.outbox` names.
     case outbox
-    /// With a key, only those of that order and those that have a cancel to tell.
+    /// The records of `ferry send`. With a `SendOrder.key`, only the records with that key and the records
+    /// that have an unacknowledged cancel.
     case sends(key: String? = nil)
+    /// Only the records of `ferry send` that have an unacknowledged cancel.
+    case unacknowledgedCancels
   }
 
-  /// The outbox that this command's outbox records belong to, with links resolved.
+  /// The path, with symlinks resolved, under which this command's outbox records are stored.
   let outbox = Locked<LocalPath?>(nil)
-  /// Set in a command that receives.
+  /// The `on-receive` hook, whose jobs are stored together with each arrival. Only a receiving command sets
+  /// the hook.
   let hook = Locked<ArrivalHook?>(nil)
   let locks: QueueLocks
   private let home: Home
@@ -33,11 +40,17 @@ final class RecordStore: Sendable {
     locks = QueueLocks(in: home.settings.state)
   }
 
+  /// Returns the records of a scope by rank, each with its device's name, and the stored pauses.
   func read(_ scope: Scope) async throws -> ([(record: TransferRecord, peer: String)], QueuePauses) {
     try await onBlockingThreads { [self] in
       try EarlierQueue(of: home, warn: warn).importOnce()
-      var key: [UInt8]?
-      if case .sends(let text) = scope { key = text.map { Array($0.utf8) } }
+      let key: [UInt8]? =
+        switch scope {
+        case .offers, .outbox: nil
+        case .sends(let orderKey): orderKey.map { Array($0.utf8) }
+        // No order has an empty key, so only the query's `is_untold` condition can match.
+        case .unacknowledgedCancels: []
+        }
       let rows: [Database.Row] = try home.store.database.query(
         "SELECT * FROM transfers WHERE scope = ?1 AND (?2 IS NULL OR source = ?2 OR is_untold) ORDER BY rank",
         name(of: scope), key)
@@ -45,16 +58,19 @@ final class RecordStore: Sendable {
     }
   }
 
-  /// Writes a batch of work in one transaction. Returns the keys of the arrivals that the history had already.
+  /// Writes a batch of work in one transaction. Returns the `LogEntry.key`s of arrivals that the history
+  /// already had.
   ///
-  /// A failure is only a warning, since a full disk must not keep the user from moving files off it.
+  /// A failure only causes a warning, since a full disk must not keep the user from sending files off that
+  /// disk.
   func save(_ work: Work) async -> Set<[UInt8]> {
     let entries: [LogEntry] = work.entries
     let isEmpty: Bool =
       work.writes.isEmpty && work.pauses == nil && work.retractions.isEmpty && entries.isEmpty
     guard !isEmpty, !isReadOnly else { return [] }
     let hooks: HookQueue? = hook.withLock { $0?.isOn == true ? $0?.jobs : nil }
-    // Once the sender has its receipt, nothing would bring back a job that a power cut took.
+    // Hook jobs are flushed, because the sender never repeats an item once it has the receipt, and so a job
+    // that a power cut lost would never run.
     let isDurable: Bool = work.isDurable || (hooks != nil && entries.contains { !$0.ending.paths.isEmpty })
     do {
       let repeats: Set<[UInt8]> = try await onBlockingThreads { [self] in
@@ -70,7 +86,7 @@ final class RecordStore: Sendable {
     }
   }
 
-  /// A decision that is not on disk must not be reported as taken.
+  /// Throws if the last save failed, so that a decision that is not on disk is not reported as a success.
   func checkLastSave() throws(FerryError) {
     guard let failure = lastFailure.withLock({ $0 }) else { return }
     throw FerryError(.failed, "that lasts only until Ferry stops, because \(failure)")
@@ -78,9 +94,9 @@ final class RecordStore: Sendable {
 
   private func write(
     _ work: Work, _ entries: [LogEntry], _ hooks: HookQueue?, in connection: Database.Connection
-  ) throws -> Set<
-    [UInt8]
-  > {
+  )
+    throws -> Set<[UInt8]>
+  {
     var hasNewSend: Bool = false
     for write in work.writes.values {
       switch write {
@@ -95,19 +111,20 @@ final class RecordStore: Sendable {
     }
     if hasNewSend { try Self.forgetOldSends(in: connection) }
     if let pauses = work.pauses { try Self.write(pauses, in: connection) }
-    let doubtful = Set<DeviceID>(entries.filter(\.mayRepeat).map(\.status.peer.id))
-    let repeats: Set<[UInt8]> = try Store.arrivalKeys(with: doubtful, in: connection)
-    let news: [LogEntry] = entries.filter { !$0.mayRepeat || !repeats.contains($0.key) }
-    try Store.append(news.map { $0.ending.record(of: $0.status, key: $0.key) }, in: connection)
-    try hooks?.add(news.flatMap { $0.ending.hookJobs(from: $0.status.peer) }, in: connection)
+    let devicesToCheck = Set<DeviceID>(entries.filter(\.mayRepeat).map(\.status.peer.id))
+    let repeats: Set<[UInt8]> = try Store.arrivalKeys(with: devicesToCheck, in: connection)
+    let newEntries: [LogEntry] = entries.filter { !$0.mayRepeat || !repeats.contains($0.key) }
+    try Store.append(newEntries.map { $0.ending.record(of: $0.status, key: $0.key) }, in: connection)
+    try hooks?.add(newEntries.flatMap { $0.ending.hookJobs(from: $0.status.peer) }, in: connection)
     for id in work.retractions { try Store.retractCancel(of: id.bytes, in: connection) }
     return repeats
   }
 
+  /// Returns the value of the `scope` column for the records of a scope.
   private func name(of scope: Scope) -> [UInt8] {
     switch scope {
     case .offers: Array("offers".utf8)
-    case .sends: Self.sendScope
+    case .sends, .unacknowledgedCancels: Self.sendScope
     case .outbox: outbox.withLock { $0?.bytes } ?? []
     }
   }
@@ -121,7 +138,8 @@ final class RecordStore: Sendable {
   ) throws {
     var source: [UInt8]? = record.order.map { Array($0.key.utf8) }
     if case .outbox(let path) = record.origin { source = path.bytes }
-    // An open offer is stored with the time when it was last heard of.
+    // An open incoming transfer stores the current time instead. Its expiry is derived from that when it is
+    // restored.
     let expiry: Int64 = record.isOutgoing || record.outcome != nil ? record.expiry : FileTime.now.seconds
     try connection.execute(
       "REPLACE INTO transfers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", scope,
@@ -131,7 +149,8 @@ final class RecordStore: Sendable {
       record.outcome?.stored, record.outcomeVersion.bigEndianBytes, record.isUntold, record.wasAsked, expiry)
   }
 
-  /// Nobody may ever run an interrupted `ferry send` again, so only the newest are kept.
+  /// Deletes all but the newest records of interrupted sends, since the user may never run those commands
+  /// again. Queued sends, whose JSON has a `source`, and unacknowledged cancels are kept.
   private static func forgetOldSends(in connection: Database.Connection) throws {
     try connection.execute(
       """
@@ -141,6 +160,8 @@ final class RecordStore: Sendable {
       """, sendScope, Array(#""source":"#.utf8), KitLimits.unfinishedSends)
   }
 
+  /// Decodes a row of the `transfers` table, whose columns are in the order of `insert`. Returns nil for a
+  /// bad row.
   private static func decode(_ row: Database.Row) -> (record: TransferRecord, peer: String)? {
     guard let id = row.integer(1), let resource = row.blob(2).flatMap(ResourceID.init(bytes:)),
       let device = row.text(3)
@@ -186,7 +207,10 @@ final class RecordStore: Sendable {
 }
 
 extension TransferRecord {
-  fileprivate var scope: RecordStore.Scope { isInOutbox ? .outbox : isOutgoing ? .sends() : .offers }
+  fileprivate var scope: RecordStore.Scope {
+    if isInOutbox { return .outbox }
+    return isOutgoing ? .sends() : .offers
+  }
 }
 
 extension TransferRecord.Wish {
@@ -199,7 +223,11 @@ extension TransferRecord.Wish {
   }
 
   fileprivate init(stored: String?) {
-    self = stored.flatMap(TransferRecord.Cause.init).map(Self.cancel) ?? (stored == "pause" ? .pause : .go)
+    if let cause = stored.flatMap(TransferRecord.Cause.init) {
+      self = .cancel(cause)
+    } else {
+      self = stored == "pause" ? .pause : .go
+    }
   }
 }
 
@@ -228,7 +256,7 @@ extension TransferRecord.Outcome {
 }
 
 extension DeviceID {
-  /// As the tables hold it.
+  /// The ID as the databases store it: a native ID as it is, and any other ID as `kind:text`.
   var stored: String { kind == .native ? text : "\(kind.rawValue):\(text)" }
 
   init(stored: String) {

@@ -1,47 +1,51 @@
 import FerryHome
 
-/// Tells the queues apart. Each has a `Courier` and a connection of its own.
+/// Identifies a `DeviceQueue`. Each queue has its own `Courier` and its own connection.
 struct QueueKey: Hashable, Sendable {
   let device: DeviceID
-  /// The one address to dial, if `ferry send` was given one.
+  /// The only address to dial, if `ferry send` was given an address.
   var address: String?
-  /// A user who waits gives up on an absent device, and is held up by no other item.
+  /// Whether a user is waiting for the queue's transfers. Such a queue fails if the device stays absent, and
+  /// never waits behind other items.
   var isAttended: Bool = false
 }
 
-/// The outgoing transfers for one device, and how those that may go are formed into offers.
+/// The outgoing transfers for one device, from which offers are formed.
 ///
-/// It belongs to a `TransferTable`, which tells it of every change to them. An absent device holds up no other.
+/// A `TransferTable` owns the queue and updates it after every change to one of those transfers, under the
+/// registry's lock. Each device has its own queue, so an absent device delays no other device.
 final class DeviceQueue {
   let key: QueueKey
   var burst = FileBurst()
-  /// Why the device is not connected. Nil while it is.
+  /// Why the device is not connected, or nil while it is connected.
   var absence: Delay? = .deviceAway
-  /// How many of its transfers have something to send or to say.
+  /// The number of transfers that need a connection, to send either content or a cancel.
   var clients: Int = 0
-  /// What its courier was last told.
+  /// The demand that was last passed to the queue's courier.
   var told = Demand()
-  private var offers: Int = 0
-  private var room: Int = QueueLimits.itemsUnderWay
-  /// For each size class. An entry counts only while its row still has that `place`.
+  private var runningOffers: Int = 0
+  /// How many more items the running offers may hold. Small offers can take the number below zero.
+  private var freeItemSlots: Int = QueueLimits.itemsUnderWay
+  /// The waiting rows of each size class, by rank. An entry is stale if its row no longer has that `place`.
   private var heaps: [Heap<Int64, (row: TransferRow, place: Place)>] = QueueLimits.sizeClasses.map { _ in
     Heap()
   }
-  private var waiting: [Int] = QueueLimits.sizeClasses.map { _ in 0 }
+  private var waitingCounts: [Int] = QueueLimits.sizeClasses.map { _ in 0 }
 
-  /// Where a transfer that may be offered stands in line.
+  /// The position in the queue of a transfer that may be offered.
   struct Place: Equatable {
     let sizeClass: Int
     let rank: Int64
 
     init?(of record: TransferRecord) {
       guard record.mayBeOffered else { return nil }
+      // An item that `ferry first` has moved counts as small, so that it need not wait for other large items.
       sizeClass = record.rank < 0 ? 0 : record.size.sizeClass
       rank = record.rank
     }
   }
 
-  /// What a courier is needed for.
+  /// What a queue currently needs from its courier.
   struct Demand: Equatable, Sendable {
     var needsConnection: Bool = false
     var hasOffers: Bool = false
@@ -49,30 +53,35 @@ final class DeviceQueue {
 
   init(_ key: QueueKey) { self.key = key }
 
-  var hasWaiting: Bool { waiting.contains { $0 > 0 } }
-  var isUnused: Bool { clients == 0 && offers == 0 }
-  var canOffer: Bool { waiting.indices.contains(where: mayStart) }
+  var hasWaiting: Bool { waitingCounts.contains { $0 > 0 } }
+  var isUnused: Bool { clients == 0 && runningOffers == 0 }
+  var canOffer: Bool { waitingCounts.indices.contains(where: mayStart) }
 
+  /// Puts a row at a new position in the queue. With nil, removes the row from the queue.
   func move(_ row: TransferRow, to place: Place?) {
     guard row.place != place else { return }
-    if let old = row.place { waiting[old.sizeClass] -= 1 }
+    if let old = row.place { waitingCounts[old.sizeClass] -= 1 }
     row.place = place
     guard let place else { return }
-    waiting[place.sizeClass] += 1
+    waitingCounts[place.sizeClass] += 1
     heaps[place.sizeClass].insert((row, place), rank: place.rank)
-    // A file that is rewritten for weeks while its device is away leaves an entry each time.
-    if heaps[place.sizeClass].count > waiting[place.sizeClass] * 2 + QueueLimits.fewItems {
+    // Stale entries are pruned, because a file that is rewritten for weeks while its device is away leaves an
+    // entry each time.
+    if heaps[place.sizeClass].count > waitingCounts[place.sizeClass] * 2 + QueueLimits.fewItems {
       var seen: Set<TransferID> = []
-      heaps[place.sizeClass].keep { $0.row.place == $0.place && seen.insert($0.row.record.id).inserted }
+      heaps[place.sizeClass].keep { entry in
+        entry.row.place == entry.place && seen.insert(entry.row.record.id).inserted
+      }
     }
   }
 
-  /// All that may start now, as far as one offer holds it: the smaller classes first, and in each the oldest.
+  /// Removes and returns the rows for one offer: smaller size classes first, and lowest rank first within a
+  /// class. Unless the result is empty, the caller must call `endOffer` when the offer ends.
   func takeOffer() -> [TransferRow] {
     var rows: [TransferRow] = []
     var entries: Int = 0
-    filling: for sizeClass in waiting.indices.filter(mayStart) {
-      while entries < QueueLimits.entriesPerOffer, rows.count < max(room, QueueLimits.fewItems),
+    filling: for sizeClass in waitingCounts.indices.filter(mayStart) {
+      while entries < QueueLimits.entriesPerOffer, rows.count < max(freeItemSlots, QueueLimits.fewItems),
         let (row, place) = heaps[sizeClass].popLowest()
       {
         guard row.place == place else { continue }
@@ -87,42 +96,23 @@ final class DeviceQueue {
       }
     }
     guard !rows.isEmpty else { return [] }
-    offers += 1
-    room -= rows.count
+    runningOffers += 1
+    freeItemSlots -= rows.count
     burst = FileBurst()
     return rows
   }
 
+  /// Frees the capacity that an offer of `count` items was using.
   func endOffer(of count: Int) {
-    offers -= 1
-    room += count
+    runningOffers -= 1
+    freeItemSlots += count
   }
 
   private func mayStart(_ sizeClass: Int) -> Bool {
-    let hasSlot: Bool = key.isAttended || offers < QueueLimits.sizeClasses[sizeClass].offers
-    let hasRoom: Bool = room >= QueueLimits.leastRoom || waiting[sizeClass] <= max(room, QueueLimits.fewItems)
-    return waiting[sizeClass] > 0 && hasSlot && hasRoom
-  }
-}
-
-/// The bounds on offers.
-enum QueueLimits {
-  /// Small, medium and large items. Each may start while fewer than `offers` offers are under way to its device,
-  /// so smaller ones always find a place.
-  static let sizeClasses: [(bytes: Int64, entries: Int, offers: Int)] = [
-    (1 << 20, 100, 12), (16 << 20, 1000, 8), (.max, .max, 4),
-  ]
-  static let entriesPerOffer: Int = 5000
-  /// An offer takes some 4 kB an item until it ends. A device's offers hold this many together, and a few more.
-  static let itemsUnderWay: Int = 5000
-  /// Room for less is not worth an offer while more wait.
-  static let leastRoom: Int = 1000
-  static let fewItems: Int = 64
-}
-
-extension ItemSize {
-  /// An index into `QueueLimits.sizeClasses`.
-  var sizeClass: Int {
-    QueueLimits.sizeClasses.firstIndex { bytes ?? 0 <= $0.bytes && entries <= $0.entries } ?? 0
+    let hasSlot: Bool = key.isAttended || runningOffers < QueueLimits.sizeClasses[sizeClass].offers
+    let hasRoom: Bool =
+      freeItemSlots >= QueueLimits.leastRoom
+      || waitingCounts[sizeClass] <= max(freeItemSlots, QueueLimits.fewItems)
+    return waitingCounts[sizeClass] > 0 && hasSlot && hasRoom
   }
 }

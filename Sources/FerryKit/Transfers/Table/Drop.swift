@@ -1,55 +1,60 @@
 import FerryHome
 import NearbyPlatform
 
-/// All that goes to one device, or comes from it, in one go: "these 600 photos".
+/// All transfers that go to one device, or come from it, in one go: "these 600 photos".
 ///
-/// It is the only place where progress is added up. The bar, the summary and the notification all come from it.
+/// `TransferTable` keeps one drop for each device and direction. A drop is the only place where progress is
+/// added up, so the progress bar, the summary and the notification always agree.
 struct Drop {
-  /// What one transfer that has not ended adds to its drop.
+  /// What one unfinished transfer contributes to the totals of its drop.
   struct Share: Equatable {
     enum State: Int, CaseIterable { case waiting, flowing, paused, pausedByPeer }
 
     let bytes: Int64
+    /// The transfer's size in bytes, or nil for a stream.
     let total: Int64?
     let state: State
   }
 
+  /// The latest reason for which one of the drop's transfers is waiting.
   var delay: Delay?
+  /// The number of unfinished transfers in each `Share.State`, indexed by raw value.
   private var counts: [Int] = Share.State.allCases.map { _ in 0 }
-  private var streams: Int = 0
-  private var arrived: Int = 0
+  private var streamCount: Int = 0
+  private var arrivedCount: Int = 0
   private var bytes: Int64 = 0
   private var total: Int64 = 0
-  /// The arrivals that no notification has told of.
+  /// The arrivals that no notification has covered yet: the first item's name and path, and their number.
   private var unannounced: (first: String, path: LocalPath?, count: Int)?
   private var meter = RateMeter()
   private var rate: Int64?
   private var lastChange: ContinuousClock.Instant
-  private var lastMove: ContinuousClock.Instant?
-  private var lastLook: ContinuousClock.Instant?
+  private var lastProgress: ContinuousClock.Instant?
+  private var lastReport: ContinuousClock.Instant?
   private var reported: QueueStatus?
-  /// When `look` is due. Nil while nothing can change by itself.
+  /// When `poll` must next be called, or nil if the drop's status cannot change with time alone.
   private(set) var nextLook: ContinuousClock.Instant?
 
   init(at now: ContinuousClock.Instant) { lastChange = now }
 
   var openCount: Int { counts.reduce(0, +) }
 
+  /// Replaces a transfer's contribution to the totals. Nil means that the transfer is not part of the drop.
   mutating func replace(_ old: Share?, with new: Share?, at now: ContinuousClock.Instant) {
     if let old { add(old, times: -1) }
     if let new { add(new, times: 1) }
-    if new?.state == .flowing, old?.bytes != new?.bytes { lastMove = now }
+    if new?.state == .flowing, old?.bytes != new?.bytes { lastProgress = now }
     noteChange(at: now)
   }
 
-  /// With a `name`, the arrival is worth a notification.
+  /// Counts an item that has arrived. If `name` is given, the item is included in the next notification.
   mutating func noteArrival(
     of size: Int64, named name: String?, at path: LocalPath?, now: ContinuousClock.Instant
   ) {
-    arrived += 1
+    arrivedCount += 1
     bytes &+= size
     total &+= size
-    lastMove = now
+    lastProgress = now
     noteChange(at: now)
     guard let name else { return }
     unannounced = unannounced ?? (name, path, 0)
@@ -58,10 +63,10 @@ struct Drop {
 
   func status(of flow: Flow, with peer: Device, at now: ContinuousClock.Instant) -> QueueStatus {
     var status = QueueStatus(process: ThisProcess.id, direction: flow.direction, peer: peer)
-    status.items = openCount + arrived
-    status.itemsDone = arrived
+    status.items = openCount + arrivedCount
+    status.itemsDone = arrivedCount
     status.bytes = bytes
-    status.total = streams > 0 ? nil : total
+    status.total = streamCount > 0 ? nil : total
     if openCount > 0, count(.paused) + count(.pausedByPeer) == openCount {
       status.phase = .paused
       status.reason = count(.paused) > 0 ? nil : TransferStatus.pausedThere
@@ -74,7 +79,8 @@ struct Drop {
     return status
   }
 
-  /// Returns what to report. The drop is over when that includes `queueEnded`.
+  /// Updates the rate, and returns the events and the notification that are due. The drop has ended if the
+  /// last event is `queueEnded`.
   mutating func look(at flow: Flow, with peer: Device, now: ContinuousClock.Instant) -> (
     events: [Event], notice: Notice?
   ) {
@@ -82,9 +88,10 @@ struct Drop {
     if openCount > 0 { rate = meter.record(bytes, at: now) }
     let status: QueueStatus = status(of: flow, with: peer, at: now)
     var events: [Event] = []
+    // A drop of one item needs no `queue` events, since the item's own events show the same progress.
     if status != reported, status.items > 1 || reported != nil {
       reported = status
-      lastLook = now
+      lastReport = now
       events.append(.queue(status))
     }
     let isQuiet: Bool = now - lastChange >= KitLimits.jobGap && count(.flowing) == 0
@@ -97,17 +104,22 @@ struct Drop {
     return (events, notice)
   }
 
-  /// Small files flow although none of them is ever seen in flight.
+  /// Returns whether the drop is making progress. Recent progress counts too, because small files arrive
+  /// without ever being in the flowing state.
   private func isMoving(at now: ContinuousClock.Instant) -> Bool {
-    count(.flowing) > 0 || lastMove.map { now - $0 < KitLimits.jobGap } == true
+    if count(.flowing) > 0 { return true }
+    guard let lastProgress else { return false }
+    return now - lastProgress < KitLimits.jobGap
   }
 
   private func count(_ state: Share.State) -> Int { counts[state.rawValue] }
 
+  /// Schedules the next poll, at most one for each progress interval. The first poll of several items is
+  /// immediate.
   private mutating func noteChange(at now: ContinuousClock.Instant) {
     lastChange = now
     let soonest: ContinuousClock.Instant =
-      lastLook.map { $0 + KitLimits.progressInterval }
+      lastReport.map { $0 + KitLimits.progressInterval }
       ?? (openCount > 1 ? now : now + KitLimits.progressInterval)
     nextLook = min(nextLook ?? soonest, soonest)
   }
@@ -116,16 +128,20 @@ struct Drop {
     counts[share.state.rawValue] += sign
     bytes &+= share.bytes &* Int64(sign)
     total &+= (share.total ?? 0) &* Int64(sign)
-    if share.total == nil { streams += sign }
+    if share.total == nil { streamCount += sign }
   }
 }
 
 extension Drop.Share {
-  /// Nil if the transfer is no part of a drop. One that was paused by itself must not keep the others' from ending.
-  init?(of record: TransferRecord, in world: Circumstances) {
-    let isWanted: Bool = record.wish == .go || record.wish == world.standingWish || record.attempt != nil
+  /// Returns nil if the transfer is not part of a drop. A transfer that was paused individually is left out,
+  /// so that the drop of the remaining transfers can end.
+  init?(of record: TransferRecord, in context: Circumstances) {
+    let isWanted: Bool = record.wish == .go || record.wish == context.standingWish || record.attempt != nil
     guard record.stage != .idle, isWanted else { return nil }
-    let moving: State = record.isPausedByPeer ? .pausedByPeer : record.isFlowing ? .flowing : .waiting
-    self.init(bytes: record.bytes, total: record.size.bytes, state: record.wish == .pause ? .paused : moving)
+    let state: State =
+      if record.wish == .pause { .paused } else if record.isPausedByPeer {
+        .pausedByPeer
+      } else if record.isFlowing { .flowing } else { .waiting }
+    self.init(bytes: record.bytes, total: record.size.bytes, state: state)
   }
 }

@@ -1,12 +1,16 @@
-/// Files that come one after another, as from one `cp`. They wait for each other, to go in one offer.
+/// Tracks files that appear in the outbox in quick succession, as from one `cp`.
+///
+/// `OutboxScheduler` adds each file to the burst of its `DeviceQueue`. The queue forms no offer until the
+/// burst is over, so that the files travel together. A burst lasts at most `OutboxLimits.longestBurst`.
 struct FileBurst: Sendable {
   private var times: (first: ContinuousClock.Instant, last: ContinuousClock.Instant)?
-  /// The pause that would end it. It grows with the pauses seen so far.
+  /// The gap between two files that ends the burst. It grows with the gaps seen so far.
   private var pause: Duration = OutboxLimits.burstPause
+  /// The `ItemKey.slot` of the file that was added last.
   private var newest: Int?
   private var isNewestUnfinished: Bool = false
 
-  /// When it is over unless more comes. Nil if there is none.
+  /// When the burst ends unless another file is added, or nil if no burst has begun.
   var end: ContinuousClock.Instant? {
     guard let times else { return nil }
     let wait: Duration = isNewestUnfinished ? OutboxLimits.longestBurstPause : pause
@@ -15,6 +19,8 @@ struct FileBurst: Sendable {
 
   func isOver(at now: ContinuousClock.Instant) -> Bool { end.map { $0 <= now } ?? true }
 
+  /// Extends the burst with a file, or begins a new burst. A file that has not finished settling keeps the
+  /// burst open for longer.
   mutating func add(_ key: ItemKey, isFinished: Bool, at now: ContinuousClock.Instant) {
     if let times, now - times.last <= pause {
       if key.slot != newest {
@@ -31,5 +37,6 @@ struct FileBurst: Sendable {
     isNewestUnfinished = !isFinished
   }
 
+  /// Stops holding the burst open for a file that has settled or was removed.
   mutating func stopWaiting(for key: ItemKey) { if key.slot == newest { isNewestUnfinished = false } }
 }

@@ -1,6 +1,8 @@
 import FerryHome
 
-/// A permit, and the size that was judged under it. It is a class so that a long outgoing queue spends no room on it.
+/// The permit under which an incoming attempt was admitted, with the item size that was checked.
+///
+/// The type is a class so that the many outgoing rows, which have no permit, spend only a pointer on it.
 final class Grounds {
   let permit: Permit
   let size: Int64?
@@ -11,9 +13,9 @@ final class Grounds {
   }
 }
 
-/// Stops the transfers whose grounds have gone. The outbox looks after its own items.
+/// Cancels the transfers that trust or the rules no longer allow. `Addressing` does this for outbox items.
 extension TransferTable {
-  /// Takes up the known devices, and reviews every transfer.
+  /// Replaces the table's copy of the known devices, and checks that each transfer is still allowed.
   func adopt(_ devices: [Device]) {
     for (id, known) in peers { introduce(Device(id: id, name: known.device.name)) }
     for device in devices { introduce(device) }
@@ -22,27 +24,37 @@ extension TransferTable {
     let replaced = Set(devices.flatMap(\.formerKeys))
     for row in rows.values where !row.record.isInOutbox {
       let id: DeviceID = row.record.flow.device
-      // A queued send passes to the key that has replaced its device's.
+      // A queued send is not cancelled if a new key has replaced its device's key. `Addressing` moves it
+      // there.
       if row.record.item != nil, replaced.contains(id) { continue }
       review(row, isForgotten: forgotten.contains(id))
     }
   }
 
-  /// Notes why an attempt that has just begun was let in. That may have ceased to hold already.
+  /// Stores the permit of an attempt that has just begun, and checks the permit at once, since the rules may
+  /// have changed while the offer was being admitted.
   func hold(_ id: TransferID, to permit: Permit, size: Int64?) {
     guard let row = rows[id] else { return }
     row.grounds = Grounds(permit: permit, size: size)
     review(row, isForgotten: false)
   }
 
+  /// Cancels or postpones a transfer that is no longer allowed. `isForgotten` means that its device has just
+  /// lost the user's trust.
   private func review(_ row: TransferRow, isForgotten: Bool) {
     let peer: Device = device(row.record.flow.device)
-    if peer.standing == .blocked { return apply(.cancelled(.untrusted), to: row) }
-    if isForgotten { return apply(.cancelled(.forgotten), to: row) }
-    guard row.record.attempt != nil, let grounds = row.grounds else { return }
-    switch grounds.permit.verdict(onItemOf: grounds.size, from: peer, under: acceptance) {
+    if peer.standing == .blocked {
+      apply(.cancelled(.untrusted), to: row)
+      return
+    }
+    if isForgotten {
+      apply(.cancelled(.forgotten), to: row)
+      return
+    }
+    guard row.record.attempt != nil, let admitted = row.grounds else { return }
+    switch admitted.permit.verdict(onItemOf: admitted.size, from: peer, under: acceptance) {
     case .accept: break
-    // Its sender offers it again, and a person is asked.
+    // The item is postponed, so that the sender offers it again and the user is asked.
     case .ask where row.record.isStored: apply(.unready(nil), to: row)
     case .ask, .refuse: apply(.cancelled(.disallowed), to: row)
     }

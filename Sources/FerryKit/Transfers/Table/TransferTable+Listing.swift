@@ -1,6 +1,6 @@
 import FerryHome
 
-/// The transfers as users see them.
+/// Converts records into the statuses and events that users see.
 extension TransferTable {
   func status(of row: TransferRow) -> TransferStatus {
     let record: TransferRecord = row.record
@@ -32,7 +32,7 @@ extension TransferTable {
       status.bytes = 0
       return .offer(status)
     case .started, .progress:
-      // The record may have ended in the same step.
+      // A record that ended in the same change is no longer flowing, but its progress event must be active.
       if status.phase == .waiting { status.phase = .active }
       return milestone == .started ? .started(status) : .progress(status)
     case .waiting: return .waiting(status)
@@ -48,7 +48,8 @@ extension TransferTable {
     }
   }
 
-  /// Lists up to `limit` transfers and as many outbox items. What needs the user, or is moving, comes first.
+  /// Adds up to `limit` transfers and up to `limit` waiting outbox items to a status report. Held and flowing
+  /// transfers come first.
   func describe(in report: inout StatusReport, limit: Int) {
     report.queues += unfinishedDrops
     report.isPaused = pauses.isAllPaused
@@ -56,8 +57,8 @@ extension TransferTable {
     report.pausedDevices = pauses.isAllPaused ? [] : exceptions
     report.exemptDevices = pauses.isAllPaused ? exceptions : []
     let listed: [(row: TransferRow, order: (Int, Int64))] = rows.values.compactMap { row in
-      let isPressing: Bool = row.record.isHeld || row.record.isFlowing
-      return row.record.isListed ? (row, (isPressing ? 0 : 1, row.record.rank)) : nil
+      let comesFirst: Bool = row.record.isHeld || row.record.isFlowing
+      return row.record.isListed ? (row, (comesFirst ? 0 : 1, row.record.rank)) : nil
     }
     for (row, _) in listed.sorted(by: { $0.order < $1.order }) {
       let record: TransferRecord = row.record
@@ -85,7 +86,7 @@ extension TransferTable {
     var listed = BacklogItem(
       id: record.id.description, name: item.description, state: record.isHeld ? .held : .waiting,
       reason: reason(for: row, to: peer ?? "a device"), peer: peer)
-    // One that is paused must not go with the others at a yes.
+    // A paused item is not marked, so that confirming the unconfirmed items does not send it too.
     listed.isUnconfirmed = record.isUnconfirmed && peer != nil && record.wish == .go
     return listed
   }
@@ -102,7 +103,8 @@ extension TransferTable {
 }
 
 extension TransferRecord {
-  /// An item that has arrived is listed only while something keeps it from moving to Sent.
+  /// Whether `ferry status` lists the transfer. A delivered item is listed only while its move to Sent is
+  /// delayed.
   fileprivate var isListed: Bool {
     !isReleased && (isOpen || isHeld || (outcome == .arrived && delay != nil))
   }

@@ -1,7 +1,7 @@
 import FerryHome
 import NearbyResources
 
-/// One item of an offer that has come.
+/// One item of an incoming offer, with the facts that its record needs.
 struct IncomingItem: Sendable {
   let resource: ResourceID
   let version: UInt128
@@ -9,9 +9,10 @@ struct IncomingItem: Sendable {
   let size: ItemSize
 }
 
-/// How transfers enter an attempt and leave it, on the sending and on the receiving side.
+/// Starts attempts and applies their results, on both the sending and the receiving side.
 extension TransferTable {
-  /// Forms the offers that may leave now. Each needs its `endOffer`.
+  /// Forms all offers that the queue may send now, and marks their transfers as running. The caller must call
+  /// `endOffer` once for each offer.
   func takeOffers(from key: QueueKey) -> [(attempt: Int, records: [TransferRecord])] {
     let queue: DeviceQueue = queue(key)
     var offers: [(attempt: Int, records: [TransferRecord])] = []
@@ -30,36 +31,44 @@ extension TransferTable {
 
   func endOffer(of count: Int, from key: QueueKey) { queue(key).endOffer(of: count) }
 
-  /// Says why a queue's device is not connected, or with nil that it is.
+  /// Records why a queue's device is not connected, and shows the reason on the waiting transfers. Nil means
+  /// that the device is connected.
   func noteAbsence(_ delay: Delay?, of key: QueueKey) {
     let queue: DeviceQueue = queue(key)
-    guard exchange(&queue.absence, with: delay) != delay || key.isAttended, let delay else { return }
+    let hasChanged: Bool = exchange(&queue.absence, with: delay) != delay
+    guard hasChanged || key.isAttended, let delay else { return }
     for row in rows.values where row.queue === queue && row.record.isShown && row.record.attempt == nil {
       apply(.delayed(delay), to: row)
     }
   }
 
-  /// Gives the transfers of a queue the error with which their device could not be reached, or turned them away.
+  /// Stops all active transfers of a queue, because their device could not be reached or refused the
+  /// connection.
   func fail(_ key: QueueKey, with error: any Error) {
     for row in rows.values where row.isClient && row.queue?.key == key {
       if row.record.outcome == nil {
         apply(.stopped(error), to: row)
       } else if Setback(error) == .refused {
+        // A device that refuses connections can never receive the cancel, so the cancel counts as
+        // acknowledged.
         apply(.heard(.heard, version: row.record.version), to: row)
       }
     }
   }
 
-  /// What the user has decided about an item that is offered, before anything is asked or stored.
+  /// Returns whether an offered item should run, wait or be refused as cancelled, according to the user's
+  /// earlier decisions. The table is not changed.
   func wish(for id: TransferID, version: UInt128, from sender: DeviceID) -> TransferRecord.Wish {
     guard let record = self[id], record.outcome == nil || record.version == version else {
       return pauses.wish(for: sender)
     }
-    // Until the inbox has answered, it is not certain that the cancel stands.
+    // A cancel is not certain until the inbox has discarded the item, so the offer only has to wait.
     return record.wish.isCancel && record.outcome == nil ? .pause : record.wish
   }
 
-  /// Begins an attempt at one item that was admitted. Returns how to answer instead, if it is not to come.
+  /// Begins an attempt at one admitted item, and creates the item's record if needed. `prepare` can adjust
+  /// the row first. Returns nil if the item may be received, or else the command that removes it from the
+  /// attempt.
   func receive(
     _ item: IncomingItem, as id: TransferID, in flow: Flow, attempt: Int,
     origin: TransferRecord.Origin = .offer,
@@ -68,7 +77,8 @@ extension TransferTable {
     var row: TransferRow? = rows[id]
     if let known = row?.record, known.wish.isCancel {
       guard known.outcome != nil else {
-        // The inbox repeats a receipt even for an item that is put off, and that must end the record.
+        // The inbox repeats its receipt even for a postponed item, and that receipt must be able to end the
+        // record.
         if known.version == item.version { apply(.began(attempt: attempt, item.version, item.size), to: id) }
         return .putOff
       }
@@ -85,7 +95,7 @@ extension TransferTable {
     return nil
   }
 
-  /// Passes on what an attempt reports, unless a newer attempt has taken the transfer over.
+  /// Applies a change that an attempt reports, unless a newer attempt has taken over the transfer.
   func apply(_ change: TransferChange, to id: TransferID, from attempt: Int) {
     guard let row = rows[id], row.record.attempt == attempt else { return }
     apply(change, to: row)

@@ -1,29 +1,9 @@
 import FerryHome
 import NearbyResources
 
-/// Which transfers a steering command means.
-package enum QueueSelection: Hashable, Sendable, Codable {
-  case all
-  /// Only a cancel may name one direction, since a pause is kept for the whole device.
-  case device(DeviceID, only: TransferStatus.Direction? = nil)
-  /// IDs, names and shell patterns. `SteeringClient` turns them all into IDs, which is all that a table takes.
-  case names([String])
-
-  package var isByName: Bool { if case .names = self { true } else { false } }
-
-  func covers(_ transfer: TransferStatus) -> Bool {
-    if case .names(let ids) = self { ids.contains(transfer.id) } else { covers(transfer.flow) }
-  }
-
-  func covers(_ flow: Flow) -> Bool {
-    guard case .device(let device, let direction) = self else { return self == .all }
-    return flow.device == device && flow.direction == direction ?? flow.direction
-  }
-}
-
-/// What the user of this device decides, and what the other devices say of their users' decisions.
+/// Applies the steering commands of this device's user, and the steering notes of other devices.
 extension TransferTable {
-  /// Returns the transfers that the command applied to.
+  /// Applies a steering command. Returns the affected records as they were before the command.
   func steer(_ action: SteeringAction, _ selection: QueueSelection) -> [TransferRecord] {
     let isPauseOfQueue: Bool = !selection.isByName && (action == .pause || action == .resume)
     var chosen: [TransferRow] = rows(in: selection).filter {
@@ -40,6 +20,7 @@ extension TransferTable {
       work.pauses = pauses
       work.isDurable = true
     }
+    // Each `putFirst` goes ahead of the previous `putFirst`, so reversing keeps the order that the user gave.
     if action == .first { chosen.reverse() }
     for row in chosen {
       switch action {
@@ -51,7 +32,7 @@ extension TransferTable {
       }
     }
     guard isPauseOfQueue else { return records }
-    // One note for the whole queue stands for those about its items.
+    // One note about the whole queue replaces the notes about its individual items.
     _ = work.takeNotes(after: earlierTasks)
     let note = SteeringNote(action == .pause ? .pause : .go, item: nil)
     let flows: [Flow] = peers.keys.flatMap {
@@ -65,12 +46,13 @@ extension TransferTable {
 
   // MARK: The other device
 
-  /// Pauses of a whole queue are no business of a stranger that has nothing under way here.
+  /// Returns whether pauses of a whole queue are exchanged with this device. They are not exchanged with a
+  /// stranger that has no transfer to this device in progress.
   func sharesPauses(in flow: Flow) -> Bool {
     flow.direction == .outgoing || device(flow.device).isTrusted || drops[flow] != nil
   }
 
-  /// What to say first on each connection: every pause, and every cancel that has not been heard.
+  /// Returns the notes to send at the start of each connection: all pauses and all unacknowledged cancels.
   func standingNotes(in flow: Flow) -> [SteeringNote] {
     let standing: TransferRecord.Wish = sharesPauses(in: flow) ? pauses.wish(for: flow.device) : .go
     let notes: [SteeringNote] = rows.values.compactMap { row in
@@ -85,26 +67,33 @@ extension TransferTable {
     return (standing == .pause ? [SteeringNote(.pause, item: nil)] : []) + notes
   }
 
+  /// Applies a steering note from the other device.
   func hear(_ note: SteeringNote, in flow: Flow) {
-    guard let resource = note.item else { return hearOfQueue(note.kind, in: flow) }
+    guard let resource = note.item else {
+      receiveQueueNote(note.kind, in: flow)
+      return
+    }
     let id: TransferID = id(of: resource, in: flow)
     if rows[id] == nil, note.kind == .cancel {
-      // The inbox may hold a part of it, or all, that an earlier run never wrote down.
+      // The inbox may hold content that an earlier run never recorded, so a trusted sender's cancel gets a
+      // record that discards the content. Any other cancel is only acknowledged.
       guard flow.direction == .incoming, device(flow.device).isTrusted, rows.count < KitLimits.records else {
-        return work.tasks.append(.say(SteeringNote(.heard, item: resource, version: note.version), flow))
+        work.tasks.append(.say(SteeringNote(.heard, item: resource, version: note.version), flow))
+        return
       }
       var record: TransferRecord = makeRecord(of: resource, in: flow, named: "", origin: .offer, id: id)
       record.version = note.version
       enter(record, saving: .later)
     }
     guard let row = rows[id] else { return }
-    // A pause of one item is news even if that item had not begun.
+    // The receiver's pause of a single item is reported even if the item has had no event yet.
     if note.kind == .pause, row.record.isOutgoing, row.record.outcome == nil, row.record.stage != .idle {
       row.record.isShown = true
     }
     apply(.heard(note.kind, version: note.version), to: row)
   }
 
+  /// Clears the pauses that a receiver has set, once the connection to that receiver has ended.
   func disconnect(_ flow: Flow) {
     guard flow.direction == .outgoing else { return }
     pausingPeers.remove(flow.device)
@@ -113,14 +102,14 @@ extension TransferTable {
     }
   }
 
-  private func hearOfQueue(_ kind: SteeringNote.Kind, in flow: Flow) {
+  private func receiveQueueNote(_ kind: SteeringNote.Kind, in flow: Flow) {
     guard kind == .go || kind == .pause, sharesPauses(in: flow) else { return }
     if flow.direction == .outgoing, kind == .pause { pausingPeers.insert(flow.device) }
     if flow.direction == .outgoing, kind == .go { pausingPeers.remove(flow.device) }
     for row in rows.values where row.record.flow == flow { apply(.heard(kind), to: row) }
   }
 
-  /// In the order of the IDs, or else of the queue.
+  /// Returns the selected rows, in the order of the given IDs or else by rank.
   private func rows(in selection: QueueSelection) -> [TransferRow] {
     guard case .names(let ids) = selection else {
       return rows.values.filter { selection.covers($0.record.flow) }.sorted {
@@ -133,7 +122,8 @@ extension TransferTable {
 }
 
 extension TransferRecord {
-  /// Lifting the pause of a queue revives nothing, so `resume` means a held item only if it names it.
+  /// Returns whether a steering action applies to this transfer. `isNamed` means that the command named the
+  /// item. Resuming a whole queue only lifts pauses, so `resume` retries a held item only if it is named.
   func heeds(_ action: SteeringAction, isNamed: Bool) -> Bool {
     switch action {
     case .pause: isOpen && wish == .go

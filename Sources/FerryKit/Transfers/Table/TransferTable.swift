@@ -1,50 +1,35 @@
 import FerryHome
 import NearbyResources
 
-/// A record in its table, with what the table has worked out from it.
-final class TransferRow {
-  var record: TransferRecord
-  var queue: DeviceQueue?
-  var place: DeviceQueue.Place?
-  var share: Drop.Share?
-  var carriers: [CarrierStatus]?
-  /// On what grounds its latest attempt was let in.
-  var grounds: Grounds?
-  /// How many items were offered together with it.
-  var listSize: Int32?
-  /// It may share no offer with others.
-  var travelsAlone: Bool = false
-  var isClient: Bool = false
-  var isInStore: Bool = false
-
-  init(_ record: TransferRecord) { self.record = record }
-}
-
-/// Every transfer that one command has in hand, with their queues and their drops.
+/// All transfers that one running command owns, with their queues and their drops.
 ///
-/// Like a record, it does no I/O and reads no clock: it gathers `Work`, which `TransferRegistry` carries out.
-/// It is not thread-safe. A change costs O(log n).
+/// The table does no I/O and reads no clock. It collects `Work`, which `TransferRegistry` carries out. The
+/// table is not thread-safe, so it is only used under the registry's lock. A change costs O(log n).
 final class TransferTable {
   let own: DeviceID
+  /// The current monotonic time. The registry sets `now` and `date` before each update.
   var now: ContinuousClock.Instant
-  /// Seconds since 1970.
+  /// The current wall-clock time, in seconds since 1970.
   var date: Int64
+  /// How many seconds the inbox keeps the partial content of an interrupted transfer.
   var partialLifetime: Int64 = 7 * 86400
   var acceptance: Settings.Acceptance = .ask
-  /// The devices that were trusted at the last `adopt`.
+  /// The devices that were trusted at the last call of `adopt`.
   var trusted: Set<DeviceID> = []
   var pauses = QueuePauses()
-  /// The devices that have paused all that they get from this one.
+  /// The receivers that have paused all transfers from this device.
   var pausingPeers: Set<DeviceID> = []
-  /// Set while a long list of files is being inspected, which should go together.
+  /// Whether the outbox is still inspecting a long list of files. Unattended queues wait meanwhile, so that
+  /// the files share offers.
   var areMoreComing: Bool = false
   var work = Work()
   private(set) var rows: [TransferID: TransferRow] = [:]
   private(set) var queues: [QueueKey: DeviceQueue] = [:]
   private(set) var drops: [Flow: Drop] = [:]
-  /// The other devices, as they are known now.
+  /// The latest name, standing and address of each other device.
   private(set) var peers: [DeviceID: Destination] = [:]
   private var rowsByItem: [OutboxPath: [TransferRow]] = [:]
+  /// The records whose save is deferred until `saveTime`.
   private var unsaved: Set<TransferID> = []
   private var saveTime: ContinuousClock.Instant?
   private var nextExpiry: Int64 = .max
@@ -54,11 +39,12 @@ final class TransferTable {
     self.own = own
     self.now = now
     self.date = date
-    // Ranks outlast a restart, so each run starts above those before it.
+    // Ranks are stored, so each run must start above the ranks of earlier runs. The shift leaves room for 16
+    // million numbers a second.
     counter = date << 24
   }
 
-  // MARK: Looking
+  // MARK: Reading
 
   subscript(id: TransferID) -> TransferRecord? { rows[id]?.record }
 
@@ -79,7 +65,7 @@ final class TransferTable {
       : TransferID(of: resource, from: flow.device, to: own)
   }
 
-  /// When `tick` is due.
+  /// When `tick` must next be called, or nil if nothing is scheduled.
   var deadline: ContinuousClock.Instant? {
     let bursts: [ContinuousClock.Instant?] = queues.values.map {
       $0.hasWaiting && !$0.burst.isOver(at: now) ? $0.burst.end : nil
@@ -91,18 +77,21 @@ final class TransferTable {
 
   // MARK: Changing
 
-  /// A number that is higher than any before it, for ranks and attempts.
+  /// Returns a number that is higher than all earlier results, for use as a rank or an attempt number.
   func count() -> Int64 {
     counter += 1
     return counter
   }
 
+  /// Adds or updates a device. Omitting `address` keeps the known address, and `.some(nil)` clears it.
   func introduce(_ device: Device, at address: String?? = nil) {
     peers[device.id] = Destination(device: device, address: address ?? peers[device.id]?.address)
   }
 
   func forgetAddresses() { peers = peers.mapValues { Destination(device: $0.device) } }
 
+  /// Returns a new record at the end of the queue, paused if its device is paused. The record is not
+  /// inserted.
   func makeRecord(
     of resource: ResourceID, in flow: Flow, named name: String, origin: TransferRecord.Origin,
     id known: TransferID? = nil
@@ -116,12 +105,13 @@ final class TransferTable {
     return record
   }
 
-  /// Adds a record, in the place of any with its ID. Without `urgency`, it was read from the store.
+  /// Adds a record, and replaces any record with the same ID. An `urgency` of nil means that the record was
+  /// read from the database and needs no saving.
   @discardableResult
   func enter(_ record: TransferRecord, saving urgency: TransferEffect.Urgency?) -> TransferRow {
     let row = TransferRow(record)
     row.isInStore = urgency == nil || rows[record.id]?.isInStore == true
-    rows[record.id].map(unload)
+    if let replaced = rows[record.id] { unload(replaced) }
     rows[record.id] = row
     row.record.isPausedByPeer =
       record.isOutgoing && record.outcome == nil && pausingPeers.contains(record.flow.device)
@@ -130,7 +120,7 @@ final class TransferTable {
     return row
   }
 
-  /// Takes up what the store has, as far as the table knows nothing newer.
+  /// Adds the records and pauses that were read from the database, except where the table has newer data.
   func restore(_ stored: [(record: TransferRecord, peer: String)], pauses storedPauses: QueuePauses) {
     if work.pauses == nil { pauses = storedPauses }
     for (record, peer) in stored where rows[record.id] == nil && work.writes[record.id] == nil {
@@ -144,18 +134,25 @@ final class TransferTable {
     if let row = rows[id] { apply(change, to: row) }
   }
 
+  /// Applies a change to a row's record, turns the effects into work, and removes the record if it is
+  /// finished.
   func apply(_ change: TransferChange, to row: TransferRow) {
-    let world = Circumstances(
+    let context = Circumstances(
       time: date, standingWish: pauses.wish(for: row.record.flow.device), partialLifetime: partialLifetime)
-    let effects: [TransferEffect] = row.record.apply(change, in: world)
+    let effects: [TransferEffect] = row.record.apply(change, in: context)
     for effect in effects { perform(effect, for: row) }
-    guard !row.record.isFinished else { return remove(row) }
+    if row.record.isFinished {
+      remove(row)
+      return
+    }
+    // A `renew` effect has replaced the row if the table no longer holds it.
     guard rows[row.record.id] === row else { return }
     nextExpiry = min(nextExpiry, row.record.expiry)
-    account(for: row, share: Drop.Share(of: row.record, in: world))
+    updateDropAndQueue(for: row, share: Drop.Share(of: row.record, in: context))
   }
 
-  /// Lets go of a transfer, and leaves what the store has of it.
+  /// Removes a transfer from the table but keeps its stored record, so that another command can continue it.
+  /// A running attempt postpones the item.
   func unload(_ row: TransferRow) {
     if unsaved.contains(row.record.id) { save(row, .now) }
     if let attempt = row.record.attempt { perform(.halt(.putOff, attempt: attempt), for: row) }
@@ -163,6 +160,7 @@ final class TransferTable {
     detach(row)
   }
 
+  /// Returns the queue for a key, and creates the queue if needed.
   func queue(_ key: QueueKey) -> DeviceQueue {
     if let queue = queues[key] { return queue }
     let queue = DeviceQueue(key)
@@ -170,39 +168,47 @@ final class TransferTable {
     return queue
   }
 
-  /// Does what is due, and tells each courier whether it is needed. It follows every group of changes.
+  /// Runs the expiries, saves and reports that are due, and passes each queue's changed demand to its
+  /// courier. The registry calls this after every update.
   func tick() {
     if nextExpiry <= date { expire() }
     if let saveTime, saveTime <= now { saveAll() }
-    for (flow, drop) in drops where drop.nextLook.map({ $0 <= now }) == true { look(at: flow) }
+    for (flow, drop) in drops {
+      if let due = drop.nextLook, due <= now { pollDrop(of: flow) }
+    }
     for queue in queues.values {
       let demand = DeviceQueue.Demand(needsConnection: !queue.isUnused, hasOffers: mayLeave(queue))
       if exchange(&queue.told, with: demand) != demand { work.tasks.append(.dispatch(queue.key, demand)) }
     }
   }
 
+  /// Returns whether the queue has an offer that need not wait for more files.
   func mayLeave(_ queue: DeviceQueue) -> Bool {
     queue.canOffer && queue.burst.isOver(at: now) && (queue.key.isAttended || !areMoreComing)
   }
 
   func saveAll() {
     saveTime = nil
-    for id in exchange(&unsaved, with: []) { rows[id].map { save($0, .now) } }
+    for id in exchange(&unsaved, with: []) {
+      if let row = rows[id] { save(row, .now) }
+    }
   }
 
-  /// For a command that stops.
+  /// Unloads all transfers and ends their drops, because the command is stopping.
   func close() {
     rows.values.forEach(unload)
+    // A drop ends only after a quiet gap, so the table's clock skips that gap.
     now += KitLimits.jobGap
-    drops.keys.forEach(look)
+    drops.keys.forEach(pollDrop)
   }
 
-  // MARK: Consequences
+  // MARK: Effects
 
   private func perform(_ effect: TransferEffect, for row: TransferRow) {
     switch effect {
     case .save(let urgency):
-      // What the store has must never be behind the history, or behind what the other device was offered.
+      // A record that is already stored is saved at once, so that it never lags behind the history or an
+      // offer.
       save(row, row.isInStore ? max(urgency, .now) : urgency)
     case .report(let milestone):
       work.tasks.append(.report(event(milestone, of: row)))
@@ -210,15 +216,15 @@ final class TransferTable {
       log(ending, of: row, attempt: attempt)
     case .retract:
       work.retractions.append(row.record.id)
-    case .halt(let halt, let attempt):
-      work.tasks.append(.halt(row.record.resource, halt, attempt: attempt))
+    case .halt(let command, let attempt):
+      work.tasks.append(.halt(row.record.resource, command, attempt: attempt))
     case .say(let kind, let version):
       work.tasks.append(
         .say(SteeringNote(kind, item: row.record.resource, version: version), row.record.flow))
     case .discard:
       work.tasks.append(.discard(row.record))
-    case .handBack(let handback):
-      work.tasks.append(.handBack(row.record, handback))
+    case .handBack(let update):
+      work.tasks.append(.handBack(row.record, update))
     case .renew:
       renew(row)
     }
@@ -248,7 +254,7 @@ final class TransferTable {
 
   private func save(_ row: TransferRow, _ urgency: TransferEffect.Urgency) {
     guard row.record.isStored else { return }
-    // An item's stored records say who it is for, so the store must have all of them or none.
+    // An item's stored records define its set of devices, so the database must have all of them or none.
     let siblings: [TransferRow] = row.isInStore ? [] : row.record.item.map(rows(of:)) ?? []
     guard urgency > .later || siblings.contains(where: \.isInStore) else {
       unsaved.insert(row.record.id)
@@ -277,9 +283,9 @@ final class TransferTable {
     }
     row.record.stage = .idle
     row.record.isUntold = false
-    account(for: row, share: nil)
+    updateDropAndQueue(for: row, share: nil)
     guard rows.isEmpty else { return }
-    // Collections never shrink by themselves.
+    // Swift's collections never shrink, so they are replaced to release their memory.
     rows = [:]
     rowsByItem = [:]
     unsaved = []
@@ -287,23 +293,29 @@ final class TransferTable {
     nextExpiry = .max
   }
 
-  /// Brings the row's drop and queue up to date with its record.
-  private func account(for row: TransferRow, share: Drop.Share?) {
+  /// Updates the row's drop and queue to match its record. `share` is the row's new contribution to its drop.
+  private func updateDropAndQueue(for row: TransferRow, share: Drop.Share?) {
     let flow: Flow = row.record.flow
     if row.share != share {
       drops[flow, default: Drop(at: now)].replace(exchange(&row.share, with: share), with: share, at: now)
     }
     if row.record.isShown, share != nil { drops[flow]?.delay = row.record.delay }
-    let isClient: Bool = row.record.hasCancelToSay || (row.record.stage != .idle && row.record.wish == .go)
-    guard row.queue != nil || (isClient && row.record.isOutgoing && row.record.isStored) else { return }
+    let needsConnection: Bool =
+      row.record.hasCancelToSay || (row.record.stage != .idle && row.record.wish == .go)
+    guard row.queue != nil || (needsConnection && row.record.isOutgoing && row.record.isStored) else {
+      return
+    }
     let queue: DeviceQueue =
       row.queue ?? queue(QueueKey(device: flow.device, address: row.record.order?.address))
     row.queue = queue
-    if exchange(&row.isClient, with: isClient) != isClient { queue.clients += isClient ? 1 : -1 }
+    if exchange(&row.isClient, with: needsConnection) != needsConnection {
+      queue.clients += needsConnection ? 1 : -1
+    }
     queue.move(row, to: DeviceQueue.Place(of: row.record))
   }
 
-  private func look(at flow: Flow) {
+  /// Reports the progress of a drop, and removes the drop once it has ended.
+  private func pollDrop(of flow: Flow) {
     guard let (events, notice) = drops[flow]?.look(at: flow, with: device(flow.device), now: now) else {
       return
     }
@@ -311,7 +323,7 @@ final class TransferTable {
     if let notice { work.tasks.append(.notify(notice)) }
     guard case .queueEnded? = events.last else { return }
     drops[flow] = nil
-    // Any device can make itself known, so strangers must not pile up.
+    // Any stranger can add itself to `peers`, so unused strangers are removed to bound the memory.
     if peers.count > KitLimits.sightings {
       let needed = Set<DeviceID>(rows.values.map(\.record.flow.device) + drops.keys.map(\.device))
       peers = peers.filter { needed.contains($0.key) || $0.value.isVouchedFor }

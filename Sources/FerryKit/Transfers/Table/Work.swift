@@ -1,15 +1,18 @@
 import FerryHome
 import NearbyResources
 
-/// What a `TransferTable` wants done. The writes and the history come first, in one transaction, and then the tasks.
+/// The writes and side effects that a `TransferTable` has collected for `TransferRegistry` to carry out.
 ///
-/// So no event, no word to the other device and no move to Sent ever rests on something that a kill could undo.
+/// The registry stores the writes and the history in one transaction, and only then runs the tasks. So no
+/// event, steering note or move to Sent depends on state that a killed process would lose.
 struct Work: Sendable {
+  /// A change to one stored record. `peer` is the name of the record's device.
   enum Write: Sendable {
     case save(TransferRecord, peer: String)
     case delete(TransferRecord)
   }
 
+  /// A side effect that runs after the writes. Large payloads are indirect, to keep the array of tasks small.
   enum Task: Sendable {
     indirect case report(Event)
     indirect case log(LogEntry)
@@ -22,9 +25,11 @@ struct Work: Sendable {
   }
 
   var writes: [TransferID: Write] = [:]
+  /// The pauses to store, or nil if they have not changed.
   var pauses: QueuePauses?
-  /// The transfers whose cancel is to leave the history.
+  /// The transfers whose cancel must be removed from the history.
   var retractions: [TransferID] = []
+  /// Whether the transaction must be flushed to disk before the tasks run.
   var isDurable: Bool = false
   var tasks: [Task] = []
 
@@ -32,7 +37,7 @@ struct Work: Sendable {
 
   var entries: [LogEntry] { tasks.compactMap { if case .log(let entry) = $0 { entry } else { nil } } }
 
-  /// Removes and returns what the tasks after the first `count` would say.
+  /// Removes and returns the steering notes among the tasks that follow the first `count` tasks.
   mutating func takeNotes(after count: Int) -> [SteeringNote] {
     let later: [Task] = Array(tasks[count...])
     tasks.removeSubrange(count...)
@@ -41,40 +46,5 @@ struct Work: Sendable {
       if case .say(let note, _) = task { notes.append(note) } else { tasks.append(task) }
     }
     return notes
-  }
-}
-
-/// An ending, for the history and the events.
-struct LogEntry: Sendable {
-  let status: TransferStatus
-  let ending: TransferEnding
-  let id: TransferID
-  var attempt: Int?
-  var version: UInt128 = 0
-  /// An earlier run may have logged this arrival, and then it is not logged or reported again.
-  var mayRepeat: Bool = false
-
-  /// Tells this version of this transfer from any other in the history.
-  var key: [UInt8] { id.bytes + version.bigEndianBytes }
-}
-
-/// Which devices' transfers the user has paused as a whole.
-struct QueuePauses: Equatable, Sendable {
-  var isAllPaused: Bool = false
-  /// The devices that differ from the rest.
-  var exceptions: Set<DeviceID> = []
-
-  /// What a new transfer with this device begins with.
-  func wish(for device: DeviceID) -> TransferRecord.Wish {
-    isAllPaused != (!exceptions.isEmpty && exceptions.contains(device)) ? .pause : .go
-  }
-
-  /// Without `device`, for all.
-  mutating func set(_ isPaused: Bool, for device: DeviceID?) {
-    guard let device else {
-      self = QueuePauses(isAllPaused: isPaused)
-      return
-    }
-    if isPaused == isAllPaused { exceptions.remove(device) } else { exceptions.insert(device) }
   }
 }
