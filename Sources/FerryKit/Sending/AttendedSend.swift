@@ -3,20 +3,26 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// Owns one transfer that a user waits for: enters it in the queue, and judges what comes of each attempt.
+/// Runs one transfer of `ferry send` while the user waits.
+///
+/// `DirectSend` creates an instance for each device. The instance queues the transfer, supplies its source to
+/// the `Courier`, and decides after each attempt whether to retry. It holds the record's lock in `QueueLocks`
+/// until `run` returns.
 final class AttendedSend: TransferOwner {
   private let service: Service
   private let destination: Destination
   private let resource: Locked<Resource>
-  /// Nil for a text or a stream.
+  /// The paths to scan again if they change during the transfer. A text or a stream has none.
   private let source: PathSource?
-  /// Whether another attempt can start from the beginning. A stream that was read cannot.
+  /// Returns whether another attempt can read the source from its start, which is false once a stream has
+  /// been read.
   private let canRepeat: @Sendable () -> Bool
-  /// It then takes its turn among the outbox's items, and no absence of the device ends it.
+  /// Whether the transfer shares the outbox's queue for the device, and so never fails because the device is
+  /// absent.
   private let waitsForEver: Bool
-  private let handbacks = Watched<[(record: TransferRecord, handback: Handback)]>([])
+  private let updates = Watched<[(record: TransferRecord, handback: Handback)]>([])
 
-  /// `resource` must have been scanned.
+  /// Creates a send of `resource`, which must have been scanned already.
   init(
     _ resource: Resource, from source: PathSource? = nil, to destination: Destination, in service: Service,
     waitsForEver: Bool = false,
@@ -35,13 +41,14 @@ final class AttendedSend: TransferOwner {
   }
 
   func takeBack(_ transfers: [(record: TransferRecord, handback: Handback)]) {
-    handbacks.update { $0 += transfers }
+    updates.update { $0 += transfers }
   }
 
-  /// Cancelling the task leaves the transfer for the same command to resume.
+  /// Sends the item and returns its receipt. If the task is cancelled, the record stays stored, so that
+  /// running the same command again resumes the transfer.
   func run() async throws -> Receipt {
     let registry: TransferRegistry = service.transfers
-    let record: TransferRecord = try await enter()
+    let record: TransferRecord = try await enqueue()
     let outcome: Result<Receipt, any Error>
     do {
       outcome = .success(try await deliver(record.id))
@@ -49,11 +56,13 @@ final class AttendedSend: TransferOwner {
       if !Task.isCancelled { registry.update { $0.apply(.ended(TransferEnding(error)), to: record.id) } }
       outcome = .failure(error)
     }
-    // A cancel that the receiver has not heard by then is told by a later command.
+    // A cancel gets a short time to reach the receiver. If it does not, a later command sends the cancel.
     _ = try? await within(KitLimits.tellingTime) {
       try await registry.changes.wait { _ in registry.read { $0[record.id]?.isUntold != true } }
     }
-    registry.update { table in table.rows[record.id].map(table.unload) }
+    registry.update { table in
+      if let row = table.rows[record.id] { table.unload(row) }
+    }
     await registry.flush()
     registry.parts.withLock { $0.senders[record.id] = nil }
     registry.records.locks.release(record.id)
@@ -61,11 +70,12 @@ final class AttendedSend: TransferOwner {
     return try outcome.get()
   }
 
-  /// Takes over the record that an earlier command left for this source and device, or makes one.
-  private func enter() async throws -> TransferRecord {
+  /// Adds the transfer to its queue. Reuses the record that an earlier command left for the same source and
+  /// device, if there is one.
+  private func enqueue() async throws -> TransferRecord {
     let registry: TransferRegistry = service.transfers
     let flow = Flow(device: destination.device.id, direction: .outgoing)
-    // A later command can resume nothing with a browser.
+    // A transfer to a browser can never be resumed, so it gets no key and is not stored.
     let key: String? = flow.device.abilities.givesReceipts ? source?.key : nil
     let earlier: TransferRecord? = await service.claimEarlierSend(key, in: flow)
     if earlier?.order?.isQueued == true { await ControlClient(service.home).announceChange() }
@@ -102,15 +112,17 @@ final class AttendedSend: TransferOwner {
     table.apply(.ready(item.version, size), to: id)
   }
 
+  /// Waits for the result of each attempt, and queues the transfer again until it is delivered or has failed.
   private func deliver(_ id: TransferID) async throws -> Receipt {
-    // The courier keeps the time for which a device may be away; patience here only makes the pauses short.
+    // The courier limits how long the device may be absent. The huge patience here only selects the short
+    // retry delays of an attended send.
     try await retrying(under: RetryPolicy(patience: .seconds(Int32.max), at: .now)) { policy in
       while true {
-        let (record, handback): (TransferRecord, Handback) = try await handbacks.take {
+        let (record, update): (TransferRecord, Handback) = try await updates.take {
           $0.isEmpty ? nil : $0.removeFirst()
         }
         policy.noteProgress(to: record.bytes)
-        switch handback {
+        switch update {
         case .ended(.delivered(let receipt)): return receipt
         case .ended(.declined(let reason)): throw FerryError(.refused, reason)
         case .ended: throw FerryError(.failed, "\"\(record.name)\" was not delivered")
@@ -127,8 +139,8 @@ final class AttendedSend: TransferOwner {
         let fresh: Resource = try await source.scan(after: resource.withLock { $0 })
         resource.withLock { $0 = fresh }
       } else {
-        // A cancel ends the pause.
-        try await within(pause) { try await self.handbacks.wait { !$0.isEmpty } }
+        // An update from the table, such as a cancel, ends the delay early.
+        try await within(pause) { try await self.updates.wait { !$0.isEmpty } }
       }
       service.transfers.update { makeReady(id, in: $0) }
     }
@@ -136,20 +148,22 @@ final class AttendedSend: TransferOwner {
 }
 
 extension Service {
-  /// Reads what is stored of sends to one device. Cancels that it has not heard of are told along the way.
+  /// Claims and returns the open record that an earlier send with this key left for the device, if there is
+  /// one. Also loads the device's unacknowledged cancels into the table, so that this command sends them.
   fileprivate func claimEarlierSend(_ key: String?, in flow: Flow) async -> TransferRecord? {
     let found = Locked<TransferRecord?>(nil)
+    let scope: RecordStore.Scope = key == nil ? .unacknowledgedCancels : .sends(key: key)
     do {
-      try await transfers.load(.sends(key: key ?? "")) { [transfers] record in
+      try await transfers.load(scope) { [transfers] record in
         guard record.flow == flow else { return false }
         guard record.isOpen else { return record.isUntold && record.order?.isQueued != true }
-        // What was queued from another card at the same path still waits for that card.
+        // A send that was queued from another disk at the same path must keep waiting for that disk.
         guard record.order?.absenceOfDisk == nil else { return false }
         found.withLock { if $0 == nil, transfers.records.locks.claim(record.id) { $0 = record } }
         return false
       }
     } catch {
-      // A home on a full disk must not keep the user from moving files off it.
+      // This is only a warning, since a full disk must not keep the user from sending files off that disk.
       report(.warning("earlier sends cannot be resumed: \(error)"))
     }
     return found.withLock { $0 }

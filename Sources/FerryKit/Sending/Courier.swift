@@ -3,13 +3,16 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// Carries one `DeviceQueue`: keeps a connection to its device for as long as the queue needs one, and runs its offers.
+/// Keeps a connection to the device of one `DeviceQueue` while the queue needs it, and sends the queue's
+/// offers.
 ///
-/// Everything that is sent goes through a courier, whether it was dropped in the outbox or given to `ferry send`.
+/// `Service` runs exactly one courier for each queue. Items from the outbox and from `ferry send` both go
+/// through a courier.
 final class Courier: Sendable {
-  /// Ends a wait for the device once nothing is left for it.
+  /// The error that ends dialling or a retry delay once the queue no longer needs a connection.
   private struct NoLongerNeeded: Error {}
 
+  /// What the queue needs at present. `Service` sets the value whenever the table reports a change.
   let demand = Watched(DeviceQueue.Demand())
   private let key: QueueKey
   private let service: Service
@@ -22,19 +25,19 @@ final class Courier: Sendable {
     registry = service.transfers
   }
 
-  /// Works until cancelled.
+  /// Serves the queue whenever it needs a connection, until the task is cancelled.
   @Sendable func run() async {
     while (try? await demand.wait(until: \.needsConnection)) != nil {
       do {
-        try await carry()
+        try await connectAndServe()
       } catch is NoLongerNeeded {
       } catch  where !Task.isCancelled {
         registry.update { $0.fail(key, with: error) }
         await registry.flush()
-        // A cancel that could not be told is tried again, but not at once.
-        let left: DeviceQueue.Demand = demand.value
-        if left.needsConnection {
-          _ = try? await within(KitLimits.longestRetry) { try await self.demand.wait { $0 != left } }
+        // A cancel that could not be sent keeps the demand up, so the courier waits before it dials again.
+        let remaining: DeviceQueue.Demand = demand.value
+        if remaining.needsConnection {
+          _ = try? await within(KitLimits.longestRetry) { try await self.demand.wait { $0 != remaining } }
         }
       } catch {}
     }
@@ -42,7 +45,9 @@ final class Courier: Sendable {
 
   private var destination: Destination { registry.read { $0.destination(of: key) } }
 
-  private func carry() async throws {
+  /// Dials the device and serves the connection, with retries, until a connection ends idle. The device's
+  /// absence is reported only after `KitLimits.silentWait`.
+  private func connectAndServe() async throws {
     let policy = RetryPolicy(patience: key.isAttended ? service.patience : nil, at: .now)
     var silentUntil: ContinuousClock.Instant = .now + KitLimits.silentWait
     try await retrying(under: policy) { policy in
@@ -57,18 +62,20 @@ final class Courier: Sendable {
       let began: ContinuousClock.Instant = .now
       defer {
         silentUntil = .now + KitLimits.silentWait
-        // Only a connection that has lasted earns quick retries.
+        // Only a connection that lasted resets the backoff. One that breaks at once must not be redialled in
+        // a loop.
         if .now - began > KitLimits.silentWait { policy.noteProgress(to: FileTime.now.seconds) }
       }
       try await serve(connection)
     } rest: { error, pause in
-      if let absence = error as? Absence { note(absence, isSilent: .now < silentUntil) }
+      if let absence = error as? Absence { report(absence, isSilent: .now < silentUntil) }
       try await whileNeeded {
         try await self.service.directory.rest(after: error, for: pause, seeking: self.destination)
       }
     }
   }
 
+  /// Runs `wait`, but throws `NoLongerNeeded` as soon as the queue stops needing a connection.
   private func whileNeeded<Value: Sendable>(_ wait: @escaping @Sendable () async throws -> Value) async throws
     -> Value
   {
@@ -78,7 +85,9 @@ final class Courier: Sendable {
     }
   }
 
-  private func note(_ absence: Absence, isSilent: Bool) {
+  /// Shows why the device was not reached. With `isSilent`, only an absence with a specific obstacle is
+  /// shown.
+  private func report(_ absence: Absence, isSilent: Bool) {
     if !isSilent || absence.obstacle != nil { registry.update { $0.noteAbsence(absence.delay, of: key) } }
     guard !key.isAttended, let message = absence.obstacle?.message else { return }
     if lastWarning.withLock({ exchange(&$0, with: message) }) != message {
@@ -86,9 +95,10 @@ final class Courier: Sendable {
     }
   }
 
-  /// Returns once the connection has lain idle, and throws if it breaks.
+  /// Sends offers and steering notes over a connection, and closes it at the end. Returns once the connection
+  /// has been idle for `KitLimits.linger`, and throws if it is lost.
   private func serve(_ connection: any DeviceConnection) async throws {
-    // A device that was named by its ID has had no name until now.
+    // A device that the user gave by ID has no name until it connects.
     let device: Device = registry.store.device(key.device, calling: connection.device.name)
     registry.report(.detail("connected to \(device.label) at \(connection.address ?? "its address")"))
     registry.update { table in
@@ -121,12 +131,14 @@ final class Courier: Sendable {
           try await self.demand.waitUntilIdle(for: KitLimits.linger) { !$0.needsConnection }
           return true
         })
-      // A receipt may have arrived just before the other side left, and not have been read yet.
+      // The attempts finish first, because a receipt may have arrived just before the connection ended.
       try await attempts.waitUntilIdle()
       if !isIdle { throw NearbyError(.connectionLost, "the connection to \(device.label) was lost") }
     }
   }
 
+  /// Starts an attempt for each offer that the queue forms, until the task is cancelled. The method never
+  /// returns, and has a result type only to take part in `race`.
   private func dispatch(on connection: any DeviceConnection, in attempts: TaskQueue) async throws -> Bool {
     while true {
       registry.update { table in
@@ -141,18 +153,20 @@ final class Courier: Sendable {
     }
   }
 
+  /// Opens the sources of one offer, sends them, and finishes the attempt.
   private func send(_ records: [TransferRecord], as attempt: Attempt, on connection: any DeviceConnection)
     async
   {
     defer { registry.update { $0.endOffer(of: records.count, from: key) } }
-    // A new ID must be on disk before the other device hears of it.
+    // A new transfer ID must be stored before the other device receives it.
     await registry.flush()
     let owner: (any TransferOwner)? = registry.parts.withLock { $0.senders[records[0].id] ?? $0.outbox }
     var items: [Resource] = []
     var failures: [(ResourceID, TransferChange)] = []
     for (record, source) in zip(records, await owner?.open(records) ?? []) {
       do {
-        var item: Resource = try attempt.withdrawal(of: record.resource).map { throw $0 } ?? source.get()
+        if let withdrawal = attempt.withdrawal(of: record.resource) { throw withdrawal }
+        var item: Resource = try source.get()
         item.id = record.resource
         item.version = record.version
         items.append(item)
@@ -161,7 +175,10 @@ final class Courier: Sendable {
       }
     }
     attempt.settle(failures)
-    guard !items.isEmpty else { return await attempt.finish() }
+    guard !items.isEmpty else {
+      await attempt.finish()
+      return
+    }
     let sources = Dictionary(items.lazy.map { ($0.id, $0) }) { first, _ in first }
     do {
       try await attempt.watching(
@@ -180,11 +197,13 @@ final class Courier: Sendable {
 }
 
 extension TransferChange {
+  /// Converts the result of sending one item. A delivery that left out content holds the item in the outbox.
   fileprivate init(_ result: Result<Receipt, any Error>, of source: Resource?) {
     switch result {
     case .success(var receipt):
       receipt.source = source
-      // Pipes and sockets hold no bytes, so leaving them out loses nothing.
+      // Pipes and sockets have no content, so a delivery that left out only such entries still counts as
+      // whole.
       let isWhole: Bool =
         source?.tree.map { !$0.hasUnreadableItems && receipt.skipped.count <= $0.leftOut.count } ?? true
       let hold: String? = receipt.skipped.last.map {
@@ -194,14 +213,5 @@ extension TransferChange {
     case .failure(let error):
       self = .stopped(error)
     }
-  }
-}
-
-extension Watched {
-  /// Returns once `isIdle` has held for `time`.
-  func waitUntilIdle(for time: Duration, _ isIdle: @escaping @Sendable (Value) -> Bool) async throws {
-    repeat {
-      try await wait(until: isIdle)
-    } while try await within(time, { try await self.wait { !isIdle($0) } }) != nil
   }
 }

@@ -3,13 +3,17 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// `ferry send`: one payload to several devices at once, while the user waits.
+/// Implements `ferry send`: sends one payload to several devices at once, while the user waits.
+///
+/// `Service` calls this type, which runs an `AttendedSend` for each device. Nothing is sent to a device
+/// unless it is trusted, was given by its full key, or is paired first.
 struct DirectSend: Sendable {
   private static let streamPieceBytes: Int = 256 << 10
 
   let service: Service
 
-  /// Reports each outcome as an event. Throws only if nothing could be attempted, or the task is cancelled.
+  /// Sends the payload, reports each device's outcome as an event, and returns the combined exit status.
+  /// Throws only if nothing could be attempted or the task is cancelled.
   func send(_ payload: Payload, to peers: [PeerQuery]) async throws -> ExitStatus {
     guard !peers.isEmpty else { throw FerryError(.usage, "say where to send it, with --to PEER.") }
     switch payload {
@@ -36,6 +40,8 @@ struct DirectSend: Sendable {
     }
   }
 
+  /// Resolves each peer and calls `sendOne` for it, concurrently. `afterEach` gets the peer's index in every
+  /// case.
   private func send(
     to peers: [PeerQuery], afterEach: @escaping @Sendable (Int) -> Void = { _ in },
     _ sendOne: @escaping @Sendable (_ number: Int, Destination) async throws -> Receipt
@@ -45,19 +51,20 @@ struct DirectSend: Sendable {
       defer { afterEach(number) }
       let destination: Destination
       do {
-        destination = try await vouchedDestination(for: peer)
+        destination = try await verifiedDestination(for: peer)
       } catch {
         if !Task.isCancelled { service.report(.failed(nil, reason: "\(error)")) }
         throw error
       }
-      // Two operands may name one device.
+      // Two operands may name the same device, which gets the payload only once.
       guard served.update({ $0.insert(destination.device.id).inserted }) else { return nil }
       return try await sendOne(number, destination).isComplete ? .done : .partial
     }
   }
 
-  /// A key that the user trusts, named in full, or has just confirmed by code.
-  private func vouchedDestination(for peer: PeerQuery) async throws -> Destination {
+  /// Resolves a peer to a device that the user trusts or gave by its full key. Any other device must be
+  /// paired first, and is refused if no user can confirm the code.
+  private func verifiedDestination(for peer: PeerQuery) async throws -> Destination {
     var destination: Destination = try await service.resolver.resolve(peer, timeout: service.patience)
     try destination.checkNotBlocked()
     try await service.directory.transport(for: destination.device.id.kind).prepare()
@@ -75,7 +82,9 @@ struct DirectSend: Sendable {
   private func send(_ resource: Resource, from source: PathSource, to destination: Destination) async throws
     -> Receipt
   {
-    do { try source.options.check(for: destination) } catch {
+    do {
+      try source.options.check(for: destination)
+    } catch {
       service.report(.failed(nil, reason: "\(error)"))
       throw error
     }
@@ -84,23 +93,5 @@ struct DirectSend: Sendable {
       service.report(.notice(advice))
     }
     return receipt
-  }
-}
-
-extension ExitStatus {
-  /// Does `work` for every device at once, and gives the status of the whole. A nil status does not count.
-  package static func combining<Item: Sendable>(
-    _ items: [Item], _ work: @escaping @Sendable (Item) async throws -> ExitStatus?
-  ) async throws -> ExitStatus {
-    let statuses: Set<ExitStatus> = await withTaskGroup(of: ExitStatus?.self) { group in
-      for item in items {
-        group.addTask { do { return try await work(item) } catch { return FerryError(error).status } }
-      }
-      return await group.reduce(into: []) { if let status = $1 { $0.insert(status) } }
-    }
-    if statuses.isSubset(of: [.done]) { return .done }
-    try Task.checkCancellation()
-    if !statuses.isDisjoint(with: [.done, .partial]) { return .partial }
-    return statuses.count == 1 ? statuses.first ?? .failed : .failed
   }
 }

@@ -4,7 +4,7 @@ import NearbyPlatform
 import NearbyWire
 
 extension Payload {
-  /// The text in a file, or on standard input for `-`, with its line ends as they are.
+  /// Reads a text payload from a file, or from standard input if `path` is `-`. Line endings are not changed.
   package static func text(from path: LocalPath) async throws -> Payload {
     let name: String = path == "-" ? "standard input" : "\"\(path)\""
     let bytes: [UInt8]? = try await abandoningOnCancel {
@@ -21,6 +21,8 @@ extension Payload {
     return .text(try text(in: bytes, of: name))
   }
 
+  /// Decodes UTF-8, or UTF-16 with a byte order mark, and removes the mark. `name` names the source in the
+  /// error.
   package static func text(in bytes: [UInt8], of name: String) throws(FerryError) -> String {
     let isUTF16: Bool = bytes.starts(with: [0xFF, 0xFE]) || bytes.starts(with: [0xFE, 0xFF])
     guard let text = String(bytes: bytes, encoding: isUTF16 ? .utf16 : .utf8), !text.utf8.contains(0) else {

@@ -2,15 +2,16 @@ import FerryHome
 import NearbyPlatform
 import NearbyResources
 
-/// What `ferry send` was given.
+/// The content that `ferry send` was asked to send. `name` is the name under which the receiver gets the
+/// item.
 package enum Payload: Sendable {
   case paths([LocalPath], name: String?, options: FolderOptions = FolderOptions())
   case stream(Input, name: String)
   case text(String)
 
-  /// The files and folders among `paths` as one payload, then a stream for each pipe.
+  /// Returns one payload for all files and folders among `paths`, followed by a stream payload for each pipe.
   ///
-  /// A shell passes `<(command)` and a piped `/dev/stdin` as paths that can be opened but lead to no file.
+  /// A shell passes `<(command)` and a piped `/dev/stdin` as paths that can be opened but not resolved.
   package static func sorting(_ paths: [LocalPath], name: String?, options: FolderOptions = FolderOptions())
     throws -> [Payload]
   {
@@ -29,15 +30,15 @@ package enum Payload: Sendable {
     return (files.isEmpty ? [] : [.paths(files, name: name, options: options)]) + streams
   }
 
-  /// This payload without what the `exclude` setting names.
+  /// Returns the payload with its exclude patterns set from the `exclude` setting.
   package func applying(_ settings: Settings) -> Payload {
     guard case .paths(let paths, let name, var options) = self else { return self }
     options.exclude = settings.outboxRules.exclude
     return .paths(paths, name: name, options: options)
   }
 
-  /// Fails as sending would if a path cannot be read, so that nobody picks a device for nothing.
-  /// Returns what would be sent, unless that is a stream.
+  /// Returns the resource that would be sent, or nil for a stream. Throws if a path cannot be read, so that a
+  /// command can fail before the user chooses a device.
   @discardableResult
   package func checkSource() async throws -> Resource? {
     switch self {

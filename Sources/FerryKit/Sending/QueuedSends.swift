@@ -3,16 +3,21 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyResources
 
-/// `ferry send --queue`: stores a record for each path and device, which the command that watches the outbox takes up.
+/// Implements `ferry send --queue`: stores a record for each path and device, and sends nothing itself.
+///
+/// The command that watches the outbox loads the records and sends them, now or when it next starts. Queueing
+/// the same send twice adds only one record.
 struct QueuedSends {
   let home: Home
   let report: @Sendable (Event) -> Void
 
-  /// Records nothing if a path cannot be read. All is on disk when this returns the paths that are not excluded.
+  /// Queues each path for each destination, and returns the paths that were not excluded. The records are on
+  /// disk when this returns. If a path cannot be read, nothing is queued.
   @discardableResult
   func add(_ paths: [LocalPath], named name: String?, options: FolderOptions, to destinations: [Destination])
     async throws -> [LocalPath]
   {
+    // The initialiser checks that a name is given only with a single path.
     _ = try PathSource(paths, name: name, options: options)
     for destination in destinations { try check(destination, options) }
     let sources: [(given: LocalPath, path: LocalPath, name: [UInt8], disk: Disk)] =
@@ -26,8 +31,7 @@ struct QueuedSends {
       }
     let registry = TransferRegistry(home, report: report)
     try await registry.records.locks.takingTurns {
-      let (stored, pauses): ([(record: TransferRecord, peer: String)], QueuePauses) =
-        try await registry.records.read(.sends())
+      let (stored, pauses) = try await registry.records.read(.sends())
       let open: [String: [TransferRecord]] = Dictionary(grouping: stored.map(\.record).filter(\.isOpen)) {
         $0.order?.key ?? ""
       }
@@ -57,7 +61,8 @@ struct QueuedSends {
     return sources.map(\.given)
   }
 
-  /// A send that was interrupted keeps its ID, and so resumes.
+  /// Adds the record for an order. If `earlier` is an interrupted send of the same path, the new record keeps
+  /// its ID, so that the transfer resumes.
   private func enter(
     _ order: SendOrder, to device: Device, continuing earlier: TransferRecord?, in table: TransferTable
   ) {
@@ -71,6 +76,8 @@ struct QueuedSends {
     table.enter(record, saving: .durably)
   }
 
+  /// Throws unless the destination supports the options, sends receipts, and is trusted or given by its full
+  /// key.
   private func check(_ destination: Destination, _ options: FolderOptions) throws {
     try options.check(for: destination)
     if !destination.device.id.abilities.givesReceipts { throw FerryError.visitorsGiveNoReceipt }
@@ -81,7 +88,7 @@ struct QueuedSends {
 }
 
 extension SendOrder {
-  /// Whether queueing `other` would ask for nothing that this one does not.
+  /// Returns whether `other` asks for exactly the same send as this order.
   fileprivate func repeats(_ other: SendOrder) -> Bool {
     source == other.source && disk == other.disk && name == other.name && options == other.options
       && address == other.address

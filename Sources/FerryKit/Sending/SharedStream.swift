@@ -1,23 +1,26 @@
 import FoundationEssentials
 import NearbyPlatform
 
-/// A source that can be read once, handed to several readers at the pace of the slowest.
+/// Shares a stream that can be read only once among several readers, at the pace of the slowest reader.
+///
+/// `DirectSend` uses a shared stream to send a pipe to several devices. The next piece is read only after
+/// every reader has taken the current piece, so a reader that stops early must call `leave`.
 final class SharedStream: Sendable {
   struct Reader: AsyncSequence, AsyncIteratorProtocol, Sendable {
     fileprivate let stream: SharedStream
     fileprivate let number: Int
 
-    /// Whether this reader would miss the beginning if it started over.
+    /// Whether this reader has taken a piece, and so can no longer start from the beginning.
     var hasBegun: Bool { stream.state.value.begun.contains(number) }
 
     func makeAsyncIterator() -> Reader { self }
     func next() async throws -> Data? { try await stream.next(for: number) }
 
-    /// Lets the others go on without this reader.
+    /// Removes this reader, so that the remaining readers no longer wait for it.
     func leave() {
       stream.state.update { state in
         state.readers.remove(number)
-        state.owed.remove(number)
+        state.pending.remove(number)
       }
     }
   }
@@ -26,11 +29,12 @@ final class SharedStream: Sendable {
     var readers: Set<Int>
     var begun: Set<Int> = []
     var piece: Result<Data?, any Error> = .success(nil)
-    /// The readers that have yet to take `piece`.
-    var owed: Set<Int> = []
+    /// The readers that have not taken `piece` yet.
+    var pending: Set<Int> = []
     var isReading: Bool = false
   }
 
+  /// What a reader does next: take the current piece, or read a new piece for all readers.
   private enum Step {
     case take(Result<Data?, any Error>)
     case read
@@ -39,7 +43,8 @@ final class SharedStream: Sendable {
   private let read: @Sendable () async throws -> Data?
   private let state: Watched<State>
 
-  /// A cancelled `read` must consume nothing.
+  /// Creates a stream for a fixed number of readers. `read` returns nil at the end, and must consume nothing
+  /// when it is cancelled.
   init(readers: Int, read: @escaping @Sendable () async throws -> Data?) {
     self.read = read
     state = Watched(State(readers: Set(0..<readers)))
@@ -50,11 +55,11 @@ final class SharedStream: Sendable {
   private func next(for reader: Int) async throws -> Data? {
     while true {
       let step: Step = try await state.take { state in
-        if state.owed.remove(reader) != nil {
+        if state.pending.remove(reader) != nil {
           state.begun.insert(reader)
           return .take(state.piece)
         }
-        guard state.owed.isEmpty, !state.isReading else { return nil }
+        guard state.pending.isEmpty, !state.isReading else { return nil }
         state.isReading = true
         return .read
       }
@@ -70,7 +75,7 @@ final class SharedStream: Sendable {
       }
       state.update {
         $0.piece = piece
-        $0.owed = $0.readers
+        $0.pending = $0.readers
         $0.isReading = false
       }
     }
