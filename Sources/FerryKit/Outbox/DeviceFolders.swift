@@ -3,21 +3,24 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyResources
 
-/// Keeps an `@NAME` folder in the outbox for each trusted device and each group. Its calls block.
+/// Maintains an `@NAME` folder in the outbox for each trusted device and each group.
 ///
-/// Without the folder, `mv FILE Outbox/@NAME` makes a file of that name, which the next `mv` overwrites.
+/// `OutboxWatcher` uses this type at each scan, and commands use it when they change the known devices. The
+/// folders must exist, or `mv FILE Outbox/@NAME` would create a file of that name, which the next `mv`
+/// overwrites. The instance methods block.
 struct DeviceFolders {
   let root: Directory
   let devices: [Device]
 
-  /// Moves or makes the folders that a change to the devices calls for.
+  /// Renames and creates the folders after the known devices have changed from `before`. This applies to
+  /// every watched outbox, or to the configured outbox if none is watched.
   static func follow(_ before: [Device], in home: Home) async {
     let devices: [Device] = home.store.devices
     guard devices.folderNames != before.folderNames else { return }
     let watched: [LocalPath] = (try? await ControlClient(home).services().compactMap(\.outbox)) ?? []
     await onBlockingThreads {
       for path in watched.isEmpty ? [home.settings.outbox] : watched {
-        // The watcher tries again, and warns if that fails too.
+        // Errors are ignored here, because the watcher tries again and warns if that fails too.
         guard let root = try? AnchoredFolder(path, notes: home.settings.state).open() else { continue }
         let folders = DeviceFolders(root: root, devices: devices)
         folders.rename(from: before)
@@ -32,11 +35,11 @@ struct DeviceFolders {
     for name in devices.folderNames { try root.makeDirectoryIfAbsent(name) }
   }
 
-  /// Puts each file that has the name of such a folder into a folder of that name.
+  /// Moves each file that has the name of a device's folder into a new folder of that name.
   func encloseStrayFiles() throws {
     for name in try root.names() where try devices.areNamed(by: name) && root.status(of: name)?.kind == .file
     {
-      // It is not hidden, so that `ferry status` lists the file if a crash leaves it here.
+      // The temporary folder is not hidden, so that `ferry status` lists it if a crash leaves the file there.
       let draft: [UInt8] = name + " (\(randomName(bytes: 2)))".utf8
       try root.makeDirectory(draft)
       try root.move(name, to: try root.openDirectory(draft), mayLink: false)
@@ -50,7 +53,8 @@ struct DeviceFolders {
       else { continue }
       let name = Array("@\(old.name)".utf8)
       guard (try? root.status(of: name))?.kind == .directory else { continue }
-      // A folder replaces only an empty one. If both hold items, those keep their device where they are.
+      // A rename replaces only an empty folder. If both folders hold items, the items stay where they are and
+      // keep their device.
       if (try? root.rename(name, to: Array("@\(device.name)".utf8), in: root, replacing: true)) == nil {
         try? root.removeEmptyDirectory(name)
       }
@@ -59,7 +63,7 @@ struct DeviceFolders {
 }
 
 extension [Device] {
-  /// Whether `name` is `@` and the name of a trusted device or a group, in any letter case.
+  /// Returns whether `name` is `@` followed by the name of a trusted device or a group, in any letter case.
   func areNamed(by name: [UInt8]) -> Bool {
     guard name.first == UInt8(ascii: "@") else { return false }
     let word: String = printable(name.dropFirst())

@@ -2,15 +2,17 @@ import NearbyPlatform
 import NearbyResources
 
 extension Directory {
+  /// A callback that receives an item's original name and the name that the item got at its destination.
   typealias Placed = @Sendable (_ name: [UInt8], _ newName: [UInt8]) -> Void
 
-  /// Moves items of this folder. For each, false if it is no longer what its snapshot says, and so is still here.
+  /// Moves items out of this folder, and checks each against its snapshot. A result of false means that the
+  /// item had changed or gone, and was not moved.
   ///
-  /// Cancellation does not reach it: a check that was cut short would bring a delivered item back.
-  /// `placed` is told each new name before that check.
-  func move(_ items: [ItemSnapshot], to destination: Directory, placed: Placed? = nil) async -> [Result<
-    Bool, SystemError
-  >] {
+  /// `placed` is called with each new name before the check. The work ignores cancellation, because an
+  /// interrupted check would move a delivered item back.
+  func move(_ items: [ItemSnapshot], to destination: Directory, placed: Placed? = nil) async
+    -> [Result<Bool, SystemError>]
+  {
     await Task {
       await onBlockingThreads {
         items.map { item in
@@ -20,10 +22,12 @@ extension Directory {
     }.value
   }
 
-  /// Returns the name that the item got, or nil if there is no such item.
+  /// Moves an item without overwriting anything. Returns the name that the item got, or nil if it does not
+  /// exist.
   ///
-  /// Where a file system has no exclusive rename, a link and an unlink stand in for it. That suits only a name
-  /// that nobody else writes to, since the unlink would destroy whatever had taken the name meanwhile.
+  /// `mayLink` allows a hard link and an unlink on file systems that have no exclusive rename. That is safe
+  /// only if no other process writes to `name`, since the unlink would delete whatever had taken the name
+  /// meanwhile.
   @discardableResult
   func move(_ name: [UInt8], to destination: Directory, as newName: [UInt8]? = nil, mayLink: Bool)
     throws(SystemError) -> [UInt8]?
@@ -33,8 +37,9 @@ extension Directory {
       .performKeepingBoth(as: newName ?? name, mayLink: mayLink)
   }
 
-  /// A writer may slip in between any check and the move, so the check is made again afterwards, where no
-  /// writer can newly find the item.
+  /// Moves one item, and moves it back if it no longer matches its snapshot. Returns whether the item is gone
+  /// from this folder for good. The check follows the move, because until then a new writer can still open
+  /// the item.
   private func move(_ item: ItemSnapshot, to destination: Directory, placed: Placed?) throws(SystemError)
     -> Bool
   {
@@ -52,7 +57,8 @@ extension Directory {
     }
     placed?(name, newName)
     if (try? item.isIntact(as: newName, in: destination)) == true { return true }
-    // Someone who empties Sent at once leaves nothing to take back, and nothing to send again.
+    // If the item was deleted from the destination at once, nothing is left to send again, so it counts as
+    // moved.
     return try destination.move(newName, to: self, as: name, mayLink: true) == nil
   }
 }

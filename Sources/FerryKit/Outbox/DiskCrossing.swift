@@ -4,26 +4,31 @@ import NearbyPlatformStorage
 import NearbyResources
 import NearbyWire
 
-/// Moves items to a Sent folder on another disk: copy, flush, check, and only then delete.
+/// Moves items to a Sent folder on another disk: it copies, flushes and checks them, and only then deletes
+/// them.
 ///
-/// The originals pass through a hidden folder in the outbox whose name says how far things got, and the copies
-/// through one in Sent. Each step is on its disk before the other disk's next, so `settle` can finish or undo
-/// the move after a crash or a power cut on either.
+/// `SentFolder` uses this type when a rename is impossible. The originals pass through a hidden folder in the
+/// outbox whose name records the stage, and the copies pass through a hidden folder in Sent. Each step is
+/// flushed before the next step on the other disk, so `finishOrUndo` can recover from a crash or a power cut.
+/// All methods block.
 struct DiskCrossing {
+  /// How far a move has got. The raw value is the prefix of the name of the folder that holds the originals.
   private enum Stage: String, CaseIterable {
     /// The hidden copies may be incomplete or out of date.
     case leaving = ".ferry-leaving-"
-    /// The hidden copies are flushed and equal the originals. Any that is no longer hidden has its real name.
+    /// The copies are flushed and equal to the originals. A copy that is no longer hidden has its final name
+    /// in Sent.
     case copied = ".ferry-copied-"
-    /// Every copy has its real name.
+    /// Every copy has its final name in Sent, so the originals can be deleted.
     case spent = ".ferry-spent-"
   }
 
   private let source: Directory
   private let sent: Directory
+  /// The suffix that all hidden folders of this move have in their names.
   private let token: [UInt8]
   private let warn: @Sendable (String) -> Void
-  /// Told the name that each copy gets in Sent.
+  /// A callback that receives the name that each copy gets in Sent.
   var placed: Directory.Placed?
 
   init(from source: Directory, to sent: Directory, token: [UInt8], warn: @escaping @Sendable (String) -> Void)
@@ -34,26 +39,28 @@ struct DiskCrossing {
     self.warn = warn
   }
 
-  /// Nil unless `name` is one of the hidden folders.
+  /// Returns the token of the move that a hidden outbox folder belongs to, or nil for any other name.
   static func token(in name: [UInt8]) -> [UInt8]? {
     guard name.first == UInt8(ascii: ".") else { return nil }
-    return Stage.allCases.first { name.starts(with: $0.rawValue.utf8) }.map {
-      Array(name.dropFirst($0.rawValue.utf8.count))
-    }
+    guard let stage = Stage.allCases.first(where: { name.starts(with: $0.rawValue.utf8) }) else { return nil }
+    return Array(name.dropFirst(stage.rawValue.utf8.count))
   }
 
+  /// Moves the items, and returns a result for each.
   func carry(_ items: [ItemSnapshot]) async -> [Retirement] {
     do {
       let results: [Retirement] = try await prepare(items)
       try settle()
       return results
     } catch {
-      // If this fails too, the watcher's next scan tries again.
+      // If this recovery fails too, the watcher's next scan tries again.
       try? settle()
       return items.map { _ in failure(error) }
     }
   }
 
+  /// Completes a move that has reached the `copied` stage, and undoes any other. Then removes the hidden
+  /// folders.
   func settle() throws {
     if try source.status(of: name(.copied)) != nil {
       try advance(from: .copied, to: try publish() ? .spent : .leaving)
@@ -62,7 +69,7 @@ struct DiskCrossing {
       let leaving: Directory = try source.openDirectory(name(.leaving))
       for item in try leaving.names() { try leaving.move(item, to: source, mayLink: true) }
     }
-    for hidden in [copies, loneCopy] { try sent.removeTree(hidden) }
+    for hidden in [copies, legacyCopy] { try sent.removeTree(hidden) }
     if try source.status(of: name(.leaving)) != nil { try source.removeEmptyDirectory(name(.leaving)) }
     do {
       try source.removeTree(name(.spent))
@@ -71,7 +78,7 @@ struct DiskCrossing {
     }
   }
 
-  /// Gets as far as `copied`, with the items that could be copied and have not changed.
+  /// Brings the move to the `copied` stage, with those items that could be copied and have not changed.
   private func prepare(_ items: [ItemSnapshot]) async throws -> [Retirement] {
     try source.makeDirectory(name(.leaving), permissions: 0o700)
     try source.flush()
@@ -83,7 +90,8 @@ struct DiskCrossing {
     for (index, move) in zip(copied, await source.move(copied.map { items[$0] }, to: leaving)) {
       results[index] = Retirement(move)
     }
-    // Nothing may be deleted that differs from its copy, such as a changed item that could not be moved back.
+    // The move fails if it would delete an original that has no equal copy, such as a changed item that could
+    // not be moved back.
     let checked = Set<[UInt8]>(copied.filter { results[$0] == .moved }.map { items[$0].name })
     guard try leaving.names().allSatisfy(checked.contains),
       try checked.allSatisfy({ try hidden.status(of: Self.copyName(of: $0)) != nil })
@@ -93,10 +101,14 @@ struct DiskCrossing {
     return results
   }
 
-  /// A copy that fails makes room for the next at once.
+  /// Copies one item into the hidden folder. A failed copy is deleted at once, to free its space for the next
+  /// item.
   private func copy(_ item: ItemSnapshot, to hidden: Directory) throws -> Retirement {
-    // Filling the disk again at every try would harm whatever else writes to it.
-    let needed: Int64 = item.entries.reduce(0) { $0 + ($1.attributes.isSparse ? 0 : $1.attributes.size) }
+    // The space is checked first, because filling the disk at every retry would harm other programs that
+    // write to it.
+    let needed: Int64 = item.entries.reduce(0) { sum, entry in
+      sum + (entry.attributes.isSparse ? 0 : entry.attributes.size)
+    }
     guard try hidden.freeSpace() ?? .max >= needed else {
       return .failed("there is no room for it in \"\(sent.path)\"")
     }
@@ -110,7 +122,8 @@ struct DiskCrossing {
     }
   }
 
-  /// Gives the copies their real names. False if they are not to be seen, as when Sent is now on another disk.
+  /// Gives the copies their final names in Sent. Returns false if the copies are missing, as when another
+  /// disk is now mounted there.
   private func publish() throws -> Bool {
     let items: [[UInt8]] = try source.openDirectory(name(.copied)).names()
     if try sent.status(of: copies) != nil {
@@ -121,19 +134,22 @@ struct DiskCrossing {
         }
       }
       try hidden.flush()
-    } else if try items.first.flatMap({ try sent.move(loneCopy, to: sent, as: $0, mayLink: false) }) == nil {
-      return false
+    } else {
+      guard let item = items.first, try sent.move(legacyCopy, to: sent, as: item, mayLink: false) != nil
+      else { return false }
     }
     try sent.flush()
     return true
   }
 
-  /// Without the hidden names, which differ each time: a failure that repeats is to be reported once.
+  /// Returns the failure for an error. The message omits the hidden names, which differ at each try, so that
+  /// a repeated failure is recognised and reported only once.
   private func failure(_ error: any Error) -> Retirement {
     .failed("cannot move it to \"\(sent.path)\": \((error as? SystemError)?.reason ?? "\(error)")")
   }
 
-  /// A name that any disk takes, and tells from the others.
+  /// Returns the temporary name of an item's copy. A digest is valid on any file system, and stays distinct
+  /// on those that ignore letter case.
   private static func copyName(of name: [UInt8]) -> [UInt8] {
     Array(String(contentDigest(name), radix: 16).utf8)
   }
@@ -143,9 +159,10 @@ struct DiskCrossing {
     try source.flush()
   }
 
+  /// The name of the hidden folder in Sent that holds the copies.
   private var copies: [UInt8] { Array(".ferry-copies-".utf8) + token }
-  /// The first release carried one item at a time, and hid its copy under this name.
-  private var loneCopy: [UInt8] { Array(".ferry-copy-".utf8) + token }
+  /// The hidden name of the single copy that version 0.1 made. Recovery must still handle that name.
+  private var legacyCopy: [UInt8] { Array(".ferry-copy-".utf8) + token }
 
   private func name(_ stage: Stage) -> [UInt8] { Array(stage.rawValue.utf8) + token }
 }

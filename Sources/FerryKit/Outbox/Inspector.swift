@@ -3,7 +3,11 @@ import NearbyPlatform
 import NearbyResources
 import NearbyWire
 
-/// Decides whether items are finished. Its calls block.
+/// Decides whether outbox items have finished changing and can be sent.
+///
+/// `Outbox` creates an inspector for each group of jobs, and passes the findings to `OutboxScheduler`. An
+/// item is ready only if no process has it open for writing and it has been unchanged for its settle time.
+/// All methods block.
 struct Inspector {
   private var finder: ItemFinder
   private let downloads: [OutboxPath: FileTime]
@@ -15,7 +19,7 @@ struct Inspector {
     self.rules = rules
   }
 
-  /// `loopGuard` is nil unless arrivals land in the outbox.
+  /// Scans an item and returns its state. `loopGuard` is nil unless received files land in the outbox.
   mutating func inspect(_ job: ItemJob, loopGuard: LoopGuard?) -> InspectionFinding {
     let began: ContinuousClock.Instant = .now
     var verdict: InspectionFinding.Verdict = .gone
@@ -36,21 +40,23 @@ struct Inspector {
     return InspectionFinding(verdict: verdict, cost: .now - began)
   }
 
-  /// The item's list for sending. Nil unless it is still what was found ready.
+  /// Scans an item again just before it is offered. Returns nil if the item is no longer the version that was
+  /// found ready, or has a writer.
   mutating func reopen(_ job: ItemJob) -> SourceTree? {
     guard job.path.queued?.absenceOfDisk == nil, let folder = try? finder.folder(holding: job.path),
       let tree = try? folder.scan(
         job.path.localName, as: job.path.name, options: job.options(exclude: rules.exclude))
     else { return nil }
-    let isPlain: Bool = tree.manifest[0].kind == .file
+    let isPlainFile: Bool = tree.manifest[0].kind == .file
     let item: ItemSnapshot = .tree(tree)
-    guard (isPlain ? UInt128(tree.stamps[0]) : item.version(for: job)) == job.history.version?.fingerprint
-    else { return nil }
+    let version: UInt128 = isPlainFile ? UInt128(tree.stamps[0]) : item.version(for: job)
+    guard version == job.history.version?.fingerprint else { return nil }
     let isFresh: Bool = job.history.lastInspection.map { .now - $0 < OutboxLimits.freshInspection } ?? false
     return isFresh || item.isFreeOfWriters(in: folder) ? tree : nil
   }
 
-  /// A disk may come back, and only a scan can tell whether an `@` folder was deleted or renamed.
+  /// Returns why a missing item may come back, or nil if it has gone for good. Its disk may be mounted again,
+  /// and only a full scan can show whether its `@NAME` folder was deleted or renamed.
   private mutating func reasonToWait(forMissing path: OutboxPath) -> String? {
     guard path.queued?.disk == nil else { return path.queued?.absenceOfDisk }
     return (try? finder.folder(holding: path)) == nil ? "it is not there just now" : nil
@@ -62,29 +68,34 @@ struct Inspector {
     var job: ItemJob = earlier
     job.history.restless = []
     var item: ItemSnapshot? = try ItemSnapshot(of: job, in: folder, exclude: rules.exclude)
-    if let keeping = job.history.keeping, let tree = item?.folder {
-      if keeping == .copy, tree.hasOnlyFolders {
+    if let kind = job.history.keeping, let tree = item?.folder {
+      if kind == .copy, tree.hasOnlyFolders {
         let isDue: Bool = tree.idleTime >= OutboxLimits.emptiedCopyLifetime && tree.excluded.isEmpty
         return isDue && tree.removeEmptyFolders(from: folder) ? .gone : .empty
       }
-      job.history.restless = try restlessFiles(in: tree, keptAs: keeping, within: folder)
+      job.history.restless = try unsettledPaths(in: tree, keptAs: kind, within: folder)
     }
     if !job.history.restless.isEmpty { item = try ItemSnapshot(of: job, in: folder, exclude: rules.exclude) }
-    return try item.map { try judge($0, in: folder, job, began: began, loopGuard: loopGuard) } ?? .gone
+    guard let item else { return .gone }
+    return try judge(item, in: folder, job, began: began, loopGuard: loopGuard)
   }
 
-  /// The paths of the files that the rest of a kept folder no longer waits for.
-  private func restlessFiles(in tree: SourceTree, keptAs keeping: Keeping, within folder: Directory) throws
+  /// Returns the absolute paths of the files in a kept folder that are still changing and should be left out,
+  /// so that the rest can be sent. Returns no paths while the folder as a whole should still wait.
+  private func unsettledPaths(in tree: SourceTree, keptAs kind: Keeping, within folder: Directory) throws
     -> [String]
   {
-    let patience: Duration = max(rules.folderSettle, keeping == .toFill ? .zero : OutboxLimits.copyPatience)
+    let patience: Duration = max(rules.folderSettle, kind == .toFill ? .zero : OutboxLimits.copyPatience)
     guard tree.idleTime >= patience, download(inside: tree) == nil else { return [] }
-    let restless: [Int] = try tree.restlessFiles(within: rules.folderSettle)
-    guard restless.count < tree.files.count else { return [] }
+    let unsettled: [Int] = try tree.restlessFiles(within: rules.folderSettle)
+    guard unsettled.count < tree.files.count else { return [] }
     let place: LocalPath = try folder.path.resolved()
-    return restless.map { String(decoding: place.appending(tree.manifest.path(of: $0)).bytes, as: UTF8.self) }
+    return unsettled.map {
+      String(decoding: place.appending(tree.manifest.path(of: $0)).bytes, as: UTF8.self)
+    }
   }
 
+  /// Decides whether a scanned item is ready, or how long to wait before the next inspection.
   private func judge(
     _ item: ItemSnapshot, in folder: Directory, _ job: ItemJob, began: ContinuousClock.Instant,
     loopGuard: LoopGuard?
@@ -101,7 +112,7 @@ struct Inspector {
     if let reason = written.map({ "\"\($0)\" is still open for writing" })
       ?? download.map({ "\"\($0)\" is still being downloaded" })
     {
-      // Looking at a huge folder must not take most of the time.
+      // The wait grows with the scan's duration, so that a huge folder is not scanned most of the time.
       return .notYet(version, wait: max(OutboxLimits.writerPoll, (.now - began) * 4), reason: reason)
     }
     if job.history.isKept, item.folder?.unfinishedMoves.isEmpty == false {
@@ -110,7 +121,7 @@ struct Inspector {
     }
 
     var settle: Duration = rules.fileSettle
-    // A writer that has come back once will probably come back again.
+    // A writer that has reopened the file once will probably reopen it again.
     if item.folder != nil || job.history.closes > 1 { settle = max(settle, rules.folderSettle) }
     if isEmptyFile { settle = max(settle, rules.emptyFileSettle) }
     if writers == .unknown || isRemote { settle = max(settle, rules.unleasedSettle) }
@@ -120,7 +131,8 @@ struct Inspector {
       settle = OutboxLimits.emptyFolderTime
     }
     guard quiet >= settle else {
-      // In a folder, one restless file may be what holds the others back.
+      // The reason names the folder's newest file, since one file that keeps changing can delay the whole
+      // folder.
       let latest: String? = item.folder?.latestFile.map { " (\"\($0)\" changed last)" }
       return .notYet(version, wait: settle - quiet, reason: "settling" + (latest ?? ""))
     }
@@ -130,12 +142,14 @@ struct Inspector {
       restless: job.history.restless)
   }
 
-  /// Taken as of the scan's start, since what changed during a long scan may have been missed.
+  /// Returns how long the item had been unchanged when the scan began. The scan's own duration does not
+  /// count, since the scan may have missed changes during that time.
   private func quietTime(
     of item: ItemSnapshot, as fingerprint: UInt128, _ history: ItemHistory,
     before began: ContinuousClock.Instant, isRemote: Bool
   ) -> Duration {
-    // Another machine's clock cannot be trusted, so there only watching the item stay the same counts.
+    // A remote machine's clock cannot be trusted, so a remote item counts as quiet only for as long as it has
+    // been observed unchanged.
     var quiet: Duration = isRemote ? .zero : max(item.newestChange.age - (.now - began), .zero)
     if let version = history.version, version.fingerprint == fingerprint {
       quiet = max(quiet, began - version.since)
@@ -143,7 +157,7 @@ struct Inspector {
     return history.lastHint.map { min(quiet, began - $0) } ?? quiet
   }
 
-  /// The download that a browser will put in the place of an empty file.
+  /// Returns the name of an active download that a browser will rename over this empty file, if there is one.
   private func download(replacing item: OutboxPath) -> LocalPath? {
     // Firefox puts random letters before the extension, so only the stem is compared.
     let stem: [UInt8] =
@@ -154,6 +168,7 @@ struct Inspector {
     }.map { LocalPath(bytes: $0.key.name) }
   }
 
+  /// Returns the path of an unfinished download in the folder that was written recently, if there is one.
   private func download(inside tree: SourceTree) -> LocalPath? {
     let manifest: Manifest = tree.manifest
     let oldest: Int64 = FileTime.now.seconds - OutboxLimits.abandonedDownload.components.seconds

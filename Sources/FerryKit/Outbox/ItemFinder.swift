@@ -1,14 +1,18 @@
 import NearbyPlatform
 
-/// Opens the folders that hold a run of items, each once. Its calls block.
+/// Opens the folders that hold outbox items and queued sends.
+///
+/// The watcher, `Inspector` and `SentFolder` each use a finder for one batch of items. The finder caches the
+/// last `@NAME` folder that it opened, so it must not be kept for longer. All methods block.
 struct ItemFinder {
-  /// Nil while the outbox's disk is gone.
+  /// The outbox, or nil while its disk is not mounted.
   let outbox: OutboxFolder?
   private var last: (name: [UInt8], folder: Directory)?
 
   init(_ outbox: OutboxFolder?) { self.outbox = outbox }
 
-  /// Nil if that folder has gone. A disk that fails to answer is an error, and no reason to forget an item.
+  /// Returns the folder that holds an item, or nil if the folder does not exist. Other errors are thrown, so
+  /// that a failing disk is not mistaken for a deleted item.
   mutating func folder(holding item: OutboxPath) throws(SystemError) -> Directory? {
     do {
       if let source = item.queued?.source { return try Directory(traversing: source.parent) }

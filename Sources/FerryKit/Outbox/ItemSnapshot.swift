@@ -3,13 +3,18 @@ import NearbyPlatformStorage
 import NearbyResources
 import NearbyWire
 
-/// An item as it was at one moment. Its calls block.
+/// The names, sizes and times of an item at one moment.
+///
+/// `Inspector`, `SentFolder` and `Retention` compare snapshots to prove that an item has not changed before
+/// they send, move or delete it. The initialisers and the methods that take a folder block.
 enum ItemSnapshot: Sendable {
-  /// A plain file's status says all, at a fraction of the cost of a scan.
+  /// A regular file, whose status is enough and costs much less than a scan.
   case file(name: [UInt8], FileStatus)
+  /// A scanned item, which is usually a folder or a symlink.
   case tree(SourceTree)
 
-  /// Nil if `folder` has no such item. `offeredName` is what a scan calls it, if not `name`.
+  /// Takes a snapshot, or returns nil if `folder` has no such item. `offeredName` replaces `name` in a scan's
+  /// manifest.
   init?(
     of name: [UInt8], in folder: Directory, as offeredName: [UInt8]? = nil,
     options: FolderOptions = FolderOptions()
@@ -22,14 +27,15 @@ enum ItemSnapshot: Sendable {
       ? .file(name: name, status) : .tree(try folder.scan(name, as: offeredName, options: options))
   }
 
-  /// What is sent of an item, which lacks what is excluded.
+  /// Takes a snapshot of the part of a job's item that is sent, which omits the excluded entries.
   init?(of job: ItemJob, in folder: Directory, exclude: [String]) throws {
     try self.init(
       of: job.path.localName, in: folder, as: job.path.name,
       options: job.options(exclude: exclude))
   }
 
-  /// Equal for two snapshots only if nothing was written, replaced, added or removed between them.
+  /// A value that is equal for two snapshots only if nothing was written, replaced, added or removed between
+  /// them.
   var fingerprint: UInt128 {
     switch self {
     case .file(_, let status): UInt128(status.stamp)
@@ -37,7 +43,8 @@ enum ItemSnapshot: Sendable {
     }
   }
 
-  /// What an outcome is about. A kept folder is only its files, since moving those out changes its folders.
+  /// Returns the version that the item's records refer to, which is normally its fingerprint. A kept folder's
+  /// version covers only its files, because archiving those files changes the times of its folders.
   func version(for job: ItemJob) -> UInt128 {
     guard job.history.isKept, let tree = folder else { return fingerprint }
     let files: [UInt128] = tree.files.flatMap {
@@ -70,12 +77,12 @@ enum ItemSnapshot: Sendable {
 
   var fileStatus: FileStatus? { if case .file(_, let status) = self { status } else { nil } }
 
-  /// Nil unless it is a folder.
+  /// The scanned tree if the item is a folder, or else nil.
   var folder: SourceTree? {
     if case .tree(let tree) = self, tree.manifest[0].kind == .folder { tree } else { nil }
   }
 
-  /// Every entry in it, itself first.
+  /// All entries of the item, beginning with the item itself.
   var entries: [(name: [UInt8], attributes: Manifest.Attributes)] {
     switch self {
     case .tree(let tree):
@@ -88,7 +95,7 @@ enum ItemSnapshot: Sendable {
     }
   }
 
-  /// Whether a process has any of its files open for writing, and if so the first such.
+  /// Returns whether any of the item's files is open for writing, and the path of the first such file.
   func writers(in folder: Directory) throws -> (File.Writers, path: LocalPath?) {
     switch self {
     case .tree(let tree):
@@ -99,14 +106,17 @@ enum ItemSnapshot: Sendable {
     }
   }
 
-  /// False also if a file has gone.
+  /// Returns whether no file of the item is known to be open for writing. An error, such as a missing file,
+  /// gives false.
   func isFreeOfWriters(in folder: Directory) -> Bool {
-    (try? writers(in: folder)).map { $0.path == nil } ?? false
+    guard let found = try? writers(in: folder) else { return false }
+    return found.path == nil
   }
 
-  /// Whether the item, which was moved to `newName` in `folder`, is still the same and has no writer.
+  /// Returns whether the item, after its move to `newName` in `folder`, is unchanged and has no writer.
   ///
-  /// Writers are sought first: one that is gone by then has left its mark for the look that follows.
+  /// Writers are checked first, because the comparison that follows then detects the changes of any writer
+  /// that has already closed its file.
   func isIntact(as newName: [UInt8], in folder: Directory) throws -> Bool {
     switch self {
     case .tree(let tree):
@@ -116,26 +126,28 @@ enum ItemSnapshot: Sendable {
       guard try folder.openFile(newName).writers != .some, let now = try folder.status(of: newName) else {
         return false
       }
-      // The move itself has set the change time.
+      // The change time is not compared, because the move itself has updated it.
       return now.isSameFile(as: before) && now.size == before.size && now.modified == before.modified
     }
   }
 }
 
 extension ItemJob {
-  /// A queued send keeps the options of the command that recorded it.
+  /// Returns the options for scanning the item. A queued send uses the options of its `ferry send` command,
+  /// and an outbox item excludes the given patterns and its unsettled files.
   func options(exclude: [String]) -> FolderOptions {
     path.queued?.options ?? FolderOptions(exclude: exclude + history.restless)
   }
 }
 
 extension SourceTree {
-  /// The indices of its files and links.
+  /// The manifest indices of the tree's files and symlinks.
   var files: [Int] { manifest.indices.filter { manifest[$0].kind != .folder } }
 }
 
 extension Directory {
-  /// Scans an item of this folder. A link is not followed.
+  /// Scans an item of this folder, without following a symlink. `offeredName` replaces `name` in the
+  /// manifest.
   func scan(_ name: [UInt8], as offeredName: [UInt8]? = nil, options: FolderOptions = FolderOptions()) throws
     -> SourceTree
   {

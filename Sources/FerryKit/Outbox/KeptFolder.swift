@@ -2,37 +2,41 @@ import NearbyPlatform
 import NearbyResources
 import NearbyWire
 
-/// Why a folder stays in the outbox while its files leave.
+/// The kind of a kept folder, which is a folder that stays in the outbox while its files are sent and
+/// archived.
 ///
-/// Every folder that was made here stays. If it left, the next `mv FILE folder` would make a file of its name, and
-/// the one after that would overwrite that file.
+/// `OutboxScheduler` keeps every folder that was created in the outbox. If such a folder were archived, the
+/// next `mv FILE folder` would create a file of that name, and a further `mv` would overwrite that file.
 enum Keeping: Sendable {
-  /// It is new, and it is not yet known which of the others it is.
+  /// The folder is new, and no inspection has decided its kind yet.
   case undecided
-  /// It was filled at once, as by `cp -r`, and is removed once it has long been empty.
+  /// The folder was filled at once, as by `cp -r`. It is removed after it has been empty for a long time.
   case copy
-  /// It was left empty at first, and stays until the user deletes it.
+  /// The folder was left empty at first, for the user to fill. It stays until the user deletes it.
   case toFill
 }
 
-/// What is asked of the list of a kept folder. The calls block.
+/// Queries and operations on the scanned tree of a kept folder. The methods that access files block.
 extension SourceTree {
   var hasOnlyFolders: Bool { !hasUnreadableItems && files.isEmpty }
 
-  /// The time since a name was last added to one of its folders, or taken from one.
+  /// The time since an entry was last added to or removed from any of the tree's folders.
   var idleTime: Duration { folders.lazy.map { self.manifest[$0].modified.age }.min() ?? .zero }
 
-  /// The hidden folders of moves to another disk that were cut off. What they hold was delivered already.
+  /// The indices of the hidden folders that an interrupted `CrossDiskMove` has left. Their content is already
+  /// delivered.
   var unfinishedMoves: [Int] { folders.filter { DiskCrossing.token(in: manifest.name(of: $0)) != nil } }
 
   var folders: [Int] { manifest.indices.filter { manifest[$0].kind == .folder } }
 
-  /// The names that lead to an entry, beginning with the kept folder's own.
+  /// Returns the path components of an entry, beginning with the kept folder's name. A nil index gives no
+  /// components.
   func names(leadingTo index: Int?) -> [[UInt8]] {
-    index.map { names(leadingTo: manifest.parent(of: $0)) + [manifest.name(of: $0)] } ?? []
+    guard let index else { return [] }
+    return names(leadingTo: manifest.parent(of: index)) + [manifest.name(of: index)]
   }
 
-  /// The files that are open for writing, or were written within `quietTime`.
+  /// Returns the indices of the files that are open for writing or were modified within the last `quietTime`.
   func restlessFiles(within quietTime: Duration) throws -> [Int] {
     let hasWriters: Bool = try writers().path != nil
     return try files.filter { index in
@@ -41,7 +45,8 @@ extension SourceTree {
     }
   }
 
-  /// Removes its folders from `parent` as far as they are empty. Returns whether all have gone.
+  /// Removes the tree's folders from `parent`, children first, and stops at the first failure. Returns
+  /// whether all folders were removed.
   func removeEmptyFolders(from parent: Directory) -> Bool {
     folders.reversed().allSatisfy { index in
       let holder: Directory? = try? parent.openDirectory(along: names(leadingTo: manifest.parent(of: index)))
@@ -56,12 +61,13 @@ extension Manifest.Attributes {
 }
 
 extension Directory {
-  /// Keeps only one folder open at a time, however deep the way.
+  /// Opens a nested folder, one path component at a time, without keeping the intermediate folders open.
   func openDirectory(along names: [[UInt8]]) throws -> Directory {
     try names.reduce(self) { try $0.openDirectory($1) }
   }
 
-  /// A folder copied from a disc is read-only. Returns the permissions that it had, if they were changed.
+  /// Gives the owner write permission, which a folder copied from read-only media lacks. Returns the previous
+  /// permissions, or nil if they needed no change.
   @discardableResult
   func allowWriting() throws -> UInt16? {
     let permissions: UInt16 = try status().permissions

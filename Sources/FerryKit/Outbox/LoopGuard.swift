@@ -3,8 +3,11 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// Keeps files from circling where an inbox is an outbox. It remembers whom each arrival came from and whom it was
-/// passed to, so that an arrival goes to neither. Receiving and watching may be different processes.
+/// Prevents files from circulating for ever between devices whose inbox is also an outbox.
+///
+/// `InboxService` records the sender of each arrival, and the outbox records the devices that it forwards the
+/// arrival to. The outbox then sends the arrival to none of those devices. The state is in outbox.db, because
+/// receiving and watching may be different processes.
 final class LoopGuard: Sendable {
   private let settings: Settings
   private let warn: @Sendable (String) -> Void
@@ -18,7 +21,8 @@ final class LoopGuard: Sendable {
 
   // MARK: Receiving
 
-  /// Must come before anything of the offer is in the inbox.
+  /// Records the sender of an offer's entries if `inbox` is an outbox. Call this before any entry is
+  /// committed, or the outbox could send the entry back first.
   func noteArrival(of entries: OfferedEntries, from sender: DeviceID, in inbox: LocalPath) async {
     do {
       try await onBlockingThreads {
@@ -37,6 +41,7 @@ final class LoopGuard: Sendable {
     }
   }
 
+  /// Returns whether a path is an outbox of this home, or an `@NAME` folder in such an outbox.
   private func isWatched(_ path: LocalPath) throws -> Bool {
     let inbox: LocalPath = (try? path.resolved()) ?? path
     let outbox: LocalPath = inbox.name.first == UInt8(ascii: "@") ? inbox.parent : inbox
@@ -45,14 +50,16 @@ final class LoopGuard: Sendable {
     return try !database().query("SELECT 1 FROM outboxes WHERE path = ?", outbox.bytes).isEmpty
   }
 
-  // MARK: Watching. These calls block.
+  // MARK: Watching
 
-  /// Whether anything arrives in an outbox of this home. If not, the calls below can be spared.
+  /// Whether received files land in any outbox of this home. If not, the outbox can skip the guard. Reading
+  /// blocks.
   var isInUse: Bool {
     (try? !database().query("SELECT 1 FROM arrivals LIMIT 1").isEmpty || isWatched(settings.inbox)) ?? false
   }
 
-  /// The devices that have had all of it, if all of it arrived here. What the user drops goes anywhere.
+  /// Returns the devices that sent or were forwarded every file of the item. The result is empty if any file
+  /// was not received from a device, so the user's own files are never held back. This method blocks.
   func holders(of item: ItemSnapshot) throws -> [DeviceID] {
     var common: Set<String>?
     for (plain, dated) in Self.marks(of: item) {
@@ -68,6 +75,7 @@ final class LoopGuard: Sendable {
     return (common ?? []).map(DeviceID.init(stored:))
   }
 
+  /// Records that the item was delivered to `devices`. This method blocks.
   func notePassing(of item: ItemSnapshot, to devices: [DeviceID]) throws {
     let now: Int64 = FileTime.now.seconds
     try database().transaction(durable: false) { connection in
@@ -79,6 +87,7 @@ final class LoopGuard: Sendable {
     }
   }
 
+  /// Deletes the records that are older than `OutboxLimits.loopGuardLifetime`. This method blocks.
   func forgetOld() throws {
     let oldest: Int64 = FileTime.now.seconds - OutboxLimits.loopMemory.components.seconds
     for table in ["arrivals", "passings"] {
@@ -96,22 +105,24 @@ final class LoopGuard: Sendable {
 
   // MARK: Marks
 
-  /// Of its files and links. Not every sender lists folders, so those count only where there is nothing else.
+  /// Returns two marks for each file and symlink of an item: one without and one with its modification time.
+  /// Folders count only in an item without files, because some senders do not list folders.
   private static func marks(of item: ItemSnapshot) -> [(plain: [UInt8], dated: [UInt8])] {
     let all: [(name: [UInt8], attributes: Manifest.Attributes)] = item.entries
     let hasFiles: Bool = all.contains { $0.attributes.kind != .folder }
     return all.filter { !hasFiles || $0.attributes.kind != .folder }.map { name, entry in
-      // FAT keeps times to two seconds.
+      // The time is halved, because FAT stores times with a resolution of two seconds.
       (mark(name, entry.size), mark(name, entry.size, time: entry.kind == .file ? entry.seconds / 2 : 0))
     }
   }
 
-  /// The same at every stop, although an inbox may have put ` (1)` into the name.
+  /// Returns a digest that identifies a file on every device that it passes through. Suffixes such as ` (1)`
+  /// are removed from the name, since an inbox may have added them.
   private static func mark(_ name: [UInt8], _ size: Int64, time: Int64 = 0) -> [UInt8] {
     var plain: [UInt8] = []
     for byte in name {
-      let digits: Int =
-        byte == UInt8(ascii: ")") ? plain.reversed().prefix { $0 &- UInt8(ascii: "0") < 10 }.count : 0
+      let isClosingBracket: Bool = byte == UInt8(ascii: ")")
+      let digits: Int = isClosingBracket ? plain.reversed().prefix { $0 &- UInt8(ascii: "0") < 10 }.count : 0
       if digits > 0, plain.dropLast(digits).suffix(2).elementsEqual(" (".utf8) {
         plain.removeLast(digits + 2)
       } else {

@@ -4,10 +4,11 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyResources
 
-/// A folder that is a durable queue: finished items go to their devices, and move to Sent once every one
-/// of those has them on disk.
+/// A folder that works as a durable queue: each settled item is sent to its devices, and is archived to Sent
+/// once all of them have it on disk.
 ///
-/// `OutboxScheduler` decides. This only does what it says, and tells it what came of that.
+/// `OutboxService` calls `restore` and then `run`. `OutboxScheduler` makes all decisions, and this class
+/// performs the scheduler's actions and reports their results as events.
 final class Outbox: TransferOwner {
   let settings: Settings
   private let service: Service
@@ -17,19 +18,24 @@ final class Outbox: TransferOwner {
   private let sent: SentFolder
   private let ledger: OutboxLedger
   private let loopGuard: LoopGuard
+  /// The device or group that `--to` names, if the option was given.
   private let chosenPeer: PeerQuery?
-  /// It is used only inside the registry's `update` or `read`.
+  /// The scheduler shares the transfer table, so it must only be used inside the registry's `update` or
+  /// `read`.
   private let scheduler: Locked<OutboxScheduler>
-  /// Set from `restore` until `run`. The scheduler's actions wait for as long.
+  /// The watcher that `restore` has prepared, with the time of its next scan, until `run` takes it.
   private let idleWatcher = Locked<(watcher: OutboxWatcher, nextScan: ContinuousClock.Instant)?>(nil)
+  /// Whether `run` is active. Until then, the scheduler's actions accumulate and are not started.
   private let isRunning = Locked(false)
-  /// Whether a `ferry send` has taken over a queued send, which comes back if that command is killed.
-  private let hasLentSends = Watched(false)
+  /// Whether a running `ferry send` has claimed a queued send. The outbox then polls, so that it can take the
+  /// send back if that command is killed.
+  private let hasClaimedSends = Watched(false)
   private let alarm = Alarm()
   private let work = TaskQueue()
   private let saves = TaskQueue(width: 1)
 
-  /// Blocks.
+  /// Opens and locks the outbox, and checks the Sent folder. A disk that is not mounted is no error. This
+  /// call blocks.
   init(_ settings: Settings, in service: Service) throws {
     self.settings = settings
     self.service = service
@@ -57,20 +63,21 @@ final class Outbox: TransferOwner {
     }
   }
 
-  /// Takes over the stored records, and gives a record to each item that lacks one.
+  /// Loads the outbox's stored records, and scans the folder to create a record for each new item.
   func restore() async throws {
     registry.records.outbox.withLock { $0 = ledger.outbox }
     registry.parts.withLock { $0.outbox = self }
     try await registry.load(.outbox)
-    let earlier: String?? = try await onBlockingThreads { [ledger] in
+    // The outer optional is nil if this outbox has never been watched.
+    let previousTo: String?? = try await onBlockingThreads { [ledger] in
       try OutboxLedger.outboxes(in: ledger.database)[ledger.outbox]
     }
-    if settings.to != nil, earlier != settings.to {
+    if settings.to != nil, previousTo != settings.to {
       registry.update { _ in scheduler.withLock { $0.addressing.overruleLooseItems() } }
       await registry.flush()
     }
     try await onBlockingThreads { [self] in
-      if earlier != .some(settings.to) { try ledger.setChosen(settings.to) }
+      if previousTo != .some(settings.to) { try ledger.setChosen(settings.to) }
       var watcher = OutboxWatcher(
         anchor, rules: settings.outboxRules, home: service.home, view: view, sent: sent,
         known: { self.known },
@@ -90,7 +97,7 @@ final class Outbox: TransferOwner {
     }
   }
 
-  /// Works until cancelled, and then leaves its records in the store.
+  /// Watches the outbox and sends its items until the task is cancelled. Then closes the outbox.
   @Sendable func run() async {
     isRunning.withLock { $0 = true }
     handle(.timerFired)
@@ -100,7 +107,7 @@ final class Outbox: TransferOwner {
       group.addTask {
         for await devices in self.registry.store.changes { self.handle(.devicesChanged(devices)) }
       }
-      group.addTask { try? await self.awaitLentSends() }
+      group.addTask { try? await self.pollClaimedSends() }
       if let retention = sent.retention { group.addTask { try? await retention.run() } }
       guard let chosenPeer else { return }
       group.addTask { await self.service.follow(chosenPeer) { self.handle(.resolved($0)) } }
@@ -108,6 +115,7 @@ final class Outbox: TransferOwner {
     await close()
   }
 
+  /// Stops the disk work, and unloads the outbox's records from the table. The records stay in the database.
   func close() async {
     await work.stop()
     await saves.finish()
@@ -118,7 +126,8 @@ final class Outbox: TransferOwner {
       table.areMoreComing = false
     }
     await registry.flush()
-    // Its lock must not wait for the last reference to go: another outbox may be about to open.
+    // The folder is closed here to release its lock, because another `Outbox` may open it before this one is
+    // freed.
     idleWatcher.withLock { $0 = nil }
     view.withLock { $0.folder = nil }
   }
@@ -127,49 +136,51 @@ final class Outbox: TransferOwner {
     registry.read { _ in scheduler.withLock { $0.describe(in: &report, limit: limit) } }
   }
 
-  /// Takes up the known devices, and what `ferry send` has queued or taken over.
+  /// Reloads the known devices and the queued sends. Queued sends that a running `ferry send` has claimed are
+  /// unloaded.
   func reload() async {
     handle(.devicesChanged(registry.store.devices))
     let locks: QueueLocks = registry.records.locks
     guard locks.claimQueuedSends() else { return }
-    let lent = Locked<Set<TransferID>>([])
+    let claimed = Locked<Set<TransferID>>([])
     do {
       try await registry.load(.sends()) { record in
         guard record.item != nil else { return false }
         guard locks.isClaimed(record.id) else { return true }
-        lent.withLock { _ = $0.insert(record.id) }
+        claimed.withLock { _ = $0.insert(record.id) }
         return false
       }
     } catch {
       service.report(.warning("the queued sends cannot be read: \(error)"))
     }
     let (gone, new, open): ([OutboxPath], [OutboxPath], [OutboxPath]) = registry.update { table in
-      let rows: [TransferRow] = lent.withLock { $0 }.compactMap { table.rows[$0] }
-      rows.forEach(table.unload)
-      let open: [TransferRecord] = table.items.filter { $0.queued != nil }.flatMap(table.rows).map(\.record)
-        .filter(\.isOpen)
-      let paths: [OutboxPath] = open.sorted { $0.rank < $1.rank }.compactMap(\.item)
-      return (
-        rows.compactMap(\.record.item),
-        scheduler.withLock { scheduler in paths.filter { scheduler.items.key(of: $0) == nil } }, paths
-      )
+      let claimedRows: [TransferRow] = claimed.withLock { $0 }.compactMap { table.rows[$0] }
+      claimedRows.forEach(table.unload)
+      let queuedRows: [TransferRow] = table.items.filter { $0.queued != nil }.flatMap(table.rows)
+      let openRecords: [TransferRecord] = queuedRows.map(\.record).filter(\.isOpen)
+      let openPaths: [OutboxPath] = openRecords.sorted { $0.rank < $1.rank }.compactMap(\.item)
+      let newPaths: [OutboxPath] = scheduler.withLock { scheduler in
+        openPaths.filter { scheduler.items.key(of: $0) == nil }
+      }
+      return (claimedRows.compactMap(\.record.item), newPaths, openPaths)
     }
-    hasLentSends.set(lent.withLock { !$0.isEmpty })
+    hasClaimedSends.set(claimed.withLock { !$0.isEmpty })
     await onBlockingThreads { [self] in
       var finder = ItemFinder(nil)
       let notices: [ItemNotice] = new.map {
         ItemNotice(queued: $0, isFolder: (try? finder.status(of: $0))?.kind == .directory)
       }
       handle(.noticed(gone.map { ItemNotice(path: $0) } + notices))
-      // What is queued now may come from a card that has taken the place of an earlier one.
+      // A new send may come from a disk that has replaced an earlier disk, so sends from unmounted disks are
+      // inspected again.
       let disks: [Disk?: [OutboxPath]] = Dictionary(grouping: open, by: \.queued?.disk)
       handle(.doubted(disks.filter { $0.key?.isMounted == false }.flatMap(\.value)))
     }
   }
 
-  private func awaitLentSends() async throws {
+  private func pollClaimedSends() async throws {
     while true {
-      try await hasLentSends.wait { $0 }
+      try await hasClaimedSends.wait { $0 }
       try await Task.sleep(for: OutboxLimits.claimPoll)
       await reload()
     }
@@ -182,9 +193,10 @@ final class Outbox: TransferOwner {
     }
   }
 
-  // MARK: As the owner of its items' transfers
+  // MARK: TransferOwner
 
-  /// The device waits meanwhile, so a long list is read by two threads.
+  /// Scans the records' items again for an offer. The receiver is waiting, so a long list is split over two
+  /// threads.
   func open(_ records: [TransferRecord]) async -> [Result<Resource, any Error>] {
     let jobs: [ItemJob?] = registry.read { _ in scheduler.withLock { records.map($0.job) } }
     return await onBlockingThreads { [self] in
@@ -210,20 +222,22 @@ final class Outbox: TransferOwner {
     }
   }
 
-  /// Dragging with the wrong key held, like `ln -s`, drops a link where a copy was meant.
+  /// Warns if an item is a symlink to another folder. A drag with the wrong modifier key creates a symlink
+  /// where the user meant a copy.
   private func warnIfSymlink(_ item: SourceTree) {
     guard item.manifest[0].kind == .link,
       case let target = LocalPath(bytes: item.manifest.symlinkTarget(of: 0)),
       target.isAbsolute || target.components.count > 1
     else { return }
     sent.warn(
-      "\"\(printable(item.manifest.name(of: 0)))\" is a link, so the link goes and not \"\(target)\". "
+      "\"\(printable(item.manifest.name(of: 0)))\" is a symlink, so the symlink goes and not \"\(target)\". "
         + "To send a file from where it lies, use `ferry send --queue`.")
   }
 
   // MARK: Events in, actions out
 
-  /// Actions start under the table's lock, and so in its order. None of them waits.
+  /// Passes an event to the scheduler, and starts the resulting actions. Actions start under the table's
+  /// lock, which keeps them in order, so starting an action must never wait.
   private func handle(_ event: OutboxEvent) {
     registry.update { _ in
       scheduler.withLock { scheduler in
@@ -238,7 +252,7 @@ final class Outbox: TransferOwner {
   private func start(_ action: OutboxAction) {
     switch action {
     case .inspect(let jobs, let areFolders):
-      onDisk { [self] in
+      startDiskWork { [self] in
         var inspector = Inspector(view.withLock { $0 }, rules: settings.outboxRules)
         let loopGuard: LoopGuard? = loopGuard.isInUse ? loopGuard : nil
         let findings: [(ItemKey, InspectionFinding)] = jobs.map {
@@ -247,14 +261,17 @@ final class Outbox: TransferOwner {
         return Task.isCancelled ? nil : .inspected(findings, areFolders: areFolders)
       }
     case .retire(let jobs, let areLarge):
-      onDisk { [self] in
-        // Once an item has left, nothing would make up for a line that the history lacks.
+      startDiskWork { [self] in
+        // The history is stored first, because nothing could restore a lost line once the item has left the
+        // outbox.
         await registry.flush()
-        return .retired(await retire(jobs), areLarge: areLarge)
+        return .retired(await archive(jobs), areLarge: areLarge)
       }
-    case .setKept(let keeping, let item):
+    case .setKept(let kind, let item):
       saves.add { [ledger, sent] in
-        do { try await onBlockingThreads { try ledger.setKept(keeping, item) } } catch {
+        do {
+          try await onBlockingThreads { try ledger.setKept(kind, item) }
+        } catch {
           sent.warn("that \"\(item)\" is a kept folder will be forgotten at a restart: \(error)")
         }
       }
@@ -265,18 +282,19 @@ final class Outbox: TransferOwner {
     }
   }
 
-  private func onDisk(_ job: @escaping @Sendable () async -> OutboxEvent?) {
+  /// Runs `job` on the blocking threads, and passes the event that it returns to the scheduler.
+  private func startDiskWork(_ job: @escaping @Sendable () async -> OutboxEvent?) {
     work.add { await onBlockingThreads { if let event = await job() { self.handle(event) } } }
   }
 
-  private func retire(_ jobs: [ItemJob]) async -> [(key: ItemKey, result: Retirement)] {
+  private func archive(_ jobs: [ItemJob]) async -> [(key: ItemKey, result: Retirement)] {
     let folder: OutboxFolder? = view.withLock { $0.folder }
     let loopGuard: LoopGuard? = loopGuard.isInUse ? loopGuard : nil
     var results: [(key: ItemKey, result: Retirement)] = []
     for group in Dictionary(grouping: jobs, by: \.path.folder).values {
       let moves: [Retirement] = await sent.retire(
         group, from: folder, exclude: settings.outboxRules.exclude, loopGuard: loopGuard)
-      results += zip(group, moves).map { ($0.key, $1) }
+      results += zip(group, moves).map { job, result in (job.key, result) }
     }
     return results
   }

@@ -2,23 +2,29 @@ import FerryHome
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// The outbox as a folder: locked against a second watcher, and listed. Its calls block.
+/// The open outbox directory, which can list its items.
+///
+/// `OutboxWatcher` opens the folder and shares it with the inspecting and archiving code. A watched folder
+/// holds a lock while it is open, so that only one command watches each outbox. All methods block.
 struct OutboxFolder: Sendable {
+  /// The content of the outbox and its `@NAME` folders.
   struct Listing: Sendable {
     var items: [(path: OutboxPath, status: FileStatus)] = []
-    /// The `@NAME` folders.
+    /// The names of the `@NAME` folders.
     var deviceFolders: [[UInt8]] = []
-    /// Why some of those could not be listed.
+    /// The error message for each `@NAME` folder that could not be listed.
     var unread: [[UInt8]: String] = [:]
-    /// The folders in which a move to another disk has left its traces.
+    /// The folders that contain hidden folders of a `CrossDiskMove`.
     var crossed: [Directory] = []
   }
 
   let root: Directory
+  /// Whether the outbox is on a network or FUSE file system, where changes and writers can go undetected.
   let isRemote: Bool
   private let rules: OutboxRules
 
-  /// `previous` is kept if it is still the folder at that path; people delete and remake their outbox.
+  /// Opens and locks the outbox. If `previous` is still the folder at that path, it is reused together with
+  /// its lock. The folder differs if the user has deleted and recreated the outbox.
   init(_ anchor: AnchoredFolder, rules: OutboxRules, previous: OutboxFolder? = nil) throws {
     let found: Directory = try anchor.open()
     if let previous, (try? previous.root.status())?.isSameFile(as: try found.status()) == true {
@@ -35,19 +41,21 @@ struct OutboxFolder: Sendable {
     self.rules = rules
   }
 
-  /// For a look by a command that does not watch it.
+  /// Opens the outbox without locking it, for a command that only lists the items.
   init(lookingAt path: LocalPath, rules: OutboxRules) throws {
     root = try Directory(at: path)
     isRemote = root.isRemote
     self.rules = rules
   }
 
-  /// Ferry's own folders, which are never items.
+  /// Returns whether a name belongs to one of Ferry's own folders, which are never items: `.ferry` and the
+  /// hidden folders of a `CrossDiskMove`.
   static func isOwn(_ name: [UInt8]) -> Bool {
     name.starts(with: ".ferry".utf8) && (name.count == 6 || DiskCrossing.token(in: name) != nil)
   }
 
-  /// NAS boxes leave folders such as `@eaDir`, which name no device.
+  /// Returns whether a path is an `@NAME` folder. Ignored names do not count, because NAS devices create
+  /// folders such as `@eaDir`.
   func isDeviceFolder(_ path: OutboxPath, _ status: FileStatus) -> Bool {
     path.folder == nil && status.kind == .directory && path.name.count > 1
       && path.name[0] == UInt8(ascii: "@")
@@ -79,27 +87,5 @@ struct OutboxFolder: Sendable {
         listing.items.append((path, status))
       }
     }
-  }
-}
-
-extension Settings {
-  /// Refuses an outbox that would send Ferry's own folders, or send an item again and again.
-  func checkApart(outboxAt place: LocalPath? = nil) throws {
-    let box: LocalPath = place ?? outbox.resolvedAsFarAsItExists
-    for (label, path) in [("Sent folder", sent), ("state folder", state), ("inbox", inbox)] {
-      let inner: LocalPath = path.resolvedAsFarAsItExists
-      guard inner.components.starts(with: box.components) else { continue }
-      // An inbox that is the outbox, or a device's folder in it, passes files on, which is a fair wish.
-      let below: ArraySlice<ArraySlice<UInt8>> = inner.components.dropFirst(box.components.count)
-      if path == inbox, below.count <= 1, below.allSatisfy({ $0.first == UInt8(ascii: "@") }) { continue }
-      throw FerryError(
-        .usage, "the \(label) \"\(path)\" lies inside the outbox \"\(outbox)\". Choose separate folders.")
-    }
-  }
-}
-
-extension LocalPath {
-  fileprivate var resolvedAsFarAsItExists: LocalPath {
-    (try? resolved()) ?? (components.count > 1 ? parent.resolvedAsFarAsItExists.appending(name) : self)
   }
 }

@@ -1,9 +1,13 @@
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// outbox.db: what each outbox was last started with, and which of its folders are kept. Its calls block.
+/// One outbox's data in outbox.db: the `--to` that it was last started with, and its kept folders.
+///
+/// `Outbox` reads and writes the ledger. The transfers themselves are stored by `RecordStore`. All methods
+/// block.
 struct OutboxLedger: Sendable {
-  /// Also the tables of `LoopGuard`, and three that `EarlierQueue` empties.
+  /// The schema of outbox.db. It includes the tables of `LoopGuard`, and three old tables that
+  /// `LegacyQueueImport` empties.
   private static let migrations: [String] = [
     """
     CREATE TABLE outcomes (
@@ -43,50 +47,55 @@ struct OutboxLedger: Sendable {
   ]
 
   let database: Database
-  /// With links resolved, so that it is the same however the user spells it.
+  /// The outbox's path with symlinks resolved, so that the key is the same however the user spells the path.
   let outbox: LocalPath
 
   static func path(in state: LocalPath) -> LocalPath { state.appending("outbox.db") }
 
-  /// Opening the file would make it, which a command that only looks should not do.
+  /// Returns whether outbox.db exists. Commands that only read check this first, because `open` creates the
+  /// file.
   static func exists(in state: LocalPath) -> Bool { (try? path(in: state).resolved()) != nil }
 
   static func open(in state: LocalPath, warn: @escaping @Sendable (String) -> Void) throws -> Database {
     try Database(at: path(in: state), migrations: migrations, ifDamaged: .rebuild(warn: warn))
   }
 
-  /// Every outbox that the home has had, with what its `--to` last said.
+  /// Returns the path of every outbox that the home has had, with its last `--to` value.
   static func outboxes(in database: Database) throws -> [LocalPath: String?] {
-    try database.query("SELECT path, chosen FROM outboxes").reduce(into: [:]) {
-      $0.updateValue($1.text(1), forKey: LocalPath(bytes: $1.blob(0) ?? []))
+    try database.query("SELECT path, chosen FROM outboxes").reduce(into: [:]) { outboxes, row in
+      outboxes.updateValue(row.text(1), forKey: LocalPath(bytes: row.blob(0) ?? []))
     }
   }
 
+  /// Stores the outbox's `--to` value.
   func setChosen(_ chosen: String?) throws {
     try database.execute(
       "INSERT INTO outboxes (path, chosen) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET chosen = ?2",
       outbox.bytes, chosen, durable: false)
   }
 
-  /// When the outbox was taken over from version 0.2, in seconds since 1970. A folder that has not changed since may
-  /// have been offered as a whole, and must keep that version to get its receipt again.
+  /// Returns when the outbox's data was migrated from version 0.2, in seconds since 1970, or nil if it never
+  /// was. A folder that has not changed since may have been offered as a whole. It must not become a kept
+  /// folder, because it needs the same version to get its receipt again.
   func migrationTime() throws -> Int64? {
     try database.query("SELECT migrated FROM outboxes WHERE path = ?", outbox.bytes).first?.integer(0)
   }
 
   func keptFolders() throws -> [OutboxPath: Keeping] {
-    try database.query("SELECT folder, name, is_copy FROM kept WHERE outbox = ?", outbox.bytes).reduce(
-      into: [:]) {
-        let path = OutboxPath(folder: $1.blob(0).flatMap { $0.isEmpty ? nil : $0 }, name: $1.blob(1) ?? [])
-        $0[path] = $1.integer(2) == 1 ? .copy : .toFill
-      }
+    let rows: [Database.Row] = try database.query(
+      "SELECT folder, name, is_copy FROM kept WHERE outbox = ?", outbox.bytes)
+    return rows.reduce(into: [:]) { kinds, row in
+      let path = OutboxPath(folder: row.blob(0).flatMap { $0.isEmpty ? nil : $0 }, name: row.blob(1) ?? [])
+      kinds[path] = row.integer(2) == 1 ? .copy : .toFill
+    }
   }
 
-  func setKept(_ keeping: Keeping?, _ item: OutboxPath) throws {
-    if let keeping {
+  /// Stores the kind of a kept folder. With nil, records that the item is not a kept folder.
+  func setKept(_ kind: Keeping?, _ item: OutboxPath) throws {
+    if let kind {
       try database.execute(
-        "REPLACE INTO kept VALUES (?, ?, ?, ?)", outbox.bytes, item.folder ?? [], item.name, keeping == .copy,
-        durable: keeping == .toFill)
+        "REPLACE INTO kept VALUES (?, ?, ?, ?)", outbox.bytes, item.folder ?? [], item.name, kind == .copy,
+        durable: kind == .toFill)
     } else {
       try database.execute(
         "DELETE FROM kept WHERE outbox = ? AND folder = ? AND name = ?", outbox.bytes, item.folder ?? [],

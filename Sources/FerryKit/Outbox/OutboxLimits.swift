@@ -1,45 +1,57 @@
-/// The outbox's bounds and waits. The settle times, which users can change, are in `OutboxRules`.
+/// The fixed limits and intervals of the outbox. The settle times, which users can change, are in
+/// `OutboxRules`.
 enum OutboxLimits {
   // Watching.
-  /// Between full scans while inotify works, and while it does not.
+  /// The time between full scans while inotify works.
   static let watchedScanInterval: Duration = .seconds(60)
+  /// The time between full scans while inotify may miss changes.
   static let unwatchedScanInterval: Duration = .seconds(2)
-  /// Whoever deleted the outbox or an `@` folder has this long to make a new one before Ferry does, and is watched this closely.
+  /// How long Ferry waits before it recreates a deleted outbox or `@NAME` folder, so that the user can
+  /// replace it.
   static let remakeDelay: Duration = .seconds(2)
+  /// The time between checks for whether a deleted outbox exists again.
   static let remakePoll: Duration = .milliseconds(50)
-  /// So many hints at once are a flood that is being read faster than it comes.
+  /// The sizes of an inotify batch that indicate a flood of events which the watcher reads faster than they
+  /// arrive.
   static let floodHints: Range<Int> = 4..<256
+  /// How long the watcher sleeps during a flood of inotify events, so that the next batch is larger.
   static let floodRest: Duration = .milliseconds(2)
 
   // Inspecting.
-  /// Between looks at an item that something is still writing.
+  /// The time between inspections of an item that is still being written.
   static let writerPoll: Duration = .seconds(1)
-  /// After this long, an item is searched for writers again before it is sent.
+  /// How long an inspection stays valid. After this time, an item is checked for writers again before it is
+  /// offered.
   static let freshInspection: Duration = .seconds(1)
-  /// An unfinished download holds back its folder or its placeholder until it has been idle this long.
+  /// How long an unfinished download must be idle before it stops delaying its folder or its empty
+  /// placeholder file.
   static let abandonedDownload: Duration = .seconds(3600)
-  /// A program that copies a folder puts its first file in sooner than this.
+  /// How long a new folder must stay empty to count as a folder to fill. A copy adds its first file sooner.
   static let emptyFolderTime: Duration = .milliseconds(500)
-  /// A file that is still being written holds back the rest of a copied folder until no name has been added for this long.
+  /// How long a copied folder must get no new entry before its settled files are sent without the unsettled
+  /// files.
   static let copyPatience: Duration = .seconds(10)
-  /// A copied folder is removed once it has been empty and untouched for this long.
+  /// How long a copied folder must be empty and unchanged before it is removed from the outbox.
   static let emptiedCopyLifetime: Duration = .seconds(3600)
-  /// Items that one thread inspects or retires in one go.
+  /// The largest number of items that one thread inspects or archives in one batch.
   static let groupSize: Int = 512
 
   // Gathering.
-  /// A pause between two files that ends a burst. It is less than a file's settle time, so a lone one loses nothing.
+  /// The initial gap between two files that ends a `FileBurst`. It is shorter than a file's settle time, so a
+  /// single file is not delayed.
   static let burstPause: Duration = .milliseconds(40)
   static let longestBurstPause: Duration = .seconds(1)
-  /// What has gathered goes after this long, even if files keep coming.
+  /// The longest time for which a `FileBurst` delays its files, even if more files keep appearing.
   static let longestBurst: Duration = .seconds(10)
 
   // Sending.
-  /// Receivers pass an offer on only to those with the very same, so a larger item for several gets one to itself.
+  /// The size above which an item for several devices gets an offer of its own. Receivers relay content only
+  /// to fellows that got an identical offer.
   static let sharedAloneBytes: Int64 = 16 << 20
-  /// Between looks at whether a `ferry send` still runs what was queued.
+  /// The time between checks for whether a `ferry send` still runs a queued send that it claimed.
   static let claimPoll: Duration = .seconds(2)
 
-  // Remembering.
+  // Forwarding.
+  /// How long `LoopGuard` remembers where a file came from and where it was forwarded.
   static let loopMemory: Duration = .seconds(30 * 86400)
 }

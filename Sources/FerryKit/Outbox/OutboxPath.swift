@@ -1,34 +1,40 @@
 import NearbyPlatform
 import NearbyResources
 
-/// Where an item lies: loose in the outbox, in a device's `@NAME` folder, or elsewhere.
+/// The location of an item: directly in the outbox ("loose"), in an `@NAME` folder, or elsewhere for a queued
+/// send.
+///
+/// The scheduler and the transfer table use the path as the item's key.
 struct OutboxPath: Hashable, Sendable, CustomStringConvertible {
-  /// With its `@`.
+  /// The name of the item's `@NAME` folder, including the `@`, or nil if the item is in no such folder.
   let folder: [UInt8]?
   let name: [UInt8]
-  /// Set for an item that lies elsewhere, and is never moved.
+  /// The order of a queued send, whose source is outside the outbox and is never moved. Outbox items have
+  /// nil.
   var queued: SendOrder?
 
-  /// Its name where it lies. A queued send may be offered under another.
+  /// The item's name on disk. A queued send may be offered under a different `name`.
   var localName: [UInt8] { queued?.source?.name ?? name }
+  /// The path relative to the outbox, or the absolute source path of a queued send.
   var bytes: [UInt8] { queued?.source?.bytes ?? (folder.map { $0 + "/".utf8 } ?? []) + name }
   var description: String { printable(bytes) }
 
   func hash(into hasher: inout Hasher) {
-    // In one piece, which is several times quicker than byte by byte.
+    // Hashing each name as one buffer is several times faster than hashing an array byte by byte.
     name.withUnsafeBytes { hasher.combine(bytes: $0) }
     folder?.withUnsafeBytes { hasher.combine(bytes: $0) }
     hasher.combine(queued)
   }
 
-  /// The same after a restart, so that an item resumes, or gets its lost receipt again, even without a stored record.
+  /// Returns a resource ID that is derived from the path. The ID is the same after a restart, so the item
+  /// resumes or gets its receipt again even if its record was never stored.
   func resourceID(in outbox: LocalPath) -> ResourceID {
     ResourceID(derivedFrom: outbox.appending(bytes).bytes)
   }
 }
 
 extension OutboxPath {
-  /// From what `bytes` gave for an item in the outbox.
+  /// Parses a path relative to the outbox, in the form that `bytes` returns.
   init(relative bytes: [UInt8]) {
     let parts: [ArraySlice<UInt8>] = bytes.split(separator: UInt8(ascii: "/"), maxSplits: 1)
     self.init(folder: parts.count == 2 ? Array(parts[0]) : nil, name: Array(parts.last ?? []))

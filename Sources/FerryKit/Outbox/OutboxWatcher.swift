@@ -3,32 +3,37 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyResources
 
-/// Tells the scheduler what lies in the outbox. inotify says where to look; only looking counts.
+/// Reports the content of the outbox, and each change to it, to `OutboxScheduler`.
 ///
-/// One loop does all the looking, so an older look never overtakes a newer one. It blocks.
+/// An inotify event is only a hint about which name changed, so the watcher reads that name's status before
+/// it reports anything. It also scans the whole outbox periodically. `Outbox` runs the watcher in a single
+/// task, so an older result never overtakes a newer result. All methods block.
 struct OutboxWatcher {
-  /// What the other steps need to know of the folder.
+  /// The watcher's state that the inspecting and archiving code shares.
   struct View: Sendable {
-    /// Nil until its disk is there.
+    /// The open outbox, or nil until its disk is mounted.
     var folder: OutboxFolder?
-    /// The unfinished downloads among the items, and when each was last written.
+    /// The unfinished downloads in the outbox, each with its modification time.
     var downloads: [OutboxPath: FileTime] = [:]
   }
 
-  /// What the watcher needs to know of the scheduler's items.
+  /// The items and kept folders that the scheduler currently knows.
   struct Known: Sendable {
     let waiting: [OutboxPath]
     let keptFolders: [OutboxPath]
   }
 
+  /// What one inotify watch observes.
   private enum Watch: Equatable {
-    /// The outbox, or an `@NAME` folder.
+    /// The watch observes the `@NAME` folder with this name, or the outbox itself if the name is nil.
     case items(folder: [UInt8]?)
-    /// The folder that holds the outbox under this name. An open folder raises no hint of its own deletion.
+    /// The watch observes the parent of the outbox, which has this name there. inotify does not report the
+    /// deletion of a folder that is still open, except through its parent.
     case parent(of: [UInt8])
   }
 
-  /// As `OutboxLedger` gives it.
+  /// The value of `OutboxLedger.migrationTime`. A folder that last changed before then never counts as
+  /// created here.
   var migrationTime: Int64 = .min
   private let anchor: AnchoredFolder
   private let rules: OutboxRules
@@ -37,20 +42,22 @@ struct OutboxWatcher {
   private let view: Locked<View>
   private let sent: SentFolder
   private let known: @Sendable () -> Known
-  private let tell: @Sendable (OutboxEvent) -> Void
+  private let emit: @Sendable (OutboxEvent) -> Void
   private let inotify = try? FolderWatch()
   private var watches: [Int32: Watch] = [:]
+  /// The warnings of the last scan, which the next scan does not repeat.
   private var problems: Set<String> = []
-  /// Tells a rename within the outbox from a move into it.
+  /// The inotify cookie of the last removal. A move with the same cookie is a rename within the outbox.
   private var lastCookie: UInt32 = 0
+  /// Whether the outbox is on a different disk from the state folder, and so may be unmounted.
   private var isOnOtherDisk: Bool = false
   private var missingSince: ContinuousClock.Instant?
-  /// When the missing `@` folders are to be made. Nil if none is missing.
+  /// When to create the missing `@NAME` folders, or nil if none is missing.
   private var remakeTime: ContinuousClock.Instant? = .now
 
   init(
     _ anchor: AnchoredFolder, rules: OutboxRules, home: Home, view: Locked<View>, sent: SentFolder,
-    known: @escaping @Sendable () -> Known, tell: @escaping @Sendable (OutboxEvent) -> Void
+    known: @escaping @Sendable () -> Known, tell emit: @escaping @Sendable (OutboxEvent) -> Void
   ) {
     self.anchor = anchor
     self.rules = rules
@@ -58,31 +65,34 @@ struct OutboxWatcher {
     self.view = view
     self.sent = sent
     self.known = known
-    self.tell = tell
+    self.emit = emit
     excluded = ExcludePatterns(rules.exclude)
   }
 
-  /// `firstDeadline` is what a `scan` has returned.
+  /// Watches the outbox until the task is cancelled. `firstDeadline` is the result of the initial call of
+  /// `scan`.
   mutating func run(until firstDeadline: ContinuousClock.Instant) async throws {
     var nextScan: ContinuousClock.Instant = firstDeadline
     while true {
-      while let hints = try await hints(before: nextScan), follow(hints) {
-        // In a flood, a moment's rest lets hints gather, and one look serve many.
+      while let hints = try await hints(before: nextScan), process(hints) {
+        // During a flood, a short sleep lets hints accumulate, so that one pass handles many of them.
         if OutboxLimits.floodHints.contains(hints.count) { try await Task.sleep(for: OutboxLimits.floodRest) }
       }
       nextScan = scan()
     }
   }
 
+  /// Waits for the next batch of inotify hints. Returns nil once the deadline has passed.
   private func hints(before deadline: ContinuousClock.Instant) async throws -> [FolderWatch.Hint]? {
     try Task.checkCancellation()
     guard .now < deadline else { return nil }
-    // Hints lost at the deadline do not matter, since a scan follows.
+    // Hints that are lost at the deadline do not matter, since a full scan follows.
     return try await within(deadline - .now) {
       [inotify, anchor, isOnOtherDisk, root = view.withLock { $0.folder?.root }] in
       guard let inotify else { try await untilCancelled() }
       guard isOnOtherDisk, let root else { return await inotify.next() }
-      // A disk that is detached while a folder on it is open raises no hint.
+      // inotify reports nothing when a disk with an open folder is lazily unmounted, so the path is polled
+      // too.
       return try await interruptible(
         { await inotify.next() },
         by: {
@@ -94,14 +104,15 @@ struct OutboxWatcher {
     }.map { $0.isEmpty ? [.everything] : $0 }
   }
 
-  /// Returns false if only a full scan will do.
-  private mutating func follow(_ hints: [FolderWatch.Hint]) -> Bool {
+  /// Reports the current status of each item that the hints name. Returns false if a full scan is needed as
+  /// well.
+  private mutating func process(_ hints: [FolderWatch.Hint]) -> Bool {
     var changes: [(notice: ItemNotice, isRemoved: Bool)] = []
     var positions: [OutboxPath: Int] = [:]
-    var isEnough: Bool = missingSince == nil
+    var needsScan: Bool = missingSince != nil
     for hint in hints {
       guard case .item(let number, let name, let change) = hint, watches[number] != .parent(of: name) else {
-        isEnough = false
+        needsScan = true
         continue
       }
       guard case .items(let folder) = watches[number], !OutboxFolder.isOwn(name) else { continue }
@@ -125,32 +136,34 @@ struct OutboxWatcher {
       if notice.path.folder == nil, notice.path.name.first == UInt8(ascii: "@"),
         home.store.devices.areNamed(by: notice.path.name)
       {
-        isEnough = false
+        needsScan = true
         continue
       }
-      // If it has come back, another hint follows.
+      // The status of a removed item is not read. If the item has come back, another hint follows.
       guard
         case .success(let status) = Result(catching: { isRemoved ? nil : try finder.status(of: notice.path) }),
         status.flatMap({ finder.outbox?.isDeviceFolder(notice.path, $0) }) != true
       else {
-        isEnough = false
+        needsScan = true
         continue
       }
       notice.appearance = appearance(of: notice.path, status)
       notices.append(notice)
     }
-    if !notices.isEmpty { tell(.noticed(notices)) }
-    return isEnough
+    if !notices.isEmpty { emit(.noticed(notices)) }
+    return !needsScan
   }
 
-  /// Returns when the next one is due.
+  /// Lists the whole outbox, renews the inotify watches and recovers interrupted moves. Returns when the next
+  /// scan is due.
   mutating func scan() -> ContinuousClock.Instant {
-    // Making the outbox again at once would get in the way of whoever is replacing it.
-    missingSince = (try? anchor.path.resolved()) == nil ? missingSince ?? .now : nil
+    // A missing outbox is not recreated at once, because that would obstruct a user who is replacing it.
+    let isMissing: Bool = (try? anchor.path.resolved()) == nil
+    missingSince = isMissing ? missingSince ?? .now : nil
     if let missingSince, .now - missingSince < OutboxLimits.remakeDelay {
       return .now + OutboxLimits.remakePoll
     }
-    var found: [String] = []
+    var warnings: [String] = []
     var isFullyWatched: Bool = false
     do {
       let previous: OutboxFolder? = view.withLock { $0.folder }
@@ -162,39 +175,41 @@ struct OutboxWatcher {
         remakeTime = .now
         if old.device == status.device { warnOfItems(leftIn: previous) }
       }
-      let unmade: [String] = problem { try mendDeviceFolders(in: folder) }
-      // Watching comes before listing, so nothing falls between the two.
+      let folderWarnings: [String] = problem { try repairDeviceFolders(in: folder) }
+      // Each folder is watched before it is listed, so that no change is missed. The loop repeats until the
+      // listing finds exactly the watched folders.
       var watched: [[UInt8]] = watches.values.compactMap {
         if case .items(let name) = $0 { name } else { nil }
       }
       var listing: OutboxFolder.Listing
       repeat {
-        found = watch(watched)
+        warnings = watch(watched)
         listing = try folder.list()
       } while Set(exchange(&watched, with: listing.deviceFolders)) != Set(listing.deviceFolders)
-      found += recover(listing.crossed, in: folder)
-      found += unmade + listing.unread.values
-      isFullyWatched = found.isEmpty && !folder.isRemote
+      warnings += recover(listing.crossed, in: folder)
+      warnings += folderWarnings + listing.unread.values
+      isFullyWatched = warnings.isEmpty && !folder.isRemote
       var finder = ItemFinder(folder)
       view.withLock {
         $0 = View(folder: folder, downloads: $0.downloads.filter { (try? finder.status(of: $0.key)) != nil })
       }
-      // The oldest drop goes first.
+      // The items are sorted so that the oldest item is queued first.
       listing.items.sort { $0.status.changed < $1.status.changed }
       let notices: [ItemNotice] = listing.items.map {
         ItemNotice(path: $0.path, appearance: appearance(of: $0.path, $0.status))
       }
-      tell(.listed(notices, unread: Set(listing.unread.keys)))
+      emit(.listed(notices, unread: Set(listing.unread.keys)))
     } catch {
-      found = ["\(error)"]
+      warnings = ["\(error)"]
     }
-    for problem in found where !problems.contains(problem) { sent.warn(problem) }
-    problems = Set(found)
-    let isCalm: Bool = isFullyWatched && remakeTime == nil
-    return .now + (isCalm ? OutboxLimits.watchedScanInterval : OutboxLimits.unwatchedScanInterval)
+    for problem in warnings where !problems.contains(problem) { sent.warn(problem) }
+    problems = Set(warnings)
+    let canRelyOnInotify: Bool = isFullyWatched && remakeTime == nil
+    return .now + (canRelyOnInotify ? OutboxLimits.watchedScanInterval : OutboxLimits.unwatchedScanInterval)
   }
 
-  /// An outbox that was renamed takes its items along, and so out of the queue.
+  /// Warns if waiting items are still in the previous outbox folder, which means that a rename of the outbox
+  /// has removed them from the queue.
   private func warnOfItems(leftIn previous: OutboxFolder) {
     var finder = ItemFinder(previous)
     let count: Int = known().waiting.count { (try? finder.status(of: $0)) != nil }
@@ -204,30 +219,32 @@ struct OutboxWatcher {
         + "Only what is in \"\(anchor.path)\" is sent.")
   }
 
-  /// Making a deleted folder again at once would make `rm -r` of the whole outbox fail.
-  private mutating func mendDeviceFolders(in outbox: OutboxFolder) throws {
+  /// Creates the missing `@NAME` folders after a delay. Recreating them at once would make `rm -r` of the
+  /// outbox fail.
+  private mutating func repairDeviceFolders(in outbox: OutboxFolder) throws {
     let folders = DeviceFolders(root: outbox.root, devices: home.store.devices)
     try folders.encloseStrayFiles()
     if let remakeTime, remakeTime <= .now { try folders.makeMissing() }
     remakeTime = folders.areComplete ? nil : remakeTime ?? .now + OutboxLimits.remakeDelay
   }
 
-  /// Settles the moves to another disk that were cut off. Returns what went wrong.
-  private func recover(_ crossed: [Directory], in outbox: OutboxFolder) -> [String] {
+  /// Finishes or undoes the interrupted moves to another disk, in `folders` and in all kept folders. Returns
+  /// a warning for each failure.
+  private func recover(_ folders: [Directory], in outbox: OutboxFolder) -> [String] {
     var finder = ItemFinder(outbox)
-    var found: [String] = crossed.flatMap { folder in problem { try sent.recover(folder) } }
+    var warnings: [String] = folders.flatMap { folder in problem { try sent.recover(folder) } }
     for item in known().keptFolders {
       guard let folder = try? finder.folder(holding: item), let tree = try? folder.scan(item.name) else {
         continue
       }
       for names in Set(tree.unfinishedMoves.map { tree.names(leadingTo: tree.manifest.parent(of: $0)) }) {
-        found += problem { try sent.recover(try folder.openDirectory(along: names), within: names) }
+        warnings += problem { try sent.recover(try folder.openDirectory(along: names), within: names) }
       }
     }
-    return found
+    return warnings
   }
 
-  /// Also keeps the list of downloads up to date.
+  /// Classifies an item by its name and status, or returns nil if it has gone. Also updates `View.downloads`.
   private func appearance(of path: OutboxPath, _ status: FileStatus?) -> ItemAppearance? {
     if matchesAnyGlob(path.name, rules.unfinished) { view.withLock { $0.downloads[path] = status?.modified } }
     guard let status else { return nil }
@@ -237,7 +254,8 @@ struct OutboxWatcher {
     return appearance
   }
 
-  /// Returns what went wrong.
+  /// Replaces the inotify watches with watches on the outbox, its parent and `deviceFolders`. Returns a
+  /// warning for each failure.
   private mutating func watch(_ deviceFolders: [[UInt8]]) -> [String] {
     let remedy: String =
       "The outbox is scanned every few seconds instead; `ferry doctor` checks the inotify limits."
@@ -262,10 +280,14 @@ struct OutboxWatcher {
   }
 }
 
-/// What went wrong in `body`, if anything did.
+/// Runs `body`, and returns its error message as a single element, or an empty array if it succeeds.
 private func problem(in body: () throws -> Void) -> [String] {
-  do { try body() } catch { return ["\(error)"] }
-  return []
+  do {
+    try body()
+    return []
+  } catch {
+    return ["\(error)"]
+  }
 }
 
 extension ItemAppearance {

@@ -3,13 +3,17 @@ import NearbyPlatformStorage
 import NearbyResources
 import NearbyWire
 
-/// Moves delivered items out of the outbox. Nothing in Sent is overwritten. Its calls block.
+/// Archives delivered items by moving them from the outbox to the Sent folder.
+///
+/// `Outbox` calls this type when the scheduler asks for archiving. An item moves only if it is exactly what
+/// was delivered, and nothing in Sent is ever overwritten. All methods block.
 struct SentFolder: Sendable {
   let anchor: AnchoredFolder
+  /// The tracker that deletes archived items after the `keep-sent` time, or nil if that setting is off.
   let retention: SentRetention?
   let warn: @Sendable (String) -> Void
-  /// The tokens of the crossings under way, which `recover` must leave alone.
-  private let crossings = Locked<Set<[UInt8]>>([])
+  /// The tokens of the `CrossDiskMove`s that are running, which `recover` must not touch.
+  private let activeMoves = Locked<Set<[UInt8]>>([])
 
   init(_ anchor: AnchoredFolder, retention: SentRetention? = nil, warn: @escaping @Sendable (String) -> Void)
   {
@@ -18,8 +22,8 @@ struct SentFolder: Sendable {
     self.warn = warn
   }
 
-  /// Moves each item only if it is exactly what was delivered, and nothing can still add to it.
-  /// The items must lie in one folder.
+  /// Archives each item that is still exactly what was delivered and that no process can still add to.
+  /// Returns a result for each job. `jobs` must not be empty, and all items must be in the same folder.
   func retire(_ jobs: [ItemJob], from outbox: OutboxFolder?, exclude: [String], loopGuard: LoopGuard?) async
     -> [Retirement]
   {
@@ -32,7 +36,8 @@ struct SentFolder: Sendable {
       var whole: [(index: Int, item: ItemSnapshot)] = []
       var unsent: Set<[UInt8]> = []
       for (index, job) in jobs.enumerated() {
-        // Occupants are sought first: one that is gone by then has left its mark for the look that follows.
+        // Processes that work inside the folder are checked first, because the scan that follows then detects
+        // the changes of any process that has already left.
         if job.isFolder, job.history.keeping != .toFill {
           occupants = try occupants ?? source.path.resolved().occupants()
           if let user = occupants?[job.path.name] {
@@ -43,13 +48,14 @@ struct SentFolder: Sendable {
         }
         if let list = job.history.list, job.history.isKept {
           try loopGuard?.notePassing(of: .tree(list), to: job.devices)
-          // The restless files count as excluded too, and are yet to be sent.
+          // Excluded entries are archived too. But unsettled files are also listed as excluded and must still
+          // be sent, so while there are any, all excluded entries stay.
           let excluded: [SourceTree.Excluded] = job.history.restless.isEmpty ? list.excluded : []
-          results[index] = try await empty(list, with: excluded, in: source, into: sent)
+          results[index] = try await archiveContents(list, with: excluded, in: source, into: sent)
           continue
         }
-        // Excluded entries move too, so the move must notice if they change. This look comes first, so that it
-        // can hold nothing else that was not delivered.
+        // Excluded entries move with their folder, so the move needs a snapshot that includes them. That
+        // snapshot is taken before the checked snapshot, so it cannot include any other undelivered change.
         let full: ItemSnapshot? =
           job.isFolder && !exclude.isEmpty ? try ItemSnapshot(of: job, in: source, exclude: []) : nil
         guard let item = try? ItemSnapshot(of: job, in: source, exclude: exclude),
@@ -64,36 +70,36 @@ struct SentFolder: Sendable {
         if item.folder?.excluded.isEmpty == false { unsent.insert(item.name) }
         whole.append((index, full ?? item))
       }
-      for ((index, _), result) in zip(
-        whole, try await move(whole.map(\.item), from: source, to: sent, unsent: unsent))
-      {
-        results[index] = result
-      }
+      let moves: [Retirement] = try await move(whole.map(\.item), from: source, to: sent, unsent: unsent)
+      for ((index, _), result) in zip(whole, moves) { results[index] = result }
       return results
     } catch {
       return results.map { $0 == .moved ? $0 : .failed("\(error)") }
     }
   }
 
-  /// Finishes or undoes the moves from this folder to another disk that a crash or an error interrupted.
+  /// Finishes or undoes the interrupted moves from `source` to another disk. If `source` is part of a kept
+  /// folder, `kept` is its path, beginning with the kept folder's name.
   func recover(_ source: Directory, within kept: [[UInt8]] = []) throws {
     for token in try source.names().compactMap(DiskCrossing.token) {
-      guard crossings.withLock({ $0.insert(token).inserted }) else { continue }
-      defer { crossings.withLock { _ = $0.remove(token) } }
-      let sent: Directory = try anchor.open().folder(standingFor: kept)
+      guard activeMoves.withLock({ $0.insert(token).inserted }) else { continue }
+      defer { activeMoves.withLock { _ = $0.remove(token) } }
+      let sent: Directory = try anchor.open().folder(mirroring: kept)
       try DiskCrossing(from: source, to: sent, token: token, warn: warn).settle()
     }
   }
 
-  /// Moves the delivered files of a kept folder that have not changed, and `excluded`, to a likeness of its folders.
-  private func empty(
+  /// Moves a kept folder's unchanged delivered files, and the `excluded` entries, into matching folders in
+  /// Sent. The kept folder and its subfolders stay in the outbox.
+  private func archiveContents(
     _ tree: SourceTree, with excluded: [SourceTree.Excluded], in parent: Directory, into sent: Directory
   ) async throws -> Retirement {
     let manifest: Manifest = tree.manifest
     let files: [Int?: [Int]] = Dictionary(grouping: tree.files, by: manifest.parent)
     let unsent: [Int?: [[UInt8]]] = Dictionary(grouping: excluded, by: \.folder).mapValues { $0.map(\.name) }
     var outcome: Retirement = .moved
-    // A folder comes after those in it, since making them would change its time.
+    // Children come before their parent, because creating a child would change the parent's modification
+    // time.
     for folder in tree.folders.reversed() {
       let names: [[UInt8]] = tree.names(leadingTo: folder)
       guard let source = try? parent.openDirectory(along: names) else {
@@ -101,11 +107,13 @@ struct SentFolder: Sendable {
         continue
       }
       var items: [ItemSnapshot] = (files[folder] ?? []).compactMap {
-        source.finished(manifest.name(of: $0), stamp: tree.stamps[$0])
+        source.settledSnapshot(of: manifest.name(of: $0), stamp: tree.stamps[$0])
       }
       if items.count < files[folder]?.count ?? 0 { outcome = .changed }
-      items += (unsent[folder] ?? []).compactMap { OutboxFolder.isOwn($0) ? nil : source.finished($0) }
-      let destination: Directory = try sent.folder(standingFor: names)
+      items += (unsent[folder] ?? []).compactMap {
+        OutboxFolder.isOwn($0) ? nil : source.settledSnapshot(of: $0)
+      }
+      let destination: Directory = try sent.folder(mirroring: names)
       let permissions: UInt16? = items.isEmpty ? nil : try source.allowWriting()
       defer { if let permissions { try? source.setPermissions(permissions) } }
       let moves: [Retirement] = try await move(
@@ -113,30 +121,33 @@ struct SentFolder: Sendable {
       outcome = moves.first { $0 != .moved } ?? outcome
       try destination.setModified(manifest[folder].modified)
       try destination.setPermissions(manifest[folder].permissions)
-      // No file of its own would ever take an empty folder out of Sent.
+      // A folder normally expires with its last file, so an empty folder must be tracked as an item of its
+      // own.
       if let retention, try destination.names().isEmpty {
-        let holder: Directory = try sent.folder(standingFor: names.dropLast())
+        let holder: Directory = try sent.folder(mirroring: names.dropLast())
         retention.note([SentRetention.Note(destination.path.name, in: holder)].compactMap { $0 }, in: holder)
       }
     }
     return outcome
   }
 
-  /// The items named in `unsent` hold something that was excluded, of which Sent may have the only copy.
+  /// Moves items to Sent, and tracks them for `keep-sent`. The items named in `unsent` are not tracked,
+  /// because they hold excluded content of which Sent may have the only copy.
   private func move(_ items: [ItemSnapshot], from source: Directory, to sent: Directory, unsent: Set<[UInt8]>)
     async throws
     -> [Retirement]
   {
     guard !items.isEmpty else { return [] }
     guard let retention else { return try await move(items, from: source, to: sent, placed: nil) }
-    let notes = Locked<[SentRetention.Note]>([])
-    defer { retention.note(notes.withLock { $0 }, in: sent) }
+    let tracked = Locked<[SentRetention.Note]>([])
+    defer { retention.note(tracked.withLock { $0 }, in: sent) }
     return try await move(items, from: source, to: sent) { name, newName in
-      guard !unsent.contains(name), let note = SentRetention.Note(newName, in: sent) else { return }
-      notes.withLock { $0.append(note) }
+      guard !unsent.contains(name), let item = SentRetention.Note(newName, in: sent) else { return }
+      tracked.withLock { $0.append(item) }
     }
   }
 
+  /// Moves items by renaming them, or by a `CrossDiskMove` if Sent is on another file system.
   private func move(
     _ items: [ItemSnapshot], from source: Directory, to sent: Directory, placed: Directory.Placed?
   )
@@ -144,29 +155,31 @@ struct SentFolder: Sendable {
   {
     if try source.status().device == sent.status().device {
       let moves: [Result<Bool, SystemError>] = await source.move(items, to: sent, placed: placed)
-      // Two mounts of one disk are as far apart as two disks.
+      // A rename also fails between two mounts of the same disk, and then the items are copied.
       guard case .failure(let error) = moves[0], error.isAcrossFileSystems else {
         return moves.map(Retirement.init)
       }
     }
     let token: [UInt8] = Array(ResourceID().description.utf8)
-    crossings.withLock { _ = $0.insert(token) }
-    defer { crossings.withLock { _ = $0.remove(token) } }
-    var crossing = DiskCrossing(from: source, to: sent, token: token, warn: warn)
-    crossing.placed = placed
-    return await crossing.carry(items)
+    activeMoves.withLock { _ = $0.insert(token) }
+    defer { activeMoves.withLock { _ = $0.remove(token) } }
+    var crossDiskMove = DiskCrossing(from: source, to: sent, token: token, warn: warn)
+    crossDiskMove.placed = placed
+    return await crossDiskMove.carry(items)
   }
 }
 
 extension Directory {
-  /// Nil if the item has gone, has a writer, or no longer has `stamp`.
-  fileprivate func finished(_ name: [UInt8], stamp: UInt64? = nil) -> ItemSnapshot? {
+  /// Returns a snapshot of an item, or nil if the item has gone, has a writer or no longer has the given
+  /// `stamp`.
+  fileprivate func settledSnapshot(of name: [UInt8], stamp: UInt64? = nil) -> ItemSnapshot? {
     guard let item = try? ItemSnapshot(of: name, in: self), item.isFreeOfWriters(in: self) else { return nil }
     return stamp == nil || (try? status(of: name))?.stamp == stamp ? item : nil
   }
 
-  /// The folder beneath this one that takes what leaves a kept folder. A file may have one of its names.
-  fileprivate func folder(standingFor names: [[UInt8]]) throws -> Directory {
+  /// Opens or creates the nested folder with the path `names`, to hold the files of a kept folder. If a file
+  /// already has one of the names, the folder gets a numbered name.
+  fileprivate func folder(mirroring names: [[UInt8]]) throws -> Directory {
     try names.reduce(self) { parent, name in
       var candidate: [UInt8] = name
       var number: Int = 0

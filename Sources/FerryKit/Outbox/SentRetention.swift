@@ -4,22 +4,25 @@ import NearbyPlatformStorage
 import NearbyResources
 import NearbyWire
 
-/// `keep-sent` and `keep-replaced`: notes each item as Ferry puts it in Sent or in `Replaced`, and removes it when
-/// its time is up if it is still as noted.
+/// Implements `keep-sent` and `keep-replaced`, which delete items from Sent and `Replaced` after a set time.
 ///
-/// What was not noted is never touched, and an item that has changed is the user's from then on. Its calls block.
+/// `SentFolder` and `InboxService` call `track` for each item that they move there, and `run` deletes the
+/// expired items. An item that was never tracked, or that has changed since, belongs to the user and is never
+/// deleted. All methods except `run` block.
 final class SentRetention: Sendable {
+  /// The folder that an instance clears. The raw value also gives the names of the setting and the database.
   enum Place: String {
     case sent = "Sent"
     case replaced = "Replaced"
   }
 
-  /// An item as it was when it had just been moved.
+  /// The name and fingerprint of an item just after it was moved to Sent or `Replaced`.
   struct Note: Sendable {
     let name: [UInt8]
     let fingerprint: UInt128
 
-    /// Nil if it has gone, or holds something that a later look could not check.
+    /// Returns nil if the item has gone, or has unreadable entries that could not be checked for changes
+    /// later.
     init?(_ name: [UInt8], in folder: Directory) {
       guard let item = try? ItemSnapshot(of: name, in: folder), item.folder?.hasUnreadableItems != true else {
         return nil
@@ -37,26 +40,29 @@ final class SentRetention: Sendable {
     CREATE INDEX items_by_time ON items (sent, time);
     """
   ]
-  /// Items are checked once more in this hidden folder, where nobody can newly find them.
-  private static let doubtful: [UInt8] = Array(".ferry-expiring".utf8)
-  /// The same folder once all in it has passed.
-  private static let condemned: [UInt8] = Array(".ferry-expired".utf8)
+  /// The hidden folder in which expired items get their final check, out of reach of new writers.
+  private static let expiringFolder: [UInt8] = Array(".ferry-expiring".utf8)
+  /// The name that `expiringFolder` gets once all items in it have passed their check and can be deleted.
+  private static let expiredFolder: [UInt8] = Array(".ferry-expired".utf8)
   private static let itemsAtATime: Int = 1000
-  /// Sleep does not count a suspend or follow the clock, and a disk that is away may come back.
-  private static let longestRest: Duration = .seconds(3600)
-  /// Lets the items of one drop go together.
-  private static let shortestRest: Duration = .seconds(1)
+  /// The longest time between two checks. A sleep ignores a system suspend and changes to the clock, and an
+  /// unmounted disk may come back.
+  private static let longestSleep: Duration = .seconds(3600)
+  /// The shortest time between two checks, which lets the items of one drop be deleted together.
+  private static let shortestSleep: Duration = .seconds(1)
 
-  /// Nil for `Replaced`, of which each inbox has its own. Notes are filed under the path of their place.
+  /// The Sent folder, or nil if this instance clears `Replaced`. Each inbox has its own `Replaced`, so each
+  /// row of the database stores the path of its top folder.
   private let sent: AnchoredFolder?
   private let place: String
   private let setting: String
   private let lifetime: Duration
   private let database: Database
   private let report: @Sendable (Event) -> Void
-  private let noteCount = Watched<Int>(0)
+  /// A counter that rises with each call of `track`, and wakes `run` when no item was being tracked.
+  private let trackCount = Watched<Int>(0)
 
-  /// Nil if the setting for that place is off.
+  /// Opens the database for a place, or returns nil if the setting for that place is off.
   init?(_ settings: Settings, in place: Place = .sent, report: @escaping @Sendable (Event) -> Void) throws {
     guard let lifetime = place == .sent ? settings.keepSent : settings.keepReplaced else { return nil }
     self.lifetime = lifetime
@@ -69,7 +75,7 @@ final class SentRetention: Sendable {
       ifDamaged: .rebuild { report(.warning($0)) })
   }
 
-  /// For items in `Replaced`.
+  /// Starts the retention time of items that were just moved into a `Replaced` folder.
   func note(_ paths: [LocalPath]) {
     for (parent, items) in Dictionary(grouping: Set(paths), by: \.parent) {
       guard let folder = try? Directory(at: parent) else { continue }
@@ -77,7 +83,8 @@ final class SentRetention: Sendable {
     }
   }
 
-  /// `folder` is the place or lies in it. A note that is lost only means that the item stays.
+  /// Starts the retention time of items in `folder`, which is Sent, a folder in Sent or a `Replaced` folder.
+  /// The write is not flushed, since losing it only means that the items are never deleted.
   func note(_ items: [Note], in folder: Directory) {
     let top: LocalPath = sent?.path ?? folder.path
     let below: [UInt8] = Array(
@@ -91,29 +98,29 @@ final class SentRetention: Sendable {
             item.fingerprint.bigEndianBytes, now)
         }
       }
-      noteCount.update { $0 += 1 }
+      trackCount.update { $0 += 1 }
     } catch {
       report(.warning("\(setting) will not remove what has just moved to \(place): \(error)"))
     }
   }
 
-  /// Works until cancelled.
+  /// Deletes items as they expire, until the task is cancelled.
   func run() async throws {
     while true {
-      let seen: Int = noteCount.value
-      var rest: Duration? = Self.longestRest
+      let seen: Int = trackCount.value
+      var untilNext: Duration? = Self.longestSleep
       do {
-        rest = try await onBlockingThreads { try await self.removeExpired() }
+        untilNext = try await onBlockingThreads { try await self.removeExpired() }
       } catch {
         try Task.checkCancellation()
         report(.warning("\(setting) cannot clear \(place): \(error)"))
       }
-      if rest == nil { try await noteCount.wait { $0 != seen } }
-      try await Task.sleep(for: min(max(rest ?? lifetime, Self.shortestRest), Self.longestRest))
+      if untilNext == nil { try await trackCount.wait { $0 != seen } }
+      try await Task.sleep(for: min(max(untilNext ?? lifetime, Self.shortestSleep), Self.longestSleep))
     }
   }
 
-  /// Returns the time until the next item is due, or nil if there is none.
+  /// Deletes all expired items. Returns the time until the next item expires, or nil if no item is tracked.
   private func removeExpired() async throws -> Duration? {
     let cutoff: Int64 = Self.milliseconds(before: lifetime)
     var removed: Int = 0
@@ -144,7 +151,7 @@ final class SentRetention: Sendable {
           let items: [ItemSnapshot] = rows.compactMap { unchanged($0, in: folder) }
           if !items.isEmpty, !names.isEmpty { try folder.allowWriting() }
           removed += try await remove(items, from: folder)
-          // The folders that took the files of a kept folder go with their last file.
+          // The folders that were created for the files of a kept folder are deleted with their last file.
           while !items.isEmpty, let name = names.popLast(),
             (try? top.openDirectory(along: names).removeEmptyDirectory(name)) != nil
           {}
@@ -152,7 +159,8 @@ final class SentRetention: Sendable {
           report(.warning("\(setting) leaves some items in \"\(folder.path)\": \(error)"))
         }
       }
-      // A look that was cut short says nothing about the item.
+      // The rows stay if the task was cancelled, because an interrupted scan does not show that an item has
+      // changed.
       try Task.checkCancellation()
       try database.transaction(durable: false) { connection in
         for row in due {
@@ -165,6 +173,7 @@ final class SentRetention: Sendable {
     }
   }
 
+  /// Returns a snapshot of a row's item, or nil if the item has gone, has changed or has a writer.
   private func unchanged(_ row: Database.Row, in folder: Directory) -> ItemSnapshot? {
     guard let name = row.blob(1), let item = try? ItemSnapshot(of: name, in: folder),
       item.fingerprint.bigEndianBytes == row.blob(2), item.isFreeOfWriters(in: folder)
@@ -172,34 +181,36 @@ final class SentRetention: Sendable {
     return item
   }
 
+  /// Deletes the items that are still unchanged after a move into a hidden folder. Returns their number.
   private func remove(_ items: [ItemSnapshot], from folder: Directory) async throws -> Int {
-    try settle(folder)
+    try recover(folder)
     guard !items.isEmpty else { return 0 }
-    try folder.makeDirectory(Self.doubtful, permissions: 0o700)
-    let aside: Directory = try folder.openDirectory(Self.doubtful)
-    // Two watchers may share one Sent.
+    try folder.makeDirectory(Self.expiringFolder, permissions: 0o700)
+    let aside: Directory = try folder.openDirectory(Self.expiringFolder)
+    // Another command may be clearing the same Sent folder.
     guard aside.tryLock() else { return 0 }
     let moves: [Result<Bool, SystemError>] = await folder.move(items, to: aside)
-    let passed = Set<[UInt8]>(zip(items, moves).filter { (try? $1.get()) == true }.map(\.0.name))
+    var passed: Set<[UInt8]> = []
+    for (item, move) in zip(items, moves) where (try? move.get()) == true { passed.insert(item.name) }
     for name in try aside.names() where !passed.contains(name) {
       try aside.move(name, to: folder, mayLink: true)
     }
-    try folder.rename(Self.doubtful, to: Self.condemned, in: folder)
-    try folder.removeTree(Self.condemned)
+    try folder.rename(Self.expiringFolder, to: Self.expiredFolder, in: folder)
+    try folder.removeTree(Self.expiredFolder)
     return passed.count
   }
 
-  /// Finishes a removal that a crash interrupted, and puts back what had not passed its check.
-  private func settle(_ folder: Directory) throws {
-    try folder.removeTree(Self.condemned)
-    guard try folder.status(of: Self.doubtful) != nil else { return }
-    let aside: Directory = try folder.openDirectory(Self.doubtful)
+  /// Finishes a deletion that a crash interrupted, and moves back the items that had not passed their check.
+  private func recover(_ folder: Directory) throws {
+    try folder.removeTree(Self.expiredFolder)
+    guard try folder.status(of: Self.expiringFolder) != nil else { return }
+    let aside: Directory = try folder.openDirectory(Self.expiringFolder)
     guard aside.tryLock() else { return }
     for name in try aside.names() { try aside.move(name, to: folder, mayLink: true) }
-    try folder.removeEmptyDirectory(Self.doubtful)
+    try folder.removeEmptyDirectory(Self.expiringFolder)
   }
 
-  /// Since 1970.
+  /// Returns the time that lies `age` before now, in milliseconds since 1970.
   private static func milliseconds(before age: Duration) -> Int64 {
     Int64((FileTime(seconds: 0).age - age) / .milliseconds(1))
   }

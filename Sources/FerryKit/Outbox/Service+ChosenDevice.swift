@@ -2,17 +2,19 @@ import FerryHome
 import NearbyPlatform
 
 extension Service {
-  /// Looks for the device that `--to` names, anew whenever the known devices change, since it may be among them.
-  func follow(_ query: PeerQuery, _ tell: @escaping @Sendable (Addressees.Chosen) -> Void) async {
+  /// Resolves the outbox's `--to` query, and passes each result to `onResult`. The search restarts whenever
+  /// the known devices change. Returns once a device is found, but follows a group until the task is
+  /// cancelled.
+  func follow(_ query: PeerQuery, _ onResult: @escaping @Sendable (Addressees.Chosen) -> Void) async {
     @Sendable func wait(because reason: String) {
-      tell(.unresolved(reason))
+      onResult(.unresolved(reason))
       report(.warning("the outbox waits: \(reason)"))
     }
     let store: Store = home.store
     while !Task.isCancelled {
       let known: [Device] = store.devices
       if let group = known.group(named: query.description) {
-        tell(.group(group.name))
+        onResult(.group(group.name))
         try? await store.known.wait { $0 != known }
         continue
       }
@@ -36,7 +38,10 @@ extension Service {
         try await store.known.wait { $0 != known }
         return nil
       }
-      if let found { return tell(.destination(found)) }
+      if let found {
+        onResult(.destination(found))
+        return
+      }
     }
   }
 }

@@ -1,16 +1,23 @@
 import FerryHome
 import NearbyPlatform
 
-/// Says which devices an item is for. Nobody watches an outbox, so those are only trusted devices and keys given in full.
+/// The rules that determine which devices an outbox item is for, from its folder, `--to` and the known
+/// devices.
+///
+/// `Addressing` applies the rules. No user supervises an outbox, so the rules yield only trusted devices and
+/// devices whose key was given in full.
 struct Addressees: Sendable {
-  /// What `--to` led to.
+  /// The result of resolving the outbox's `--to` option.
   enum Chosen: Sendable {
+    /// The option was not given.
     case nothing
+    /// No device was found so far, for the given reason.
     case unresolved(String)
     case destination(Destination)
     case group(String)
   }
 
+  /// The error for an item that has no device, with advice for the user.
   struct Nobody: Error {
     let advice: String
   }
@@ -18,7 +25,7 @@ struct Addressees: Sendable {
   var known: [Device] = []
   var chosen: Chosen = .nothing
 
-  /// `to` is resolved as far as the known devices allow.
+  /// Creates the rules, and resolves the `--to` query among the known devices without searching the network.
   init(known: [Device], to query: PeerQuery?) {
     self.known = known
     guard let query else { return }
@@ -35,7 +42,8 @@ struct Addressees: Sendable {
       + (device.id.abilities.pairs ? "Run `ferry pair`." : "Confirm it with `ferry trust`.")
   }
 
-  /// All that decides where items go.
+  /// A summary of all facts that determine where items go. If two summaries are equal, no item needs
+  /// readdressing.
   var standings: [String] {
     let list: [String] = known.map { "\($0.id) \($0.standing) \($0.name) \($0.groups)" }
     switch chosen {
@@ -45,7 +53,7 @@ struct Addressees: Sendable {
     }
   }
 
-  /// The devices for an item that has none yet.
+  /// Returns the devices for an item that is not addressed yet, or advice on why it has none.
   func devices(for path: OutboxPath) -> Result<[DeviceID], Nobody> {
     func nobody(_ advice: String) -> Result<[DeviceID], Nobody> { .failure(Nobody(advice: advice)) }
     let folder: [UInt8]? = folder(for: path)
@@ -70,6 +78,8 @@ struct Addressees: Sendable {
       "no trusted device is called \"\(name)\".\(trusted.suggestion(for: name)) `ferry peers` lists them.")
   }
 
+  /// Returns whether the item may go to a device, which must be trusted, or be a stranger whose key was given
+  /// in full.
   func allows(_ id: DeviceID, for path: OutboxPath) -> Bool {
     if let device = known.first(where: { $0.id == id }), device.standing != .stranger {
       return device.isTrusted
@@ -79,30 +89,33 @@ struct Addressees: Sendable {
     return destination.isPinned && destination.device.id == id
   }
 
-  /// Whether the user has said by name whom the item is for, with its folder or with `--to`.
+  /// Returns whether the user has named the item's device or group, with its folder or with `--to`. `@all`
+  /// does not count.
   func namesDevice(of path: OutboxPath) -> Bool {
     if let folder = path.folder { return printable(folder.dropFirst()).lowercased() != "all" }
     if case .nothing = chosen { return false }
     return true
   }
 
+  /// Returns whether the item is loose and waits for `--to` to be resolved.
   func isLookingForDevice(of path: OutboxPath) -> Bool {
     if case .unresolved = chosen { path.folder == nil } else { false }
   }
 
-  /// A loose item with the name of a device's folder was meant to go into that folder.
+  /// Returns the `@NAME` folder that addresses an item. A loose item with the name of such a folder was meant
+  /// to go into that folder, and is addressed in the same way.
   private func folder(for path: OutboxPath) -> [UInt8]? {
     path.folder ?? (known.areNamed(by: path.name) ? path.name : nil)
   }
 
-  /// The device that has taken the place of a key which is no longer trusted.
+  /// Returns the device whose new key has replaced `id`, or nil if there is none or `id` is still trusted.
   func successor(of id: DeviceID) -> Device? {
-    known.first { $0.formerKeys.contains(id) }.flatMap { heir in
-      known.contains { $0.id == id && $0.isTrusted } ? nil : heir
-    }
+    guard let replacement = known.first(where: { $0.formerKeys.contains(id) }) else { return nil }
+    let isStillTrusted: Bool = known.contains { $0.id == id && $0.isTrusted }
+    return isStillTrusted ? nil : replacement
   }
 
-  /// The device under its present key, name and standing.
+  /// Returns the device with its current key, name and standing.
   func current(_ device: Device) -> Device {
     successor(of: device.id) ?? known.first { $0.id == device.id } ?? Device(id: device.id, name: device.name)
   }

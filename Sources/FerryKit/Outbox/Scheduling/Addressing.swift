@@ -2,42 +2,46 @@ import FerryHome
 import NearbyPlatform
 import NearbyResources
 
-/// Gives each outbox item a record for each of its devices. `OutboxScheduler` uses it.
+/// Gives each outbox item one record for each of its devices.
 ///
-/// An item's devices are fixed when they are first known. It goes to no other without the user's word.
+/// `OutboxScheduler` calls this class under the registry's lock. An item's devices are fixed once they are
+/// first known, and the item goes to another device only if the user confirms that.
 final class Addressing {
   private static let unaddressed: String = "it was dropped before it had a device; `ferry resume` sends it"
 
-  /// The items that are found at the start may have been offered by a run that never wrote them down.
+  /// Whether the first scan is still being processed. An earlier run may have offered its items without
+  /// storing their records.
   var isFirstListing: Bool = true
   private(set) var addressees: Addressees
   private let outbox: LocalPath
   private let table: TransferTable
+  /// The advice that was already shown as a warning since the rules last changed.
   private var adviceGiven: Set<String> = []
 
   init(of outbox: LocalPath, addressees: Addressees, in table: TransferTable) {
     self.outbox = outbox
     self.addressees = addressees
     self.table = table
-    introduceChosen()
+    registerChosenDevice()
   }
 
-  /// Takes up a change to the known devices or to `--to`. Returns whether it may change where items go.
+  /// Applies a change to the known devices or to `--to`. Returns whether items may need to be readdressed.
   func change(_ change: (inout Addressees) -> Void) -> Bool {
     let before: [String] = addressees.standings
     change(&addressees)
-    introduceChosen()
+    registerChosenDevice()
     guard addressees.standings != before else { return false }
     adviceGiven = []
     return true
   }
 
-  /// Returns the item's rows, and what keeps it from having a device, if anything does.
+  /// Creates the item's missing records, and releases those for devices that are no longer allowed. Returns
+  /// the item's rows, and advice if the item has no usable device.
   func address(_ item: OutboxItem, warn: (String) -> Void) -> (rows: [TransferRow], advice: Delay?) {
     let path: OutboxPath = item.path
     for row in rows(of: path)
     where row.record.flow.device != .nobody && !addressees.allows(row.record.flow.device, for: path) {
-      dismiss(row, of: item)
+      removeUntrusted(row, of: item)
     }
     let present: [TransferRow] = rows(of: path)
     let placeholder: TransferRow? = present.first {
@@ -50,30 +54,31 @@ final class Addressing {
     guard present.isEmpty || placeholder != nil else { return (present, nil) }
     switch addressees.devices(for: path) {
     case .success(let devices):
-      let needsWord: Bool = placeholder?.record.wasAsked == false && !addressees.namesDevice(of: path)
-      if needsWord, adviceGiven.insert(Self.unaddressed).inserted {
+      let needsConfirmation: Bool = placeholder?.record.wasAsked == false && !addressees.namesDevice(of: path)
+      if needsConfirmation, adviceGiven.insert(Self.unaddressed).inserted {
         warn("\"\(path)\" stays in the outbox: \(Self.unaddressed)")
       }
-      assign(path, to: devices, after: placeholder, needsWord: needsWord)
+      assign(path, to: devices, after: placeholder, needsConfirmation: needsConfirmation)
       return (rows(of: path), nil)
-    case .failure(let nobody):
-      let row: TransferRow = placeholder ?? enter(path, for: .nobody)
-      // A yes was for the devices of its time.
+    case .failure(let noDevice):
+      let row: TransferRow = placeholder ?? findOrCreateRow(path, for: .nobody)
+      // An earlier confirmation applied only to the devices that were known at that time.
       row.record.wasAsked = false
-      // Once, and not once for each of a thousand files.
-      if !addressees.isLookingForDevice(of: path), adviceGiven.insert(nobody.advice).inserted {
-        warn("\"\(path)\" waits in the outbox: \(nobody.advice)")
+      // Each piece of advice is shown once, and not once for each of a thousand files.
+      if !addressees.isLookingForDevice(of: path), adviceGiven.insert(noDevice.advice).inserted {
+        warn("\"\(path)\" waits in the outbox: \(noDevice.advice)")
       }
-      return ([row], .note(nobody.advice))
+      return ([row], .note(noDevice.advice))
     }
   }
 
-  /// For an item that has left the outbox.
+  /// Releases the records of an item that has left the outbox, which cancels its unfinished transfers.
   func release(_ path: OutboxPath) {
     for row in rows(of: path) { table.apply(.released(.removed), to: row) }
   }
 
-  /// Gives the records of items that moved with the folder of a renamed device their new paths, which it returns.
+  /// Finds the `missing` items that moved because their device's folder was renamed, and moves their records
+  /// to the new paths. Returns the new path for each old path.
   func followRenames(of missing: Set<OutboxPath>, among present: Set<OutboxPath>) -> [OutboxPath: OutboxPath]
   {
     let folders = Set<[UInt8]>(present.lazy.compactMap(\.folder))
@@ -93,7 +98,8 @@ final class Addressing {
     return moves
   }
 
-  /// A new `--to` is the user's word on the loose items that still wait.
+  /// Readdresses the loose items that are still waiting, because the user has started the outbox with a new
+  /// `--to`.
   func overruleLooseItems() {
     for path in table.items where path.folder == nil && path.queued == nil {
       let chosen: [DeviceID] = (try? addressees.devices(for: path).get()) ?? []
@@ -103,40 +109,43 @@ final class Addressing {
       for row in present where row.record.isUnconfirmed || !chosen.contains(row.record.flow.device) {
         table.apply(.released(.readdressed), to: row)
       }
-      let placeholder: TransferRow = enter(path, for: .nobody)
+      let placeholder: TransferRow = findOrCreateRow(path, for: .nobody)
       if wish == .pause { table.apply(.paused, to: placeholder) }
     }
     table.saveAll()
   }
 
+  /// Returns the item's rows, without those that were released.
   private func rows(of path: OutboxPath) -> [TransferRow] {
     table.rows(of: path).filter { !$0.record.isReleased }
   }
 
+  /// Creates the item's records in place of its placeholder record. They inherit the placeholder's pause.
   private func assign(
-    _ path: OutboxPath, to devices: [DeviceID], after placeholder: TransferRow?, needsWord: Bool
+    _ path: OutboxPath, to devices: [DeviceID], after placeholder: TransferRow?, needsConfirmation: Bool
   ) {
     let wish: TransferRecord.Wish? = placeholder?.record.wish
     for device in devices {
-      let row: TransferRow = enter(path, for: device)
+      let row: TransferRow = findOrCreateRow(path, for: device)
       if wish == .pause { table.apply(.paused, to: row) }
-      if needsWord { table.apply(.withheld(.unconfirmed(Self.unaddressed), version: 0), to: row) }
+      if needsConfirmation { table.apply(.withheld(.unconfirmed(Self.unaddressed), version: 0), to: row) }
     }
     if let placeholder { table.apply(.released(.readdressed), to: placeholder) }
   }
 
-  /// Takes an item from a device that is no longer trusted. One with a new key is still owed what it lacks.
-  private func dismiss(_ row: TransferRow, of item: OutboxItem) {
+  /// Releases an item's record for a device that is no longer trusted, unless the device already has the
+  /// item. A device with a new key gets a new record. An item that is left without a device is held.
+  private func removeUntrusted(_ row: TransferRow, of item: OutboxItem) {
     let record: TransferRecord = row.record
     let isCurrent: Bool = item.stage != .ready || record.outcomeVersion == item.history.version?.fingerprint
     if record.outcome == .arrived, isCurrent { return }
-    let heir: DeviceID? = addressees.successor(of: record.flow.device)?.id
-    guard heir != nil || item.path.queued == nil else { return }
+    let successor: DeviceID? = addressees.successor(of: record.flow.device)?.id
+    guard successor != nil || item.path.queued == nil else { return }
     table.apply(.released(.untrusted), to: row)
-    guard heir != nil || rows(of: item.path).isEmpty else { return }
-    let next: TransferRow = enter(item.path, for: heir ?? .nobody)
+    guard successor != nil || rows(of: item.path).isEmpty else { return }
+    let next: TransferRow = findOrCreateRow(item.path, for: successor ?? .nobody)
     if record.wish == .pause { table.apply(.paused, to: next) }
-    if heir == nil {
+    if successor == nil {
       let hold: String =
         "it was for \(table.device(record.flow.device).name), which is no longer trusted; `ferry resume` sends it on"
       table.apply(.withheld(.unconfirmed(hold), version: 0), to: next)
@@ -147,8 +156,9 @@ final class Addressing {
     }
   }
 
-  /// An item of the same name may have left a record whose cancel is not yet heard, which then comes first.
-  private func enter(_ path: OutboxPath, for device: DeviceID) -> TransferRow {
+  /// Returns the item's row for a device, and creates the row if needed. An earlier item of the same name may
+  /// have left a record with an unacknowledged cancel. That record is reused, so the cancel is sent first.
+  private func findOrCreateRow(_ path: OutboxPath, for device: DeviceID) -> TransferRow {
     if let row = table.rows(of: path).first(where: { $0.record.flow.device == device }) {
       if row.record.isReleased { table.apply(.adopted, to: row) }
       return table.rows(of: path).first { $0.record.flow.device == device } ?? row
@@ -162,18 +172,23 @@ final class Addressing {
     return table.enter(record, saving: path.queued == nil ? .later : .durably)
   }
 
-  /// What `--to` said of a device holds for its `@NAME` folder too.
-  private func introduceChosen() {
-    guard case .destination(let chosen) = addressees.chosen else { return table.forgetAddresses() }
+  /// Registers the `--to` device with the table, so that its address also applies to items in its `@NAME`
+  /// folder.
+  private func registerChosenDevice() {
+    guard case .destination(let chosen) = addressees.chosen else {
+      table.forgetAddresses()
+      return
+    }
     table.introduce(addressees.current(chosen.device), at: .some(chosen.address))
   }
 }
 
 extension TransferRecord {
+  /// Whether the item is held until the user confirms which device it goes to.
   var isUnconfirmed: Bool { if case .unconfirmed = outcome { true } else { false } }
   fileprivate var awaitsAddressee: Bool { outcome == nil || isUnconfirmed }
 
-  /// The same transfer, with all that was decided about it.
+  /// Returns a copy of the record for a new outbox path, with the same ID and all stored decisions.
   fileprivate func moved(to path: OutboxPath) -> TransferRecord {
     var record = TransferRecord(
       resource: resource, version: version, outcomeVersion: outcomeVersion, id: id, flow: flow,

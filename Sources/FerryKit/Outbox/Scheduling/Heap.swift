@@ -1,4 +1,7 @@
-/// Gives back its elements lowest rank first, at O(log n) each.
+/// A binary min-heap, which returns its elements lowest rank first.
+///
+/// `DeviceQueue` and `ItemTable` use heaps for waiting transfers and for timers. Inserting and popping cost
+/// O(log n).
 struct Heap<Rank: Comparable, Element> {
   private var entries: [(rank: Rank, element: Element)] = []
 
@@ -15,7 +18,7 @@ struct Heap<Rank: Comparable, Element> {
   }
 
   mutating func popLowest() -> Element? {
-    // An array never shrinks by itself.
+    // The last pop replaces the array, because an array never releases its capacity.
     guard entries.count > 1 else { return exchange(&entries, with: []).first?.element }
     entries.swapAt(0, entries.count - 1)
     let lowest: Element = entries.removeLast().element
@@ -29,6 +32,7 @@ struct Heap<Rank: Comparable, Element> {
     return lowest
   }
 
+  /// Removes the elements that `isWanted` rejects. The rest are sorted, since a sorted array is a valid heap.
   mutating func keep(where isWanted: (Element) -> Bool) {
     entries = entries.filter { isWanted($0.element) }.sorted { $0.rank < $1.rank }
   }

@@ -1,17 +1,22 @@
-/// Names an item until it changes or goes. News that comes later under the old key is thereby void.
+/// Identifies an item in an `ItemTable` until the item changes or is removed. A result that arrives later
+/// under the old key is recognised as stale and ignored.
 struct ItemKey: Hashable, Sendable {
   let slot: Int
-  /// Rises with each key that is given out.
+  /// A number that rises with each key that the table issues, and distinguishes keys of the same slot.
   let serial: Int
 }
 
-/// The items and their timers.
+/// Stores the items of `OutboxScheduler`, with one timer for each item.
+///
+/// Items are found by path or by `ItemKey`. Only an item's latest key is valid, and serial numbers are never
+/// reused.
 struct ItemTable {
   private static let pageSize: Int = 256
 
-  /// In pages, since a dictionary of such large values, or one array that doubles, would be mostly empty room.
+  /// The items, in pages of a fixed size. A dictionary of such large values, or one array that doubles, would
+  /// waste much of its memory.
   private var pages: [[OutboxItem]] = []
-  /// For each slot. 0 if it is free.
+  /// The serial number of each slot's valid key, or 0 for a free slot.
   private var serials: [Int] = []
   private var freeSlots: [Int] = []
   private var slotsByPath: [OutboxPath: Int] = [:]
@@ -20,7 +25,7 @@ struct ItemTable {
 
   var nextTimer: ContinuousClock.Instant? { timers.lowestRank }
 
-  /// Oldest first.
+  /// The keys of all items, in the order in which they were issued.
   var keys: [ItemKey] {
     slotsByPath.values.map { ItemKey(slot: $0, serial: serials[$0]) }.sorted { $0.serial < $1.serial }
   }
@@ -31,7 +36,7 @@ struct ItemTable {
 
   func contains(_ key: ItemKey) -> Bool { key.slot < serials.count && serials[key.slot] == key.serial }
 
-  /// The table must contain `key`.
+  /// Accesses the item for a key, which must be valid.
   subscript(key: ItemKey) -> OutboxItem {
     _read { yield pages[key.slot / Self.pageSize][key.slot % Self.pageSize] }
     _modify { yield &pages[key.slot / Self.pageSize][key.slot % Self.pageSize] }
@@ -50,6 +55,7 @@ struct ItemTable {
     return renew(key)
   }
 
+  /// Returns a new key for an item, which invalidates the old key and clears the item's timer.
   mutating func renew(_ key: ItemKey) -> ItemKey {
     serial += 1
     serials[key.slot] = serial
@@ -61,17 +67,18 @@ struct ItemTable {
     slotsByPath[self[key].path] = nil
     serials[key.slot] = 0
     freeSlots.append(key.slot)
-    // Collections never shrink by themselves.
+    // Swift's collections never shrink, so an empty table is replaced to release its memory.
     if slotsByPath.isEmpty { self = ItemTable(serial: serial) }
   }
 
-  /// An item has one timer, and the earliest time counts.
+  /// Sets the item's timer, unless the timer is already set to an earlier time.
   mutating func setTimer(for key: ItemKey, at time: ContinuousClock.Instant) {
     guard self[key].due.map({ time < $0 }) ?? true else { return }
     self[key].due = time
     timers.insert(key, rank: time)
   }
 
+  /// Clears the earliest timer that is due and returns its item's key, or returns nil if no timer is due.
   mutating func popTimer(dueBy now: ContinuousClock.Instant) -> ItemKey? {
     while let time = nextTimer, time <= now, let key = timers.popLowest() {
       guard contains(key), self[key].due == time else { continue }

@@ -1,45 +1,42 @@
 import FerryHome
 import NearbyResources
 
-/// What the scheduler is told, in the order in which a dropped file causes it.
+/// An input to `OutboxScheduler`. The cases are listed in the order in which a new file causes them.
 enum OutboxEvent: Sendable {
+  /// These items were created, changed or removed.
   case noticed([ItemNotice])
-  /// A full scan. An item that it lacks has gone, unless its `@NAME` folder is among the `unread`.
+  /// The watcher has scanned the whole outbox. An item that is not listed has gone, unless its `@NAME` folder
+  /// is in `unread`.
   case listed([ItemNotice], unread: Set<[UInt8]>)
   case timerFired
-  /// These items may have changed without a hint.
+  /// These items may have changed without an inotify event, and must be inspected again.
   case doubted([OutboxPath])
-  /// Ends one `inspect`.
+  /// One `OutboxAction.inspect` has finished, with these findings.
   case inspected([(key: ItemKey, finding: InspectionFinding)], areFolders: Bool)
-  /// Something has happened to these transfers, and is stored.
+  /// The registry has stored these updates to the outbox's transfers.
   case handedBack([(record: TransferRecord, handback: Handback)])
-  /// Ends one `retire`.
+  /// One `OutboxAction.archive` has finished, with these results.
   case retired([(key: ItemKey, result: Retirement)], areLarge: Bool)
 
   case devicesChanged([Device])
+  /// The search for the device that `--to` names has a new result.
   case resolved(Addressees.Chosen)
 }
 
-/// What the scheduler wants done.
-enum OutboxAction: Sendable {
-  case inspect([ItemJob], areFolders: Bool)
-  case retire([ItemJob], areLarge: Bool)
-  /// Notes in the ledger why a folder is kept, or that it no longer is.
-  case setKept(Keeping?, OutboxPath)
-  case report(Event)
-  case notify(Notice)
-}
-
+/// A report that one item exists, has changed or has gone.
 struct ItemNotice: Sendable {
   let path: OutboxPath
-  /// Nil if it has gone.
+  /// The item's current status, or nil if the item has gone.
   var appearance: ItemAppearance?
-  /// How often a writer has closed it since the last notice. Nil if a scan found it, and no hint.
+  /// How often a writer has closed the item since the last notice. Nil means that a scan found the item, and
+  /// not inotify.
   var closes: Int?
+  /// Whether the item was moved in from outside the outbox.
   var wasMovedIn: Bool = false
 }
 
-/// An item as it is handed out for work.
+/// A copy of the scheduler's facts about an item, for inspecting, opening or archiving the item on another
+/// thread.
 struct ItemJob: Sendable {
   let key: ItemKey
   let path: OutboxPath
@@ -48,73 +45,43 @@ struct ItemJob: Sendable {
   let isFolder: Bool
 }
 
+/// The result of inspecting one item.
 struct InspectionFinding: Sendable {
+  /// Whether an item can be sent. The `UInt128` values are the item's version.
   enum Verdict: Sendable {
-    /// `holders` are the devices that it came from or has been passed to.
+    /// The item can be sent. `holders` are the devices that it came from or was forwarded to. For a kept
+    /// folder, `list` is the scanned tree, and the last value has the paths of the unsettled files that the
+    /// tree omits.
     case ready(UInt128, ItemSize, holders: [DeviceID], list: SourceTree? = nil, restless: [String] = [])
+    /// The item has not settled, and must be inspected again after `wait`.
     case notYet(UInt128, wait: Duration, reason: String)
-    /// A folder with no file in it, which stays.
+    /// The item is a folder without files, which stays in the outbox.
     case empty
     case gone
     case failed(String)
   }
 
   let verdict: Verdict
+  /// How long the inspection took.
   var cost: Duration = .zero
 }
 
+/// The result of trying to move one delivered item to Sent.
 enum Retirement: Equatable, Sendable {
   case moved
-  /// It may move later.
+  /// The item cannot move yet, for the given reason. It is tried again without a warning.
   case deferred(String)
+  /// The move failed with the given error. It is tried again after a warning.
   case failed(String)
-  /// Sent can never take it as it is.
+  /// The file system of Sent can never store the item as it is, so the item is held in the outbox.
   case impossible(String)
 
   static let changed: Retirement = .deferred("it changed after it was sent")
 }
 
 extension ItemNotice {
-  /// Nothing watches a queued path, so only an inspection tells more of it.
+  /// Creates the notice for a queued send. Its path is not watched, so it has no stamp until it is inspected.
   init(queued path: OutboxPath, isFolder: Bool) {
     self.init(path: path, appearance: ItemAppearance(stamp: 0, isFolder: isFolder))
-  }
-}
-
-extension OutboxAction {
-  /// Nobody watches these sends, so a failure is worth a notification: one for each device.
-  static func notifications(
-    ofFailuresAmong transfers: [(record: TransferRecord, handback: Handback)], in table: TransferTable
-  ) -> [OutboxAction] {
-    var failures: [DeviceID: [(name: String, reason: String)]] = [:]
-    for (record, handback) in transfers {
-      switch handback {
-      case .ended(.failed(let reason)), .ended(.declined(let reason)):
-        failures[record.flow.device, default: []].append((record.name, reason))
-      default: break
-      }
-    }
-    return failures.map { device, items in
-      .notify(
-        .failure(to: table.device(device), first: items[0].name, count: items.count, reason: items[0].reason))
-    }
-  }
-
-  /// One refusal may hold a thousand items, which is one notice. What the user cancelled needs none.
-  static func notices(
-    ofHoldsAmong transfers: [(record: TransferRecord, handback: Handback)], in table: TransferTable
-  ) -> [OutboxAction] {
-    var held: [String: [TransferRecord]] = [:]
-    for case (let record, .ended) in transfers where record.isHeld && record.wish != .cancel(.user) {
-      held[record.holdReason ?? "", default: []].append(record)
-    }
-    return held.map { reason, records in
-      let isOne: Bool = records.count == 1
-      let subject: String =
-        isOne ? "\"\(records[0].item?.description ?? "")\" stays" : "\(records.count) items stay"
-      let operand: String =
-        isOne ? records[0].id.description : "--to \(table.device(records[0].flow.device).operand)"
-      return .report(.notice("\(subject) in the outbox (\(reason)). `ferry resume \(operand)` tries again."))
-    }
   }
 }

@@ -1,7 +1,9 @@
 import FerryHome
 import NearbyResources
 
-/// What the scheduler knows of one file or folder as a source. How it fares with each device is in its records.
+/// What `OutboxScheduler` knows about one file or folder as a source.
+///
+/// The state of the item's transfer to each device is not here, but in the item's `TransferRecord`s.
 struct OutboxItem {
   enum Stage { case ignored, settling, ready, retiring }
 
@@ -9,46 +11,52 @@ struct OutboxItem {
   var appearance: ItemAppearance
   var stage: Stage = .settling
   var history = ItemHistory()
-  /// Known from the time it is ready.
+  /// The item's size, which is valid once the item is ready.
   var size = ItemSize()
-  /// The devices that it came from or has been passed to.
+  /// The devices that the item came from or was forwarded to, according to `LoopGuard`.
   var holders: [DeviceID] = []
-  /// Why it is not ready.
+  /// Why the item is not ready.
   var delay: Delay?
-  /// When its timer is due.
+  /// When the item's timer is due, or nil if no timer is set.
   var due: ContinuousClock.Instant?
-  /// Kept so that a failure that repeats is reported once.
+  /// The last failure that was reported for the item, so that a repeated failure is reported only once.
   var lastFailure: String?
-  /// A count, since a `RetryPolicy` for each item would take a quarter of its memory.
+  /// The number of retries so far. A whole `RetryPolicy` would take a quarter of the item's memory.
   var retries: UInt8 = 0
-  /// The most bytes that an attempt has reached.
+  /// The most bytes that any attempt has sent. An attempt that gets further resets `retries`.
   var furthest: Int64 = 0
-  /// What was seen under its name while it was being retired.
+  /// The last status that the watcher reported for the item's name during archiving, which may be a new item.
   var successor: ItemAppearance?
 
-  /// Whether it is a kept folder with nothing in it to send.
+  /// Whether the item is a kept folder that has nothing to send.
   var isVacant: Bool { history.isKept && history.keeping != .undecided && history.version == nil }
 
+  /// Returns whether the item needs an offer of its own: a queued send that does not merge, or a large item
+  /// for several devices.
   func travelsAlone(to deviceCount: Int) -> Bool {
-    path.queued.map { $0.options.arrangement != .merge }
-      ?? (deviceCount > 1 && size.bytes ?? 0 > OutboxLimits.sharedAloneBytes)
+    if let order = path.queued { return order.options.arrangement != .merge }
+    return deviceCount > 1 && (size.bytes ?? 0) > OutboxLimits.sharedAloneBytes
   }
 
-  /// Longer each time, and never so short that looking at a huge folder takes most of the time.
+  /// Counts a retry and returns the delay before it. The delay grows with each retry, and is at least four
+  /// times the last inspection's duration, so that a huge folder is not scanned most of the time.
   mutating func nextPause() -> Duration {
     var policy = RetryPolicy()
     for _ in 0..<retries { _ = policy.nextPause() }
-    retries += retries < .max ? 1 : 0
+    if retries < .max { retries += 1 }
     return max(policy.nextPause(), history.cost * 4)
   }
 
+  /// Records the version that an inspection found. An unchanged version keeps the time at which it was first
+  /// found.
   mutating func identify(as fingerprint: UInt128, at now: ContinuousClock.Instant) {
     if history.version?.fingerprint != fingerprint { history.version = (fingerprint, now) }
   }
 }
 
-/// What a glance at an item's name and status shows.
+/// What an item's name and status show, without a scan of its content.
 struct ItemAppearance: Equatable, Sendable {
+  /// Why an item is ignored. The raw value is shown to the user.
   enum Exclusion: String, Sendable {
     case special = "it is a pipe, socket or device"
     case unfinished = "it is unfinished, and goes when it gets its real name"
@@ -56,29 +64,34 @@ struct ItemAppearance: Equatable, Sendable {
     case excluded = "its name matches an exclude pattern"
   }
 
+  /// The item's `FileStatus.stamp`, which changes with any write or replacement.
   var stamp: UInt64
   var isFolder: Bool = false
-  /// A folder whose last change was to its names. Moving it here would have set only its change time.
+  /// Whether the item is a folder whose change time equals its modification time, which suggests that it was
+  /// created in the outbox. Moving a folder in updates only its change time.
   var looksMadeHere: Bool = false
   var ignoredBecause: Exclusion?
 }
 
-/// What the outbox has seen of an item so far, from which `Inspector` judges whether it is finished.
+/// What the outbox has observed of an item so far, from which `Inspector` decides whether the item has
+/// settled.
 struct ItemHistory: Sendable {
+  /// When inotify last reported a change to the item.
   var lastHint: ContinuousClock.Instant?
-  /// Its state at the last inspection, and since when it has been so.
+  /// The item's version at the last inspection, and when that version was first found.
   var version: (fingerprint: UInt128, since: ContinuousClock.Instant)?
   var lastInspection: ContinuousClock.Instant?
   /// How long the last inspection took.
   var cost: Duration = .zero
-  /// For a kept folder, the files of that version, which retire whatever has been added since.
+  /// The scanned tree of a kept folder's `version`. These files are archived even if more were added since.
   var list: SourceTree?
-  /// Exclude patterns for the files of a kept folder that are still being written, and no part of that version.
+  /// The absolute paths of a kept folder's files that are still being written. They serve as exclude
+  /// patterns, so those files are not part of `version`.
   var restless: [String] = []
-  /// How often a writer has closed it.
+  /// How often a writer has closed the item.
   var closes: Int = 0
   var wasMovedIn: Bool = false
-  /// Nil for an item that leaves as a whole.
+  /// The kind of kept folder that the item is, or nil for an item that is archived as a whole.
   var keeping: Keeping?
 
   var isKept: Bool { keeping != nil }

@@ -1,23 +1,28 @@
 import FerryHome
 import NearbyPlatform
 
-/// Follows each item as a source: it settles, is ready, and is retired once every one of its devices has it.
+/// The state machine of the outbox: each item settles, becomes ready, and is archived once all its devices
+/// have it.
 ///
-/// What happens in between is up to the item's records in the `TransferTable`, whose lock also guards this.
-/// It does no I/O and reads no clock. An event costs O(log n) for each item that it names.
+/// `Outbox` passes in events and performs the resulting `actions`. Sending is left to the item's records in
+/// the `TransferTable`, whose lock also guards the scheduler. The scheduler does no I/O and reads no clock.
+/// An event costs O(log n) for each item that it names.
 final class OutboxScheduler {
-  /// For its owner to collect.
+  /// The actions that `Outbox` has not started yet. `Outbox` empties the array.
   var actions: [OutboxAction] = []
   private(set) var items = ItemTable()
-  /// The folders that stay, of which only the contents leave.
+  /// The kept folders, which stay in the outbox while their files are archived.
   private(set) var kept: [OutboxPath: Keeping]
   let addressing: Addressing
   private let table: TransferTable
   private let rules: OutboxRules
   private var lastWarning: (reason: String, time: ContinuousClock.Instant)?
-  /// Apart, so that a file never waits while a large folder is read or copied.
+  /// The items to inspect: files at index 0 and folders at index 1, so that a file never waits for a large
+  /// scan.
   private var inspections: [WorkQueue] = [WorkQueue(width: 1), WorkQueue(width: 4)]
-  private var retirements: [WorkQueue] = [WorkQueue(width: 2), WorkQueue(width: 2)]
+  /// The items to archive: large items at index 1 and the rest at index 0, so that a small item never waits
+  /// for a long copy.
+  private var archivals: [WorkQueue] = [WorkQueue(width: 2), WorkQueue(width: 2)]
 
   init(
     of outbox: LocalPath, rules: OutboxRules, addressees: Addressees, kept: [OutboxPath: Keeping],
@@ -33,33 +38,34 @@ final class OutboxScheduler {
 
   func handle(_ event: OutboxEvent) {
     switch event {
-    case .noticed(let notices): notices.forEach(take)
+    case .noticed(let notices): notices.forEach(apply)
     case .listed(let notices, let unread): reconcile(with: notices, unread: unread)
     case .timerFired: break
     case .doubted(let paths): for key in paths.compactMap(items.key) { items.setTimer(for: key, at: now) }
     case .inspected(let findings, let areFolders):
       inspections[areFolders ? 1 : 0].endGroup()
-      for (key, finding) in findings where items.contains(key) { take(finding, of: key) }
+      for (key, finding) in findings where items.contains(key) { apply(finding, of: key) }
     case .handedBack(let transfers):
       actions += OutboxAction.notices(ofHoldsAmong: transfers, in: table)
       actions += OutboxAction.notifications(ofFailuresAmong: transfers, in: table)
-      for (record, handback) in transfers { take(handback, of: record) }
+      for (record, update) in transfers { apply(update, of: record) }
     case .retired(let results, let areLarge):
-      retirements[areLarge ? 1 : 0].endGroup()
-      for (key, result) in results { take(result, of: key) }
+      archivals[areLarge ? 1 : 0].endGroup()
+      for (key, result) in results { apply(result, of: key) }
     case .devicesChanged(let devices): readdress { $0.known = devices }
     case .resolved(let chosen): readdress { $0.chosen = chosen }
     }
     startWork()
   }
 
-  /// Nil unless the item is ready as the version that `record` offers.
+  /// Returns the job for opening a record's item, or nil unless the item is ready with the version that the
+  /// record offers.
   func job(for record: TransferRecord) -> ItemJob? {
     guard let key = record.item.flatMap(items.key), items[key].stage == .ready else { return nil }
     return items[key].history.version?.fingerprint == record.version ? job(key) : nil
   }
 
-  /// Lists the items that have no transfer.
+  /// Adds the items that have no transfer to a status report: ignored items and empty folders to fill.
   func describe(in report: inout StatusReport, limit: Int) {
     for item in items.keys.lazy.map({ self.items[$0] }) where item.stage == .ignored || item.isVacant {
       guard item.history.keeping != .copy else { continue }
@@ -78,17 +84,22 @@ final class OutboxScheduler {
     }
   }
 
-  // MARK: Noticed
+  // MARK: Changes in the outbox
 
-  private func take(_ notice: ItemNotice) {
+  private func apply(_ notice: ItemNotice) {
     let known: ItemKey? = items.key(of: notice.path)
-    // Moving an item to Sent, and perhaps back, raises hints of its own.
+    // Moving an item to Sent, and perhaps back, causes inotify events, so the notice waits until archiving
+    // ends.
     if let known, items[known].stage == .retiring {
       items[known].successor = notice.appearance
       return
     }
-    guard let appearance = notice.appearance else { return remove(notice.path) }
-    // A kept folder is looked at by the clock, and what is added to it does not disturb what is under way.
+    guard let appearance = notice.appearance else {
+      remove(notice.path)
+      return
+    }
+    // A kept folder is inspected on a timer, so that adding files to it does not interrupt its running
+    // transfer.
     if let known, items[known].history.isKept, appearance.isFolder { return }
     var key: ItemKey = known ?? items.insert(OutboxItem(path: notice.path, appearance: appearance))
     let hasChanged: Bool = known == nil || items[key].appearance != appearance
@@ -108,19 +119,22 @@ final class OutboxScheduler {
       items[key].history.keeping = nil
       setKept(nil, notice.path)
     }
-    key = settle(key, for: notice.closes == nil ? .zero : rules.fileSettle, delay: .settling)
+    key = restartSettling(key, for: notice.closes == nil ? .zero : rules.fileSettle, delay: .settling)
     guard !appearance.isFolder, items[key].history.closes <= 1 else { return }
     changeBursts(of: notice.path) { $0.add(key, isFinished: false, at: now) }
   }
 
+  /// Returns whether a folder was created in the outbox and not moved in, and so should become a kept folder.
   private func wasMadeHere(_ notice: ItemNotice, isNew: Bool) -> Bool {
-    let looksSo: Bool = notice.appearance?.looksMadeHere == true
-    guard notice.closes == nil else { return !notice.wasMovedIn && (isNew || looksSo) }
-    // A kept folder has another version, which would void what its records say of it.
-    return looksSo
-      && table.rows(of: notice.path).allSatisfy { $0.record.version | $0.record.outcomeVersion == 0 }
+    let seemsMadeHere: Bool = notice.appearance?.looksMadeHere == true
+    guard notice.closes == nil else { return !notice.wasMovedIn && (isNew || seemsMadeHere) }
+    // A kept folder's version is computed differently, so a folder whose records already have a version must
+    // not become kept. That would invalidate those records.
+    return seemsMadeHere
+      && table.rows(of: notice.path).allSatisfy { $0.record.version == 0 && $0.record.outcomeVersion == 0 }
   }
 
+  /// Applies a full scan: follows renamed device folders, removes the missing items and updates the rest.
   private func reconcile(with notices: [ItemNotice], unread: Set<[UInt8]>) {
     let present = Set<OutboxPath>(notices.lazy.map(\.path))
     let missing = Set<OutboxPath>(table.items + kept.keys + items.keys.map { items[$0].path }).filter {
@@ -129,14 +143,15 @@ final class OutboxScheduler {
     for (old, new) in addressing.followRenames(of: missing, among: present) where kept[old] != nil {
       setKept(kept[old], new)
     }
-    for path in missing { take(ItemNotice(path: path, appearance: nil)) }
-    notices.forEach(take)
+    for path in missing { apply(ItemNotice(path: path, appearance: nil)) }
+    notices.forEach(apply)
     addressing.isFirstListing = false
   }
 
-  /// Starts the item over. Whatever was under way for it is void.
+  /// Makes the item settle again, with an inspection after `wait`. Returns the item's new key, so the results
+  /// of work that began under the old key are ignored.
   @discardableResult
-  private func settle(_ old: ItemKey, for wait: Duration, delay: Delay?) -> ItemKey {
+  private func restartSettling(_ old: ItemKey, for wait: Duration, delay: Delay?) -> ItemKey {
     let key: ItemKey = items.renew(old)
     items[key].delay = delay
     items[key].stage = items[key].appearance.ignoredBecause == nil ? .settling : .ignored
@@ -154,46 +169,47 @@ final class OutboxScheduler {
     if path.queued == nil { addressing.release(path) }
   }
 
-  private func setKept(_ keeping: Keeping?, _ path: OutboxPath) {
-    guard kept[path] != keeping else { return }
-    kept[path] = keeping
-    actions.append(.setKept(keeping, path))
+  private func setKept(_ kind: Keeping?, _ path: OutboxPath) {
+    guard kept[path] != kind else { return }
+    kept[path] = kind
+    actions.append(.setKept(kind, path))
   }
 
-  /// Only the first look at a folder that is quiet decides why it is kept.
-  private func keep(_ key: ItemKey, as keeping: Keeping) {
+  /// Sets the kind of a kept folder, unless an earlier inspection has already decided the kind.
+  private func keep(_ key: ItemKey, as kind: Keeping) {
     guard kept[items[key].path] == nil else { return }
-    items[key].history.keeping = keeping
-    setKept(keeping, items[key].path)
+    items[key].history.keeping = kind
+    setKept(kind, items[key].path)
   }
 
+  /// Applies `change` to the `FileBurst` of each queue in which the item has an open transfer.
   private func changeBursts(of path: OutboxPath, _ change: (inout FileBurst) -> Void) {
     for row in table.rows(of: path) where row.record.isOpen {
       change(&table.queue(QueueKey(device: row.record.flow.device, address: path.queued?.address)).burst)
     }
   }
 
-  // MARK: Inspected
+  // MARK: Inspection results
 
-  private func take(_ finding: InspectionFinding, of key: ItemKey) {
+  private func apply(_ finding: InspectionFinding, of key: ItemKey) {
     let path: OutboxPath = items[key].path
-    // A second look at a folder must not disturb an attempt that has begun meanwhile.
+    // A periodic inspection of a folder must not interrupt an attempt that has begun in the meantime.
     let isBusy: Bool =
       items[key].stage == .ready && table.rows(of: path).contains { $0.record.attempt != nil }
     guard items[key].stage != .retiring, !isBusy else { return }
     items[key].history.lastInspection = now
     items[key].history.cost = finding.cost
     switch finding.verdict {
-    case .ready(let fingerprint, let size, let holders, let list, let restless):
+    case .ready(let fingerprint, let size, let holders, let list, let unsettled):
       if items[key].history.isKept { keep(key, as: .copy) }
-      items[key].history.restless = restless
+      items[key].history.restless = unsettled
       items[key].identify(as: fingerprint, at: now)
       items[key].history.list = list
       items[key].stage = .ready
       items[key].size = size
       items[key].holders = holders
       advance(key, isFresh: true)
-      // Items that settle slowly were dropped long ago, and gather as they become ready.
+      // An item that settled slowly has missed its original burst, so it joins a burst when it becomes ready.
       let isLate: Bool =
         items[key].history.lastHint.take().map { now - $0 > OutboxLimits.longestBurstPause } ?? false
       changeBursts(of: path) {
@@ -201,14 +217,16 @@ final class OutboxScheduler {
       }
     case .notYet(let fingerprint, let wait, let reason):
       items[key].identify(as: fingerprint, at: now)
-      settle(key, for: wait, delay: .note(reason))
+      restartSettling(key, for: wait, delay: .note(reason))
     case .empty:
       keep(key, as: .toFill)
-      vacate(key, for: max(OutboxLimits.unwatchedScanInterval, finding.cost * 50))
+      // The factor limits rescanning to about 2% of the time.
+      markEmpty(key, for: max(OutboxLimits.unwatchedScanInterval, finding.cost * 50))
     case .gone
     where path.queued != nil && (items[key].stage == .ready || items[key].history.version?.fingerprint != 0):
-      // Its disk may be back by its turn. Until then it waits as version 0, which no offer can open.
-      take(InspectionFinding(verdict: .ready(0, ItemSize(), holders: [])), of: key)
+      // A queued source's disk may be back before its turn, so the item waits in the queue with version 0. No
+      // offer can open that version, and the item fails if it is still missing then.
+      apply(InspectionFinding(verdict: .ready(0, ItemSize(), holders: [])), of: key)
     case .gone:
       let ending = TransferEnding.failed("\"\(path)\" was queued, but is no longer there")
       for row in table.rows(of: path) where path.queued != nil { table.apply(.ended(ending), to: row) }
@@ -216,21 +234,22 @@ final class OutboxScheduler {
     case .failed(let reason):
       warn(of: reason, key)
       items[key].identify(as: 0, at: now)
-      settle(key, for: items[key].nextPause(), delay: .note(reason))
+      restartSettling(key, for: items[key].nextPause(), delay: .note(reason))
     }
   }
 
-  /// Nothing in the kept folder waits, so what comes later is for whoever its place means then.
-  private func vacate(_ key: ItemKey, for wait: Duration) {
+  /// Releases the records of a kept folder that has nothing left to send, so that later files are addressed
+  /// afresh. The folder is inspected again after `wait`.
+  private func markEmpty(_ key: ItemKey, for wait: Duration) {
     addressing.release(items[key].path)
     items[key].history.version = nil
     items[key].history.list = nil
-    settle(key, for: wait, delay: nil)
+    restartSettling(key, for: wait, delay: nil)
   }
 
-  /// Brings the item's records up to date with it, and retires it if all have arrived. It may be called at any time.
+  /// Updates the item's records to match the item, and starts archiving once every device has the item.
   ///
-  /// With `isFresh`, the item has only just been inspected.
+  /// Calling this method is safe at any time. `isFresh` means that the item has just been inspected.
   private func advance(_ key: ItemKey, isFresh: Bool = false) {
     let item: OutboxItem = items[key]
     if item.stage == .ignored { addressing.release(item.path) }
@@ -242,21 +261,23 @@ final class OutboxScheduler {
       for row in rows { table.apply(.unready(advice ?? item.delay), to: row) }
       return
     }
-    var isInDoubt: Bool = false
+    var needsInspection: Bool = false
     for row in rows {
-      // A hold is for the item as it is now, and a change deep inside a folder raises no hint.
+      // An outcome without a version must be tied to the item's current state. That needs a fresh inspection,
+      // because inotify does not report changes deep inside a folder.
       guard isFresh || row.record.outcome == nil || row.record.outcomeVersion != 0 else {
-        isInDoubt = true
+        needsInspection = true
         continue
       }
       row.travelsAlone = item.travelsAlone(to: rows.count)
       table.apply(.ready(version, item.size), to: row)
     }
     if !item.holders.isEmpty { skipHolders(of: item, as: version, among: rows) }
-    if item.path.queued == nil, rows.allSatisfy({ $0.record.outcome == .arrived }), !isInDoubt {
+    if item.path.queued == nil, rows.allSatisfy({ $0.record.outcome == .arrived }), !needsInspection {
       items[key].stage = .retiring
-      retirements[item.size.sizeClass == QueueLimits.sizeClasses.count - 1 ? 1 : 0].add(key)
-    } else if isInDoubt {
+      let isLarge: Bool = item.size.sizeClass == QueueLimits.sizeClasses.count - 1
+      archivals[isLarge ? 1 : 0].add(key)
+    } else if needsInspection {
       items.setTimer(for: key, at: now)
     } else if item.appearance.isFolder {
       let interval: Duration =
@@ -265,7 +286,8 @@ final class OutboxScheduler {
     }
   }
 
-  /// Counts an item as delivered to the devices that it came from or has been to. If that leaves none, it is held.
+  /// Marks an item as delivered to the devices that it came from or was forwarded to. If no other device is
+  /// left, the item is held instead.
   private func skipHolders(of item: OutboxItem, as version: UInt128, among rows: [TransferRow]) {
     let skipped: [TransferRow] = rows.filter {
       $0.record.outcome == nil && !$0.record.wasAsked && item.holders.contains($0.record.flow.device)
@@ -276,29 +298,34 @@ final class OutboxScheduler {
     for row in skipped { table.apply(.withheld(outcome, version: version), to: row) }
   }
 
-  // MARK: Handed back
+  // MARK: Transfer updates
 
-  private func take(_ handback: Handback, of record: TransferRecord) {
+  private func apply(_ update: Handback, of record: TransferRecord) {
     guard let path = record.item else { return }
     if path.queued != nil {
       // A queued send is an item only while its record is open.
-      guard table.rows(of: path).contains(where: \.record.isOpen) else { return remove(path) }
-      if items.key(of: path) == nil { take(ItemNotice(queued: path, isFolder: record.size.entries > 1)) }
+      guard table.rows(of: path).contains(where: \.record.isOpen) else {
+        remove(path)
+        return
+      }
+      if items.key(of: path) == nil { apply(ItemNotice(queued: path, isFolder: record.size.entries > 1)) }
     }
     guard let key = items.key(of: path) else { return }
-    guard case .stopped(let error) = handback, items[key].stage == .ready else { return advance(key) }
+    guard case .stopped(let error) = update, items[key].stage == .ready else {
+      advance(key)
+      return
+    }
     if record.bytes > items[key].furthest { items[key].retries = 0 }
     items[key].furthest = max(items[key].furthest, record.bytes)
     switch Setback(error) {
     case .sourceChanged:
-      settle(key, for: items[key].nextPause(), delay: .note("it changed while it was sent"))
+      restartSettling(key, for: items[key].nextPause(), delay: .note("it changed while it was sent"))
     case .interrupted where record.wish == .pause || record.isPausedByPeer:
       advance(key)
     case .interrupted, .absent:
-      // The courier backs off by itself while the device is away.
-      items.setTimer(
-        for: key,
-        at: now + (Setback.isLossOfConnection(error) ? KitLimits.firstRetry : items[key].nextPause()))
+      // After a lost connection the item is queued again soon, because the courier has its own backoff.
+      let delay: Duration = Setback.isLossOfConnection(error) ? KitLimits.firstRetry : items[key].nextPause()
+      items.setTimer(for: key, at: now + delay)
     default:
       let reason: String = FerryError(error).message
       warn(of: reason, key)
@@ -307,21 +334,21 @@ final class OutboxScheduler {
     }
   }
 
-  // MARK: Retired
+  // MARK: Archiving results
 
-  private func take(_ result: Retirement, of key: ItemKey) {
+  private func apply(_ result: Retirement, of key: ItemKey) {
     let path: OutboxPath = items[key].path
-    let successor: ItemAppearance? = items[key].successor.take()
+    let newAppearance: ItemAppearance? = items[key].successor.take()
     switch result {
     case .moved where items[key].history.isKept:
-      vacate(key, for: .zero)
+      markEmpty(key, for: .zero)
     case .moved:
       remove(path)
     case .deferred(let reason):
-      settle(key, for: items[key].nextPause(), delay: .note(reason))
+      restartSettling(key, for: items[key].nextPause(), delay: .note(reason))
     case .failed(let reason):
       warn(of: reason, key)
-      settle(key, for: items[key].nextPause(), delay: .note(reason))
+      restartSettling(key, for: items[key].nextPause(), delay: .note(reason))
     case .impossible(let reason):
       let hold: String = "delivered, but it cannot move to Sent: \(reason)"
       if exchange(&items[key].lastFailure, with: hold) != hold {
@@ -330,14 +357,17 @@ final class OutboxScheduler {
       for row in table.rows(of: path) where row.record.outcome == .arrived {
         table.apply(.withheld(.held(hold), version: row.record.outcomeVersion), to: row)
       }
-      settle(key, for: .zero, delay: nil)
+      restartSettling(key, for: .zero, delay: nil)
     }
-    guard let successor else { return }
-    take(ItemNotice(path: path, appearance: successor, closes: 0, wasMovedIn: !successor.looksMadeHere))
+    guard let newAppearance else { return }
+    apply(
+      ItemNotice(path: path, appearance: newAppearance, closes: 0, wasMovedIn: !newAppearance.looksMadeHere))
   }
 
   // MARK: After every event
 
+  /// Handles the timers that are due, and starts as many inspections and archive moves as the work queues
+  /// allow.
   private func startWork() {
     while let key = items.popTimer(dueBy: now) {
       let stages: [TransferRecord.Stage] =
@@ -353,7 +383,7 @@ final class OutboxScheduler {
       while let keys = inspections[index].startGroup() {
         actions.append(.inspect(jobs(keys), areFolders: index == 1))
       }
-      while let keys = retirements[index].startGroup() {
+      while let keys = archivals[index].startGroup() {
         actions.append(.retire(jobs(keys), areLarge: index == 1))
       }
     }
@@ -363,7 +393,8 @@ final class OutboxScheduler {
   private func readdress(_ change: (inout Addressees) -> Void) {
     guard addressing.change(change) else { return }
     for key in items.keys { advance(key) }
-    // Or a kill could give these items to whoever their places mean now.
+    // The records are saved at once. Otherwise, after a kill, the items could be addressed to different
+    // devices.
     table.saveAll()
   }
 
@@ -376,9 +407,11 @@ final class OutboxScheduler {
       isFolder: items[key].appearance.isFolder)
   }
 
+  /// Warns that an item is waiting, unless the same reason was reported for this item or recently for any
+  /// item.
   private func warn(of reason: String, _ key: ItemKey) {
     guard exchange(&items[key].lastFailure, with: reason) != reason else { return }
-    // A disk that is gone or full stops a thousand items for one reason.
+    // A missing or full disk stops a thousand items for the same reason, which needs only one warning.
     if let lastWarning, lastWarning.reason == reason,
       now - lastWarning.time < OutboxLimits.watchedScanInterval
     {
