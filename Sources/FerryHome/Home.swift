@@ -1,30 +1,36 @@
 import Nearby
 import NearbyPlatform
 
-/// What lasts of this device: its settings, its key and its store. Several commands may use one at once.
+/// One device's stored state: its settings, its key and its databases.
+///
+/// Nearly every command opens a `Home` first, and several processes may use the same home at once. Any thread
+/// may use it. The settings are behind a lock, because `ferry reload` replaces them.
 package final class Home: Sendable {
   package let identity: Identity
   package let store: Store
   package let visibility: VisibilityStore
-  private let inForce: Locked<Settings>
+  private let currentSettings: Locked<Settings>
 
-  /// Opens the home, and makes whatever it lacks.
+  /// Opens the home that `settings` describes, and creates its state folder, key and database if they are
+  /// missing.
   package init(_ settings: Settings) async throws {
-    inForce = Locked(settings)
+    currentSettings = Locked(settings)
     let storeFile: LocalPath = settings.storeFile
     try await onBlockingThreads {
-      // Folders on the way, such as a new `--home`, are the user's own and keep the usual mode.
+      // Only the state folder is private. Its parents, such as a new `--home`, get the usual permissions.
       _ = try Directory(creating: settings.state.parent)
       let state = try Directory(creating: settings.state, permissions: 0o700)
       func has(_ file: LocalPath) throws -> Bool { try state.status(of: file.name) != nil }
-      // The key is looked for again, since a racing command may have made it and then trusted a device.
+      // Trusted devices without a key mean that the key was lost. The key is checked twice, because another
+      // command may have created it and trusted a device in between.
       if try !has(settings.identity), try has(storeFile), try !Store(at: storeFile).trusted.isEmpty,
         try !has(settings.identity)
       {
         Provenance.noteLostKey(in: settings)
       }
     }
-    // Each takes a millisecond or two, which a brief command feels.
+    // The key and the store load in parallel. Each takes a millisecond or two, which matters to a short
+    // command.
     async let identity: Identity = onBlockingThreads { try Identity.stored(at: settings.identity) }
     store = try await onBlockingThreads { try Store(at: storeFile) }
     self.identity = try await identity
@@ -35,23 +41,28 @@ package final class Home: Sendable {
 
   package var id: PeerID { identity.id }
 
-  /// In a service, `ferry reload` may change them between two looks.
-  package var settings: Settings { inForce.withLock { $0 } }
+  /// The settings in force. In a service, `ferry reload` may change them between two reads.
+  package var settings: Settings { currentSettings.withLock { $0 } }
 
-  package func adopt(_ settings: Settings) { inForce.withLock { $0 = settings } }
+  /// Replaces the settings in force after a reload.
+  package func adopt(_ settings: Settings) { currentSettings.withLock { $0 = settings } }
 
-  /// Kept out of the inbox, which may be on a network or FAT file system, full, or deleted while we run.
+  /// The path of the database in which the receiver records incoming items. It is outside the inbox, which
+  /// may be on a network or FAT file system, be full, or be deleted while Ferry runs.
   package var journal: LocalPath { settings.state.appending("journal.db") }
+  /// The folder that holds the control sockets of the running commands.
   package var controlFolder: LocalPath { settings.state.appending("control") }
   package var provenance: Provenance { Provenance(settings: settings, id: id) }
 
-  /// What the user should hear before a command starts. A new key or machine is told only once.
+  /// Returns the warnings to print before a command starts. A new key or machine is reported only once for
+  /// the home.
   package func takeWarnings() async -> [String] {
     await onBlockingThreads { provenance.takeChanges().map { "\($0.summary). \($0.remedy)" } }
       + (doubtAboutRecipient.map { [$0] } ?? [])
   }
 
-  /// Nil unless `to` looks like a slip for a trusted device's name. Anything else may be a host's.
+  /// A warning if the setting `to` resembles a misspelt name of a trusted device or a group. Any other
+  /// unknown value gives nil, because it may be a host name.
   package var doubtAboutRecipient: String? {
     guard let to = settings.to, (try? store.find(to)) == nil, store.devices.group(named: to) == nil else {
       return nil
@@ -61,14 +72,15 @@ package final class Home: Sendable {
       ? nil : "\"to\" is \"\(printable(to))\", which is no trusted device.\(suggestion)"
   }
 
-  /// This device as a node, on which all unpaired devices share one budget of memory.
+  /// Returns the configuration of a `Node` that represents this device. All strangers share one memory budget
+  /// on that node, and `presence` decides who may learn the device's name.
   package func nodeConfiguration(service: ServiceType, trust: TrustPolicy = .any, presence: Presence)
     -> Node.Configuration
   {
     var configuration = Node.Configuration(
       service: service, name: settings.name, identity: identity, interfaces: settings.interfaces, trust: trust
     )
-    // Each way to connect besides IP networks is a `Medium` in this list.
+    // A way to connect without an IP network would be added to this list as a `Medium`.
     configuration.media = []
     configuration.usesOnlyBestLink = settings.links == .best
     configuration.isStranger = { [store] in !store.device(DeviceID($0), calling: "").isTrusted }

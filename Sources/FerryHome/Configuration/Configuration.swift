@@ -1,18 +1,25 @@
 import NearbyPlatform
 
-/// The settings in force: defaults, then the file, then the environment, then flags.
+/// The result of merging the defaults, the configuration file, the environment and the flags. Each of these
+/// overrides the ones before it.
+///
+/// Every command builds a `Configuration` as it starts, and a service builds another for `ferry reload`. It
+/// does not change after its initialiser returns.
 package struct Configuration: Sendable {
   package private(set) var settings: Settings
-  /// Unknown keys in the file, values that probably do not say what was meant, and the slips that were tolerated.
+  /// Messages about unknown keys, values that are probably mistakes, and errors that were tolerated.
   package private(set) var warnings: [String] = []
+  /// Whether the configuration file exists, even if it could not be parsed.
   package private(set) var hasFile: Bool = false
-  /// The keys to which the file gives one value, and a flag or variable another.
+  /// The keys whose value in the file is overridden by a different value from a flag or a variable.
   package private(set) var overridden: [String] = []
 
-  /// `flags` are keyed by their names without the dashes; `home` and `config` count too.
+  /// Reads the configuration file and merges it with `environment` and `flags`. The keys of `flags` are the
+  /// flags' names without the dashes, and may include `home` and `config`.
   ///
-  /// If it `isTolerant`, a slip in the file or a variable becomes a warning, and the other keys still count. That is
-  /// for commands that only look or steer. One that acts on the settings could leak what a lost key keeps private.
+  /// If `isTolerant` is true, an error in the file or in a variable becomes a warning, and the other keys
+  /// still apply. A command that sends or receives must not be tolerant, because an ignored key such as
+  /// `exclude` could expose private files.
   package init(
     flags: [String: SettingValue], isTolerant: Bool = false,
     environment: [String: [UInt8]] = ThisProcess.environment,
@@ -61,7 +68,8 @@ package struct Configuration: Sendable {
         warnings.append(error.at(place).description)
         continue
       }
-      if let doubt = setting.doubt(value, settings) { warnings.append("\(place): \(doubt)") }
+      if let message = setting.doubt(value, settings) { warnings.append("\(place): \(message)") }
+      // An empty item, as in `--exclude ''`, makes the new list replace the file's list.
       if setting.adds, !value.items.contains(SettingValue("")) {
         try setting.apply(.list(earlier.items + setting.value(settings).items), base, &settings)
       } else if file?.sets(setting.key) == true, setting.value(settings) != earlier {
@@ -70,12 +78,13 @@ package struct Configuration: Sendable {
     }
   }
 
-  /// The settings as the members of a configuration file that would reproduce them.
+  /// The settings as `"key": value` lines, which form a configuration file that would reproduce them.
   package var members: [String] {
     ["\"version\": \(ConfigurationFile.formatVersion)"]
       + Setting.all.map { "\"\($0.key)\": \($0.value(settings).json)" }
   }
 
+  /// Returns the default device name, which is the host name cut to the 63 bytes that a name may have.
   private static func deviceName(from hostName: String) -> String {
     var name: String = hostName
     while name.utf8.count > 63 { name.removeLast() }
@@ -83,20 +92,29 @@ package struct Configuration: Sendable {
   }
 }
 
+/// The flags and environment variables that `Configuration` applies on top of the file.
 private struct Overrides {
   let flags: [String: SettingValue]
   let environment: [String: [UInt8]]
 
+  /// Returns the value of the flag `key`, or else of `variable`, with that flag's or variable's name for use
+  /// in messages.
   func value(_ key: String, variable: String) -> (SettingValue, place: String)? {
-    flags[key].map { ($0, "--\(key)") } ?? environment[variable].map { (.text($0), variable) }
+    if let flag = flags[key] { return (flag, "--\(key)") }
+    return environment[variable].map { (.text($0), variable) }
   }
 
   func path(_ key: String, _ base: PathBase) throws(ConfigurationError) -> LocalPath? {
     guard let (value, place) = value(key, variable: "FERRY_\(key.uppercased())") else { return nil }
-    do { return try ValueFormat.path.read(value, base) } catch { throw error.at(place) }
+    do {
+      return try ValueFormat.path.read(value, base)
+    } catch {
+      throw error.at(place)
+    }
   }
 
-  /// The XDG specification says to ignore a relative path.
+  /// Returns the folder that an environment variable names. A relative path gives nil, as the XDG
+  /// specification requires.
   func folder(_ variable: String) -> LocalPath? {
     environment[variable].map(LocalPath.init(bytes:)).flatMap { $0.isAbsolute ? $0 : nil }
   }

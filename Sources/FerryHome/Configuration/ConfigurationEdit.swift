@@ -1,6 +1,7 @@
 import NearbyPlatform
 
-/// Changes one setting in a configuration file, and keeps its other keys, its comments and its layout.
+/// A change to one setting in the configuration file. The desktop window uses it to save preferences. The
+/// file's other keys, its comments and its layout are kept.
 package struct ConfigurationEdit: Sendable {
   private let key: String
   private let value: SettingValue
@@ -10,9 +11,13 @@ package struct ConfigurationEdit: Sendable {
     self.value = value
   }
 
-  /// Blocks. The file is replaced whole, or left alone if it or the value is bad. A link to it stays a link.
+  /// Writes the change to the configuration file of `settings`, and blocks while doing so.
+  ///
+  /// The file is replaced atomically, and is left untouched if it does not parse or the value is invalid. If
+  /// the file is a symlink, its target is replaced.
   package func save(in settings: Settings) throws {
     let file: LocalPath = (try? settings.configFile.resolved()) ?? settings.configFile
+    // Applying the value to a copy of the settings validates it before anything is written.
     var trial: Settings = settings
     try Setting.all.first { $0.key == key }?.apply(
       value, PathBase(userHome: nil, folder: file.parent), &trial)
@@ -20,7 +25,7 @@ package struct ConfigurationEdit: Sendable {
 
     let folder = try Directory(creating: file.parent)
     let draft: [UInt8] = Array(".config-\(UInt32.random(in: 0 ... .max))".utf8)
-    // The file may hold a PIN.
+    // The new file keeps the old file's permissions, because it may hold a PIN.
     let output: File = try folder.createFile(
       draft, permissions: try folder.status(of: file.name)?.permissions ?? 0o666)
     do {
@@ -33,11 +38,10 @@ package struct ConfigurationEdit: Sendable {
     }
   }
 
-  /// The result is UTF-8, whatever `bytes` were.
+  /// Returns the file content `bytes` with the setting replaced or added. The result is always UTF-8.
   func applied(to bytes: [UInt8], of file: LocalPath) throws(ConfigurationError) -> [UInt8] {
     var text: [Unicode.Scalar] = try decodedText(bytes, of: file)
-    let (entries, start): ([ConfigurationParser.Entry], Int?) = try ConfigurationParser.object(
-      in: text, of: file)
+    let (entries, start) = try ConfigurationParser.object(in: text, of: file)
     let places: [Range<Int>] = entries.filter {
       ConfigurationFile.folded($0.key) == ConfigurationFile.folded(key)
     }.map(\.place)
@@ -47,7 +51,8 @@ package struct ConfigurationEdit: Sendable {
       if let start {
         text.insert(contentsOf: member.unicodeScalars, at: start)
       } else {
-        text += "\(text.last ?? "\n" == "\n" ? "" : "\n"){\(member)}\n".unicodeScalars
+        if let last = text.last, last != "\n" { text.append("\n") }
+        text += "{\(member)}\n".unicodeScalars
       }
     }
     return Array(String(String.UnicodeScalarView(text)).utf8)

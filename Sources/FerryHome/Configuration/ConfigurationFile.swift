@@ -1,6 +1,7 @@
 import NearbyPlatform
 
-/// The settings that one file makes.
+/// A parsed configuration file, whose entries `Configuration` applies to the settings. Its `version` key has
+/// been checked, but its other values are validated only by `apply`.
 struct ConfigurationFile {
   static let formatVersion: Int = 1
   private static let sizeLimit: Int = 1 << 20
@@ -8,7 +9,7 @@ struct ConfigurationFile {
   private let path: LocalPath
   private let entries: [ConfigurationParser.Entry]
 
-  /// Nil when there is no such file.
+  /// Reads and parses the file at `path`. Returns nil if there is no such file.
   init?(at path: LocalPath) throws(ConfigurationError) {
     guard let bytes = try Self.bytes(at: path) else { return nil }
     self.path = path
@@ -16,17 +17,19 @@ struct ConfigurationFile {
     try checkVersion()
   }
 
-  /// What can be made out of a file that does not parse. Nil if it cannot be read, or is in another format.
+  /// Recovers the valid entries of a file that has syntax errors. Returns nil if the file cannot be read, or
+  /// has an unsupported `version`.
   init?(salvaging path: LocalPath) {
     guard let bytes = try? Self.bytes(at: path) else { return nil }
     self.path = path
-    // Bytes that are not UTF-8, as in a comment in a legacy encoding, spoil only their own characters.
+    // Lossy decoding keeps the rest of the file usable when, say, one comment is in a legacy encoding.
     let text: [Unicode.Scalar] =
       (try? decodedText(bytes, of: path)) ?? Array(String(decoding: bytes, as: UTF8.self).unicodeScalars)
     entries = ConfigurationParser.salvagedEntries(in: text, of: path)
     guard (try? checkVersion()) != nil else { return nil }
   }
 
+  /// Returns the content of the file at `path`, or nil if it does not exist. Throws if it is over 1 MiB.
   static func bytes(at path: LocalPath) throws(ConfigurationError) -> [UInt8]? {
     let bytes: [UInt8]?
     do {
@@ -41,7 +44,8 @@ struct ConfigurationFile {
     return bytes
   }
 
-  /// Returns a warning for each key that is not a setting, each doubtful value and, if it `isTolerant`, each bad one.
+  /// Applies the file's entries to `settings`, and returns warnings about unknown keys and suspicious values.
+  /// An invalid value throws, unless `isTolerant` is true, which makes it another warning.
   func apply(to settings: inout Settings, userHome: LocalPath?, isTolerant: Bool) throws(ConfigurationError)
     -> [String]
   {
@@ -72,11 +76,13 @@ struct ConfigurationFile {
     return warnings
   }
 
+  /// Returns whether the file gives `key` a value other than `null`.
   func sets(_ key: String) -> Bool {
     entries.contains { Self.folded($0.key) == Self.folded(key) && $0.value != .null }
   }
 
-  /// This comes before the keys, because a newer format may spell them all differently.
+  /// Throws if the file declares an unsupported format version. The version is checked before any other key,
+  /// because a newer format may spell every key differently.
   private func checkVersion() throws(ConfigurationError) {
     for entry in entries where Self.folded(entry.key) == "version" { try checkVersion(entry) }
   }
@@ -94,7 +100,8 @@ struct ConfigurationFile {
     "\(path), line \(entry.line), \"\(printable(entry.key))\""
   }
 
-  /// `on-conflict`, `on_conflict` and `onConflict` are one key.
+  /// Returns the form in which keys are compared, so that `on-conflict`, `on_conflict` and `onConflict` are
+  /// equal.
   static func folded(_ key: String) -> String {
     key.lowercased().filter { $0 != "-" && $0 != "_" && !$0.isWhitespace }
   }

@@ -1,26 +1,30 @@
 import NearbyPlatform
 
-/// Reads one JSON object as people write it: with comments, trailing commas, single quotes and bare keys.
+/// A parser for one JSON object that may have comments, trailing commas, single quotes and bare keys.
+/// `ConfigurationFile` and `ConfigurationEdit` use it, and it does no I/O.
 ///
-/// `JSONDecoder` reads the same, but cannot say on which line a key stands, or that it stands there twice.
+/// `JSONDecoder` can read such syntax too, but cannot report the line of a key or detect a duplicate key.
 struct ConfigurationParser {
+  /// One key of the object, with its value and its position in the file.
   struct Entry {
     let key: String
-    /// Nil for a nested object, which no setting takes.
+    /// The parsed value, or nil if it is or contains a nested object, which no setting accepts.
     let value: SettingValue?
     let line: Int
-    /// Where the value stands among the file's characters.
+    /// The range of the value among the file's Unicode scalars.
     let place: Range<Int>
   }
 
   private static let depthLimit: Int = 16
-  /// Each slip can cost a pass over the rest of the file.
-  private static let slipLimit: Int = 16
+  /// The number of syntax errors after which `salvagedEntries` stops. Each error can cost a pass over the
+  /// rest of the file.
+  private static let errorLimit: Int = 16
   private static let escapes: [Unicode.Scalar: Unicode.Scalar] = [
     "n": "\n", "t": "\t", "r": "\r", "b": "\u{8}", "f": "\u{C}", "\"": "\"", "'": "'", "\\": "\\", "/": "/",
   ]
 
   private let file: LocalPath
+  /// The text that has not been parsed yet.
   private var rest: ArraySlice<Unicode.Scalar>
   private var line: Int = 1
 
@@ -28,7 +32,8 @@ struct ConfigurationParser {
     try object(in: try decodedText(bytes, of: file), of: file).entries
   }
 
-  /// `start` is just after the opening brace, and nil if there are only blanks and comments.
+  /// Parses `text` into its entries. `start` is the index just after the opening brace, or nil if the text
+  /// has only white space and comments.
   static func object(in text: [Unicode.Scalar], of file: LocalPath) throws(ConfigurationError) -> (
     entries: [Entry], start: Int?
   ) {
@@ -43,19 +48,20 @@ struct ConfigurationParser {
     return (entries, start)
   }
 
-  /// The members that can be read in a text with slips. After a slip it goes on at the next comma or line.
+  /// Returns the entries that can be parsed in a text with syntax errors. After an error, parsing continues
+  /// at the next comma or line.
   static func salvagedEntries(in text: [Unicode.Scalar], of file: LocalPath) -> [Entry] {
     var parser = ConfigurationParser(file: file, rest: text[...])
     var entries: [Entry] = []
-    var slips: Int = 0
-    while slips < slipLimit, (try? parser.skipBlanks()) != nil, !parser.rest.isEmpty {
+    var errorCount: Int = 0
+    while errorCount < errorLimit, (try? parser.skipBlanks()) != nil, !parser.rest.isEmpty {
       if parser.take("{") || parser.take(",") { continue }
       var trial: ConfigurationParser = parser
       if let entry = try? trial.member(depth: 0) {
         entries.append(entry)
         parser = trial
       } else {
-        slips += 1
+        errorCount += 1
         parser.rest = parser.rest.drop { $0 != "," && $0 != "\n" }
       }
     }
@@ -83,6 +89,8 @@ struct ConfigurationParser {
     return Entry(key: key, value: value, line: keyLine, place: start..<rest.startIndex)
   }
 
+  /// Returns whether another item follows in a list or an object, and consumes the comma or the closing
+  /// bracket `end`. `previous` describes the last item for error messages, and is nil before the first item.
   private mutating func hasItem(before end: Unicode.Scalar, after previous: String?)
     throws(ConfigurationError) -> Bool
   {
@@ -94,6 +102,7 @@ struct ConfigurationParser {
     return !take(end)
   }
 
+  /// Parses one value. Returns nil if the value is or contains an object.
   private mutating func value(depth: Int) throws(ConfigurationError) -> SettingValue? {
     guard depth < Self.depthLimit else { throw failure("brackets nest more than \(Self.depthLimit) deep") }
     try skipBlanks()
@@ -126,6 +135,7 @@ struct ConfigurationParser {
     return String(word)
   }
 
+  /// Parses a string in double or single quotes. Returns nil if the next character is not a quote.
   private mutating func quoted() throws(ConfigurationError) -> String? {
     guard let quote = rest.first, take("\"") || take("'") else { return nil }
     var units: [UInt16] = []
@@ -139,6 +149,8 @@ struct ConfigurationParser {
     return text
   }
 
+  /// Parses the escape that follows a backslash. Returns UTF-16 code units, because a `\u` escape can be half
+  /// of a surrogate pair.
   private mutating func escaped() throws(ConfigurationError) -> [UInt16] {
     let letter: Unicode.Scalar = rest.popFirst() ?? " "
     if let meaning = Self.escapes[letter] { return Array(meaning.utf16) }
@@ -153,6 +165,8 @@ struct ConfigurationParser {
     return [unit]
   }
 
+  /// Skips white space, comments and the invisible characters that editors leave behind: a byte-order mark, a
+  /// zero-width space and the DOS end-of-file mark.
   private mutating func skipBlanks() throws(ConfigurationError) {
     while let next = rest.first {
       if next == "#" || rest.starts(with: ["/", "/"]) {
@@ -177,6 +191,7 @@ struct ConfigurationParser {
     if rest.removeFirst() == "\n" { line += 1 }
   }
 
+  /// Consumes the next character if it is `scalar`, and returns whether it was.
   private mutating func take(_ scalar: Unicode.Scalar) -> Bool {
     guard rest.first == scalar else { return false }
     advance()

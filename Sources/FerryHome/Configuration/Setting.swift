@@ -1,4 +1,7 @@
-/// One key of the configuration file. Its flag is `--key` and its variable `FERRY_KEY`.
+/// The definition of one configuration key: its name, its property in `Settings` and the format of its value.
+///
+/// Reading, printing and reloading the configuration all iterate over `all`, so every key must be listed
+/// there. A key's flag, if it has one, is `--key`, and its environment variable is `FERRY_KEY`.
 package struct Setting: Sendable {
   package static let all: [Setting] = [
     Setting("name", \.name, .deviceName),
@@ -38,12 +41,17 @@ package struct Setting: Sendable {
   ]
 
   package let key: String
-  /// Whether a flag or variable adds to the file's list. What the file keeps private must not leave by oversight.
+  /// Whether a flag or a variable adds to the list in the file instead of replacing it. This keeps one
+  /// `--exclude` from exposing what the file excludes.
   let adds: Bool
+  /// Returns this setting's current value, in the form that the configuration file would have.
   package let value: @Sendable (Settings) -> SettingValue
+  /// Parses a written value and stores it in the settings.
   let apply: @Sendable (SettingValue, PathBase, inout Settings) throws(ConfigurationError) -> Void
+  /// Copies this setting's property from one `Settings` to another.
   let copy: @Sendable (_ from: Settings, _ to: inout Settings) -> Void
-  /// A warning about a value that has just been applied, if it is probably not what was meant.
+  /// Returns a warning if a written value, which has just been applied to the settings, is probably a
+  /// mistake.
   let doubt: @Sendable (SettingValue, Settings) -> String?
 
   package var variable: String { "FERRY_" + String(key.uppercased().map { $0 == "-" ? "_" : $0 }) }
@@ -58,7 +66,7 @@ package struct Setting: Sendable {
     apply = { (value, base, settings) throws(ConfigurationError) in
       settings[keyPath: field] = try format.read(value, base)
     }
-    copy = { $1[keyPath: field] = $0[keyPath: field] }
-    doubt = { format.warning(about: $0, readAs: $1[keyPath: field]) }
+    copy = { source, target in target[keyPath: field] = source[keyPath: field] }
+    doubt = { written, settings in format.warning(about: written, readAs: settings[keyPath: field]) }
   }
 }

@@ -1,9 +1,10 @@
 import NearbyPlatform
 
-/// A value as it was written in a flag, a variable or the file, before any setting gave it a meaning.
+/// A value as it was written in a flag, an environment variable or the configuration file. A `ValueFormat`
+/// converts it to a setting's type. Text is kept as bytes, because a path need not be UTF-8.
 package enum SettingValue: Equatable, Sendable {
   case text([UInt8])
-  /// Kept as spelled, so that a PIN keeps its leading zeros.
+  /// A number, kept as it was spelled so that a PIN keeps its leading zeros.
   case number(String)
   case flag(Bool)
   case list([SettingValue])
@@ -11,7 +12,7 @@ package enum SettingValue: Equatable, Sendable {
 
   package init(_ text: String) { self = .text(Array(text.utf8)) }
 
-  /// The value as JSON that the configuration reader accepts and a terminal can show.
+  /// The value as JSON text that `ConfigurationParser` can read back and that is safe to print on a terminal.
   package var json: String {
     switch self {
     case .text(let bytes): LocalPath(bytes: bytes).jsonText
@@ -22,9 +23,11 @@ package enum SettingValue: Equatable, Sendable {
     }
   }
 
+  /// The items of a list. Any other value counts as a list of one item.
   var items: [SettingValue] { if case .list(let items) = self { items } else { [self] } }
 
-  /// The text or number without the spaces around it.
+  /// The text or number without the white space around it. It is nil for other cases, and for text that is
+  /// not UTF-8.
   var word: String? {
     switch self {
     case .text(let bytes): String(validating: bytes, as: UTF8.self).map { trimmed($0) }
@@ -34,6 +37,7 @@ package enum SettingValue: Equatable, Sendable {
   }
 }
 
+/// Returns `text` without leading and trailing white space.
 package func trimmed(_ text: some StringProtocol) -> String {
   String(text.drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed())
 }

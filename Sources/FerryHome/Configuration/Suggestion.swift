@@ -1,19 +1,28 @@
-/// The candidate that `word` was most likely meant to be, if any is near. Letter case is ignored.
+/// Returns the candidate that `word` is most likely a misspelling or the start of, or nil if none is close.
+/// Letter case is ignored.
 package func closestMatch(to word: String, among candidates: [String]) -> String? {
   let typed: [Character] = Array(word.lowercased())
-  let allowance: Int = typed.count < 3 ? 0 : typed.count < 6 ? 1 : 2
+  // Short words are allowed fewer edits, or they would match almost anything.
+  let allowance: Int =
+    switch typed.count {
+    case ..<3: 0
+    case ..<6: 1
+    default: 2
+    }
   let near: [(candidate: String, distance: Int)] = candidates.compactMap { candidate in
     let known: [Character] = Array(candidate.lowercased())
     if abs(known.count - typed.count) <= allowance {
       let distance: Int = editDistance(typed, known)
       if distance <= allowance { return (candidate, distance) }
     }
+    // A candidate that only starts with the word ranks below every misspelling.
     return typed.count >= 2 && known.starts(with: typed) ? (candidate, allowance + 1) : nil
   }
   return near.min { $0.distance < $1.distance }?.candidate
 }
 
-/// Insertions, deletions, replacements and swaps of neighbours each count one.
+/// Returns the number of insertions, deletions, replacements and swaps of adjacent characters that turn
+/// `first` into `second`.
 private func editDistance(_ first: [Character], _ second: [Character]) -> Int {
   var beforeLast: [Int] = []
   var last: [Int] = Array(0...second.count)

@@ -1,7 +1,8 @@
 import NearbyPlatform
 
 extension ValueFormat<[String]> {
-  /// A list of exclude patterns. An empty one stands for none, so that `--exclude ''` overrules the file.
+  /// The format of a list of exclude patterns. Empty items are removed, so that `--exclude ''` gives an empty
+  /// list.
   static let patterns = ValueFormat(
     read: { (value, base) throws(ConfigurationError) in
       var given: SettingValue = value
@@ -13,7 +14,8 @@ extension ValueFormat<[String]> {
       return readings.isEmpty ? nil : readings.joined(separator: " Also as ")
     })
 
-  /// Writes out a path that starts from the user's home or leaves the base folder, since only here are those known.
+  /// Returns `pattern` with a leading `~/`, `$HOME/` or `../` expanded to an absolute path. The code that
+  /// matches patterns does not know the folders in `base`.
   private static func absolute(_ pattern: String, from base: PathBase) -> String {
     let starts: [(String, LocalPath?)] = [
       ("~/", base.userHome), ("$HOME/", base.userHome), ("${HOME}/", base.userHome),
@@ -26,7 +28,8 @@ extension ValueFormat<[String]> {
     return pattern
   }
 
-  /// Why a pattern will probably match nothing, so that what it was meant to keep back would go.
+  /// Returns a warning's text if `pattern` uses syntax that Ferry takes literally, such as `!` or a comma.
+  /// Such a pattern probably matches nothing, so the files that it should exclude would be sent.
   private static func literalReading(of pattern: String) -> String? {
     let shown: String = "\"\(printable(pattern))\""
     if pattern.hasPrefix("!") {

@@ -1,15 +1,17 @@
-/// What a transport can do. Code that depends on the transport asks here, and does not test a device's kind.
+/// The features that a transport supports. Code whose behaviour depends on the transport checks these flags,
+/// and never tests a device's kind.
 ///
-/// The values live beside `DeviceID` and not in each `Transport`, because the window and the stored queue need
-/// them while no transport is running.
+/// The values are defined here and not in each `Transport`, because the desktop window and the stored queue
+/// need them while no transport is running.
 package struct Abilities: Sendable {
-  /// Whether an interrupted item goes on from where it was. If not, it starts again.
+  /// Whether an interrupted item continues from where it stopped. If not, the item starts again.
   package let resumes: Bool
   /// Whether a folder can be updated or kept separate. If not, it can only be merged.
   package let arrangesFolders: Bool
-  /// Whether the devices tell each other of pauses and cancels.
+  /// Whether the two devices send each other their pauses and cancels.
   package let steers: Bool
-  /// Whether the device says that an offer waits for its user. If not, any delay may mean that.
+  /// Whether the device reports that an offer is waiting for its user's answer. If not, any delay may be such
+  /// a wait.
   package let reportsAsking: Bool
   /// Whether the device confirms that it has stored an item. If not, nothing can be queued for it.
   package let givesReceipts: Bool
@@ -31,7 +33,7 @@ package struct Abilities: Sendable {
 }
 
 extension DeviceID.Kind {
-  /// What the transport for devices of this kind can do.
+  /// The features of the transport that serves devices of this kind.
   package var abilities: Abilities {
     switch self {
     case .native: .ferry

@@ -1,13 +1,14 @@
-/// A link that is carrying a transfer, and the device at its other end.
+/// One link that is carrying a transfer's content, and the device at its other end. `ferry status` lists
+/// these under "Carried by".
 package struct CarrierStatus: Hashable, Sendable, Codable {
   package let peer: Device
-  /// This device's interface. Nil if it has gone.
+  /// The name of this device's network interface, or nil if the interface has disappeared.
   package let interface: String?
-  /// The other device's.
+  /// The other device's address on this link.
   package let address: String?
-  /// The content that it has carried.
+  /// The number of content bytes that this link has carried.
   package let bytes: Int64
-  /// Whether this device is a receiver that passes the content on to `peer`.
+  /// Whether this device is a receiver that relays the content to `peer`, a fellow receiver.
   package let isOnward: Bool
 
   package init(peer: Device, interface: String?, address: String?, bytes: Int64, isOnward: Bool) {
@@ -18,7 +19,7 @@ package struct CarrierStatus: Hashable, Sendable, Codable {
     self.bytes = bytes
   }
 
-  /// As in `bob on eth0 (10.0.0.2)`.
+  /// A description for the user, such as `bob on eth0 (10.0.0.2)`.
   package var label: String {
     (isOnward ? "on to " : "") + peer.label + (interface.map { " on \($0)" } ?? "")
       + (address.map { " (\($0))" } ?? "")

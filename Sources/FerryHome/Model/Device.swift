@@ -1,60 +1,30 @@
 import NearbyPlatform
 
-/// What a device proved about itself: its key, or nothing.
-package struct DeviceID: Hashable, Sendable, Codable, CustomStringConvertible {
-  package enum Kind: String, Sendable, Codable {
-    /// Another Ferry. The text is the ID that `ferry id` prints.
-    case native
-    /// A LocalSend app. The text is its certificate's SHA-256, as 64 upper-case hex digits.
-    case localsend
-    /// A party without a key, such as a browser. The text is its address or a visitor's code; it is never trusted.
-    case anonymous
-  }
-
-  package let kind: Kind
-  package let text: String
-
-  package init(kind: Kind, text: String) {
-    self.kind = kind
-    self.text = text
-  }
-
-  /// The form that commands take.
-  package var description: String { kind == .localsend ? "localsend:\(text)" : printable(text) }
-
-  /// Enough to tell devices apart by eye, and to name a known one in a command.
-  package var short: String {
-    kind == .anonymous ? description : String(compact.prefix(HomeLimits.shortIDLength))
-  }
-
-  /// Whether `typed` is this ID or a long enough start of it, in any case and with or without dashes.
-  package func starts(with typed: String) -> Bool {
-    let prefix: String = Self.compacted(typed)
-    return prefix.count >= HomeLimits.shortIDLength && compact.lowercased().hasPrefix(prefix.lowercased())
-  }
-
-  private var compact: String { Self.compacted(text) }
-  private static func compacted(_ text: String) -> String { text.filter { $0 != "-" } }
-}
-
-/// Another device, and how this one regards it.
+/// Another device: its ID, its name, and whether this device trusts it.
+///
+/// `Store` keeps the trusted and blocked devices, and events and statuses carry copies. The initialiser
+/// escapes and truncates the name, so a name that a stranger chose is safe to print.
 package struct Device: Hashable, Sendable, Codable {
+  /// Whether the user has trusted a device, blocked it, or done neither.
   package enum Standing: String, Sendable, Codable { case trusted, blocked, stranger }
-  /// The rest stays in the store, where each command reads it for itself.
+  /// The properties that cross the control socket. Each command reads the rules, groups and former keys from
+  /// the store itself.
   private enum CodingKeys: CodingKey { case id, name, standing, address, rememberedAddresses }
 
   package let id: DeviceID
-  /// Printable. Our user chose or confirmed it if the device is trusted; otherwise the device chose it.
+  /// The device's name, escaped for printing. The user chose or confirmed the name of a trusted device. Any
+  /// other device chose its own name.
   package var name: String
   package var standing: Standing
   /// The address given to `ferry trust --address`.
   package var address: String?
-  /// Where it was reached before, newest first.
+  /// The addresses at which the device was reached before, newest first.
   package var rememberedAddresses: [String] = []
-  /// Only a trusted device has rules, groups or former keys.
+  /// The rules that `ferry device` has set. Only a trusted device has rules, groups or former keys.
   package var rules = DeviceRules()
   package var groups: [String] = []
-  /// The keys that it replaced, newest first. What waits for one of those goes to this one.
+  /// The keys that this device's key has replaced, newest first. Items that are queued for a former key go to
+  /// this device.
   package var formerKeys: [DeviceID] = []
 
   package init(id: DeviceID, name: String, standing: Standing = .stranger, address: String? = nil) {
@@ -66,7 +36,8 @@ package struct Device: Hashable, Sendable, Codable {
 
   package var isTrusted: Bool { standing == .trusted }
 
-  /// The name to show. The warning comes first, so that no cut or chosen name can hide it.
+  /// The name to show to the user. For a device that is not trusted, it starts with "unpaired", "blocked" or
+  /// "guest", so that neither truncation nor a misleading name can hide that warning.
   package var label: String {
     if isTrusted { return name }
     if id.kind == .anonymous { return name == id.short ? "guest \(name)" : "guest \"\(name)\" (\(id.short))" }
@@ -75,10 +46,11 @@ package struct Device: Hashable, Sendable, Codable {
     return name == id.short ? "\(warning) device \(name)" : "\(warning) \"\(name)\" (\(id.short))"
   }
 
-  /// How to name it in a command.
+  /// The word that names this device in a shell command: its quoted name if it is trusted, and otherwise its
+  /// short ID.
   package var operand: String { isTrusted ? name.asShellWord : id.short }
 
-  /// Every address worth trying, best first.
+  /// The addresses to dial: first the address that the user gave, then the remembered addresses.
   package var addresses: [String] {
     (address.map { [$0] } ?? []) + rememberedAddresses.filter { $0 != address }
   }
@@ -86,12 +58,13 @@ package struct Device: Hashable, Sendable, Codable {
   package func isNamed(_ typed: String) -> Bool { name.lowercased() == typed.lowercased() }
 }
 
-/// A device as discovery, or the list of known devices, describes it. Its ID is only a claim until a handshake.
+/// A device and its addresses, as discovery or the list of known devices reports them. `ferry peers` and the
+/// picker list sightings. The ID is unverified until a handshake proves the key.
 package struct Sighting: Hashable, Sendable, Codable {
   package var device: Device
-  /// Each as `HOST:PORT`.
+  /// The device's addresses, each as `HOST:PORT`.
   package var addresses: [String]
-  /// False for a known device that did not answer.
+  /// Whether discovery sees the device. It is false for a known device that did not answer.
   package var isNearby: Bool
 
   package init(device: Device, addresses: [String], isNearby: Bool = true) {

@@ -1,12 +1,14 @@
-/// Trusted devices under one name, which is a PEER operand and a folder, `Outbox/@NAME`.
+/// A named set of trusted devices. The name works as a PEER operand and as the folder `Outbox/@NAME`. Groups
+/// are not stored separately, but are computed from each device's `groups`.
 package struct DeviceGroup: Equatable, Sendable {
-  /// The group that every trusted device is in.
+  /// The name of the built-in group that holds every trusted device.
   package static let everyone: String = "all"
 
   package let name: String
   package let members: [Device]
 
-  /// For a command that would otherwise do nothing, and call that success.
+  /// The group's members. Throws if there are none, so that a command does not report success after doing
+  /// nothing.
   package var someMembers: [Device] {
     get throws(FerryError) {
       guard members.isEmpty else { return members }
@@ -18,12 +20,13 @@ package struct DeviceGroup: Equatable, Sendable {
 }
 
 extension [Device] {
-  /// The groups that the user made, by name. A group lasts as long as it has a member.
+  /// The groups that the user has made, sorted by name. A group exists only while it has a member.
   package var groups: [DeviceGroup] {
     Set(flatMap(\.groups)).sorted { $0.lowercased() < $1.lowercased() }.compactMap(group(named:))
   }
 
-  /// The group of this name, in any case. Only `all` can be empty.
+  /// Returns the group with this name in any letter case, or nil if there is none. Only the group `all` can
+  /// be empty.
   package func group(named typed: String) -> DeviceGroup? {
     let wanted: String = typed.lowercased()
     if wanted == DeviceGroup.everyone { return DeviceGroup(name: wanted, members: filter(\.isTrusted)) }
@@ -32,7 +35,7 @@ extension [Device] {
     }
   }
 
-  /// The peers with each group replaced by its members.
+  /// Returns `peers` with each group's name replaced by the group's members.
   package func expandingGroups(in peers: [PeerQuery]) throws(FerryError) -> [PeerQuery] {
     var expanded: [PeerQuery] = []
     for peer in peers {

@@ -1,9 +1,9 @@
-/// A browser that has the page open is a keyless device, whose text is a code for its tab and not an address.
+/// The IDs of visitors. A visitor has no key, so its ID is `browser:` followed by a code for its browser tab.
 extension DeviceID {
   package static let visitorPrefix: String = "browser:"
   package static let visitorDigits: Int = 8
 
-  /// `code` is in hexadecimal.
+  /// Creates the ID of the visitor whose code is the hexadecimal text `code`.
   package init(visitor code: String) {
     self.init(kind: .anonymous, text: Self.visitorPrefix + code.lowercased())
   }
@@ -21,6 +21,6 @@ extension FerryError {
   package static var visitorIsAway: FerryError {
     FerryError(
       .unreachable,
-      "no such browser has the page open. `ferry page` shows the link, and `ferry peers` lists the visitors.")
+      "no such browser has the page open. `ferry page` shows the URL, and `ferry peers` lists the visitors.")
   }
 }

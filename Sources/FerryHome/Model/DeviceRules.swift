@@ -1,14 +1,15 @@
 import NearbyPlatform
 
-/// What `ferry device` has set for one trusted device.
+/// The rules that `ferry device` has set for one trusted device. The receiver applies them to that device's
+/// offers.
 package struct DeviceRules: Hashable, Sendable {
-  /// Where its transfers arrive instead of the inbox.
+  /// The folder in which the device's transfers arrive, or nil for the usual inbox.
   package var inbox: LocalPath?
-  /// Whether its offers wait for an answer, as a stranger's do.
+  /// Whether the device's offers wait for the user's answer, as a stranger's offers do.
   package var asks: Bool = false
-  /// The most that one of its transfers may hold.
+  /// The most bytes that one transfer from the device may have, or nil for no limit.
   package var maxSize: Int64?
-  /// Whether it may replace what the inbox has with a new version.
+  /// Whether the device may replace an item in the inbox with a new version.
   package var allowsUpdate: Bool = false
 
   package init() {}

@@ -1,5 +1,6 @@
 extension Event {
-  /// The `--json` form: one object, except that `received` has one for each path, and `queueEnded` none.
+  /// The objects that `--json` prints for this event. Most events have one object, but `received` has one for
+  /// each path and `queueEnded` has none.
   package var jsonLines: [JSONObject] {
     switch self {
     case .ready(let service): return [["event": "ready"] + service.json]
@@ -24,7 +25,8 @@ extension Event {
       if paths.isEmpty { return [Self.result("received", transfer, rest)] }
       return paths.map { Self.result("received", transfer, ["path": $0] + rest) }
     case .declined(let transfer, let reason):
-      // A script that waits for `delivered` or `failed` must not wait for ever.
+      // A sender reports a decline as `failed`, so that a script which waits for `delivered` or `failed`
+      // ends.
       let name: String = transfer.direction == .outgoing ? "failed" : "declined"
       return [Self.result(name, transfer, ["reason": reason, "declined": true])]
     case .cancelled(let transfer, let reason): return [Self.result("cancelled", transfer, ["reason": reason])]
@@ -43,10 +45,13 @@ extension Event {
     }
   }
 
+  /// Returns the object for an event about a running transfer, which includes its state and rate.
   private static func line(_ name: String, _ transfer: TransferStatus) -> JSONObject {
     ["event": name] + transfer.json
   }
 
+  /// Returns the object for an event about an outcome, which has the members `rest` in place of a state and
+  /// rate.
   private static func result(_ name: String, _ transfer: TransferStatus, _ rest: JSONObject) -> JSONObject {
     let head: JSONObject = ["event": name]
     return head + transfer.summary + rest
@@ -61,7 +66,7 @@ extension Device {
     ]
   }
 
-  /// The keys that name this device as the other end of a transfer.
+  /// The JSON members that identify this device as the other end of a transfer.
   package var peerJSON: JSONObject { ["peer": label, "peerId": id.description, "trusted": isTrusted] }
 }
 

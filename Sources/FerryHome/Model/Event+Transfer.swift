@@ -1,5 +1,5 @@
 extension Event {
-  /// The transfer that this event leaves in progress.
+  /// The transfer that this event reports as in progress, waiting or paused. It is nil for other events.
   package var runningTransfer: TransferStatus? {
     switch self {
     case .started(let transfer), .progress(let transfer), .waiting(let transfer), .paused(let transfer),
@@ -9,6 +9,7 @@ extension Event {
     }
   }
 
+  /// The transfer whose end this event reports. It is nil for other events.
   package var endedTransfer: TransferStatus? {
     switch self {
     case .delivered(let transfer, _, _), .received(let transfer, _, _), .declined(let transfer, _),
@@ -18,7 +19,7 @@ extension Event {
     }
   }
 
-  /// Whether a later event will say all that this one does.
+  /// Whether this event only updates progress. A later event supersedes it, so a slow reader can skip it.
   package var isProgress: Bool {
     switch self {
     case .progress: true
@@ -27,6 +28,7 @@ extension Event {
     }
   }
 
+  /// Whether the user may be asked a question right after this event.
   package var leadsToQuestion: Bool {
     switch self {
     case .offer(let transfer): transfer.phase == .offered

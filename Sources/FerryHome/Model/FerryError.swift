@@ -1,23 +1,9 @@
 import Nearby
 
-/// How a command ends. Scripts depend on the numbers.
-package enum ExitStatus: Int32, Sendable, Codable {
-  case done = 0
-  case failed = 1
-  /// The command line or the configuration is wrong.
-  case usage = 2
-  case unreachable = 3
-  /// Declined, or not trusted.
-  case refused = 4
-  /// Delivered in part.
-  case partial = 5
-  case interrupted = 130
-}
-
-/// A failure worded for the user, with the exit status it leads to.
+/// An error with a message for the user and the exit status that it causes. Commands and the service throw
+/// it, and it can cross the control socket. Whoever creates it must escape any untrusted text in the message.
 package struct FerryError: Error, Hashable, Sendable, Codable, CustomStringConvertible {
   package let status: ExitStatus
-  /// Printable.
   package let message: String
 
   package init(_ status: ExitStatus, _ message: String) {
@@ -25,7 +11,7 @@ package struct FerryError: Error, Hashable, Sendable, Codable, CustomStringConve
     self.message = message
   }
 
-  /// Classifies any error.
+  /// Converts any error to a `FerryError`, and chooses the exit status from the error's type and code.
   package init(_ error: any Error) {
     switch error {
     case let error as FerryError: self = error

@@ -1,10 +1,13 @@
-/// What became of the files of a transfer that has arrived. Links count as files, and folders do not.
+/// The numbers of files that a finished transfer sent, found already present and left out. Symlinks count as
+/// files, and folders do not.
 package struct FileCounts: Hashable, Sendable, Codable {
   package var sent: Int
+  /// The number of files that the receiver already had.
   package var identical: Int
-  /// Excluded, unreadable, or not taken by the receiver.
+  /// The number of files that were excluded, unreadable, or not accepted by the receiver.
   package var leftOut: Int
-  /// An excluded folder is never entered, so its files are not known.
+  /// The number of folders that were left out. An excluded folder is not scanned, so its files cannot be
+  /// counted.
   package var foldersLeftOut: Int
 
   package init(sent: Int = 0, identical: Int = 0, leftOut: Int = 0, foldersLeftOut: Int = 0) {
@@ -14,7 +17,7 @@ package struct FileCounts: Hashable, Sendable, Codable {
     self.foldersLeftOut = foldersLeftOut
   }
 
-  /// `6 already there` and the like, for all that was not sent.
+  /// A phrase such as `6 already there` for each count, other than `sent`, that is above zero.
   package var exceptions: [String] {
     let parts: [(count: Int, words: String)] = [
       (identical, "\(identical) already there"), (leftOut, "\(leftOut) left out"),

@@ -1,43 +1,46 @@
 import NearbyPlatform
 import NearbyWire
 
-/// How one transfer ended.
+/// One entry of the history, which describes how a transfer ended. `Store` keeps the records, and `ferry
+/// history` and the desktop window list them.
 package struct HistoryRecord: Hashable, Sendable {
+  /// The way in which a transfer ended. The raw values are stored in the database.
   package enum Outcome: String, Sendable {
     case delivered, received, declined, cancelled, failed
-    /// Something was left out.
+    /// The transfer arrived, but some of its entries were left out.
     case partial
   }
 
-  /// What arrived, exactly as it is.
+  /// The exact path or text that arrived, without escapes or truncation.
   package enum Content: Hashable, Sendable {
     case path(LocalPath)
     case text(String)
   }
 
-  /// Seconds since 1970.
+  /// When the transfer ended, in seconds since 1970.
   package let time: Int64
   package let direction: TransferStatus.Direction
-  /// As it was known then.
+  /// The other device, with the name and standing that it had when the transfer ended.
   package let peer: Device
   package let name: String
   package let bytes: Int64
   package let outcome: Outcome
-  /// Printable: the reason, the path in the inbox, or the start of a text.
+  /// The reason for a failure, the path in the inbox, or the start of a text. It is escaped for printing.
   package let detail: String?
   package var content: Content?
-  /// The first words of a text.
+  /// The first words of the item if it is a text, and otherwise nil.
   package var title: String?
-  /// `Store.history` reads it only for a search.
+  /// The transfer's files. The list is empty unless `Store.history` was called with `listingFiles`.
   package var files = FileList()
-  /// The transfer's ID and then the version of its source, so that a repeated receipt is recognised.
+  /// The transfer's ID followed by the version of its source. The key lets Ferry recognise a repeated
+  /// receipt.
   let key: [UInt8]?
 
-  /// As `ferry status` and the events gave it. Nil in a record from before version 0.3, whose key is longer.
+  /// The transfer's ID as `ferry status` and the events show it. It is nil for a record from before version
+  /// 0.3, whose key has another length.
   package var transfer: String? {
-    key.flatMap {
-      $0.count == HomeLimits.historyKeyBytes ? hexadecimal($0.prefix(HomeLimits.transferIDBytes)) : nil
-    }
+    guard let key, key.count == HomeLimits.historyKeyBytes else { return nil }
+    return hexadecimal(key.prefix(HomeLimits.transferIDBytes))
   }
 
   package init(

@@ -1,17 +1,20 @@
 import NearbyPlatform
 import NearbyWire
 
-/// One run of the `on-receive` command that is due.
+/// One pending run of the `on-receive` command, for one item that has arrived. `HookQueue` stores the job
+/// until it has run.
 package struct HookJob: Sendable {
-  /// A top-level item in the inbox.
+  /// The path of the top-level item in the inbox.
   package let path: LocalPath
   package let sender: Device
-  /// The paths of its files that arrived, each followed by a NUL byte, since a name may hold any other.
+  /// The paths of the item's files that arrived. Each path ends with a NUL, the only byte that a path cannot
+  /// contain.
   package let files: [UInt8]
-  /// Its row in the store, unless it could not be stored.
+  /// The job's row number in the `hooks` table, or nil if the job was not read from that table.
   var number: Int64?
 
-  /// The command's environment. `list` is a file that holds `files`.
+  /// Returns the environment variables for the `on-receive` command. `list` is the path of a file that holds
+  /// `files`.
   package func variables(list: LocalPath?) -> [String: [UInt8]] {
     [
       "FERRY_PATH": path.bytes, "FERRY_FILES": list?.bytes ?? [], "FERRY_SENDER": Array(sender.label.utf8),
@@ -20,7 +23,7 @@ package struct HookJob: Sendable {
     ]
   }
 
-  /// One job for each of a transfer's top-level items.
+  /// Returns one job for each of `paths`, the top-level items of a transfer.
   package static func all(for paths: [LocalPath], from sender: Device, files: FileList) -> [HookJob] {
     var lists: [LocalPath: [UInt8]] = [:]
     files.visit { file in
@@ -32,19 +35,21 @@ package struct HookJob: Sendable {
   }
 }
 
-/// The jobs of all of a home's commands, as `ferry status` shows them.
+/// The waiting and running `on-receive` jobs of all of a home's commands, for `ferry status`.
 package struct HookReport: Sendable {
+  /// One waiting or running `on-receive` job.
   package struct Hook: Sendable {
     package let path: LocalPath
     package let sender: Device
-    /// Seconds since 1970. Nil while it waits.
+    /// When the job started, in seconds since 1970. It is nil while the job is waiting.
     package let started: Int64?
 
     package var state: String { started == nil ? "waiting" : "running" }
   }
 
-  /// Oldest first.
+  /// The listed jobs, oldest first.
   package var hooks: [Hook] = []
+  /// The number of further jobs that are not in `hooks`.
   package var omitted: Int = 0
 
   package init() {}

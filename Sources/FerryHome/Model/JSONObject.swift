@@ -1,6 +1,7 @@
 import NearbyPlatform
 
-/// Something that can be a value in Ferry's JSON output.
+/// A value that can be written as JSON in the output of `--json`. A conforming type must escape every
+/// character that is unsafe to print on a terminal.
 package protocol JSONValue: Sendable {
   func writeJSON(to output: inout [UInt8])
 }
@@ -13,15 +14,18 @@ extension JSONValue {
   }
 }
 
-/// A JSON object that keeps its keys in order and is safe to print on a terminal.
+/// A JSON object for the output of `--json`, written as a dictionary literal and joined with `+`.
+///
+/// Unlike `JSONEncoder`, it keeps the keys in the order given and escapes every character that is unsafe on a
+/// terminal. It does not detect duplicate keys.
 package struct JSONObject: JSONValue, ExpressibleByDictionaryLiteral {
-  /// Room for an event about a transfer.
+  /// The capacity to reserve for an object, which is enough for a typical event about a transfer.
   private static let usualBytes: Int = 384
 
-  /// The members as text, each after a comma.
+  /// The encoded members, each preceded by a comma so that two objects can be joined by concatenation.
   private var members: [UInt8] = []
 
-  /// Members whose value is nil are left out.
+  /// Creates an object from `pairs`, and leaves out the members whose value is nil.
   package init(dictionaryLiteral pairs: (String, (any JSONValue)?)...) {
     members.reserveCapacity(Self.usualBytes)
     for case (let key, let value?) in pairs {
@@ -32,7 +36,7 @@ package struct JSONObject: JSONValue, ExpressibleByDictionaryLiteral {
     }
   }
 
-  /// The object on one line, without the line break.
+  /// The object as one line of JSON, without a line break.
   package var line: String { jsonText }
 
   package func writeJSON(to output: inout [UInt8]) {
@@ -50,7 +54,7 @@ package struct JSONObject: JSONValue, ExpressibleByDictionaryLiteral {
 extension String: JSONValue {
   package func writeJSON(to output: inout [UInt8]) {
     output.append(UInt8(ascii: "\""))
-    if utf8.withContiguousStorageIfAvailable({ $0.allSatisfy(standsForItself) }) == true {
+    if utf8.withContiguousStorageIfAvailable({ $0.allSatisfy(needsNoEscape) }) == true {
       output += utf8
     } else {
       for scalar in unicodeScalars { Self.write(scalar, to: &output) }
@@ -68,12 +72,13 @@ extension String: JSONValue {
   }
 }
 
-private func standsForItself(_ byte: UInt8) -> Bool {
+private func needsNoEscape(_ byte: UInt8) -> Bool {
   isPrintableASCII(byte) && byte != UInt8(ascii: "\"") && byte != UInt8(ascii: "\\")
 }
 
 extension LocalPath: JSONValue {
-  /// The exact path, so that a script can open it; only a path that is not UTF-8 is escaped as for display.
+  /// Writes the exact path as a JSON string, so that a script can open it. A path that is not UTF-8 is
+  /// written in its escaped display form.
   package func writeJSON(to output: inout [UInt8]) {
     (String(validating: bytes, as: UTF8.self) ?? description).writeJSON(to: &output)
   }

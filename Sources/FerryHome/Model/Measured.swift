@@ -1,6 +1,7 @@
 import NearbyPlatform
 
-/// A transfer, or a queue of them.
+/// The progress figures that a single transfer and a whole drop have in common. The progress bars, `ferry
+/// status` and the desktop window format both through this protocol.
 package protocol Measured {
   var direction: TransferStatus.Direction { get }
   var peer: Device { get }
@@ -11,14 +12,17 @@ package protocol Measured {
   var bytesPerSecond: Int64? { get }
 }
 
-/// The numbers as people read them.
+/// The progress figures, formatted for the user.
 extension Measured {
-  /// Nil for a stream.
-  package var fraction: Double? { total.map { $0 > 0 ? min(max(Double(bytes) / Double($0), 0), 1) : 0 } }
+  /// The completed part, from 0 to 1. It is nil if the total is unknown, as for a stream.
+  package var fraction: Double? {
+    guard let total else { return nil }
+    return total > 0 ? min(max(Double(bytes) / Double(total), 0), 1) : 0
+  }
   package var percent: String? { fraction.map { "\(Int($0 * 100))%" } }
   package var rate: String? { bytesPerSecond.map { formattedSize($0) + "/s" } }
 
-  /// `230/512 MB`, both in the unit of the total.
+  /// The bytes done and the total, both in the total's unit, such as `230/512 MB`.
   package var amount: String {
     guard let total, let fraction else { return formattedSize(bytes) }
     let whole: String = formattedSize(total)
@@ -33,26 +37,27 @@ extension Measured {
       seconds: (max(0, Double(total) - Double(bytes)) / Double(bytesPerSecond)).rounded(.up))
   }
 
-  /// For plain lines: `45%, 230/512 MB, 48.2 MB/s, 0:06 left`.
+  /// The progress for output without bars, such as `45%, 230/512 MB, 48.2 MB/s, 0:06 left`.
   package var progressText: String {
     let moving: [String?] = phase == .active ? [rate, timeLeft.map { "\($0) left" }] : []
     return ([percent, amount] + moving).compactMap { $0 }.joined(separator: ", ")
   }
 
-  /// `to bob` or `from bob`.
+  /// The direction and the other device, such as `to bob` or `from bob`.
   package var route: String { "\(direction.preposition) \(peer.label)" }
 
-  /// A pause on this device needs no reason.
+  /// Whether the other device has paused the work. Only such a pause has a `reason`.
   package var isPausedThere: Bool { phase == .paused && reason != nil }
 }
 
 extension QueueStatus: Measured {
-  /// `212 of 600 files`.
+  /// The number of finished items and of all items, such as `212 of 600 files`.
   package var countText: String { "\(itemsDone) of \(counted(items, "file"))" }
 }
 
 extension TransferStatus: Measured {
-  /// `120 files, 3.4 GB`, or on arrival `3.4 GB: 3 files sent, 6 already there, 1 left out`.
+  /// The transfer's size for the user, such as `120 files, 3.4 GB`. If files were not sent, it has the form
+  /// `3.4 GB: 3 files sent, 6 already there, 1 left out`.
   package var extent: String {
     let size: String = total.map(formattedSize) ?? "size unknown"
     if let counts, !counts.exceptions.isEmpty {
@@ -62,24 +67,15 @@ extension TransferStatus: Measured {
     return (entryCount > 1 ? "\(counted(fileCount ?? entryCount, "file")), \(size)" : size) + updateNote
   }
 
-  /// Empty unless this is the question about an update.
+  /// A clause that gives the number of files that an offered update would move aside. It is empty for any
+  /// other transfer.
   package var updateNote: String {
-    movesAside.map { ", an update that moves \($0 == 0 ? "no file" : "about \(counted($0, "file"))") aside" }
-      ?? ""
+    guard let movesAside else { return "" }
+    let files: String = movesAside == 0 ? "no file" : "about \(counted(movesAside, "file"))"
+    return ", an update that moves \(files) aside"
   }
 }
 
 extension TransferStatus.Direction {
   package var preposition: String { self == .outgoing ? "to" : "from" }
 }
-
-/// At most six columns: `0:06`, `59:59`, `3h05m`, `12d`.
-package func formattedTime(seconds: Double) -> String {
-  let whole = Int(min(max(seconds, 0), 999 * 86400))
-  if whole < 3600 { return "\(whole / 60):\(twoDigits(whole % 60))" }
-  return whole < 100 * 3600 ? "\(whole / 3600)h\(twoDigits(whole / 60 % 60))m" : "\(whole / 86400)d"
-}
-
-package func counted(_ count: Int, _ noun: String) -> String { "\(count) \(noun)\(count == 1 ? "" : "s")" }
-
-private func twoDigits(_ number: Int) -> String { number < 10 ? "0\(number)" : "\(number)" }

@@ -1,21 +1,25 @@
 import Nearby
 import NearbyPlatform
 
-/// A PEER operand, read but not yet looked up.
+/// A PEER operand that has been parsed but not yet resolved to a device. Commands create it from what the
+/// user typed or picked, and `Resolver` finds the device. Parsing does no I/O.
 package struct PeerQuery: Sendable, CustomStringConvertible {
+  /// The ways in which a PEER operand can name a device.
   package enum Form: Sendable {
-    /// A full ID, which needs no pairing.
+    /// A full ID, with an optional address. The ID fixes the key, so the device need not be paired.
     case pinned(DeviceID, address: String?)
-    /// A name, the start of an ID, or a host.
+    /// A device's name, the start of an ID, or a host.
     case word(String)
-    /// A name or a host after the kind of device, as in `localsend:ALIAS`.
+    /// A name or a host with a prefix that gives the kind of device, as in `localsend:ALIAS`.
     case prefixed(DeviceID.Kind, String)
-    /// Chosen from a list of claims, so it vouches for nothing.
+    /// A device that was chosen from a list. Discovery is unauthenticated, so the choice does not prove the
+    /// device's key.
     case picked(Sighting)
   }
 
   private static let localsendPrefix: String = "localsend:"
-  /// Text with this many letters and digits and nothing else was meant as an ID, even if it is none.
+  /// The number of letters and digits from which an operand is taken for an ID. A mistyped ID then gets an
+  /// error, and is not looked up as a name.
   private static let idLikeLength: Int = 44
 
   package let form: Form
@@ -58,23 +62,27 @@ package struct PeerQuery: Sendable, CustomStringConvertible {
     description = sighting.device.label
   }
 
-  /// Whether `text` is an IP address, or has a port, so that no device would go by it as a name.
+  /// Returns whether `text` is an IP address or a host with a port, and so cannot be meant as a device's
+  /// name.
   package static func isNumericHost(_ text: String) -> Bool {
     guard let address = try? Address(ferry: text) else { return false }
     return text.contains(":") || SocketAddress(numeric: address.host, port: 0) != nil
   }
 
-  /// Nil unless it is `browser:` alone, or with a code or a name. With a port, that is a host's name.
+  /// Parses `browser:`, alone or followed by a visitor's code or name. Returns nil for other text, including
+  /// `browser:PORT`, which names a host called "browser".
   private static func visitor(_ text: String) -> Form? {
     guard text.lowercased().hasPrefix(DeviceID.visitorPrefix) else { return nil }
     let rest = String(text.dropFirst(DeviceID.visitorPrefix.count))
     if rest.count == DeviceID.visitorDigits, rest.allSatisfy({ $0.isASCII && $0.isHexDigit }) {
       return .pinned(DeviceID(visitor: rest), address: nil)
     }
-    // The prefix alone is the start of every visitor's ID.
+    // A bare `browser:` is passed on whole, because it matches the start of every visitor's ID.
     return UInt16(rest) == nil ? .prefixed(.anonymous, rest.isEmpty ? text : rest) : nil
   }
 
+  /// Parses the text after `localsend:`, which is a fingerprint with an optional `@ADDRESS`, an alias or a
+  /// host.
   private static func localsend(_ text: String) throws(FerryError) -> Form {
     guard !text.isEmpty else { throw FerryError(.usage, "write localsend:ALIAS or localsend:HOST.") }
     let parts: [Substring] = text.split(separator: "@", maxSplits: 1, omittingEmptySubsequences: false)
@@ -93,17 +101,18 @@ private func printable(_ text: Substring) -> String { printable(text.utf8) }
 extension DeviceID {
   package init(_ id: PeerID) { self.init(kind: .native, text: id.description) }
 
-  /// Nil unless the device is another Ferry.
+  /// This ID as the library's `PeerID`, or nil if the device is not another Ferry.
   package var peerID: PeerID? { kind == .native ? try? PeerID(text) : nil }
 }
 
 extension Address {
-  /// Reads `HOST[:PORT]`, with Ferry's port as the default.
+  /// Parses `HOST[:PORT]`, with Ferry's port as the default.
   package init(ferry text: String) throws(NearbyError) {
     try self.init(text, defaultPort: Settings.defaultPort)
   }
 }
 
 extension Store {
+  /// Returns the known device with `peer`'s key, or else a stranger with the name that `peer` claims.
   package func device(_ peer: Peer) -> Device { device(DeviceID(peer.id), calling: peer.name) }
 }

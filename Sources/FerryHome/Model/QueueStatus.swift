@@ -1,6 +1,7 @@
-/// Everything that is going to one device, or coming from it, at one moment.
+/// A snapshot of a drop: the combined progress of all transfers to one device, or from it. `Drop` computes
+/// it, and the progress bars and `ferry status` show it.
 package struct QueueStatus: Hashable, Sendable, Codable {
-  /// The command that has it in hand. Several may work with one device.
+  /// The process ID of the command that runs the drop. Several commands may work with one device at once.
   package let process: Int32
   package let direction: TransferStatus.Direction
   package var peer: Device
@@ -9,7 +10,7 @@ package struct QueueStatus: Hashable, Sendable, Codable {
   package var items: Int = 0
   package var itemsDone: Int = 0
   package var bytes: Int64 = 0
-  /// Nil with a stream among the items.
+  /// The size of all items in bytes, or nil if one of them is a stream.
   package var total: Int64?
   package var bytesPerSecond: Int64?
 
@@ -23,7 +24,7 @@ package struct QueueStatus: Hashable, Sendable, Codable {
   package var flow: Flow { Flow(device: peer.id, direction: direction) }
 }
 
-/// A device and a direction: what the transfers of one queue have in common.
+/// A device and a direction, which together identify a drop within one command.
 package struct Flow: Hashable, Sendable {
   package let device: DeviceID
   package let direction: TransferStatus.Direction

@@ -1,23 +1,23 @@
 import NearbyPlatform
 
-/// How much one `Replaced` folder holds, for `ferry status`.
+/// The number and size of the files in one `Replaced` folder, for `ferry status`.
 package struct ReplacedSize: Sendable {
   package let path: LocalPath
   package private(set) var files: Int = 0
   package private(set) var bytes: Int64 = 0
-  /// False if it holds more than was measured.
+  /// Whether the whole folder was measured. It is false if measuring stopped at the limit on entries.
   package private(set) var isWhole: Bool = true
 
-  /// Measures up to `limit` entries in each that is not empty: that of each inbox, and of each trusted device's
-  /// folder there. It blocks.
+  /// Measures the `Replaced` folder of each inbox and of each trusted device's own folder, and leaves out the
+  /// empty folders. At most `limit` entries are measured in each. The call blocks.
   package static func all(in inboxes: [LocalPath], for devices: [Device], limit: Int) -> [ReplacedSize] {
-    let own: [LocalPath] = devices.filter(\.isTrusted).flatMap { device in
-      device.rules.inbox.map { [$0] }
-        ?? inboxes.map { inbox in SenderFolder.path(for: device).reduce(inbox) { $0.appending($1) } }
+    let deviceInboxes: [LocalPath] = devices.filter(\.isTrusted).flatMap { device in
+      if let inbox = device.rules.inbox { return [inbox] }
+      return inboxes.map { inbox in SenderFolder.path(for: device).reduce(inbox) { $0.appending($1) } }
     }
     var seen: Set<LocalPath> = []
-    return (inboxes + own).compactMap { try? $0.resolved() }.filter { seen.insert($0).inserted }.compactMap {
-      inbox in
+    let resolved: [LocalPath] = (inboxes + deviceInboxes).compactMap { try? $0.resolved() }
+    return resolved.filter { seen.insert($0).inserted }.compactMap { inbox in
       guard let folder = try? Directory(traversing: inbox).openDirectory(Array("Replaced".utf8)) else {
         return nil
       }

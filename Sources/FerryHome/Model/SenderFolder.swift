@@ -1,23 +1,26 @@
 import NearbyPlatform
 
-/// Where in the inbox a device's transfers go when they are kept apart from other devices'.
+/// The naming of the folder that each sender gets in the inbox when the setting `by-sender` is on. `Inboxes`
+/// uses it to place incoming items.
 ///
-/// A stranger chooses its own name, so its folder lies inside one that no trusted device can have.
+/// A stranger chooses its own name, so its folder includes its ID and lies inside `Unpaired`. No trusted
+/// device can have that folder.
 package enum SenderFolder {
   private static let strangers: String = "Unpaired"
   private static let reserved: Set<String> = [strangers.lowercased(), "replaced"]
-  /// Leaves room for an ID within the 255 bytes of a file's name.
+  /// The most bytes of a device's name in its folder's name. The limit leaves room for an ID within the 255
+  /// bytes of a file name.
   private static let nameBytes: Int = 100
 
-  /// The names of the folders on the way, outermost first.
+  /// Returns the path of `sender`'s folder relative to the inbox, as folder names with the outermost first.
   package static func path(for sender: Device) -> [String] {
-    let name: String = harmless(sender.name)
+    let name: String = sanitized(sender.name)
     if sender.isTrusted, name == sender.name, !reserved.contains(name.lowercased()) { return [name] }
-    return (sender.isTrusted ? [] : [strangers]) + ["\(name) (\(harmless(sender.id.short)))"]
+    return (sender.isTrusted ? [] : [strangers]) + ["\(name) (\(sanitized(sender.id.short)))"]
   }
 
-  /// A name that any disk takes as it is, and that is not hidden, `.` or `..`.
-  private static func harmless(_ name: String) -> String {
+  /// Returns `name` in a form that any file system accepts unchanged, and that is not hidden, `.` or `..`.
+  private static func sanitized(_ name: String) -> String {
     var scalars: [Unicode.Scalar] = name.unicodeScalars.map {
       "/\\:*?\"<>|".unicodeScalars.contains($0) ? "-" : $0
     }

@@ -1,19 +1,20 @@
 import NearbyPlatform
 
-/// One running command.
+/// A description of one running command, for the `ready` event and `ferry status`.
 package struct ServiceStatus: Hashable, Sendable, Codable {
   package let id: String
   package let name: String
   package let process: Int32
-  /// Nil unless it listens.
+  /// The port that the command listens on, or nil if it does not listen.
   package var port: UInt16?
-  /// Whether strangers see it on any network.
+  /// Whether strangers can discover this device on at least one network.
   package var isVisible: Bool = false
-  /// Nil unless it listens.
+  /// The device's visibility on each network, or nil if the command does not listen.
   package var visibility: VisibilityReport?
   package var inbox: LocalPath?
   package var outbox: LocalPath?
-  /// What else it serves, such as `web` with its link.
+  /// The gateways that the command serves, each with where to reach it. For example, `web` maps to the page's
+  /// URL.
   package var gateways: [String: String] = [:]
 
   package init(id: String, name: String, process: Int32) {
@@ -23,27 +24,29 @@ package struct ServiceStatus: Hashable, Sendable, Codable {
   }
 }
 
-/// Something in the outbox that is not being transferred.
+/// An item in the outbox that is not being transferred, with the reason, for `ferry status`.
 package struct BacklogItem: Hashable, Sendable, Codable {
+  /// What will happen to an outbox item that is not being transferred.
   package enum State: String, Sendable, Codable {
-    /// It will go by itself.
+    /// The item will be sent without any action by the user.
     case waiting
-    /// It is never sent.
+    /// The item is never sent.
     case ignored
-    /// It stays until it changes or `ferry resume` names it.
+    /// The item is not sent until it changes or `ferry resume` names it.
     case held
   }
 
   package static let pausedReason: String = "paused"
 
   package let id: String
-  /// Printable, relative to the outbox.
+  /// The item's path relative to the outbox, escaped for printing.
   package let name: String
   package let state: State
   package let reason: String
-  /// The name of the device it is for, if that is known.
+  /// The name of the device that the item is for, or nil if that is not known.
   package let peer: String?
-  /// It was dropped before its device was known, and goes there only if the user says so.
+  /// Whether the item was put in the outbox before its device was trusted. Such an item is sent only after
+  /// the user confirms it.
   package var isUnconfirmed: Bool = false
 
   package var isPaused: Bool { state == .waiting && reason == Self.pausedReason }
@@ -57,25 +60,26 @@ package struct BacklogItem: Hashable, Sendable, Codable {
   }
 }
 
-/// What `ferry status` shows: every running command of one home together.
+/// The combined status of all running commands of one home. `ControlClient` merges it from the commands'
+/// answers, and `ferry status` prints it.
 package struct StatusReport: Sendable, Codable {
-  /// Empty when nothing runs.
+  /// The running commands. The list is empty when Ferry is not running.
   package var services: [ServiceStatus] = []
   package var transfers: [TransferStatus] = []
-  /// How many more transfers there are than listed.
+  /// The number of further transfers that are not in `transfers`.
   package var transfersOmitted: Int = 0
   package var backlog: [BacklogItem] = []
   package var backlogOmitted: Int = 0
   package var pairingRequests: [Device] = []
-  /// Each was interrupted, and resumes when the same `ferry send` is run again.
+  /// The sends that were interrupted. Each resumes when the same `ferry send` is run again.
   package var unfinishedSends: [TransferStatus] = []
-  /// Those that are not done.
+  /// The drops that have not finished.
   package var queues: [QueueStatus] = []
   /// Whether `pause --all` is in force.
   package var isPaused: Bool = false
-  /// The devices for which `pause --to` is.
+  /// The devices that `pause --to` has paused.
   package var pausedDevices: [Device] = []
-  /// The devices that `resume --to` has taken out of `pause --all`.
+  /// The devices that `resume --to` has exempted from `pause --all`.
   package var exemptDevices: [Device] = []
 
   package init() {}

@@ -1,9 +1,10 @@
 import NearbyPlatform
 
-/// The first words of a text, printable and on one line. Nil if it has none.
+/// Returns the first words of `text` as a short, printable title on one line. Returns nil if the text has
+/// only white space.
 package func firstWords(of text: String) -> String? {
   let length: Int = HomeLimits.titleLength
-  // Scalars, since one character can be as long as the whole text.
+  // The limit counts Unicode scalars, because a single `Character` can be as long as the whole text.
   let start: Substring.UnicodeScalarView = text[...].unicodeScalars.drop(while: \.properties.isWhitespace)
   let words: [String] = start.prefix(length * 4).split(whereSeparator: \.properties.isWhitespace).map {
     String($0)

@@ -1,33 +1,37 @@
 import NearbyPlatform
 import NearbyWire
 
-/// What `ferry history NAME` looks for: part of a path, a name or a title, in any case, or a transfer's ID.
+/// The search of `ferry history NAME`. It matches a transfer's ID exactly, or any part of a name, title,
+/// detail or file path in any letter case.
 package struct HistorySearch: Sendable {
   package typealias Match = (record: HistoryRecord, files: [FileList.File])
 
   private let wanted: [UInt8]
 
-  package init(for name: [UInt8]) { wanted = Self.folded(name) }
+  package init(for name: [UInt8]) { wanted = Self.lowercased(name) }
 
-  /// Nil unless the record or one of its files matches. A transfer's ID matches all its files.
+  /// Returns `record` with its matching files, or nil if nothing in it matches. A search for the transfer's
+  /// ID matches all of its files.
   package func match(_ record: HistoryRecord) -> Match? {
-    let isNamed: Bool = record.transfer?.utf8.elementsEqual(wanted) == true
+    let matchesID: Bool = record.transfer?.utf8.elementsEqual(wanted) == true
     var files: [FileList.File] = []
     record.files.visit { file in
-      if isNamed || matches(file.source) || matches(file.destination) { files.append(file) }
+      if matchesID || matches(file.source) || matches(file.destination) { files.append(file) }
     }
-    let hasWords: Bool = [record.name, record.title ?? "", record.detail ?? ""].contains {
+    let matchesText: Bool = [record.name, record.title ?? "", record.detail ?? ""].contains {
       matches(Array($0.utf8))
     }
-    return isNamed || hasWords || !files.isEmpty ? (record, files) : nil
+    return matchesID || matchesText || !files.isEmpty ? (record, files) : nil
   }
 
   private func matches(_ text: [UInt8]) -> Bool {
-    let folded: [UInt8] = Self.folded(text)
-    return folded.indices.contains { folded[$0...].starts(with: wanted) }
+    let lower: [UInt8] = Self.lowercased(text)
+    return lower.indices.contains { lower[$0...].starts(with: wanted) }
   }
 
-  private static func folded(_ text: [UInt8]) -> [UInt8] {
+  /// Returns `text` in lower case. ASCII is converted without building a `String`, because a search may cover
+  /// many paths.
+  private static func lowercased(_ text: [UInt8]) -> [UInt8] {
     guard text.allSatisfy({ $0 < 0x80 }) else {
       return Array(String(decoding: text, as: UTF8.self).lowercased().utf8)
     }

@@ -1,19 +1,24 @@
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// The `hooks` table of ferry.db, as one command uses it. Its calls block.
+/// The stored queue of `on-receive` jobs, in the `hooks` table of ferry.db. `ArrivalHook` runs the jobs, and
+/// `ferry status` lists them. Every call blocks.
 ///
-/// A job is stored with its arrival's history record, and marked before it starts, so it starts once whenever Ferry
-/// stops. It belongs to the command that holds the byte `owner` of a lock file, and to nobody once that has ended.
+/// A job is stored with its item's history record and is marked before it starts, so it never starts twice,
+/// even after a crash. Each job belongs to one command, which locks one byte of a lock file to show that it
+/// is running. Another command adopts the job once that lock is released.
 package final class HookQueue: Sendable {
   private static let lockName = Array("lock".utf8)
 
   private let database: Database
-  /// Holds the lock file, and the file list of each job that runs.
+  /// The folder that holds the lock file, and the file list of each running job.
   private let folder: LocalPath
   private let warn: @Sendable (String) -> Void
+  /// The random ID of this command in the `owner` column. It is also the offset of the byte that this command
+  /// locks.
   private let owner: Int64 = .random(in: 0..<1 << 62)
   private let lockFile = Locked<File?>(nil)
+  /// The jobs that could not be written to the database, and exist only in memory.
   private let unstored = Locked<[HookJob]>([])
 
   package init(in home: Home, warn: @escaping @Sendable (String) -> Void) {
@@ -22,10 +27,11 @@ package final class HookQueue: Sendable {
     self.warn = warn
   }
 
-  /// Belongs in the transaction that writes the history.
+  /// Stores `jobs` as waiting jobs of this command. Call it in the transaction that writes their history
+  /// records.
   package func add(_ jobs: [HookJob], in connection: Database.Connection) throws {
     guard !jobs.isEmpty else { return }
-    _ = locks?.tryLock(byte: owner)
+    _ = openedLockFile?.tryLock(byte: owner)
     let waiting = Int(try connection.query("SELECT count(*) FROM hooks").first?.integer(0) ?? 0)
     for job in admitted(jobs, behind: waiting) {
       let sender: Device = job.sender
@@ -35,15 +41,16 @@ package final class HookQueue: Sendable {
     }
   }
 
-  /// For jobs whose transaction failed. They still run, unless this command stops first.
+  /// Queues in memory the jobs whose transaction failed. They still run, unless this command stops first.
   package func addUnstored(_ jobs: [HookJob]) {
     unstored.withLock { $0 += admitted(jobs, behind: $0.count) }
   }
 
-  /// Takes over the waiting jobs of commands that have ended, and forgets those that they had started.
+  /// Takes over the waiting jobs of commands that have ended. Jobs that those commands had started are
+  /// deleted with a warning, and do not run again.
   package func adoptOrphans() throws {
-    for other in try owners() where other != owner && !isAlive(other) {
-      _ = locks?.tryLock(byte: owner)
+    for other in try owners() where other != owner && !isRunning(other) {
+      _ = openedLockFile?.tryLock(byte: owner)
       let started: [Database.Row] = try database.transaction { connection in
         let rows: [Database.Row] = try connection.query(
           "SELECT number, path FROM hooks WHERE owner = ? AND started IS NOT NULL", other)
@@ -61,7 +68,7 @@ package final class HookQueue: Sendable {
     }
   }
 
-  /// Marks this command's oldest waiting job as started, and returns it.
+  /// Marks this command's oldest waiting job as started, and returns it. Returns nil if no job is waiting.
   package func take() throws -> HookJob? {
     if let job = unstored.withLock({ $0.isEmpty ? nil : $0.removeFirst() }) { return job }
     return try database.transaction(durable: false) { connection -> HookJob? in
@@ -81,7 +88,8 @@ package final class HookQueue: Sendable {
     }
   }
 
-  /// Writes a job's files where its command can read them until `finish`.
+  /// Writes the list of `job`'s files to a file for `FERRY_FILES`, and returns its path. `finish` deletes
+  /// that file.
   package func writeList(of job: HookJob) throws -> LocalPath {
     let name: [UInt8] = listName(for: job.number)
     let lists = try Directory(creating: folder, permissions: 0o700)
@@ -96,20 +104,22 @@ package final class HookQueue: Sendable {
     return try file.path.resolved()
   }
 
+  /// Removes a job that has run, and deletes its file list at `list`.
   package func finish(_ job: HookJob, list: LocalPath?) throws {
     if let list { try? Directory(at: folder).remove(list.name) }
     guard let number = job.number else { return }
     try database.execute("DELETE FROM hooks WHERE number = ?", number, durable: false)
   }
 
-  /// The jobs of all commands. What an ended command had started is no longer Ferry's, and is left out.
+  /// Returns the oldest `limit` jobs of all commands. A started job whose command has ended is left out,
+  /// because Ferry cannot know whether it is still running.
   package func report(limit: Int) throws -> HookReport {
-    let living = Set(try owners().filter { $0 == owner || isAlive($0) })
+    let runningOwners = Set(try owners().filter { $0 == owner || isRunning($0) })
     let rows: [Database.Row] = try database.query(
       "SELECT kind, id, peer, standing, NULL, NULL, path, started, owner FROM hooks ORDER BY number LIMIT ?",
       limit)
     var report = HookReport()
-    for row in rows where row.integer(7) == nil || living.contains(row.integer(8) ?? -1) {
+    for row in rows where row.integer(7) == nil || runningOwners.contains(row.integer(8) ?? -1) {
       guard let sender = Device(row) else { continue }
       report.hooks.append(
         HookReport.Hook(path: LocalPath(bytes: row.blob(6) ?? []), sender: sender, started: row.integer(7)))
@@ -121,6 +131,7 @@ package final class HookQueue: Sendable {
     return report
   }
 
+  /// Returns the jobs that fit in a queue that already holds `waiting` jobs, and warns about the rest.
   private func admitted(_ jobs: [HookJob], behind waiting: Int) -> ArraySlice<HookJob> {
     let room: Int = max(HomeLimits.waitingHooks - waiting, 0)
     for job in jobs.dropFirst(room) {
@@ -129,6 +140,8 @@ package final class HookQueue: Sendable {
     return jobs.prefix(room)
   }
 
+  /// Returns the name of the file list for the job in row `number`. A job without a row gets a random name
+  /// that no row number reaches.
   private func listName(for number: Int64?) -> [UInt8] {
     Array("files-\(number ?? .random(in: 1 << 62 ... .max))".utf8)
   }
@@ -137,9 +150,10 @@ package final class HookQueue: Sendable {
     try database.query("SELECT DISTINCT owner FROM hooks").compactMap { $0.integer(0) }
   }
 
-  private func isAlive(_ other: Int64) -> Bool { locks?.isLockedElsewhere(byte: other) == true }
+  private func isRunning(_ other: Int64) -> Bool { openedLockFile?.isLockedElsewhere(byte: other) == true }
 
-  private var locks: File? {
+  /// The lock file, which is opened on first use. It is nil if opening fails.
+  private var openedLockFile: File? {
     lockFile.withLock { file in
       file = file ?? (try? Directory(creating: folder, permissions: 0o700).openLockFile(Self.lockName))
       return file

@@ -1,20 +1,24 @@
 import Nearby
 import NearbyPlatform
 
-/// Which keys a home has had and which machines it has been used on, so that a change is told once.
+/// The record of which keys a home has had and which machines it has run on. `Home` uses it to warn once
+/// about a change, and `ferry doctor` lists recent changes.
 ///
-/// Each is an empty file in one folder. Making the file is what tells, so commands that race need no lock, and
-/// its time says when. Nothing depends on these files, so failing to read or make one is no error. Calls block.
+/// Each key and machine is an empty marker file, whose modification time dates the change. Only the command
+/// that creates a marker reports the change, so concurrent commands need no lock. Calls block, and I/O errors
+/// are ignored because nothing else depends on the markers.
 package struct Provenance: Sendable {
+  /// A warning that the home's key or machine has changed, with advice for the user.
   package struct Change: Sendable {
     package let summary: String
     package let remedy: String
   }
 
-  private struct Mark {
+  /// The empty file that records one key or machine, and the warning to give when it is new.
+  private struct Marker {
     let prefix: String
     let value: String
-    /// With this many files of its kind no more are made, and nothing more is told.
+    /// The number of markers with this prefix at which no more are created and no more changes are reported.
     let limit: Int
     let change: Change
 
@@ -28,38 +32,40 @@ package struct Provenance: Sendable {
 
   private var path: LocalPath { settings.state.appending("seen") }
 
-  /// The changes that no command has told yet. They now count as told.
+  /// Creates the missing markers, and returns the changes that no command has reported yet. A home's first
+  /// key and first machine are not changes.
   func takeChanges() -> [Change] {
     guard let folder = try? Directory(creating: path), let names = try? folder.names() else { return [] }
-    return marks.filter { mark in
-      let earlier: Int = names.count { $0.starts(with: mark.prefix.utf8) }
+    return markers.filter { marker in
+      let earlier: Int = names.count { $0.starts(with: marker.prefix.utf8) }
       let isNew: Bool =
-        !names.contains(mark.name) && earlier < mark.limit && (try? folder.createFile(mark.name)) != nil
+        !names.contains(marker.name) && earlier < marker.limit && (try? folder.createFile(marker.name)) != nil
       return isNew && earlier > 0
     }.map(\.change)
   }
 
-  /// The changes of the last weeks, told or not.
+  /// The changes of key or machine in the last two weeks, whether or not a command has reported them.
   package var recentChanges: [Change] {
     guard let folder = try? Directory(at: path), let names = try? folder.names() else { return [] }
     func time(_ name: [UInt8]) -> FileTime? { try? folder.status(of: name)?.modified }
-    return marks.filter { mark in
-      let others: [[UInt8]] = names.filter { $0.starts(with: mark.prefix.utf8) && $0 != mark.name }
+    return markers.filter { marker in
+      let others: [[UInt8]] = names.filter { $0.starts(with: marker.prefix.utf8) && $0 != marker.name }
       guard let newest = others.compactMap(time).max() else { return false }
-      guard let since = time(mark.name) else { return others.count < mark.limit }
+      guard let since = time(marker.name) else { return others.count < marker.limit }
       return since >= newest && since.age < HomeLimits.changeMemory
     }.map(\.change)
   }
 
-  /// Notes that the home once had a key whose ID is not known.
+  /// Records that the home had an earlier key whose ID is unknown, so that the next key is reported as a
+  /// change.
   static func noteLostKey(in settings: Settings) {
     _ = try? Directory(creating: settings.state.appending("seen")).createFile(Array("\(keyPrefix)lost".utf8))
   }
 
-  private var marks: [Mark] { [key] + (machine.map { [$0] } ?? []) }
+  private var markers: [Marker] { [key, machine].compactMap { $0 } }
 
-  private var key: Mark {
-    Mark(
+  private var key: Marker {
+    Marker(
       prefix: Self.keyPrefix, value: id.short, limit: HomeLimits.notedKeys,
       change: Change(
         summary: "\(settings.identity) was lost or replaced, so this device has a new ID (\(id.short)) "
@@ -67,11 +73,12 @@ package struct Provenance: Sendable {
         remedy: "Restore that file from a backup, or run `ferry pair` again with each of them."))
   }
 
-  /// Nil on a system without a machine ID. That ID is confidential, so only a digest is kept.
-  private var machine: Mark? {
+  /// The marker for this machine, or nil if the system has no machine ID. The machine ID is confidential, so
+  /// the marker holds only a digest of it.
+  private var machine: Marker? {
     guard let bytes = try? KeyFile.read(at: "/etc/machine-id"), !bytes.isEmpty else { return nil }
     let digest: [UInt8] = sha256(Array("ferry home ".utf8) + bytes)
-    return Mark(
+    return Marker(
       prefix: "machine-", value: digest.prefix(8).map { String($0, radix: 16) }.joined(),
       limit: HomeLimits.notedMachines,
       change: Change(

@@ -2,7 +2,8 @@ import NearbyPlatform
 import NearbyPlatformStorage
 
 extension Store {
-  /// Trusts a key under a name that the user chose. Without `address`, an earlier one is kept.
+  /// Trusts the key `id` under a name that the user chose. If `address` is nil, the device keeps its stored
+  /// address. Throws if the name is invalid or taken.
   @discardableResult
   package func trust(_ id: DeviceID, as name: String, address: String? = nil) async throws -> Device {
     try DeviceName.check(name)
@@ -21,7 +22,8 @@ extension Store {
     }
   }
 
-  /// Trusts a device after pairing, under the name it has here already or a free one near its own.
+  /// Trusts a device after pairing. A device that is already trusted keeps its name. A new device gets an
+  /// unused name close to the name that it claims.
   package func trust(paired device: Device) async throws -> Device {
     try await editDevices { connection, devices in
       let trusted: [Device] = devices.filter(\.isTrusted)
@@ -31,6 +33,7 @@ extension Store {
     }
   }
 
+  /// Blocks `device`, and clears its rules, groups and former keys.
   @discardableResult
   package func block(_ device: Device) async throws -> Device {
     try await editDevices { connection, devices in
@@ -49,7 +52,8 @@ extension Store {
     try await editDevices { connection, _ in try Self.delete(id, in: connection) }
   }
 
-  /// Notes where a trusted device was reached. An address is only a hint, so losing it is no error.
+  /// Records an address at which a trusted device was reached. The address is only a hint, so a failure to
+  /// store it is ignored.
   package func remember(_ address: String, of id: DeviceID) async {
     guard trusted.contains(where: { $0.id == id && !$0.addresses.contains(address) }) else { return }
     try? await editDevices(durable: false) { connection, devices in
@@ -65,6 +69,8 @@ extension Store {
     try connection.execute("DELETE FROM devices WHERE kind = ? AND id = ?", id.kind.rawValue, id.text)
   }
 
+  /// Inserts or updates the name, standing and address of `device`, and returns it. Throws if the device has
+  /// no key.
   static func save(_ device: Device, in connection: Database.Connection) throws -> Device {
     guard device.id.abilities.hasKey else {
       throw FerryError(

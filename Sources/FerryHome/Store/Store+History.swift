@@ -3,7 +3,10 @@ import NearbyPlatformStorage
 import NearbyWire
 
 extension Store {
-  /// The newest records, newest first. `onlyFailed` leaves out what arrived whole.
+  /// Returns up to `limit` history records, newest first.
+  ///
+  /// `onlyFailed` leaves out the transfers that arrived complete, and `devices` selects the transfers with
+  /// those devices. The records' file lists are read only if `listingFiles` is true.
   package func history(
     limit: Int, onlyFailed: Bool = false, with devices: [DeviceID]? = nil, listingFiles: Bool = false
   ) async throws
@@ -23,9 +26,9 @@ extension Store {
         let outcome = row.text(10).flatMap(HistoryRecord.Outcome.init)
       else { return nil }
       let hasArrived: Bool = direction == .incoming && (outcome == .received || outcome == .partial)
-      let path: LocalPath? = row.text(11).map { LocalPath($0) }.flatMap {
-        hasArrived && $0.isAbsolute ? $0 : nil
-      }
+      // A received item's detail is its path. The exact path is stored separately only if it differs.
+      let detailAsPath: LocalPath? = row.text(11).map { LocalPath($0) }
+      let path: LocalPath? = hasArrived && detailAsPath?.isAbsolute == true ? detailAsPath : nil
       let original: HistoryRecord.Content? = row.blob(14).map {
         row.integer(13) == 1 ? .text(String(decoding: $0, as: UTF8.self)) : .path(LocalPath(bytes: $0))
       }
@@ -39,19 +42,20 @@ extension Store {
     }
   }
 
-  /// The known device that `text` names, or else one that only the history remembers.
+  /// Returns the known device that `text` names, or else a device of that name or ID from the history. Throws
+  /// if there is neither.
   package func findInHistory(_ text: String) async throws -> Device {
     let rows: [Database.Row] = try await onBlockingThreads {
       try database.query("SELECT kind, id, peer, standing, NULL, NULL, max(number) FROM history GROUP BY id")
     }
-    return try devices.one(matching: trimmed(text)) ?? rows.compactMap(Device.init(_:)).one(
-      matching: trimmed(text))
-      ?? find(text)
+    if let device = try devices.one(matching: trimmed(text)) { return device }
+    return try rows.compactMap(Device.init(_:)).one(matching: trimmed(text)) ?? find(text)
   }
 
   // MARK: Writing. These calls block, and belong in the transaction that changes the transfers' records.
 
-  /// Adds records and drops the oldest of their kind beyond `bound`.
+  /// Adds `records` to the history, and deletes the oldest records of any partition that holds more than
+  /// `bound`. `listBytes` limits the total size of the long file lists.
   package static func append(
     _ records: [HistoryRecord], bound: Int = HomeLimits.historyRecords,
     listBytes: Int = HomeLimits.historyListsBytes, in connection: Database.Connection
@@ -73,17 +77,17 @@ extension Store {
         record.name, record.bytes, record.outcome.rawValue, detail, record.key, original?.isText,
         original?.bytes, record.title, files)
     }
-    // Counting a shelf reads the whole history, so it waits until a hundredth of the bound has been added.
+    // Trimming a partition reads the whole history, so it runs only once for every `bound / 100` new records.
     let newest = Int(try connection.query("SELECT max(number) FROM history").first?.integer(0) ?? 0)
-    for shelf in HistoryShelf.allCases where newest % max(bound / 100, 1) < records.count {
+    for partition in HistoryPartition.allCases where newest % max(bound / 100, 1) < records.count {
       try connection.execute(
         """
-        DELETE FROM history WHERE (\(shelf.rawValue)) AND number <=
-          (SELECT number FROM history WHERE \(shelf.rawValue) ORDER BY number DESC LIMIT 1 OFFSET ?)
-        """, shelf == .refusals ? HomeLimits.historyOfRefusals : bound)
+        DELETE FROM history WHERE (\(partition.rawValue)) AND number <=
+          (SELECT number FROM history WHERE \(partition.rawValue) ORDER BY number DESC LIMIT 1 OFFSET ?)
+        """, partition == .strangersFailures ? HomeLimits.historyOfRefusals : bound)
     }
     if records.contains(where: { $0.files.bytes.count > HomeLimits.shortListBytes }) {
-      try dropOldLists(beyond: listBytes, in: connection)
+      try removeOldLists(beyond: listBytes, in: connection)
     }
     guard hasOriginals else { return }
     try connection.execute(
@@ -93,8 +97,9 @@ extension Store {
       """, HomeLimits.historyOriginals)
   }
 
-  /// Short lists are left alone, since the number of records bounds them.
-  private static func dropOldLists(beyond bytes: Int, in connection: Database.Connection) throws {
+  /// Removes the oldest long file lists from the history until the rest fit in `bytes`. Short lists are kept,
+  /// because the limit on records already bounds their total.
+  private static func removeOldLists(beyond bytes: Int, in connection: Database.Connection) throws {
     try connection.execute(
       """
       UPDATE history SET files = NULL WHERE number IN (
@@ -105,16 +110,17 @@ extension Store {
       """, HomeLimits.shortListBytes, bytes)
   }
 
-  /// The keys of what has arrived from these devices, or at them.
+  /// Returns the `HistoryRecord.key` of every transfer to or from `devices` that arrived completely or in
+  /// part. The caller uses the keys to recognise a repeated receipt.
   package static func arrivalKeys(with devices: Set<DeviceID>, in connection: Database.Connection) throws
     -> Set<[UInt8]>
   {
-    let question: String =
+    let query: String =
       "SELECT resource FROM history WHERE id = ? AND outcome IN ('delivered', 'received', 'partial')"
-    return Set(try devices.flatMap { try connection.query(question, $0.text) }.compactMap { $0.blob(0) })
+    return Set(try devices.flatMap { try connection.query(query, $0.text) }.compactMap { $0.blob(0) })
   }
 
-  /// Removes the newest cancel of the transfer whose keys start with `id`.
+  /// Deletes the newest "cancelled" history record of the transfer `id`, because the cancel came too late.
   package static func retractCancel(of id: [UInt8], in connection: Database.Connection) throws {
     try connection.execute(
       """
@@ -124,17 +130,19 @@ extension Store {
   }
 }
 
-/// The parts of the history that are bounded each by itself, so that no stranger can push out another's records.
-/// The raw value picks a part's rows.
-private enum HistoryShelf: String, CaseIterable {
+/// A part of the history that has its own limit on records, so that strangers cannot push out the user's own
+/// records. The raw value is the SQL condition that selects the partition's rows.
+private enum HistoryPartition: String, CaseIterable {
   case own = "direction = 'outgoing' OR standing = 'trusted'"
-  case arrivals = "direction = 'incoming' AND standing != 'trusted' AND outcome IN ('received', 'partial')"
-  case refusals =
+  case strangersArrivals =
+    "direction = 'incoming' AND standing != 'trusted' AND outcome IN ('received', 'partial')"
+  case strangersFailures =
     "direction = 'incoming' AND standing != 'trusted' AND outcome NOT IN ('received', 'partial')"
 }
 
 extension HistoryRecord.Content {
-  /// A detail is escaped and cut short, which will not do for opening or copying. Nil if it is exact anyway.
+  /// Returns the exact bytes to store beside a record's `detail`, which is escaped and truncated and so
+  /// cannot be opened or copied. Returns nil if `detail` already is the exact path.
   fileprivate func original(shownAs detail: String?) -> (isText: Bool, bytes: [UInt8])? {
     switch self {
     case .text(let text): (true, Array(text.utf8))

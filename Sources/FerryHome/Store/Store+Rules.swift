@@ -1,9 +1,10 @@
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// A trusted device's rules, its groups, and the keys that it has replaced.
+/// The methods that manage trusted devices' rules, groups and replaced keys.
 extension Store {
-  /// The trusted devices that these words name, singly or as groups, each once.
+  /// Returns the trusted devices that `words` name, directly or through groups, without duplicates. Throws if
+  /// a word names no trusted device.
   package func trusted(named words: some Sequence<String>) throws(FerryError) -> [Device] {
     var found: [Device] = []
     for word in words {
@@ -13,6 +14,7 @@ extension Store {
       } else if let device = try trusted.one(matching: trimmed(word)) {
         named = [device]
       } else {
+        // The word names no trusted device. These calls throw the error for an unknown or a blocked device.
         named = [try devices.trusted(try find(word).id)]
       }
       found += named.filter { !found.contains($0) }
@@ -28,7 +30,7 @@ extension Store {
       .unreachable, "no group is called \"\(printable(name))\".\(guess) `ferry group` lists them.")
   }
 
-  /// Returns the devices with their new rules.
+  /// Applies `change` to the rules of each trusted device in `ids`, and returns the updated devices.
   package func changeRules(of ids: [DeviceID], _ change: @Sendable (inout DeviceRules) -> Void) async throws
     -> [Device]
   {
@@ -37,7 +39,7 @@ extension Store {
     }
   }
 
-  /// Makes these the only members. Without any, the group is removed.
+  /// Makes `members` the only members of the group `name`. An empty list removes the group.
   package func setGroup(_ name: String, to members: [DeviceID]) async throws {
     try DeviceName.check(name, of: "group")
     try await editDevices { connection, devices in
@@ -55,7 +57,8 @@ extension Store {
     }
   }
 
-  /// Forgets the key of `old`. The key `id` is trusted in its place, with its name, rules, groups and pause.
+  /// Forgets the trusted key `old` and trusts `id` in its place. The new key inherits the name, rules, groups
+  /// and pause of the old key.
   package func replace(_ old: DeviceID, with id: DeviceID, address: String? = nil) async throws -> Device {
     try await editDevices { connection, devices in
       let former: Device = try devices.trusted(old)
@@ -70,13 +73,13 @@ extension Store {
       return try Self.amend(device, in: connection) {
         $0.rules = former.rules
         $0.groups = former.groups
-        $0.formerKeys = ([old] + former.formerKeys).filter { $0 != id }.prefix(HomeLimits.formerKeys).map {
-          $0
-        }
+        $0.formerKeys = Array(([old] + former.formerKeys).filter { $0 != id }.prefix(HomeLimits.formerKeys))
       }
     }
   }
 
+  /// Applies `change` to a copy of the device `old`, stores the copy's rules, groups and former keys, and
+  /// returns the copy.
   @discardableResult
   static func amend(_ old: Device, in connection: Database.Connection, _ change: (inout Device) -> Void)
     throws
@@ -97,7 +100,7 @@ extension Store {
 }
 
 extension Device {
-  /// From a whole row of the `devices` table.
+  /// Creates a device, with its rules, groups and former keys, from a whole row of the `devices` table.
   init?(stored row: Database.Row) {
     self.init(row)
     rules.inbox = row.blob(6).map(LocalPath.init(bytes:))
@@ -112,6 +115,7 @@ extension Device {
 }
 
 extension [Device] {
+  /// Returns the device with this ID, or throws if it is not trusted.
   fileprivate func trusted(_ id: DeviceID) throws(FerryError) -> Device {
     let device: Device = first { $0.id == id } ?? Device(id: id, name: id.short)
     guard device.isTrusted else {

@@ -1,8 +1,13 @@
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// The known devices, the history and the records of transfers, in one database that commands share.
+/// The database ferry.db, which holds the known devices, the history and the records of transfers.
+///
+/// Every command reaches it through `Home`, and several processes may have it open at once. Any thread may
+/// use it. Devices are read from a copy in memory, which shows another process's changes only after `reload`
+/// or an edit.
 package final class Store: Sendable {
+  /// The SQL that builds the schema, one step for each schema version. A released step must never change.
   static let migrations: [String] = [
     """
     CREATE TABLE devices (
@@ -47,18 +52,20 @@ package final class Store: Sendable {
     """,
   ]
 
-  /// Trust cannot be rebuilt, and forgetting a blocked key in silence would let it in.
+  /// The advice shown when ferry.db is damaged. Ferry does not recreate the file, because trust cannot be
+  /// rebuilt and a blocked device would silently be unblocked.
   package static let repairAdvice: String =
     "It holds the paired devices and the history. Stop Ferry, then restore it and its -wal file from a backup, "
     + "or move both away and pair again. This device keeps its ID."
 
   package let database: Database
-  /// A copy of the `devices` table, so that naming a peer never waits for the disk.
+  /// A copy of the `devices` table in memory, so that looking up a device never waits for the disk.
   package let known = Watched<[Device]>([])
-  /// Keeps an older reading from replacing a newer one.
-  private let reading = Locked<Void>(())
+  /// The lock that serialises reads of the `devices` table, so that an older result cannot replace a newer
+  /// result in `known`.
+  private let readLock = Locked<Void>(())
 
-  /// Blocks.
+  /// Opens or creates the database at `path`, and reads the known devices. The call blocks.
   init(at path: LocalPath) throws {
     database = try Database(
       at: path, migrations: Self.migrations, ifDamaged: .fail(advice: Self.repairAdvice))
@@ -66,18 +73,19 @@ package final class Store: Sendable {
     try readDevices()
   }
 
-  /// Trusted and blocked devices, by name.
+  /// The trusted and blocked devices, sorted by name.
   package var devices: [Device] { known.value }
   package var trusted: [Device] { devices.filter(\.isTrusted) }
-  /// The devices now, and then after each change.
+  /// A stream that yields the known devices at once, and again after each change.
   package var changes: AsyncStream<[Device]> { known.values }
 
-  /// The known device with this key, or else a stranger of the name it claims.
+  /// Returns the known device with this ID, or else a stranger named `claimedName`.
   package func device(_ id: DeviceID, calling claimedName: String) -> Device {
     devices.first { $0.id == id } ?? Device(id: id, name: claimedName)
   }
 
-  /// The one known device that `text` names, by name, ID or the start of an ID.
+  /// Returns the known device that `text` names by its name, its ID or the start of its ID. Throws if no
+  /// device matches, or several do.
   package func find(_ text: String) throws(FerryError) -> Device {
     if let device = try devices.one(matching: trimmed(text)) { return device }
     if let group = devices.group(named: trimmed(text)) {
@@ -89,13 +97,15 @@ package final class Store: Sendable {
         + "`ferry peers` lists them.")
   }
 
-  /// Takes up what other commands have changed.
+  /// Reads the known devices again, to pick up changes by other commands.
   package func reload() async throws { try await onBlockingThreads { try self.readDevices() } }
 
-  /// Makes ferry.db whole without its log, which a backup may miss. If that fails, the log still has everything.
+  /// Copies the write-ahead log into ferry.db, because a backup may miss the log. A failure is ignored, since
+  /// the log then still holds the data.
   package func checkpoint() async { try? await onBlockingThreads { try self.database.checkpoint() } }
 
-  /// Changes the `devices` table, given its present rows.
+  /// Runs `edit` in a transaction, passing it the current rows of the `devices` table, and then refreshes the
+  /// copy in memory. If `durable` is true, the change is flushed to disk.
   func editDevices<Result: Sendable>(
     durable: Bool = true, _ edit: @Sendable (Database.Connection, [Device]) throws -> Result
   ) async throws -> Result {
@@ -112,7 +122,7 @@ package final class Store: Sendable {
   private static let deviceQuery: String = "SELECT * FROM devices ORDER BY name COLLATE NOCASE, id"
 
   private func readDevices() throws {
-    try reading.withLock { _ in
+    try readLock.withLock { _ in
       let devices: [Device] = try database.query(Self.deviceQuery).compactMap(Device.init(stored:))
       if devices != known.value { known.set(devices) }
     }
@@ -120,7 +130,8 @@ package final class Store: Sendable {
 }
 
 extension Device {
-  /// From a row that starts with kind, ID, name and standing, and may go on with the addresses.
+  /// Creates a device from a row whose first columns are kind, ID, name, standing, address and remembered
+  /// addresses. The last two may be NULL. Returns nil if the row is invalid.
   init?(_ row: Database.Row) {
     guard let kind = row.text(0).flatMap(DeviceID.Kind.init), let id = row.text(1), let name = row.text(2),
       let standing = row.text(3).flatMap(Standing.init)

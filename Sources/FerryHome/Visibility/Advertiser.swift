@@ -1,7 +1,9 @@
 import Nearby
 import NearbyPlatform
 
-/// Keeps a listening node's advertisements as its `Presence` says, for the service and for a chat.
+/// The task that keeps a listening node's advertisements in line with the levels that `Presence` decides. The
+/// service and `ferry chat` each run an advertiser. If it cannot watch for network changes, it withdraws
+/// every advertisement.
 package struct Advertiser: Sendable {
   private let presence: Presence
   private let node: Node
@@ -13,13 +15,13 @@ package struct Advertiser: Sendable {
     self.report = report
   }
 
-  /// Works until cancelled.
+  /// Advertises the node until the task is cancelled. Failures are reported as warning events.
   @Sendable package func run() async {
     do {
       try await race(presence.follow, advertise)
     } catch {
       guard !Task.isCancelled else { return }
-      // A device that cannot tell when it moves must not go on advertising.
+      // A device that cannot detect a change of network could advertise where it should be hidden.
       await node.stopAdvertising()
       warn(of: error)
     }
@@ -27,7 +29,7 @@ package struct Advertiser: Sendable {
 
   @Sendable private func advertise() async throws {
     var plan = BeaconPlan(for: presence.home.id)
-    var told: Summary?
+    var lastReported: Summary?
     var hasWarned: Bool = false
     while true {
       let revision: Int = presence.revision.value
@@ -39,17 +41,21 @@ package struct Advertiser: Sendable {
         try await node.advertise(plan.beacons)
       } catch let error as NearbyError {
         await node.stopAdvertising()
-        if !exchange(&hasWarned, with: true) { warn(of: error) }
+        if !hasWarned { warn(of: error) }
+        hasWarned = true
       }
       let summary = Summary(current, lastChoice: presence.policy.records.lastSerial)
-      if let earlier = exchange(&told, with: summary), earlier != summary { report(.visibility(current)) }
+      if let lastReported, lastReported != summary { report(.visibility(current)) }
+      lastReported = summary
       await recordFirstNetworks()
 
+      // The loop runs again after any change, when a timed choice expires, or when a tag must be renewed.
       let ends: [Duration] = current.networks.compactMap(\.until).map { .seconds($0 - FileTime.now.seconds) }
       let renewal: [Duration] = plan.deadline(after: .now).map { [$0 - .now] } ?? []
       let change: Void? = try await within((ends + renewal).min()) {
         try await presence.revision.wait { $0 != revision }
       }
+      // A timeout may have changed a level, so the other observers of `revision` must check again too.
       if change == nil { presence.revision.update { $0 += 1 } }
     }
   }
@@ -66,7 +72,7 @@ package struct Advertiser: Sendable {
     report(.warning("other devices can reach this one only by address: \(error)"))
   }
 
-  /// What is worth an event when it changes.
+  /// The parts of the visibility whose change causes a `visibility` event.
   private struct Summary: Equatable {
     let levels: Set<Visibility>
     let lastChoice: Int64

@@ -1,16 +1,19 @@
 import Nearby
 import NearbyPlatform
 
-/// What to advertise on each interface, for `Advertiser`. It does no I/O and reads no clock.
+/// The state that decides which beacons `Advertiser` advertises on each interface. It does no I/O and reads
+/// no clock.
 ///
-/// No tag is shown on two networks, on two visits, for longer than `tagLifetime`, or once a device that it
-/// was made for is no longer trusted.
+/// A `PairTag` must not let an observer track the device. So no tag is advertised on two networks, on two
+/// visits to a network, for longer than `tagLifetime`, or after a device that it was made for has lost its
+/// trust.
 struct BeaconPlan {
   static let tagLifetime: Duration = .seconds(15 * 60)
-  /// A new record takes a second to be heard, so the old one stays this long and the device never seems to be
-  /// gone.
+  /// How long an old tag is still advertised beside its replacement. Other devices take about a second to see
+  /// a new tag, and without the overlap this device would seem to disappear.
   static let overlap: Duration = .seconds(3)
 
+  /// A tag that is being advertised, with its network, the keys that it was made for and its expiry.
   private struct ShownTag {
     let beacon: Beacon
     let network: String
@@ -24,18 +27,21 @@ struct BeaconPlan {
 
   init(for id: PeerID) { self.id = id }
 
-  /// When `update` must be called again, if nothing changes before.
+  /// Returns the time at which a tag must next be renewed or withdrawn by calling `update`, or nil if there
+  /// are no tags.
   func deadline(after now: ContinuousClock.Instant) -> ContinuousClock.Instant? {
     tags.map { $0.end - Self.overlap > now ? $0.end - Self.overlap : $0.end }.min()
   }
 
+  /// Recomputes `beacons` for the level on each network. `keys` has one key for each trusted device that
+  /// should recognise a tag.
   mutating func update(
     _ levels: [(network: LocalNetwork, level: Visibility)], keys: [PairTag.Key],
     at now: ContinuousClock.Instant
   ) throws {
     let wanted = Set(keys)
     var kept: [ShownTag] = []
-    // With no paired device, nobody could recognise a tag.
+    // Without keys no device could recognise a tag, so none is advertised.
     for (network, level) in levels where level == .trusted && !keys.isEmpty {
       var shown: [ShownTag] = tags.filter {
         $0.beacon.interface == network.interface.index && $0.network == network.key && $0.end > now

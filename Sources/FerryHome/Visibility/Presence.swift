@@ -1,14 +1,19 @@
 import Nearby
 import NearbyPlatform
 
-/// Who sees one running command on each network, and what strangers are told. `Advertiser` acts on it.
+/// The visibility of one running command: who can discover the device on each network, and who may learn its
+/// name.
 ///
-/// It keeps only what is true of this command. Every answer is worked out anew by `VisibilityPolicy`.
+/// The service and `ferry chat` each own a presence, and `Advertiser` acts on it. It stores only this
+/// process's state, and `VisibilityPolicy` computes every answer afresh. Any thread may use it.
 package final class Presence: Sendable {
   private struct State {
+    /// The serial of the last visibility choice made before `hidden` was turned on, or nil if `hidden` is
+    /// off.
     var hiddenAfter: Int64?
+    /// The number of calls to `attending` that are in progress.
     var attendants: Int = 0
-    /// How many `ferry pair` commands wait to be found.
+    /// The number of `ferry pair` commands that are waiting to be discovered.
     var pairings: Int = 0
   }
 
@@ -17,7 +22,8 @@ package final class Presence: Sendable {
   private let isOnTerminal: @Sendable () -> Bool
   private let state = Watched<State>(State())
 
-  /// `isOnTerminal` says whether a person attends this command's own terminal.
+  /// Creates the presence of a command. `isOnTerminal` returns whether a user is at the command's own
+  /// terminal.
   package init(_ home: Home, isOnTerminal: @escaping @Sendable () -> Bool = { false }) {
     self.home = home
     self.isOnTerminal = isOnTerminal
@@ -25,10 +31,11 @@ package final class Presence: Sendable {
     setHidden(home.settings.hidden)
   }
 
-  /// Finds out which networks the machine is on. Until then, the device counts as seen by nobody.
+  /// Identifies the networks that the machine is on. Until this has run, the device counts as visible to
+  /// nobody.
   package func prepare() async {
     await networks.identify()
-    // An advertiser tries again, and reports a failure.
+    // A failure is ignored here, because `Advertiser` retries and reports it.
     try? await recordFirstNetworks()
   }
 
@@ -39,23 +46,26 @@ package final class Presence: Sendable {
     return report
   }
 
-  /// Whether everyone sees the device on every network, and not merely for a pairing.
+  /// Whether the device is visible to everyone on every network. Visibility that is only due to `ferry pair`
+  /// does not count.
   package var isOpen: Bool {
     var policy: VisibilityPolicy = policy
     policy.isPairing = false
     return policy.levels(on: networks.current.value).map(\.level).min() == .everyone
   }
 
-  /// `isOpen`, now and after each change, for protocols that cannot tell one network from another.
+  /// A stream that yields `isOpen` at once and after each change. It is for protocols such as LocalSend,
+  /// which cannot advertise differently on each network.
   package var visibility: AsyncStream<Bool> { revision.changes { _ in self.isOpen } }
 
-  /// `report`, now and after each change.
+  /// A stream that yields the `report` at once and after each change.
   package var reports: AsyncStream<VisibilityReport> { revision.changes { _ in self.report } }
 
-  /// Grows whenever an answer may have changed, while `follow` runs.
+  /// A counter that increases whenever the visibility may have changed, as long as `follow` is running.
   let revision = Watched<Int>(0)
 
-  /// Whether a device at `address` is told this one's name and settings.
+  /// Returns whether the device `id` at `address` may learn this device's name and settings. A trusted device
+  /// always may, and a stranger may only on a network whose level is `everyone`.
   package func isOpen(to id: PeerID, at address: Address) -> Bool {
     if home.store.device(DeviceID(id), calling: "").isTrusted { return true }
     let network: LocalNetwork? = address.numeric.flatMap(networks.current.value.first(toward:))
@@ -64,14 +74,17 @@ package final class Presence: Sendable {
 
   // MARK: What commands change
 
-  /// Hides the device on every network, until a level is chosen or this is undone.
+  /// Turns the setting `hidden` on or off. While it is on, the device is hidden on each network until the
+  /// user chooses a new level there.
   package func setHidden(_ isHidden: Bool) {
     state.update { $0.hiddenAfter = isHidden ? home.visibility.records.value.lastSerial : nil }
   }
 
+  /// Makes the advertiser publish its advertisements again, because the device's name has changed.
   package func noteRenaming() { revision.update { $0 += 1 } }
 
-  /// Runs `body` while a person attends. With `toBeFound`, everyone sees the device whatever was chosen.
+  /// Runs `body`, and treats the device as attended by a user until it returns. If `toBeFound` is true, the
+  /// device is also visible to everyone, whatever level was chosen.
   package func attending(toBeFound: Bool = false, _ body: () async throws -> Void) async rethrows {
     func count(_ change: Int) {
       state.update { state in
@@ -86,11 +99,11 @@ package final class Presence: Sendable {
 
   // MARK: Dialling
 
-  /// The stored addresses of `device` that may be dialled now.
+  /// Returns the stored addresses of `device` that may be dialled on the current networks.
   ///
-  /// Calling for an address from another network would tell a listener that this device has been here before.
-  /// So on a network that is not familiar, a remembered address is dialled only if it was the way to a device
-  /// there.
+  /// Dialling an address that was learnt on another network would let an eavesdropper recognise this device.
+  /// So on an unfamiliar network, a remembered address is returned only if a device has answered there at
+  /// that address.
   package func addresses(of device: Device) -> [String] {
     guard !device.rememberedAddresses.isEmpty else { return device.addresses }
     let current: [LocalNetwork] = networks.scan()
@@ -102,9 +115,11 @@ package final class Presence: Sendable {
     }
   }
 
-  /// Notes that a trusted device answered at an address which discovery did not give. It is only a hint.
+  /// Records that a trusted device answered at an address that discovery did not supply, so that the address
+  /// may be dialled again on this network. A failure to store it is ignored.
   package func noteUnannounced(_ address: String) async {
-    // A short send may end before the router has answered, and that must not cancel the wait.
+    // A short send may end before the network is identified. The unstructured task keeps that from cancelling
+    // the wait.
     await Task { await networks.identify() }.value
     guard let network = Self.numeric(address).flatMap(networks.current.value.first(toward:)),
       !policy.isFamiliar(network),
@@ -124,17 +139,20 @@ package final class Presence: Sendable {
       isPairing: state.pairings > 0, now: FileTime.now.seconds)
   }
 
-  /// Internal links and tunnels have no level of their own, and take the widest.
+  /// Returns the level that `report` gives for `network`. Internal links and tunnels are not in the report,
+  /// and get its widest level.
   func level(on network: LocalNetwork?, in report: VisibilityReport) -> Visibility {
     report.networks.first { $0.interface == network?.interface.name }?.level ?? report.level
   }
 
+  /// Stores the current networks as those on which the home first ran, unless some are stored already.
   func recordFirstNetworks() async throws {
     let first: [String] = policy.firstNetworks(among: networks.current.value)
     if !first.isEmpty { try await home.visibility.recordFirst(first) }
   }
 
-  /// Advances `revision` until cancelled.
+  /// Increments `revision` after each change to the networks, this command's state or the stored choices. It
+  /// runs until it is cancelled.
   @Sendable func follow() async throws {
     let advance: @Sendable () -> Void = { [revision] in revision.update { $0 += 1 } }
     try await race(
@@ -150,7 +168,8 @@ extension Address {
 }
 
 extension Home {
-  /// What the one of `services` that listens says. With none, what a service in the background would say.
+  /// Returns the visibility that the listening service among `services` reports. If none listens, returns the
+  /// visibility that a background service would have.
   package func visibilityReport(beside services: [ServiceStatus]) async -> VisibilityReport {
     if let report = services.compactMap(\.visibility).first { return report }
     let presence = Presence(self)

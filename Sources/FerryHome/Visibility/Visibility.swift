@@ -1,12 +1,13 @@
 import NearbyPlatform
 
-/// Who can find this device on a network. A wider level is the greater.
+/// The level that decides who can discover this device on a network. A level that reaches more devices
+/// compares as greater. The raw values are stored and appear in JSON.
 package enum Visibility: String, Sendable, Codable, CaseIterable, Comparable {
-  /// It advertises nothing.
+  /// The device advertises nothing.
   case off
-  /// It advertises a tag that only paired devices recognise.
+  /// The device advertises a tag that only its trusted devices can recognise.
   case trusted
-  /// It advertises its name and ID.
+  /// The device advertises its name and ID.
   case everyone
 
   package static func < (left: Visibility, right: Visibility) -> Bool {
@@ -14,8 +15,9 @@ package enum Visibility: String, Sendable, Codable, CaseIterable, Comparable {
   }
 }
 
-/// The level in force on one network, and why.
+/// The visibility level in force on one network, and the reason for it.
 package struct NetworkVisibility: Hashable, Sendable, Codable {
+  /// The rule that decided a network's level. `explanation` words each case for the user.
   package enum Reason: String, Sendable, Codable {
     case chosen, hidden, pairing, attended, cable, offline, joining
     case firstNetwork = "first-network"
@@ -23,14 +25,15 @@ package struct NetworkVisibility: Hashable, Sendable, Codable {
   }
 
   package let interface: String
-  /// The key of the `LocalNetwork`.
+  /// The `LocalNetwork.key` that identifies the network.
   package let network: String
   package let level: Visibility
   package let reason: Reason
-  /// When a level that was chosen for a while ends, in seconds since 1970.
+  /// When a level that was chosen with `--for` expires, in seconds since 1970. It is nil for any other level.
   package var until: Int64?
 
-  /// Such as `visible to everyone on eth0 (10.0.0.0/24): Ferry first ran on this network`.
+  /// A description for the user, such as `visible to everyone on eth0 (10.0.0.0/24): Ferry first ran on this
+  /// network`.
   package var summary: String {
     let audience: String =
       switch level {
@@ -57,10 +60,12 @@ package struct NetworkVisibility: Hashable, Sendable, Codable {
   }
 }
 
-/// Who sees this device and why, as `status`, `visibility`, `doctor` and the window tell it.
+/// The visibility of this device on each of its networks. `Presence` computes it, and `ferry status`, `ferry
+/// visibility`, `ferry doctor` and the desktop window show it.
 package struct VisibilityReport: Hashable, Sendable, Codable {
   package var networks: [NetworkVisibility] = []
-  /// The trusted devices that this one shares no secret with yet, and that cannot recognise its tag.
+  /// The names of the trusted devices that share no secret with this device yet, and so cannot recognise its
+  /// tag.
   package var unmet: [String] = []
 
   package init() {}
@@ -68,7 +73,7 @@ package struct VisibilityReport: Hashable, Sendable, Codable {
   /// The widest level on any network.
   package var level: Visibility { networks.map(\.level).max() ?? .off }
 
-  /// What a user who is not seen can do about it. Nil if everyone sees the device everywhere.
+  /// Advice on how to make this device discoverable, or nil if it is visible to everyone on every network.
   package var remedy: String? {
     guard networks.contains(where: { $0.level != .everyone }) else { return nil }
     if networks.contains(where: { $0.reason == .hidden }) {
@@ -86,7 +91,8 @@ package struct VisibilityReport: Hashable, Sendable, Codable {
     return networks.map { "This device is \($0.summary)." } + (remedy.map { [$0] } ?? [])
   }
 
-  /// The event `visibility`. Its `visible` says whether strangers see the device on any network.
+  /// The JSON event `visibility`. Its member `visible` is true if strangers can discover the device on at
+  /// least one network.
   package var eventJSON: JSONObject { ["event": "visibility", "visible": level == .everyone] + json }
 
   package var json: JSONObject {

@@ -2,24 +2,30 @@ import Nearby
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// What lasts about who sees this device: the levels that the user chose, the networks where the home first
-/// ran, and the secrets shared with trusted devices. Several commands may use it at once.
+/// The database visibility.db, which holds the levels that the user chose, the networks on which the home
+/// first ran, and the secrets shared with trusted devices.
+///
+/// `Home` owns it, and `Presence` reads a copy of its tables in memory. Any thread may use it, and several
+/// processes may have it open at once. The file is created by the first write.
 package final class VisibilityStore: Sendable {
-  /// A network has at most one lasting choice, and one for a while that was made after it.
+  /// A level that the user chose for one network. A network has at most one permanent choice, and at most one
+  /// timed choice that was made after it.
   struct Choice: Equatable, Sendable {
     let network: String
     let level: Visibility
-    /// In seconds since 1970.
+    /// When the choice expires, in seconds since 1970. It is nil for a permanent choice.
     var until: Int64?
-    /// Higher for a later choice.
+    /// A number that is higher for each later choice.
     let serial: Int64
   }
 
+  /// The contents of all tables of visibility.db.
   struct Records: Equatable, Sendable {
     var choices: [Choice] = []
     var firstNetworks: Set<String> = []
     var secrets: [DeviceID: PairSecret] = [:]
-    /// By network, the addresses at which a device answered that discovery had not found.
+    /// The addresses at which a trusted device answered although discovery had not found it, for each
+    /// network's key.
     var unannounced: [String: Set<String>] = [:]
 
     var lastSerial: Int64 { choices.map(\.serial).max() ?? 0 }
@@ -36,22 +42,24 @@ package final class VisibilityStore: Sendable {
     """
   ]
 
-  /// Starting afresh in silence would show the device where its user has hidden it.
+  /// The advice shown when visibility.db is damaged. Ferry does not recreate the file, because that could
+  /// make the device visible where its user has hidden it.
   package static let repairAdvice: String =
     "It holds who may see this device on each network. Stop Ferry, move it and its -wal file away, and start "
     + "Ferry again on your own network. Pairings are kept."
 
   private static let unannouncedLimit: Int = 256
 
-  /// A copy of the tables, so that no decision waits for the disk.
+  /// A copy of the tables in memory, so that deciding a level never waits for the disk.
   let records = Watched<Records>(Records())
   private let path: LocalPath
   private let ownID: PeerID
   private let store: Store
-  /// Nil until the file exists. The lock also keeps an older reading from replacing a newer one.
+  /// The open database, or nil while its file does not exist. The lock also serialises reads, so that an
+  /// older result cannot replace a newer result in `records`.
   private let database = Locked<Database?>(nil)
 
-  /// Blocks.
+  /// Reads the database at `path` if it exists. The call blocks.
   init(at path: LocalPath, ownID: PeerID, store: Store) throws {
     self.path = path
     self.ownID = ownID
@@ -59,17 +67,18 @@ package final class VisibilityStore: Sendable {
     try read()
   }
 
-  /// The secret shared with a device, while it is trusted. Nil until the two have been connected.
+  /// Returns the secret shared with the device `id`. Returns nil if the device is not trusted, or has not yet
+  /// connected since it was trusted.
   package func secret(with id: DeviceID) -> PairSecret? {
     store.device(id, calling: "").isTrusted ? records.value.secrets[id] : nil
   }
 
-  /// The trusted Ferries that this device shares no secret with yet.
+  /// The trusted Ferry devices that share no secret with this device yet.
   package var unmet: [Device] {
     store.trusted.filter { $0.id.abilities.pairs && records.value.secrets[$0.id] == nil }
   }
 
-  /// One for each trusted device that shares a secret.
+  /// The keys from which to make a `PairTag`, one for each trusted device that shares a secret.
   package var tagKeys: [PairTag.Key] {
     let secrets: [DeviceID: PairSecret] = records.value.secrets
     return store.trusted.compactMap { device in
@@ -78,13 +87,15 @@ package final class VisibilityStore: Sendable {
     }
   }
 
-  /// Calls `body` now, and after each change here or to the known devices, until cancelled.
+  /// Calls `body` at once, and after each change to these records or to the known devices, until the task is
+  /// cancelled.
   package func follow(_ body: @escaping @Sendable () -> Void) async throws {
     try await race(
       { for await _ in self.records.values { body() } }, { for await _ in self.store.changes { body() } })
   }
 
-  /// Sets the level on each of `networks`, for good or `until` that many seconds since 1970.
+  /// Sets the level on each of the networks whose keys are `networks`. The choice expires at `until`, in
+  /// seconds since 1970, or never if that is nil.
   package func choose(_ level: Visibility, on networks: [String], until: Int64? = nil) async throws {
     try await edit { connection in
       for network in networks {
@@ -96,9 +107,10 @@ package final class VisibilityStore: Sendable {
     }
   }
 
-  /// Keeps the secret of a connection's peer, if that is trusted and new. Returns whether it was.
+  /// Stores the secret shared with `peer`, if `peer` is trusted and has no stored secret. Returns whether a
+  /// secret was stored.
   ///
-  /// The next connection gives the same secret, so failing to store it is no error.
+  /// A failure is not an error, because the next connection yields the same secret.
   @discardableResult
   package func keepSecret(of peer: Peer, in session: Session) async -> Bool {
     let id = DeviceID(peer.id)
@@ -112,11 +124,12 @@ package final class VisibilityStore: Sendable {
     return stored != nil
   }
 
-  /// Takes up what other commands have changed, and drops the secrets of devices that are no longer trusted.
+  /// Reads the changes that other commands have made, and deletes the secrets of devices that are not
+  /// trusted.
   package func reload() async throws {
     try await onBlockingThreads { try self.read() }
-    // A secret is stored after its device, so one that is read before the devices cannot be newer than they
-    // are.
+    // Another command may have just trusted a device. A secret is always stored after its device, so
+    // reloading the devices after the secrets shows which secrets are really stale.
     let stale: [DeviceID] = records.value.secrets.keys.filter { secret(with: $0) == nil }
     guard !stale.isEmpty else { return }
     try await store.reload()
@@ -127,7 +140,8 @@ package final class VisibilityStore: Sendable {
     }
   }
 
-  /// Does nothing if another command has recorded some first.
+  /// Stores the keys of the networks on which the home first ran. It does nothing if another command has
+  /// already stored some.
   func recordFirst(_ networks: [String]) async throws {
     try await edit { connection in
       guard try connection.query("SELECT 1 FROM first_networks").isEmpty else { return }
@@ -137,6 +151,8 @@ package final class VisibilityStore: Sendable {
     }
   }
 
+  /// Stores an address at which a trusted device answered on `network` without discovery. Only the newest
+  /// `unannouncedLimit` addresses are kept.
   func recordUnannounced(_ address: String, on network: String) async throws {
     try await edit { connection in
       try connection.execute(
@@ -175,7 +191,7 @@ package final class VisibilityStore: Sendable {
       }
       read.firstNetworks = Set(
         try database.query("SELECT network FROM first_networks").compactMap { $0.text(0) })
-      // Secrets of a key that this home has lost are of no use.
+      // Secrets that belong to an earlier key of this home are useless, so they are skipped.
       for row in try database.query("SELECT id, secret FROM secrets WHERE own_id = ?", ownID.description) {
         guard let id = row.text(0) else { continue }
         read.secrets[DeviceID(kind: .native, text: id)] = row.blob(1).flatMap(PairSecret.init)
