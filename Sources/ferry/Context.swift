@@ -2,11 +2,12 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// What a running command works with.
+/// The parsed command line, the output and the keyboard of a running command. `main` passes it to the
+/// command's `run` closure, which uses it to open the home or start a `Service`.
 struct Context: Sendable {
   let invocation: Invocation
   let console: Console
-  /// Nil when nobody is at a terminal.
+  /// The means of asking the user questions, or nil if there is no terminal.
   var dialog: Dialog?
 
   init(invocation: Invocation, console: Console) {
@@ -15,20 +16,25 @@ struct Context: Sendable {
     dialog = Dialog(screen: console.screen)
   }
 
-  /// Reads the configuration and reports its unknown keys, so call it, or `home`, once.
+  /// Reads the configuration and prints its warnings. A command calls either this method or `home`, and only
+  /// once, or the warnings are repeated.
   func configuration(isTolerant: Bool = false) throws(ConfigurationError) -> Configuration {
     let configuration = try Configuration(flags: invocation.settingFlags, isTolerant: isTolerant)
     for warning in configuration.warnings { console.report(.warning(warning)) }
     return configuration
   }
 
+  /// Reads the configuration, opens the home, and prints the warnings of both.
   func home(isTolerant: Bool = false) async throws -> Home {
     let home = try await Home(configuration(isTolerant: isTolerant).settings)
     for warning in await home.takeWarnings() { console.report(.warning(warning)) }
     return home
   }
 
-  /// `observe` sees each event after it has been shown.
+  /// Opens the home, and runs `body` with a `Service` whose events are printed on the console.
+  ///
+  /// `seesOtherApps` adds the transports for LocalSend and browsers. `observe` is called with each event
+  /// after it has been printed.
   func withService<Outcome: Sendable>(
     seesOtherApps: Bool = true, observe: @escaping @Sendable (Event) -> Void = { _ in },
     _ body: (Service) async throws -> Outcome
@@ -44,7 +50,7 @@ struct Context: Sendable {
       body)
   }
 
-  /// Lets the user choose among the devices nearby.
+  /// Asks the user to choose a nearby device or to type an address, and returns the answer.
   func pickPeer(_ prompt: String, in service: Service, with dialog: Dialog) async throws -> PeerQuery {
     switch try await dialog.pick(prompt, from: service.survey.nearby()) {
     case .device(let sighting): PeerQuery(picked: sighting)
@@ -52,6 +58,7 @@ struct Context: Sendable {
     }
   }
 
+  /// Prints the help for `command`, or the overview of all commands if it is nil.
   func printHelp(for command: Command?) {
     let help = Help(width: min(max((StandardStream.output.size?.columns ?? 80) - 1, 30), 100))
     console.print(command.map(help.text) ?? help.overview)
@@ -59,7 +66,8 @@ struct Context: Sendable {
 }
 
 extension Invocation {
-  /// The home, if it has been used before. Looking must not make a key, nor complain.
+  /// Returns the home if it already has a key, and otherwise nil. Completion and the welcome text use this
+  /// method, because they must neither create a home nor print errors.
   func existingHome() async -> Home? {
     guard let settings = try? Configuration(flags: settingFlags).settings,
       (try? Input.file(at: settings.identity)) != nil

@@ -2,6 +2,8 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
+/// The entry point of the `ferry` executable. It prepares the process, parses the command line and runs the
+/// command under a `Lifetime`. Every error that a command throws becomes a message and an exit status here.
 @main
 enum Ferry {
   static func main() async {

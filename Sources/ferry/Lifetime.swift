@@ -3,8 +3,13 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// Runs a command, stops it by cancellation when a signal or a closed pipe says so, and ends the process.
+/// The owner of the process's shutdown. `main` runs the command through it.
+///
+/// A signal or a failed write to standard output cancels the command's task. The process then exits when the
+/// task returns, or after `DisplayLimits.stopSeconds` at the latest. Any thread may call `stop`.
 final class Lifetime: Sendable {
+  /// The reason for stopping a command early: SIGINT, SIGTERM or SIGHUP, or a failed write to standard
+  /// output.
   enum Cause: Equatable {
     case interrupt, terminate
     case writeFailure(SystemError)
@@ -24,12 +29,14 @@ final class Lifetime: Sendable {
     self.isService = isService
   }
 
+  /// Starts handling the signals that stop, suspend and resume the process, and that report a resized
+  /// terminal.
   func watchSignals() throws(SystemError) {
     try Signal.watch { [self] signal in
       switch signal {
       case .interrupt: stop(.interrupt)
       case .terminate, .hangUp: stop(.terminate)
-      // Elsewhere, since drawing can block, and this thread must stay free to hear a Ctrl-C.
+      // Drawing can block, so it runs on another thread. The signal thread must stay free to receive Ctrl-C.
       case .resize, .resume: DispatchQueue.global().async { self.screen.redraw() }
       case .suspend: DispatchQueue.global().async { self.screen.suspend() }
       case .closedPipe: break
@@ -37,6 +44,7 @@ final class Lifetime: Sendable {
     }
   }
 
+  /// Runs `body` in a task that `stop` can cancel, and then exits the process.
   func run(_ body: @escaping @Sendable () async -> ExitStatus) async -> Never {
     let work: Task<ExitStatus, Never> = state.withLock { state in
       let work = Task<ExitStatus, Never>(operation: body)
@@ -49,9 +57,10 @@ final class Lifetime: Sendable {
     exit(status)
   }
 
-  /// Being killed loses nothing either, so a second Ctrl-C, or a command that is slow to stop, just ends.
+  /// Cancels the command. After a second Ctrl-C, or if the command is slow to stop, the process exits at
+  /// once. That is safe, because Ferry loses no data when it is killed.
   func stop(_ cause: Cause) {
-    let (earlier, work): (Cause?, Task<ExitStatus, Never>?) = state.withLock { state in
+    let (earlier, work) = state.withLock { (state) -> (Cause?, Task<ExitStatus, Never>?) in
       defer { state.cause = state.cause ?? cause }
       return (state.cause, state.work)
     }
@@ -62,13 +71,15 @@ final class Lifetime: Sendable {
     DispatchQueue.global().asyncAfter(deadline: .now() + .seconds(DisplayLimits.stopSeconds)) {
       self.exit(.interrupted)
     }
-    // Elsewhere, since the caller may hold a lock that a cancellation handler wants.
+    // The task is cancelled on another thread, because the caller may hold a lock that a cancellation handler
+    // needs.
     DispatchQueue.global().async {
       if cause == .interrupt { self.screen.eraseEcho() }
       work?.cancel()
     }
   }
 
+  /// Exits the process with `status`, unless the cause of an early stop calls for another status.
   private func exit(_ status: ExitStatus) -> Never {
     screen.close(waiting: false)
     var status: ExitStatus = status
@@ -79,7 +90,7 @@ final class Lifetime: Sendable {
       try? StandardStream.error.write("ferry: \(error).\n")
       status = .failed
     case .terminate where isService: status = .done
-    // A command that finished its work just as the signal came is not to be run again.
+    // A command that finished just as the signal came still reports success, so that nobody runs it again.
     case .interrupt, .terminate: if isService || status != .done { status = .interrupted }
     }
     ThisProcess.exit(status.rawValue)

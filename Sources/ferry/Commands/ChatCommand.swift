@@ -23,8 +23,11 @@ extension Command {
         home, port: port, isOnTerminal: { context.dialog?.isAttended == true },
         report: { context.console.report($0) }
       ) { chat in
+        let invitees: [String] = try guests.flatMap { guest in
+          try home.store.devices.group(named: guest)?.someMembers.map(\.name) ?? [guest]
+        }
         let status: ExitStatus = try await chat.invite(
-          try guests.flatMap { try home.store.devices.group(named: $0)?.someMembers.map(\.name) ?? [$0] },
+          invitees,
           prompter: context.dialog.map(TerminalPrompter.init))
         guard status == .done || status == .partial else { return status }
         try await ChatInput(chat: chat, name: printable(home.settings.name), context: context).run()
@@ -41,9 +44,16 @@ extension Option {
 }
 
 extension Console {
+  /// Prints a chat event. Members' messages go to standard output, and other events to standard error.
   fileprivate func report(_ event: ChatEvent) {
-    if case .other(let event) = event { return report(event) }
-    guard !isJSON else { return print(event.jsonLines.map(\.line).joined(separator: "\n")) }
+    if case .other(let event) = event {
+      report(event)
+      return
+    }
+    guard !isJSON else {
+      print(event.jsonLines.map(\.line).joined(separator: "\n"))
+      return
+    }
     switch event {
     case .ready(let name, let port): say("Open to chat as \"\(name)\" on port \(port).")
     case .invited(let device): ask("\(device.label) invites you. Answer /accept, /decline or /block.")
@@ -56,6 +66,7 @@ extension Console {
     }
   }
 
-  /// Even `--quiet` shows what someone is waiting on.
+  /// Prints a line that needs the user's attention. Another device is waiting, so the line is shown even with
+  /// `--quiet`.
   private func ask(_ text: String) { screen.write(screen.theme.paint(text, .bold) + "\n") }
 }

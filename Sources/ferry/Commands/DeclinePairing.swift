@@ -2,35 +2,35 @@ import FerryHome
 import FerryKit
 
 extension Context {
-  /// Declines the requests to pair that `ferry decline` means. Returns whether that leaves nothing else to
-  /// decline.
+  /// Declines the pairing requests that the operand `word` or the flag `--all` of `ferry decline` selects.
+  /// Returns true if the command is finished, and false if it should go on to decline offers.
   ///
-  /// An offer comes first where a word, or the lack of one, could mean either.
+  /// If the arguments could mean either an offer or a pairing request, they mean the offer.
   func declinePairing(named word: String?, all: Bool, through client: ControlClient) async throws -> Bool {
     let status: StatusReport = try await client.status()
     let offers: [TransferStatus] = status.transfers.filter { $0.phase == .offered }
-    var askers: [Device] = []
-    for device in status.pairingRequests where !askers.contains(where: { $0.id == device.id }) {
-      askers.append(device)
+    var requesters: [Device] = []
+    for device in status.pairingRequests where !requesters.contains(where: { $0.id == device.id }) {
+      requesters.append(device)
     }
     if let word {
       guard !offers.contains(where: { $0.id == word || $0.name == word }) else { return false }
-      askers = try askers.one(matching: word).map { [$0] } ?? []
+      requesters = try requesters.one(matching: word).map { [$0] } ?? []
     } else if !all {
       guard offers.isEmpty else { return false }
-      guard askers.count <= 1 else {
+      guard requesters.count <= 1 else {
         throw FerryError(
           .usage,
-          "several devices ask to pair: \(askers.map(\.label).joined(separator: ", ")). Name one, or use --all."
+          "several devices ask to pair: \(requesters.map(\.label).joined(separator: ", ")). Name one, or use --all."
         )
       }
     }
-    for device in askers {
+    for device in requesters {
       try await client.declinePairing(with: device)
       console.confirm(
         "Declined to pair with \(device.label).",
         json: ["event": "steered", "action": "decline", "name": device.name])
     }
-    return !askers.isEmpty && (!all || offers.isEmpty)
+    return !requesters.isEmpty && (!all || offers.isEmpty)
   }
 }

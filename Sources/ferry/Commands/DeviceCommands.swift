@@ -2,7 +2,7 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// The commands about who this device is and whom it knows.
+/// The commands that show this device's ID, and that list, pair, trust, block and forget other devices.
 extension Command {
   static let id = Command(name: "id", summary: "Print this device's ID", examples: ["ferry id"]) {
     context in
@@ -45,7 +45,7 @@ extension Command {
     let peer: PeerQuery? = try attended.invocation.operand.map { try PeerQuery($0) }
     var context: Context = attended
     context.dialog = try attended.dialog ?? Dialog(screen: context.console.screen, script: Input.standard())
-    // Only a Ferry can compare a code, so the picker offers nothing else.
+    // Only another Ferry can compare a code, so the picker does not list LocalSend apps or browsers.
     try await context.withService(seesOtherApps: peer != nil) { service in
       var choose: (@Sendable () async throws -> PeerQuery)?
       if peer == nil, let dialog = attended.dialog {
@@ -68,15 +68,18 @@ extension Command {
       throw context.invocation.misuse("give the device a name with --as NAME.")
     }
     let address: String? = try context.invocation.text(of: .address)
-    return try await context.editDevice("trusted") {
-      try await $0.trust($1, as: name, address: address, replacing: context.invocation.has(.replace))
+    return try await context.editDevice("trusted") { knownDevices, id in
+      try await knownDevices.trust(
+        id, as: name, address: address, replacing: context.invocation.has(.replace))
     }
   }
 
   static let block = Command(
     name: "block", operands: .peer, summary: "Refuse everything from a device",
     details: ["`ferry forget` undoes it."], examples: ["ferry block bob"]
-  ) { try await $0.editDevice("blocked") { try await $0.block($1) } }
+  ) { context in
+    try await context.editDevice("blocked") { knownDevices, peer in try await knownDevices.block(peer) }
+  }
 
   static let forget = Command(
     name: "forget", operands: .peer, summary: "Stop trusting or blocking a device",
@@ -87,7 +90,9 @@ extension Command {
       """
     ],
     examples: ["ferry forget bob"]
-  ) { try await $0.editDevice("forgotten") { try await $0.forget($1) } }
+  ) { context in
+    try await context.editDevice("forgotten") { knownDevices, peer in try await knownDevices.forget(peer) }
+  }
 }
 
 extension Command.Operands {
@@ -96,7 +101,7 @@ extension Command.Operands {
 }
 
 extension Option {
-  fileprivate static let wait = Option("wait", "SECONDS", "How long to look (default: 2).")
+  fileprivate static let wait = Option("wait", "SECONDS", "How long to browse for devices (default: 2).")
   fileprivate static let trustedName = Option("as", "NAME", "What to call the device here.")
   fileprivate static let replace = Option(
     "replace", nil,
@@ -106,6 +111,8 @@ extension Option {
 }
 
 extension Context {
+  /// Calls `edit` with the command's operand, and prints that the device is now `outcome`, such as "blocked".
+  /// `outcome` is also the name of the JSON event.
   fileprivate func editDevice(_ outcome: String, _ edit: (KnownDevices, String) async throws -> Device)
     async throws
     -> ExitStatus
@@ -118,7 +125,8 @@ extension Context {
     return .done
   }
 
-  /// What was dropped before there was a device may have been meant for another, so it goes only after a yes.
+  /// Asks whether to send `device` the items that were in the outbox before it was trusted. They may have
+  /// been meant for another device, so they are sent only if the user agrees.
   fileprivate func offerWaitingItems(to device: Device, in home: Home) async throws {
     let client = ControlClient(home)
     let backlog: [BacklogItem] = try await client.status(listingAll: true).backlog

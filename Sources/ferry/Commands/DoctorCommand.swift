@@ -28,7 +28,8 @@ extension Finding {
   private static let verdictWidth: Int = 9
   private static let checkWidth: Int = 15
 
-  /// One line, and the remedy beneath it. On a terminal they wrap into their own column.
+  /// Returns the finding as a line of text, with its remedy on the next line. On a terminal, both are wrapped
+  /// within their column.
   fileprivate func text(on screen: Screen) -> String {
     func padding(after word: String, to width: Int) -> String {
       String(repeating: " ", count: width - word.count)
@@ -38,7 +39,12 @@ extension Finding {
     let lines: [String] = [summary, remedy].compactMap { $0 }.flatMap { text in
       columns.map { wrapped(text, to: max($0 - indent - 1, 30)) } ?? [text]
     }
-    let colour: Theme.Colour = verdict == .ok ? .green : verdict == .note ? .yellow : .red
+    let colour: Theme.Colour =
+      switch verdict {
+      case .ok: .green
+      case .note: .yellow
+      default: .red
+      }
     return screen.theme.paint(verdict.rawValue, columns == nil ? nil : colour)
       + padding(after: verdict.rawValue, to: Self.verdictWidth) + check.rawValue
       + padding(after: check.rawValue, to: Self.checkWidth)

@@ -4,7 +4,8 @@ import NearbyPlatform
 import NearbyResources
 
 extension Context {
-  /// `send --dry-run`: lists what would go and what would stay. It opens no home and no socket, and reads no stream.
+  /// Prints what `send --dry-run` would send and would exclude. It does not open the home or a socket, or
+  /// read a stream.
   func list(_ payloads: [Payload]) async throws {
     var entries: Int = 0
     var files: Int = 0
@@ -42,6 +43,7 @@ extension Context {
       json: ["event": "dry-run", "entries": entries, "files": files, "total": bytes, "excluded": excluded])
   }
 
+  /// Returns a clause such as ", leaving out 3 excluded items", or an empty string if `excluded` is zero.
   func leavingOut(_ excluded: Int) -> String {
     excluded > 0 ? ", leaving out \(counted(excluded, "excluded item"))" : ""
   }

@@ -2,7 +2,7 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// The commands that say how trusted devices are treated, one by one and in groups.
+/// The commands that set the rules and the groups of trusted devices.
 extension Command {
   static let device = Command(
     name: "device", operands: .peer, summary: "Show or set the rules for a trusted device",
@@ -17,6 +17,7 @@ extension Command {
       "ferry device bob", "ferry device phone --inbox ~/Pictures --max-size 2GB", "ferry device bob --no-ask",
     ]
   ) { context in
+    // For each rule, an outer nil means "leave it unchanged", and an inner nil means "clear it".
     let inbox: LocalPath?? = try context.rule(.ownInbox, as: .path)
     let maxSize: Int64?? = try context.rule(.maxSize, as: .size).map { $0 ?? nil }
     let asks: Bool? = try context.rule(.ask, as: .flag).map { $0 == true }
@@ -63,7 +64,7 @@ extension Command {
     let words: [String] = context.invocation.operands.map { trimmed(printable($0)) }
     guard !context.invocation.has(.removeGroup) || words.count == 1 else {
       throw context.invocation.misuse(
-        "--remove takes the group's NAME alone. To drop a member, name the others.")
+        "--remove takes the group's NAME alone. To remove a member, name the others.")
     }
     let home: Home = try await context.home()
     guard let name = words.first else {
@@ -110,15 +111,16 @@ extension Option {
 }
 
 extension Context {
-  /// Nil if the rule is not mentioned, and a nil value if it is cleared.
+  /// Returns the new value of the device rule `option`. The result is nil if the option was not given, and
+  /// `.some(nil)` if `--no-NAME` clears the rule.
   fileprivate func rule<Value>(_ option: Option, as format: ValueFormat<Value>) throws(FerryError) -> Value??
   {
     guard invocation.has(option) else { return .none }
     let value: Value? = try invocation.value(of: option, as: format)
     if let value, let written = invocation.bytes(of: option),
-      let doubt = format.warning(about: .text(written), readAs: value)
+      let warning = format.warning(about: .text(written), readAs: value)
     {
-      console.report(.warning("--\(option.name): \(doubt)"))
+      console.report(.warning("--\(option.name): \(warning)"))
     }
     return .some(value)
   }

@@ -61,6 +61,7 @@ extension Command {
         try await context.queue(paths, named: name, options: options, to: peers, in: service)
         return .done
       }
+      // The files and a text are separate sends. If a later send fails, the whole has arrived in part.
       var overall: ExitStatus?
       for payload in payloads {
         defer {
@@ -81,6 +82,7 @@ extension Command {
 }
 
 extension Context {
+  /// Adds `paths` to the stored queue for `send --queue`, and warns if no running service will send them.
   fileprivate func queue(
     _ paths: [LocalPath], named name: String?, options: FolderOptions, to peers: [PeerQuery],
     in service: Service
@@ -127,11 +129,11 @@ extension Option {
 }
 
 extension Invocation {
-  /// Files first, so that a missing one is noticed before a text about it has gone.
+  /// The files, stream and text that `ferry send` was asked to send, in sending order. Files come first, so
+  /// that a missing file is noticed before a text about it has been sent.
   fileprivate var payloads: [Payload] {
     get async throws {
       let name: String? = try text(of: .newName)
-
       if name != nil, paths.count != 1 { throw misuse("--as names exactly one file, folder or stream.") }
       let message: [Payload] = try await message.map { [$0] } ?? []
       guard !paths.isEmpty else {
@@ -145,6 +147,7 @@ extension Invocation {
     }
   }
 
+  /// The text given with `--text` or `--text-from`, or nil if there is none.
   private var message: Payload? {
     get async throws {
       guard let file = bytes(of: .textFile).map(LocalPath.init(bytes:)) else {
@@ -161,9 +164,9 @@ extension Invocation {
   private var folderOptions: FolderOptions {
     get throws {
       guard !has(.update) || !has(.separate) else { throw misuse("give --update or --separate, not both.") }
-      return FolderOptions(
-        skipsGitIgnored: has(.gitignore),
-        arrangement: has(.update) ? .update : has(.separate) ? .separate : .merge)
+      let skipsGitIgnored: Bool = has(.gitignore)
+      if has(.update) { return FolderOptions(skipsGitIgnored: skipsGitIgnored, arrangement: .update) }
+      return FolderOptions(skipsGitIgnored: skipsGitIgnored, arrangement: has(.separate) ? .separate : .merge)
     }
   }
 }

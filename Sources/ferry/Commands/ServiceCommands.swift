@@ -1,7 +1,7 @@
 import FerryHome
 import FerryKit
 
-/// The commands that stay running to receive, and to send what is dropped in the outbox.
+/// The commands that run the service, and the command that reloads its settings.
 extension Command {
   static let run = Command(
     name: "run", summary: "Receive, and send whatever is dropped in the outbox",
@@ -43,7 +43,9 @@ extension Command {
     ], examples: ["ferry reload"]
   ) { context in
     let home: Home
-    do { home = try await context.home() } catch let error as ConfigurationError {
+    do {
+      home = try await context.home()
+    } catch let error as ConfigurationError {
       throw FerryError(notReloadedBecause: error)
     }
     let report: ReloadReport = try await ControlClient(home).reloadSettings()
@@ -98,15 +100,24 @@ extension Option {
 }
 
 extension Invocation {
+  /// Whether the service runs until it is stopped, and not just for one transfer.
   fileprivate var isContinuous: Bool { !has(.once) && !has(.standardOutput) }
 }
 
 extension Context {
+  /// Runs the service. If `receives` is true it receives into the inbox, and if `watches` is true it sends
+  /// from the outbox.
   fileprivate func serve(receives: Bool, watches: Bool) async throws -> ExitStatus {
     let mode: InboxService.Mode =
-      invocation.has(.standardOutput) ? .standardOutput : invocation.has(.once) ? .once : .continuous
+      if invocation.has(.standardOutput) {
+        .standardOutput
+      } else if invocation.has(.once) {
+        .once
+      } else {
+        .continuous
+      }
     if mode == .standardOutput { console.giveUpOutput() }
-    // So that `file=$(ferry receive --once)` works.
+    // With `--once` the received paths go to standard output, so that `file=$(ferry receive --once)` works.
     let printPaths: @Sendable (Event) -> Void = { event in
       guard mode == .once, !console.isJSON, case .received(_, let paths, nil) = event else { return }
       for path in paths { console.print(path.description) }

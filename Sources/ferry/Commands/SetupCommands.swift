@@ -47,7 +47,7 @@ extension Command {
     return .done
   }
 
-  /// What the completion scripts call. Help does not list it.
+  /// The hidden command that the shell completion scripts call to get their candidates.
   static let complete = Command(
     name: "__complete", operands: Operands(usage: "WORD...", count: 0...Int.max),
     summary: "List what may follow"

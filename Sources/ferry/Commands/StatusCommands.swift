@@ -2,7 +2,7 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// The commands that show what is happening and what has happened.
+/// The commands that show the current transfers and the history.
 extension Command {
   static let status = Command(
     name: "status", summary: "Show each device's queue, and what needs attention",
@@ -45,8 +45,8 @@ extension Command {
     ], options: [.last, .failed, .peer],
     examples: ["ferry history --last 5", "ferry history report.pdf", "ferry history --failed --peer bob"]
   ) { context in
-    let usual: Int = StandardStream.output.isTerminal ? DisplayLimits.historyRows : .max
-    let count: Int = try context.invocation.value(of: .last, as: .count) ?? usual
+    let defaultCount: Int = StandardStream.output.isTerminal ? DisplayLimits.historyRows : .max
+    let count: Int = try context.invocation.value(of: .last, as: .count) ?? defaultCount
     let store: Store = try await context.home().store
     var devices: [Device]?
     if let peer = try context.invocation.text(of: .peer) {

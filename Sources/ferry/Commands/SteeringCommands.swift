@@ -2,26 +2,28 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// The commands that steer transfers.
+/// The commands that answer offers and steer transfers.
 extension Command {
-  static let accept: Command = answering(
+  static let accept: Command = answerCommand(
     .accept, "Accept a waiting offer", done: "Accepted", options: [.list, .visit])
-  static let decline: Command = answering(
+  static let decline: Command = answerCommand(
     .decline, "Decline a waiting offer, or a request to pair", done: "Declined")
-  static let cancel: Command = queueing(
+  static let cancel: Command = queueCommand(
     .cancel, "Stop transfers and discard them on both sides", done: "Cancelled",
     detail: "Outbox items stay where they are, held. The other device is told when it is next in reach.")
-  static let pause: Command = queueing(
+  static let pause: Command = queueCommand(
     .pause, "Pause transfers, or a whole queue", done: "Paused",
     detail: "With --all or --to, what comes later waits too, until `ferry resume`.")
-  static let resume: Command = queueing(
+  static let resume: Command = queueCommand(
     .resume, "Resume what is paused, or retry held outbox items", done: "Resumed",
     detail: "With --all or --to, held items are tried again only if nothing was paused.")
-  static let first: Command = queueing(
+  static let first: Command = queueCommand(
     .first, "Move outbox items to the front of their queue", done: "Moved",
     detail: "They go in the order given.")
 
-  private static func answering(
+  /// Returns the definition of `ferry accept` or `ferry decline`. `done` is the past-tense verb for its
+  /// confirmation.
+  private static func answerCommand(
     _ action: SteeringAction, _ summary: String, done: String, options: [Option] = []
   )
     -> Command
@@ -35,7 +37,9 @@ extension Command {
     ) { try await steer(action, done: done, in: $0) }
   }
 
-  private static func queueing(_ action: SteeringAction, _ summary: String, done: String, detail: String)
+  /// Returns the definition of `ferry cancel`, `pause`, `resume` or `first`. `done` is the past-tense verb
+  /// for its confirmation.
+  private static func queueCommand(_ action: SteeringAction, _ summary: String, done: String, detail: String)
     -> Command
   {
     Command(
@@ -51,6 +55,7 @@ extension Command {
     ) { try await steer(action, done: done, in: $0) }
   }
 
+  /// Applies `action` to the transfers that the command line selects, and prints the result.
   private static func steer(_ action: SteeringAction, done: String, in context: Context) async throws
     -> ExitStatus
   {
@@ -58,11 +63,13 @@ extension Command {
     let console: Console = context.console
     let words: [String] = invocation.operands.map { String(validating: $0, as: UTF8.self) ?? printable($0) }
     let peer: String? = try invocation.text(of: .queueOf)
-    let ways: [String] = [
+    let selectors: [String] = [
       words.isEmpty ? nil : "a TRANSFER", invocation.has(.all) ? "--all" : nil, peer.map { _ in "--to" },
     ]
     .compactMap { $0 }
-    guard ways.count <= 1 else { throw invocation.misuse("give \(ways[0]) or \(ways[1]), not both.") }
+    guard selectors.count <= 1 else {
+      throw invocation.misuse("give \(selectors[0]) or \(selectors[1]), not both.")
+    }
     let home: Home = try await context.home()
     let client = ControlClient(home)
     if action == .decline,
@@ -85,6 +92,7 @@ extension Command {
       return .done
     }
     var selections: [QueueSelection] = [invocation.has(.all) ? .all : .names(words)]
+    // This is the `--to` argument for the `ferry resume` command that is suggested after a pause.
     var operand: String = ""
     if let peer, let group = home.store.devices.group(named: peer) {
       selections = try group.someMembers.map { .device($0.id) }
@@ -94,11 +102,12 @@ extension Command {
       selections = [.device(device.id)]
       operand = " --to \(device.operand)"
     }
-    var misses: [FerryError] = []
+    // A name that matches nothing fails the command, but the other names are still steered.
+    var failures: [FerryError] = []
     var names: [String] = []
     for selection in selections {
-      let earlier = Set<String>(names)
-      names += try await client.steer(action, selection) { misses.append($0) }.filter {
+      let earlier = Set(names)
+      names += try await client.steer(action, selection) { failures.append($0) }.filter {
         !earlier.contains($0)
       }
     }
@@ -112,10 +121,11 @@ extension Command {
         action == .resume
           ? "Nothing is paused here now." : "There is nothing to \(action.verb).")
     }
-    console.report(misses.map { .failed(nil, reason: $0.message) })
-    return misses.isEmpty ? .done : .failed
+    console.report(failures.map { .failed(nil, reason: $0.message) })
+    return failures.isEmpty ? .done : .failed
   }
 
+  /// Prints the entries of the waiting offer `named`, or of every waiting offer if `named` is nil.
   private static func list(offer named: String?, of client: ControlClient, on console: Console) async throws {
     guard let named else {
       let offers: [TransferStatus] = try await client.status().transfers.filter { $0.phase == .offered }

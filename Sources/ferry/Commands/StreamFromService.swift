@@ -2,7 +2,8 @@ import FerryHome
 import FerryKit
 
 extension Context {
-  /// `receive --stdout` beside a running service, which has the port. Nil if this command is to listen itself.
+  /// Performs `receive --stdout` through a running service that already holds the port, and returns the exit
+  /// status. Returns nil if there is no such service, in which case this command must listen itself.
   func takeStreamFromService(of home: Home) async throws -> ExitStatus? {
     let hasOwnPort: Bool = invocation.settingFlags["port"] != nil
     guard
@@ -12,7 +13,10 @@ extension Context {
     else { return nil }
     do {
       try await StreamHandover.take(from: service, in: home) { event in
-        guard case .ready = event, !console.isJSON else { return console.report(event) }
+        guard case .ready = event, !console.isJSON else {
+          console.report(event)
+          return
+        }
         console.say(
           "Waiting for the next stream that the running Ferry receives. Files still go to its inbox.")
       }

@@ -41,7 +41,8 @@ extension Option {
 }
 
 extension Invocation {
-  /// Nil if the user only asks.
+  /// Returns the level that the command line sets, with the time from `--for`. Returns nil if no level is
+  /// given, so that the command only shows the visibility.
   fileprivate func visibilityChoice() throws -> (level: Visibility, time: Duration?)? {
     let time: Duration? = try value(of: .timeLimit, as: .duration)
     guard let word = try operand?.lowercased() else {

@@ -2,7 +2,8 @@ import FerryHome
 import FerryKit
 
 extension Context {
-  /// What `ferry` alone prints: the next step, from where this user stands.
+  /// Prints the text for `ferry` without a command. It suggests the next steps, depending on whether a device
+  /// is paired and a service is running.
   func printWelcome() async {
     let home: Home? = await invocation.existingHome()
     var lines: [String] = ["Ferry \(Prose.version): \(Prose.tagline).", ""]

@@ -1,30 +1,35 @@
 import FerryHome
 
-/// What is under way, as the events have told it.
+/// The transfers and drops that are in progress, as reconstructed from events. `Screen` updates it under its
+/// lock, and `ProgressBar` draws it.
 struct Activity: Sendable {
-  /// An item that goes to several devices.
+  /// The devices to which one item is being sent, for a note such as "2 of 5 devices".
   struct Spread: Sendable {
+    /// The devices whose transfer of the item has not ended.
     var running: Set<DeviceID> = []
+    /// The devices to which the item has been delivered.
     var reached: Set<DeviceID> = []
     var devices: Set<DeviceID> = []
   }
 
-  /// Those of several items, oldest first.
+  /// The drops that have several items, oldest first.
   private(set) var queues: [QueueStatus] = []
-  /// By the item's name.
+  /// The receivers of each outgoing item, by the item's name.
   private(set) var spreads: [String: Spread] = [:]
-  /// The item that each queue got across last.
+  /// The transfer that each drop completed most recently.
   private(set) var latest: [Flow: TransferStatus] = [:]
+  /// The transfers in progress by ID, each with a number that orders them by their first event.
   private var running: [String: (order: Int, status: TransferStatus)] = [:]
-  private var arrivals: Int = 0
+  private var eventCount: Int = 0
 
-  /// Oldest first.
+  /// The transfers in progress, oldest first.
   var transfers: [TransferStatus] { running.values.sorted { $0.order < $1.order }.map(\.status) }
 
+  /// Updates the transfers and drops in progress with one event.
   mutating func note(_ event: Event) {
     if let transfer = event.runningTransfer {
-      arrivals += 1
-      running[transfer.id] = (running[transfer.id]?.order ?? arrivals, transfer)
+      eventCount += 1
+      running[transfer.id] = (running[transfer.id]?.order ?? eventCount, transfer)
       guard transfer.direction == .outgoing else { return }
       spreads[transfer.name, default: Spread()].running.insert(transfer.peer.id)
       spreads[transfer.name]?.devices.insert(transfer.peer.id)
@@ -32,14 +37,14 @@ struct Activity: Sendable {
       running[transfer.id] = nil
       if transfer.bytes == transfer.total { latest[transfer.flow] = transfer }
 
-      guard transfer.direction == .outgoing, var spread = spreads.removeValue(forKey: transfer.name) else {
+      guard transfer.direction == .outgoing, var fanOut = spreads.removeValue(forKey: transfer.name) else {
         return
       }
-      spread.running.remove(transfer.peer.id)
-      guard !spread.running.isEmpty else { return }
-      spread.devices.insert(transfer.peer.id)
-      if case .delivered = event { spread.reached.insert(transfer.peer.id) }
-      spreads[transfer.name] = spread
+      fanOut.running.remove(transfer.peer.id)
+      guard !fanOut.running.isEmpty else { return }
+      fanOut.devices.insert(transfer.peer.id)
+      if case .delivered = event { fanOut.reached.insert(transfer.peer.id) }
+      spreads[transfer.name] = fanOut
     } else if case .queue(let queue) = event {
       if let index = queues.firstIndex(where: queue.isSame) {
         queues[index] = queue

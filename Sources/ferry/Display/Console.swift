@@ -3,98 +3,114 @@ import FerryKit
 import NearbyPlatform
 import Synchronization
 
-/// Everything a command prints: results on standard output, the rest on standard error, or JSON lines.
+/// The output of a command. Results and JSON lines go to standard output, and messages go to standard error.
 ///
-/// Text must already be printable. A failed write to standard output stops the command. A stream that goes to the
-/// journal gets no link and no received text.
+/// Any thread may use it. Callers must escape untrusted text first. A failed write to standard output stops
+/// the command. Output that goes to the systemd journal never includes a URL's token or a received text.
 final class Console: Sendable {
   enum Verbosity { case quiet, normal, verbose }
 
   let screen: Screen
   let isJSON: Bool
   let verbosity: Verbosity
+  /// Whether standard error goes to the systemd journal.
   let isErrorLogged: Bool = StandardStream.error.isJournal
+  /// Whether standard output goes to the systemd journal.
   private let isOutputLogged: Bool = StandardStream.output.isJournal
   private let onWriteFailure: @Sendable (SystemError) -> Void
-  private let narrator = Locked<Narrator>(Narrator())
-  private let isOutputTaken = Atomic<Bool>(false)
+  private let formatter = Locked<Narrator>(Narrator())
+  /// Whether standard output carries a received stream, so that nothing else may be written to it.
+  private let isOutputReserved = Atomic<Bool>(false)
 
   init(_ invocation: Invocation, screen: Screen, onWriteFailure: @escaping @Sendable (SystemError) -> Void) {
     self.screen = screen
     self.onWriteFailure = onWriteFailure
     isJSON = invocation.has(.json)
-    verbosity = invocation.has(.quiet) ? .quiet : invocation.has(.verbose) ? .verbose : .normal
+    if invocation.has(.quiet) {
+      verbosity = .quiet
+    } else {
+      verbosity = invocation.has(.verbose) ? .verbose : .normal
+    }
   }
 
-  /// Leaves standard output to a received stream. Results and JSON lines then go to standard error.
-  func giveUpOutput() { isOutputTaken.store(true, ordering: .relaxed) }
+  /// Reserves standard output for a received stream. Results and JSON lines then go to standard error.
+  func giveUpOutput() { isOutputReserved.store(true, ordering: .relaxed) }
 
-  /// Prints a line of the command's result, or `json` in its place.
+  /// Prints `text` on standard output as the command's result. With `--json`, it prints `json` instead.
   func result(_ text: @autoclosure () -> String, json: @autoclosure () -> JSONObject) {
     print(isJSON ? json().line : text())
   }
 
-  /// Prints a table, or one JSON line for each of its rows.
+  /// Prints `items` as a table, or as one JSON line each with `--json`. `row` returns an item's cells and its
+  /// JSON.
   func results<Item>(_ items: [Item], under headings: [String], row: (Item) -> ([String], JSONObject)) {
     guard !items.isEmpty else { return }
-    let lines: [String] = isJSON ? items.map { row($0).1.line } : table([headings] + items.map { row($0).0 })
+    let rows: [(cells: [String], json: JSONObject)] = items.map(row)
+    let lines: [String] = isJSON ? rows.map(\.json.line) : table([headings] + rows.map(\.cells))
     print(lines.joined(separator: "\n"))
   }
 
-  /// Says that something was done, or prints `json` in its place.
+  /// Prints a confirmation on standard error. With `--json`, it prints `json` on standard output instead.
   func confirm(_ text: String, json: JSONObject) {
     if isJSON { print(json.line) } else { say(text) }
   }
 
-  /// Says that `verb` was done to each of a few things, or to so many of them. JSON has a line for each.
+  /// Prints a confirmation such as "Paused a.mov." for each of `names`, or one line with a count if there are
+  /// many. With `--json`, it prints a JSON line for each name instead.
   func confirm(_ verb: String, each names: [String], ending: String = "", json: (String) -> JSONObject) {
     guard !names.isEmpty else { return }
-    if isJSON { return print(names.map { json($0).line }.joined(separator: "\n")) }
+    guard !isJSON else {
+      print(names.map { json($0).line }.joined(separator: "\n"))
+      return
+    }
     let areNamed: Bool = names.count <= DisplayLimits.namedItems || verbosity == .verbose
     say((areNamed ? names : [counted(names.count, "item")]).map { Remark(.news, "\(verb) \($0)\(ending).") })
   }
 
-  /// Prints a line on standard output, whatever the mode.
+  /// Prints a line on standard output, regardless of `--quiet` and `--json`.
   func print(_ text: String) { write(output: text + "\n") }
 
-  /// Prints a message on standard error, if the mode lets its kind through.
+  /// Prints a message on standard error, unless `--quiet`, `--json` or the lack of `--verbose` suppresses its
+  /// kind.
   func say(_ text: String, as kind: Remark.Kind = .news) { say([Remark(kind, text)]) }
 
   func report(_ event: Event) { report([event]) }
 
-  /// Shows a group of events with one write to each stream. With a `dialog`, an offer is left for its question
-  /// to describe.
+  /// Prints a batch of events, with as few writes as possible. If a user attends `dialog`, a waiting offer is
+  /// not printed, because the question about it describes it.
   func report(_ events: [Event], dialog: Dialog? = nil) {
-    let isTaken: Bool = isOutputTaken.load(ordering: .relaxed)
-    // A stream whose reader has had enough, as `head` does, is no failure to tell of.
-    if isTaken, let index = events.firstIndex(where: { if case .failed = $0 { true } else { false } }),
+    let isReserved: Bool = isOutputReserved.load(ordering: .relaxed)
+    // If the stream's reader has closed the pipe, as `head` does, the failed transfer is not reported.
+    if isReserved, let index = events.firstIndex(where: { if case .failed = $0 { true } else { false } }),
       let error = StandardStream.output.closedPipe
     {
       report(Array(events[..<index]), dialog: dialog)
-      return onWriteFailure(error)
+      onWriteFailure(error)
+      return
     }
-    let isResultLogged: Bool = isTaken ? isErrorLogged : isOutputLogged
+    let isResultLogged: Bool = isReserved ? isErrorLogged : isOutputLogged
     if isJSON {
       if events.contains(where: \.leadsToQuestion) { dialog?.announceQuestion() }
       printJSON(of: isResultLogged ? events.map(\.withoutText) : events)
     } else if screen.isLive, verbosity != .quiet {
       screen.note(events)
     }
-    var remarks: [Remark] = []
-    narrator.withLock { narrator in
-      narrator.width = screen.isLive ? screen.size.width : nil
-      narrator.theme = screen.theme
-      narrator.asksAboutOffers = dialog?.isAttended == true
-      narrator.leastKind = leastKind
+    var messages: [Remark] = []
+    formatter.withLock { formatter in
+      formatter.width = screen.isLive ? screen.size.width : nil
+      formatter.theme = screen.theme
+      formatter.asksAboutOffers = dialog?.isAttended == true
+      formatter.leastKind = minimumKind
       let now: ContinuousClock.Instant = .now
       for event in events {
-        remarks += narrator.remarks(on: isErrorLogged ? event.withoutText : event, at: now)
-        guard !isJSON, !isTaken, !isResultLogged, case .received(_, _, let text?) = event else { continue }
-        say(exchange(&remarks, with: []))
+        messages += formatter.remarks(on: isErrorLogged ? event.withoutText : event, at: now)
+        guard !isJSON, !isReserved, !isResultLogged, case .received(_, _, let text?) = event else { continue }
+        say(messages)
+        messages = []
         print(received: text)
       }
     }
-    say(remarks)
+    say(messages)
   }
 
   private func printJSON(of events: [Event]) {
@@ -110,7 +126,10 @@ final class Console: Sendable {
   }
 
   private func write(output text: String) {
-    guard !isOutputTaken.load(ordering: .relaxed) else { return write(error: text) }
+    guard !isOutputReserved.load(ordering: .relaxed) else {
+      write(error: text)
+      return
+    }
     let text: String = isOutputLogged ? text.withoutURLTokens : text
     do {
       try screen.makeRoom { () throws(SystemError) in try StandardStream.output.write(text) }
@@ -121,32 +140,42 @@ final class Console: Sendable {
 
   private func write(error text: String) { screen.write(isErrorLogged ? text.withoutURLTokens : text) }
 
-  private func say(_ remarks: [Remark]) {
-    guard !(isJSON && isOutputTaken.load(ordering: .relaxed)) else { return }
-    let text: String = remarks.filter { $0.kind >= leastKind }.map { painted($0) + "\n" }.joined()
+  private func say(_ messages: [Remark]) {
+    guard !(isJSON && isOutputReserved.load(ordering: .relaxed)) else { return }
+    let text: String = messages.filter { $0.kind >= minimumKind }.map { painted($0) + "\n" }.joined()
     if !text.isEmpty { write(error: text) }
   }
 
-  private func painted(_ remark: Remark) -> String {
+  /// Returns the text of `message` in its kind's colour. Warnings and failures get the prefix "ferry:".
+  private func painted(_ message: Remark) -> String {
     let theme: Theme = screen.theme
-    return switch remark.kind {
-    case .detail: theme.paint(remark.text, .faint)
-    case .news: remark.text
-    case .success: theme.paint(remark.text, .green)
-    case .warning: "\(theme.paint("ferry: warning:", .yellow)) \(remark.text)"
-    case .failure: "\(theme.paint("ferry:", .red)) \(remark.text)"
+    return switch message.kind {
+    case .detail: theme.paint(message.text, .faint)
+    case .news: message.text
+    case .success: theme.paint(message.text, .green)
+    case .warning: "\(theme.paint("ferry: warning:", .yellow)) \(message.text)"
+    case .failure: "\(theme.paint("ferry:", .red)) \(message.text)"
     }
   }
 
-  /// A pipe gets the text as it was sent; a terminal gets its lines with the controls escaped.
+  /// Prints a received text. A pipe or a file gets the text as it was sent, and a terminal gets it with
+  /// control characters escaped.
   private func print(received text: String) {
     let body: Substring = text.utf8.last == UInt8(ascii: "\n") ? Substring(text.utf8.dropLast()) : text[...]
-    guard StandardStream.output.isTerminal else { return print(String(body)) }
+    guard StandardStream.output.isTerminal else {
+      print(String(body))
+      return
+    }
     let lines: [Substring] = body.split(omittingEmptySubsequences: false) { $0 == "\n" || $0 == "\r\n" }
     print(lines.map { printable($0.utf8) }.joined(separator: "\n"))
   }
 
-  private var leastKind: Remark.Kind {
-    verbosity == .verbose ? .detail : verbosity == .normal && !isJSON ? .news : .warning
+  /// The least important kind of message that is printed.
+  private var minimumKind: Remark.Kind {
+    switch verbosity {
+    case .verbose: .detail
+    case .normal: isJSON ? .warning : .news
+    case .quiet: .warning
+    }
   }
 }

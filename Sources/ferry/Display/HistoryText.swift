@@ -2,9 +2,10 @@ import FerryHome
 import NearbyPlatform
 import NearbyWire
 
-/// What `ferry history` prints: a row for each transfer, and beneath it the files that a search has found.
+/// The output of `ferry history`: a row for each transfer, followed by the files that matched the search.
 struct HistoryText {
   let matches: [HistorySearch.Match]
+  /// Whether the JSON lines include the matching files, which they do only for a search.
   let listsFiles: Bool
 
   var lines: [String] {

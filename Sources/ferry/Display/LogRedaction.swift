@@ -1,12 +1,13 @@
 import FerryGateways
 import FerryHome
 
-// What `Console` takes out of a stream that goes to the journal, which outlasts the command and which others may read.
-
+/// The text that replaces private data in output to the systemd journal, which is kept after the command ends
+/// and which other users may read.
 private let placeholder: String = "(not logged)"
 
 extension Event {
-  /// Without a received text, and without its title, which may quote it.
+  /// This event with any received text replaced by a placeholder. The transfer's name is replaced too,
+  /// because it may quote the text.
   var withoutText: Event {
     guard case .received(var transfer, let paths, .some) = self else { return self }
     transfer.name = "text"
@@ -15,6 +16,6 @@ extension Event {
 }
 
 extension String {
-  /// Without the secret of any link, whichever message or JSON line has it.
+  /// This text with the secret token of every page URL replaced by a placeholder.
   var withoutURLTokens: String { replacingURLTokens(with: placeholder) }
 }

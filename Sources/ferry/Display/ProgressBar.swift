@@ -2,11 +2,14 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// How transfers and queues look while they run. Figures keep their columns, so nothing jumps as they change.
+/// The layout of the progress bars for a terminal of one width. `Screen` creates it for each frame, and it
+/// does no I/O.
 ///
-/// Each line starts with a space, where the cursor rests.
+/// Each figure has a fixed column, so that nothing shifts as the numbers change. Each line starts with a
+/// space, on which the cursor rests.
 struct ProgressBar {
-  /// Below this, a bar takes two lines rather than lose a figure.
+  /// The narrowest width at which a bar fits on one line. On a narrower terminal the figures get a second
+  /// line.
   private static let oneLineWidth: Int = 70
   private static let figuresWidth: Int = 30
   private static let indent: String = "  "
@@ -16,28 +19,32 @@ struct ProgressBar {
 
   private var isOneLine: Bool { width >= Self.oneLineWidth }
   private var barWidth: Int { isOneLine ? min(30, 10 + max(0, width - 80) / 4) : width / 5 }
+  /// The number of columns for the name and the device. The 7 fixed columns are the percentage and three
+  /// spaces.
   private var titleWidth: Int { min(60, width - barWidth - 7 - (isOneLine ? Self.figuresWidth + 1 : 0)) }
 
-  /// At most `rows` lines of at most `width` columns: each queue above its files in flight, then the rest.
+  /// Returns at most `rows` lines of at most `width` columns. Each drop comes first with its running
+  /// transfers beneath it, followed by the other transfers.
   func lines(for activity: Activity, rows: Int) -> [String] {
     let transfers: [TransferStatus] = activity.transfers
-    let flows = Set<Flow>(activity.queues.map(\.flow))
+    let flows = Set(activity.queues.map(\.flow))
     let others: [TransferStatus] = transfers.filter { !flows.contains($0.flow) }
     let height: Int = isOneLine ? 1 : 2
-    // With many devices, their own lines count for more than their files.
+    // The drops' own bars have priority. Their transfers share the rows that are left.
     let spare: Int = rows - (activity.queues.count + others.count) * height
     let share: Int = min(DisplayLimits.filesPerQueue, max(0, spare) / max(1, activity.queues.count))
     var all: [String] = activity.queues.flatMap { queue in
-      var flying: [TransferStatus] = transfers.filter { $0.flow == queue.flow && $0.hasBegun }
-      // Small files pass between two frames, and a line that came and went with them would flicker.
-      if flying.isEmpty, queue.phase == .active, let last = activity.latest[queue.flow] { flying = [last] }
-      return lines(for: queue) + flying.prefix(share).map { line(under: $0, activity.spreads[$0.name]) }
+      var running: [TransferStatus] = transfers.filter { $0.flow == queue.flow && $0.hasBegun }
+      // Small files finish between two frames. Showing the last finished file keeps the line from flickering.
+      if running.isEmpty, queue.phase == .active, let last = activity.latest[queue.flow] { running = [last] }
+      return lines(for: queue) + running.prefix(share).map { line(under: $0, activity.spreads[$0.name]) }
     }
-    var counted: Set<String> = []
-    for transfer in others where transfer.direction == .outgoing && counted.insert(transfer.name).inserted {
-      guard let reach = activity.spreads[transfer.name]?.text else { continue }
-      let name: String = transfer.name.abridged(to: width - reach.columns - 3, mark: theme.ellipsis)
-      all.append(clip(" \(name): \(reach)", width))
+    var listedNames: Set<String> = []
+    for transfer in others where transfer.direction == .outgoing && listedNames.insert(transfer.name).inserted
+    {
+      guard let deviceCount = activity.spreads[transfer.name]?.text else { continue }
+      let name: String = transfer.name.abridged(to: width - deviceCount.columns - 3, mark: theme.ellipsis)
+      all.append(clip(" \(name): \(deviceCount)", width))
     }
     guard all.count + min(1, others.count) > rows else {
       return all + lines(for: others, rows: rows - all.count)
@@ -45,7 +52,8 @@ struct ProgressBar {
     return rows > 0 ? all.prefix((rows - 1) / height * height) + [clip(" and more", width)] : []
   }
 
-  /// Transfers that are moving come first.
+  /// Returns the bars of `transfers` in at most `rows` lines. If they do not all fit, the active transfers
+  /// come first and the rest are counted.
   func lines(for transfers: [TransferStatus], rows: Int) -> [String] {
     let height: Int = isOneLine ? 1 : 2
     guard rows > 0 else { return [] }
@@ -77,25 +85,30 @@ struct ProgressBar {
     return isOneLine ? [head(title, work) + " " + figures] : [head(title, work), " " + figures]
   }
 
-  /// The queue's line has the device, the rate and the time.
-  private func line(under transfer: TransferStatus, _ spread: Activity.Spread?) -> String {
-    let reach: String = transfer.direction == .outgoing ? spread?.text.map { " (\($0))" } ?? "" : ""
+  /// Returns the indented line of a transfer beneath its drop's bar. It omits the device, the rate and the
+  /// time, which the drop's bar shows.
+  private func line(under transfer: TransferStatus, _ fanOut: Activity.Spread?) -> String {
+    let fanOutText: String? = transfer.direction == .outgoing ? fanOut?.text : nil
+    let deviceCount: String = fanOutText.map { " (\($0))" } ?? ""
     let room: Int = titleWidth - Self.indent.count
-    let note: String = room - reach.columns >= 8 ? reach : ""
+    let note: String = room - deviceCount.columns >= 8 ? deviceCount : ""
     guard room >= 8 else { return clip(" " + Self.indent + transfer.name, width) }
     let title: String =
       Self.indent + transfer.name.abridged(to: room - note.columns, mark: theme.ellipsis) + note
     guard isOneLine else { return head(title, transfer) }
-    let rest: String = transfer.amount.rightAligned(to: 12) + (note.isEmpty ? reach : "")
+    let rest: String = transfer.amount.rightAligned(to: 12) + (note.isEmpty ? deviceCount : "")
     return head(title, transfer) + " " + clip(rest, Self.figuresWidth)
   }
 
+  /// Returns the first part of a line: the title, the bar itself and the percentage.
   private func head(_ title: String, _ work: some Measured) -> String {
     let gauge: String =
       work.fraction.map { theme.bar(filled: $0, width: barWidth) } ?? "".padded(to: barWidth)
     return " \(title.padded(to: titleWidth)) \(gauge) \((work.percent ?? "").rightAligned(to: 4))"
   }
 
+  /// Returns the amount, the rate and the time left. For work that is not active, its state replaces the rate
+  /// and the time.
   private func figures(of work: some Measured) -> String {
     let amount: String = work.amount.rightAligned(to: 12)
     guard work.phase == .active else {
@@ -108,7 +121,7 @@ struct ProgressBar {
 }
 
 extension Activity.Spread {
-  /// Nil for one device.
+  /// A note such as "2 of 5 devices", or nil if the item goes to only one device.
   fileprivate var text: String? { devices.count > 1 ? "\(reached.count) of \(devices.count) devices" : nil }
 }
 

@@ -2,9 +2,11 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// What `ferry status` prints: a line for each device, then what needs the user, then a few of the rest.
+/// The output of `ferry status` for people. It lists the services and each device's drop, then what needs the
+/// user's attention, and then the other transfers and items.
 struct StatusText {
   let report: StatusReport
+  /// Whether `--all` was given, so that long sections are not shortened.
   let listsAll: Bool
   var hooks = HookReport()
   var replaced: [ReplacedSize] = []
@@ -22,10 +24,10 @@ struct StatusText {
           "Everything is paused until `ferry resume`\(exempt.isEmpty ? "" : ", except transfers with \(exempt)")."
         ]
         : report.pausedDevices.map { "Transfers with \($0.label) are paused until `ferry resume`." },
-      section("Devices", queues.map { [$0.route, $0.phase.rawValue, $0.statusText] }, isWhole: true),
+      section("Devices", queues.map { [$0.route, $0.phase.rawValue, $0.statusText] }, listsEveryRow: true),
       section(
         "Offers (`ferry accept ID` or `ferry decline ID`)", offers.map { [$0.id, $0.offerText] },
-        isWhole: true),
+        listsEveryRow: true),
       section(
         "Asking to pair (`ferry pair` or `ferry decline NAME`)", report.pairingRequests.map { [$0.label] }),
       section("Not going", stuck.map(\.row), omitted: waiting.isEmpty ? report.backlogOmitted : 0),
@@ -37,9 +39,10 @@ struct StatusText {
       section(
         "Transfers", moving.map { [$0.id, $0.phase.rawValue, $0.statusText] },
         omitted: report.transfersOmitted),
-      section("Carried by", moving.filter { $0.phase == .active }.flatMap(\.carrierRows), isWhole: true),
+      section(
+        "Carried by", moving.filter { $0.phase == .active }.flatMap(\.carrierRows), listsEveryRow: true),
       section("Outbox", waiting.map(\.row), omitted: report.backlogOmitted),
-      section("Running on-receive", hooks.hooks.filter { $0.started != nil }.map(\.row), isWhole: true),
+      section("Running on-receive", hooks.hooks.filter { $0.started != nil }.map(\.row), listsEveryRow: true),
       section(
         "Waiting for on-receive", hooks.hooks.filter { $0.started == nil }.map(\.row), omitted: hooks.omitted),
     ]
@@ -51,16 +54,17 @@ struct StatusText {
       + (activity.isEmpty ? ["Nothing is waiting or under way."] : activity) + replaced.map(\.line)
   }
 
-  private func section(_ title: String, _ rows: [[String]], omitted: Int = 0, isWhole: Bool = false)
+  /// Returns a titled table, or no lines if there are no rows. `omitted` is the number of further rows that
+  /// the report left out. A long table is shortened unless `listsEveryRow` or `listsAll` is true.
+  private func section(_ title: String, _ rows: [[String]], omitted: Int = 0, listsEveryRow: Bool = false)
     -> [String]
   {
     guard !rows.isEmpty else { return [] }
-    let shown: [[String]] = listsAll || isWhole ? rows : Array(rows.prefix(DisplayLimits.namedItems))
+    let shown: [[String]] = listsAll || listsEveryRow ? rows : Array(rows.prefix(DisplayLimits.namedItems))
     let more: Int = rows.count - shown.count + omitted
-    return [title + ":"]
-      + table(shown.allSatisfy { $0[0].isEmpty } ? shown.map { Array($0.dropFirst()) } : shown).map {
-        "  " + $0
-      }
+    let isFirstColumnEmpty: Bool = shown.allSatisfy { $0[0].isEmpty }
+    let cells: [[String]] = isFirstColumnEmpty ? shown.map { Array($0.dropFirst()) } : shown
+    return [title + ":"] + table(cells).map { "  " + $0 }
       + (more > 0 ? ["  and \(more) more" + (listsAll ? "" : "; `ferry status --all` lists them")] : [])
   }
 }
@@ -98,7 +102,7 @@ extension HookReport.Hook {
 }
 
 extension BacklogItem {
-  /// A running service that knows no device for an item says what to do about it.
+  /// Whether the item will not be sent until the user acts, because it is held, is ignored, or has no device.
   fileprivate var needsAttention: Bool { state != .waiting || (peer == nil && !id.isEmpty) }
   fileprivate var row: [String] {
     [id, state.rawValue, name + (peer.map { " to \($0): \(reason.unquoted(from: $0))" } ?? ": \(reason)")]

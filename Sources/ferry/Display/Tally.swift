@@ -1,14 +1,16 @@
 import FerryHome
 import NearbyPlatform
 
-/// What became of the items of one queue. A long queue gets this summary instead of a line for each.
+/// The counts of how the items of one drop ended. `EventFormatter` keeps a tally for each drop, and prints
+/// its summary in place of a line for each item if the drop is long.
 struct Tally {
-  /// The newest word on the whole queue. Nil while it has one item.
+  /// The latest status of the whole drop. It is nil while the drop has only one item.
   var queue: QueueStatus?
-  /// Whether some item went without a line of its own.
+  /// Whether the messages about at least one item have been suppressed.
   private var hasOmitted: Bool = false
   private let route: String
   private let direction: TransferStatus.Direction
+  /// The time from the drop's first event to its latest arrival.
   private var span: (start: ContinuousClock.Instant, end: ContinuousClock.Instant)
   private var lastReason: String?
   private var arrived: Int = 0
@@ -26,18 +28,21 @@ struct Tally {
     span = (now, now)
   }
 
-  /// Whether the queue is too long for a line about each item.
+  /// Whether the drop has too many items to print a line for each.
   var isLong: Bool { hasOmitted || queue?.items ?? 0 > DisplayLimits.namedItems }
 
-  /// One cause may end a whole list, and is told once.
+  /// Returns whether a long drop's previous unsuccessful item had the same `reason`. One cause can end many
+  /// items, and is printed only once.
   func hasTold(_ reason: String) -> Bool { hasOmitted && reason == lastReason }
 
-  /// Whether the item is to go without lines of its own.
+  /// Returns whether the summary replaces the messages about `transfer`. Once it has returned true, it does
+  /// so for the rest of the drop.
   mutating func speaks(for transfer: TransferStatus) -> Bool {
     hasOmitted = isLong || transfer.listSize ?? 1 > DisplayLimits.namedItems
     return hasOmitted
   }
 
+  /// Counts the outcome or the renaming that `event` reports. Other events are ignored.
   mutating func note(_ event: Event, at now: ContinuousClock.Instant) {
     switch event {
     case .delivered(_, isComplete: false, _): partial += 1
@@ -60,13 +65,14 @@ struct Tally {
     }
   }
 
-  /// Nil if every item had its line, as a first setback does.
+  /// The message that summarises the drop. It is nil if the items' own messages were enough: the drop was
+  /// short, or nothing arrived and at most one item had a problem.
   var summary: Remark? {
     guard hasOmitted, arrived > 0 || partial + declined + cancelled + failed > 1 else { return nil }
-    let setbacks: [String] = Self.listed([
+    let problems: [String] = Self.listed([
       "in part": partial, "declined": declined, "cancelled": cancelled, "failed": failed,
     ])
-    let rest: String = setbacks.isEmpty ? "." : "; \(setbacks.joined(separator: ", "))."
+    let rest: String = problems.isEmpty ? "." : "; \(problems.joined(separator: ", "))."
     let verb: String = direction == .outgoing ? "Sent" : "Received"
     guard arrived > 0 else {
       return Remark(.warning, "\(verb.lowercased()) nothing \(route)\(rest)")
@@ -77,7 +83,7 @@ struct Tally {
       + files.exceptions + Self.listed(["renamed": renamed])
     let fact: String =
       "\(counted(files.sent, "file")) \(route) (\(extent.joined(separator: ", ")))"
-    return setbacks.isEmpty
+    return problems.isEmpty
       ? Remark(.success, "\(verb) \(fact).") : Remark(.warning, "\(verb.lowercased()) \(fact)\(rest)")
   }
 

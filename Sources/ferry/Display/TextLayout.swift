@@ -1,8 +1,9 @@
 import NearbyPlatform
 
-/// Measuring and cutting text by terminal columns, whatever the locale.
+/// Methods that measure and cut text by terminal columns, independently of the locale.
 extension StringProtocol {
-  /// Terminals disagree about joined emoji. Counting each part is the most that any of them uses.
+  /// The number of terminal columns that the text takes. Terminals disagree about joined emoji, so each part
+  /// is counted, which gives an upper bound.
   var columns: Int { utf8.allSatisfy(isPrintableASCII) ? utf8.count : reduce(0) { $0 + $1.columns } }
 
   func padded(to width: Int) -> String { self + String(repeating: " ", count: Swift.max(0, width - columns)) }
@@ -11,13 +12,14 @@ extension StringProtocol {
   func leading(columns width: Int) -> String { String(fitting(self, in: width)) }
   func trailing(columns width: Int) -> String { String(fitting(reversed(), in: width).reversed()) }
 
-  /// Cuts the end off.
+  /// Returns the text cut to `width` columns, with `mark` in place of its end.
   func clipped(to width: Int, mark: String) -> String {
     guard columns > width else { return String(self) }
     return width <= mark.columns ? leading(columns: width) : leading(columns: width - mark.columns) + mark
   }
 
-  /// Cuts the middle out, since a file's name says most at its start and in its extension.
+  /// Returns the text cut to `width` columns, with `mark` in place of its middle. The start and the extension
+  /// are the most useful parts of a file's name.
   func abridged(to width: Int, mark: String) -> String {
     guard columns > width, width > mark.columns + 4 else { return clipped(to: width, mark: mark) }
     let end: String = trailing(columns: (width - mark.columns) * 2 / 5)
@@ -25,7 +27,7 @@ extension StringProtocol {
   }
 }
 
-/// Breaks at spaces. A word longer than `width` stays whole.
+/// Breaks `text` at spaces into lines of at most `width` columns. A longer word is not split.
 func wrapped(_ text: String, to width: Int) -> [String] {
   text.split(separator: " ").reduce(into: []) { lines, word in
     if let last = lines.last, last.columns + 1 + word.columns <= width {
@@ -36,7 +38,7 @@ func wrapped(_ text: String, to width: Int) -> [String] {
   }
 }
 
-/// Rows with their cells lined up.
+/// Returns one line for each row, with the cells padded so that the columns line up.
 func table(_ rows: [[String]]) -> [String] {
   let widths: [Int] = (0..<(rows.map(\.count).max() ?? 0)).map { column in
     rows.map { $0.dropFirst(column).first?.columns ?? 0 }.max() ?? 0
@@ -47,7 +49,7 @@ func table(_ rows: [[String]]) -> [String] {
   }
 }
 
-/// `1 item`, `2 items`.
+/// Returns the longest prefix of `characters` that fits in `width` columns.
 private func fitting(_ characters: some Sequence<Character>, in width: Int) -> [Character] {
   var used: Int = 0
   return characters.prefix { character in
@@ -63,12 +65,13 @@ extension Character {
     0xF900...0xFAFF, 0xFE10...0xFE19, 0xFE30...0xFE6F, 0xFF01...0xFF60, 0xFFE0...0xFFE6, 0x16FE0...0x18DFF,
     0x1AFF0...0x1B2FF, 0x1F200...0x1F2FF, 0x20000...0x3FFFD,
   ]
-  /// Hangul vowels and final consonants, which join the syllable before them.
+  /// The Hangul vowels and final consonants, which join the preceding syllable and take no column.
   private static let joining: [ClosedRange<UInt32>] = [0x1160...0x11FF, 0xD7B0...0xD7FF]
 
   var columns: Int {
     if isASCII { return 1 }
     let sum: Int = unicodeScalars.reduce(0) { $0 + Self.columns(of: $1) }
+    // U+FE0F selects a character's emoji form, which is two columns wide.
     return unicodeScalars.contains("\u{FE0F}") ? max(sum, 2) : sum
   }
 

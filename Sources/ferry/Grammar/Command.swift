@@ -1,9 +1,13 @@
 import FerryHome
 import FerryKit
 
-/// The one description of a command. Parsing, help, the manual page and completion all read it.
+/// The definition of one subcommand of `ferry`: its operands, its options, its help text and the code that
+/// runs it.
+///
+/// Parsing, `--help`, the manual page and shell completion all read this one definition, so they cannot
+/// disagree. A command must be listed in `Command.groups` to be found.
 struct Command: Sendable {
-  /// The words after the command that are not options.
+  /// The operands that a command takes, which are the words after it that are not options.
   struct Operands: Sendable {
     static let none = Operands(usage: "", count: 0...0)
 
@@ -14,15 +18,16 @@ struct Command: Sendable {
 
   let name: String
   var operands: Operands = .none
-  /// One line, without a full stop.
+  /// What the command does, in one line without a full stop.
   let summary: String
-  /// Paragraphs.
+  /// The paragraphs that follow the summary in the command's help.
   var details: [String] = []
   var options: [Option] = []
   var examples: [String] = []
-  /// Whether setting up TLS is much of its running time, and so is begun on another core before anything else.
+  /// Whether the command is so short that setting up TLS is much of its running time. If so, `main` starts
+  /// that setup on another core first.
   var isBriefAndDials: Bool = false
-  /// Whether it runs until it is stopped, so that SIGTERM is a normal end.
+  /// Returns whether this invocation runs until it is stopped, in which case SIGTERM gives the exit status 0.
   var isService: @Sendable (Invocation) -> Bool = { _ in false }
   let run: @Sendable (Context) async throws -> ExitStatus
 

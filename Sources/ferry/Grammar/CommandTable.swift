@@ -3,7 +3,7 @@ import FerryKit
 import NearbyPlatform
 
 extension Command {
-  /// Every command that help lists, under its heading.
+  /// The commands that help lists, under their headings and in order.
   static let groups: [(title: String, commands: [Command])] = [
     ("Sending and receiving", [run, send, receive, watch, page, share, chat]),
     ("Devices", [pair, peers, id, trust, device, group, block, forget]),
@@ -13,7 +13,8 @@ extension Command {
 
   static let listed: [Command] = groups.flatMap(\.commands)
 
-  /// What people type who know other tools.
+  /// Command names from other tools, each with Ferry's equivalent. They are only suggested in an error, and
+  /// never run.
   private static let synonyms: [String: String] = [
     "recv": "receive", "get": "receive", "listen": "receive", "serve": "run", "start": "run", "daemon": "run",
     "ls": "peers", "list": "peers", "devices": "peers", "scan": "peers", "unpair": "forget",
@@ -21,6 +22,7 @@ extension Command {
     "groups": "group", "rules": "device", "whoami": "id", "man": "manual", "version": "--version",
   ]
 
+  /// Returns the command called `name`, or throws a usage error that suggests the closest command.
   static func named(_ name: String) throws(FerryError) -> Command {
     if let command = (listed + [complete]).first(where: { $0.name == name }) { return command }
     let guess: String? = synonyms[name] ?? closestMatch(to: name, among: listed.map(\.name))

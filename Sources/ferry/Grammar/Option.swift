@@ -1,6 +1,6 @@
 import FerryKit
 
-/// What a shell can offer for a value or an operand.
+/// The kind of word that shell completion offers for an option's value or an operand.
 enum Completion: Sendable, Equatable {
   case nothing, files, folders, peers, transfers, interfaces, commands
   case words([String])
@@ -10,21 +10,25 @@ enum Completion: Sendable, Equatable {
   }
 }
 
-/// One `--flag`.
+/// The definition of one command-line option. Parsing, `--help`, the manual page and shell completion all
+/// read it. `Invocation` looks options up by name, so one command's options must have different names.
 struct Option: Sendable {
-  /// What giving the option again means.
+  /// What happens when an option is given again: the last value wins, all values count, or it is an error.
   enum Repetition: Sendable { case replaces, adds, isRefused }
 
   let name: String
-  /// How help shows the value. Nil for a switch.
+  /// The placeholder for the option's value in help, such as `DIR`. It is nil for a switch, which takes no
+  /// value.
   let value: String?
   let help: String
+  /// The option's one-letter form, such as `q` for `-q`, if it has one.
   let letter: Character?
   let completion: Completion
   let repetition: Repetition
-  /// Whether it overrides the configuration key of the same name, and so is read from `Settings`.
+  /// Whether the option overrides the configuration key of the same name. Commands read such an option from
+  /// `Settings`.
   let isSetting: Bool
-  /// Whether it sets something that is stored, which `--no-` before its name clears.
+  /// Whether the option sets a device's stored rule, which `--no-NAME` clears.
   let isRule: Bool
 
   init(
@@ -42,7 +46,7 @@ struct Option: Sendable {
     self.isRule = isRule
   }
 
-  /// A setting that takes one of an enumeration's words.
+  /// Creates an option for a setting whose value is one of the cases of `type`.
   init<Choice: CaseIterable & RawRepresentable<String>>(
     _ name: String, oneOf type: Choice.Type, _ help: String
   ) {
@@ -50,5 +54,6 @@ struct Option: Sendable {
     self.init(name, words, help, completion: .cases(of: type), isSetting: true)
   }
 
+  /// The option as help shows it, such as `-f, --follow` or `--home DIR`.
   var usage: String { (letter.map { "-\($0), " } ?? "") + "--\(name)" + (value.map { " \($0)" } ?? "") }
 }

@@ -9,6 +9,7 @@ extension Option {
   static let quiet = Option("quiet", nil, "Print only results, warnings and errors.", letter: "q")
   static let verbose = Option("verbose", nil, "Also print what happens in between.", letter: "v")
 
+  /// The options that every command takes.
   static let common: [Option] = [
     Option(
       "home", "DIR", "Keep the folders, configuration and state in DIR.", completion: .folders,
@@ -26,7 +27,7 @@ extension Option {
     "What an unpaired device gets: a question (default), a refusal, or acceptance.")
 
   static let timeout = Option(
-    "timeout", "SECONDS", "Give up after this long without a reachable device (default: 30).", isSetting: true
+    "timeout", "SECONDS", "Fail after this long without a reachable device (default: 30).", isSetting: true
   )
 
   static let limit = Option(
@@ -44,6 +45,7 @@ extension Option {
   static let links = Option(
     "links", oneOf: Settings.Links.self, "Use every local link to a device (default), or only the fastest.")
 
+  /// The options of every command that sends.
   static let sending: [Option] = [
     exclude, limit, links, relay,
     Option(

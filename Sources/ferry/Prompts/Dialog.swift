@@ -3,24 +3,31 @@ import FerryKit
 import FoundationEssentials
 import NearbyPlatform
 
-/// The keyboard, lent to one question at a time.
+/// The means of asking the user questions, on a terminal or through a script's standard input. The prompts,
+/// the device picker and the chat share one dialog.
+///
+/// Any task may ask, but must do so inside `withKeyboard`, which lets one question at a time read keys.
 final class Dialog: Sendable {
   private struct State {
-    /// The first has the keyboard.
+    /// The questions that want the keyboard, in order. The first has it, and finishing a question's `turn`
+    /// wakes that question.
     var queue: [(ticket: Int, turn: AsyncStream<Void>.Continuation)] = []
     var tickets: Int = 0
     var decoder = KeyDecoder()
+    /// The keys that have been decoded but not yet consumed.
     var keys: ArraySlice<Key> = []
+    /// When `announceQuestion` last announced a question that has not started yet.
     var announced: ContinuousClock.Instant?
   }
 
   let screen: Screen
-  /// Nil when the answers come from a script.
+  /// The terminal's keyboard, or nil if the answers come from a script.
   private let keyboard: Keyboard?
   private let input: Input
   private let state = Locked<State>(State())
 
-  /// Nil unless a person can both see a question and answer it.
+  /// Creates a dialog on the terminal. Returns nil unless standard error is a terminal and a keyboard is
+  /// available.
   init?(screen: Screen) {
     guard StandardStream.error.isTerminal, let keyboard = Keyboard() else { return nil }
     self.screen = screen
@@ -28,7 +35,7 @@ final class Dialog: Sendable {
     input = keyboard.input
   }
 
-  /// Takes each answer from a line of `script`.
+  /// Creates a dialog that reads each answer from a line of `script`.
   init(screen: Screen, script: Input) {
     self.screen = screen
     keyboard = nil
@@ -36,12 +43,14 @@ final class Dialog: Sendable {
   }
 
   var isScripted: Bool { keyboard == nil }
+  /// Whether a question can be answered at the moment. It is false while the process is a background job.
   var isAttended: Bool { keyboard?.isForeground ?? true }
 
-  /// Whether a question can be redrawn as it is answered.
+  /// Whether a question can be redrawn while the user types.
   var isLive: Bool { screen.isLive && keyboard != nil }
 
-  /// Call it before printing an event that a question follows, so that a quick answer is not discarded.
+  /// Discards typed-ahead keys early, so that the next question keeps whatever is typed from here on. Call it
+  /// before printing an event that precedes a question, or a quick answer to that event would be lost.
   func announceQuestion() {
     state.withLock { state in
       guard state.queue.isEmpty else { return }
@@ -50,9 +59,10 @@ final class Dialog: Sendable {
     }
   }
 
-  /// Waits for earlier questions to end. The other methods are for use within `body`.
+  /// Waits until earlier questions have ended, and then runs `body` with sole use of the keyboard. Keys that
+  /// were typed earlier are discarded, so that they cannot answer the question by accident.
   func hold<Answer>(_ body: () async throws -> Answer) async throws -> Answer {
-    let (wait, turn): (AsyncStream<Void>, AsyncStream<Void>.Continuation) = AsyncStream.makeStream()
+    let (wait, turn) = AsyncStream<Void>.makeStream()
     let ticket: Int = state.withLock { state in
       state.tickets += 1
       state.queue.append((state.tickets, turn))
@@ -82,7 +92,7 @@ final class Dialog: Sendable {
     return try await body()
   }
 
-  /// Nil at the end of input.
+  /// Waits for the next key, and returns nil at the end of input.
   func nextKey() async throws -> Key? {
     while true {
       if let key = state.withLock({ $0.keys.popFirst() }) { return key }
@@ -91,13 +101,14 @@ final class Dialog: Sendable {
     }
   }
 
-  /// The typed line, which is gone from a live screen afterwards. Nil after Ctrl-D or at the end of input.
+  /// Shows `prompt` and returns the line that the user types, or nil after Ctrl-D or at the end of input. On
+  /// a live screen, the prompt and the line are erased afterwards.
   func readLine(after prompt: String) async throws -> String? {
     var editor = LineEditor()
     if !isLive { screen.write(prompt + (input.isTerminal ? "" : "\n")) }
     defer { screen.show(question: nil) }
     while true {
-      // Pasted text is drawn once, not once for each of its characters.
+      // The line is redrawn only when no keys are pending, so that pasted text is drawn once.
       if isLive, state.withLock({ $0.keys.isEmpty }) {
         screen.show { [editor, theme = screen.theme] size in
           let line: (text: String, cursor: Int) = editor.line(after: prompt, width: size.width, theme: theme)
@@ -113,7 +124,8 @@ final class Dialog: Sendable {
     }
   }
 
-  /// Asks until the answer is the start of one of the words. The answer stays on the screen.
+  /// Repeats `prompt` until the answer is a prefix of a key of `words`, and returns the first such key's
+  /// value. The answer stays on the screen. Returns nil at the end of input.
   func choose<Choice>(_ prompt: String, among words: KeyValuePairs<String, Choice>) async throws -> Choice? {
     while let line = try await readLine(after: prompt) {
       let typed: String = trimmed(line).lowercased()

@@ -1,6 +1,7 @@
 import NearbyPlatform
 
-/// A line being typed.
+/// The text and the cursor of a line that the user is typing. `Dialog` and `PeerList` pass keys to it and
+/// draw it, and it does no I/O.
 struct LineEditor {
   private var beforeCursor: String = ""
   private var afterCursor: String = ""
@@ -33,7 +34,8 @@ struct LineEditor {
     }
   }
 
-  /// One line of at most `width` columns, scrolled so that the cursor shows.
+  /// Returns the prompt and the text in at most `width` columns, with the cursor's column. Long text is
+  /// scrolled so that the cursor stays visible.
   func line(after prompt: String, width: Int, theme: Theme) -> (text: String, cursor: Int) {
     let lead: String = prompt.clipped(to: max(0, width - 4), mark: theme.ellipsis)
     let left: String = printable(beforeCursor).trailing(columns: width - lead.columns)

@@ -1,22 +1,27 @@
 import FerryHome
 import FerryKit
 
-/// What the picker shows: the devices nearby, one of them selected, and what has been typed.
+/// The state of the device picker: the nearby devices, the selected row and the typed text. `Picker` passes
+/// it keys and discovery's results, and it does no I/O.
 struct PeerList {
+  /// The user's answer to the device picker.
   enum Choice: Equatable {
     case device(Sighting)
-    /// Something that is not in the list, such as an address.
+    /// Typed text that selects no row, such as an address.
     case typed(String)
   }
 
   let prompt: String
-  /// Rows are only ever added, so a number or a selection never comes to mean another device.
+  /// The devices seen so far. Rows are never removed or reordered, so a row's number always means the same
+  /// device.
   private(set) var rows: [Sighting] = []
   private var selected: Int = 0
   private var editor = LineEditor()
 
   init(prompt: String) { self.prompt = prompt }
 
+  /// Merges discovery's current list into the rows. A device that has disappeared keeps its row, and is shown
+  /// as "gone".
   mutating func update(to nearby: [Sighting]) {
     for index in rows.indices { rows[index].isNearby = false }
     for sighting in nearby {
@@ -28,7 +33,7 @@ struct PeerList {
     }
   }
 
-  /// Returns the choice once there is one.
+  /// Handles a key. Returns the user's choice if the key completes it, and otherwise nil.
   mutating func apply(_ key: Key) -> Choice? {
     switch key {
     case .up, .down:
@@ -60,6 +65,7 @@ struct PeerList {
     )
   }
 
+  /// One aligned line for each row, with its number, its device and its address.
   var descriptions: [String] {
     table(
       rows.enumerated().map { index, row in
@@ -72,12 +78,13 @@ struct PeerList {
 
   private var typed: String { trimmed(editor.text) }
 
-  /// What Enter would take. A name that two devices share selects neither.
+  /// The index of the row that Enter would choose, if any. Typed text that matches several devices' names
+  /// selects none.
   private var highlighted: Int? {
     if typed.isEmpty { return rows.isEmpty ? nil : selected }
     if let number = Int(typed) { return number >= 1 && number <= rows.count ? number - 1 : nil }
     let named: [Int] = rows.indices.filter { rows[$0].device.name.lowercased().hasPrefix(typed.lowercased()) }
-    // A stranger must not catch an address that is being typed by taking it as its name.
+    // Text that may be an address selects no row, because a stranger could use that address as its name.
     return named.count == 1 && !typed.contains(where: ".:@".contains) ? named[0] : nil
   }
 }

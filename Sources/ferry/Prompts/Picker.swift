@@ -3,7 +3,8 @@ import FerryKit
 import NearbyPlatform
 
 extension Dialog {
-  /// Lets the user choose from `nearby` while it changes. Escape and Ctrl-D count as an interruption.
+  /// Lets the user choose from the changing list `nearby`, or type an address. Escape and Ctrl-D throw
+  /// `CancellationError`.
   func pick(_ prompt: String, from nearby: AsyncStream<[Sighting]>) async throws -> PeerList.Choice {
     let picker = Picker(dialog: self, prompt: prompt)
     return try await hold {
@@ -20,7 +21,8 @@ extension Dialog {
   }
 }
 
-/// Keeps the screen in step with a list that both discovery and the keyboard change.
+/// The `PeerList` of one call to `Dialog.pick`, together with its display. Discovery and the keyboard change
+/// the list from different tasks, so it is behind a lock.
 private final class Picker: Sendable {
   private let dialog: Dialog
   private let list: Locked<PeerList>
@@ -31,6 +33,7 @@ private final class Picker: Sendable {
     if !dialog.isLive { dialog.screen.write(prompt + "Type a number or an address.\n") }
   }
 
+  /// Runs `body` on the list, and then redraws it. A screen that cannot be redrawn gets only the new rows.
   func change<Outcome: Sendable>(_ body: (inout PeerList) -> Outcome) -> Outcome {
     list.withLock { list in
       let known: Int = list.rows.count

@@ -2,24 +2,27 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// The accept / decline / block question and the pairing question.
+/// The `Prompter` of the `ferry` command. The service calls it to ask the user about an offer or a pairing,
+/// and it asks through a `Dialog`, one question at a time.
 struct TerminalPrompter: Prompter {
   let dialog: Dialog
 
   var isAttended: Bool { dialog.isAttended }
 
+  /// Describes `offer` and asks the user to answer it. Returns nil if the user cannot be asked or gives no
+  /// answer, so that the offer waits for `ferry accept`.
   func decide(_ offer: TransferStatus, entries: OfferedEntries) async -> Consent? {
     guard dialog.isAttended else { return nil }
     return try? await dialog.hold {
       write([dialog.screen.theme.paint(offer.offerText, .bold)])
       var unlisted: Slice<OfferedEntries> = entries[...]
-      // The name of a single file has been shown already.
+      // A single plain file is not listed, because the offer's line already names it.
       if entries.count == 1, entries[0].kind == .file, entries[0].label == offer.name {
         unlisted = unlisted.dropFirst()
       }
       list(&unlisted, atMost: DisplayLimits.offerPreview, of: offer)
       while true {
-        // A visitor has no key to block.
+        // A visitor has no key, so it cannot be blocked. The third choice accepts its whole visit instead.
         let third: (word: String, consent: Consent) =
           offer.peer.id.isVisitor ? ("whole visit", .acceptVisit) : ("block", .block)
         let prompt: String = "accept / decline / \(third.word)\(unlisted.isEmpty ? "" : " / list")? "
@@ -37,6 +40,8 @@ struct TerminalPrompter: Prompter {
     }
   }
 
+  /// Shows the pairing `code`, and returns whether the user confirms that the other device shows the same
+  /// code.
   func confirm(code: String, with device: Device) async -> Bool {
     let answer: Bool? = try? await dialog.hold {
       write(["Pairing with \(device.label).", "Code: \(dialog.screen.theme.paint(code, .bold))"])
@@ -45,7 +50,8 @@ struct TerminalPrompter: Prompter {
     return answer == true
   }
 
-  /// A script's answers were written for the code alone.
+  /// Asks whether the key of `new` should replace that of the trusted device `old`. A scripted dialog always
+  /// returns false, because its input was written to answer only the question about the code.
   func confirm(replacing old: Device, with new: Device) async -> Bool {
     guard !dialog.isScripted else { return false }
     let answer: Bool? = try? await dialog.hold {
@@ -58,6 +64,8 @@ struct TerminalPrompter: Prompter {
     return answer == true
   }
 
+  /// Prints up to `count` of `entries` and removes them from the slice. If entries remain, it prints how to
+  /// see them.
   private func list(_ entries: inout Slice<OfferedEntries>, atMost count: Int, of offer: TransferStatus) {
     write(entries.prefix(count).map(\.line))
     entries = entries.dropFirst(count)
@@ -71,6 +79,7 @@ struct TerminalPrompter: Prompter {
 }
 
 extension OfferedEntry {
+  /// The entry as a line of a listing: its size or kind, and then its path.
   var line: String {
     "\((kind == .file ? formattedSize(size) : kind.rawValue).rightAligned(to: 9))  \(label)"
   }

@@ -2,19 +2,20 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// What may come next on a half-typed command line.
+/// The possible completions of a partly typed command line. `ferry __complete` prints them for the shell's
+/// completion script. Only `lookUp` does I/O.
 struct Candidates {
   typealias Word = (text: String, meaning: String)
 
-  /// The line before the word being typed.
+  /// The parsed words before the word that is being typed.
   let invocation: Invocation
   private(set) var completion: Completion = .nothing
   private var options: [Option] = []
-  /// `--flag=` when the word being typed is such a value.
-  private var lead: String = ""
+  /// The `--flag=` at the start of the word that is being typed, or an empty string if it has none.
+  private var flagPrefix: String = ""
   private let typed: String
 
-  /// The last word is the one being typed, and may be empty.
+  /// Creates the candidates for the last of `words`, which is the word being typed and may be empty.
   init(words: [[UInt8]]) {
     invocation = Invocation(Array(words.dropLast()))
     typed = String(decoding: words.last ?? [], as: UTF8.self)
@@ -23,7 +24,7 @@ struct Candidates {
     } else if typed.hasPrefix("-"), !invocation.hasEndedOptions {
       if let option = invocation.options.first(where: { [typed] in typed.hasPrefix("--\($0.name)=") }) {
         completion = option.completion
-        lead = "--\(option.name)="
+        flagPrefix = "--\(option.name)="
       } else {
         options = invocation.options
       }
@@ -38,7 +39,8 @@ struct Candidates {
     }
   }
 
-  /// The peers, transfers or interfaces that exist now, if one of those is wanted.
+  /// Returns the known devices, transfers or network interfaces if the word being typed should name one, and
+  /// otherwise an empty list.
   func lookUp() async -> [Word] {
     switch completion {
     case .peers:
@@ -52,6 +54,7 @@ struct Candidates {
       let rows: [Word] =
         report.transfers.map { ($0.id, $0.name) } + report.backlog.map { ($0.id, $0.name) }
         + report.unfinishedSends.map { ($0.id, $0.name) }
+      // A transfer can be named by its ID or its name, so both are offered. An empty ID is skipped.
       var seen: Set<String> = [""]
       return (rows + rows.map { ($0.meaning, $0.text) }).filter { seen.insert($0.text).inserted }
     case .interfaces: return NetworkInterface.all().map { ($0.name, "") }
@@ -59,7 +62,8 @@ struct Candidates {
     }
   }
 
-  /// The answer for a completion script. `found` comes from `lookUp`.
+  /// Returns the output of `ferry __complete`, in the format that `CompletionScript` describes. `found` is
+  /// the result of `lookUp`.
   func lines(with found: [Word]) -> [String] {
     let words: [Word]
     switch completion {
@@ -73,7 +77,7 @@ struct Candidates {
     case .words(let choices): words = choices.map { ($0, "") }
     case .peers, .transfers, .interfaces: words = found
     }
-    let matches: [Word] = words.filter { (lead + $0.text).lowercased().hasPrefix(typed.lowercased()) }
-    return ["words"] + matches.map { "\(lead)\($0.text)\t\($0.meaning)" }
+    let matches: [Word] = words.filter { (flagPrefix + $0.text).lowercased().hasPrefix(typed.lowercased()) }
+    return ["words"] + matches.map { "\(flagPrefix)\($0.text)\t\($0.meaning)" }
   }
 }

@@ -1,7 +1,8 @@
-/// The scripts hand the words so far to `ferry __complete`, which knows the commands and the peers.
+/// The completion script for each shell, which `ferry completions` prints.
 ///
-/// It answers `files`, `folders` or `words`, then a candidate, a tab and its description on each line.
-/// No script lets the shell expand a candidate, because other devices choose their own names.
+/// A script passes the typed words to `ferry __complete`. The first line of the answer is `files`, `folders`
+/// or `words`, and each further line is a candidate, a tab and a description. A script must never let the
+/// shell expand a candidate, because other devices choose their own names.
 enum CompletionScript: String, CaseIterable {
   case bash, zsh, fish
 

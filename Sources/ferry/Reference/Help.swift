@@ -1,4 +1,5 @@
-/// The text of `--help`.
+/// The text of `--help` and `ferry help`, built from the definitions of the commands and wrapped to `width`
+/// columns.
 struct Help {
   let width: Int
 
@@ -32,7 +33,8 @@ struct Help {
     definitions(options.map { ($0.usage, $0.help) }, column: width < 60 ? 6 : 22)
   }
 
-  /// A term too long for its column gets a line of its own.
+  /// Returns a list of terms with their meanings, which start at `column`. A term that is too long gets a
+  /// line of its own.
   private func definitions(_ rows: [(String, String)], column: Int) -> [String] {
     rows.flatMap { (term: String, meaning: String) -> [String] in
       var lines: [String] = wrapped(meaning, to: width - column).map { "".padded(to: column) + $0 }

@@ -1,4 +1,5 @@
-/// ferry(1), in the man language.
+/// The manual page ferry(1) in roff, built from the definitions of the commands. `ferry manual` prints it,
+/// and the installer saves that output.
 enum ManualPage {
   static var text: String {
     var lines: [String] = [
@@ -25,15 +26,17 @@ enum ManualPage {
   }
 
   private static func definitions(_ rows: [(String, String)]) -> [String] {
-    rows.flatMap { [".TP", "\\fB\(escaped($0.0))\\fR"] + paragraphs([$0.1]) }
+    rows.flatMap { term, meaning in [".TP", "\\fB\(escaped(term))\\fR"] + paragraphs([meaning]) }
   }
 
-  /// The lines are short enough to stay under 80 bytes once escaped.
+  /// Returns `texts` as roff paragraphs. Lines are wrapped at 60 columns, so that they stay under 80 bytes
+  /// once they are escaped.
   private static func paragraphs(_ texts: [String]) -> [String] {
     Array(texts.map { wrapped($0, to: 60).map(escaped) }.joined(separator: [".PP"]))
   }
 
-  /// Keeps dashes, quotes and tildes as typed, so that an example can be copied.
+  /// Escapes `line` for roff. Dashes, quotes and tildes are kept as ASCII, so that an example can be copied
+  /// from the page.
   private static func escaped(_ line: String) -> String {
     let escapes: [Character: String] = ["\\": "\\e", "-": "\\-", "'": "\\(aq", "~": "\\(ti", "`": "\\(ga"]
     return (line.hasPrefix(".") ? "\\&" : "") + line.map { escapes[$0] ?? String($0) }.joined()

@@ -1,7 +1,7 @@
 import FerryHome
 import FerryKit
 
-/// The words that help and the manual page share, apart from those of the commands.
+/// The version, and the text for `--help` and the manual page that belongs to no single command.
 enum Prose {
   static let version: String = "0.3.0"
   static let releaseDate: String = "2026-12-25"
@@ -30,6 +30,7 @@ enum Prose {
     (.partial, "Delivered in part."), (.interrupted, "Interrupted. Run the command again to resume."),
   ]
 
+  /// The environment variables that the manual page lists, each with its meaning.
   static let variables: [(String, String)] = [
     ("FERRY_HOME, FERRY_CONFIG", "The same as --home and --config."),
     (
@@ -39,6 +40,7 @@ enum Prose {
     ("XDG_CONFIG_HOME, XDG_STATE_HOME", "Where the configuration and the state are, without --home."),
   ]
 
+  /// The files and folders that the manual page lists, each with its purpose.
   static let files: [(String, String)] = [
     ("~/Ferry/Inbox, ~/Ferry/Outbox, ~/Ferry/Sent", "What arrived, what is to go, and what has gone."),
     ("~/.config/ferry/config.json", "The configuration. `ferry config` prints every key."),
