@@ -1,6 +1,8 @@
 import NearbyPlatformHTTP
 
-/// An HTTP error status, with a sentence that the other device may show to its user.
+/// An HTTP error status with a message. The gateways' request handlers throw it, and the server sends it as
+/// the response. The client may show the message to its user, so it must be a full sentence that reveals
+/// nothing about this machine.
 struct Refusal: Error, Equatable {
   let status: Int
   let message: String
@@ -10,7 +12,8 @@ struct Refusal: Error, Equatable {
     self.message = message
   }
 
-  /// Other errors may name this machine's paths, which are not a client's business.
+  /// Uses `error` if it is a `Refusal`, and otherwise a general status 500. The text of any other error is
+  /// withheld from the client, because it may contain this machine's paths.
   init(_ error: any Error) {
     self = error as? Refusal ?? Refusal(500, "Ferry could not complete the request.")
   }

@@ -2,8 +2,9 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// One scanned file, read from front to back. Its last bytes are withheld if it changed meanwhile, so a
-/// mixture of two versions never looks complete.
+/// Reads one scanned file from front to back, for a browser's download or an upload to a LocalSend device. If
+/// the file has changed since the scan, the read of its last bytes throws. A mixture of two versions
+/// therefore never reaches the receiver as a complete file.
 final class SourceFile: Download {
   let length: Int64
   private let file: File
@@ -11,6 +12,7 @@ final class SourceFile: Download {
   private let source: SourceTree
   private var position: Int64 = 0
 
+  /// Opens the file at `index` of the source's manifest. Throws if it has changed since the scan.
   init(_ index: Int, of source: SourceTree) throws {
     self.index = index
     self.source = source

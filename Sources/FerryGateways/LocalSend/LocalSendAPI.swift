@@ -1,11 +1,13 @@
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// The routes of this device's LocalSend server.
+/// Routes the HTTP requests that other LocalSend devices make to this device. `LocalSendServer` installs it
+/// as its handler, and the server's threads call it concurrently. It refuses offers and uploads unless
+/// `uploads` is set.
 final class LocalSendAPI: HTTPHandler {
   let identity: LocalSendIdentity
   let discovery: MulticastDiscovery
-  /// Nil in a command that only sends or looks around.
+  /// The handler of incoming transfers, or nil in a command that only sends or searches for devices.
   let uploads: UploadEndpoints?
   private let outgoing: OutgoingSessions
 
@@ -23,7 +25,7 @@ final class LocalSendAPI: HTTPHandler {
     guard request.path.hasPrefix(RemoteDevice.prefix) else { throw Refusal.notFound }
     switch (request.method, request.path.dropFirst(RemoteDevice.prefix.count)) {
     case ("GET", "v2/info"), ("GET", "v1/info"):
-      // Older apps scan their own address too, and expect this status there.
+      // Older apps also call their own address when they scan the network, and expect this status there.
       guard request.query("fingerprint") != identity.fingerprint.text else {
         throw Refusal(412, "That is this device's own fingerprint.")
       }
@@ -43,7 +45,7 @@ final class LocalSendAPI: HTTPHandler {
       if let session = request.query("sessionId") { outgoing.cancel(session) }
       return .respond(HTTPResponse())
     case ("POST", "v2/prepare-download"), ("GET", "v2/download"):
-      throw Refusal(403, "This device shares nothing by link.")
+      throw Refusal(403, "This device shares nothing by URL.")
     default:
       throw Refusal.notFound
     }
@@ -51,7 +53,7 @@ final class LocalSendAPI: HTTPHandler {
 
   func response(for error: any Error) -> HTTPResponse { Refusal(error).response }
 
-  /// The short form: the caller knows which port and scheme it dialled.
+  /// The response that describes this device. It omits the port and the protocol, which the caller knows.
   private var description: HTTPResponse {
     var info: DeviceInfo = identity.info(port: 0)
     info.port = nil

@@ -3,13 +3,14 @@ import FerryKit
 import NearbyPlatform
 import NearbyResources
 
-/// A LocalSend device that proved its certificate a moment ago. The protocol has no standing connection, so only
-/// a failure tells that the device has gone.
+/// The `DeviceConnection` to a LocalSend device whose certificate has just been verified.
+/// `LocalSendTransport` creates it, and a courier sends through it. LocalSend keeps no socket open, so the
+/// connection lasts until it is closed or a send throws.
 final class LocalSendConnection: DeviceConnection {
   let device: Device
   private let host: String
   private let sender: LocalSendSender
-  /// The apps take one offer at a time.
+  /// The lock that lets one offer run at a time, because the LocalSend apps refuse a second offer.
   private let turn = TaskLock()
   private let isOver = Watched<Bool>(false)
 
@@ -31,8 +32,8 @@ final class LocalSendConnection: DeviceConnection {
     try await attempt.unlessAllWithdrawn { [self] in
       try await turn.holding {
         do {
-          try await sender.send(tracked, to: device.id, at: host, limit: options.limit) {
-            report([(tracked[$0].resource.id, $1)])
+          try await sender.send(tracked, to: device.id, at: host, limit: options.limit) { index, outcome in
+            report([(tracked[index].resource.id, outcome)])
           }
         } catch {
           close()

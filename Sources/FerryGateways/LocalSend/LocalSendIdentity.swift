@@ -2,22 +2,27 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// This device as LocalSend knows it. The certificate is separate from Ferry's own because RSA is the
-/// only kind that the apps themselves use.
+/// The name and TLS certificate with which this device appears to LocalSend devices. `LocalSendServer` and
+/// `RemoteDevice` present it. It is separate from Ferry's own identity, because the apps use only RSA.
+///
+/// The stored identity is kept in the state folder, and is used to send and receive. A temporary ("passing")
+/// identity is used only to search for devices, so that a search does not reveal who is searching.
 struct LocalSendIdentity: Sendable {
-  /// Every Ferry that only looks around has this name, so it tells none from another.
-  private static let passingName: String = "Ferry"
+  /// The name of every temporary identity. It is the same on every machine, so that it identifies none.
+  private static let temporaryName: String = "Ferry"
 
   private let name: Locked<String>
-  /// The key and the certificate.
+  /// The private key and the certificate, in PEM format.
   let pem: String
   let fingerprint: Fingerprint
-  /// That of the stored certificate, which a passing identity knows only so as not to list its own home.
+  /// The fingerprint of this home's stored identity. A temporary identity keeps it only so that a search does
+  /// not list this home's own receiver.
   let lastingFingerprint: Fingerprint
 
   var isPassing: Bool { fingerprint != lastingFingerprint }
 
-  /// Loads it, or makes it on first use. Blocks. `name` is for an owner that may change it later.
+  /// Loads the stored identity, or creates it on first use. This call blocks. A caller that may rename the
+  /// device later passes its own `name`.
   init(_ settings: Settings, name: Locked<String>? = nil) throws {
     let path: LocalPath = settings.state.appending("localsend.pem")
     let credentials: Credentials
@@ -29,20 +34,21 @@ struct LocalSendIdentity: Sendable {
         "cannot use the LocalSend certificate in \(path): \(error). Restore it, or remove it to make a new one."
       )
     }
-    self.init(credentials, name: name ?? Locked(settings.name), lasting: nil)
+    self.init(credentials, name: name ?? Locked(settings.name), stored: nil)
   }
 
-  /// A new identity for looking around, which is stored nowhere and shows nothing of `lasting`. Blocks.
-  init(passingFor lasting: LocalSendIdentity) throws {
+  /// Generates a temporary identity, which is never saved and reveals nothing about `stored`. This call
+  /// blocks.
+  init(passingFor stored: LocalSendIdentity) throws {
     self.init(
-      try Credentials.generate(.rsa2048), name: Locked(Self.passingName), lasting: lasting.fingerprint)
+      try Credentials.generate(.rsa2048), name: Locked(Self.temporaryName), stored: stored.fingerprint)
   }
 
-  private init(_ credentials: Credentials, name: Locked<String>, lasting: Fingerprint?) {
+  private init(_ credentials: Credentials, name: Locked<String>, stored: Fingerprint?) {
     self.name = name
     pem = String(decoding: credentials.keyPEM + credentials.chainPEM, as: UTF8.self)
     fingerprint = Fingerprint(certificate: credentials.certificate.encoded)
-    lastingFingerprint = lasting ?? fingerprint
+    lastingFingerprint = stored ?? fingerprint
   }
 
   func info(port: UInt16) -> DeviceInfo {

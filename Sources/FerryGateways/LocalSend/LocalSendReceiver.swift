@@ -2,7 +2,8 @@ import FerryHome
 import FerryKit
 import NearbyPlatformHTTP
 
-/// Receives from LocalSend devices.
+/// The service role that receives from LocalSend devices, when the `localsend` setting is on. It starts the
+/// transport's server, and announces this device only while the device's visibility allows that.
 package final class LocalSendReceiver: ServiceRole {
   private let service: Service
   private let server: LocalSendServer
@@ -17,6 +18,8 @@ package final class LocalSendReceiver: ServiceRole {
       idle: GatewayLimits.localSendIdle)
   }
 
+  /// Starts the server with the given time limits, which tests shorten. `stall` applies to a silent
+  /// connection, and `idle` to a session without requests.
   init(
     _ inbox: InboxService, service: Service, transport: LocalSendTransport, stall: Duration, idle: Duration
   )
@@ -28,7 +31,7 @@ package final class LocalSendReceiver: ServiceRole {
     uploads = UploadEndpoints(
       inbox, store: service.home.store, identity: try await server.identity(),
       pin: settings.localsendPIN, idle: idle)
-    // Nothing may be announced before `run` has learned who is to see this device here.
+    // Nothing may be announced until `run` has read this device's visibility on the current network.
     try await server.setVisible(false)
     port = try await server.start(receivingWith: uploads, stall: stall)
   }

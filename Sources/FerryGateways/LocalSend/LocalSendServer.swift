@@ -3,63 +3,74 @@ import FerryKit
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// A LocalSend server with its discovery. It runs only while something uses it.
+/// A LocalSend HTTPS server together with its multicast discovery. It runs only while a receiver, a send or a
+/// search uses it. `LocalSendTransport` owns two of them.
 ///
-/// A process has two. The one with the lasting identity receives, or hears a receiver say that it has cancelled;
-/// it announces itself only if it receives. The other has a passing identity, and is where devices answer a
-/// command that only looks around.
+/// The server with the stored identity receives files, and takes the cancels of devices that this process
+/// sends to. It is announced only if it receives. The server with a temporary identity collects the replies
+/// to a search.
 actor LocalSendServer {
   nonisolated let devices: VerifiedDevices
   nonisolated let outgoing = OutgoingSessions()
   private let settings: Settings
   private let name: Locked<String>
-  /// Nil if this is the server with the lasting identity.
-  private let lasting: LocalSendServer?
+  /// The server that has the stored identity, or nil if this is that server.
+  private let storedServer: LocalSendServer?
   private var loading: Task<LocalSendIdentity, any Error>?
   private var running: (server: HTTPServer, api: LocalSendAPI)?
+  /// The number of receivers, sends and searches that are using the server. It stops when none is left.
   private var users: Int = 0
   private var isVisible: Bool
 
-  /// With `lasting`, it has a passing identity, and finds devices for that server.
-  init(_ settings: Settings, passingFor lasting: LocalSendServer? = nil) {
+  /// Creates a server that is not running yet. If `storedServer` is given, the new server has a temporary
+  /// identity, and adds the devices that it finds to that server's list.
+  init(_ settings: Settings, passingFor storedServer: LocalSendServer? = nil) {
     self.settings = settings
-    self.lasting = lasting
-    devices = lasting?.devices ?? VerifiedDevices()
+    self.storedServer = storedServer
+    devices = storedServer?.devices ?? VerifiedDevices()
     name = Locked(settings.name)
     isVisible = !settings.hidden
   }
 
   var isReceiving: Bool { running?.api.uploads != nil }
 
+  /// Returns this server's identity, which is loaded or generated on the first call.
   func identity() async throws -> LocalSendIdentity {
     let loading: Task<LocalSendIdentity, any Error> =
       self.loading
-      ?? Task { [settings, name, lasting] in
-        let stored: LocalSendIdentity? = try await lasting?.identity()
+      ?? Task { [settings, name, storedServer] in
+        let stored: LocalSendIdentity? = try await storedServer?.identity()
         return try await onBlockingThreads {
-          try stored.map(LocalSendIdentity.init(passingFor:)) ?? LocalSendIdentity(settings, name: name)
+          if let stored { return try LocalSendIdentity(passingFor: stored) }
+          return try LocalSendIdentity(settings, name: name)
         }
       }
     self.loading = loading
     return try await loading.value
   }
 
-  /// Starts a server that takes files until `shutDown`, and returns its port. It must be the first use.
+  /// Starts the server as a receiver until `stop` is called, and returns its port. The server must not be
+  /// running already.
   func start(receivingWith uploads: UploadEndpoints, stall: Duration) async throws -> UInt16 {
     try await addUser(uploads: uploads, port: settings.localsendPort, stall: stall)
   }
 
-  /// Runs `body` with the server's port. If no receiver has started the server it takes any free port, so
-  /// that it never keeps a receiver or the LocalSend app from starting.
+  /// Keeps the server running during `body`, which gets its port. Unless a receiver has started the server,
+  /// it takes a free port, so that the standard port stays available to a receiver or the LocalSend app.
   nonisolated func whileRunning(_ body: (_ port: UInt16) async throws -> Void) async throws {
     let port: UInt16 = try await addUser(uploads: nil, port: 0, stall: HTTPLimits.stall)
     var failure: (any Error)?
-    do { try await body(port) } catch { failure = error }
+    do {
+      try await body(port)
+    } catch {
+      failure = error
+    }
     await removeUser()
     if let failure { throw failure }
   }
 
-  /// Fills `devices` until cancelled. A passing identity is made anew for each network, so it links no two.
+  /// Adds nearby devices to `devices` until the task is cancelled. A temporary identity is replaced on each
+  /// network, so that it cannot be used to track this machine between networks.
   nonisolated func search() async throws {
     while true {
       try await whileRunning { _ in
@@ -80,13 +91,14 @@ actor LocalSendServer {
     running?.api.discovery.announce()
   }
 
-  /// Stops the server whoever still uses it.
+  /// Stops the server and its discovery, even if it still has users.
   func shutDown() async {
     guard let (server, api) = exchange(&running, with: nil) else { return }
     await onBlockingThreads { server.stop() }
     await api.discovery.stop()
   }
 
+  /// Counts one more user, starts the server if it is not running, and returns its port.
   private func addUser(uploads: UploadEndpoints?, port: UInt16, stall: Duration) async throws -> UInt16 {
     let identity: LocalSendIdentity = try await identity()
     if let running {
@@ -113,7 +125,8 @@ actor LocalSendServer {
 
   private func discardIdentity() { loading = nil }
 
-  /// A device that may not be seen only listens.
+  /// Listens for other devices' announcements, and announces this device if it is visible. Returns the
+  /// discovery, or nil if the server is not running.
   @discardableResult
   private func listenAndAnnounce() throws -> MulticastDiscovery? {
     guard let (server, api) = running else { return nil }

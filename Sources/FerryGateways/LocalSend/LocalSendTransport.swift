@@ -4,26 +4,28 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// Finds and reaches LocalSend devices. It loads, binds and sends nothing until it is used.
+/// The transport that finds LocalSend devices and sends to them. The service uses it like any other
+/// `Transport`. It loads no library, opens no port and sends nothing until it is first used.
 package final class LocalSendTransport: Transport {
   package let kind: DeviceID.Kind = .localsend
   let server: LocalSendServer
-  private let passingServer: LocalSendServer
+  private let temporaryServer: LocalSendServer
   private let sender: LocalSendSender
 
-  /// `pin` is given to a receiver that asks for one.
+  /// Creates the transport. `pin` is sent only to a receiver that asks for a PIN.
   package init(_ settings: Settings, pin: String? = nil) {
     server = LocalSendServer(settings)
-    passingServer = LocalSendServer(settings, passingFor: server)
+    temporaryServer = LocalSendServer(settings, passingFor: server)
     sender = LocalSendSender(server: server, pin: pin)
   }
 
-  /// Only a receiver tells the whole network who it is.
+  /// The server to search with. Only a receiver announces its stored identity to the network, and any other
+  /// command searches under a temporary identity.
   private var searcher: LocalSendServer {
-    get async { await server.isReceiving ? server : passingServer }
+    get async { await server.isReceiving ? server : temporaryServer }
   }
 
-  /// An RSA key takes up to a second to make.
+  /// Loads or generates the identity in advance, because generating an RSA key takes up to a second.
   package func prepare() async throws { _ = try await searcher.identity() }
 
   package func rename(to name: String) async { await server.rename(to: name) }
@@ -43,6 +45,8 @@ package final class LocalSendTransport: Transport {
       })
   }
 
+  /// Tries all `addresses` at once, and returns a connection to the first that answers with the expected
+  /// certificate.
   package func connect(to addresses: [String], expecting id: DeviceID?, for purpose: Purpose) async throws
     -> any DeviceConnection
   {
@@ -56,7 +60,10 @@ package final class LocalSendTransport: Transport {
       defer { group.cancelAll() }
       var failure: any Error = NearbyError(.unreachable, "no address is known")
       while let outcome = await group.nextResult() {
-        do { return try outcome.get() } catch { failure = error }
+        switch outcome {
+        case .success(let connection): return connection
+        case .failure(let error): failure = error
+        }
       }
       throw failure
     }

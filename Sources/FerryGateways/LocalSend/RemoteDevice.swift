@@ -2,19 +2,24 @@ import Nearby
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// The HTTP calls that can be made to another LocalSend device.
+/// The HTTP client for one other LocalSend device. Discovery, sending and receiving all make their calls
+/// through it. Every TLS handshake must show the same certificate, so a different device at that address gets
+/// no request.
 final class RemoteDevice: Sendable {
+  /// The start of every path in LocalSend's API.
   static let prefix: String = "/api/localsend/"
 
   private let base: String
   private let client: HTTPClient
-  /// The certificate that every handshake must show: the one given, or else the first one seen.
+  /// The fingerprint that every handshake must show. Unless the initialiser was given one, the first
+  /// handshake sets it.
   private let pinned: Locked<Fingerprint?>
 
   init(at address: Address, isEncrypted: Bool = true, pinning: Fingerprint?, as identity: LocalSendIdentity)
     throws
   {
-    let authority: String = address.description.split(separator: "%").joined(separator: "%25")
+    // The "%" before an IPv6 zone must be escaped in a URL.
+    let authority: String = address.description.replacing("%", with: "%25")
     base = "\(isEncrypted ? "https" : "http")://\(authority)\(Self.prefix)v2/"
     let pinned = Locked<Fingerprint?>(pinning)
     self.pinned = pinned
@@ -28,13 +33,14 @@ final class RemoteDevice: Sendable {
       })
   }
 
-  /// Asks who it is, introducing this device if `own` is given. The fingerprint is the handshake's, and
-  /// nil without TLS.
+  /// Returns the device's name, and the fingerprint from the TLS handshake, which is nil without TLS. If
+  /// `own` is given, the call also registers this device with the other device.
   func identify(introducing own: DeviceInfo? = nil) async throws -> (alias: String, fingerprint: Fingerprint?)
   {
     (try await info(introducing: own).alias, pinned.withLock { $0 })
   }
 
+  /// Fetches the device's description. If `own` is given, the call also registers this device with it.
   func info(introducing own: DeviceInfo? = nil) async throws -> DeviceInfo {
     let reply: HTTPReply = try await client.perform(
       HTTPCall(
@@ -46,7 +52,8 @@ final class RemoteDevice: Sendable {
     return info
   }
 
-  /// Lasts until the other user decides.
+  /// Sends an offer, and returns the reply. It has no time limit, because the device's user must first
+  /// decide.
   func prepare(_ request: UploadRequest, pin: String?) async throws -> HTTPReply {
     var call = HTTPCall(url("prepare-upload", ["pin": pin]), body: Self.json(request))
     call.replyLimit = GatewayLimits.offerBytes
@@ -58,7 +65,8 @@ final class RemoteDevice: Sendable {
     return try await client.perform(HTTPCall(url, body: body, stall: GatewayLimits.uploadStall))
   }
 
-  /// Without a session, withdraws an offer that awaits a decision. It is sent even if the task is cancelled.
+  /// Cancels `session` on the device, or if `session` is nil, withdraws the offer that awaits consent there.
+  /// The request is sent even if the calling task is cancelled.
   func cancel(session: String?) async throws {
     let call = HTTPCall(
       url("cancel", ["sessionId": session]), body: .bytes([], type: "application/json"),
@@ -67,7 +75,9 @@ final class RemoteDevice: Sendable {
   }
 
   private func url(_ route: String, _ query: KeyValuePairs<String, String?>) -> String {
-    let pairs: [String] = query.compactMap { name, value in value.map { "\(name)=\(percentEncoded($0.utf8))" }
+    let pairs: [String] = query.compactMap { name, value in
+      guard let value else { return nil }
+      return "\(name)=\(percentEncoded(value.utf8))"
     }
     return base + route + (pairs.isEmpty ? "" : "?" + pairs.joined(separator: "&"))
   }

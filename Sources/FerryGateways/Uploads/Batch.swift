@@ -3,35 +3,42 @@ import NearbyPlatform
 import NearbyPlatformHTTP
 import NearbyResources
 
-/// An accepted offer whose files arrive one request each. To the user it is one transfer.
+/// An accepted offer from a browser or a LocalSend device, whose files arrive in one HTTP request each. The
+/// user sees the whole batch as one transfer.
+///
+/// `UploadSessions` creates a batch, and the HTTP server's threads call it concurrently. A batch ends once,
+/// and files that were committed before then stay in the inbox.
 final class Batch: Sendable {
-  /// Where the two gateways differ.
+  /// The behaviour of a batch that differs between the page and LocalSend.
   struct Rules: Sendable {
-    /// Whether the bytes of a broken upload are kept for the client to continue.
+    /// Whether the bytes of a broken upload are kept, so that the client can continue the file.
     let resumes: Bool
-    /// The status for a file that is no longer wanted.
+    /// The HTTP status that answers a request for a file which is not expected any more.
     let gone: Int
+    /// How long a batch waits for the client's next request before it expires.
     let idle: Duration
-    /// Replaces `idle` once only failed files are left.
+    /// How long a batch waits for the next request, instead of `idle`, when only failed files are left.
     let retry: Duration
   }
 
-  /// What a client needs to continue a file.
+  /// The JSON answer from which the page learns where to continue a file's upload.
   struct FileState: Encodable {
     var offset: Int64 = 0
     var isDone: Bool = false
     var isPaused: Bool = false
   }
 
+  /// The secret by which the client names this batch in its requests.
   let id = Secret()
   let rules: Rules
   let transfer: TrackedTransfer
   let inbox: InboxService
   let ledger: Watched<BatchLedger>
-  /// How each file is stored.
+  /// The options with which each file is committed to the inbox.
   let options: ReceiveOptions
   private let series: FileSeries
-  /// Apart from the ledger, since a change to that wakes `conclude`.
+  /// The bytes received so far, by file index and in total. They are kept outside the ledger, because each
+  /// change to the ledger wakes `reportWhenEnded`.
   private let progress = Locked<(sizes: [Int: Int64], total: Int64)>(([:], 0))
 
   init(
@@ -45,8 +52,11 @@ final class Batch: Sendable {
     ledger = Watched(BatchLedger(files: files))
   }
 
+  /// Returns how far the upload of a file has got. Throws a `Refusal` if the file was refused or is not
+  /// expected any more.
   func state(of index: Int) throws -> FileState {
-    // This waits out a commit, so it comes first.
+    // Reading the size blocks while the file is being committed. The size is read first, so that the ledger
+    // then includes that commit.
     let partial: PartialFile? = ledger.value.partials[index]
     let offset: Int64 = partial?.size ?? 0
     return try update { ledger in
@@ -56,7 +66,8 @@ final class Batch: Sendable {
     }
   }
 
-  /// Starts or continues a file. The upload holds the batch open until it is closed.
+  /// Starts or continues a file, and returns the sink for the request's body. The batch does not expire until
+  /// that sink is closed. `reply` is sent once the file is committed.
   func upload(_ index: Int, from offset: Int64, request: HTTPRequest, reply: HTTPResponse) throws
     -> FileUpload
   {
@@ -79,12 +90,15 @@ final class Batch: Sendable {
     return try FileUpload(partial, index: index, from: offset, of: self, request: request, reply: reply)
   }
 
-  /// Shows how much of a file is here. Throws unless it may still be uploaded.
+  /// Reports as the transfer's progress that `size` bytes of a file have arrived. Throws a `Refusal` if the
+  /// file may not be uploaded any more.
   func advance(_ index: Int, to size: Int64) throws {
     try ledger.value.checkOpen(index, otherwise: rules.gone)
     transfer.advance(to: setSize(size, of: index))
   }
 
+  /// Records a failed upload of a file, and resets the file's progress. With `isFinal`, the client may not
+  /// try the file again.
   func fail(_ index: Int, reason: String, isFinal: Bool) {
     update { ledger in
       if ledger.isOpen(index) { setSize(0, of: index) }
@@ -92,7 +106,7 @@ final class Batch: Sendable {
     }
   }
 
-  /// Gives up one file at the client's wish.
+  /// Cancels one file at the client's request, and discards its partial content.
   func skip(_ index: Int) {
     let partial: PartialFile? = ledger.value.partials[index]
     partial?.discard()
@@ -100,9 +114,10 @@ final class Batch: Sendable {
     update { $0.uploads[index] = nil }
   }
 
+  /// Ends the batch for the given cause, unless it has already ended.
   func end(_ ending: BatchLedger.Ending) { update { $0.ending = $0.ending ?? ending } }
 
-  /// Changes the ledger, which counts as activity.
+  /// Applies `change` to the ledger under its lock, and restarts the batch's idle timer.
   func update<Result, Failure>(_ change: (inout BatchLedger) throws(Failure) -> Result) throws(Failure)
     -> Result
   {
@@ -112,7 +127,8 @@ final class Batch: Sendable {
     }
   }
 
-  /// Waits for the batch to end, removes what is unfinished, and reports the outcome.
+  /// Waits for the batch to end, discards its partial files, and records the transfer's outcome. `text` is
+  /// the offer's message, if it has one, which is delivered only if no file is missing.
   func conclude(text: String?) async -> BatchLedger.Ending {
     let ending: BatchLedger.Ending = await alongside {
       if (try? await self.transfer.waitUntilCancelled()) != nil { self.end(.cancelledHere) }
@@ -127,27 +143,29 @@ final class Batch: Sendable {
       return ledger
     }
     let text: String? = final.missing.isEmpty ? text : nil
+    let skipReason: String = BatchLedger.Ending.cancelledBySender.reason
     if !final.arrivals.isEmpty || text != nil {
-      // What arrived stays, so the hook and the history must hear of it however the rest ended.
+      // The files that arrived stay in the inbox, so the hook and the history must include them, however the
+      // rest of the batch ended.
       if let text { transfer.advance(to: Int64(text.utf8.count)) }
       await inbox.complete(
         transfer, arrivals: final.summarizedArrivals, missing: final.omissions(after: ending), text: text)
     } else if ending == .cancelledHere || ending == .cancelledBySender {
       await transfer.endCancelled(ending.reason)
-    } else if final.missing.allSatisfy({
-      final.trouble(with: $0) == BatchLedger.Ending.cancelledBySender.reason
-    }) {
-      await transfer.endCancelled(BatchLedger.Ending.cancelledBySender.reason)
+    } else if final.missing.allSatisfy({ final.trouble(with: $0) == skipReason }) {
+      await transfer.endCancelled(skipReason)
     } else {
       await transfer.fail(final.missing.lazy.compactMap(final.trouble).first ?? ending.reason)
     }
     return ending
   }
 
+  /// Returns how the batch ended. If the ledger's deadline passes first, this function ends the batch.
   private func waitForEnding() async throws -> BatchLedger.Ending {
     while true {
       let isPaused: Bool = transfer.isPaused
       let (ending, deadline): (BatchLedger.Ending?, ContinuousClock.Instant?) = ledger.update { ledger in
+        // A paused batch must not expire, so a pause counts as activity.
         if isPaused { ledger.lastActivity = .now }
         let deadline: ContinuousClock.Instant? = ledger.deadline(under: rules)
         if let deadline, deadline <= .now {
@@ -162,7 +180,7 @@ final class Batch: Sendable {
     }
   }
 
-  /// Returns the size of all that is here.
+  /// Records that `size` bytes of a file have arrived, and returns the total for all files.
   @discardableResult
   private func setSize(_ size: Int64, of index: Int) -> Int64 {
     progress.withLock { progress in

@@ -2,17 +2,25 @@ import NearbyPlatform
 import NearbyResources
 import NearbyWire
 
-/// How far each file of a batch has got, and whether the batch is over. It does no I/O.
+/// The state of each file of a `Batch`, and whether the batch has ended. `Batch` and `FileUpload` change the
+/// ledger under the batch's lock, and it does no I/O.
+///
+/// A file is identified by its index in `files`. Each file is in exactly one of three states: it has arrived,
+/// it has failed for good, or it is open, which means that it may still be uploaded.
 struct BatchLedger {
+  /// The cause of a batch's end.
   enum Ending: Equatable {
-    /// Every file has arrived or been given up.
+    /// Every file has arrived or has failed for good.
     case settled
     case cancelledBySender
+    /// This device's user cancelled the transfer.
     case cancelledHere
+    /// The client made no request within the time limit.
     case expired
+    /// The gateway stopped while files were still open.
     case stopped
 
-    /// Why the files that are still open do not arrive.
+    /// The explanation, for this device's user, of why a file that was still open did not arrive.
     var reason: String {
       switch self {
       case .settled: "it did not arrive"
@@ -26,28 +34,35 @@ struct BatchLedger {
 
   private(set) var files: [ExpectedFile]
   private(set) var arrivals: [Arrival] = []
+  /// The indices of the files that were committed.
   private(set) var arrived: Set<Int> = []
-  /// The files given up, with the reason.
-  private var lost: [Int: String] = [:]
-  /// For files that may be tried again: how often each has failed, and why it last did.
+  /// The reason for each file that has failed for good or was cancelled, by file index.
+  private var finalFailures: [Int: String] = [:]
+  /// The number of failed uploads and the latest reason, for each file that may still be tried again.
   private var failures: [Int: (count: Int, reason: String)] = [:]
 
+  /// How the batch ended, or nil while it is running.
   var ending: Ending?
   var partials: [Int: PartialFile] = [:]
-  /// What to tell a client that missed the answer to a file that could not be saved.
+  /// The error response for each file that could not be saved. It is repeated to a client that missed it and
+  /// asks about the file again.
   var refusals: [Int: Refusal] = [:]
+  /// Whether the request that carried the offer is over. The batch cannot expire before then.
   var isOfferAnswered: Bool = false
-  /// For each file, the latest upload whose answer has not yet been sent. One that was replaced does not
-  /// count, since its dead connection may linger.
+  /// The latest `FileUpload` of each file whose response has not been sent yet. An upload that a newer one
+  /// has replaced is not listed, because its dead connection may stay open for a long time.
   var uploads: [Int: ObjectIdentifier] = [:]
   var lastActivity: ContinuousClock.Instant = .now
 
   init(files: [ExpectedFile]) { self.files = files }
 
+  /// The indices of the files that have not arrived, whether they are open or have failed.
   var missing: [Int] { files.indices.filter { !arrived.contains($0) } }
-  var openCount: Int { files.count - arrived.count - lost.count }
+  /// The number of files that may still be uploaded.
+  var openCount: Int { files.count - arrived.count - finalFailures.count }
 
-  /// The arrivals, of which the first tells what all have displaced, so that the user is told once.
+  /// The arrivals, with one summary of all displaced inbox files attached to the first arrival and none to
+  /// the rest. The user then gets a single message about displaced files.
   var summarizedArrivals: [Arrival] {
     var displaced = DeliveryReport.Displacement.summary(of: arrivals.flatMap(\.displaced))
     return arrivals.map { arrival in
@@ -57,20 +72,24 @@ struct BatchLedger {
     }
   }
 
-  /// When the batch ends unless something happens. Never while the client is owed an answer.
+  /// Returns when the batch ends if no further request comes. Returns nil while the offer or an upload has
+  /// not been answered, because the client is then waiting for this device.
   func deadline(under rules: Batch.Rules) -> ContinuousClock.Instant? {
     guard isOfferAnswered, uploads.isEmpty else { return nil }
-    return lastActivity + (openCount == 0 ? .zero : failures.count == openCount ? rules.retry : rules.idle)
+    if openCount == 0 { return lastActivity }
+    let hasOnlyFailedFiles: Bool = failures.count == openCount
+    return lastActivity + (hasOnlyFailedFiles ? rules.retry : rules.idle)
   }
 
   func isOpen(_ index: Int) -> Bool {
-    files.indices.contains(index) && !arrived.contains(index) && lost[index] == nil
+    files.indices.contains(index) && !arrived.contains(index) && finalFailures[index] == nil
   }
 
-  /// Why a file that has not arrived is missing, if it has a reason of its own.
-  func trouble(with index: Int) -> String? { lost[index] ?? failures[index]?.reason }
+  /// Returns why the upload of a file last failed, or nil if it never failed.
+  func trouble(with index: Int) -> String? { finalFailures[index] ?? failures[index]?.reason }
 
-  /// Throws unless the file may still be uploaded. `gone` is the status for one that is no longer wanted.
+  /// Throws a `Refusal` unless the file may still be uploaded. `gone` is the HTTP status for a file that is
+  /// not expected any more.
   func checkOpen(_ index: Int, otherwise gone: Int) throws {
     if let refusal = refusals[index] { throw refusal }
     switch ending {
@@ -81,6 +100,8 @@ struct BatchLedger {
     }
   }
 
+  /// Lists the missing files with their reasons, for the user. Beyond `GatewayLimits.namedOmissions`, one
+  /// last element counts the remaining files.
   func omissions(after ending: Ending) -> [Omission] {
     let named: [Omission] = missing.prefix(GatewayLimits.namedOmissions).map {
       Omission(path: LocalPath(bytes: files[$0].path.bytes), reason: trouble(with: $0) ?? ending.reason)
@@ -89,10 +110,11 @@ struct BatchLedger {
     return named + (more > 0 ? [Omission(path: "\(more) more files", reason: ending.reason)] : [])
   }
 
-  /// A commit that races a cancellation still counts: the file is in the inbox.
+  /// Records that a file was committed. A commit that races with a cancel still counts as an arrival, because
+  /// the file is in the inbox.
   mutating func record(_ arrival: Arrival, of index: Int) {
     close(index)
-    lost[index] = nil
+    finalFailures[index] = nil
     arrived.insert(index)
     arrivals.append(arrival)
     if !arrival.skipped.isEmpty {
@@ -100,18 +122,21 @@ struct BatchLedger {
     }
   }
 
+  /// Records a failed upload of an open file. The file fails for good if `isFinal` is set or it has used all
+  /// its tries.
   mutating func fail(_ index: Int, reason: String, isFinal: Bool) {
     guard isOpen(index) else { return }
     let count: Int = (failures[index]?.count ?? 0) + 1
     close(index)
     if isFinal || count >= GatewayLimits.attempts {
-      lost[index] = reason
+      finalFailures[index] = reason
     } else {
       failures[index] = (count, reason)
     }
   }
 
-  /// Frees all but what a late question from the client needs.
+  /// Frees the lists of files and arrivals once the batch has ended. The ledger keeps only what is needed to
+  /// answer a client that asks later about a file's state.
   mutating func forgetFiles() {
     files = []
     arrivals = []

@@ -2,14 +2,19 @@ import NearbyPlatform
 import NearbyResources
 import NearbyWire
 
-/// A file that a client has promised to upload.
+/// One file of an offer from a browser or a LocalSend device, which the client is going to upload.
+///
+/// `BrowserOffer` and `UploadRequest` create it from untrusted JSON. The initialiser throws a `Refusal`
+/// unless the path stays inside the inbox and the size is in range, so every value is safe to stage.
 package struct ExpectedFile: Sendable {
-  /// With names shortened that other systems allow and Linux does not.
+  /// The file's path in the inbox. Names that are too long for Linux, which other systems allow, are
+  /// shortened.
   let path: RelativePath
+  /// The path exactly as the client gave it.
   let offeredPath: [UInt8]
   let size: Int64
   let modified: FileTime?
-  /// In lower-case hexadecimal.
+  /// The SHA-256 that the content must have, in lower-case hexadecimal, or nil if the client gave none.
   let sha256: String?
 
   init(path: String, size: Int64, modified: FileTime?, sha256: String? = nil) throws {
@@ -28,7 +33,7 @@ package struct ExpectedFile: Sendable {
     } catch {
       throw Refusal(400, "A file's path is not allowed: \(error).")
     }
-    // The bound keeps the sum of an offer's sizes from overflowing.
+    // The upper limit keeps the sum of an offer's file sizes from overflowing.
     guard (0...ResourceLimits.contentBytes / Int64(GatewayLimits.offerFiles)).contains(size) else {
       throw Refusal(400, "A file's size is out of range.")
     }
@@ -37,6 +42,7 @@ package struct ExpectedFile: Sendable {
     self.sha256 = sha256.flatMap { $0.isEmpty ? nil : $0.lowercased() }
   }
 
+  /// Throws a `Refusal` if an offer of `count` files is empty or exceeds the limit.
   static func checkCount(_ count: Int) throws {
     guard count > 0 else { throw Refusal(400, "The offer lists no files.") }
     guard count <= GatewayLimits.offerFiles else {

@@ -2,17 +2,22 @@ import FerryKit
 import NearbyPlatformHTTP
 import NearbyResources
 
-/// One request's body on its way into a partial file.
+/// Writes the body of one upload request into a `PartialFile`, and records the outcome in the file's `Batch`.
+///
+/// `Batch.upload` creates it, and the HTTP server calls it on the connection's thread only. Once a newer
+/// request has claimed the same file, this upload can neither write to the file nor discard it.
 final class FileUpload: HTTPBodySink {
   private let partial: PartialFile
   private let index: Int
   private let batch: Batch
   private let request: HTTPRequest
   private let reply: HTTPResponse
+  /// The writer number that `PartialFile.claim` gave this upload, or nil if the claim failed.
   private var writer: Int?
-  private var isSettled: Bool = false
+  /// Whether the upload has finished or failed. If it is still false in `close`, the connection was lost.
+  private var hasOutcome: Bool = false
 
-  /// `reply` is sent once the file is flushed and visible.
+  /// Claims `partial` for writing from `offset`. `reply` is the response to send once the file is committed.
   init(
     _ partial: PartialFile, index: Int, from offset: Int64, of batch: Batch, request: HTTPRequest,
     reply: HTTPResponse
@@ -23,7 +28,7 @@ final class FileUpload: HTTPBodySink {
     self.request = request
     self.reply = reply
     do {
-      writer = try settlingFailure { try partial.claim(from: offset) }
+      writer = try recordingFailure { try partial.claim(from: offset) }
       batch.update { $0.uploads[index] = ObjectIdentifier(self) }
       try batch.advance(index, to: offset)
     } catch {
@@ -36,36 +41,37 @@ final class FileUpload: HTTPBodySink {
     if batch.transfer.isPaused {
       try request.wait { [transfer = batch.transfer] in try await transfer.waitWhilePaused() }
     }
-    try batch.advance(index, to: try settlingFailure { try partial.append(bytes, as: writer ?? 0) })
+    let size: Int64 = try recordingFailure { try partial.append(bytes, as: writer ?? 0) }
+    try batch.advance(index, to: size)
   }
 
   func finish() throws -> HTTPResponse {
-    try settlingFailure {
+    try recordingFailure {
       try partial.commit(as: writer ?? 0, options: batch.options) { arrival in
         batch.update { $0.record(arrival, of: index) }
       }
     }
-    isSettled = true
+    hasOutcome = true
     if let refusal = batch.ledger.value.refusals[index] { throw refusal }
     return reply
   }
 
   func close() {
-    if !isSettled && !batch.rules.resumes { fail("the connection was lost", isFinal: false) }
+    if !hasOutcome && !batch.rules.resumes { fail("the connection was lost", isFinal: false) }
     let leavesBatchIdle: Bool = batch.update { ledger in
       guard ledger.uploads[index] == ObjectIdentifier(self) else { return false }
       ledger.uploads[index] = nil
       return ledger.uploads.isEmpty && ledger.ending == nil && ledger.isOpen(index)
     }
-    if leavesBatchIdle && !isSettled { batch.transfer.wait(because: "the connection was lost") }
+    if leavesBatchIdle && !hasOutcome { batch.transfer.wait(because: "the connection was lost") }
   }
 
-  /// Records why `step` failed, and turns the error into what the client is told.
-  private func settlingFailure<Result>(_ step: () throws -> Result) throws -> Result {
+  /// Runs `step`. If it throws, records the failure in the batch and throws the `Refusal` for the client.
+  private func recordingFailure<Result>(_ step: () throws -> Result) throws -> Result {
     do {
       return try step()
     } catch {
-      isSettled = true
+      hasOutcome = true
       switch error {
       case let refusal as Refusal where refusal == PartialFile.superseded:
         try batch.ledger.value.checkOpen(index, otherwise: batch.rules.gone)
@@ -82,6 +88,7 @@ final class FileUpload: HTTPBodySink {
     }
   }
 
+  /// Discards the partial file and records the failure, unless a newer upload has claimed the file.
   private func fail(_ reason: String, isFinal: Bool) {
     if partial.discard(as: writer) { batch.fail(index, reason: reason, isFinal: isFinal) }
   }

@@ -1,17 +1,22 @@
 import NearbyPlatform
 import NearbyResources
 
-/// The bytes of one file that have arrived so far, staged out of sight.
+/// The staged content of one file whose upload is under way. A `Batch` keeps it between requests, and each
+/// `FileUpload` of the file writes to it.
 ///
-/// A client may reconnect before its old connection is seen to be dead, so only the latest writer counts.
+/// A client may reconnect before the server notices that its old connection is dead. So each upload gets a
+/// writer number, and only the latest writer may append or commit. Every call takes one lock and may block.
 final class PartialFile: Sendable {
   private struct State {
     var staged: StagedFile?
     var hasher: SHA256Hasher?
+    /// The number of the only writer that may append or commit.
     var writer: Int = 0
+    /// Whether the file has been committed or discarded, after which it cannot be claimed.
     var isClosed: Bool = false
   }
 
+  /// The refusal for an upload that a newer one has replaced, or whose offset is not the staged size.
   static let superseded = Refusal(409, "The upload does not continue where the last one stopped.")
   static let tooLong = Refusal(413, "The file is longer than it was said to be.")
   static let tooShort = Refusal(400, "The file is shorter than it was said to be.")
@@ -27,7 +32,8 @@ final class PartialFile: Sendable {
 
   var size: Int64 { state.withLock { $0.staged?.size ?? 0 } }
 
-  /// Makes the caller the writer, and returns its number. Offset zero starts over.
+  /// Makes the caller the only writer, and returns its writer number. `offset` must be the staged size, or
+  /// zero to start the file again.
   func claim(from offset: Int64) throws -> Int {
     try state.withLock { state in
       guard !state.isClosed, offset == 0 || offset == state.staged?.size else { throw Self.superseded }
@@ -42,7 +48,7 @@ final class PartialFile: Sendable {
     }
   }
 
-  /// Returns the new size.
+  /// Appends `bytes` to the staged file, and returns the file's new size.
   func append(_ bytes: UnsafeRawBufferPointer, as writer: Int) throws -> Int64 {
     try state.withLock { state in
       guard state.writer == writer, let staged = state.staged else { throw Self.superseded }
@@ -53,8 +59,8 @@ final class PartialFile: Sendable {
     }
   }
 
-  /// Checks the file, then flushes it and makes it visible. `record` runs before a `discard` can return,
-  /// so that a batch which ends at this moment still learns of the file.
+  /// Verifies the file's size and checksum, then flushes it and moves it into the inbox. `record` runs under
+  /// the lock that `discard` also takes, so a batch that ends at this moment still records the arrival.
   func commit(as writer: Int, options: ReceiveOptions, record: (Arrival) -> Void) throws {
     try state.withLock { state in
       guard state.writer == writer, let staged = state.staged else { throw Self.superseded }
@@ -68,7 +74,8 @@ final class PartialFile: Sendable {
     }
   }
 
-  /// Returns false, and keeps the bytes, if `writer` has been replaced.
+  /// Deletes the staged content and returns true. If `writer` is given and a newer writer has replaced it,
+  /// keeps the content and returns false.
   @discardableResult
   func discard(as writer: Int? = nil) -> Bool {
     state.withLock { state in

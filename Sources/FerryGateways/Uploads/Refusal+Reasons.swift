@@ -1,10 +1,11 @@
 import Nearby
 
 extension Refusal {
-  /// The message as a clause, for this device's own user.
+  /// The message without its capital letter and full stop, for use as a transfer's failure reason.
   var reason: String { message.prefix(1).lowercased() + message.dropFirst().dropLast() }
 
-  /// A failure of the inbox, as the client is told it and as this device's user is.
+  /// Translates an error from writing to the inbox into the refusal for the client, and the failure reason
+  /// for this device's user.
   static func storage(_ error: any Error) -> (refusal: Refusal, reason: String) {
     if (error as? NearbyError)?.code == .declined {
       return (Refusal(403, "The receiver declined."), "\(error)")
@@ -12,7 +13,7 @@ extension Refusal {
     guard (error as? NearbyError)?.code == .noSpace else {
       return (Refusal(500, "The receiver could not save the file."), "\(error)")
     }
-    // The engine's own message promises a resume, which a gateway's sender will not make.
+    // The engine's own message says that the transfer will resume, which is not true of a gateway's sender.
     let reason: String = "the inbox lacks the space. Free some, then have it sent again"
     return (Refusal(507, "The receiver does not have enough free space."), reason)
   }

@@ -5,34 +5,38 @@ import NearbyPlatform
 import NearbyPlatformHTTP
 import NearbyResources
 
-/// Reads a gateway's offers, gets consent, and keeps the batches that result.
+/// Reads the offers of one gateway, asks for consent, and keeps the resulting batches. `WebReceiver` and
+/// LocalSend's `UploadEndpoints` each own an instance, and call it from the HTTP server's threads.
 ///
-/// `Details` is what the gateway must remember of a batch.
+/// Each offer holds one slot from its first byte until it is refused or its batch ends, and the slots are
+/// limited in all and for each address. `Details` is the data that the gateway keeps with each batch.
 final class UploadSessions<Details: Sendable>: Sendable {
-  /// An offer, as a gateway has read it.
+  /// An offer that a gateway has parsed, in a form common to both gateways.
   struct Offer {
     let sender: Device
     var files: [ExpectedFile] = []
-    /// A message. It counts once the files, if there are any, have arrived.
+    /// The text that the client sends, if any. It is delivered once all of `files` have arrived.
     var text: String?
+    /// The browser's visit, which may already have consent for everything that it sends.
     var visit: Visit?
     var isFromPage: Bool = false
     let details: Details
   }
 
+  /// A running or recently ended batch, with the address of its client.
   struct Entry {
     let batch: Batch
     let host: String
-    /// Nil once the batch has ended.
+    /// The gateway's data about the batch, or nil once the batch has ended.
     var details: Details?
   }
 
   private struct State {
-    /// The address behind each offer being read or decided, and behind each open batch.
+    /// The client address of each offer that holds a slot, by offer ID.
     var hosts: [Secret: String] = [:]
-    /// How to withdraw each offer that awaits consent.
-    var questions: [Secret: Task<TrackedTransfer, any Error>] = [:]
-    var entries: [Entry] = []
+    /// The task that waits for consent to each offer, by offer ID. Cancelling it withdraws the offer.
+    var consentTasks: [Secret: Task<TrackedTransfer, any Error>] = [:]
+    var batches: [Entry] = []
   }
 
   private static var busy: Refusal { Refusal(409, "The receiver is busy with other transfers.") }
@@ -43,7 +47,8 @@ final class UploadSessions<Details: Sendable>: Sendable {
   private let state = Locked<State>(State())
   private let tasks = TaskQueue()
 
-  /// `tellCancelled` runs after this device's user has cancelled a batch.
+  /// Creates an empty list of batches. `tellCancelled` runs after this device's user has cancelled a batch,
+  /// so that the gateway can inform the sender.
   init(
     _ inbox: InboxService, rules: Batch.Rules,
     tellCancelled: @escaping @Sendable (Entry) async -> Void = { _ in }
@@ -53,7 +58,8 @@ final class UploadSessions<Details: Sendable>: Sendable {
     self.tellCancelled = tellCancelled
   }
 
-  /// Takes an offer's body, has `read` make sense of it, asks for consent, and answers with `reply`.
+  /// Returns the action that handles an offer's request: it collects the JSON body, parses it with `read`,
+  /// waits for consent, and responds with `reply`. Throws a `Refusal` if no slot is free.
   func receiveOffer(
     _ request: HTTPRequest, read: @escaping ([UInt8]) throws -> Offer,
     reply: @escaping (Batch, Offer) -> HTTPResponse
@@ -82,40 +88,44 @@ final class UploadSessions<Details: Sendable>: Sendable {
     return .receive(body)
   }
 
+  /// Returns the running or recently ended batch that has the secret `id`, or nil if there is none.
   func entry(_ id: some StringProtocol) -> Entry? {
-    state.withLock { $0.entries.first { $0.batch.id.matches(id) } }
+    state.withLock { $0.batches.first { $0.batch.id.matches(id) } }
   }
 
   /// Withdraws the offers from `host` that still await consent.
   func withdrawOffers(from host: String) {
-    let questions: [Task<TrackedTransfer, any Error>] = state.withLock { state in
-      state.questions.filter { state.hosts[$0.key] == host }.map(\.value)
+    let consentTasks: [Task<TrackedTransfer, any Error>] = state.withLock { state in
+      state.consentTasks.filter { state.hosts[$0.key] == host }.map(\.value)
     }
-    for question in questions { question.cancel() }
+    for consentTask in consentTasks { consentTask.cancel() }
   }
 
-  /// Ends every batch and waits until each is reported. No request may come afterwards.
+  /// Ends every batch, and waits until each outcome is recorded. The HTTP server must have stopped first.
   func close() async {
-    for entry in state.withLock({ $0.entries }) {
-      entry.batch.update { $0.ending = $0.ending ?? ($0.openCount == 0 ? .settled : .stopped) }
+    for known in state.withLock({ $0.batches }) {
+      known.batch.update { $0.ending = $0.ending ?? ($0.openCount == 0 ? .settled : .stopped) }
     }
     await tasks.finish()
   }
 
+  /// Waits for consent to an offer, then creates its batch and the task that reports the batch's end.
   private func open(_ offer: Offer, offerID: Secret, request: HTTPRequest) throws -> Batch {
     let (transfer, series): (TrackedTransfer, FileSeries) = try admit(
       offer, offerID: offerID, request: request)
     let batch = Batch(files: offer.files, as: series, rules: rules, transfer: transfer, inbox: inbox)
-    let entry = Entry(batch: batch, host: request.clientHost, details: offer.details)
-    state.withLock { $0.entries.append(entry) }
+    let known = Entry(batch: batch, host: request.clientHost, details: offer.details)
+    state.withLock { $0.batches.append(known) }
     tasks.add { [text = offer.text] in
       let ending: BatchLedger.Ending = await batch.conclude(text: text)
-      self.retire(batch, offerID: offerID)
-      if ending == .cancelledHere { await self.tellCancelled(entry) }
+      self.markEnded(batch, offerID: offerID)
+      if ending == .cancelledHere { await self.tellCancelled(known) }
     }
     return batch
   }
 
+  /// Blocks until the offer is accepted, then prepares the inbox for its files. Throws a `Refusal` if the
+  /// offer is declined or the inbox cannot take it.
   private func admit(_ offer: Offer, offerID: Secret, request: HTTPRequest) throws -> (
     TrackedTransfer, FileSeries
   ) {
@@ -128,14 +138,14 @@ final class UploadSessions<Details: Sendable>: Sendable {
       sender: offer.sender, name: Self.name(of: files), totalBytes: total, entries: entries,
       visit: offer.visit)
     incoming.isFromPage = offer.isFromPage
-    let question = Task<TrackedTransfer, any Error> { [incoming] in try await inbox.admit(incoming) }
-    state.withLock { $0.questions[offerID] = question }
-    defer { state.withLock { $0.questions[offerID] = nil } }
+    let consentTask = Task<TrackedTransfer, any Error> { [incoming] in try await inbox.admit(incoming) }
+    state.withLock { $0.consentTasks[offerID] = consentTask }
+    defer { state.withLock { $0.consentTasks[offerID] = nil } }
     let transfer: TrackedTransfer
     do {
-      transfer = try request.wait { try await question.cancellableValue }
+      transfer = try request.wait { try await consentTask.cancellableValue }
     } catch {
-      question.cancel()
+      consentTask.cancel()
       throw (error as? NearbyError)?.code == .interrupted ? Self.busy : Refusal(403, "The receiver declined.")
     }
     do {
@@ -151,18 +161,20 @@ final class UploadSessions<Details: Sendable>: Sendable {
     }
   }
 
-  private func retire(_ batch: Batch, offerID: Secret) {
+  /// Frees the slot of a batch that has ended. The latest ended batches stay listed, so that a client which
+  /// missed a response can still ask for the outcome.
+  private func markEnded(_ batch: Batch, offerID: Secret) {
     state.withLock { state in
       state.hosts[offerID] = nil
-      if let index = state.entries.firstIndex(where: { $0.batch === batch }) {
-        var entry: Entry = state.entries.remove(at: index)
-        entry.details = nil
-        state.entries.append(entry)
+      if let index = state.batches.firstIndex(where: { $0.batch === batch }) {
+        var known: Entry = state.batches.remove(at: index)
+        known.details = nil
+        state.batches.append(known)
       }
-      if state.entries.count(where: { $0.details == nil }) > GatewayLimits.endedBatches,
-        let oldest = state.entries.firstIndex(where: { $0.details == nil })
+      if state.batches.count(where: { $0.details == nil }) > GatewayLimits.endedBatches,
+        let oldest = state.batches.firstIndex(where: { $0.details == nil })
       {
-        state.entries.remove(at: oldest)
+        state.batches.remove(at: oldest)
       }
     }
   }

@@ -1,13 +1,16 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The files or the text that the page wants to upload.
+/// The files or the text that the page offers to upload, parsed from the body of `POST /uploads`.
+/// `WebReceiver` creates it from untrusted JSON, and the initialiser throws a `Refusal` for an invalid offer.
+/// `files` is never empty.
 package struct BrowserOffer {
+  /// The JSON of an offer as the page sends it.
   private struct Document: Decodable {
     struct File: Decodable {
       let path: String
       let size: Int64
-      /// Milliseconds since 1970.
+      /// The modification time in milliseconds since 1970.
       let modified: Int64?
     }
 
@@ -16,7 +19,8 @@ package struct BrowserOffer {
   }
 
   let files: [ExpectedFile]
-  /// It is then uploaded as the only file, and so kept like a text from another Ferry.
+  /// The offered text, or nil for an offer of files. The page uploads a text as the single file
+  /// `message.txt`, so that it is stored like a text from another Ferry.
   let text: String?
 
   package init(json: [UInt8]) throws {

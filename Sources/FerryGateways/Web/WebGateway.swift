@@ -3,12 +3,18 @@ import FerryKit
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// Turns the page for browsers on and off in a receiving service. While it is off, nothing is loaded or listens.
+/// The service role that turns the page on and off. `ferry page` and the window reach it through `PageHost`.
+///
+/// At most one `WebReceiver` runs at a time, and it is started and stopped only under the `switching` lock.
+/// While the page is off, no HTTP library is loaded and no port is open.
 package final class WebGateway: PageHost {
   private struct State {
+    /// The running page, or nil while the page is off.
     var receiver: WebReceiver?
-    /// The link ended with its network, and the next network is to get a new one.
+    /// Whether the page is to be turned on again with a new URL as soon as there is a network. It is set when
+    /// the last URL ended because this machine left its network.
     var awaitsNetwork: Bool = false
+    /// Whether the service is stopping, after which the page cannot be turned on.
     var isOver: Bool = false
   }
 
@@ -21,7 +27,8 @@ package final class WebGateway: PageHost {
   private let state = Watched<State>(State())
   private let switching = TaskLock()
 
-  /// `show` is given the links when they change by themselves.
+  /// Creates the role with the page off. `show` is called with the page's URLs when a change of network
+  /// changes them.
   package convenience init(
     _ inbox: InboxService, service: Service, show: @escaping @Sendable ([String]) -> Void
   ) {
@@ -30,6 +37,8 @@ package final class WebGateway: PageHost {
       stall: HTTPLimits.stall, idle: GatewayLimits.browserIdle, silence: GatewayLimits.visitSilence)
   }
 
+  /// Creates the role with the given time limits, which tests shorten. `stall` applies to a silent
+  /// connection, `idle` to a batch without requests, and `silence` to a visit without requests.
   init(_ inbox: InboxService, lifetime: URLLifetime, stall: Duration, idle: Duration, silence: Duration) {
     self.inbox = inbox
     self.lifetime = lifetime
@@ -43,12 +52,13 @@ package final class WebGateway: PageHost {
 
   package func open() async throws -> [String] { try await switching.holding(openUnlessOpen) }
 
+  /// Turns the page on unless it has a working URL, and returns its URLs. The caller must hold `switching`.
   private func openUnlessOpen() async throws -> [String] {
     guard !state.value.isOver else { throw FerryError(.failed, "Ferry is stopping.") }
     if let site = state.value.receiver?.site {
       site.activity.noteUse()
-      let links: [String] = site.links
-      if !links.isEmpty { return links }
+      let urls: [String] = site.links
+      if !urls.isEmpty { return urls }
       await stopReceiver()
     }
     let receiver = try await WebReceiver(
@@ -65,7 +75,7 @@ package final class WebGateway: PageHost {
   }
 
   package func close() async {
-    // In a task of its own, since this must also happen when the caller is cancelled.
+    // The work runs in its own task, because the page must close even if the caller is cancelled.
     _ = await Task {
       try await switching.holding {
         state.update { $0.awaitsNetwork = false }
@@ -84,7 +94,8 @@ package final class WebGateway: PageHost {
     status.gateways["web"] = state.value.receiver?.site.links.first
   }
 
-  /// Waits for the page to be on, and ends its link when that is due, unless the user turns it off first.
+  /// Manages the lifetime of one URL. Waits for the page to be on, turns it off when its URL must end, and
+  /// turns it on again if the settings ask for that. Returns early if the user turns the page off first.
   private func followURL() async throws {
     let receiver: WebReceiver = try await state.first { $0.receiver }
     let reason: String? = try await race(
@@ -106,7 +117,8 @@ package final class WebGateway: PageHost {
   }
 
   private func stopReceiver() async {
-    await state.update { exchange(&$0.receiver, with: nil) }?.stop()
+    let receiver: WebReceiver? = state.update { exchange(&$0.receiver, with: nil) }
+    await receiver?.stop()
     visits.endAll()
   }
 }

@@ -2,7 +2,8 @@ import FerryHome
 import FerryKit
 import NearbyPlatformHTTP
 
-/// The page while it is on: it takes uploads from browsers that have the link, and keeps their visits.
+/// The running page: it routes browsers' requests for uploads and visits. `WebGateway` creates one each time
+/// the page is turned on. It has one URL token for its whole life, and cannot be started again after `stop`.
 final class WebReceiver: Sendable {
   let site: WebSite
   private let sessions: UploadSessions<Void>
@@ -27,6 +28,8 @@ final class WebReceiver: Sendable {
     await sessions.close()
   }
 
+  /// Handles the requests under `/uploads`. `path` is the rest of the path: nothing for a new offer, a
+  /// batch's ID, or a batch's ID and a file's index.
   private static func route(
     _ request: HTTPRequest, _ path: ArraySlice<Substring>, to sessions: UploadSessions<Void>,
     visits: VisitList
@@ -37,10 +40,10 @@ final class WebReceiver: Sendable {
       guard request.method == "POST" else { throw Refusal.notFound }
       return try sessions.receiveOffer(request) { json in
         let offer = try BrowserOffer(json: json)
-        let stay: VisitList.Stay? = request.header("Ferry-Visit").flatMap { visits.stay($0) }
+        let active: VisitList.Stay? = request.header("Ferry-Visit").flatMap { visits.stay($0) }
         return UploadSessions.Offer(
-          sender: stay?.visitor.sighting.device ?? request.browser, files: offer.files, text: offer.text,
-          visit: stay?.visit, isFromPage: true, details: ())
+          sender: active?.visitor.sighting.device ?? request.browser, files: offer.files, text: offer.text,
+          visit: active?.visit, isFromPage: true, details: ())
       } reply: { batch, _ in
         HTTPResponse(json: ["id": batch.id.text])
       }

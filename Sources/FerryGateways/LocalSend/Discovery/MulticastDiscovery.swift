@@ -3,29 +3,34 @@ import FerryKit
 import Nearby
 import NearbyPlatform
 
-/// Announces this device by multicast, and lists the devices that it hears of once they prove themselves.
+/// LocalSend's discovery: it announces this device by multicast, and receives other devices' announcements.
+/// `LocalSendServer` runs it. A device is added to `VerifiedDevices` only after a TLS handshake has proved
+/// its certificate.
 ///
-/// A lasting identity belongs to a receiver, which wants to be listed by whoever asks. A passing one only asks.
+/// With the stored identity, it also replies to announcements, so that senders list this receiver. With a
+/// temporary identity, it only asks for replies.
 final class MulticastDiscovery: Sendable {
-  /// Every device's multicast port, whichever TCP port it serves on.
+  /// The UDP port of LocalSend's multicast, on every device. It is also the default TCP port of a server.
   static let port: UInt16 = 53317
 
   private struct State {
-    /// Set before `groups`, whose first datagram may come before it is stored.
+    /// Whether discovery has started. It is set before `groups`, because the first datagram may arrive before
+    /// `groups` is stored.
     var isListening: Bool = false
     var groups: MulticastGroups?
+    /// The addresses that `verify` is calling at the moment.
     var probing: Set<Address> = []
-    /// The port of this device's server, once it may be told to others.
+    /// The port of this device's server, or nil while this device must not be announced.
     var serverPort: UInt16?
   }
 
   private let identity: LocalSendIdentity
   private let devices: VerifiedDevices
   private let state = Locked<State>(State())
-  /// Counts the bursts of announcements. Each ends the one before it.
+  /// The number of bursts of announcements that have started. An increase stops the burst that is running.
   private let bursts = Watched<Int>(0)
-  /// Set when a passing identity has outlived its network.
-  private let isSpent = Watched<Bool>(false)
+  /// Whether the network has changed under a temporary identity, which must then be replaced.
+  private let isIdentityExpired = Watched<Bool>(false)
   private let tasks = TaskQueue()
 
   init(identity: LocalSendIdentity, devices: VerifiedDevices) {
@@ -33,7 +38,7 @@ final class MulticastDiscovery: Sendable {
     self.devices = devices
   }
 
-  /// Joins the groups, unless that has been done.
+  /// Joins LocalSend's IPv4 and IPv6 multicast groups, unless they are already joined.
   func listen(on interfaces: [String]) throws {
     guard state.withLock({ $0.groups == nil }) else { return }
     state.withLock { $0.isListening = true }
@@ -45,19 +50,20 @@ final class MulticastDiscovery: Sendable {
     ) { [weak self] event in
       switch event {
       case .rejoined: self?.noteNetworkChange()
-      case .datagram(let bytes, let source): self?.hear(bytes, from: source.host)
+      case .datagram(let bytes, let source): self?.receive(bytes, from: source.host)
       }
     }
     state.withLock { $0.groups = groups }
   }
 
-  /// A nil `port` keeps this device from announcing itself or answering.
+  /// Sets the server port that announcements and replies contain. Nil stops both, which hides this device.
   func advertise(port: UInt16?) { state.withLock { $0.serverPort = port } }
 
-  /// Returns when the identity must not be used any longer, which never happens to a lasting one.
-  func waitUntilSpent() async throws { try await isSpent.wait { $0 } }
+  /// Waits until a change of network has made a temporary identity expire. The stored identity never expires.
+  func waitUntilSpent() async throws { try await isIdentityExpired.wait { $0 } }
 
-  /// Others answer by calling this device's server, so this is also how to ask who is there.
+  /// Starts a burst of announcements after `delay`. Other devices reply by calling this device's server, so
+  /// an announcement also discovers them.
   func announce(after delay: Duration = .zero) {
     let burst: Int = bursts.update { count in
       count += 1
@@ -69,15 +75,16 @@ final class MulticastDiscovery: Sendable {
     }
   }
 
-  /// Calls the device that `info` claims is at `host`, to learn its certificate.
+  /// Calls the device that `info` describes at `host`, in the background, and lists it once it has shown its
+  /// certificate. With `answering`, the call also registers this device there, as the reply to an
+  /// announcement.
   func verify(_ info: DeviceInfo, at host: String, answering: Bool) {
     let address = Address(host: host, port: info.port ?? Self.port)
     let (isNew, ownPort): (Bool, UInt16?) = state.withLock { state in
       let hasRoom: Bool = state.isListening && state.probing.count < GatewayLimits.probes
-      return (
-        hasRoom && address.port != 0 && state.probing.insert(address).inserted,
-        answering && !identity.isPassing ? state.serverPort : nil
-      )
+      let isNew: Bool = hasRoom && address.port != 0 && state.probing.insert(address).inserted
+      let shouldRegister: Bool = answering && !identity.isPassing
+      return (isNew, shouldRegister ? state.serverPort : nil)
     }
     guard isNew else { return }
     tasks.add { [self] in
@@ -88,11 +95,12 @@ final class MulticastDiscovery: Sendable {
         let (alias, fingerprint): (String, Fingerprint?) = try await device.identify(
           introducing: ownPort.map(identity.info))
         guard let fingerprint, fingerprint != identity.lastingFingerprint, info.isPassing != true else {
-          return devices.remove(address)
+          devices.remove(address)
+          return
         }
         devices.add(Device(id: fingerprint.id, name: alias), at: address)
       } catch {
-        // Older apps accept an answer by multicast when their server cannot be reached.
+        // Older apps accept a reply by multicast when their server cannot be reached.
         if ownPort != nil { multicast(wantingReply: false) }
       }
     }
@@ -105,18 +113,21 @@ final class MulticastDiscovery: Sendable {
   }
 
   private func noteNetworkChange() {
-    guard identity.isPassing else { return announce() }
+    guard identity.isPassing else {
+      announce()
+      return
+    }
     advertise(port: nil)
-    isSpent.set(true)
+    isIdentityExpired.set(true)
   }
 
-  private func hear(_ datagram: [UInt8], from host: String) {
+  private func receive(_ datagram: [UInt8], from host: String) {
     guard let info = try? DeviceInfo(json: datagram),
       info.fingerprint?.uppercased() != identity.fingerprint.text
     else { return }
     verify(info, at: host, answering: info.wantsReply)
-    // Older apps list one device for each address, so another command that looks around from this machine has
-    // taken the receiver's place there.
+    // Older apps list one device for each address. A search by another Ferry command on this machine has
+    // therefore replaced this receiver in their lists, so the receiver announces itself again.
     if info.isPassing == true, !identity.isPassing,
       NetworkInterface.all().flatMap(\.addresses).contains(where: { $0.host == host })
     {
@@ -133,10 +144,10 @@ final class MulticastDiscovery: Sendable {
   }
 
   private func multicast(wantingReply: Bool) {
-    let now: State = state.withLock { $0 }
-    guard let port = now.serverPort else { return }
+    let current: State = state.withLock { $0 }
+    guard let port = current.serverPort else { return }
     var info: DeviceInfo = identity.info(port: port)
     info.isPassing = identity.isPassing ? true : nil
-    now.groups?.send(info.datagram(wantingReply: wantingReply))
+    current.groups?.send(info.datagram(wantingReply: wantingReply))
   }
 }

@@ -1,6 +1,8 @@
-/// How a LocalSend device describes itself, in announcements, registrations and offers.
-/// Every field is a claim; only a TLS handshake proves a fingerprint.
+/// The JSON with which a LocalSend device describes itself in announcements, registrations and offers. The
+/// property names are the protocol's keys. Any device can claim any values, and only a TLS handshake proves a
+/// fingerprint.
 package struct DeviceInfo: Codable, Sendable {
+  /// The device's name.
   var alias: String
   var version: String?
   var deviceModel: String?
@@ -8,20 +10,25 @@ package struct DeviceInfo: Codable, Sendable {
   var fingerprint: String?
   var port: UInt16?
   var `protocol`: String?
+  /// Whether the device offers files through LocalSend's download API, which Ferry does not.
   var download: Bool?
+  /// Whether this datagram is an announcement that asks for replies, and not itself a reply.
   var announce: Bool?
-  /// What apps before protocol 2.1 call `announce`.
+  /// The key that apps use for `announce` before protocol 2.1.
   var announcement: Bool?
-  /// Ferry's own addition: the announced server only collects answers, and will soon be gone.
+  /// Whether the announced server has a temporary identity and only collects replies, so that it should not
+  /// be listed. This key is Ferry's own addition to the protocol.
   var isPassing: Bool?
 
   var isEncrypted: Bool { `protocol` != "http" }
 
-  /// The apps show a message as soon as it comes. Other programs may ask first, and some of those, such as
-  /// localsendd, call themselves `desktop`.
+  /// Whether the device shows a text message without asking its user first, as the official apps do. Only
+  /// mobile devices count, because other programs, such as localsendd, also report the type `desktop` and may
+  /// ask first.
   var showsMessagesUnasked: Bool { deviceType == "mobile" }
 
-  /// Only an explicit false marks a reply: some apps announce with no flag at all.
+  /// Whether the sender of this datagram expects a reply. A missing flag counts as true, because some apps
+  /// announce without one.
   var wantsReply: Bool { announce ?? announcement ?? true }
 
   init(name: String, fingerprint: Fingerprint, port: UInt16) {
@@ -46,6 +53,7 @@ package struct DeviceInfo: Codable, Sendable {
     }
   }
 
+  /// Returns this description as a multicast datagram, with the flag set under both its old and its new key.
   func datagram(wantingReply: Bool) -> [UInt8] {
     var flagged: DeviceInfo = self
     flagged.announce = wantingReply

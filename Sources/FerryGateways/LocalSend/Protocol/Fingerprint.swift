@@ -2,9 +2,10 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// A LocalSend device's identity: the SHA-256 of its whole certificate.
+/// The ID of a LocalSend device: the SHA-256 of its whole TLS certificate. Discovery, sending and receiving
+/// compute it from a handshake, and never take it from a device's JSON.
 struct Fingerprint: Hashable, Sendable {
-  /// 64 upper-case hexadecimal digits.
+  /// The digest as 64 upper-case hexadecimal digits.
   let text: String
 
   init(certificate: [UInt8]) { text = hexadecimal(sha256(certificate)).uppercased() }

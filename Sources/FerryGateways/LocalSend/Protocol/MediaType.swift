@@ -1,4 +1,5 @@
-/// The MIME type for a file name. Phones use it to choose an icon, and whether a file goes to the gallery.
+/// Returns the MIME type for a file name's extension. A phone uses the type to choose an icon, and to decide
+/// whether the file goes to its gallery.
 func mediaType(ofName name: String) -> String {
   let suffix: String = name.split(separator: ".").dropFirst().last?.lowercased() ?? ""
   return switch suffix {

@@ -1,7 +1,8 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The body of `prepare-upload`.
+/// The JSON of a LocalSend offer, which is the body of `prepare-upload`. `LocalSendUpload` encodes it, and
+/// `UploadEndpoints` decodes it. The property names are the protocol's keys.
 package struct UploadRequest: Codable {
   struct File: Codable {
     struct Metadata: Codable { var modified: String? }
@@ -11,17 +12,19 @@ package struct UploadRequest: Codable {
     var size: Int64
     var fileType: String
     var sha256: String?
+    /// The whole text of a message, or only the start of a longer text file.
     var preview: String?
     var metadata: Metadata?
   }
 
-  /// What an offer holds once it has been checked.
+  /// The validated content of an offer: one text message, or files with the sender's ID for each.
   package enum Content {
     case text(String)
     case files([(id: String, file: ExpectedFile)])
   }
 
   var info: DeviceInfo
+  /// The offered files, by the ID that the sender gave each.
   var files: [String: File]
 
   init(info: DeviceInfo, files: [File]) {
@@ -35,9 +38,10 @@ package struct UploadRequest: Codable {
     try ExpectedFile.checkCount(files.count)
   }
 
+  /// Returns the offer's message, or its files sorted by name. Throws a `Refusal` if any of them is invalid.
   package func content() throws -> Content {
-    // A preview shorter than the file is a true preview, and taking it as a message would lose the rest.
-    // Some senders count characters, so the size is compared generously.
+    // A message is a single text file whose preview holds all of it. Treating a shorter preview as a message
+    // would lose the rest. Some senders count characters, so the size may be less than the byte count.
     if files.count == 1, let only = files.values.first, only.fileType.hasPrefix("text"),
       let text = only.preview, only.size <= text.utf8.count
     {
@@ -57,17 +61,4 @@ package struct UploadRequest: Codable {
         )
       })
   }
-}
-
-/// The answer to `prepare-upload`: a token for each file that is wanted.
-package struct UploadGrant: Codable, Sendable {
-  var sessionId: String
-  var files: [String: String]
-
-  init(sessionId: String, files: [String: String]) {
-    self.sessionId = sessionId
-    self.files = files
-  }
-
-  package init(json: [UInt8]) throws { self = try decodeJSON(json) }
 }

@@ -4,12 +4,15 @@ import Nearby
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// Answers `prepare-upload`, `upload` and `cancel`.
+/// Answers the requests with which a LocalSend device sends to this device: `prepare-upload`, `upload` and
+/// `cancel`. `LocalSendAPI` calls it on the connections' threads. A session accepts requests only from the
+/// address that made its offer.
 final class UploadEndpoints: Sendable {
+  /// The LocalSend data that is kept with each batch.
   private struct Details {
-    /// The place in the batch, and the token, for each of the sender's file IDs.
+    /// The index in the batch and the upload token, for each of the sender's file IDs.
     var files: [String: (index: Int, token: Secret)] = [:]
-    /// Where the sender's own server is, for telling it of a cancellation.
+    /// The port of the sender's own server, which is called if this device's user cancels the transfer.
     let port: UInt16?
     let isEncrypted: Bool
     let fingerprint: Fingerprint?
@@ -24,13 +27,13 @@ final class UploadEndpoints: Sendable {
     lock = Locked(pin.map(PINLock.init))
     let rules = Batch.Rules(
       resumes: false, gone: 403, idle: idle, retry: min(idle, GatewayLimits.localSendRetry))
-    sessions = UploadSessions(inbox, rules: rules) { entry in
-      guard let sender = entry.details, let port = sender.port, port != 0 else { return }
+    sessions = UploadSessions(inbox, rules: rules) { known in
+      guard let sender = known.details, let port = sender.port, port != 0 else { return }
       try? await RemoteDevice(
-        at: Address(host: entry.host, port: port), isEncrypted: sender.isEncrypted,
+        at: Address(host: known.host, port: port), isEncrypted: sender.isEncrypted,
         pinning: sender.fingerprint,
         as: identity
-      ).cancel(session: entry.batch.id.text)
+      ).cancel(session: known.batch.id.text)
     }
   }
 
@@ -49,15 +52,20 @@ final class UploadEndpoints: Sendable {
     guard let session = request.query("sessionId"), let id = request.query("fileId"),
       let token = request.query("token")
     else { throw Refusal(400, "sessionId, fileId and token are required.") }
-    guard let entry = sessions.entry(session), entry.host == request.clientHost,
-      let file = entry.details?.files[id], file.token.matches(token)
+    guard let known = sessions.entry(session), known.host == request.clientHost,
+      let file = known.details?.files[id], file.token.matches(token)
     else { throw Refusal(403, "The session, file or token is not valid.") }
-    return .receive(try entry.batch.upload(file.index, from: 0, request: request, reply: HTTPResponse()))
+    return .receive(try known.batch.upload(file.index, from: 0, request: request, reply: HTTPResponse()))
   }
 
+  /// Ends `session` at its sender's request. If `session` is nil, withdraws the offers from `host` that await
+  /// consent.
   func cancel(session: String?, from host: String) {
-    guard let session else { return sessions.withdrawOffers(from: host) }
-    if let entry = sessions.entry(session), entry.host == host { entry.batch.end(.cancelledBySender) }
+    guard let session else {
+      sessions.withdrawOffers(from: host)
+      return
+    }
+    if let known = sessions.entry(session), known.host == host { known.batch.end(.cancelledBySender) }
   }
 
   func close() async { await sessions.close() }
@@ -65,7 +73,7 @@ final class UploadEndpoints: Sendable {
   private func offer(_ upload: UploadRequest, from request: HTTPRequest) throws
     -> UploadSessions<Details>.Offer
   {
-    // The fingerprint in the JSON is never used: anyone can copy it.
+    // The fingerprint comes from the TLS handshake, because anyone can copy the one in the JSON.
     let fingerprint: Fingerprint? = request.clientCertificate.map(Fingerprint.init(certificate:))
     let sender: Device = store.device(
       fingerprint?.id ?? DeviceID(kind: .anonymous, text: request.clientHost), calling: upload.info.alias)

@@ -5,17 +5,19 @@ import NearbyPlatform
 import NearbyPlatformHTTP
 import NearbyResources
 
-/// Calls LocalSend devices, and remembers between attempts what has reached them.
+/// Identifies LocalSend devices, and sends items to them. `LocalSendTransport` has one sender, which all its
+/// connections share. It remembers between attempts which files have arrived, so a retry sends only the rest.
 struct LocalSendSender: Sendable {
+  /// Receives the outcome of the item at `index` in the list that was passed to `send`.
   typealias Report = @Sendable (_ index: Int, Result<Receipt, any Error>) async -> Void
 
   let server: LocalSendServer
-  /// Given to a receiver that asks for one.
+  /// The PIN to send to a receiver that asks for one.
   let pin: String?
   private let earlier = EarlierAttempts()
 
-  /// The device at `HOST[:PORT]`, with the ID that its handshake proved. With `id`, any other device is
-  /// left before it has seen this one's certificate.
+  /// Calls the device at `HOST[:PORT]`, and returns it with the ID that its handshake proved. If `id` is
+  /// given and another device answers, the handshake stops before this device has shown its own certificate.
   func identify(_ host: String, expecting id: DeviceID? = nil) async throws -> Sighting {
     let address = try Address(host, defaultPort: MulticastDiscovery.port)
     do {
@@ -30,11 +32,12 @@ struct LocalSendSender: Sendable {
     }
   }
 
-  /// One attempt to send scanned resources with distinct IDs, the smallest first, in as few offers as the
-  /// limits allow. Nothing is sent unless the device proves `id`.
+  /// Makes one attempt to send scanned items with distinct IDs, the smallest first, in as few offers as the
+  /// limits allow. Nothing is sent unless the device's certificate matches `id`.
   ///
-  /// `report` hears each item's outcome as soon as it is known. An error that is thrown is the outcome of
-  /// all that were not reported. Another attempt with the same resource IDs sends only the missing files.
+  /// `report` is called with each item's outcome as soon as it is known. A thrown error is the outcome of
+  /// every item that was not reported. Another attempt with the same resource IDs sends only the missing
+  /// files.
   func send(
     _ items: [(resource: Resource, transfer: TrackedTransfer)], to id: DeviceID, at host: String,
     limit: RateLimit?, report: @escaping Report
@@ -42,9 +45,11 @@ struct LocalSendSender: Sendable {
     let address = try Address(host, defaultPort: MulticastDiscovery.port)
     let fingerprint = Fingerprint(id)
     var sendable: [UploadItem] = []
-    for (index, item) in items.enumerated().sorted(by: {
-      $0.element.resource.totalBytes ?? 0 < $1.element.resource.totalBytes ?? 0
-    }) {
+    let smallestFirst: [Int] = items.indices.sorted {
+      (items[$0].resource.totalBytes ?? 0) < (items[$1].resource.totalBytes ?? 0)
+    }
+    for index in smallestFirst {
+      let item: (resource: Resource, transfer: TrackedTransfer) = items[index]
       do {
         let list = try UploadList(item.resource, for: fingerprint)
         sendable.append(UploadItem(index, list: list, transfer: item.transfer, earlier: earlier))
@@ -67,6 +72,7 @@ struct LocalSendSender: Sendable {
     }
   }
 
+  /// Splits `items`, in order, into offers whose JSON stays within the size limit. An item is never split.
   private static func offers(of items: [UploadItem]) -> [[UploadItem]] {
     var offers: [[UploadItem]] = []
     var room: Int = -1
@@ -82,6 +88,8 @@ struct LocalSendSender: Sendable {
     return offers
   }
 
+  /// Translates an HTTP failure into a `NearbyError` for the user, and returns any other error unchanged. It
+  /// also removes `address` from the discovered devices if the expected device does not answer there.
   private func explained(_ error: any Error, at address: Address) -> any Error {
     guard let failure = error as? HTTPFailure else { return error }
     let (code, message): (NearbyError.Code, String) =

@@ -4,12 +4,15 @@ import NearbyPlatform
 import NearbyPlatformHTTP
 import NearbyResources
 
-/// One offer to one device: the question, then each wanted file in turn.
+/// Sends offers to one LocalSend device: for each, it asks for consent and then uploads the accepted files
+/// one at a time. `LocalSendSender` creates one for each attempt. If any accepted file is not delivered, it
+/// cancels the session, so that the receiver does not stay busy.
 struct LocalSendUpload: Sendable {
   let device: RemoteDevice
   let fingerprint: Fingerprint
-  /// The device's name, for messages.
+  /// The receiving device's name, for use in error messages.
   let peer: String
+  /// The description of this device that goes into each offer.
   let own: DeviceInfo
   let pin: String?
   let limit: RateLimit?
@@ -20,22 +23,25 @@ struct LocalSendUpload: Sendable {
   private var cancelled: NearbyError { NearbyError(.cancelled, "\(peer) cancelled the transfer") }
   private var noSpace: NearbyError { NearbyError(.noSpace, "\(peer) does not have enough free space") }
 
-  /// Reports each item as it ends. An error that is thrown stands for all those that have not.
+  /// Sends `candidates` as one offer, and reports each item as it ends. A thrown error is the outcome of
+  /// every item that was not reported.
   func run(_ candidates: [UploadItem]) async throws {
     if let session = earlier.abandonedSessions.withLock({ $0[fingerprint] }) { await close(session) }
     let items: [UploadItem] = try await prepare(candidates)
     guard !items.isEmpty else { return }
-    // With other files a text is one more file; only alone can it be a message.
+    // A text is shown as a message only if it is alone in the offer. Otherwise it is sent as a file.
     let message: String? = items.count == 1 ? items[0].list.text : nil
     guard let grant = try await offer(items.flatMap(\.descriptions), message: message) else {
+      // A message travels inside the offer, so it needs no upload and has already been delivered.
       guard message != nil, var item = items.first else {
         throw NearbyError(.declined, "\(peer) chose none of the files")
       }
       item.markDelivered(item.list.files[0])
       item.showProgress()
-      return await report(item.index, item.conclude())
+      await report(item.index, item.conclude())
+      return
     }
-    // A receiver stays busy until every accepted file has come or the session is cancelled.
+    // A receiver stays busy until every accepted file has arrived or the session is cancelled.
     let awaited = Locked<Set<String>>(Set(grant.files.keys))
     var failure: (any Error)?
     do {
@@ -52,7 +58,8 @@ struct LocalSendUpload: Sendable {
     if let failure { throw failure }
   }
 
-  /// Returns the items that have something to offer, and reports the others.
+  /// Computes the checksums of the candidates' files, and returns the items that have files left to offer.
+  /// Every other item is reported at once.
   private func prepare(_ candidates: [UploadItem]) async throws -> [UploadItem] {
     try await onBlockingThreads {
       var items: [UploadItem] = []
@@ -64,14 +71,15 @@ struct LocalSendUpload: Sendable {
     }
   }
 
-  /// Nil if the receiver wants no upload.
+  /// Sends the offer and waits for consent. Returns the grant, or nil if the receiver wants no file uploaded.
+  /// Throws if the receiver declines or refuses.
   private func offer(_ files: [UploadRequest.File], message: String?) async throws -> UploadGrant? {
     var files: [UploadRequest.File] = files
     files[0].preview = message
     let request = UploadRequest(info: own, files: files)
     var reply: HTTPReply
     do {
-      // The PIN is shown only to a device that asks for one.
+      // The first request has no PIN, so that only a device which asks for the PIN receives it.
       reply = try await device.prepare(request, pin: nil)
       if reply.status == 401, let pin { reply = try await device.prepare(request, pin: pin) }
     } catch is CancellationError {
@@ -91,7 +99,7 @@ struct LocalSendUpload: Sendable {
         .declined, "\(peer) asks for a PIN. Give it with --pin, or --peer-pin for the outbox.")
     case 401: throw NearbyError(.declined, "\(peer) says that the PIN is wrong")
     case 403:
-      // An app also answers so when its user leaves a message's screen by going back.
+      // An app also answers 403 when its user has seen a message and leaves its screen by going back.
       if message != nil, (try? await device.info())?.showsMessagesUnasked == true { return nil }
       throw NearbyError(.declined, "\(peer) declined")
     case 409:
@@ -102,7 +110,8 @@ struct LocalSendUpload: Sendable {
     }
   }
 
-  /// Throws only what ends the whole session.
+  /// Uploads the accepted files of one item, and returns the item's outcome. It throws only errors that end
+  /// the whole session.
   private func upload(_ item: UploadItem, with grant: UploadGrant, awaited: Locked<Set<String>>) async throws
     -> Result<Receipt, any Error>
   {
@@ -127,7 +136,8 @@ struct LocalSendUpload: Sendable {
     return item.conclude()
   }
 
-  /// Returns why the receiver did not take the file, or nil if it did.
+  /// Uploads one file, and repeats the upload if its checksum fails. Returns nil if the receiver saved the
+  /// file, and otherwise the reason why it did not.
   private func upload(_ file: UploadList.File, as id: String, of item: UploadItem, with grant: UploadGrant)
     async throws
     -> String?
@@ -149,11 +159,14 @@ struct LocalSendUpload: Sendable {
     return "it failed its SHA-256 check on \(peer) each time"
   }
 
+  /// Cancels `session` on the receiver. If the request fails, the session is remembered for the next attempt
+  /// to cancel.
   private func close(_ session: String) async {
-    let isTold: Bool = (try? await device.cancel(session: session)) != nil
-    earlier.abandonedSessions.withLock { $0[fingerprint] = isTold ? nil : session }
+    let isCancelled: Bool = (try? await device.cancel(session: session)) != nil
+    earlier.abandonedSessions.withLock { $0[fingerprint] = isCancelled ? nil : session }
   }
 
+  /// Describes an unexpected reply for the user: its status, and the start of its message if it has one.
   private func explanation(_ reply: HTTPReply) -> String {
     let message: String? = (try? decodeJSON(reply.body) as [String: String])?["message"]
     return "HTTP \(reply.status)"

@@ -1,10 +1,13 @@
 import NearbyPlatform
 
-/// The upload sessions that this process has open on other devices, which those may cancel.
+/// The upload sessions that this process has open on other LocalSend devices. `LocalSendUpload` registers
+/// each session, and `LocalSendAPI` cancels it when the receiver asks. A session is listed only while
+/// `during` runs.
 final class OutgoingSessions: Sendable {
   private let isCancelled = Watched<[Secret: Bool]>([:])
 
-  /// Runs `body`. If the receiver cancels `session`, it is cancelled and `cancellation` is thrown.
+  /// Runs `body` as the work of `session`. If the receiver cancels the session, `body` is cancelled and
+  /// `cancellation` is thrown.
   func during(
     _ session: String, cancellation: any Error, _ body: @escaping @Sendable () async throws -> Void
   ) async throws {
@@ -17,7 +20,8 @@ final class OutgoingSessions: Sendable {
     }
   }
 
-  /// The session's ID has only ever travelled over the pinned connection, so knowing it is proof enough.
+  /// Cancels `session` if it is open. The caller needs no other proof of identity, because a session's ID is
+  /// sent only over TLS with the receiver's pinned certificate.
   func cancel(_ session: String) {
     isCancelled.update { sessions in
       if let key = sessions.keys.first(where: { $0.matches(session) }) { sessions[key] = true }

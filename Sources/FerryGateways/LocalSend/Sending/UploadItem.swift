@@ -4,17 +4,20 @@ import NearbyPlatform
 import NearbyPlatformHTTP
 import NearbyResources
 
-/// One resource of an offer, and what has become of its files in this attempt.
+/// One item of an offer to a LocalSend device, with the state of its files in the current attempt.
+/// `LocalSendUpload` calls `prepare`, uploads the files in `offered`, and then calls `finish`. A file that
+/// cannot be read does not stop the item's other files.
 struct UploadItem: Sendable {
-  /// Its place in the caller's list.
+  /// The item's index in the list that was passed to `LocalSendSender.send`.
   let index: Int
   let list: UploadList
   let transfer: TrackedTransfer
-  /// The files to offer, once `prepare` has run.
+  /// The files that this attempt offers. The list is empty until `prepare` has run.
   private(set) var offered: [(file: UploadList.File, record: EarlierAttempts.FileRecord)] = []
-  /// The files that the receiver did not take.
+  /// The files that the receiver did not choose or did not save.
   var omissions: [Omission] = []
-  /// The first reason on this side why a file cannot go. It fails the item, once the other files have gone.
+  /// The first local error that kept a file from being sent. The item fails with it after its other files
+  /// have been sent.
   var failure: NearbyError?
   private var delivered: (count: Int, bytes: Int64) = (0, 0)
   private let earlier: EarlierAttempts
@@ -26,7 +29,8 @@ struct UploadItem: Sendable {
     self.earlier = earlier
   }
 
-  /// Finds the files that have yet to go, and reads them for their checksums. Blocks.
+  /// Fills `offered` with the files that no earlier attempt delivered, and computes their checksums. This
+  /// call blocks.
   mutating func prepare() throws {
     for file in list.files {
       var record: EarlierAttempts.FileRecord = earlier[file]
@@ -45,6 +49,7 @@ struct UploadItem: Sendable {
     }
   }
 
+  /// The offered files as the offer's JSON lists them.
   var descriptions: [UploadRequest.File] {
     offered.map { file, record in
       UploadRequest.File(
@@ -54,7 +59,8 @@ struct UploadItem: Sendable {
     }
   }
 
-  /// Blocks. It and the body's reads throw a `NearbyError` if the file changes or the item is cancelled.
+  /// Opens `file`, and returns the body of its upload request. This call blocks. Both the call and the body's
+  /// reads throw a `NearbyError` if the file changes or the item is cancelled.
   func body(of file: UploadList.File, limit: RateLimit?) throws -> HTTPCall.Body {
     try checkNotCancelled()
     let type: String = mediaType(ofName: file.name)
@@ -74,10 +80,11 @@ struct UploadItem: Sendable {
 
   mutating func markDelivered(_ file: UploadList.File) {
     earlier.remember(.init(isDelivered: true), of: file)
-    delivered = (delivered.count + 1, delivered.bytes + file.size)
+    delivered.count += 1
+    delivered.bytes += file.size
   }
 
-  /// Whether `error` concerns this item alone, and leaves the session fit for the others.
+  /// Returns whether `error` affects only this item, so that the session can continue with the other items.
   func isOwn(_ error: NearbyError) -> Bool {
     [.sourceChanged, .sourceUnreadable].contains(error.code)
       || error.code == .cancelled && transfer.isWithdrawn
@@ -85,7 +92,7 @@ struct UploadItem: Sendable {
 
   func showProgress() { transfer.advance(to: delivered.bytes) }
 
-  /// The item's outcome. After a receipt nothing is remembered of it.
+  /// Returns the item's outcome. On success, the item's files are removed from `EarlierAttempts`.
   func conclude() -> Result<Receipt, any Error> {
     if let failure { return .failure(failure) }
     if let first = omissions.first, delivered.count == 0 {

@@ -5,12 +5,16 @@ import NearbyPlatformStorage
 import NearbyResources
 import NearbyWire
 
-/// A resource in the only terms that LocalSend has: files with UTF-8 names.
+/// An item as a flat list of files with UTF-8 names, which is all that LocalSend can carry. A text becomes
+/// one file. `LocalSendSender` makes a list for each item of an attempt. Symlinks and empty folders are
+/// listed in `leftOut`, so that the user is told about them.
 struct UploadList: Sendable {
+  /// One file to upload.
   struct File: Sendable {
-    /// Stands for this version of the file, in this send to this device.
+    /// The file's key in `EarlierAttempts`. It is a digest of the item's ID, the receiver, and the file's
+    /// path, size and time, so a changed file gets a new key.
     let key: UInt128
-    /// Its entry in the source; nil for a text.
+    /// The file's index in the source's manifest, or nil for a text.
     let index: Int?
     let path: LocalPath
     let size: Int64
@@ -29,7 +33,7 @@ struct UploadList: Sendable {
   }
 
   let text: String?
-  /// The smallest first.
+  /// The files to upload, the smallest first.
   private(set) var files: [File] = []
   private(set) var leftOut: [Omission]
   private let source: SourceTree?
@@ -54,9 +58,12 @@ struct UploadList: Sendable {
       if entry.kind == .file {
         let modified = FileTime(seconds: entry.seconds, nanoseconds: entry.nanoseconds)
         files.append(File(index, path: path, size: entry.size, modified: modified, send: send))
-      } else if entry.kind == .link || index + 1 == manifest.count || manifest.parent(of: index + 1) != index
-      {
-        let kind: String = entry.kind == .link ? "a link" : "an empty folder"
+        continue
+      }
+      // In a manifest, a folder's first child directly follows the folder.
+      let hasChildren: Bool = index + 1 < manifest.count && manifest.parent(of: index + 1) == index
+      if entry.kind == .link || !hasChildren {
+        let kind: String = entry.kind == .link ? "a symlink" : "an empty folder"
         leftOut.append(Omission(path: LocalPath(bytes: path), reason: "LocalSend cannot carry \(kind)"))
       }
     }
@@ -68,20 +75,21 @@ struct UploadList: Sendable {
     files.sort { $0.size < $1.size }
   }
 
-  /// About how much of an offer's JSON it fills. No file counts for less than its share of a full offer.
+  /// An estimate of the bytes that these files add to an offer's JSON. Each file counts as at least its share
+  /// of a full offer, so an offer within the limit on bytes is also within the limit on files.
   var offerBytes: Int {
     let share: Int = GatewayLimits.offerBytes / GatewayLimits.offerFiles + 1
     let besidesName: Int = 280
     return files.reduce(0) { $0 + max(share, besidesName + $1.path.bytes.count) }
   }
 
-  /// Nil for a text. Blocks.
+  /// Opens `file` for reading, or returns nil if it stands for a text. This call blocks.
   func open(_ file: File) throws -> SourceFile? {
     guard let source, let index = file.index else { return nil }
     return try SourceFile(index, of: source)
   }
 
-  /// Nil for a text. Blocks.
+  /// Reads `file` and returns its SHA-256 in hexadecimal, or nil if it stands for a text. This call blocks.
   func sha256(of file: File) throws -> String? {
     guard let content = try open(file) else { return nil }
     let hasher = try SHA256Hasher()

@@ -1,24 +1,30 @@
-// What can be downloaded: a share's list, and the cards of what is sent to a visitor.
-/* global addControl, addRow, base, call, counted, device, element, setDetail, size */
+// Shows what the browser can download: a share's list of items, or one card for each handout. A handout is a
+// text or a set of files that the computer has sent to this visitor.
+/* global addControl, addRow, base, call, counted, device, element, setDetail, formatSize */
 /* exported restoreTexts, showHandouts, showShare, withdrawHandouts */
 "use strict";
 
+// The card of each handout, by the handout's URL: its `update` function and the latest `handout`.
 const cards = new Map();
+const stateLabels = {
+  downloading: "Downloading…", delivered: "Downloaded", declined: "Declined", withdrawn: "No longer offered",
+};
 const isOpen = handout => ["offered", "downloading"].includes(handout.state);
-const extent = item => (item.isFolder ? `ZIP · ${counted(item.files, "file")} · ` : "") + size(item.size);
-const totalSize = items => size(items.reduce((sum, item) => sum + item.size, 0));
+const describeItem = item =>
+  (item.isFolder ? `ZIP · ${counted(item.files, "file")} · ` : "") + formatSize(item.size);
+const totalSize = items => formatSize(items.reduce((sum, item) => sum + item.size, 0));
 
 function addDownload(parent, text, label, href, isPrimary) {
-  const link = addControl(parent, text, label, { href, download: "" });
-  link.classList.toggle("primary", isPrimary);
-  return link;
+  const anchor = addControl(parent, text, label, { href, download: "" });
+  anchor.classList.toggle("primary", isPrimary);
+  return anchor;
 }
 
-function addItems(items, link, list) {
+function addItems(items, url, list) {
   return items.map((item, index) => {
     const row = addRow(item.name, list);
-    setDetail(row, extent(item));
-    addDownload(row, "Download", `Download ${item.name}`, `${link}/items/${index}`, items.length === 1);
+    setDetail(row, describeItem(item));
+    addDownload(row, "Download", `Download ${item.name}`, `${url}/items/${index}`, items.length === 1);
     return row;
   });
 }
@@ -30,32 +36,33 @@ function showShare(items) {
 }
 
 function addCard(name) {
-  const list = document.createElement("ul"), head = addRow(name, list);
+  const list = document.createElement("ul");
+  const head = addRow(name, list);
   const actions = Object.assign(document.createElement("div"), { className: "actions" });
   head.firstElementChild.append(actions);
   element("handouts").prepend(list);
   element("incoming").hidden = false;
-  // It must not pull the page away from someone who is typing.
+  // The page must not scroll while the user is typing a text.
   if (document.activeElement !== element("text")) head.scrollIntoView({ block: "nearest" });
   return { list, head, actions };
 }
 
-// A card is the function that brings it up to date.
-function addFilesCard(items, link) {
-  const isSingle = items.length === 1, name = isSingle ? items[0].name : counted(items.length, "item");
+// Adds the card for a handout of files, and returns the function that updates the card from the handout.
+function addFilesCard(items, url) {
+  const isSingle = items.length === 1;
+  const name = isSingle ? items[0].name : counted(items.length, "item");
   const { list, head, actions } = addCard(name);
-  const rows = isSingle ? [] : addItems(items, link, list);
+  const rows = isSingle ? [] : addItems(items, url, list);
   const decline = addControl(actions, "Decline", `Decline ${name}`,
-    { onclick: () => call({}, "POST", "/decline", { link }) });
-  if (isSingle) addDownload(actions, "Download", `Download ${name}`, `${link}/items/0`, true);
-  else addDownload(actions, "Download all", `Download all ${name}`, `${link}/all`, true);
+    { onclick: () => call({}, "POST", "/decline", { url }) });
+  if (isSingle) addDownload(actions, "Download", `Download ${name}`, `${url}/items/0`, true);
+  else addDownload(actions, "Download all", `Download all ${name}`, `${url}/all`, true);
   return handout => {
     const taken = new Set(handout.taken);
-    const outcome = taken.size && taken.size < items.length && handout.state !== "downloading"
-      ? `${taken.size.toLocaleString()} downloaded`
-      : { downloading: "Downloading…", delivered: "Downloaded", declined: "Declined",
-        withdrawn: "No longer offered" }[handout.state];
-    setDetail(head, [isSingle ? extent(items[0]) : totalSize(items), outcome].filter(Boolean).join(" · "));
+    const isPartial = taken.size && taken.size < items.length && handout.state !== "downloading";
+    const outcome = isPartial ? `${taken.size.toLocaleString()} downloaded` : stateLabels[handout.state];
+    const description = isSingle ? describeItem(items[0]) : totalSize(items);
+    setDetail(head, [description, outcome].filter(Boolean).join(" · "));
     head.className = handout.state === "delivered" ? "sent" : "";
     actions.hidden = !isOpen(handout) || isSingle && handout.state === "downloading";
     if (taken.size) {
@@ -64,17 +71,19 @@ function addFilesCard(items, link) {
     }
     rows.forEach((row, index) => {
       row.className = taken.has(index) ? "sent" : "";
-      setDetail(row, extent(items[index]) + (taken.has(index) ? " · Downloaded" : ""));
+      setDetail(row, describeItem(items[index]) + (taken.has(index) ? " · Downloaded" : ""));
       row.lastElementChild.hidden = taken.has(index) || !isOpen(handout);
     });
   };
 }
 
-function addTextCard(text, link) {
-  const { head, actions } = addCard(text), message = head.querySelector(".name");
+// Adds the card for a text, and returns the function that confirms to the sender that the text was shown.
+function addTextCard(text, url) {
+  const { head, actions } = addCard(text);
+  const message = head.querySelector(".name");
   message.classList.add("message");
   setDetail(head, `Text from ${device}`);
-  // The clipboard's own interface exists only on encrypted pages.
+  // `navigator.clipboard` exists only on HTTPS pages, so the text is copied with `execCommand`.
   const copy = addControl(actions, "Copy", "Copy the text", { onclick: () => {
     getSelection().selectAllChildren(message);
     document.addEventListener("copy", event => {
@@ -86,13 +95,14 @@ function addTextCard(text, link) {
     getSelection().removeAllRanges();
   } });
   if (/^https?:\/\/\S+$/i.test(text.trim())) {
-    addControl(actions, "Open", "Open the link", { href: text.trim(), target: "_blank", rel: "noreferrer" });
+    addControl(actions, "Open", "Open the URL", { href: text.trim(), target: "_blank", rel: "noreferrer" });
   }
-  return handout => isOpen(handout) && call({}, "POST", "/shown", { link });
+  return handout => isOpen(handout) && call({}, "POST", "/shown", { url });
 }
 
-// The computer forgets a text once it has been shown, so the tab keeps the latest for a reload.
-function keptTexts(...added) {
+// Adds texts to the tab's session storage, and returns the latest 16. The computer discards a text once it
+// has been shown, so only the tab can restore it after a reload.
+function rememberTexts(...added) {
   try {
     const texts = [...JSON.parse(sessionStorage.getItem(`texts ${base}`) ?? "[]"), ...added].slice(-16);
     sessionStorage.setItem(`texts ${base}`, JSON.stringify(texts));
@@ -103,29 +113,29 @@ function keptTexts(...added) {
 }
 
 function restoreTexts() {
-  for (const { text, link } of keptTexts()) cards.set(link, { update: addTextCard(text, link), handout: {} });
+  for (const { text, url } of rememberTexts()) cards.set(url, { update: addTextCard(text, url), handout: {} });
 }
 
-// Returns false if something could not be fetched, and is to be tried again.
+// Adds or updates the card of each handout. Returns false if a request failed, and the caller must try again.
 async function showHandouts(handouts) {
-  let isWhole = true;
+  let isUpToDate = true;
   for (const handout of handouts) {
-    const link = `/${handout.link}`;
-    if (!cards.has(link) && isOpen(handout)) {
-      const info = await call({}, "GET", "/info", { link });
-      if (info.items) cards.set(link, { update: addFilesCard(info.items, link) });
-      else if (typeof info.text === "string") cards.set(link, { update: addTextCard(info.text, link) });
-      else isWhole = false;
-      if (typeof info.text === "string") keptTexts({ text: info.text, link });
+    const url = `/${handout.link}`;
+    if (!cards.has(url) && isOpen(handout)) {
+      const info = await call({}, "GET", "/info", { url });
+      if (info.items) cards.set(url, { update: addFilesCard(info.items, url) });
+      else if (typeof info.text === "string") cards.set(url, { update: addTextCard(info.text, url) });
+      else isUpToDate = false;
+      if (typeof info.text === "string") rememberTexts({ text: info.text, url });
     }
-    const card = cards.get(link);
+    const card = cards.get(url);
     if (card) card.handout = handout;
-    if ((await card?.update(handout))?.status === 0) isWhole = false;
+    if ((await card?.update(handout))?.status === 0) isUpToDate = false;
   }
-  return isWhole;
+  return isUpToDate;
 }
 
-// For when the visit has ended, and no more will be heard of them.
+// Marks every open handout as withdrawn. It is called when the visit has ended, since no updates will follow.
 function withdrawHandouts() {
   for (const { update, handout } of cards.values()) {
     if (isOpen(handout)) update({ ...handout, state: "withdrawn" });

@@ -1,10 +1,13 @@
-// Thumbnails of chosen photos. Decoding one takes much of a phone's memory, so they are made one at a time,
-// and only for rows that come into view.
+// Draws thumbnails of the photos that the user has chosen. Decoding a photo takes much of a phone's memory,
+// so thumbnails are drawn one at a time, and only for rows that scroll into view.
 /* exported addThumbnail */
 "use strict";
 
-const thumbnailPixels = 144, largestPhotoBytes = 64e6;
+const thumbnailPixels = 144;
+const largestPhotoBytes = 64e6;
+// The photo file of each row that gets a thumbnail.
 const unseenPhotos = new WeakMap();
+// The promise of the last thumbnail in the queue. Each new thumbnail is chained to it.
 let drawing = Promise.resolve();
 
 const photoObserver = new IntersectionObserver(entries => {
@@ -16,7 +19,8 @@ const photoObserver = new IntersectionObserver(entries => {
 });
 
 async function drawThumbnail(canvas, file) {
-  const photo = await createImageBitmap(file), side = Math.min(photo.width, photo.height);
+  const photo = await createImageBitmap(file);
+  const side = Math.min(photo.width, photo.height);
   canvas.width = canvas.height = thumbnailPixels;
   const context = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" });
   context.drawImage(photo, (photo.width - side) / 2, (photo.height - side) / 2, side, side,

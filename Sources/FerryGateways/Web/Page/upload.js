@@ -1,11 +1,21 @@
-// Choosing files or writing a text, and the loop that sends each from wherever the last attempt stopped.
-/* global addRow, addThumbnail, base, call, counted, device, element, pause, setDetail, size, visitHeaders */
+// Lets the user choose files or write a text, and uploads them. Each choice becomes one offer, called a
+// batch. After a lost connection, a file continues from the last byte that the computer received.
+/* global addRow, addThumbnail, base, call, counted, device, element, formatSize, setDetail, sleep */
+/* global visitHeaders */
 /* exported offerUploads */
 "use strict";
 
 const parallelUploads = 3;
 const uploads = [];
-let queue = Promise.resolve(), sentCount = 0, openCount = 0, unansweredCount = 0, noun = "file";
+// The promise of the last batch of files. Batches of files are sent one after another.
+let queue = Promise.resolve();
+let sentCount = 0;
+// The number of uploads that are waiting or running.
+let openCount = 0;
+// The number of offers that the computer has not accepted or declined yet.
+let unansweredCount = 0;
+// The word with which the summary counts uploads. It becomes "item" once a text has been sent.
+let noun = "file";
 
 function summarize() {
   const text = unansweredCount ? `Waiting for ${device} to accept…`
@@ -14,6 +24,8 @@ function summarize() {
   element("cancel-all").hidden = openCount < 2;
 }
 
+// One file or text to upload, with its row in the list. An upload is open from when it joins a batch until it
+// is sent, fails or is cancelled. A retry puts it into a new batch.
 class Upload {
   constructor(file, path, text) {
     Object.assign(this, { file, path, text, row: addRow(path) });
@@ -27,11 +39,13 @@ class Upload {
     uploads.push(this);
   }
 
-  say(text) { setDetail(this.row, text); }
+  showDetail(text) { setDetail(this.row, text); }
 
+  // Updates the row. `state` is its CSS class, and `action` is the button's label, or empty to hide the
+  // button.
   show(state, text, action) {
     this.row.className = state;
-    this.say(text);
+    this.showDetail(text);
     this.bar.hidden = true;
     if (!action && document.activeElement === this.button) element("summary").focus({ preventScroll: true });
     Object.assign(this.button, { textContent: action, hidden: !action });
@@ -42,7 +56,7 @@ class Upload {
     Object.assign(this, { batch, index, isOpen: true });
     batch.openCount++;
     openCount++;
-    this.show("waiting", `${size(this.file.size)} · Waiting`, "Cancel");
+    this.show("waiting", `${formatSize(this.file.size)} · Waiting`, "Cancel");
   }
 
   isIn(batch) { return this.isOpen && this.batch === batch; }
@@ -63,51 +77,59 @@ class Upload {
     else if (!this.batch.openCount) this.batch.request?.abort();
   }
 
-  meter(offset) {
+  // Returns the progress handler for a request that starts at `offset`. It shows the rate over the last 4 s.
+  makeProgressHandler(offset) {
     const samples = [[performance.now(), offset]];
     return loaded => {
-      const now = performance.now(), bytes = offset + loaded;
+      const now = performance.now();
+      const bytes = offset + loaded;
       samples.push([now, bytes]);
       while (samples.length > 2 && now - samples[0][0] > 4000) samples.shift();
       const rate = (bytes - samples[0][1]) * 1000 / Math.max(now - samples[0][0], 1);
       Object.assign(this.bar, { value: bytes, hidden: false });
-      this.say(bytes < this.file.size
-        ? `${size(bytes)} of ${size(this.file.size)} · ${size(rate)}/s` : "Saving…");
+      this.showDetail(bytes < this.file.size
+        ? `${formatSize(bytes)} of ${formatSize(this.file.size)} · ${formatSize(rate)}/s` : "Saving…");
     };
   }
 
-  // A computer that has paused just stops reading, so a bar that stands still is a reason to ask.
+  // Starts a timer that asks the computer whether it has paused the transfer, whenever the progress bar has
+  // not moved. A pause has no other sign, because the computer only stops reading. Returns the timer's ID.
   watchForPause(batch, path) {
     let seen;
     return setInterval(async () => {
       const isStill = seen === this.bar.value;
       seen = this.bar.value;
-      if (isStill && (await call({}, "GET", path)).isPaused && this.isIn(batch)) this.say(`Paused by ${device}`);
+      if (!isStill) return;
+      const { isPaused } = await call({}, "GET", path);
+      if (isPaused && this.isIn(batch)) this.showDetail(`Paused by ${device}`);
     }, 1500);
   }
 
+  // Uploads the file, and retries with growing delays until it is sent, refused or cancelled.
   async send(batch) {
     const path = `/uploads/${batch.id}/${this.index}`;
     let reply = { status: 200, offset: 0 };
     for (let delay = 250; this.isIn(batch);) {
-      if (reply.isDone) return this.end("sent", `${size(this.file.size)} · Sent`);
+      if (reply.isDone) return this.end("sent", `${formatSize(this.file.size)} · Sent`);
       if (reply.status === 200 && !reply.isPaused) {
+        // The delay starts again if the computer kept more than half of the bytes that were sent.
         if (reply.offset > this.bar.value / 2) delay = 250;
         this.row.className = "sending";
         const watch = this.watchForPause(batch, path);
         reply = await call(this, "PUT", `${path}?offset=${reply.offset}`,
-          { body: this.file.slice(reply.offset), onProgress: this.meter(reply.offset) });
+          { body: this.file.slice(reply.offset), onProgress: this.makeProgressHandler(reply.offset) });
         clearInterval(watch);
-        // An earlier attempt may have finished the file after all.
+        // The file may be refused because an earlier request completed it, so its state is checked.
         if (reply.status === 410) reply = await call(this, "GET", path);
         continue;
       }
       if (![0, 200, 408, 409].includes(reply.status)) {
         return this.cancel("failed", reply.message ?? `Failed with status ${reply.status}`);
       }
-      this.say(reply.isPaused ? `Paused by ${device}` : "Connection lost. Trying again…");
+      this.showDetail(reply.isPaused ? `Paused by ${device}` : "Connection lost. Trying again…");
       const isReadable = await this.file.slice(0, 1).arrayBuffer().then(() => true, () => false);
-      await pause(delay = Math.min(delay * 2, 4000));
+      delay = Math.min(delay * 2, 4000);
+      await sleep(delay);
       if (!this.isIn(batch)) return;
       if (!isReadable) return this.cancel("failed", "The file changed or cannot be read");
       reply = await call(this, "GET", path);
@@ -115,6 +137,7 @@ class Upload {
   }
 }
 
+// Offers the batch's uploads, waits for consent, and then sends them.
 async function sendBatch(batch, chosen) {
   const members = chosen.filter(upload => upload.isIn(batch));
   members.forEach((upload, index) => upload.index = index);
@@ -124,15 +147,16 @@ async function sendBatch(batch, chosen) {
   unansweredCount++;
   while (batch.openCount && !reply.status) {
     summarize();
-    reply = await call(batch, "POST", "/uploads", { body, headers: visitHeaders(), patience: 0 });
+    reply = await call(batch, "POST", "/uploads", { body, headers: visitHeaders(), timeout: 0 });
     if (batch.openCount && !reply.status) {
       element("summary").textContent = `Cannot reach ${device}. Trying again…`;
-      await pause(2000);
+      await sleep(2000);
     }
   }
   unansweredCount--;
   summarize();
   batch.id = reply.id;
+  // The workers share this iterator, so each upload goes to exactly one worker.
   const remaining = members.entries();
   await Promise.all(Array.from({ length: parallelUploads }, async () => {
     for (const [index, upload] of remaining) {
@@ -144,22 +168,27 @@ async function sendBatch(batch, chosen) {
   }));
 }
 
+// Makes a new batch of the `chosen` uploads, and sends it when its turn comes.
 function enqueue(chosen) {
   if (!chosen.length) return;
   const batch = { openCount: 0 };
   chosen.forEach((upload, index) => upload.open(batch, index));
   summarize();
-  // A text does not wait behind files.
-  if (chosen[0].text) sendBatch(batch, chosen); else queue = queue.then(() => sendBatch(batch, chosen));
+  // A text is sent at once, without waiting for earlier batches of files.
+  if (chosen[0].text) sendBatch(batch, chosen);
+  else queue = queue.then(() => sendBatch(batch, chosen));
   chosen[0].row.scrollIntoView({ block: "nearest" });
 }
 
 function sendText() {
-  // Encoding mends half a character, which JSON could carry but the file could not.
-  const bytes = new TextEncoder().encode(element("text").value), text = new TextDecoder().decode(bytes);
+  // Encoding and decoding replaces unpaired surrogates. JSON can carry them but the UTF-8 file cannot, and
+  // the offered text must equal the uploaded file.
+  const bytes = new TextEncoder().encode(element("text").value);
+  const text = new TextDecoder().decode(bytes);
   const letters = [...text.trim().slice(0, 200)];
   noun = "item";
-  enqueue([new Upload(new Blob([text]), `“${letters.slice(0, 60).join("")}${letters.length > 60 ? "…" : ""}”`, text)]);
+  const title = `“${letters.slice(0, 60).join("")}${letters.length > 60 ? "…" : ""}”`;
+  enqueue([new Upload(new Blob([text]), title, text)]);
   element("text").value = "";
   element("text").oninput();
 }
@@ -177,12 +206,13 @@ function cancelAll() {
   element("summary").focus({ preventScroll: true });
 }
 
+// Appends to `found` an upload for a dropped file, or for each file within a dropped folder.
 async function collect(entry, found) {
   const path = entry.fullPath.slice(1);
   try {
     if (entry.isFile) return found.push(new Upload(await new Promise(entry.file.bind(entry)), path));
     const reader = entry.createReader();
-    // Each read gives only some of the folder's entries.
+    // Each call to `readEntries` returns only some of the folder's entries, and finally an empty list.
     for (let some; (some = await new Promise(reader.readEntries.bind(reader))).length;) {
       for (const child of some) await collect(child, found);
     }
@@ -211,20 +241,25 @@ function offerUploads() {
   };
   element("send-text").onclick = sendText;
   element("cancel-all").onclick = cancelAll;
-  document.ondragover = event => { event.preventDefault(); document.body.className = "dragging"; };
+  document.ondragover = event => {
+    event.preventDefault();
+    document.body.className = "dragging";
+  };
   document.ondragleave = () => { document.body.className = ""; };
   document.ondrop = async event => {
     document.body.className = "";
     if (event.target === element("text") && !event.dataTransfer.files.length) return;
     event.preventDefault();
-    // The browser empties `dataTransfer` at the first await.
+    // The browser empties `dataTransfer` at the first `await`, so the items are copied first.
     const dropped = [...event.dataTransfer.items].filter(item => item.kind === "file")
       .map(item => [item.webkitGetAsEntry(), item.getAsFile()]);
     const found = [];
     for (const [entry, file] of dropped) {
-      if (entry?.isDirectory) await collect(entry, found); else found.push(new Upload(file, file.name));
+      if (entry?.isDirectory) await collect(entry, found);
+      else found.push(new Upload(file, file.name));
     }
-    if (found.length) enqueue(found); else element("summary").textContent = "There were no files in that.";
+    if (found.length) enqueue(found);
+    else element("summary").textContent = "There were no files in that.";
   };
   addEventListener("beforeunload", event => { if (openCount) event.preventDefault(); });
   addEventListener("pagehide", event => { if (!event.persisted) cancelAll(); });

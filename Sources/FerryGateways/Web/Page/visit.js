@@ -1,17 +1,20 @@
-// The visit: it makes this browser a device that the computer can send to, for as long as the page is open.
-/* global base, call, device, pause, setPresence, showHandouts, withdrawHandouts */
+// Keeps the visit, which makes this browser a device that the computer can send to while the page is open.
+/* global base, call, device, sleep, setPresence, showHandouts, withdrawHandouts */
 /* exported keepVisiting, visitHeaders */
 "use strict";
 
-// The computer answers after 20 s even without news.
-const newsMilliseconds = 30000;
-const listener = {};
-// Only this load of the page knows the visit's secret, so consent given for the visit ends with it.
+// The timeout of a long poll. It exceeds the 20 s after which the computer responds even if nothing changed.
+const pollMilliseconds = 30000;
+// The current long poll: its `request`, and `isRestarted` if the page cancelled it to start another.
+const poll = {};
+// The current visit, or null. Only this load of the page has the visit's secret, so consent for the whole
+// visit ends when the page is closed or reloaded.
 let visit = null;
 
 const visitHeaders = () => visit ? { "Ferry-Visit": visit.visit } : {};
 
-// The tab keeps its key, and so is the same device after a reload.
+// Returns the random key that identifies this tab, replacing it first if `isNew`. The key is kept in session
+// storage, so that the tab is the same device after a reload.
 function tabKey(isNew) {
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-").padEnd(16, "-");
   try {
@@ -22,39 +25,46 @@ function tabKey(isNew) {
   }
 }
 
-// Returns when the link no longer works.
+// Begins a visit and long-polls for handouts, beginning a new visit whenever one ends. Returns only when the
+// page's URL has stopped working.
 async function keepVisiting() {
   addEventListener("pagehide", event => {
     if (visit && !event.persisted) fetch(`${base}/visits/${visit.visit}`, { method: "DELETE", keepalive: true });
   });
-  let key = tabKey(false), seen = "";
-  // A request from before the phone slept may be dead.
+  let key = tabKey(false);
+  let seenVersion = "";
+  // The poll is restarted when the page becomes visible, because its connection may have died while the phone
+  // slept.
   document.addEventListener("visibilitychange", () => {
-    if (!document.hidden && visit) { listener.isRestarted = true; listener.request.abort(); }
+    if (!document.hidden && visit) {
+      poll.isRestarted = true;
+      poll.request.abort();
+    }
   });
   for (;;) {
-    listener.isRestarted = false;
+    poll.isRestarted = false;
     const reply = visit
-      ? await call(listener, "GET", `/visits/${visit.visit}`,
-        { headers: { "Ferry-Seen": seen }, patience: newsMilliseconds })
-      : await call(listener, "POST", "/visits", { body: JSON.stringify({ key }) });
+      ? await call(poll, "GET", `/visits/${visit.visit}`,
+        { headers: { "Ferry-Seen": seenVersion }, timeout: pollMilliseconds })
+      : await call(poll, "POST", "/visits", { body: JSON.stringify({ key }) });
     if (reply.status === 200 && !visit) {
       visit = reply;
     } else if (reply.status === 200) {
       setPresence("here", `Ready to receive while this page is open, as ${visit.name} (${visit.id})`);
-      seen = await showHandouts(reply.handouts) ? reply.version : "";
-      if (seen === "") await pause(1000);
+      seenVersion = await showHandouts(reply.handouts) ? reply.version : "";
+      if (seenVersion === "") await sleep(1000);
     } else if (reply.status === 403 || reply.status === 410) {
       visit = null;
       withdrawHandouts();
       if (reply.status === 403) return;
-      // The visit ran out, or a copy of this tab has taken its key.
-      [key, seen] = [tabKey(true), ""];
+      // The visit has expired, or a duplicate of this tab has taken over its key.
+      key = tabKey(true);
+      seenVersion = "";
     } else {
-      seen = "";
-      if (listener.isRestarted) continue;
+      seenVersion = "";
+      if (poll.isRestarted) continue;
       setPresence("lost", `${reply.message ?? `Cannot reach ${device}.`} Trying again…`);
-      await pause(2000);
+      await sleep(2000);
     }
   }
 }

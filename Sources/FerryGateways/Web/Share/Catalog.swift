@@ -2,19 +2,23 @@ import NearbyPlatform
 import NearbyResources
 import NearbyWire
 
-/// What is shared: the items that the user named, as they were when the share began.
+/// The items that a browser can download, as they were scanned when the share or the send began. `WebShare`
+/// and `VisitorSend` create it, and `DownloadEndpoints` serves it. It never changes, so a resumed download
+/// gets the same bytes or fails.
 struct Catalog: Sendable {
+  /// One download: a single file, or several entries as a ZIP archive.
   struct Item: Sendable {
     let name: [UInt8]
-    /// Its entries in the source.
+    /// The indices of the item's entries in the source's manifest.
     let indices: Range<Int>
     let isArchive: Bool
-    /// Of its files together.
+    /// The total size of the item's files in bytes, without the overhead of an archive.
     let size: Int64
 
     var fileName: [UInt8] { isArchive ? name + ".zip".utf8 : name }
 
-    /// The plain name is for old clients, which might read anything else as part of the header.
+    /// The value of the `Content-Disposition` header. It gives the name in UTF-8, and also as plain ASCII for
+    /// old clients, which could mistake other characters for header syntax.
     var disposition: String {
       let plain = String(percentEncoded(fileName).map { $0 == "%" ? "_" : $0 })
       let text = String(decoding: fileName, as: UTF8.self)
@@ -22,6 +26,7 @@ struct Catalog: Sendable {
     }
   }
 
+  /// The JSON that lists the items for the page. Its `name` is this device's name.
   private struct Listing: Encodable {
     struct Row: Encodable {
       let name: String
@@ -35,10 +40,11 @@ struct Catalog: Sendable {
   }
 
   let items: [Item]
+  /// The ZIP archive of all items, for the page's "Download all" button.
   let everything: Item
-  /// What the page shows, as JSON.
+  /// The encoded `Listing`, which answers `GET /info`.
   let listing: [UInt8]
-  /// Lets a client tell that a later range is of the same bytes.
+  /// The `ETag` of every download. With it, a client that resumes can check that it gets the same content.
   let entityTag: String = "\"\(Secret().text)\""
   private let source: SourceTree
 

@@ -1,14 +1,16 @@
 import NearbyPlatformHTTP
 import NearbyResources
 
-/// Answers a browser's requests for what is shared.
+/// Answers a browser's requests for a `Catalog`: its listing, one item, or all items as a ZIP archive.
+/// `WebShare` and `VisitorSend` call it on the connections' threads. It reports every download that it starts
+/// to `tracker`.
 struct DownloadEndpoints: Sendable {
   let catalog: Catalog
   let tracker: any DownloadTracker
   let limit: RateLimit?
 
   func respond(to request: HTTPRequest, path: [Substring]) throws -> HTTPResponse {
-    guard request.isRead else { throw Refusal(405, "This link is only for downloading.") }
+    guard request.isRead else { throw Refusal(405, "This URL is only for downloading.") }
     if path == ["info"] {
       return HTTPResponse(headers: ["Content-Type": "application/json"], body: .bytes(catalog.listing))
     }
@@ -34,8 +36,9 @@ struct DownloadEndpoints: Sendable {
       "Content-Disposition": item.disposition, "Accept-Ranges": "bytes", "ETag": tag,
     ])
     var range: Range<Int64> = 0..<content.length
-    let asked: String? = request.header("If-Range") ?? tag == tag ? request.header("Range") : nil
-    switch ByteRange(header: asked, length: content.length) {
+    // A client that holds part of other content must get the whole body, whatever range it asks for.
+    let isSameContent: Bool = (request.header("If-Range") ?? tag) == tag
+    switch ByteRange(header: isSameContent ? request.header("Range") : nil, length: content.length) {
     case .whole:
       break
     case .part(let part):
@@ -51,7 +54,8 @@ struct DownloadEndpoints: Sendable {
       let progress: DownloadProgress = tracker.begin(
         item, range: range, of: content.length, for: request.browser)
       body = TrackedDownload(content, range: range, request: request, progress: progress, limit: limit)
-      // The browser's hanging up is the only sign that it has everything.
+      // The server can tell that the browser has received every byte only when the browser closes the
+      // connection.
       response.headers["Connection"] = "close"
     }
     response.body = .stream(body, length: length)

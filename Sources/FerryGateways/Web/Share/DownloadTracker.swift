@@ -1,26 +1,33 @@
 import FerryHome
 import FerryKit
 
-/// Says which transfer each download counts towards. It is called on the connections' threads.
+/// Assigns each browser download to a transfer, so that the user can see and steer it. A share makes one
+/// transfer for each download, and a `VisitorSend` counts all downloads towards its single transfer.
+/// `DownloadEndpoints` calls it concurrently from the connections' threads.
 protocol DownloadTracker: Sendable {
-  /// `range` is what was asked for, of a body of `length` bytes.
+  /// Registers a download of `range` out of a body of `length` bytes, and returns where to report its
+  /// progress.
   func begin(_ item: Catalog.Item, range: Range<Int64>, of length: Int64, for browser: Device)
     -> DownloadProgress
+  /// Reports that a requested item could not be opened, usually because it has changed since the scan.
   func cannotOpen(because error: any Error)
 }
 
-/// Where one download tells how it goes. Positions count from the start of the whole body.
+/// The callbacks through which one `TrackedDownload` reports to its `DownloadTracker`. Positions count from
+/// the start of the whole body, not of the requested range. `end` is called once, last.
 struct DownloadProgress {
+  /// The outcome of one download request.
   enum Ending {
     /// The browser's device has acknowledged every byte.
     case acknowledged
-    /// Not all that was sent may have arrived.
+    /// The response ended at this position without an acknowledgement, so the last bytes sent may not have
+    /// arrived.
     case stopped(at: Int64)
     /// The source could not be read.
     case failed(any Error)
   }
 
-  /// Pauses and cancels the download.
+  /// The transfer through which the user pauses or cancels the download.
   let transfer: TrackedTransfer
   let advance: (_ position: Int64) -> Void
   let end: (Ending) -> Void

@@ -2,7 +2,9 @@ import FerryKit
 import NearbyPlatformHTTP
 import NearbyResources
 
-/// A range of a download as a response body, shown and steered like any outgoing transfer.
+/// The response body for one range of a `Download`. It obeys the transfer's pause and cancel and the rate
+/// limit, and reports its progress. `DownloadEndpoints` creates it, and the HTTP server calls it on the
+/// connection's thread only.
 final class TrackedDownload: HTTPBodySource {
   private let content: any Download
   private let range: Range<Int64>
@@ -10,6 +12,7 @@ final class TrackedDownload: HTTPBodySource {
   private let progress: DownloadProgress
   private let limit: RateLimit?
   private var position: Int64 = 0
+  /// The error that a read threw. It stays nil if the download was cancelled or the client disconnected.
   private var failure: (any Error)?
 
   init(
@@ -25,6 +28,8 @@ final class TrackedDownload: HTTPBodySource {
 
   func read(into buffer: UnsafeMutableRawBufferPointer) throws -> Int {
     do {
+      // Skipping part of a ZIP archive reads the files, which can take long, so it stops if the client
+      // leaves.
       while position < range.lowerBound {
         guard !request.isAbandoned else { throw CancellationError() }
         position += try content.skip(range.lowerBound - position)
@@ -44,8 +49,12 @@ final class TrackedDownload: HTTPBodySource {
   }
 
   func close(isComplete: Bool) {
-    progress.end(
-      isComplete && request.waitUntilAcknowledged()
-        ? .acknowledged : failure.map { .failed($0) } ?? .stopped(at: position))
+    if isComplete && request.waitUntilAcknowledged() {
+      progress.end(.acknowledged)
+    } else if let failure {
+      progress.end(.failed(failure))
+    } else {
+      progress.end(.stopped(at: position))
+    }
   }
 }

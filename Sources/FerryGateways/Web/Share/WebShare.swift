@@ -3,12 +3,14 @@ import FerryKit
 import NearbyPlatform
 import NearbyResources
 
-/// Offers files for download to browsers that have the link.
+/// The service role behind `ferry share`: it offers files for download to any browser that has its URL. The
+/// files are fixed when the share starts. It runs at most one `WebSite` at a time, and each new site has a
+/// new URL token.
 package final class WebShare: ServiceRole {
-  /// Makes each download a transfer of its own.
+  /// The tracker that records each download request as a separate transfer.
   private struct SeparateDownloads: DownloadTracker {
     let service: Service
-    /// Reports the downloads that have ended.
+    /// The tasks that record the outcomes of ended downloads.
     let tasks = TaskQueue()
 
     func begin(_ item: Catalog.Item, range: Range<Int64>, of length: Int64, for browser: Device)
@@ -36,15 +38,17 @@ package final class WebShare: ServiceRole {
     }
   }
 
-  /// Nil between two networks.
+  /// The running site. It is nil after a URL has ended, until the next network gets a new site.
   private let site: Locked<WebSite?>
   private let makeSite: @Sendable () async throws -> WebSite
   private let downloads: SeparateDownloads
   private let expiry: Duration?
   private let lifetime: URLLifetime
 
-  /// `resource` must be scanned files. With `expiry` the share ends after that long, idle or not. `show` is given
-  /// the links when they change.
+  /// Starts serving `resource`, which must consist of scanned files.
+  ///
+  /// With `expiry`, the share ends after that time, whether or not it is in use. With `mayMove`, it takes a
+  /// free port if another program has the configured one. `show` is called with the URLs when they change.
   package convenience init(
     _ resource: Resource, service: Service, expiry: Duration?, mayMove: Bool,
     show: @escaping @Sendable ([String]) -> Void
@@ -71,15 +75,15 @@ package final class WebShare: ServiceRole {
     site = Locked(try await makeSite())
   }
 
-  /// The likeliest first.
+  /// The share's URLs, with the one most likely to work first. The list is empty while no site is running.
   package var links: [String] { site.withLock { $0 }?.links ?? [] }
 
   package func run() async {
     do {
       let end: Void? = try await within(expiry) { try await self.serve() }
-      if end == nil { lifetime.service.report(.notice("The link has expired.")) }
+      if end == nil { lifetime.service.report(.notice("The URL has expired.")) }
     } catch {
-      // It was cancelled.
+      // Only cancellation throws here, and the site must be stopped in that case too.
     }
     await stopSite()
     await downloads.tasks.finish()
@@ -87,7 +91,8 @@ package final class WebShare: ServiceRole {
 
   package func describe(in status: inout ServiceStatus) { status.gateways["share"] = links.first }
 
-  /// Returns when a link has ended and no other is to follow.
+  /// Replaces the site after each change of network, if the settings ask for that. Returns once a URL has
+  /// ended and will not be replaced.
   private func serve() async throws {
     while let current = site.withLock({ $0 }) {
       let reason: String = try await lifetime.waitForEnd(of: current)
@@ -102,5 +107,8 @@ package final class WebShare: ServiceRole {
     }
   }
 
-  private func stopSite() async { await site.withLock { exchange(&$0, with: nil) }?.stop() }
+  private func stopSite() async {
+    let current: WebSite? = site.withLock { exchange(&$0, with: nil) }
+    await current?.stop()
+  }
 }

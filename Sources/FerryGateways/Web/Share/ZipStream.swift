@@ -3,9 +3,11 @@ import NearbyPlatformStorage
 import NearbyResources
 import NearbyWire
 
-/// Some entries of a source as a ZIP file, made while it is read. It keeps 12 bytes a member.
+/// A ZIP archive of a range of a source's entries, generated while it is read. `Catalog` opens one for each
+/// download of a folder or of all items. It produces exactly `length` bytes, and keeps only an offset and a
+/// checksum in memory for each member.
 final class ZipStream: Download {
-  /// What comes next.
+  /// The part of the archive to generate next. The number is a member's position in the archive.
   private enum Stage {
     case header(Int)
     case block(Int, SourceFile)
@@ -17,12 +19,15 @@ final class ZipStream: Download {
   let length: Int64
   private let source: SourceTree
   private let indices: Range<Int>
+  /// The byte range of the central directory in the archive.
   private let directory: Range<Int64>
   private var offsets: [Int64] = []
   private var checksums: [UInt32]
   private var stage: Stage = .header(0)
+  /// The bytes of the current header or record that have not been read yet.
   private var pending: ArraySlice<UInt8> = []
-  /// The unread part of a block, which follows `pending`.
+  /// The file content that follows `pending`: the member's position, its open file, and the number of unread
+  /// bytes in the current block.
   private var content: (position: Int, file: SourceFile, count: Int)?
 
   init(_ indices: Range<Int>, of source: SourceTree) {
@@ -62,12 +67,14 @@ final class ZipStream: Download {
     return filled
   }
 
-  /// The checksums of what is skipped are needed later, so it has to be read.
+  /// Reads and discards up to `count` bytes, and returns their number. The content must be read, because its
+  /// checksums appear later in the archive.
   func skip(_ count: Int64) throws -> Int64 {
-    let scrap = Buffer(capacity: Int(min(count, Int64(Buffer.pooledCapacity))))
-    return Int64(try scrap.withStorage { try read(into: $0) })
+    let scratch = Buffer(capacity: Int(min(count, Int64(Buffer.pooledCapacity))))
+    return Int64(try scratch.withStorage { try read(into: $0) })
   }
 
+  /// Generates the next part of the archive into `pending` and `content`. Returns false at the archive's end.
   private func advance() throws -> Bool {
     switch stage {
     case .header(indices.count):

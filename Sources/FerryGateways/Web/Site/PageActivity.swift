@@ -1,13 +1,15 @@
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// Knows when a link was last used. `WebSite` tells it of each request, and one counts for as long as its body lasts.
+/// Tracks when a site's URL was last used, so that `URLLifetime` can end an idle URL. `WebSite` reports each
+/// request to it, from any thread. The URL is never idle while a request body or a streamed response is open.
 final class PageActivity: Sendable {
   private struct State {
     var openBodies: Int = 0
     var lastUse: ContinuousClock.Instant = .now
   }
 
+  /// A request body that counts as use of the URL until it is closed.
   private final class Upload: HTTPBodySink {
     private let base: any HTTPBodySink
     private let activity: PageActivity
@@ -27,6 +29,7 @@ final class PageActivity: Sendable {
     }
   }
 
+  /// A response body that counts as use of the URL until it is closed.
   private final class Download: HTTPBodySource {
     private let base: any HTTPBodySource
     private let activity: PageActivity
@@ -47,6 +50,7 @@ final class PageActivity: Sendable {
 
   private let state = Locked<State>(State())
 
+  /// Restarts the idle timer, and adds `change` to the number of open bodies.
   func noteUse(openBodies change: Int = 0) {
     state.withLock {
       $0.openBodies += change
@@ -54,7 +58,7 @@ final class PageActivity: Sendable {
     }
   }
 
-  /// The same action, whose body counts as use until it is closed.
+  /// Returns `action` with its body wrapped, so that the URL counts as in use until the body is closed.
   func tracking(_ action: HTTPAction) -> HTTPAction {
     switch action {
     case .receive(let sink):

@@ -1,13 +1,15 @@
 import NearbyPlatform
 
-/// The networks on which one link has answered. `WebSite` asks it where the link works now.
+/// Tracks the networks on which one site's URL has been valid. `WebSite` asks it for the hosts to put in the
+/// URL, and checks it on every request.
 ///
-/// Once this machine has left one of them, the link works nowhere, even if the same address comes back: another
-/// network may give out the same address.
+/// Once this machine has left one of these networks, the URL is invalid everywhere and for good. That holds
+/// even if the same address returns, because another network may assign the same address.
 final class PageNetworks: Sendable {
   /// An address of this machine on a working interface.
-  private struct Place: Hashable {
-    /// Bridges for containers and virtual machines, and tunnels, are seldom where the phone is.
+  private struct LocalAddress: Hashable {
+    /// The name prefixes of tunnels and of bridges for containers and virtual machines. A phone can seldom
+    /// reach this machine through such an interface.
     private static let unlikelyNames: [String] = [
       "docker", "br-", "virbr", "veth", "lxc", "lxd", "cni", "podman", "tun", "tailscale", "wg",
     ]
@@ -19,59 +21,65 @@ final class PageNetworks: Sendable {
   }
 
   private let interfaces: [String]
-  /// Nil once one of them has been left.
-  private let known = Locked<Set<Place>?>([])
+  /// The addresses that this machine must keep for the URL to stay valid, or nil once it has lost one.
+  private let known = Locked<Set<LocalAddress>?>([])
 
-  /// Empty `interfaces` means all but loopback.
+  /// Starts tracking the named interfaces. An empty list means every interface except loopback.
   init(interfaces: [String]) {
     self.interfaces = interfaces
     _ = update()
   }
 
-  /// Whether this machine has an address that a browser could be given.
-  static func exist(on interfaces: [String]) -> Bool { !forBrowsers(places(on: interfaces)).isEmpty }
+  /// Returns whether this machine has an address on `interfaces` that a browser could use.
+  static func exist(on interfaces: [String]) -> Bool { !forBrowsers(addresses(on: interfaces)).isEmpty }
 
+  /// Whether this machine has left a network on which the URL was valid. Each access lists the interfaces.
   var wereLeft: Bool { update() == nil }
 
-  /// The hosts that a browser can be given, the likeliest first. There is always one, until a network is left.
+  /// The hosts to put in the URL, with the one most likely to work first. With no network the host is
+  /// 127.0.0.1. The list is empty only after this machine has left a network.
   var hosts: [String] {
-    guard let places = update() else { return [] }
+    guard let addresses = update() else { return [] }
     var metrics: [String: [SocketAddress: Int]] = [:]
     for interface in NetworkInterface.usable(among: interfaces) {
       metrics[interface.name] = interface.defaultRouteMetrics
     }
-    func rank(_ place: Place) -> (Int, Int) {
-      (place.isLikely ? 0 : 1, metrics[place.interface]?[place.address] ?? .max)
+    // Ordinary interfaces come first, and among them the one whose default route has the lowest metric.
+    func rank(_ local: LocalAddress) -> (Int, Int) {
+      (local.isLikely ? 0 : 1, metrics[local.interface]?[local.address] ?? .max)
     }
-    return places.isEmpty ? ["127.0.0.1"] : places.sorted { rank($0) < rank($1) }.map(\.address.host)
+    return addresses.isEmpty ? ["127.0.0.1"] : addresses.sorted { rank($0) < rank($1) }.map(\.address.host)
   }
 
-  /// Notes the networks that were joined, and returns the places for browsers. Nil once a network was left.
-  private func update() -> [Place]? {
+  /// Lists this machine's addresses, adds the new ones to `known`, and returns those that a browser can use.
+  /// Returns nil once a known address has been lost.
+  private func update() -> [LocalAddress]? {
     known.withLock { known in
-      let present: [Place] = Self.places(on: interfaces)
-      // Loopback is always listed, so an empty list is a failure to look, as when descriptors have run out.
+      let present: [LocalAddress] = Self.addresses(on: interfaces)
+      // Loopback always exists, so an empty list means that the listing failed, as when descriptors run out.
       if present.isEmpty, NetworkInterface.all().isEmpty { return known.map(Array.init) }
       guard known?.isSubset(of: present) == true else {
         known = nil
         return nil
       }
-      let places: [Place] = Self.forBrowsers(present)
-      // A container or a VPN may come and go while the machine stays where it is.
-      known?.formUnion(places.contains(where: \.isLikely) ? places.filter(\.isLikely) : places)
-      return places
+      let addresses: [LocalAddress] = Self.forBrowsers(present)
+      // A container or a VPN may start and stop while the machine stays on its network. So their addresses
+      // are tracked only if there are no others.
+      known?.formUnion(addresses.contains(where: \.isLikely) ? addresses.filter(\.isLikely) : addresses)
+      return addresses
     }
   }
 
-  private static func places(on interfaces: [String]) -> [Place] {
+  private static func addresses(on interfaces: [String]) -> [LocalAddress] {
     NetworkInterface.usable(among: interfaces).flatMap { interface in
-      interface.addresses.map { Place(interface: interface.name, address: $0) }
+      interface.addresses.map { LocalAddress(interface: interface.name, address: $0) }
     }
   }
 
-  /// Browsers refuse an address with a zone, and IPv6 makes a larger QR code.
-  private static func forBrowsers(_ places: [Place]) -> [Place] {
-    let hasIPv4: Bool = places.contains { !$0.address.isIPv6 }
-    return places.filter { hasIPv4 ? !$0.address.isIPv6 : !$0.address.needsZone }
+  /// Returns the IPv4 addresses, or if there are none, the IPv6 addresses that need no zone. IPv6 makes a
+  /// larger QR code, and browsers refuse an address with a zone.
+  private static func forBrowsers(_ addresses: [LocalAddress]) -> [LocalAddress] {
+    let hasIPv4: Bool = addresses.contains { !$0.address.isIPv6 }
+    return addresses.filter { hasIPv4 ? !$0.address.isIPv6 : !$0.address.needsZone }
   }
 }

@@ -1,12 +1,14 @@
 import NearbyPlatformHTTP
 
 extension QRCode {
+  /// The width of the light border that a QR code reader needs, in modules.
   private static let quietZone: Int = 4
 
-  /// The code in text, two modules to a character. Empty if it is wider than `columns`.
+  /// Returns the QR code as lines of text for a terminal, with two modules in each character. Returns no
+  /// lines if the code is wider than `columns`.
   ///
-  /// With colour it is black on white whatever the terminal's theme. Without, blocks stand for light
-  /// modules, which is right on a dark background.
+  /// With `inColour`, the code is black on white in any terminal theme. Otherwise block characters draw the
+  /// light modules, which is correct on a dark background.
   package func lines(inColour: Bool, within columns: Int?) -> [String] {
     let span: Range<Int> = -Self.quietZone..<width + Self.quietZone
     guard span.count <= columns ?? .max else { return [] }

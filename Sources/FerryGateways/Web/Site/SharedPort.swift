@@ -4,30 +4,34 @@ import Nearby
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// Brings a site its connections, from a port that the sites of one home share.
+/// Accepts connections for one `WebSite`, on a TCP port that all sites of a home share across processes. The
+/// other sites of the home are this site's neighbours.
 ///
-/// Every site on the port holds the same listening sockets, so none depends on another. Whichever accepts a
-/// connection looks at the link that it asks for, and passes the socket itself to the site which has that link.
+/// Every site on the port holds the same listening sockets, so any of them may end first. The site that
+/// accepts a connection peeks at the URL token in the request, and passes the socket to the site that has
+/// that token.
 final class SharedPort: Sendable {
-  /// The first byte on a local socket.
-  private enum Errand: UInt8 {
-    /// A connection comes with it.
+  /// The first byte that one site sends to another over a local socket.
+  private enum NeighbourRequest: UInt8 {
+    /// The sender passes a browser's connection along with this byte.
     case connection = 1
-    /// Answered with this byte and a socket, for each listener.
+    /// The sender asks for the listening sockets. The reply is this byte once for each socket, with the
+    /// socket attached.
     case listeners = 2
   }
 
-  /// Enough of a request for its method and its link.
+  /// The number of bytes to peek at in a request, which is enough for its method and its URL token.
   private static let peekedBytes: Int = 64
 
   private let token: Secret
   private let server: HTTPServer
-  /// Nil if the home cannot hold sockets. The site then has its port to itself.
+  /// The local sockets through which sites reach each other. It is nil if the home's folder cannot hold
+  /// sockets, and the port is then not shared.
   private let sockets: SiteSockets?
   private let stall: Duration
   private let listeners = Locked<[SharedSocket]>([])
-  /// The address of each connection that has yet to say what it wants.
-  private let undecided = Locked<[[UInt8]]>([])
+  /// The client IP address of each accepted connection whose request line has not been routed yet.
+  private let unroutedHosts = Locked<[[UInt8]]>([])
   private let tasks = TaskQueue()
 
   init(for server: HTTPServer, token: Secret, among sockets: SiteSockets?, stall: Duration) {
@@ -37,7 +41,8 @@ final class SharedPort: Sendable {
     self.stall = stall
   }
 
-  /// Lets other sites pass connections to this one, and share its port.
+  /// Starts listening on this site's local socket, so that other sites can pass it connections and ask for
+  /// its listening sockets.
   func openToOtherSites() async throws {
     guard let own = try await onBlockingThreads({ [self] in try sockets?.listen(for: token) }) else { return }
     tasks.add { [self] in
@@ -45,16 +50,18 @@ final class SharedPort: Sendable {
     }
   }
 
-  /// Listens on `port`, together with the sites that already do. Returns the port, which for zero is a free one.
+  /// Listens on `port`, together with any sites that already do, and returns the port's number. Port zero
+  /// selects a free port.
   func listen(on port: UInt16, interfaces: [String]) async throws -> UInt16 {
-    // Under the lock, so that a neighbour which finds the port taken by this site also finds the listeners.
+    // Binding happens under the lock, so that a neighbour which finds the port taken by this site also gets
+    // the listeners when it asks.
     func bind() throws {
       try listeners.withLock { $0 = try SharedSocket.listening(on: port, interfaces: interfaces) }
     }
     do {
       try bind()
     } catch let error as SystemError where error.isPortTaken {
-      // If no neighbour has it, the last one may just have ended.
+      // If no neighbour has the port, the site that had it may have just ended, so binding is tried again.
       if let shared = await borrowListeners(on: port) {
         listeners.withLock { $0 = shared }
       } else {
@@ -78,9 +85,10 @@ final class SharedPort: Sendable {
 
   // MARK: Browsers
 
+  /// Starts routing a new connection. The connection is closed instead if too many are waiting to be routed.
   private func admit(_ connection: SharedSocket) {
     guard let host = connection.peer?.ip else { return }
-    let hasRoom: Bool = undecided.withLock { hosts in
+    let hasRoom: Bool = unroutedHosts.withLock { hosts in
       guard hosts.count < HTTPLimits.connections,
         hosts.count(where: { $0 == host }) < HTTPLimits.connectionsPerAddress
       else { return false }
@@ -89,27 +97,36 @@ final class SharedPort: Sendable {
     }
     guard hasRoom else { return }
     tasks.add { [self] in
-      defer { undecided.withLock { hosts in _ = hosts.firstIndex(of: host).map { hosts.remove(at: $0) } } }
+      defer {
+        unroutedHosts.withLock { hosts in
+          if let index = hosts.firstIndex(of: host) { hosts.remove(at: index) }
+        }
+      }
       _ = try? await within(stall) { try await self.route(connection) }
     }
   }
 
-  /// A link that no site has is refused by this one.
+  /// Passes a connection to the site whose token its request names. If no other site has that token, this
+  /// site's server takes the connection, and refuses the request unless the token is its own.
   private func route(_ connection: SharedSocket) async throws {
     let line: [UInt8] = try await connection.peekLine(limit: Self.peekedBytes)
     let words: [ArraySlice<UInt8>] = line.split(whereSeparator: " /?".utf8.contains)
-    let link = String(decoding: words.dropFirst().first ?? [], as: UTF8.self)
-    guard !token.matches(link),
-      let site = await onBlockingThreads({ [sockets] in sockets?.connect(toSiteFor: Secret(link)) }),
-      (try? await site.write(Errand.connection.rawValue, passing: connection.descriptor)) != nil
-    else { return server.adopt(connection) }
+    let requestedToken = String(decoding: words.dropFirst().first ?? [], as: UTF8.self)
+    guard !token.matches(requestedToken),
+      let site = await onBlockingThreads({ [sockets] in sockets?.connect(toSiteFor: Secret(requestedToken)) }
+      ),
+      (try? await site.write(NeighbourRequest.connection.rawValue, passing: connection.descriptor)) != nil
+    else {
+      server.adopt(connection)
+      return
+    }
   }
 
   // MARK: Other sites
 
   private func answer(_ neighbour: LocalSocket) async throws {
     guard let (byte, passed) = try await within(stall, neighbour.readByte) ?? nil else { return }
-    switch Errand(rawValue: byte) {
+    switch NeighbourRequest(rawValue: byte) {
     case .connection:
       if let passed { server.adopt(SharedSocket(passed)) }
     case .listeners:
@@ -121,24 +138,30 @@ final class SharedPort: Sendable {
     }
   }
 
+  /// Returns a neighbour's listening sockets for `port`, or nil if no neighbour listens there.
   private func borrowListeners(on port: UInt16) async -> [SharedSocket]? {
     for neighbour in await onBlockingThreads({ [self] in sockets?.connect(toNeighboursOf: token) ?? [] }) {
-      let lent: [SharedSocket]? = try? await within(GatewayLimits.neighbourTime) {
-        try await neighbour.write([Errand.listeners.rawValue])
-        var lent: [SharedSocket] = []
-        while let passed = try await neighbour.readByte()?.passed { lent.append(SharedSocket(passed)) }
-        return lent
+      let borrowed: [SharedSocket]? = try? await within(GatewayLimits.neighbourTime) {
+        try await neighbour.write([NeighbourRequest.listeners.rawValue])
+        var borrowed: [SharedSocket] = []
+        while let passed = try await neighbour.readByte()?.passed { borrowed.append(SharedSocket(passed)) }
+        return borrowed
       }
-      // A neighbour may have had to move to another port.
-      if lent?.first?.localPort == port { return lent }
+      // A neighbour may be listening on a free port instead, because the configured port was taken.
+      if borrowed?.first?.localPort == port { return borrowed }
     }
     return nil
   }
 
-  /// Nil once the task is cancelled. While there are no descriptors, the client stays in the queue.
+  /// Returns the next client from `accept`, or nil once the task is cancelled. A failed accept is retried
+  /// after a delay, so a client stays in the listen queue while this process is out of descriptors.
   private static func next<Client>(_ accept: () async throws -> Client) async -> Client? {
     try? await retrying(under: RetryPolicy()) { _ in
-      do { return try await accept() } catch { throw NearbyError(.interrupted, "\(error)") }
+      do {
+        return try await accept()
+      } catch {
+        throw NearbyError(.interrupted, "\(error)")
+      }
     }
   }
 }

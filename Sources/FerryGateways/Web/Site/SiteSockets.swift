@@ -2,44 +2,50 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// Where the sites of one home reach each other: a local socket for each, named after its port and its link.
+/// The Unix sockets through which the sites of one home reach each other. Each site has one in the home's
+/// control folder, named after its port and its URL token. `SharedPort` and `WebSite` use them, and every
+/// call may block.
 ///
-/// Other users can list the names of sockets, so a name holds only a digest of the link. Every call may block.
+/// Other users can list the names of sockets, so a name contains only a digest of the token.
 struct SiteSockets: Sendable {
   private static let suffix: String = ".web"
-  /// In place of a port, for a site that has none and is reached through any.
+  /// The port key of a site that has no port of its own. A site on any port may pass connections to it.
   private static let anyPort: String = "any"
 
   private let folder: Directory
-  private let port: String
+  /// The first part of this site's socket name. It is a digest of the port and the interfaces, because sites
+  /// can share listening sockets only if both are equal.
+  private let portKey: String
 
-  /// Sites share a port only if they also keep to the same interfaces.
+  /// Opens the home's control folder. `isListening` is false for a site that has no TCP port of its own.
   init(in home: Home, isListening: Bool) throws {
     folder = try home.openControlFolder()
-    let place: [String] = ["\(home.settings.webPort)"] + Set(home.settings.interfaces).sorted()
-    port = isListening ? Secret(place.joined(separator: " ")).digest(bytes: 4) : Self.anyPort
+    let portAndInterfaces: [String] = ["\(home.settings.webPort)"] + Set(home.settings.interfaces).sorted()
+    portKey = isListening ? Secret(portAndInterfaces.joined(separator: " ")).digest(bytes: 4) : Self.anyPort
   }
 
   func listen(for token: Secret) throws -> LocalSocket {
-    // Connecting removes what killed commands left behind.
+    // A failed connection removes the socket, so this loop cleans up after commands that were killed.
     for name in try names() { _ = connect(to: name) }
-    return try LocalSocket(listeningAt: Self.name(port, token), in: folder)
+    return try LocalSocket(listeningAt: Self.name(portKey, token), in: folder)
   }
 
-  func remove(_ token: Secret) { try? folder.remove(Self.name(port, token)) }
+  func remove(_ token: Secret) { try? folder.remove(Self.name(portKey, token)) }
 
   func hasSite(for token: Secret) -> Bool {
-    [port, Self.anyPort].contains { (try? folder.status(of: Self.name($0, token))) != nil }
+    [portKey, Self.anyPort].contains { (try? folder.status(of: Self.name($0, token))) != nil }
   }
 
   func connect(toSiteFor token: Secret) -> LocalSocket? {
-    connect(to: Self.name(port, token)) ?? connect(to: Self.name(Self.anyPort, token))
+    connect(to: Self.name(portKey, token)) ?? connect(to: Self.name(Self.anyPort, token))
   }
 
-  /// The other sites that want the same port.
+  /// Connects to every site that is configured for the same port and interfaces, except the site that has
+  /// `token`.
   func connect(toNeighboursOf token: Secret) -> [LocalSocket] {
-    ((try? names()) ?? []).filter { $0.starts(with: port.utf8) && $0 != Self.name(port, token) }.compactMap(
-      connect)
+    let allNames: [[UInt8]] = (try? names()) ?? []
+    let ownName: [UInt8] = Self.name(portKey, token)
+    return allNames.filter { $0.starts(with: portKey.utf8) && $0 != ownName }.compactMap(connect)
   }
 
   private static func name(_ port: String, _ token: Secret) -> [UInt8] {
@@ -50,6 +56,7 @@ struct SiteSockets: Sendable {
     try folder.names().filter { $0.reversed().starts(with: Self.suffix.utf8.reversed()) }
   }
 
+  /// Connects to the socket called `name`, or returns nil. A socket on which nothing listens is removed.
   private func connect(to name: [UInt8]) -> LocalSocket? {
     do {
       return try LocalSocket(connectingTo: name, in: folder)

@@ -3,60 +3,67 @@ import FerryKit
 import Nearby
 import NearbyPlatform
 
-/// When a link ends, and whether another follows it. The page and a share keep to the same rules.
+/// Decides when a site's URL ends, and whether a new URL replaces it. `WebGateway` and `WebShare` both use
+/// it, so the page and a share follow the same rules.
 ///
-/// A link ends with its network, and when it is idle. With `web` set it may be idle, and the next network gets a new one.
+/// A URL always ends when this machine leaves its network. By default it also ends when it is idle. With the
+/// `web` setting, an idle URL stays valid, and the next network gets a new URL.
 struct URLLifetime: Sendable {
   let service: Service
-  /// Nil if the link may be idle for any time.
+  /// How long the URL may go unused before it ends, or nil for no limit.
   let idle: Duration?
-  /// Is given the links whenever the first differs from the one that the user saw.
+  /// Shows the URLs to the user. It is called whenever the first URL differs from the one last shown.
   let show: @Sendable ([String]) -> Void
 
+  /// Whether a URL that has ended is replaced automatically.
   var isRenewed: Bool { service.home.settings.web }
 
-  /// Returns when the link must end, with a sentence that says why.
+  /// Waits until the site's URL must end, and returns a sentence for the user that gives the reason.
   func waitForEnd(of site: WebSite) async throws -> String {
     try await race(
       {
         try await followNetwork(of: site)
-        return "The link has ended, because this machine has left its network."
+        return "The URL has ended, because this machine has left its network."
       },
       {
         guard let idle, !isRenewed else { try await untilCancelled() }
         try await site.activity.waitUntilIdle(for: idle)
-        return "The link has ended, because nobody has used it for an hour."
+        return "The URL has ended, because nobody has used it for an hour."
       })
   }
 
-  /// Calls `open` as soon as there is a network, and shows the links that it returns, if any.
+  /// Calls `open` as soon as there is a network, and shows the URLs that it returns. If `open` fails, reports
+  /// a warning and tries again after the next change of network.
   func renew(by open: () async throws -> [String]) async throws {
-    try await untilNetwork {
+    try await checkOnNetworkChanges {
       guard PageNetworks.exist(on: service.home.settings.interfaces) else { return false }
       do {
-        let links: [String] = try await open()
-        if !links.isEmpty { show(links) }
+        let urls: [String] = try await open()
+        if !urls.isEmpty { show(urls) }
         return true
       } catch {
         try Task.checkCancellation()
-        service.report(.warning("there is no link on this network: \(error)"))
+        service.report(.warning("there is no URL on this network: \(error)"))
         return false
       }
     }
   }
 
+  /// Shows the site's URLs whenever the first URL changes, and returns once this machine has left the site's
+  /// network.
   private func followNetwork(of site: WebSite) async throws {
     var shown: String? = site.firstURL
-    try await untilNetwork {
-      let links: [String] = site.links
-      guard let first = links.first else { return true }
-      if exchange(&shown, with: first) != first { show(links) }
+    try await checkOnNetworkChanges {
+      let urls: [String] = site.links
+      guard let first = urls.first else { return true }
+      if first != shown { show(urls) }
+      shown = first
       return false
     }
   }
 
-  /// Tries `condition` now, and after each change of the network.
-  private func untilNetwork(_ condition: () async throws -> Bool) async throws {
+  /// Evaluates `condition` at once and after each change of network, and returns when it is true.
+  private func checkOnNetworkChanges(_ condition: () async throws -> Bool) async throws {
     let changes: AsyncStream<Void> = service.node.networkChanges
     if try await condition() { return }
     for await _ in changes where try await condition() { return }

@@ -1,18 +1,19 @@
 import NearbyPlatformHTTP
 
-/// The pages, put together from the files in `Page`. They hold no names: the scripts fetch those as JSON and
-/// only ever set them as text.
+/// Builds the HTML responses from the files in `Web/Page`, for `WebSite`. The HTML never contains the name of
+/// a file or a device. The scripts fetch names as JSON and insert them only as text, so a name cannot inject
+/// markup.
 enum WebPage {
-  /// The one page, for a visit or for a share.
+  /// Returns the main page. Its script decides whether to show a visit or a share.
   static func response() -> HTTPResponse { assemble(text(PackageResources.page_html), status: 200) }
 
-  /// For a person who has followed a link that leads nowhere.
+  /// Returns an error page, for a person whose browser has opened a URL that Ferry refuses.
   static func response(explaining refusal: Refusal) -> HTTPResponse {
     let (title, advice): (String, String) =
       refusal.status == 403
       ? (
-        "This link does not work",
-        "It is mistyped or out of date. Scan the code on the computer again, or ask for a new link."
+        "This URL does not work",
+        "It is mistyped or out of date. Scan the code on the computer again, or ask for a new URL."
       )
       : ("This cannot be opened", refusal.message.replacing("&", with: "&amp;").replacing("<", with: "&lt;"))
     return assemble(
@@ -21,7 +22,8 @@ enum WebPage {
       status: refusal.status)
   }
 
-  /// The style and scripts go inside the page, so that its policy can forbid loading anything.
+  /// Returns `markup` with its style sheet and scripts inlined under a new nonce. The page's Content Security
+  /// Policy can then forbid loading any other resource.
   private static func assemble(_ markup: String, status: Int) -> HTTPResponse {
     let nonce: String = Secret().text
     func element(_ tag: String, _ content: [UInt8]) -> String {
@@ -36,10 +38,10 @@ enum WebPage {
       if line == #"<link rel="stylesheet" href="page.css">"# {
         return element("style", PackageResources.page_css)
       }
-      return scripts.first { line == #"<script src="\#($0.key).js"></script>"# }.map {
-        element("script", $0.value)
+      for (name, script) in scripts where line == #"<script src="\#(name).js"></script>"# {
+        return element("script", script)
       }
-        ?? String(line)
+      return String(line)
     }
     let policy: String =
       "default-src 'none'; script-src 'nonce-\(nonce)'; style-src 'nonce-\(nonce)'; connect-src 'self'; "

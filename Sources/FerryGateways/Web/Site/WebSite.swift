@@ -4,25 +4,31 @@ import Nearby
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// A plain-HTTP server whose every address begins with a secret. It serves the page, and passes other
-/// requests on without that first component.
+/// A plain-HTTP server on which every path begins with a secret token. `WebReceiver`, `WebShare` and
+/// `VisitorSend` each run their own site.
+///
+/// The site serves the page at `/TOKEN`, and passes longer paths to its owner's routes. A request without the
+/// token never reaches those routes.
 final class WebSite: Sendable {
+  /// Handles a request, on the connection's thread. `path` holds the components after the token.
   typealias Routes = @Sendable (HTTPRequest, _ path: [Substring]) throws -> HTTPAction
 
-  /// How browsers get to it.
+  /// How browsers connect to a site.
   enum Reach {
-    /// On the port of the settings. With `mayMove`, on a free one if another program has that.
+    /// The site listens on the configured port. With `mayMove`, it takes a free port if another program has
+    /// the configured one.
     case port(mayMove: Bool)
-    /// Through whichever site of the home they have open.
+    /// The site has no port. Other sites of the home pass it the connections that name its token.
     case otherSites
   }
 
-  private struct SecretPrefix: HTTPHandler {
-    private static var invalidURL: Refusal { Refusal(403, "This link is not valid. Ask for a new one.") }
+  /// The HTTP handler that checks each request's token, and adds the security headers to responses.
+  private struct TokenHandler: HTTPHandler {
+    private static var invalidURL: Refusal { Refusal(403, "This URL is not valid. Ask for a new one.") }
 
     let token: Secret
     let sockets: SiteSockets?
-    /// Nil for a site without a port.
+    /// The networks on which the URL is valid, or nil for a site without a port.
     let networks: PageNetworks?
     let activity: PageActivity
     let routes: Routes
@@ -42,7 +48,7 @@ final class WebSite: Sendable {
     private func route(_ request: HTTPRequest) throws -> HTTPAction {
       let path: [Substring] = request.path.split(separator: "/")
       if let first = path.first, token.matches(first) {
-        // The site is stopped only a moment after a change of network, and must not answer meanwhile.
+        // After a change of network it takes a moment to stop the site, which must not answer meanwhile.
         guard networks?.wereLeft != true else { throw Self.invalidURL }
         activity.noteUse()
         return path.count == 1 && request.isRead
@@ -51,10 +57,11 @@ final class WebSite: Sendable {
       guard let first = path.first, sockets?.hasSite(for: Secret(String(first))) == true else {
         throw Self.invalidURL
       }
-      // Only a new connection can be passed to another site, so the browser is made to ask again on one.
+      // The token belongs to another site. Only a new connection can be passed to that site, so the redirect
+      // makes the browser repeat its request on a new connection.
       let query: String = request.query("offset").map { "?offset=\(percentEncoded($0.utf8))" } ?? ""
-      let again: String = path.map { "/" + percentEncoded($0.utf8) }.joined() + query
-      return .respond(HTTPResponse(status: 307, headers: ["Location": again, "Connection": "close"]))
+      let location: String = path.map { "/" + percentEncoded($0.utf8) }.joined() + query
+      return .respond(HTTPResponse(status: 307, headers: ["Location": location, "Connection": "close"]))
     }
 
     private func withCommonHeaders(_ response: HTTPResponse) -> HTTPResponse {
@@ -64,7 +71,8 @@ final class WebSite: Sendable {
         "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
       ]
       response.headers.merge(defaults) { own, _ in own }
-      // Without a port, it could not tell a request for another site where to go.
+      // A site without a port cannot redirect a request that is meant for another site, so the browser must
+      // not reuse the connection.
       if networks == nil { response.headers["Connection"] = "close" }
       return response
     }
@@ -72,13 +80,14 @@ final class WebSite: Sendable {
 
   let token: Secret
   let activity: PageActivity
-  /// The likeliest link when the site was made.
+  /// The URL that was most likely to work when the site started, or nil if the site had none.
   let firstURL: String?
   private let networks: PageNetworks?
   private let portNumber: UInt16
   private let server: HTTPServer
   private let port: SharedPort
 
+  /// Starts the site with a new token. `stall` is how long a connection may be silent before it is closed.
   init(in home: Home, reach: Reach, stall: Duration = HTTPLimits.stall, routes: @escaping Routes) async throws
   {
     let token = Secret()
@@ -87,18 +96,23 @@ final class WebSite: Sendable {
     do {
       sockets = try await onBlockingThreads { try SiteSockets(in: home, isListening: isListening) }
     } catch  where isListening {
-      // The control socket fails in the same way, and warns of it.
+      // The site works without sharing its port. The control socket uses the same folder, so it fails too
+      // and warns the user.
     }
     let interfaces: [String] = Self.existing(home.settings.interfaces)
     let networks: PageNetworks? = isListening ? PageNetworks(interfaces: interfaces) : nil
     let activity = PageActivity()
     let server = try HTTPServer(
       stall: stall,
-      handler: SecretPrefix(
+      handler: TokenHandler(
         token: token, sockets: sockets, networks: networks, activity: activity, routes: routes))
     let port = SharedPort(for: server, token: token, among: sockets, stall: stall)
     do {
-      do { try await port.openToOtherSites() } catch  where isListening {}
+      do {
+        try await port.openToOtherSites()
+      } catch  where isListening {
+        // A site that has its own port works without sharing it.
+      }
       portNumber = try await Self.listen(
         port, on: home.settings.webPort, interfaces: interfaces, reach: reach)
     } catch {
@@ -111,29 +125,30 @@ final class WebSite: Sendable {
     self.activity = activity
     self.server = server
     self.port = port
-    firstURL = Self.links(on: networks, port: portNumber, token: token).first
+    firstURL = Self.makeURLs(on: networks, port: portNumber, token: token).first
   }
 
-  /// One for each address that a browser could use now, the likeliest first. None without a port, or once this
-  /// machine has left the link's network.
-  var links: [String] { Self.links(on: networks, port: portNumber, token: token) }
+  /// The site's URL for each address that a browser could use, with the one most likely to work first. The
+  /// list is empty if the site has no port, or this machine has left the site's network.
+  var links: [String] { Self.makeURLs(on: networks, port: portNumber, token: token) }
 
   func stop() async {
     await port.close()
     await onBlockingThreads { [server] in server.stop() }
   }
 
-  private static func links(on networks: PageNetworks?, port: UInt16, token: Secret) -> [String] {
+  private static func makeURLs(on networks: PageNetworks?, port: UInt16, token: Secret) -> [String] {
     (networks?.hosts ?? []).map { "http://\(Address(host: $0, port: port))/\(token.text)" }
   }
 
-  /// An interface that was unplugged must not keep the site off the others. With none left, listening fails.
+  /// Returns the interfaces among `names` that exist, so that an unplugged interface does not keep the site
+  /// off the rest. If none exists, returns `names`, because an empty list would mean every interface.
   private static func existing(_ names: [String]) -> [String] {
     let present: [String] = NetworkInterface.all().map(\.name).filter(names.contains)
     return present.isEmpty ? names : present
   }
 
-  /// Returns the port's number, or zero for a site that has none.
+  /// Starts listening as `reach` asks. Returns the port's number, or zero for a site without a port.
   private static func listen(_ port: SharedPort, on number: UInt16, interfaces: [String], reach: Reach)
     async throws -> UInt16
   {
@@ -145,11 +160,4 @@ final class WebSite: Sendable {
       return try await port.listen(on: 0, interfaces: interfaces)
     }
   }
-}
-
-extension HTTPRequest {
-  var isRead: Bool { method == "GET" || method == "HEAD" }
-
-  /// A browser that is on no visit is only a guest at an address.
-  var browser: Device { Device(id: DeviceID(kind: .anonymous, text: clientHost), name: "browser") }
 }

@@ -1,6 +1,9 @@
-/// Which items of a catalog a browser has downloaded whole, in however many pieces. It does no I/O.
+/// Works out which items of a `Catalog` a browser has downloaded completely, over any number of range
+/// requests. `VisitorSend` updates it under a lock, and it does no I/O. An item counts only when every byte
+/// of its own download, or of the archive of all items, is covered.
 struct DownloadCoverage {
-  /// An item's entries, which tell it from the others and from the archive of everything.
+  /// The key of one downloadable body. `isArchive` distinguishes a catalog's only file from the archive of
+  /// all items, which has the same entries.
   private struct Body: Hashable {
     let indices: Range<Int>
     let isArchive: Bool
@@ -11,14 +14,16 @@ struct DownloadCoverage {
     }
   }
 
-  /// Past this many separate pieces of one body, more are not counted.
-  private static let pieces: Int = 256
+  /// The most separate byte ranges that are recorded for one body. Downloads beyond this limit are ignored.
+  private static let maxPieces: Int = 256
 
   private let items: [Catalog.Item]
   private var received: [Body: RangeSet<Int64>] = [:]
+  /// The position that the latest download of each body has reached.
   private var furthest: [Body: Int64] = [:]
-  /// The places in the catalog of the items that the browser has.
+  /// The catalog indices of the items that the browser has downloaded completely.
   private(set) var taken: Set<Int> = []
+  /// The progress to show: the sum of the positions reached in all bodies.
   private(set) var bytesSent: Int64 = 0
 
   init(of items: [Catalog.Item]) { self.items = items }
@@ -30,13 +35,16 @@ struct DownloadCoverage {
     bytesSent += reached - (furthest.updateValue(reached, forKey: Body(item)) ?? 0)
   }
 
-  /// A browser resumes from the last byte that it has. So a download that stopped vouches for what it had sent
-  /// only once another goes on from there, and never for the end of the body.
+  /// Records the outcome of a download of `range` out of a body of `length` bytes.
+  ///
+  /// A download that stopped covers the bytes that it sent, except the body's last byte. A browser resumes
+  /// from the last byte that it has, so the item completes only when a later download is acknowledged up to
+  /// the end.
   mutating func record(
     _ ending: DownloadProgress.Ending, of item: Catalog.Item, range: Range<Int64>, length: Int64
   ) {
     var pieces: RangeSet<Int64> = received[Body(item)] ?? RangeSet()
-    guard pieces.ranges.count < Self.pieces else { return }
+    guard pieces.ranges.count < Self.maxPieces else { return }
     switch ending {
     case .failed:
       return
@@ -46,6 +54,7 @@ struct DownloadCoverage {
       pieces.insert(contentsOf: range)
     }
     received[Body(item)] = pieces
+    // An empty body has no last byte to leave out, so a stopped download must not complete it.
     if case .stopped = ending, length == 0 { return }
     guard RangeSet(0..<length).isSubset(of: pieces) else { return }
     taken.formUnion(items.indices.filter { item.indices.contains(items[$0].indices.lowerBound) })

@@ -3,16 +3,20 @@ import FerryKit
 import NearbyPlatform
 import NearbyPlatformHTTP
 
-/// Answers the page's requests about its visit.
+/// Answers the page's requests under `/visits`, which begin a visit, long-poll for handouts, and end the
+/// visit. `WebReceiver` calls it on the connections' threads. Every request but the first must carry the
+/// visit's secret.
 struct VisitEndpoints {
-  private struct Greeting: Decodable { let key: String }
+  /// The JSON that begins a visit. `key` is the random string that identifies the browser's tab.
+  private struct VisitRequest: Decodable { let key: String }
 
-  /// A word in `User-Agent`, and what to call such a device. A visitor cannot choose any other name.
+  /// The name to give a visitor, for each word that may occur in its `User-Agent`. The first match wins, and
+  /// a visitor cannot choose a name outside this list.
   private static let names: KeyValuePairs<String, String> = [
     "iPhone": "iPhone", "iPad": "iPad", "Android": "Android", "CrOS": "Chromebook", "Windows": "Windows",
     "Macintosh": "Mac", "Linux": "Linux",
   ]
-  /// A shorter key could be guessed.
+  /// The allowed lengths of a tab's key. Another client could guess a shorter key, and pose as that tab.
   private static let keyBytes: ClosedRange<Int> = 16...128
 
   let visits: VisitList
@@ -38,17 +42,17 @@ struct VisitEndpoints {
   }
 
   private func begin(_ request: HTTPRequest, json: [UInt8]) throws -> HTTPResponse {
-    let greeting: Greeting = try decodeJSON(json)
-    guard Self.keyBytes.contains(greeting.key.utf8.count) else {
+    let body: VisitRequest = try decodeJSON(json)
+    guard Self.keyBytes.contains(body.key.utf8.count) else {
       throw Refusal(
         400, "The key must have \(Self.keyBytes.lowerBound) to \(Self.keyBytes.upperBound) bytes.")
     }
     let agent: String = request.header("User-Agent") ?? ""
-    let stay: VisitList.Stay = try visits.begin(
-      key: greeting.key, name: Self.names.first { agent.contains($0.key) }?.value ?? "Browser",
+    let active: VisitList.Stay = try visits.begin(
+      key: body.key, name: Self.names.first { agent.contains($0.key) }?.value ?? "Browser",
       host: request.clientHost)
-    let device: Device = stay.visitor.sighting.device
+    let device: Device = active.visitor.sighting.device
     return HTTPResponse(
-      json: ["visit": stay.secret?.text, "name": device.name, "id": device.id.description])
+      json: ["visit": active.secret?.text, "name": device.name, "id": device.id.description])
   }
 }

@@ -6,29 +6,40 @@ import NearbyPlatformHTTP
 import NearbyResources
 import NearbyWire
 
-/// One resource on its way to a visitor. The sending command serves it itself, at a link that only this visitor
-/// is told, and so sees what is downloaded.
+/// Sends one item to a visitor by offering it for download on the visitor's page. `VisitorConnection` creates
+/// one for each item.
+///
+/// The sending command serves the item from its own `WebSite`, so it sees and steers the downloads. Only this
+/// visitor receives that site's URL, which stops working when `run` returns.
 final class VisitorSend: DownloadTracker {
   private struct State {
-    var downloads: Int = 0
-    var taken: Set<Int> = []
-    /// Everything is downloaded, or the text is shown.
+    var openDownloads: Int = 0
+    /// The catalog indices of the items that the browser has downloaded completely.
+    var downloaded: Set<Int> = []
+    /// Whether the browser has downloaded every item, or has shown the text.
     var isComplete: Bool = false
     var isDeclined: Bool = false
     var hasVisitorLeft: Bool = false
     var failure: (any Error)?
 
-    /// A download goes on after its page has been closed.
-    var isSettled: Bool { failure != nil || downloads == 0 && (isComplete || isDeclined || hasVisitorLeft) }
+    /// Whether the send has an outcome. Unless it has failed, it waits for open downloads, because a browser
+    /// continues them after the page is closed.
+    var isOver: Bool { failure != nil || openDownloads == 0 && (isComplete || isDeclined || hasVisitorLeft) }
+
+    var finalHandoutState: Handout.State {
+      if isComplete { return .delivered }
+      return isDeclined ? .declined : .withdrawn
+    }
   }
 
   private let resource: Resource
-  /// Nil for a text.
+  /// The files to download, or nil if the item is a text.
   private let catalog: Catalog?
   private let transfer: TrackedTransfer
   private let home: Home
   private let state = Watched<State>(State())
-  /// Apart from the state, since a change to that wakes those who wait.
+  /// The byte ranges downloaded so far. They are kept outside `state`, because they change with every buffer
+  /// and each change to `state` wakes its waiters.
   private let coverage: Locked<DownloadCoverage>
 
   init(_ resource: Resource, as transfer: TrackedTransfer, home: Home) throws {
@@ -47,6 +58,8 @@ final class VisitorSend: DownloadTracker {
     coverage = Locked(DownloadCoverage(of: catalog?.items ?? []))
   }
 
+  /// Shows the item on the visitor's page, and serves it until the send is over. Returns a receipt if the
+  /// visitor downloaded at least one item or was shown the text, and otherwise throws.
   func run(to visitor: ReachableVisitor, limit: RateLimit?) async throws -> Receipt {
     let site = try await WebSite(in: home, reach: .otherSites) { [self] in
       .respond(try respond(to: $0, path: $1, limit: limit))
@@ -61,51 +74,62 @@ final class VisitorSend: DownloadTracker {
         state.update { $0.failure = $0.failure ?? error }
       }
     }
-    try? await waitUntilSettled(showing: handout)
-    // What the stopping of the site breaks off is no news.
+    try? await waitUntilOver(showing: handout)
+    // The state is read before the site stops, so that downloads which the stop breaks off do not affect the
+    // outcome.
     let last: State = state.value
     await site.stop()
     handout.update {
-      $0.taken = last.taken.sorted()
-      $0.state = last.isComplete ? .delivered : last.isDeclined ? .declined : .withdrawn
+      $0.taken = last.downloaded.sorted()
+      $0.state = last.finalHandoutState
     }
     _ = try? await within(GatewayLimits.neighbourTime) { try await tasks.waitUntilIdle() }
     await tasks.stop()
     return try receipt(after: last)
   }
 
-  /// Also returns when nothing has been downloaded for a long time.
-  private func waitUntilSettled(showing handout: Watched<Handout>) async throws {
+  /// Keeps `handout` up to date until the send is over, or until no download has run for
+  /// `GatewayLimits.browserIdle`.
+  private func waitUntilOver(showing handout: Watched<Handout>) async throws {
     while true {
       let seen: State = state.value
-      if seen.isSettled { return }
+      if seen.isOver { return }
       handout.update {
-        $0.taken = seen.taken.sorted()
-        $0.state = seen.downloads > 0 ? .downloading : .offered
+        $0.taken = seen.downloaded.sorted()
+        $0.state = seen.openDownloads > 0 ? .downloading : .offered
       }
-      let change: Void? = try await within(seen.downloads > 0 ? nil : GatewayLimits.browserIdle) { [state] in
-        try await state.wait { $0.isSettled || $0.downloads != seen.downloads || $0.taken != seen.taken }
+      let change: Void? = try await within(seen.openDownloads > 0 ? nil : GatewayLimits.browserIdle) {
+        [state] in
+        try await state.wait {
+          $0.isOver || $0.openDownloads != seen.openDownloads || $0.downloaded != seen.downloaded
+        }
       }
       if change == nil { return }
     }
   }
 
+  /// Returns the receipt for a complete or partial download, or throws the reason why nothing was delivered.
   private func receipt(after last: State) throws -> Receipt {
     if last.isComplete { return Receipt(bytes: resource.totalBytes ?? 0, skipped: resource.leftOut) }
     try Task.checkCancellation()
     if let failure = last.failure { throw failure }
     let reason: String =
-      last.isDeclined
-      ? "its user said no"
-      : last.hasVisitorLeft ? "the page was closed before it was downloaded" : "nobody downloaded it in time"
-    guard let items = catalog?.items, !last.taken.isEmpty else {
+      if last.isDeclined {
+        "its user said no"
+      } else if last.hasVisitorLeft {
+        "the page was closed before it was downloaded"
+      } else {
+        "nobody downloaded it in time"
+      }
+    guard let items = catalog?.items, !last.downloaded.isEmpty else {
       if last.hasVisitorLeft && !last.isDeclined { throw FerryError(.unreachable, reason) }
       throw NearbyError(.declined, reason)
     }
-    let missing: [Omission] = items.indices.filter { !last.taken.contains($0) }.map {
+    let missing: [Omission] = items.indices.filter { !last.downloaded.contains($0) }.map {
       Omission(path: LocalPath(bytes: items[$0].name), reason: reason)
     }
-    return Receipt(bytes: last.taken.reduce(0) { $0 + items[$1].size }, skipped: resource.leftOut + missing)
+    return Receipt(
+      bytes: last.downloaded.reduce(0) { $0 + items[$1].size }, skipped: resource.leftOut + missing)
   }
 
   // MARK: The browser's requests
@@ -126,7 +150,7 @@ final class VisitorSend: DownloadTracker {
   func begin(_ item: Catalog.Item, range: Range<Int64>, of length: Int64, for browser: Device)
     -> DownloadProgress
   {
-    state.update { $0.downloads += 1 }
+    state.update { $0.openDownloads += 1 }
     return DownloadProgress(transfer: transfer) { [self] position in
       let bytes: Int64 = coverage.withLock {
         $0.advance(item, to: position)
@@ -137,12 +161,12 @@ final class VisitorSend: DownloadTracker {
       state.update { state in
         coverage.withLock {
           $0.record(ending, of: item, range: range, length: length)
-          state.taken = $0.taken
+          state.downloaded = $0.taken
           state.isComplete = $0.isComplete
         }
-        state.downloads -= 1
+        state.openDownloads -= 1
         if case .failed(let error) = ending { state.failure = state.failure ?? error }
-        if state.downloads == 0, !state.isSettled, !transfer.isWithdrawn {
+        if state.openDownloads == 0, !state.isOver, !transfer.isWithdrawn {
           transfer.wait(because: "waiting for the rest to be downloaded")
         }
       }

@@ -4,9 +4,11 @@ import Nearby
 import NearbyPlatform
 import NearbyResources
 
-/// Finds and reaches the browsers that have the page open, whichever command of this home serves it.
+/// The transport that finds visitors and sends to them. The service uses it like any other `Transport`. It
+/// gets the visitors over the control socket, so it works whichever command of this home serves the page.
 package final class VisitorTransport: VisitorConfirmer {
-  /// Returns if the user says that their page shows this visitor's code, and otherwise throws.
+  /// Asks the user whether their page shows the visitor's code. It returns if they confirm, and otherwise
+  /// throws.
   package typealias Question = @Sendable (_ visitor: Device) async throws -> Void
 
   package let kind: DeviceID.Kind = .anonymous
@@ -14,7 +16,7 @@ package final class VisitorTransport: VisitorConfirmer {
   private let question: Question?
   private let present = Watched<[DeviceID: ReachableVisitor]>([:])
 
-  /// `question` is nil in a command that sends to no visitor by name.
+  /// Creates the transport. `question` is nil in a command that never picks a visitor by its name.
   package init(_ home: Home, question: Question? = nil) {
     self.home = home
     self.question = question
@@ -33,7 +35,7 @@ package final class VisitorTransport: VisitorConfirmer {
 
   package func prepare() {}
 
-  /// The page asks for the name whenever it is loaded.
+  /// Does nothing, because the page fetches this device's name each time it is loaded.
   package func rename(to name: String) {}
 
   package func discover(_ found: @escaping @Sendable (Sighting) -> Void) async throws {
@@ -44,7 +46,8 @@ package final class VisitorTransport: VisitorConfirmer {
     }
   }
 
-  /// An address does not tell one browser from another, so only the ID counts.
+  /// Returns a connection to the visitor that has `id`. `addresses` is ignored, because several browsers can
+  /// share an address.
   package func connect(to addresses: [String], expecting id: DeviceID?, for purpose: Purpose) throws
     -> any DeviceConnection
   {
@@ -55,7 +58,8 @@ package final class VisitorTransport: VisitorConfirmer {
   }
 }
 
-/// The way to one visitor, for as long as it stays.
+/// The `DeviceConnection` to one visitor, which sends each item with a `VisitorSend`. `VisitorTransport`
+/// creates it. It holds no socket, and lasts for as long as the visitor has the page open.
 private struct VisitorConnection: DeviceConnection {
   let visitor: ReachableVisitor
   let home: Home

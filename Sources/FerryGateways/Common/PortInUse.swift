@@ -2,7 +2,8 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// Runs `listen`, adding the remedy if another program has the port.
+/// Runs `listen`. If another program has the port, throws an error that advises the user to choose another
+/// with the command-line flag `option`.
 func explainingPort<Server>(_ port: UInt16, option: String, _ listen: () throws -> Server) throws -> Server {
   do {
     return try listen()
