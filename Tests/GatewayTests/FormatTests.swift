@@ -20,26 +20,30 @@ struct FormatTests {
     #expect(ByteRange(header: header, length: 10) == expected)
   }
 
-  @Test func timestampsTakeAnyFractionAndZone() {
+  @Test func timestampsNeedAZoneAndAreRoundedToTheMicrosecond() {
     let base: Int64 = 1_714_557_600
     #expect(FileTime(timestamp: "2024-05-01T10:00:00Z") == FileTime(seconds: base))
+    #expect(FileTime(timestamp: "2024-05-01T12:00:00+02:00") == FileTime(seconds: base))
     #expect(
-      FileTime(timestamp: "2024-05-01t04:30:00.1234567891-05:30")
-        == FileTime(seconds: base, nanoseconds: 123_456_789))
+      FileTime(timestamp: "2024-05-01T04:30:00.123456789-05:30")
+        == FileTime(seconds: base, nanoseconds: 123_457_000))
+    #expect(FileTime(timestamp: "2024-05-01T09:59:59.9999997Z") == FileTime(seconds: base))
+    #expect(FileTime(timestamp: "400000-01-01T00:00:00Z") == FileTime(seconds: 12_560_613_580_800))
     #expect(FileTime(timestamp: "1969-12-31T23:59:59.5Z") == FileTime(seconds: -1, nanoseconds: 500_000_000))
-    for text in ["", "2024-05-01", "2024-05-01T10:00:00", "2024-13-01T10:00:00Z", "2024-05-01T10:00:00Zx"] {
+    for text in ["", "2024-05-01", "2024-05-01T10:00:00", "2024-13-01T10:00:00Z", "2024-05-01T10:00:00.5"] {
       #expect(FileTime(timestamp: text) == nil)
     }
+    // A `Date` holds exact microseconds only up to 2^32 seconds after 1970, which is in the year 2106.
     var generator = SeededGenerator(seed: 1)
     for _ in 0..<200 {
       let time = FileTime(
-        seconds: .random(in: -1 << 31...1 << 33, using: &generator),
+        seconds: .random(in: -1 << 31...1 << 32, using: &generator),
         nanoseconds: 1000 * .random(in: 0..<1_000_000, using: &generator))
       #expect(FileTime(timestamp: time.timestamp) == time)
     }
   }
 
-  /// Every change of one byte, among which are those that make the name `a/../c` and the size negative.
+  /// Replaces each byte of an offer in turn. Among the results are the path `a/../c` and a negative size.
   @Test func damagedJSONIsRefusedOrStaysInsideTheInbox() throws {
     let sample = try uploadRequest([
       offered("a/.b/c", size: 12, ["metadata": ["modified": "2024-05-01T10:00:00.5Z"]])
@@ -77,7 +81,8 @@ struct FormatTests {
     #expect(status("1", "another", after: GatewayLimits.lockOut) == 200)
   }
 
-  /// The large member is a hole in the archive, and is only listed; the one beyond it is read.
+  /// The 5 GiB member is a hole in a sparse file, so `unzip` only lists it. It extracts the member that
+  /// follows.
   @Test func zip64RecordsLocateAMemberBeyondFourGiB() async throws {
     let scratch = try Scratch()
     let archive = try FileHandle(forWritingTo: URL(filePath: scratch.write("big.zip", "")))
