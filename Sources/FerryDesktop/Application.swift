@@ -3,47 +3,57 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// The one instance for a home. It stays when its windows close, to show notifications.
+/// The GTK application, which owns the windows, the menu's actions and the notifications. `main` creates it.
+///
+/// Only one instance runs for each home, and a second launch passes its request to the first. The application
+/// keeps running after its windows close, so that it can show notifications.
 @MainActor final class Application {
   nonisolated static let id: String = "org.ferry.Ferry"
 
   private let options: Options
   private let object: Object
-  private let keeper: ServiceKeeper
+  private let supervisor: ServiceSupervisor
   private let tasks = TaskQueue()
+  /// The stateful action behind the visibility items of the main menu.
   private let visibility = Object(
     taking: g_simple_action_new_stateful("visibility", ferry_variant_string_type(), g_variant_new_string("")))
   private lazy var notifications = Notifications()
   private lazy var commands = Commands(
-    keeper: keeper, tasks: tasks, frontWindow: { self.frontWindow }, toast: { self.main?.toast($0) })
+    supervisor: supervisor, tasks: tasks, frontWindow: { self.frontWindow }, toast: { self.main?.toast($0) })
   private var main: MainWindow?
   private var preferences: PreferencesWindow?
   private var recipients: [RecipientWindow] = []
+  /// The value of `Scene.stopCount` when the user was last shown that the service had restarted.
   private var reportedStops: Int = 0
 
   init(_ options: Options) {
     self.options = options
-    keeper = ServiceKeeper(flags: options.flags)
+    supervisor = ServiceSupervisor(flags: options.flags)
     object = Object(taking: adw_application_new(options.applicationID, G_APPLICATION_HANDLES_OPEN))
   }
 
-  /// Returns the exit status. If another instance runs, that one is given the request instead.
+  /// Runs the main loop, and returns the exit status. If an instance already runs for this home, that
+  /// instance gets the request instead.
   func run() -> Int32 {
     g_set_prgname(Self.id)
     g_set_application_name("Ferry")
     var isWindowWanted: Bool = !options.isBackground
     object.on("startup", start)
-    object.on("activate") { if exchange(&isWindowWanted, with: true) { self.showMain() } }
-    object.answer("open") { arguments in
+    object.on("activate") {
+      // With --background, the first activation opens no window. Later ones come from other launches.
+      if isWindowWanted { self.showMain() }
+      isWindowWanted = true
+    }
+    object.handle("open") { arguments in
       isWindowWanted = true
       let files: UnsafeMutablePointer<OpaquePointer?>? = g_value_get_pointer(arguments[0])?
         .assumingMemoryBound(to: OpaquePointer?.self)
-      self.askForRecipient(
-        of: Content(
-          files: Array(UnsafeBufferPointer(start: files, count: Int(g_value_get_int(arguments[1]))))))
+      let count = Int(g_value_get_int(arguments[1]))
+      self.askForRecipient(of: Content(files: Array(UnsafeBufferPointer(start: files, count: count))))
       return false
     }
     object.on("shutdown") { self.notifications.closeAll() }
+    // A background launch has nothing to ask of an instance that is already running.
     if options.isBackground, g_application_register(object.pointer(), nil, nil) != 0, object.flag("is-remote")
     {
       return 0
@@ -66,10 +76,10 @@ import NearbyPlatform
     addActions()
     let presenter = NoticePresenter(
       notifications: notifications, commands: commands, showWindow: showMain)
-    tasks.add { [keeper, tasks] in
-      try? await keeper.run { notice in tasks.add { await presenter.present(notice) } }
+    tasks.add { [supervisor, tasks] in
+      try? await supervisor.run { notice in tasks.add { await presenter.present(notice) } }
     }
-    tasks.add { @MainActor [self] in for await _ in keeper.scene.values { refresh() } }
+    tasks.add { @MainActor [self] in for await _ in supervisor.scene.values { refresh() } }
   }
 
   private func addActions() {
@@ -77,35 +87,36 @@ import NearbyPlatform
       object.addAction(name, perform)
       guard let key else { return }
       withStringList([Array(key.utf8CString)]) {
-        gtk_application_set_accels_for_action(object.pointer(), "app.\(name)", constant($0))
+        gtk_application_set_accels_for_action(object.pointer(), "app.\(name)", asConstList($0))
       }
     }
     add("phone", key: "<Control>p") { [self] in
-      commands.attempt("Could Not Open the Phone Page") { [self] in
+      commands.perform("Could Not Open the Phone Page") { [self] in
         try await PhoneDialog.show(over: frontWindow, commands: commands)
       }
     }
-    add("inbox", key: "<Control>i") { [self] in keeper.scene.value.receiver?.service?.inbox.map(commands.open)
+    add("inbox", key: "<Control>i") { [self] in
+      if let inbox = supervisor.scene.value.receiver?.service?.inbox { commands.open(inbox) }
     }
     add("preferences", key: "<Control>comma", showPreferences)
     add("close", key: "<Control>w") { [self] in gtk_window_close(frontWindow.pointer()) }
     add("quit", key: "<Control>q") { [self] in g_application_quit(object.pointer()) }
     add("stop") { [self] in
-      keeper.stopService()
+      supervisor.stopService()
       g_application_quit(object.pointer())
     }
-    visibility.answer("activate") { [self] arguments in
-      Commands.VisibilityItem(
-        rawValue: String(cString: g_variant_get_string(g_value_get_variant(arguments[0]), nil))
-      ).map(commands.setVisibility)
+    visibility.handle("activate") { [self] arguments in
+      let name = String(cString: g_variant_get_string(g_value_get_variant(arguments[0]), nil))
+      if let item = Commands.VisibilityItem(rawValue: name) { commands.setVisibility(item) }
       return false
     }
     g_action_map_add_action(object.pointer(), visibility.pointer())
   }
 
-  /// A hidden window is left as it is, and costs nothing.
+  /// Updates the windows and the menu from the current scene. The main window is skipped while it is hidden,
+  /// to save the work.
   private func refresh() {
-    let scene: Scene = keeper.scene.value
+    let scene: Scene = supervisor.scene.value
     if let main, main.widget.flag("visible") { main.show(scene) }
     if scene.condition == .running, exchange(&reportedStops, with: scene.stopCount) != scene.stopCount {
       main?.toast("Ferry was restarted. Sends to phones have ended")
@@ -122,13 +133,16 @@ import NearbyPlatform
 
   // MARK: Windows
 
+  /// The window over which a dialog should appear. Reading it presents the main window if no other window
+  /// fits.
   private var frontWindow: Widget {
     if let preferences, preferences.widget.flag("visible") { return preferences.widget }
     let shown: [Widget] = (recipients.reversed().map(\.widget) + [main?.widget].compactMap { $0 }).filter {
       $0.flag("visible")
     }
     if let active = shown.first(where: { $0.flag("is-active") }) { return active }
-    return shown.first.flatMap { $0 === main?.widget ? nil : $0 } ?? presentMain()
+    if let newest = shown.first, newest !== main?.widget { return newest }
+    return presentMain()
   }
 
   private func showMain() { presentMain() }
@@ -137,7 +151,7 @@ import NearbyPlatform
   private func presentMain() -> Widget {
     let window: MainWindow = main ?? MainWindow(in: object, commands: commands)
     main = window
-    window.show(keeper.scene.value)
+    window.show(supervisor.scene.value)
     gtk_window_present(window.widget.pointer())
     return window.widget
   }
@@ -149,7 +163,7 @@ import NearbyPlatform
         over: presentMain(), commands: commands,
         autostart: Autostart(applicationID: options.applicationID, home: options.home))
     preferences = window
-    window.show(keeper.scene.value)
+    window.show(supervisor.scene.value)
     gtk_window_present(window.widget.pointer())
   }
 
@@ -158,7 +172,7 @@ import NearbyPlatform
       for: content, in: object, commands: commands, onSent: showMain)
     recipients.append(window)
     window.widget.on("close-request") { [weak window] in self.recipients.removeAll { $0 === window } }
-    window.show(keeper.scene.value)
+    window.show(supervisor.scene.value)
     gtk_window_present(window.widget.pointer())
   }
 }

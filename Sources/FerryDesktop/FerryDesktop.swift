@@ -1,7 +1,8 @@
 import FerryHome
 import NearbyPlatform
 
-/// Not `async`, since GLib's loop must own the main thread.
+/// The entry point of `ferry-desktop`, which parses the arguments and runs the `Application`. `main` is not
+/// `async`, because GLib's main loop must own the main thread.
 @main
 enum FerryDesktop {
   @MainActor static func main() {

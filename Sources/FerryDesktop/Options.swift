@@ -1,7 +1,8 @@
 import FerryHome
 import NearbyPlatform
 
-/// The command line.
+/// The parsed command line of `ferry-desktop`, which `Application` reads. Paths are made absolute at once,
+/// because they may be passed to a process that has another working directory.
 struct Options {
   static let usage: String = """
     usage: ferry-desktop [--home DIR] [--background] [--] [PATH...]
@@ -14,9 +15,9 @@ struct Options {
 
   private(set) var isHelp: Bool = false
   private(set) var isBackground: Bool = false
-  /// Absolute.
+  /// The absolute path of the home from `--home` or `FERRY_HOME`, or nil for the default home.
   private(set) var home: LocalPath?
-  /// Absolute, or addresses such as `file:///…`.
+  /// The items to send, each as an absolute path or a `file://` URI.
   private(set) var paths: [LocalPath] = []
 
   init(_ arguments: [[UInt8]]) throws(FerryError) {
@@ -39,9 +40,10 @@ struct Options {
     }
   }
 
+  /// The settings that the command line overrides, in the form that `Configuration` takes.
   var flags: [String: SettingValue] { home.map { ["home": .text($0.bytes)] } ?? [:] }
 
-  /// Each home has an instance of its own.
+  /// The GTK application ID. It differs between homes, so that each home has its own instance.
   var applicationID: String { Application.id + (home.map { ".Home\($0.checksum)" } ?? "") }
 
   private static func operand(_ word: [UInt8]) -> LocalPath {

@@ -3,16 +3,18 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// What was dropped, pasted or chosen.
+/// What the user has dropped, pasted or chosen to send. The views create it, and `Commands.send` turns it
+/// into a `Handover` for the service.
 @MainActor enum Content {
   case paths([LocalPath])
   case text(String)
   case image(texture: Object)
 
-  /// Best first: a file manager also offers its files' names as text, and a browser an image's address.
+  /// The GTK types that a drop or a paste may have, in order of preference. Text comes last, because a file
+  /// manager also offers its files' names as text, and a browser offers an image's URL.
   static var types: [GType] { [gdk_file_list_get_type(), gdk_texture_get_type(), ferry_string_type()] }
 
-  /// Nil if `value`, of one of the `types`, is empty.
+  /// Reads a dropped or pasted value, which must have one of the `types`. Returns nil if the value is empty.
   init?(_ value: UnsafePointer<GValue>) {
     if value.pointee.g_type == ferry_string_type() {
       guard let text = g_value_get_string(value), text.pointee != 0 else { return nil }
@@ -26,13 +28,15 @@ import NearbyPlatform
     }
   }
 
-  /// Web links come as files too, and go as text. Any other address without a path fails by name when it is sent.
+  /// Reads a list of `GFile` objects. GTK also delivers web URLs this way, and a list of only those becomes a
+  /// text. Any other URI without a local path is kept as a path, so that the send fails with its name.
   init(files: [OpaquePointer?]) {
-    let addresses: [String] = files.compactMap { String(taking: g_file_get_uri($0)) }
-    if addresses.allSatisfy({ $0.hasPrefix("http://") || $0.hasPrefix("https://") }) {
-      self = .text(addresses.joined(separator: "\n"))
+    let uris: [String] = files.compactMap { String(taking: g_file_get_uri($0)) }
+    if uris.allSatisfy({ $0.hasPrefix("http://") || $0.hasPrefix("https://") }) {
+      self = .text(uris.joined(separator: "\n"))
     } else {
-      self = .paths(zip(files, addresses).map { LocalPath(taking: g_file_get_path($0)) ?? LocalPath($1) })
+      self = .paths(
+        zip(files, uris).map { file, uri in LocalPath(taking: g_file_get_path(file)) ?? LocalPath(uri) })
     }
   }
 
@@ -53,6 +57,7 @@ import NearbyPlatform
     throw FerryError(.usage, "the clipboard holds no files, image or text.")
   }
 
+  /// A short description for messages, such as "3 items" or "an image".
   var summary: String {
     switch self {
     case .paths(let paths): paths.count == 1 ? "“\(printable(paths[0].name))”" : counted(paths.count, "item")
@@ -61,15 +66,17 @@ import NearbyPlatform
     }
   }
 
-  /// An image becomes a file in `folder`. So does a text that `mustWait`, since only files wait across restarts.
+  /// Returns the content in the form that the service takes. An image is first saved as a file in `folder`.
+  /// So is a text if `mustWait` is set, because only files stay queued across restarts.
   func handover(keepingIn folder: LocalPath, mustWait: Bool) async throws -> Handover {
     switch self {
     case .paths(let paths): .paths(paths)
-    case .text(let text) where mustWait: try await Self.keep("Text", "txt", in: folder) { Array(text.utf8) }
+    case .text(let text) where mustWait:
+      try await Self.saveFile("Text", "txt", in: folder) { Array(text.utf8) }
     case .text(let text): .text(text)
     case .image(let texture):
-      try await Self.keep("Image", "png", in: folder) {
-        // A texture never changes, so any thread may read it.
+      try await Self.saveFile("Image", "png", in: folder) {
+        // A texture is immutable, so it is safe to read off the main thread.
         let png: OpaquePointer = gdk_texture_save_to_png_bytes(OpaquePointer(texture.raw))
         defer { g_bytes_unref(png) }
         return Array(
@@ -78,7 +85,8 @@ import NearbyPlatform
     }
   }
 
-  private static func keep(
+  /// Writes `bytes` to a new file in `folder` that is named after the current time, and returns its handover.
+  private static func saveFile(
     _ stem: String, _ suffix: String, in folder: LocalPath, bytes: @escaping @Sendable () -> [UInt8]
   ) async throws -> Handover {
     let time: FileTime = .now

@@ -1,25 +1,28 @@
 import FerryHome
 
-/// One row under "History": a record, or a long drop, which would otherwise push out the failures within it.
+/// The data of one row under "History": a single record, or all records of a long drop that ended the same
+/// way. `ServiceSupervisor` builds the entries for the scene. Merging keeps a long drop from pushing its own
+/// failures off the list, and a failure or a text is never merged.
 struct HistoryEntry: Equatable, Sendable {
+  /// The properties that history records must share to be merged into one row.
   private struct Flow: Hashable {
     let direction: TransferStatus.Direction
     let peer: DeviceID
     let outcome: HistoryRecord.Outcome
   }
 
-  /// A longer drop is one row.
+  /// The most items of a drop that get a row each. A longer drop is merged into one row.
   private static let listedItems: Int = 4
   private static let shownEntries: Int = 25
-  /// Files that end further apart than this are not one drop.
+  /// The longest time between the ends of two consecutive files that still count as one drop.
   private static let dropGapSeconds: Int64 = 10
 
-  /// The newest of those that it stands for.
+  /// The newest of the records that this entry represents.
   let record: HistoryRecord
   var count: Int = 1
   var bytes: Int64
 
-  /// Both lists have the newest first.
+  /// Groups history records into the rows to show. Both `records` and the result have the newest first.
   static func all(of records: [HistoryRecord]) -> [HistoryEntry] {
     var drops: [[Int]] = []
     var latestDrop: [Flow: Int] = [:]
@@ -43,6 +46,7 @@ struct HistoryEntry: Equatable, Sendable {
 }
 
 extension HistoryRecord {
+  /// Whether this record always gets its own row, as a text, a failure and a partial delivery do.
   fileprivate var standsAlone: Bool {
     if case .text? = content { true } else { outcome == .failed || outcome == .partial }
   }

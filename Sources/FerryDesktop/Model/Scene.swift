@@ -1,27 +1,31 @@
 import FerryHome
 import FerryKit
 
-/// Everything that the window shows, at one moment.
+/// A snapshot of everything that the windows show. `ServiceSupervisor` publishes a new scene after each
+/// change, and the views redraw from it.
 struct Scene: Sendable {
+  /// Whether the service is starting, is running, or has failed for the given reason.
   enum Condition: Equatable {
     case starting, running
     case failed(String)
   }
 
-  /// Anyone can announce devices, and each tile costs widgets.
+  /// The most strangers that get a tile. Anyone on the network can advertise any number of devices, and each
+  /// tile needs several widgets.
   private static let shownStrangers: Int = 48
 
-  /// One for each running command.
+  /// The overview of each running Ferry command, ordered by process ID.
   var overviews: [Overview] = []
-  /// Newest first.
+  /// The rows of the history, the newest first.
   var history: [HistoryEntry] = []
-  /// How often the service has stopped by itself.
+  /// The number of times that the service has stopped while this program was supervising it.
   var stopCount: Int = 0
-  /// Why the service does not run.
+  /// The reason why the service could not be started, or nil if nothing has failed.
   var failure: String?
 
+  /// The overview of the command that receives, if one is running.
   var receiver: Overview? { overviews.first { $0.service?.inbox != nil } }
-  /// Whether some command receives, and some sends what is queued.
+  /// Whether the service is complete: one running command receives, and one sends from the queue.
   var isServed: Bool { receiver != nil && overviews.contains { $0.service?.outbox != nil } }
 
   var condition: Condition {
@@ -33,7 +37,9 @@ struct Scene: Sendable {
   var visitors: Set<DeviceID> { Set((receiver?.devices ?? []).map(\.device.id).filter(\.isVisitor)) }
   var pairingRequests: [PairingRequest] { receiver?.pairingRequests ?? [] }
 
-  /// Trusted, unpaired, then blocked. A device keeps its place as it comes and goes, so that a drop does not miss.
+  /// The devices to show as tiles: trusted devices, then strangers, then blocked devices, each sorted by
+  /// name. The order ignores whether a device is nearby, so that a tile does not move while the user drags
+  /// onto it.
   var devices: [Sighting] {
     let busy = Set<DeviceID>(transfers.filter { $0.phase == .active }.map(\.peer.id))
     let all: [Sighting] = (receiver?.devices ?? [])
@@ -47,9 +53,4 @@ struct Scene: Sendable {
       + all.filter { $0.device.standing == .stranger }.prefix(Self.shownStrangers)
       + all.filter { $0.device.standing == .blocked }
   }
-}
-
-extension String {
-  /// The service's messages start in lower case, to follow "ferry: ".
-  var asSentence: String { prefix(1).uppercased() + dropFirst() }
 }

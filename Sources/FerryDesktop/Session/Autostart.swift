@@ -2,7 +2,9 @@ import CFerryAdwaita
 import FerryHome
 import NearbyPlatform
 
-/// The entry that has the desktop start this program, without a window, at login.
+/// The `.desktop` file in the user's autostart folder that runs `ferry-desktop --background` at login.
+/// `PreferencesWindow` turns it on and off. The file's existence is the setting, and each home has its own
+/// file.
 struct Autostart {
   private let entry: LocalPath
   private let home: LocalPath?
@@ -17,7 +19,10 @@ struct Autostart {
 
   func turn(on: Bool) throws {
     let folder = try Directory(creating: entry.parent)
-    guard on else { return isOn ? try folder.remove(entry.name) : () }
+    guard on else {
+      if isOn { try folder.remove(entry.name) }
+      return
+    }
     let words: [LocalPath] =
       [ServiceLauncher.ownProgram, "--background"] + (home.map { ["--home", $0] } ?? [])
     let file: OpaquePointer = g_key_file_new()
@@ -30,13 +35,17 @@ struct Autostart {
     try checked { g_key_file_save_to_file(file, entry.cString, $0) }
   }
 
-  /// As the Desktop Entry Specification quotes an argument.
+  /// Quotes one argument of an `Exec` line, as the Desktop Entry Specification requires.
   private static func quoted(_ word: LocalPath) throws(FerryError) -> String {
     guard let text = String(validating: word.bytes, as: UTF8.self) else {
       throw FerryError(.usage, "\(word) is not UTF-8, so a login entry cannot name it.")
     }
-    let escaped: [String] = text.unicodeScalars.map {
-      $0 == "%" ? "%%" : "\"`$\\".unicodeScalars.contains($0) ? "\\\($0)" : "\($0)"
+    let escaped: [String] = text.unicodeScalars.map { scalar in
+      switch scalar {
+      case "%": "%%"
+      case "\"", "`", "$", "\\": "\\\(scalar)"
+      default: "\(scalar)"
+      }
     }
     return "\"\(escaped.joined())\""
   }

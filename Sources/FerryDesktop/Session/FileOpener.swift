@@ -2,29 +2,31 @@ import CFerryAdwaita
 import FerryHome
 import NearbyPlatform
 
-/// Hands files to the desktop's other programs.
+/// Opens received files in the desktop's other programs, for `Commands`. Both calls throw a message for the
+/// user if the file has been moved or deleted.
 @MainActor enum FileOpener {
   static func open(_ path: LocalPath) async throws {
-    let address: String = try address(of: path)
+    let uri: String = try uri(of: path)
     let context = Object(taking: gdk_display_get_app_launch_context(gdk_display_get_default()))
     let result: Object = try await completion {
-      g_app_info_launch_default_for_uri_async(address, context.pointer(), nil, $0, $1)
+      g_app_info_launch_default_for_uri_async(uri, context.pointer(), nil, $0, $1)
     }
     try checked { g_app_info_launch_default_for_uri_finish(result.pointer(), $0) }
   }
 
-  /// Selects it in the file manager, or failing that opens its folder.
+  /// Selects the file in the file manager. If no file manager answers on D-Bus, opens the file's folder
+  /// instead.
   static func reveal(_ path: LocalPath) async throws {
-    let address: String = try address(of: path)
+    let uri: String = try uri(of: path)
     do {
       try await BusProxy("org.freedesktop.FileManager1").call(
-        "ShowItems", Variant.tuple(Variant.list([address]), g_variant_new_string("")))
+        "ShowItems", Variant.tuple(Variant.list([uri]), g_variant_new_string("")))
     } catch {
       try await open(path.parent)
     }
   }
 
-  private static func address(of path: LocalPath) throws(FerryError) -> String {
+  private static func uri(of path: LocalPath) throws(FerryError) -> String {
     guard access(path.cString, F_OK) == 0 else {
       throw FerryError(.failed, "“\(printable(path.name))” has been moved or deleted.")
     }

@@ -2,11 +2,14 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// Gives each of the service's notices its buttons, and takes a question back once it is answered anywhere.
+/// Shows each of the service's notices as a desktop notification with the right buttons. `Application` passes
+/// it the notices. The notification for an offer or a pairing request closes once the request is answered,
+/// whether here, in the window or on the command line.
 @MainActor struct NoticePresenter {
   private typealias Button = Notifications.Button
 
-  /// A notice can come before the overview that has its question.
+  /// How long to wait for a request to appear in the scene. Its notice can arrive before the overview that
+  /// lists it.
   private static let overviewLag: Duration = .seconds(2)
 
   let notifications: Notifications
@@ -41,10 +44,11 @@ import NearbyPlatform
     }
   }
 
+  /// Shows the notification for a request, and closes it when `isOpen` becomes false for the scene.
   private func ask(_ notice: Notice, buttons: [Button], while isOpen: @escaping @Sendable (Scene) -> Bool)
     async
   {
-    await notifications.show(notice, buttons: buttons) { [scene = commands.keeper.scene] in
+    await notifications.show(notice, buttons: buttons) { [scene = commands.supervisor.scene] in
       try await within(Self.overviewLag) { try await scene.wait(until: isOpen) }
       try await scene.wait { @Sendable in !isOpen($0) }
     }

@@ -1,7 +1,8 @@
 import CFerryAdwaita
 import FerryHome
 
-/// Another program on the session bus, whose name, path and interface are spelled alike.
+/// A D-Bus client for one service on the session bus. `Notifications` and `FileOpener` use it. The service's
+/// interface must equal its bus name, and its object path must be that name with slashes for dots.
 @MainActor struct BusProxy {
   let object: Object
 
@@ -16,7 +17,8 @@ import FerryHome
       })
   }
 
-  /// Returns the first value of the reply if that is a number.
+  /// Calls `method` and waits for the reply. Returns the reply's first value if that is a `UInt32`, and
+  /// otherwise nil.
   @discardableResult
   func call(_ method: String, _ arguments: OpaquePointer) async throws -> UInt32? {
     let result: Object = try await completion {
@@ -29,38 +31,8 @@ import FerryHome
     return Variant.number(in: reply, at: 0)
   }
 
-  /// Asks for no reply.
-  func tell(_ method: String, _ arguments: OpaquePointer) {
+  /// Calls `method` without waiting for a reply, and without starting the service if it is not running.
+  func send(_ method: String, _ arguments: OpaquePointer) {
     g_dbus_proxy_call(object.pointer(), method, arguments, G_DBUS_CALL_FLAGS_NO_AUTO_START, -1, nil, nil, nil)
-  }
-}
-
-/// Makes floating `GVariant`s, and reads tuples of any shape.
-enum Variant {
-  static func tuple(_ members: OpaquePointer?...) -> OpaquePointer {
-    g_variant_new_tuple(members, gsize(members.count))
-  }
-
-  /// `texts` must not be empty.
-  static func list(_ texts: [String]) -> OpaquePointer {
-    g_variant_new_array(nil, texts.map { g_variant_new_string($0) }, gsize(texts.count))
-  }
-
-  static func number(in tuple: OpaquePointer, at index: gsize) -> UInt32? {
-    member(of: tuple, at: index, type: "u") { g_variant_get_uint32($0) }
-  }
-
-  static func text(in tuple: OpaquePointer, at index: gsize) -> String? {
-    member(of: tuple, at: index, type: "s") { String(cString: g_variant_get_string($0, nil)) }
-  }
-
-  private static func member<Value>(
-    of tuple: OpaquePointer, at index: gsize, type: String, _ read: (OpaquePointer) -> Value
-  ) -> Value? {
-    guard index < g_variant_n_children(tuple), let member = g_variant_get_child_value(tuple, index) else {
-      return nil
-    }
-    defer { g_variant_unref(member) }
-    return String(cString: g_variant_get_type_string(member)) == type ? read(member) : nil
   }
 }

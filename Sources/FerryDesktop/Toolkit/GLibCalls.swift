@@ -2,9 +2,11 @@ import CFerryAdwaita
 import FerryHome
 import NearbyPlatform
 
+/// The `GError **` parameter through which a GLib function reports a failure.
 typealias ErrorSlot = UnsafeMutablePointer<UnsafeMutablePointer<GError>?>
 
-/// Lets GLib's main loop run the main actor.
+/// Makes GLib's main loop run the main actor's jobs. The loop watches the main dispatch queue's event
+/// descriptor, and drains the queue whenever that descriptor is readable.
 func runMainActorInMainLoop() {
   g_unix_fd_add(
     _dispatch_get_main_queue_handle_4CF(), G_IO_IN,
@@ -16,7 +18,7 @@ func runMainActorInMainLoop() {
     }, nil)
 }
 
-/// Makes a call that reports failure through a `GError`.
+/// Runs a GLib call that reports failure through a `GError`, and returns its result or throws its message.
 @discardableResult
 func checked<Result>(_ call: (ErrorSlot) -> Result?) throws(FerryError) -> Result {
   var error: UnsafeMutablePointer<GError>?
@@ -26,7 +28,8 @@ func checked<Result>(_ call: (ErrorSlot) -> Result?) throws(FerryError) -> Resul
     .failed, error.map { printable(String(cString: $0.pointee.message)) } ?? "no reason was given")
 }
 
-/// Starts one of GIO's asynchronous calls, and returns the `GAsyncResult` to finish it with.
+/// Starts an asynchronous GIO call, and returns the `GAsyncResult` to pass to its `_finish` function. `start`
+/// must hand its two arguments to GIO as the callback and the user data.
 @MainActor func completion(of start: (GAsyncReadyCallback, UnsafeMutableRawPointer) -> Void) async throws
   -> Object
 {
@@ -40,7 +43,7 @@ func checked<Result>(_ call: (ErrorSlot) -> Result?) throws(FerryError) -> Resul
 }
 
 extension String {
-  /// Frees `text`.
+  /// Copies a C string that GLib allocated, and frees it. Returns nil for a null pointer.
   init?(taking text: UnsafeMutablePointer<CChar>?) {
     guard let text else { return nil }
     defer { g_free(text) }
@@ -49,7 +52,7 @@ extension String {
 }
 
 extension LocalPath {
-  /// Frees `path`.
+  /// Copies a path that GLib allocated, and frees it. Returns nil for a null pointer.
   init?(taking path: UnsafeMutablePointer<CChar>?) {
     guard let path else { return nil }
     defer { g_free(path) }
@@ -57,7 +60,7 @@ extension LocalPath {
   }
 
   var cString: [CChar] { bytes.map { CChar(truncatingIfNeeded: $0) } + [0] }
-  /// The same for every spelling that differs only in slashes and dots.
+  /// A hash of this path, which is equal for spellings that differ only in extra slashes, `.` and `..`.
   var checksum: UInt32 {
     let tidy: UnsafeMutablePointer<CChar> = g_canonicalize_filename(cString, nil)
     defer { g_free(tidy) }
@@ -65,7 +68,7 @@ extension LocalPath {
   }
 }
 
-/// Lends C a list of strings that ends with null.
+/// Calls `body` with a null-terminated array of C strings, which is valid only during the call.
 func withStringList<Result>(
   _ strings: [[CChar]], _ body: (UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>) throws -> Result
 ) rethrows -> Result {
@@ -75,15 +78,15 @@ func withStringList<Result>(
   return try body(&list)
 }
 
-/// `format` is as for `strftime`.
+/// Formats a time in the local time zone. `format` has the syntax of `strftime`.
 func localTime(_ secondsSince1970: Int64, as format: String) -> String {
   guard let time = g_date_time_new_from_unix_local(Int(secondsSince1970)) else { return "" }
   defer { g_date_time_unref(time) }
   return String(taking: g_date_time_format(time, format)) ?? ""
 }
 
-/// The same list, for a call that promises to leave it alone.
-func constant(_ list: UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>) -> UnsafePointer<
+/// Casts a list of C strings to the `const` type that some GLib functions take.
+func asConstList(_ list: UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>) -> UnsafePointer<
   UnsafePointer<CChar>?
 > {
   UnsafeRawPointer(list).assumingMemoryBound(to: UnsafePointer<CChar>?.self)

@@ -1,20 +1,23 @@
 import CFerryAdwaita
 
-/// One reference to a GObject. Texts that are set through it are plain unless the property itself is markup.
+/// One strong reference to a GObject, with access to its properties and signals. All views use it in place of
+/// raw pointers, and only on the main thread. A string that is set through it is shown as plain text, unless
+/// the property itself takes markup.
 @MainActor final class Object {
-  /// Immutable, and used only on the main thread.
+  /// The object's address. It is `nonisolated` so that `deinit` can release it, which is safe because the
+  /// address never changes.
   nonisolated(unsafe) let raw: UnsafeMutableRawPointer
 
-  /// For an object that somebody else owns, or a new widget.
+  /// Adds a reference to an object that has another owner, or takes the floating reference of a new widget.
   init(retaining pointer: UnsafeMutableRawPointer) { raw = g_object_ref_sink(pointer) }
   init(retaining pointer: OpaquePointer) { raw = g_object_ref_sink(UnsafeMutableRawPointer(pointer)) }
-  /// For a reference that a call has handed to us.
+  /// Takes over a reference that a GLib call has transferred to its caller.
   init(taking pointer: UnsafeMutableRawPointer) { raw = pointer }
   init(taking pointer: OpaquePointer) { raw = UnsafeMutableRawPointer(pointer) }
 
   deinit { g_object_unref(raw) }
 
-  /// As whichever C type the call takes.
+  /// Returns the object's address as the pointer type that a C function expects. The type is not checked.
   func pointer() -> OpaquePointer { OpaquePointer(raw) }
   func pointer<Instance>() -> UnsafeMutablePointer<Instance> { raw.assumingMemoryBound(to: Instance.self) }
 
@@ -29,32 +32,38 @@ import CFerryAdwaita
 
   // MARK: Signals
 
-  /// The object keeps `handler`, which therefore must not keep the object's owner unless both last for ever.
+  /// Calls `handler` each time the object emits `signal`. The object retains `handler`, so a handler that
+  /// captures the object's owner strongly keeps both alive for ever.
   func on(_ signal: String, _ handler: @escaping @MainActor () -> Void) {
-    answer(signal) { _ in
+    handle(signal) { _ in
       handler()
       return false
     }
   }
 
-  /// `handler` gets the arguments after the object itself. Its result counts if the signal has one, a boolean.
-  func answer(_ signal: String, _ handler: @escaping @MainActor (SignalArguments) -> Bool) {
+  /// Calls `handler` with the signal's arguments each time the object emits `signal`. If the signal returns a
+  /// value, that must be a Boolean, and the handler's result is used for it.
+  func handle(_ signal: String, _ handler: @escaping @MainActor (SignalArguments) -> Bool) {
     g_signal_connect_closure(raw, signal, newClosure(handler), 0)
   }
 }
 
+/// The arguments of a GObject signal, which are valid only while its handler runs. Index 0 is the first
+/// argument after the emitting object.
 struct SignalArguments {
   fileprivate let values: UnsafePointer<GValue>
 
   subscript(index: Int) -> UnsafePointer<GValue> { values + index + 1 }
 }
 
+/// A box for a Swift closure, so that a `GClosure` can hold it as a pointer.
 private final class SignalHandler {
   let call: (SignalArguments) -> Bool
 
   init(_ call: @escaping (SignalArguments) -> Bool) { self.call = call }
 }
 
+/// Returns a `GClosure` that calls `handler`, and releases it when GLib finalises the closure.
 private func newClosure(_ handler: @escaping @MainActor (SignalArguments) -> Bool) -> UnsafeMutablePointer<
   GClosure
 > {

@@ -1,6 +1,7 @@
 import CFerryAdwaita
 
-/// A widget that shows one item of a list.
+/// A view that shows one element of a list. `Rows` creates it, and calls `show` at first and whenever the
+/// element changes or moves.
 @MainActor protocol Row: AnyObject {
   associatedtype Item: Identifiable, Equatable
 
@@ -8,7 +9,9 @@ import CFerryAdwaita
   func show(_ item: Item)
 }
 
-/// Keeps a list box or flow box in step with some items. An item keeps its widget, and so the keyboard's focus.
+/// Keeps the children of a GTK list box or flow box in step with an array of items. The windows use it for
+/// every list. An item keeps its widget for as long as its ID is listed, so an update in place does not take
+/// away the keyboard focus.
 @MainActor final class Rows<View: Row> {
   enum Container { case list, flow }
 
@@ -23,13 +26,15 @@ import CFerryAdwaita
     self.make = make
   }
 
+  /// Updates the box to show `items` in order, ignoring any repeated ID. An empty box is hidden.
   func show(_ items: [View.Item]) {
     var wanted: Set<View.Item.ID> = []
     let items: [View.Item] = items.filter { wanted.insert($0.id).inserted }
     for index in shown.indices.reversed() where !wanted.contains(shown[index].item.id) { remove(at: index) }
     for (index, item) in items.enumerated() {
       if index == shown.count || shown[index].item.id != item.id {
-        let view: View = shown[index...].firstIndex { $0.item.id == item.id }.map(remove) ?? make(item)
+        let oldIndex: Int? = shown[index...].firstIndex { $0.item.id == item.id }
+        let view: View = if let oldIndex { remove(at: oldIndex) } else { make(item) }
         view.show(item)
         shown.insert((item, view), at: index)
         switch container {

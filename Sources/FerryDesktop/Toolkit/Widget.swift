@@ -1,16 +1,18 @@
 import CFerryAdwaita
 
+/// An `Object` that is a GTK widget. The alias only documents intent, and the compiler does not check it.
 typealias Widget = Object
 
 extension Widget {
   func show(if isVisible: Bool) { set("visible", isVisible) }
 
-  /// For a label, which is hidden without a text.
+  /// Sets the text of a label widget, or hides the label if `text` is nil.
   func show(text: String?) {
     set("label", text ?? "")
     show(if: text != nil)
   }
 
+  /// Adds the CSS class `name` if `isOn` is true, and otherwise removes it.
   func style(_ name: String, if isOn: Bool) {
     if isOn {
       gtk_widget_add_css_class(pointer(), name)
@@ -19,35 +21,20 @@ extension Widget {
     }
   }
 
-  /// What a screen reader says.
-  func name(_ label: String) { ferry_set_accessible_label(raw, label) }
+  /// Sets the name that a screen reader announces for the widget.
+  func setAccessibleLabel(_ label: String) { ferry_set_accessible_label(raw, label) }
 
-  /// The widget takes the controller over.
+  /// Attaches an event controller to the widget, which takes ownership of it. Returns another reference to
+  /// the controller.
   func add(controller: OpaquePointer) -> Object {
     defer { gtk_widget_add_controller(pointer(), controller) }
     return Object(retaining: controller)
   }
 
-  /// For an application or an action group.
+  /// Adds an action that runs `perform`. This object must be an application or an action group.
   func addAction(_ name: String, _ perform: @escaping @MainActor () -> Void) {
     let action = Object(taking: g_simple_action_new(name, nil))
     action.on("activate", perform)
     g_action_map_add_action(pointer(), action.pointer())
-  }
-}
-
-/// The objects that one `.ui` file describes.
-@MainActor struct Layout {
-  private let builder: Object
-
-  init(_ file: [UInt8]) {
-    builder = Object(taking: gtk_builder_new_from_string(String(decoding: file, as: UTF8.self), -1))
-  }
-
-  subscript(id: String) -> Object {
-    guard let object = gtk_builder_get_object(builder.pointer(), id) else {
-      preconditionFailure("no \(id) in the layout")
-    }
-    return Object(retaining: object)
   }
 }

@@ -3,9 +3,11 @@ import FerryDoctor
 import FerryHome
 import NearbyPlatform
 
-/// The tiles, and when no device is nearby, what the doctor has to say about that.
+/// The grid of device tiles in `MainWindow` and `RecipientWindow`. When no device is nearby, it runs the
+/// checks of `ferry doctor` and shows their findings. At most one such examination runs at a time.
 @MainActor final class DeviceGrid {
-  /// Discovery usually answers sooner, and then no examination is needed.
+  /// How long no device must be nearby before the doctor's checks run. Discovery usually finds a device
+  /// sooner.
   private static let searchTime: Duration = .seconds(2)
 
   let widget: Widget
@@ -13,9 +15,11 @@ import NearbyPlatform
   private let commands: Commands
   private let tiles: Rows<DeviceTile>
   private let showsBlocked: Bool
-  private var isLonely: Bool = false
+  private var hasNoDeviceNearby: Bool = false
   private var examination: Task<Void, any Error>?
 
+  /// Creates the grid. With `onClick`, it is a picker: a click chooses a device, and blocked devices are left
+  /// out.
   init(commands: Commands, onClick: (@MainActor (Device) -> Void)? = nil) {
     widget = layout["devices"]
     self.commands = commands
@@ -29,21 +33,23 @@ import NearbyPlatform
   func show(_ scene: Scene) {
     let devices: [Sighting] = scene.devices.filter { showsBlocked || $0.device.standing != .blocked }
     tiles.show(devices.map(DeviceTile.Item.init))
-    // The box takes the width of a full line, and could not centre a shorter one.
+    // A flow box is as wide as a full line, so a shorter line is centred only if the maximum is lowered to
+    // it.
     gtk_flow_box_set_max_children_per_line(layout["tiles"].pointer(), guint(max(devices.count, 1)))
-    let isAsked: Bool = showsBlocked && !(scene.offers.isEmpty && scene.pairingRequests.isEmpty)
-    layout["empty"].show(if: devices.isEmpty && !isAsked)
+    let hasRequests: Bool = showsBlocked && !(scene.offers.isEmpty && scene.pairingRequests.isEmpty)
+    layout["empty"].show(if: devices.isEmpty && !hasRequests)
     layout["hint"].show(if: showsBlocked && !devices.isEmpty)
-    let wasLonely: Bool = exchange(
-      &isLonely, with: scene.condition == .running && !devices.contains(where: \.isNearby))
-    if isLonely != wasLonely { examine(after: isLonely ? Self.searchTime : nil) }
+    let hadNoDeviceNearby: Bool = exchange(
+      &hasNoDeviceNearby, with: scene.condition == .running && !devices.contains(where: \.isNearby))
+    if hasNoDeviceNearby != hadNoDeviceNearby { examine(after: hasNoDeviceNearby ? Self.searchTime : nil) }
   }
 
+  /// Cancels any running examination, and starts the doctor's checks after `delay`. A nil delay only cancels.
   private func examine(after delay: Duration?) {
     examination?.cancel()
     show(findings: nil)
     guard let delay else { return }
-    examination = Task { [weak self, flags = commands.keeper.flags] in
+    examination = Task { [weak self, flags = commands.supervisor.flags] in
       try await Task.sleep(for: delay)
       let findings = Locked<[Finding]>([])
       _ = try await Doctor { finding in findings.withLock { $0.append(finding) } }.examine(
@@ -57,15 +63,16 @@ import NearbyPlatform
     }
   }
 
-  /// Nil while there are none yet.
+  /// Shows the doctor's findings. If `findings` is nil, shows that the search for devices is still running.
   private func show(findings: [Finding]?) {
-    layout["verdict"].set(
-      "label",
-      findings == nil
-        ? "Looking for devices on this network…"
-        : findings?.isEmpty == true
-          ? "This computer’s network works. Open Ferry on the other device, and check that it is visible and on the same network."
-          : "Something on this computer may be in the way.")
+    let verdict: String =
+      switch findings?.isEmpty {
+      case nil: "Looking for devices on this network…"
+      case true?:
+        "This computer’s network works. Open Ferry on the other device, and check that it is visible and on the same network."
+      case false?: "Something on this computer may be in the way."
+      }
+    layout["verdict"].set("label", verdict)
     let lines: [String] = (findings ?? []).map { "\($0.summary.asSentence). \($0.remedy ?? "")" }
     layout["findings"].set("label", lines.joined(separator: "\n\n"))
     layout["diagnosis"].show(if: !lines.isEmpty)

@@ -2,7 +2,9 @@ import CFerryAdwaita
 import FerryHome
 import NearbyPlatform
 
-/// A device to drop things on. A click opens its menu, unless `onClick` does something else.
+/// The tile of one device in a `DeviceGrid`. The user can drop content on it to send, or click it for the
+/// device's menu. If `onClick` is given, a click calls that instead, and the tile has no menu and accepts no
+/// drops.
 @MainActor final class DeviceTile: Row {
   struct Item: Identifiable, Equatable {
     let sighting: Sighting
@@ -31,7 +33,7 @@ import NearbyPlatform
     let target: Object = button.add(controller: gtk_drop_target_new(0, GDK_ACTION_COPY))
     var types: [GType] = Content.types
     gtk_drop_target_set_gtypes(target.pointer(), &types, gsize(types.count))
-    target.answer("drop") { [weak self] arguments in
+    target.handle("drop") { [weak self] arguments in
       guard let dropped = g_value_get_boxed(arguments[0])?.assumingMemoryBound(to: GValue.self),
         let content = Content(dropped)
       else { return false }
@@ -53,15 +55,14 @@ import NearbyPlatform
     layout["name"].set("label", device.name)
     layout["status"].set("label", status)
     layout["name"].set("tooltip-text", device.name)
-    layout["button"].name("\(device.name), \(status.prefix { $0 != "\n" })")
-    // A name that a stranger chose must not get the face of the device that it imitates.
+    layout["button"].setAccessibleLabel("\(device.name), \(status.prefix { $0 != "\n" })")
+    // Only a trusted device gets initials and a colour. A stranger chooses its own name, and could otherwise
+    // imitate a trusted device's avatar.
     let avatar: Widget = layout["avatar"]
     avatar.set("text", device.isTrusted ? device.name : "")
     avatar.set("show-initials", device.isTrusted)
-    avatar.set(
-      "icon-name",
-      device.standing == .blocked
-        ? "action-unavailable-symbolic" : device.id.kind == .native ? "computer-symbolic" : "phone-symbolic")
+    let kindIcon: String = device.id.kind == .native ? "computer-symbolic" : "phone-symbolic"
+    avatar.set("icon-name", device.standing == .blocked ? "action-unavailable-symbolic" : kindIcon)
     avatar.style("stranger", if: !device.isTrusted)
     avatar.style("away", if: !item.sighting.isNearby || device.standing == .blocked)
   }
@@ -83,9 +84,9 @@ import NearbyPlatform
     }
     group.addAction("text") { [weak self] in self?.send(Self.askForText) }
     group.addAction("paste") { [weak self] in self?.send(Content.pasted) }
-    group.addAction("pair") { [weak self] in self.map { $0.commands.pair(with: $0.device) } }
-    group.addAction("block") { [weak self] in self.map { $0.commands.block($0.device) } }
-    group.addAction("forget") { [weak self] in self.map { $0.commands.forget($0.device) } }
+    group.addAction("pair") { [weak self] in if let self { commands.pair(with: device) } }
+    group.addAction("block") { [weak self] in if let self { commands.block(device) } }
+    group.addAction("forget") { [weak self] in if let self { commands.forget(device) } }
     gtk_widget_insert_action_group(widget.pointer(), "device", group.pointer())
   }
 
@@ -108,6 +109,7 @@ import NearbyPlatform
     gtk_popover_popup(menu.pointer())
   }
 
+  /// Shows a dialog in which the user writes a text to send. Returns nil if the user cancels.
   private static func askForText(over window: Widget) async throws -> Content? {
     let layout = Layout(PackageResources.text_ui)
     let buffer: Object = layout["buffer"]

@@ -1,9 +1,11 @@
 import FerryHome
 import NearbyPlatform
 
-/// A transfer that has ended, with Open and Show in Folder for a file, or Copy for a text.
+/// One row of the main window's history, which shows a transfer or a drop that has ended. A received file has
+/// the buttons Open and Show in Folder, and a text has Copy.
 @MainActor final class HistoryRow: Row {
-  /// Known by its place, so that a flood of records changes labels and makes no widgets.
+  /// A history entry whose ID is its position in the list. Many new records then only change the labels of
+  /// existing rows, and create no widgets.
   struct Item: Identifiable, Equatable {
     let id: Int
     let entry: HistoryEntry

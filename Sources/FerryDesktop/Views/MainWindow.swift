@@ -1,7 +1,8 @@
 import CFerryAdwaita
 import FerryHome
 
-/// Devices, requests, transfers and history. Closing it only hides it.
+/// The main window, which lists requests, devices, transfers and history. `Application` creates it once and
+/// passes it each new `Scene`. Closing the window only hides it.
 @MainActor final class MainWindow {
   let widget: Widget
   private let layout = Layout(PackageResources.window_ui)
@@ -15,9 +16,9 @@ import FerryHome
   init(in application: Object, commands: Commands) {
     widget = layout["window"]
     widget.set("application", application)
-    widget.on("show") { [keeper = commands.keeper] in keeper.isWindowOpen.set(true) }
-    widget.on("hide") { [keeper = commands.keeper] in keeper.isWindowOpen.set(false) }
-    stack = ServiceStack(around: layout["content"], keeper: commands.keeper)
+    widget.on("show") { [supervisor = commands.supervisor] in supervisor.isWindowOpen.set(true) }
+    widget.on("hide") { [supervisor = commands.supervisor] in supervisor.isWindowOpen.set(false) }
+    stack = ServiceStack(around: layout["content"], supervisor: commands.supervisor)
     layout["toasts"].set("child", stack.widget)
     devices = DeviceGrid(commands: commands)
     layout["devices"].set("child", devices.widget)
@@ -28,7 +29,7 @@ import FerryHome
 
   func show(_ scene: Scene) {
     stack.show(scene.condition)
-    layout["title"].set("subtitle", Self.presence(in: scene))
+    layout["title"].set("subtitle", Self.visibilityText(in: scene))
     let reasons: [String] = (scene.receiver?.service?.visibility?.networks ?? []).map(\.summary.asSentence)
     layout["title"].set("tooltip-text", reasons.joined(separator: "\n"))
     devices.show(scene)
@@ -38,10 +39,12 @@ import FerryHome
     history.show(scene.history.enumerated().map(HistoryRow.Item.init))
   }
 
+  /// Shows a short message at the bottom of the window, in place of the previous one. Does nothing while the
+  /// window is hidden.
   func toast(_ text: String) {
     guard widget.flag("visible") else { return }
     if let lastToast { adw_toast_dismiss(lastToast.pointer()) }
-    // A toast's title is markup.
+    // GTK reads a toast's title as markup, so the text is escaped.
     let toast: OpaquePointer = adw_toast_new(String(taking: g_markup_escape_text(text, -1)) ?? "")
     adw_toast_set_timeout(toast, 3)
     lastToast = Object(retaining: toast)
@@ -49,7 +52,8 @@ import FerryHome
     adw_toast_overlay_add_toast(layout["toasts"].pointer(), toast)
   }
 
-  private static func presence(in scene: Scene) -> String {
+  /// Returns the window's subtitle, which says who can see this device, on which networks and until when.
+  private static func visibilityText(in scene: Scene) -> String {
     guard scene.condition == .running, let service = scene.receiver?.service else { return "" }
     let networks: [NetworkVisibility] = service.visibility?.networks ?? []
     let end: String = networks.compactMap(\.until).min().map { " until \(localTime($0, as: "%R"))" } ?? ""

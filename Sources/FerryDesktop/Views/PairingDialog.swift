@@ -2,9 +2,10 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// Waits for the other device's user, and has this one compare the code.
+/// The dialogs for pairing with a device, which `Commands` shows. They wait for the other device's user, and
+/// then ask this device's user to compare the code. The confirm button is disabled until the code is shown.
 @MainActor enum PairingDialog {
-  /// Throws `CancellationError` if the user gives up.
+  /// Pairs with `device`, and returns it as a trusted device. Throws `CancellationError` if the user cancels.
   static func pair(with device: Device, over window: Widget, through control: ControlClient) async throws
     -> Device
   {
@@ -29,11 +30,11 @@ import NearbyPlatform
         if try await dialog.ask() {
           let spinner = Layout(PackageResources.code_ui)
           let code: String = layout["code"].text("label")
-          // The other user may not have read the code yet.
+          // The code stays on screen, because the other device's user may not have compared it yet.
           spinner["code"].show(text: code)
           try await Dialog(
             over: window, "Pair with “\(device.name)”", "Waiting for the other device to confirm.",
-            dismissal: "_Cancel", content: spinner["box"]
+            closeLabel: "_Cancel", content: spinner["box"]
           ).ask()
         }
         throw CancellationError()

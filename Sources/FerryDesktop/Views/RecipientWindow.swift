@@ -1,6 +1,7 @@
 import CFerryAdwaita
 
-/// For a start with paths: asks only to whom they go.
+/// The window that asks which device to send to, when `ferry-desktop` is launched with paths. `Application`
+/// opens one for each such launch, and it closes once the service has taken the send.
 @MainActor final class RecipientWindow {
   let widget: Widget
   private let stack: ServiceStack
@@ -21,7 +22,7 @@ import CFerryAdwaita
       }
     }
     layout["devices"].set("child", devices.widget)
-    stack = ServiceStack(around: layout["devices"], keeper: commands.keeper)
+    stack = ServiceStack(around: layout["devices"], supervisor: commands.supervisor)
     layout["body"].set("child", stack.widget)
   }
 

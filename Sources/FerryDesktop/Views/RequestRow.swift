@@ -3,13 +3,16 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// An offer with its contents, or a request to pair, and the buttons that answer it.
+/// One row at the top of the main window, which shows an offer or a pairing request with the buttons that
+/// answer it. A row belongs to one request for its whole life, so a button never answers something that the
+/// user has not seen.
 @MainActor final class RequestRow: Row {
   enum Item: Identifiable, Equatable {
     case offer(TransferStatus)
     case pairing(PairingRequest)
 
-    /// A changed offer is another question, and gets another row.
+    /// The row's identity. It includes an offer's name, size and count, so that a changed offer gets a new
+    /// row.
     var id: [AnyHashable] {
       switch self {
       case .offer(let offer): [offer.id, offer.name, offer.total, offer.entryCount]
@@ -20,7 +23,8 @@ import NearbyPlatform
 
   private nonisolated static let listedEntries: Int = 200
   private static let visibleLines: Int = 7
-  /// In pixels. The padding takes another line.
+  /// The height of one line of an offer's contents, in pixels. The list's padding takes the height of one
+  /// more line.
   private static let lineHeight: Int = 16
 
   let widget: Widget
@@ -34,9 +38,9 @@ import NearbyPlatform
       addButton("decline") { commands.steer(.decline, .names([offer.id])) }
       addButton("visit", if: offer.peer.id.isVisitor) { commands.acceptVisit(offer) }
       addButton("accept") { commands.steer(.accept, .names([offer.id])) }
-      commands.attempt("Could Not List the Offer") { [weak self] in
-        // It fails if the offer has gone meanwhile, and then so has this row.
-        if let entries = try? await Self.entries(of: offer, through: commands.keeper.control) {
+      commands.perform("Could Not List the Offer") { [weak self] in
+        // An error is ignored. It means that the offer has ended, and this row is then removed too.
+        if let entries = try? await Self.entries(of: offer, through: commands.supervisor.control) {
           self?.list(entries, of: offer)
         }
       }
@@ -76,7 +80,7 @@ import NearbyPlatform
       switch entry.kind {
       case .file: "\(entry.label)  (\(formattedSize(entry.size)))"
       case .folder: "\(entry.path)/"
-      case .link: "\(entry.label)  (link)"
+      case .link: "\(entry.label)  (symlink)"
       }
     }
     let rest: [String] =
@@ -84,6 +88,7 @@ import NearbyPlatform
     layout["entries"].set("label", (lines + rest).joined(separator: "\n"))
     let height: Int = (min(lines.count, Self.visibleLines) + 1) * Self.lineHeight
     gtk_scrolled_window_set_min_content_height(layout["contents"].pointer(), Int32(height))
+    // The list is hidden for a single file, because it would only repeat the title.
     layout["contents"].show(
       if: entries.count > 1 || entries.contains { $0.label != offer.name || $0.kind != .file })
   }

@@ -2,53 +2,66 @@ import FerryHome
 import FerryKit
 import NearbyPlatform
 
-/// Keeps a service running, and the scene true to it.
-final class ServiceKeeper: Sendable {
-  /// While so many of the newest records stay the same, the rest are not read again.
+/// Starts the service, restarts it when it stops, and keeps `scene` up to date with its state. `Application`
+/// runs it, and the views read `scene` and send requests through `control`. All its mutable state is in
+/// `Watched` values, so any thread may use it.
+final class ServiceSupervisor: Sendable {
+  /// The number of newest history records that are read after each change. The rest of the history is read
+  /// again only if these records differ.
   private static let watchedRecords: Int = 25
+  /// How long a service may take to start answering before the start counts as failed.
   private static let startTime: Duration = .seconds(30)
-  /// Leaves room for whoever else restarts it, and for the end of the session.
-  private static let restartPause: Duration = .seconds(1)
+  /// How long to wait before restarting a service that stopped. Meanwhile systemd or the user may restart it,
+  /// or the desktop session may finish logging out.
+  private static let restartDelay: Duration = .seconds(1)
   private static let restartsPerMinute: Int = 4
 
   let scene = Watched<Scene>(Scene())
-  /// While it is, a person attends, and the service is visible to everyone unless another level was chosen.
+  /// Whether the main window is open. While it is, the service counts as attended, which makes this device
+  /// visible to everyone unless the user chose another visibility.
   let isWindowOpen = Watched<Bool>(false)
   let flags: [String: SettingValue]
   private let opened = Watched<Home?>(nil)
 
   init(flags: [String: SettingValue]) { self.flags = flags }
 
+  /// The home. Reading it waits until `run` has opened the home.
   var home: Home { get async throws { try await opened.first { @Sendable in $0 } } }
   var control: ControlClient { get async throws { ControlClient(try await home) } }
 
+  /// Clears the failure that the window shows, which makes `run` try again to start the service.
   func tryAgain() { scene.update { $0.failure = nil } }
 
-  /// Works until cancelled.
+  /// Keeps the service running and the scene current until the task is cancelled. `notify` is called with
+  /// each of the service's notices.
   func run(notify: @escaping @Sendable (Notice) async -> Void) async throws {
-    try await persevere {
+    try await retryAfterFailure {
       let home = try await Home(Configuration(flags: flags).settings)
       opened.set(home)
       let watch = OverviewWatch(home)
       try await race(
-        { try await watch.run(notify: notify) }, { await self.mirror(watch, of: home) },
-        { try await self.attend(home) },
-        { try await self.persevere { try await self.supervise(home) } })
+        { try await watch.run(notify: notify) }, { await self.updateScene(watch, of: home) },
+        { try await self.reportAttendance(home) },
+        { try await self.retryAfterFailure { try await self.supervise(home) } })
     }
   }
 
-  /// Ends the commands that receive and send from the queue. They keep what a resume needs.
+  /// Stops the running commands that receive or send from the queue. Their unfinished transfers resume at the
+  /// next start.
   func stopService() {
     for service in scene.value.overviews.compactMap(\.service)
     where service.inbox != nil || service.outbox != nil {
-      ServiceLauncher.terminate(service.process)
+      ServiceLauncher.stop(service.process)
     }
   }
 
-  /// After a failure, waits for the user or for a service that somebody else has started.
-  private func persevere(_ work: () async throws -> Void) async throws {
+  /// Runs `work` repeatedly. A failure is shown in the scene, and the next run waits until the user asks to
+  /// try again or a service is started from elsewhere.
+  private func retryAfterFailure(_ work: () async throws -> Void) async throws {
     while true {
-      do { try await work() } catch {
+      do {
+        try await work()
+      } catch {
         try Task.checkCancellation()
         scene.update { $0.failure = FerryError(error).message }
       }
@@ -57,22 +70,24 @@ final class ServiceKeeper: Sendable {
     }
   }
 
-  private func attend(_ home: Home) async throws {
+  /// Reports to the service that a user is present, for as long as the main window is open.
+  private func reportAttendance(_ home: Home) async throws {
     while true {
       try await isWindowOpen.wait { $0 }
       try await race(ControlClient(home).attend) { try await self.isWindowOpen.wait { !$0 } }
     }
   }
 
-  private func mirror(_ watch: OverviewWatch, of home: Home) async {
+  /// Copies the overviews and the history into `scene` after each change, until the task is cancelled.
+  private func updateScene(_ watch: OverviewWatch, of home: Home) async {
     defer { scene.update { $0.overviews = [] } }
     var newest: [HistoryRecord] = []
     for await overviews in watch.overviews.values {
       var history: [HistoryEntry]?
-      if let now = try? await home.store.history(limit: Self.watchedRecords), now != newest,
+      if let current = try? await home.store.history(limit: Self.watchedRecords), current != newest,
         let all = try? await home.store.history(limit: HomeLimits.historyRecords)
       {
-        newest = now
+        newest = current
         history = HistoryEntry.all(of: all)
       }
       scene.update { scene in
@@ -82,6 +97,8 @@ final class ServiceKeeper: Sendable {
     }
   }
 
+  /// Starts the service whenever it is not running. Throws if it fails to start, or stops too often in a
+  /// minute.
   private func supervise(_ home: Home) async throws {
     let launcher = ServiceLauncher(settings: home.settings)
     var stops: [ContinuousClock.Instant] = []
@@ -95,7 +112,7 @@ final class ServiceKeeper: Sendable {
       try await scene.wait { !$0.isServed }
       scene.update { $0.stopCount += 1 }
       stops = stops.filter { .now - $0 < .seconds(60) } + [.now]
-      try await Task.sleep(for: Self.restartPause)
+      try await Task.sleep(for: Self.restartDelay)
     }
     throw FerryError(.failed, "the service keeps stopping. \(launcher.log) may say why.")
   }
