@@ -1,32 +1,34 @@
-/// A path on this machine, kept as bytes: Linux names need not be UTF-8, and two spellings that
-/// `String` calls equal are different files.
+/// A path on this machine. The libraries and Ferry use it wherever they name a file or folder.
+///
+/// The path is kept and compared as bytes, and is never normalised. Linux names need not be UTF-8, and two
+/// spellings that `String` considers equal name different files.
 public struct LocalPath: Hashable, Sendable, ExpressibleByStringInterpolation, CustomStringConvertible {
-  /// The path as the kernel sees it.
+  /// The bytes that are passed to the kernel, without a terminating NUL.
   public let bytes: [UInt8]
 
-  /// A path from raw bytes.
+  /// Creates a path from raw bytes.
   public init(bytes: [UInt8]) { self.bytes = bytes }
 
-  /// A path from the UTF-8 bytes of `text`.
+  /// Creates a path from the UTF-8 bytes of `text`.
   public init(_ text: String) { bytes = Array(text.utf8) }
 
-  /// A path from a literal.
+  /// Creates a path from a string literal.
   public init(stringLiteral text: String) { self.init(text) }
 
   /// The path for display, with control characters and invalid bytes escaped.
   public var description: String { printable(bytes) }
 
-  /// The last component, ignoring trailing slashes. Empty for the root.
+  /// The last component, ignoring trailing slashes. It is empty for the root.
   package var name: [UInt8] { components.last.map(Array.init) ?? [] }
 
-  /// The path without its last component.
+  /// The path without its last component. The parent of `/` is `/`, and the parent of a bare name is `.`.
   package var parent: LocalPath {
     let rest: [UInt8] = Array(components.dropLast().joined(separator: [Self.slash]))
     if isAbsolute { return LocalPath(bytes: [Self.slash] + rest) }
     return rest.isEmpty ? "." : LocalPath(bytes: rest)
   }
 
-  /// The folders around an absolute path, from its parent to the root.
+  /// The folders that contain this absolute path, ordered from its parent to the root.
   package var ancestors: [LocalPath] {
     Array(sequence(first: self) { $0.parent == $0 ? nil : $0.parent }.dropFirst())
   }
@@ -35,7 +37,8 @@ public struct LocalPath: Hashable, Sendable, ExpressibleByStringInterpolation, C
   package var components: [ArraySlice<UInt8>] { bytes.split(separator: Self.slash) }
 
   package func appending(_ name: some Collection<UInt8>) -> LocalPath {
-    LocalPath(bytes: bytes + (bytes.isEmpty || bytes.last == Self.slash ? [] : [Self.slash]) + name)
+    let separator: [UInt8] = bytes.isEmpty || bytes.last == Self.slash ? [] : [Self.slash]
+    return LocalPath(bytes: bytes + separator + name)
   }
 
   package func appending(_ name: String) -> LocalPath { appending(name.utf8) }

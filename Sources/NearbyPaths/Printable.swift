@@ -1,7 +1,7 @@
-/// Text that is safe to show on one line of a terminal or log.
+/// Returns `bytes` as text that is safe to show on one line of a terminal or log.
 ///
-/// Control characters, line separators, direction overrides and bytes that are not UTF-8 become
-/// backslash escapes. Every script stays readable.
+/// Control characters, line separators, direction overrides and bytes that are not UTF-8 become backslash
+/// escapes. All other characters, including non-Latin letters, are unchanged.
 package func printable(_ bytes: some Collection<UInt8>) -> String {
   let all: [UInt8] = Array(bytes)
   if all.allSatisfy(isPrintableASCII) { return String(decoding: all, as: UTF8.self) }
@@ -24,6 +24,7 @@ package func printable(_ bytes: some Collection<UInt8>) -> String {
   }
 }
 
+/// Returns `text` with every character escaped that is unsafe on one line of a terminal or log.
 package func printable(_ text: String) -> String {
   let isPlain: Bool? = text.utf8.withContiguousStorageIfAvailable { $0.allSatisfy(isPrintableASCII) }
   return isPlain == true ? text : printable(text.utf8)
@@ -33,17 +34,19 @@ package func isPrintable(_ scalar: Unicode.Scalar) -> Bool { escape(for: scalar)
 
 @inlinable package func isPrintableASCII(_ byte: UInt8) -> Bool { byte >= 0x20 && byte < 0x7F }
 
-/// Two lower-case digits a byte.
+/// Returns `bytes` as two lower-case hexadecimal digits each, without separators.
 package func hexadecimal(_ bytes: some Sequence<UInt8>) -> String {
   bytes.map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined()
 }
 
+/// Returns the backslash escape for `scalar`, or nil if the character is safe to show as it is.
 private func escape(for scalar: Unicode.Scalar) -> String? {
   switch scalar.value {
   case 0x0A: "\\n"
   case 0x0D: "\\r"
   case 0x09: "\\t"
   case 0..<0x20, 0x7F: "\\x" + hexadecimal([UInt8(scalar.value)])
+  // These are the C1 controls, the marks that change text direction, and the line separators.
   case 0x80...0x9F, 0x061C, 0x200E, 0x200F, 0x2028...0x202E, 0x2066...0x2069:
     "\\u{\(String(scalar.value, radix: 16))}"
   default: nil
