@@ -1,2 +1,2 @@
-// Whoever uses the file wrappers needs their paths too.
+// The file wrappers take a `LocalPath`, so every module that imports them also needs NearbyPaths.
 @_exported import NearbyPaths

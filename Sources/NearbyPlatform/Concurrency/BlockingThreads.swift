@@ -1,13 +1,16 @@
 import Dispatch
 
-/// Runs `body`, and the child tasks it makes, on threads that may block on files or compression.
+/// Runs `body`, and the child tasks that it starts, on threads that may block on files or compression.
 package func onBlockingThreads<Result: Sendable>(
   _ body: @Sendable () async throws -> Result
 ) async rethrows -> Result {
   try await withTaskExecutorPreference(BlockingThreads.shared, operation: body)
 }
 
-/// A few threads, started on demand and ended when idle, that keep blocking calls off the cooperative pool.
+/// A task executor whose threads may block, which keeps blocking calls off Swift's cooperative pool.
+///
+/// Callers reach it through `onBlockingThreads`. Threads start on demand, up to `threadLimit`, and each ends
+/// after `idleSeconds` without a job.
 final class BlockingThreads: TaskExecutor {
   static let shared = BlockingThreads()
   private static let threadLimit: Int = 24
@@ -15,55 +18,58 @@ final class BlockingThreads: TaskExecutor {
 
   private struct State {
     var jobs: [UnownedJob] = []
-    var threads: Int = 0
-    /// The newest sleeper is woken first: its cache is warm, and the others get to expire.
-    var sleepers: [DispatchSemaphore] = []
+    var threadCount: Int = 0
+    /// The semaphores on which idle threads wait. The thread that became idle last is woken first, because
+    /// its cache is warm and the older threads can then time out.
+    var idleThreads: [DispatchSemaphore] = []
   }
 
   private let state = Locked<State>(State())
 
   func enqueue(_ job: consuming ExecutorJob) {
     let job = UnownedJob(job)
-    let (sleeper, grows): (DispatchSemaphore?, Bool) = state.withLock { state in
+    let (idleThread, needsThread): (DispatchSemaphore?, Bool) = state.withLock { state in
       state.jobs.append(job)
-      if let sleeper = state.sleepers.popLast() { return (sleeper, false) }
-      guard state.threads < Self.threadLimit else { return (nil, false) }
-      state.threads += 1
+      if let idleThread = state.idleThreads.popLast() { return (idleThread, false) }
+      guard state.threadCount < Self.threadLimit else { return (nil, false) }
+      state.threadCount += 1
       return (nil, true)
     }
-    sleeper?.signal()
-    guard grows else { return }
+    idleThread?.signal()
+    guard needsThread else { return }
     do {
       try startThread { self.work() }
     } catch {
-      // At the process's thread limit, borrowing a thread beats stranding the job.
+      // The process cannot start another thread. A Dispatch thread does the work, or the job might never run.
       DispatchQueue.global().async { self.work() }
     }
   }
 
   private func work() {
-    let alarm = DispatchSemaphore(value: 0)
+    let wakeSignal = DispatchSemaphore(value: 0)
     while true {
       let job: UnownedJob? = state.withLock { state in
         if !state.jobs.isEmpty { return state.jobs.removeFirst() }
-        state.sleepers.append(alarm)
+        state.idleThreads.append(wakeSignal)
         return nil
       }
       if let job {
         job.runSynchronously(on: asUnownedTaskExecutor())
-      } else if alarm.wait(timeout: .now() + .seconds(Self.idleSeconds)) == .timedOut {
-        if retire(alarm) { return }
-        // `enqueue` chose this thread just as it timed out; take the signal it is sending.
-        alarm.wait()
+      } else if wakeSignal.wait(timeout: .now() + .seconds(Self.idleSeconds)) == .timedOut {
+        if removeIdleThread(wakeSignal) { return }
+        // `enqueue` chose this thread just as its wait timed out, so the pending signal must be consumed.
+        wakeSignal.wait()
       }
     }
   }
 
-  private func retire(_ alarm: DispatchSemaphore) -> Bool {
+  /// Removes an idle thread from the pool. Returns false if `enqueue` has already chosen the thread for a
+  /// job.
+  private func removeIdleThread(_ wakeSignal: DispatchSemaphore) -> Bool {
     state.withLock { state in
-      guard let index = state.sleepers.firstIndex(where: { $0 === alarm }) else { return false }
-      state.sleepers.remove(at: index)
-      state.threads -= 1
+      guard let index = state.idleThreads.firstIndex(where: { $0 === wakeSignal }) else { return false }
+      state.idleThreads.remove(at: index)
+      state.threadCount -= 1
       return true
     }
   }

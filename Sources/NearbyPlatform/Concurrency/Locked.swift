@@ -1,19 +1,24 @@
 import Glibc
 
-/// A value behind a POSIX mutex. ThreadSanitizer understands this lock, whereas it reports false races
-/// whenever `Synchronization.Mutex` is contended.
+/// A value behind a POSIX mutex, which is not recursive. All targets use it for state that threads share.
 ///
-/// Invariant behind `@unchecked Sendable`: `storage` is reached only while the mutex is held.
+/// It stands in for `Synchronization.Mutex`, for which ThreadSanitizer reports false races whenever the lock
+/// is contended.
+///
+/// Invariant behind `@unchecked Sendable`: `storage` is accessed only while the mutex is held.
 package final class Locked<Value>: @unchecked Sendable {
   private let mutex: UnsafeMutablePointer<pthread_mutex_t> = .allocate(capacity: 1)
-  /// An empty field would share the object's own address, and ThreadSanitizer would see races there.
+  /// The guarded value. The padding gives the field a size when `Value` is empty. An empty field would share
+  /// the object's own address, and ThreadSanitizer would report races there.
   private var storage: (value: Value, padding: Bool)
 
-  /// A fair lock is handed straight to a waiter, so a thread that takes it in a loop starves nobody.
+  /// Creates the lock. With `isFair`, unlocking passes the lock directly to a waiting thread, so a thread
+  /// that locks in a loop cannot starve other threads.
   package init(_ value: Value, isFair: Bool = false) {
     storage = (value, false)
-    var attributes: pthread_mutexattr_t = pthread_mutexattr_t()
+    var attributes = pthread_mutexattr_t()
     pthread_mutexattr_init(&attributes)
+    // Linux hands a priority-inheriting mutex directly to a waiter. Without support, a plain mutex is used.
     if isFair { pthread_mutexattr_setprotocol(&attributes, Int32(PTHREAD_PRIO_INHERIT)) }
     if pthread_mutex_init(mutex, &attributes) != 0 { pthread_mutex_init(mutex, nil) }
     pthread_mutexattr_destroy(&attributes)
@@ -32,7 +37,7 @@ package final class Locked<Value>: @unchecked Sendable {
     return try body(&storage.value)
   }
 
-  /// Does nothing if the lock is held.
+  /// Runs `body` under the lock if the lock is free. If the lock is held, returns without running `body`.
   package func withLockIfAvailable(_ body: (inout Value) -> Void) {
     guard pthread_mutex_trylock(mutex) == 0 else { return }
     defer { withExtendedLifetime(self) { _ = pthread_mutex_unlock(mutex) } }

@@ -1,4 +1,5 @@
-/// The outcome of whichever operation ends first. The others are cancelled and awaited.
+/// Runs the operations concurrently, and returns or throws the outcome of the first to end. The remaining
+/// operations are cancelled and awaited.
 package func race<Result: Sendable>(_ operations: (@Sendable () async throws -> Result)...) async throws
   -> Result
 {
@@ -10,7 +11,8 @@ package func race<Result: Sendable>(_ operations: (@Sendable () async throws -> 
   }
 }
 
-/// Nil if `operation` takes longer than `limit`. Without a limit it may take any time.
+/// Returns the result of `operation`, or cancels it and returns nil if it takes longer than `limit`. A nil
+/// `limit` means no timeout.
 @discardableResult
 package func within<Result: Sendable>(
   _ limit: Duration?, _ operation: @escaping @Sendable () async throws -> Result
@@ -24,10 +26,11 @@ package func within<Result: Sendable>(
     })
 }
 
-/// Runs `body` until `interruption` returns an error, which cancels `body` and is thrown.
+/// Runs `body` and returns its result. If `interruption` returns an error first, `body` is cancelled and that
+/// error is thrown.
 ///
-/// Unlike in a `race`, a `body` that succeeds all the same counts: work that was past its point of no return
-/// is reported as done, and what it opened is not dropped.
+/// Unlike in `race`, a `body` that succeeds despite the cancellation still returns its result. Work that was
+/// past its point of no return is thus reported as done, and whatever it opened reaches the caller.
 package func interruptible<Result: Sendable>(
   _ body: @escaping @Sendable () async throws -> Result,
   by interruption: @escaping @Sendable () async throws -> any Error
@@ -38,13 +41,18 @@ package func interruptible<Result: Sendable>(
     var failure: (any Error)?
     while let outcome = await group.nextResult() {
       group.cancelAll()
-      do { return try outcome.get() } catch { failure = failure ?? error }
+      do {
+        return try outcome.get()
+      } catch {
+        failure = failure ?? error
+      }
     }
     throw failure ?? CancellationError()
   }
 }
 
-/// Runs `body` while `companion` runs beside it, and cancels the companion afterwards.
+/// Runs `body` and `companion` concurrently, and cancels `companion` when `body` ends. An error from
+/// `companion` is ignored.
 package func alongside<Result>(
   _ companion: @escaping @Sendable () async throws -> Void, do body: () async throws -> Result
 ) async rethrows -> Result {
@@ -55,13 +63,14 @@ package func alongside<Result>(
   }
 }
 
-/// Waits for nothing but cancellation.
+/// Suspends until the current task is cancelled, and then throws `CancellationError`.
 package func untilCancelled() async throws -> Never {
   try await Watched(()).wait { _ in false }
   throw CancellationError()
 }
 
-/// Makes a call that may block for ever. Cancellation stops the wait and leaves the call running.
+/// Runs a call that may block indefinitely on a blocking thread, and waits for its result. Cancelling the
+/// task ends the wait and leaves the call running.
 package func abandoningOnCancel<Result: Sendable>(_ call: @escaping @Sendable () throws -> Result)
   async throws -> Result
 {

@@ -1,11 +1,14 @@
-/// Work that outlives the call that asked for it, but not its owner, who ends it with `finish` or `stop`.
-/// Any thread may add to it.
+/// A queue of `async` jobs that keep running after the call that added them has returned.
+///
+/// The service and the gateways use it in place of loose tasks, so that no job outlives the queue's owner.
+/// The owner must end the queue with `finish` or `stop`. Any thread may add a job.
 package final class TaskQueue: Sendable {
   package typealias Job = @Sendable () async -> Void
 
   private struct State {
     var waiting: ArraySlice<Job> = []
     var running: [Int: Task<Void, Never>] = [:]
+    /// The number of jobs started so far, which supplies the keys of `running`.
     var started: Int = 0
     var isStopped: Bool = false
   }
@@ -14,13 +17,13 @@ package final class TaskQueue: Sendable {
   private let depth: Int
   private let state = Watched<State>(State())
 
-  /// At most `width` jobs run at once, and at most `depth` wait.
+  /// Creates a queue in which at most `width` jobs run at once, and at most `depth` jobs wait to start.
   package init(width: Int = .max, depth: Int = .max) {
     self.width = width
     self.depth = depth
   }
 
-  /// False when the queue is full or stopped.
+  /// Adds `job` to the queue. Returns false, and never runs the job, if the queue is full or stopped.
   @discardableResult
   package func add(_ job: @escaping Job) -> Bool {
     state.update { state in
@@ -33,22 +36,23 @@ package final class TaskQueue: Sendable {
 
   package func waitUntilIdle() async throws { try await state.wait(until: \.running.isEmpty) }
 
-  /// Waits for every job, even if the caller is cancelled.
+  /// Waits until every job has finished, even if the calling task is cancelled.
   package func finish() async { try? await Task { try await waitUntilIdle() }.value }
 
-  /// Cancels the running jobs and waits for them. Returns how many never started.
+  /// Cancels the running jobs, waits for them and refuses further jobs. Returns the number of queued jobs
+  /// that never started.
   @discardableResult
   package func stop() async -> Int {
-    let (running, dropped): ([Task<Void, Never>], Int) = state.update { state in
+    let (running, unstartedCount): ([Task<Void, Never>], Int) = state.update { state in
       state.isStopped = true
       return (Array(state.running.values), exchange(&state.waiting, with: []).count)
     }
     for task in running { task.cancel() }
     for task in running { await task.value }
-    return dropped
+    return unstartedCount
   }
 
-  /// Runs `body`, and stops the queue however that ends.
+  /// Runs `body` and then stops the queue, whether `body` returns or throws.
   package func stopping<Result, Failure>(after body: () async throws(Failure) -> Result) async throws(Failure)
     -> Result
   {
@@ -73,20 +77,7 @@ package final class TaskQueue: Sendable {
         }
       }
     }
-    // A slice keeps what was popped from it alive.
+    // An `ArraySlice` retains the elements that were popped from it, so the empty slice is replaced.
     if state.waiting.isEmpty { state.waiting = [] }
-  }
-}
-
-extension Task where Failure == any Error {
-  /// The task's value. Cancelling the caller cancels the task.
-  package var cancellableValue: Success {
-    get async throws {
-      try await withTaskCancellationHandler {
-        try await value
-      } onCancel: {
-        cancel()
-      }
-    }
   }
 }

@@ -1,7 +1,8 @@
-/// One suspension of one task. It ends on `wake` or when the task is cancelled.
+/// A single-use wait of one task, which ends when `wake` is called or the task is cancelled. `WaitList`
+/// creates a waiter for each waiting task.
 ///
-/// Cancellation takes only this small lock. A handler that took the lock of what is waited for could deadlock
-/// against a thread that resumes the same task while holding it.
+/// The cancellation handler takes only the waiter's own lock. If it took the lock of the awaited state, it
+/// could deadlock with a thread that resumes the same task while holding that lock.
 package final class Waiter: Sendable {
   private let state = Locked<(isOver: Bool, continuation: CheckedContinuation<Void, Never>?)>(
     (false, nil))
@@ -9,12 +10,15 @@ package final class Waiter: Sendable {
   fileprivate var isOver: Bool { state.withLock { $0.isOver } }
 
   package func wake() {
-    state.withLock { state in
+    let continuation: CheckedContinuation<Void, Never>? = state.withLock { state in
       state.isOver = true
       return state.continuation.take()
-    }?.resume()
+    }
+    continuation?.resume()
   }
 
+  /// Suspends until `wake` is called or the task is cancelled. Returns at once if either has already
+  /// happened.
   package func wait() async {
     await withTaskCancellationHandler {
       await withCheckedContinuation { continuation in
@@ -30,15 +34,17 @@ package final class Waiter: Sendable {
   }
 }
 
-/// The tasks waiting for something to change: a condition variable for `async` code. `Watched` and the event
-/// loop's waits are both made of it.
+/// A condition variable for `async` code: the list of tasks that wait for some state to change. `Watched` and
+/// the waits on the event loop are built on it.
 ///
-/// Invariant behind `@unchecked Sendable`: it is touched only under the lock that guards that something.
+/// Invariant behind `@unchecked Sendable`: the list is accessed only under the lock that guards the awaited
+/// state.
 package final class WaitList: @unchecked Sendable {
   private var waiters: [Waiter] = []
 
   package init() {}
 
+  /// Registers and returns a new waiter. The caller awaits the waiter after releasing its lock.
   package func add() -> Waiter {
     let waiter = Waiter()
     waiters.removeAll(where: \.isOver)
@@ -48,7 +54,8 @@ package final class WaitList: @unchecked Sendable {
 
   package func wakeAll() { for waiter in takeAll() { waiter.wake() } }
 
-  /// For waking them after the lock is let go, so that they do not run straight into it.
+  /// Removes and returns all waiters. The caller wakes them after releasing its lock, so that the woken tasks
+  /// do not immediately block on that lock.
   package func takeAll() -> [Waiter] {
     defer { waiters = [] }
     return waiters

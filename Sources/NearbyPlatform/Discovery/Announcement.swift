@@ -1,26 +1,33 @@
 import CNearbyAvahi
 
-/// Keeps one service published on whichever back end is current, with the addresses of the host that it
-/// points to.
+/// One published DNS-SD service, together with the address records of the host name that it points to.
 ///
-/// Invariant behind `@unchecked Sendable`: after `init`, only the loop's thread touches it.
+/// `Responder` starts it on the current back end, and again whenever the back end is replaced. If the
+/// service's name is taken, the announcement picks another name.
+///
+/// Invariant behind `@unchecked Sendable`: after `init`, only the `AvahiLoop` thread accesses it.
 final class Announcement: @unchecked Sendable {
   private var record: ServiceRecord
+  /// The back end and the Avahi entry group that hold the service, or nil while it is not published.
   private var published: (backEnd: any AvahiBackEnd, group: OpaquePointer)?
   private var addresses: [InterfaceAddress] = []
-  /// Apart from the service, so that an address can change without a goodbye for the service.
+  /// The Avahi entry group for the address records. It is separate from the service's group, so that an
+  /// address can change without withdrawing the service.
   private var addressGroup: OpaquePointer?
-  /// Avahi's groups must not be freed inside their own callbacks.
-  private var renaming: AvahiLoop.Timer?
+  /// The timer that publishes the service under a new name after a collision. That work is deferred because
+  /// an Avahi group must not be freed inside its own callback.
+  private var renameTimer: AvahiLoop.Timer?
 
   init(_ record: ServiceRecord) { self.record = record }
 
+  /// Publishes the service on `backEnd`, unless the back end cannot publish yet. `all` holds this machine's
+  /// addresses on every interface that discovery uses.
   func start(with backEnd: any AvahiBackEnd, at all: [InterfaceAddress], on loop: AvahiLoop)
     throws(DiscoveryError)
   {
-    addresses = own(among: all)
+    addresses = ownAddresses(among: all)
     guard backEnd.canPublish else { return }
-    renaming = AvahiLoop.Timer(on: loop) { [unowned self] in
+    renameTimer = AvahiLoop.Timer(on: loop) { [unowned self] in
       withdraw()
       rename()
       try? publish(with: backEnd)
@@ -29,10 +36,11 @@ final class Announcement: @unchecked Sendable {
   }
 
   func stop() {
-    renaming = nil
+    renameTimer = nil
     withdraw()
   }
 
+  /// Replaces the TXT record. If the back end cannot update it in place, the service is published again.
   func update(text: [[UInt8]]) {
     record.text = text
     guard let (backEnd, group) = published, backEnd.updateText(of: record, in: group) < 0 else { return }
@@ -40,13 +48,15 @@ final class Announcement: @unchecked Sendable {
     try? publish(with: backEnd)
   }
 
+  /// Publishes the address records again if the addresses of this service's interfaces have changed.
   func follow(_ all: [InterfaceAddress]) {
-    guard exchange(&addresses, with: own(among: all)) != addresses else { return }
+    guard exchange(&addresses, with: ownAddresses(among: all)) != addresses else { return }
     publishAddresses()
   }
 
+  /// Handles a state change of the service's entry group. A name collision schedules a rename.
   func groupEntered(_ state: AvahiEntryGroupState) {
-    if state == AVAHI_ENTRY_GROUP_COLLISION { renaming?.fire(after: .zero) }
+    if state == AVAHI_ENTRY_GROUP_COLLISION { renameTimer?.fire(after: .zero) }
   }
 
   private func publish(with backEnd: any AvahiBackEnd) throws(DiscoveryError) {
@@ -68,17 +78,19 @@ final class Announcement: @unchecked Sendable {
     throw Avahi.failure(code, "advertise \"\(printable(record.instance))\"")
   }
 
-  private func own(among all: [InterfaceAddress]) -> [InterfaceAddress] {
+  /// Returns the addresses that lie on the interfaces on which this service is published.
+  private func ownAddresses(among all: [InterfaceAddress]) -> [InterfaceAddress] {
     all.filter { record.interface == nil || record.interface == UInt32($0.index) }
   }
 
+  /// Returns the full host name that the service points to, or nil for the machine's own host name.
   private func host(on backEnd: any AvahiBackEnd) -> String? {
     (record.hostName ?? backEnd.hostName).map { "\($0).\(Avahi.domain)" }
   }
 
   private func publishAddresses() {
     guard let backEnd = published?.backEnd else { return }
-    addressGroup.take().map(backEnd.freeGroup)
+    if let oldGroup = addressGroup.take() { backEnd.freeGroup(oldGroup) }
     guard let host = host(on: backEnd), !addresses.isEmpty, let group = backEnd.makeGroup(for: nil) else {
       return
     }
@@ -90,7 +102,7 @@ final class Announcement: @unchecked Sendable {
   private func withdraw() {
     guard let (backEnd, group) = published.take() else { return }
     backEnd.freeGroup(group)
-    addressGroup.take().map(backEnd.freeGroup)
+    if let oldGroup = addressGroup.take() { backEnd.freeGroup(oldGroup) }
   }
 
   private func rename() {

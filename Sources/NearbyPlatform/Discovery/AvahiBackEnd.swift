@@ -1,93 +1,47 @@
 import CNearbyAvahi
 
-typealias AvahiText = UnsafeMutablePointer<AvahiStringList>?
-typealias AvahiName = UnsafePointer<CChar>?
-
-/// What the system daemon's client and the embedded server both do. Handles are Avahi's own.
-/// Calls that make one return nil on failure, and the others a negative code.
+/// The multicast DNS operations that both the system daemon (`AvahiDaemon`) and the in-process responder
+/// (`EmbeddedAvahi`) provide.
+///
+/// `Announcement` and `ServiceBrowser` call it, always on the `AvahiLoop` thread. Each `OpaquePointer` is an
+/// Avahi handle. On failure, a method that creates a handle returns nil, and any other returns a negative
+/// Avahi error code.
 protocol AvahiBackEnd: AnyObject {
   var kind: ServiceDiscovery.BackEnd { get }
-  /// False while the daemon settles on its host name, which every service points to.
+  /// Whether services can be published. It is false while the daemon is still registering its host name, to
+  /// which every service points.
   var canPublish: Bool { get }
+  /// The Avahi error code of the most recent call that failed.
   var lastError: Int32 { get }
-  /// The name that services point to. Nil for the machine's own, whose addresses the back end publishes
-  /// itself.
+  /// The host name that published services point to. Nil means the machine's own host name, whose addresses
+  /// the back end publishes by itself.
   var hostName: String? { get }
 
-  /// `announcement` is told of the group's collisions.
+  /// Creates an empty entry group, which is a set of records that are published together. The group reports
+  /// its name collisions to `announcement`.
   func makeGroup(for announcement: Announcement?) -> OpaquePointer?
   func add(_ record: ServiceRecord, at host: String?, to group: OpaquePointer) -> Int32
   func add(_ address: InterfaceAddress, of host: String, to group: OpaquePointer) -> Int32
   func updateText(of record: ServiceRecord, in group: OpaquePointer) -> Int32
+  /// Starts to publish the records that were added to `group`.
   func commit(_ group: OpaquePointer) -> Int32
-  /// Says goodbye for the group's records.
+  /// Withdraws the group's records from the network and frees the group.
   func freeGroup(_ group: OpaquePointer)
 
+  /// Starts to browse for services of `type`, with as many Avahi browsers as the chosen interfaces need.
   func makeBrowsers(type: String, callback: AvahiServiceBrowserCallback, context: UnsafeMutableRawPointer)
     -> [OpaquePointer]?
   func freeBrowser(_ browser: OpaquePointer)
+  /// Starts to resolve one service instance to its address, port and TXT record.
   func makeResolver(
     for key: SightingKey, type: String, callback: AvahiServiceResolverCallback,
     context: UnsafeMutableRawPointer
   ) -> OpaquePointer?
   func freeResolver(_ resolver: OpaquePointer)
 
-  /// False when only a restart can follow this change of the machine's addresses.
+  /// Returns whether the back end can keep running after the machine's addresses have changed to `addresses`.
+  /// If not, the caller must replace the back end.
   func suits(_ addresses: [InterfaceAddress]) -> Bool
-  /// Every group, browser and resolver must have been freed.
+  /// Releases the back end. The caller must first free every group, browser and resolver.
   func close()
-}
-
-/// The C signatures that the two libraries share.
-enum AvahiFunction {
-  typealias Action = @convention(c) (OpaquePointer) -> Void
-  typealias Query = @convention(c) (OpaquePointer) -> Int32
-  typealias NewBrowser =
-    @convention(c) (
-      OpaquePointer, AvahiIfIndex, AvahiProtocol, AvahiName, AvahiName, UInt32, AvahiServiceBrowserCallback,
-      UnsafeMutableRawPointer
-    ) -> OpaquePointer?
-  typealias NewResolver =
-    @convention(c) (
-      OpaquePointer, AvahiIfIndex, AvahiProtocol, AvahiName, AvahiName, AvahiName, AvahiProtocol, UInt32,
-      AvahiServiceResolverCallback, UnsafeMutableRawPointer
-    ) -> OpaquePointer?
-}
-
-enum Avahi {
-  static let anyInterface = AvahiIfIndex(AVAHI_IF_UNSPEC)
-  static let anyProtocol = AvahiProtocol(AVAHI_PROTO_UNSPEC)
-  static let ipv4 = AvahiProtocol(AVAHI_PROTO_INET)
-  static let ipv6 = AvahiProtocol(AVAHI_PROTO_INET6)
-  /// Named outright, so that a daemon set up for another domain never sends a unicast query.
-  static let domain: String = "local"
-
-  /// A random name has no rival to probe for, and must be ready before the services that point to it. With
-  /// reverse records, two responders on one machine would fight for ever.
-  static let addressFlags: UInt32 = AVAHI_PUBLISH_NO_REVERSE.rawValue | AVAHI_PUBLISH_NO_PROBE.rawValue
-
-  static func failure(_ code: Int32, _ action: String) -> DiscoveryError {
-    let remedy: String =
-      switch Int(code) {
-      case AVAHI_ERR_NOT_PERMITTED: "Allow user services under [publish] in /etc/avahi/avahi-daemon.conf."
-      case AVAHI_ERR_NO_NETWORK: "Check that no other program holds UDP port 5353 for itself."
-      default: "Peers can still be reached by address."
-      }
-    let reason = String(cString: avahi_strerror(code)).lowercased()
-    return DiscoveryError(description: "cannot \(action): \(reason). \(remedy)")
-  }
-
-  static func withList<Result>(of strings: [[UInt8]], _ body: (AvahiText) -> Result) -> Result {
-    let list: AvahiText = strings.reduce(nil) { avahi_string_list_add_arbitrary($0, $1, $1.count) }
-    defer { avahi_string_list_free(list) }
-    return body(list)
-  }
-
-  /// Avahi keeps its lists last string first.
-  static func strings(in list: AvahiText) -> [[UInt8]] {
-    guard let list else { return [] }
-    return sequence(first: list, next: { avahi_string_list_get_next($0) }).reversed().map {
-      Array(UnsafeBufferPointer(start: avahi_string_list_get_text($0), count: avahi_string_list_get_size($0)))
-    }
-  }
 }

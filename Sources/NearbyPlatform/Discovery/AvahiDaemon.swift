@@ -1,8 +1,12 @@
 import CNearbyAvahi
 import Glibc
 
-/// Discovery through the system's avahi-daemon, over D-Bus.
+/// The discovery back end that uses the system's avahi-daemon, over D-Bus.
+///
+/// `Responder` prefers it to `EmbeddedAvahi` whenever a daemon is running. Only the `AvahiLoop` thread may
+/// use it.
 final class AvahiDaemon: AvahiBackEnd {
+  /// The functions of libavahi-client, which is loaded at run time.
   private struct Library {
     typealias GroupCallback =
       @convention(c) (OpaquePointer?, AvahiEntryGroupState, UnsafeMutableRawPointer?) -> Void
@@ -55,18 +59,21 @@ final class AvahiDaemon: AvahiBackEnd {
   private let library: Library
   private let client: OpaquePointer
   private let observer: Observer
-  /// The interfaces to use, or nil for all that the daemon does.
+  /// The indexes of the interfaces to use, or nil for every interface that the daemon uses.
   private let indexes: Set<AvahiIfIndex>?
 
-  /// Exists before the client, whose first callback comes while it is being made.
+  /// The recipient of the Avahi client's state changes. It is a separate object because the first callback
+  /// arrives while the client, and therefore the `AvahiDaemon`, is still being created.
   private final class Observer {
     var state: AvahiClientState = AVAHI_CLIENT_CONNECTING
     var onChange: () -> Void = {}
   }
 
-  /// Nil when no daemon answers. `onChange` is called when it goes away or changes its host name.
+  /// Connects to the daemon, or returns nil if no daemon is running. `onChange` is called when the daemon
+  /// exits or changes its host name. Only the interfaces of `addresses` are used, or all interfaces if it is
+  /// nil.
   init?(on loop: AvahiLoop, confinedTo addresses: [InterfaceAddress]?, onChange: @escaping () -> Void) {
-    // Without a bus there is no daemon, and no reason to spend memory on the D-Bus libraries.
+    // Without a system bus there can be no daemon, so loading the D-Bus libraries would only waste memory.
     guard getenv("DBUS_SYSTEM_BUS_ADDRESS") != nil || access("/run/dbus/system_bus_socket", F_OK) == 0,
       let library = try? Library()
     else { return nil }
@@ -105,9 +112,10 @@ final class AvahiDaemon: AvahiBackEnd {
     }
   }
 
-  func add(_ link: InterfaceAddress, of host: String, to group: OpaquePointer) -> Int32 {
-    var address: AvahiAddress = link.avahiAddress
-    return library.addAddress(group, link.index, address.proto, Avahi.addressFlags, host, &address)
+  func add(_ interfaceAddress: InterfaceAddress, of host: String, to group: OpaquePointer) -> Int32 {
+    var address: AvahiAddress = interfaceAddress.avahiAddress
+    return library.addAddress(
+      group, interfaceAddress.index, address.proto, Avahi.addressFlags, host, &address)
   }
 
   func updateText(of record: ServiceRecord, in group: OpaquePointer) -> Int32 {
@@ -116,7 +124,8 @@ final class AvahiDaemon: AvahiBackEnd {
     }
   }
 
-  /// The group stays empty until one of the chosen interfaces comes up.
+  /// Publishes the group's records. While none of the chosen interfaces is up, the group is empty and is not
+  /// committed.
   func commit(_ group: OpaquePointer) -> Int32 { indexes == [] ? 0 : library.commit(group) }
 
   func freeGroup(_ group: OpaquePointer) { _ = library.freeGroup(group) }
@@ -124,7 +133,7 @@ final class AvahiDaemon: AvahiBackEnd {
   func makeBrowsers(type: String, callback: AvahiServiceBrowserCallback, context: UnsafeMutableRawPointer)
     -> [OpaquePointer]?
   {
-    let browsers: [OpaquePointer?] = targets.map {
+    let browsers: [OpaquePointer?] = interfaceIndexes.map {
       library.newBrowser(client, $0, Avahi.anyProtocol, type, Avahi.domain, 0, callback, context)
     }
     let made: [OpaquePointer] = browsers.compactMap { $0 }
@@ -154,11 +163,13 @@ final class AvahiDaemon: AvahiBackEnd {
     library.freeClient(client)
   }
 
-  private var targets: [AvahiIfIndex] { indexes?.sorted() ?? [Avahi.anyInterface] }
+  private var interfaceIndexes: [AvahiIfIndex] { indexes?.sorted() ?? [Avahi.anyInterface] }
 
+  /// Runs `call` with the TXT strings for each interface of `record`. Returns the lowest result, which is
+  /// negative if any call failed.
   private func onEachInterface(of record: ServiceRecord, _ call: (AvahiIfIndex, AvahiText) -> Int32) -> Int32
   {
-    let chosen: [AvahiIfIndex] = record.interface.map { [AvahiIfIndex($0)] } ?? targets
+    let chosen: [AvahiIfIndex] = record.interface.map { [AvahiIfIndex($0)] } ?? interfaceIndexes
     return Avahi.withList(of: record.text) { list in chosen.map { call($0, list) }.min() ?? 0 }
   }
 }

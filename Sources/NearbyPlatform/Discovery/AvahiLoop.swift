@@ -3,11 +3,14 @@ import CNearbyLinux
 import Dispatch
 import Glibc
 
-/// The one thread that calls Avahi, which is not thread-safe. It sleeps until a packet, timer or job.
+/// The single thread that calls Avahi, which is not thread-safe. `ServiceDiscovery` owns it and submits jobs
+/// to it. The thread sleeps until a packet arrives, a timer expires or a job is submitted.
 ///
-/// Invariant behind `@unchecked Sendable`: other threads touch only `jobs`, `doorbell` and `ended`.
+/// Invariant behind `@unchecked Sendable`: other threads access only `jobs`, `lastJobs`, `wakeEvent` and
+/// `ended`, which are thread-safe.
 final class AvahiLoop: @unchecked Sendable {
-  /// Calls a closure on the loop's thread, later. It stops when it is released.
+  /// A timer that calls a closure on the loop's thread once after each `fire(after:)`. Releasing the timer
+  /// stops it.
   final class Timer {
     private let api: AvahiPoll
     private let action: () -> Void
@@ -23,15 +26,16 @@ final class AvahiLoop: @unchecked Sendable {
 
     deinit { if let timeout { api.timeout_free(timeout) } }
 
-    /// Replaces any earlier deadline.
+    /// Schedules the closure to run after `delay`, replacing any earlier deadline.
     func fire(after delay: Duration) {
-      var deadline: timeval = timeval()
+      var deadline = timeval()
       avahi_elapse_time(&deadline, UInt32(delay / .milliseconds(1)), 0)
       if let timeout { api.timeout_update(timeout, &deadline) }
     }
   }
 
-  /// Empties a non-blocking descriptor whenever it is readable, then calls a closure.
+  /// A watch on a non-blocking descriptor. Whenever the descriptor is readable, the watch discards the
+  /// pending bytes and calls a closure on the loop's thread.
   final class Watch {
     private let api: AvahiPoll
     private let descriptor: Descriptor
@@ -54,17 +58,20 @@ final class AvahiLoop: @unchecked Sendable {
     deinit { if let watch { api.watch_free(watch) } }
   }
 
+  /// The table of functions through which Avahi registers its descriptors and timers with this loop.
   let api: UnsafePointer<AvahiPoll>
   private let poll: OpaquePointer
-  /// Nil once the loop has been told to stop.
+  /// The jobs that wait to run, or nil once `stop` has been called.
   private let jobs = Locked<[@Sendable () -> Void]?>([])
-  /// Avahi's own wake-up can be lost between two iterations; an eventfd cannot.
-  private let doorbell: Descriptor
+  /// An eventfd that wakes the thread. Avahi's own wake-up call is not used, because it can be lost between
+  /// two iterations of the loop.
+  private let wakeEvent: Descriptor
   private let ended = DispatchGroup()
+  /// The jobs that the thread runs just before it ends. `stop` sets them.
   private let lastJobs = Locked<[@Sendable () -> Void]>([])
 
   init() throws(SystemError) {
-    doorbell = Descriptor(
+    wakeEvent = Descriptor(
       owning: try systemCall("start discovery") { eventfd(0, Int32(EFD_CLOEXEC | EFD_NONBLOCK)) })
     guard let poll = avahi_simple_poll_new() else { throw SystemError(errno, "start discovery") }
     self.poll = poll
@@ -80,57 +87,59 @@ final class AvahiLoop: @unchecked Sendable {
 
   deinit { avahi_simple_poll_free(poll) }
 
-  /// Queues `job`. Returns false when the loop has stopped.
+  /// Queues `job` to run on the loop's thread. Returns false, and never runs the job, if the loop has
+  /// stopped.
   @discardableResult
   func submit(_ job: @escaping @Sendable () -> Void) -> Bool {
-    defer { ring() }
+    defer { wake() }
     return jobs.withLock { $0?.append(job) != nil }
   }
 
-  /// Runs `job` on the loop and waits for it.
+  /// Runs `job` on the loop's thread, blocks until it ends, and throws any error that it threw.
   func perform(_ job: @escaping @Sendable () throws -> Void) throws {
     let failure = Locked<(any Error)?>(nil)
     let done = DispatchSemaphore(value: 0)
     let isQueued: Bool = submit {
-      do { try job() } catch { failure.withLock { $0 = error } }
+      do {
+        try job()
+      } catch {
+        failure.withLock { $0 = error }
+      }
       done.signal()
     }
-    guard isQueued else { throw DiscoveryError(description: "discovery has been shut down") }
+    guard isQueued else { throw DiscoveryError(description: "discovery has stopped") }
     done.wait()
     if let error = failure.withLock({ $0 }) { throw error }
   }
 
-  /// Runs what is queued, then `lastJob`, and ends the thread. Later calls do nothing.
+  /// Makes the thread run the queued jobs, then `lastJob`, and then end. Only the first call has any effect.
   func stop(after lastJob: @escaping @Sendable () -> Void) {
     jobs.withLock { jobs in
       if let queued = jobs { lastJobs.withLock { $0 = queued + [lastJob] } }
       jobs = nil
     }
-    ring()
+    wake()
   }
 
   func waitUntilStopped() { ended.wait() }
 
-  private func ring() { _ = doorbell.withNumber { eventfd_write($0, 1) } }
+  private func wake() { _ = wakeEvent.withNumber { eventfd_write($0, 1) } }
+
+  /// Removes and returns the queued jobs. Returns nil once `stop` has been called.
+  private func takeJobs() -> [@Sendable () -> Void]? {
+    jobs.withLock { jobs in jobs == nil ? nil : exchange(&jobs, with: []) }
+  }
 
   private func run() {
-    withExtendedLifetime(Watch(doorbell, on: self) {}) {
-      while let batch = jobs.withLock({ jobs in jobs == nil ? nil : exchange(&jobs, with: []) }) {
+    withExtendedLifetime(Watch(wakeEvent, on: self) {}) {
+      while let batch = takeJobs() {
         for job in batch { job() }
-        // Avahi gives up for good when poll fails. Jobs must still run, or their callers would hang.
+        // After one failed poll, every later iteration fails at once. Jobs must still run, or their callers
+        // would hang, so the loop continues with a sleep that keeps it from spinning.
         if avahi_simple_poll_iterate(poll, -1) != 0 { sleep(1) }
       }
     }
     for job in lastJobs.withLock({ exchange(&$0, with: []) }) { job() }
     ended.leave()
   }
-}
-
-/// Avahi's callbacks carry an unretained object, so each object frees its Avahi handles before it goes.
-func avahiContext(of object: AnyObject) -> UnsafeMutableRawPointer {
-  Unmanaged.passUnretained(object).toOpaque()
-}
-
-func avahiObject<Object: AnyObject>(from context: UnsafeMutableRawPointer?) -> Object? {
-  context.map { Unmanaged<Object>.fromOpaque($0).takeUnretainedValue() }
 }

@@ -1,19 +1,25 @@
+/// The size limits and delays of multicast DNS discovery.
 enum DiscoveryLimits {
-  /// DNS prefixes each TXT string with one length byte.
+  /// The maximum length of one TXT string, which DNS prefixes with a single length byte.
   static let textStringBytes: Int = 255
-  /// What fits in the largest multicast DNS packet beside the other records.
+  /// The maximum size of a TXT record. This much fits in the largest multicast DNS packet beside the
+  /// service's other records.
   static let textBytes: Int = 8000
-  /// Instances followed by one browse, counted per interface and IP version. The system daemon
-  /// allows a client 1,024 objects.
+  /// The maximum number of service instances that one browser tracks, counted once for each interface and IP
+  /// version. The system daemon allows each client 1,024 objects.
   static let sightings: Int = 1000
-  /// Names tried in a row against other programs using the same daemon.
+  /// The maximum number of service names to try in a row when other programs on the same daemon have taken
+  /// them.
   static let renames: Int = 100
-  /// Lets a restarting daemon come back before the embedded server takes over.
+  /// The delay before the back end is replaced. It gives a restarting daemon time to return before the
+  /// embedded responder takes over.
   static let reconnectDelay: Duration = .seconds(1)
-  /// The longest wait between attempts while neither back end starts.
+  /// The longest delay between retries while neither the daemon nor the embedded responder can be started.
   static let longestReconnectDelay: Duration = .seconds(60)
-  /// Gathers the burst of changes that one link coming up makes.
+  /// The delay before reacting to a network change, so that the burst of changes from a link that comes up is
+  /// handled once.
   static let changeDelay: Duration = .milliseconds(100)
-  /// How long services known before a restart have to answer again before they count as removed.
+  /// How long a known service has to answer again after the back end restarts, before it is reported as
+  /// removed.
   static let rediscoveryTime: Duration = .seconds(5)
 }

@@ -1,9 +1,11 @@
 import CNearbyAvahi
 
-/// A multicast DNS responder inside this process, for machines where no daemon runs.
+/// The discovery back end that runs a multicast DNS responder inside this process.
 ///
-/// It answers for a random host name, whose addresses each `Announcement` publishes.
+/// `Responder` uses it on machines where no avahi-daemon runs. It answers for a random host name, whose
+/// addresses each `Announcement` publishes. Only the `AvahiLoop` thread may use it.
 final class EmbeddedAvahi: AvahiBackEnd {
+  /// The functions of libavahi-core, which is loaded at run time.
   private struct Library {
     typealias Configuration = UnsafeMutablePointer<AvahiServerConfig>
     typealias GroupCallback =
@@ -50,7 +52,8 @@ final class EmbeddedAvahi: AvahiBackEnd {
       updateText = try library.function("avahi_server_update_service_txt_strlst")
       commit = try library.function("avahi_s_entry_group_commit")
       freeGroup = try library.function("avahi_s_entry_group_free")
-      // The `_new` forms of Avahi 0.8 abort on a name they refuse, and names come from the network.
+      // `_prepare` and `_start` replace the `_new` functions, which in Avahi 0.8 crash the process on an
+      // invalid name. Names come from the network.
       prepareBrowser = try library.function("avahi_s_service_browser_prepare")
       startBrowser = try library.function("avahi_s_service_browser_start")
       freeBrowser = try library.function("avahi_s_service_browser_free")
@@ -66,6 +69,7 @@ final class EmbeddedAvahi: AvahiBackEnd {
   private let server: OpaquePointer
   let hostName: String?
 
+  /// Starts the responder on the named interfaces, or on all interfaces if `interfaces` is empty.
   init(on loop: AvahiLoop, hostName: String, interfaces: [String]) throws {
     let library = try Library()
     library.setLog { _, _ in }
@@ -78,8 +82,9 @@ final class EmbeddedAvahi: AvahiBackEnd {
     configuration.publish_workstation = 0
     configuration.publish_domain = 0
     configuration.enable_wide_area = 0
-    // A cable pulled and plugged in again then announces and queries afresh.
+    // With this option, Avahi announces and queries again when a cable is unplugged and plugged back in.
     configuration.use_iff_running = 1
+    // A tunnel is used only if the user named it.
     configuration.allow_point_to_point = interfaces.isEmpty ? 0 : 1
     var code: Int32 = 0
     let server: OpaquePointer? = Avahi.withList(of: interfaces.map { Array($0.utf8) }) { allowed in
@@ -105,22 +110,21 @@ final class EmbeddedAvahi: AvahiBackEnd {
     Avahi.withList(of: record.text) { text in
       library.addService(
         server, group, Self.index(of: record), Avahi.anyProtocol, 0, record.instance, record.type,
-        Avahi.domain,
-        host, record.port, text)
+        Avahi.domain, host, record.port, text)
     }
   }
 
-  func add(_ link: InterfaceAddress, of host: String, to group: OpaquePointer) -> Int32 {
-    var address: AvahiAddress = link.avahiAddress
-    return library.addAddress(server, group, link.index, address.proto, Avahi.addressFlags, host, &address)
+  func add(_ interfaceAddress: InterfaceAddress, of host: String, to group: OpaquePointer) -> Int32 {
+    var address: AvahiAddress = interfaceAddress.avahiAddress
+    return library.addAddress(
+      server, group, interfaceAddress.index, address.proto, Avahi.addressFlags, host, &address)
   }
 
   func updateText(of record: ServiceRecord, in group: OpaquePointer) -> Int32 {
     Avahi.withList(of: record.text) { text in
       library.updateText(
         server, group, Self.index(of: record), Avahi.anyProtocol, 0, record.instance, record.type,
-        Avahi.domain,
-        text)
+        Avahi.domain, text)
     }
   }
 

@@ -1,17 +1,22 @@
 import CNearbyAvahi
 
-/// An address at which neighbours on one interface reach this machine.
+/// An IP address together with the index of the local interface that it applies to. Discovery publishes this
+/// machine's addresses in this form, and converts resolved addresses through it.
 struct InterfaceAddress: Equatable {
   let index: AvahiIfIndex
+  /// The address in network byte order: 4 bytes for IPv4 or 16 for IPv6.
   let ip: [UInt8]
 
-  /// The addresses worth publishing on `interfaces`, or on all when that is empty.
+  /// Returns this machine's addresses to publish on the named interfaces, or on all if `interfaces` is empty.
   ///
-  /// Where an interface has a link-local IPv6 address, that is its only IPv6 one: whoever hears the
-  /// announcement can reach it, and it outlasts prefixes and privacy addresses.
+  /// If an interface has a link-local IPv6 address, its other IPv6 addresses are left out. Every device that
+  /// receives the announcement can reach the link-local address, which also outlasts changing prefixes and
+  /// privacy addresses.
   static func current(on interfaces: [String]) -> [InterfaceAddress] {
-    NetworkInterface.all().filter { interfaces.isEmpty || interfaces.contains($0.name) }.flatMap {
-      interface in
+    let chosen: [NetworkInterface] = NetworkInterface.all().filter {
+      interfaces.isEmpty || interfaces.contains($0.name)
+    }
+    return chosen.flatMap { interface in
       let hasLinkLocal: Bool = interface.addresses.contains(where: \.needsZone)
       return interface.addresses.filter { !$0.isIPv6 || $0.needsZone || !hasLinkLocal }
         .map { InterfaceAddress(index: AvahiIfIndex(interface.index), ip: $0.ip) }
@@ -25,7 +30,7 @@ struct InterfaceAddress: Equatable {
     return address
   }
 
-  /// The address as it is dialled.
+  /// The address as a numeric host to connect to, with `%zone` if it is link-local IPv6.
   var host: String? {
     guard var address = SocketAddress(ip: ip, port: 0) else { return nil }
     if address.needsZone { address.zone = UInt32(index) }

@@ -1,16 +1,21 @@
-/// Chooses the back end, and moves every announcement and browser to a new one when it must be replaced.
+/// The owner of the current Avahi back end and of all announcements and browsers, for `ServiceDiscovery`.
 ///
-/// Invariant behind `@unchecked Sendable`: but for `kind`, only the loop's thread touches it.
+/// It uses the system daemon if one runs, and otherwise the embedded responder. When the back end must be
+/// replaced, it moves every announcement and browser to the new back end.
+///
+/// Invariant behind `@unchecked Sendable`: only the `AvahiLoop` thread accesses it, except for `kind`, which
+/// has its own lock.
 final class Responder: @unchecked Sendable {
   let kind = Locked<ServiceDiscovery.BackEnd>(.embedded)
   private let loop: AvahiLoop
   private let interfaces: [String]
+  /// The random host name for the embedded responder, which reveals nothing about the machine.
   private let hostName: String = "ferry-" + hexadecimal((0..<8).map { _ in UInt8.random(in: 0...255) })
   private var addresses: [InterfaceAddress] = []
   private var backEnd: (any AvahiBackEnd)?
   private var announcements: [Announcement] = []
   private var serviceBrowsers: [ServiceBrowser] = []
-  private var restarting: AvahiLoop.Timer?
+  private var restartTimer: AvahiLoop.Timer?
   private var retryDelay: Duration = DiscoveryLimits.reconnectDelay
   private var addressWatch: AvahiLoop.Watch?
 
@@ -20,10 +25,10 @@ final class Responder: @unchecked Sendable {
   }
 
   func start() throws {
-    restarting = AvahiLoop.Timer(on: loop) { [unowned self] in restart() }
-    let settling = AvahiLoop.Timer(on: loop) { [unowned self] in followAddresses() }
+    restartTimer = AvahiLoop.Timer(on: loop) { [unowned self] in restart() }
+    let debounceTimer = AvahiLoop.Timer(on: loop) { [unowned self] in refreshAddresses() }
     addressWatch = AvahiLoop.Watch(try NetworkWatch.subscribe(), on: loop) {
-      settling.fire(after: DiscoveryLimits.changeDelay)
+      debounceTimer.fire(after: DiscoveryLimits.changeDelay)
     }
     _ = try connect()
   }
@@ -32,13 +37,13 @@ final class Responder: @unchecked Sendable {
     disconnect()
     announcements = []
     serviceBrowsers = []
-    restarting = nil
+    restartTimer = nil
     addressWatch = nil
   }
 
   func add(_ announcement: Announcement) throws {
-    // It may be for a link that has only just come up.
-    followAddresses()
+    // The announcement may be for a link that came up too recently for the address watch to have reported it.
+    refreshAddresses()
     do {
       if let backEnd { try announcement.start(with: backEnd, at: addresses, on: loop) }
     } catch {
@@ -63,12 +68,14 @@ final class Responder: @unchecked Sendable {
     serviceBrowsers.removeAll { $0 === serviceBrowser }
   }
 
-  func restartSoon() { restarting?.fire(after: DiscoveryLimits.changeDelay) }
+  /// Schedules the replacement of the back end, after which every service is announced and queried again.
+  func restartSoon() { restartTimer?.fire(after: DiscoveryLimits.changeDelay) }
 
+  /// Starts a back end and makes it the current back end. The system daemon is tried first.
   private func connect() throws -> any AvahiBackEnd {
     addresses = InterfaceAddress.current(on: interfaces)
     let daemon = AvahiDaemon(on: loop, confinedTo: interfaces.isEmpty ? nil : addresses) {
-      [unowned self] in restarting?.fire(after: DiscoveryLimits.reconnectDelay)
+      [unowned self] in restartTimer?.fire(after: DiscoveryLimits.reconnectDelay)
     }
     let chosen: any AvahiBackEnd =
       try daemon ?? EmbeddedAvahi(on: loop, hostName: hostName, interfaces: interfaces)
@@ -84,6 +91,7 @@ final class Responder: @unchecked Sendable {
     backEnd = nil
   }
 
+  /// Replaces the back end. On failure, reports the error to every browser and retries with a doubling delay.
   private func restart() {
     disconnect()
     do {
@@ -93,16 +101,20 @@ final class Responder: @unchecked Sendable {
       retryDelay = DiscoveryLimits.reconnectDelay
     } catch {
       for serviceBrowser in serviceBrowsers { serviceBrowser.report(.failed("\(error)")) }
-      restarting?.fire(after: retryDelay)
+      restartTimer?.fire(after: retryDelay)
       retryDelay = min(retryDelay * 2, DiscoveryLimits.longestReconnectDelay)
     }
   }
 
-  private func followAddresses() {
+  /// Reads the machine's addresses. If they have changed, updates the announcements or replaces the back end.
+  private func refreshAddresses() {
     let current: [InterfaceAddress] = InterfaceAddress.current(on: interfaces)
     guard current != addresses else { return }
     addresses = current
-    guard backEnd?.suits(current) == true else { return restart() }
+    guard backEnd?.suits(current) == true else {
+      restart()
+      return
+    }
     for announcement in announcements { announcement.follow(current) }
   }
 }

@@ -1,31 +1,16 @@
 import CNearbyAvahi
-import Glibc
 
-/// An instance on one interface over one IP version: the unit in which Avahi reports.
-struct SightingKey: Hashable {
-  /// A C string, as it came from the network.
-  let name: [CChar]
-  let interface: AvahiIfIndex
-  let transport: AvahiProtocol
-
-  init?(_ name: AvahiName, _ interface: AvahiIfIndex, _ transport: AvahiProtocol) {
-    guard let name, interface > 0 else { return nil }
-    self.name = Array(UnsafeBufferPointer(start: name, count: strlen(name) + 1))
-    self.interface = interface
-    self.transport = transport
-  }
-
-  var instance: String { String(decoding: name.dropLast().map(UInt8.init(bitPattern:)), as: UTF8.self) }
-}
-
-/// Browses for one service type on whichever back end is current.
+/// Browses for one service type, and reports each instance that is resolved or removed. `Responder` starts it
+/// on the current back end, and again whenever the back end is replaced.
 ///
-/// Each instance keeps its resolver. That is how changed records are heard, and how a publisher that died
-/// without a goodbye is noticed: its address record lasts two minutes, its name more than an hour.
+/// Each instance's resolver stays open, so that changed records are reported. The resolver also detects a
+/// publisher that died without withdrawing its service: the address record expires after two minutes, whereas
+/// the name lasts more than an hour.
 ///
-/// Invariant behind `@unchecked Sendable`: after `init`, only the loop's thread touches it.
+/// Invariant behind `@unchecked Sendable`: after `init`, only the `AvahiLoop` thread accesses it.
 final class ServiceBrowser: @unchecked Sendable {
-  private final class Sighting {
+  /// A service instance that the browser has found, and the context of its resolver's callback.
+  private final class TrackedInstance {
     let key: SightingKey
     unowned let serviceBrowser: ServiceBrowser
     var resolver: OpaquePointer?
@@ -40,11 +25,13 @@ final class ServiceBrowser: @unchecked Sendable {
   private let type: String
   private var backEnd: (any AvahiBackEnd)?
   private var browsers: [OpaquePointer] = []
-  private var sightings: [SightingKey: Sighting] = [:]
+  private var instances: [SightingKey: TrackedInstance] = [:]
+  /// The instances that were reported as resolved and have not been reported as removed since.
   private var reported: Set<SightingKey> = []
-  /// Reported before the last restart, and not heard since.
+  /// The instances that were reported before the back end last restarted and have not been resolved since.
   private var unconfirmed: Set<SightingKey> = []
-  private var rediscovery: AvahiLoop.Timer?
+  /// The timer that reports the instances still in `unconfirmed` as removed, some time after a restart.
+  private var rediscoveryTimer: AvahiLoop.Timer?
 
   init(type: String, report: @escaping (BrowseEvent) -> Void) {
     self.type = type
@@ -55,8 +42,8 @@ final class ServiceBrowser: @unchecked Sendable {
     self.backEnd = backEnd
     unconfirmed = reported
     if !unconfirmed.isEmpty {
-      rediscovery = AvahiLoop.Timer(on: loop) { [unowned self] in unconfirmed.forEach(reportRemoved) }
-      rediscovery?.fire(after: DiscoveryLimits.rediscoveryTime)
+      rediscoveryTimer = AvahiLoop.Timer(on: loop) { [unowned self] in unconfirmed.forEach(reportRemoved) }
+      rediscoveryTimer?.fire(after: DiscoveryLimits.rediscoveryTime)
     }
     let callback: AvahiServiceBrowserCallback = { _, interface, transport, event, name, _, _, _, context in
       (avahiObject(from: context) as ServiceBrowser?)?.handle(event, SightingKey(name, interface, transport))
@@ -67,10 +54,10 @@ final class ServiceBrowser: @unchecked Sendable {
   }
 
   func stop() {
-    for key in sightings.keys { forget(key) }
+    for key in instances.keys { untrack(key) }
     for browser in browsers { backEnd?.freeBrowser(browser) }
     browsers = []
-    rediscovery = nil
+    rediscoveryTimer = nil
     backEnd = nil
   }
 
@@ -78,34 +65,39 @@ final class ServiceBrowser: @unchecked Sendable {
     if event == AVAHI_BROWSER_FAILURE, let backEnd {
       report(.failed(Avahi.failure(backEnd.lastError, "look for peers").description))
     } else if event == AVAHI_BROWSER_NEW, let key {
-      follow(key)
+      track(key)
     } else if event == AVAHI_BROWSER_REMOVE, let key {
-      forget(key)
+      untrack(key)
       reportRemoved(key)
     }
   }
 
-  private func follow(_ key: SightingKey) {
-    guard sightings[key] == nil else { return }
-    if sightings.count >= DiscoveryLimits.sightings {
-      // Names left behind by dead publishers give way to new ones.
-      guard let silent = sightings.keys.first(where: { !reported.contains($0) }) else { return }
-      forget(silent)
+  /// Starts a resolver for a newly found instance, unless the limit on tracked instances prevents it.
+  private func track(_ key: SightingKey) {
+    guard instances[key] == nil else { return }
+    if instances.count >= DiscoveryLimits.sightings {
+      // At the limit, an instance that is not resolved makes room. Its publisher has probably died.
+      guard let unresolved = instances.keys.first(where: { !reported.contains($0) }) else { return }
+      untrack(unresolved)
     }
-    let sighting = Sighting(key, by: self)
+    let instance = TrackedInstance(key, by: self)
     let callback: AvahiServiceResolverCallback = { _, _, _, _, _, _, _, _, address, port, text, _, context in
-      guard let sighting: Sighting = avahiObject(from: context) else { return }
-      guard let address else { return sighting.serviceBrowser.reportRemoved(sighting.key) }
-      sighting.serviceBrowser.reportResolved(sighting.key, at: address, port: port, text: text)
+      guard let instance: TrackedInstance = avahiObject(from: context) else { return }
+      // Avahi passes no address when resolving fails, as it does once the address record has expired.
+      guard let address else {
+        instance.serviceBrowser.reportRemoved(instance.key)
+        return
+      }
+      instance.serviceBrowser.reportResolved(instance.key, at: address, port: port, text: text)
     }
-    sighting.resolver = backEnd?.makeResolver(
-      for: key, type: type, callback: callback, context: avahiContext(of: sighting))
-    if sighting.resolver != nil { sightings[key] = sighting }
+    instance.resolver = backEnd?.makeResolver(
+      for: key, type: type, callback: callback, context: avahiContext(of: instance))
+    if instance.resolver != nil { instances[key] = instance }
   }
 
-  private func forget(_ key: SightingKey) {
-    if let resolver = sightings[key]?.resolver { backEnd?.freeResolver(resolver) }
-    sightings[key] = nil
+  private func untrack(_ key: SightingKey) {
+    if let resolver = instances[key]?.resolver { backEnd?.freeResolver(resolver) }
+    instances[key] = nil
   }
 
   private func reportResolved(
@@ -116,8 +108,7 @@ final class ServiceBrowser: @unchecked Sendable {
     unconfirmed.remove(key)
     let service = ResolvedService(
       instance: key.instance, interface: UInt32(key.interface), isIPv6Transport: key.transport == Avahi.ipv6,
-      address: host, port: port,
-      text: Avahi.strings(in: text))
+      address: host, port: port, text: Avahi.strings(in: text))
     report(.resolved(service))
   }
 

@@ -1,17 +1,22 @@
 import CNearbyAvahi
 import Dispatch
 
-/// DNS-SD over multicast DNS: through the system's Avahi daemon when one runs, else from this process.
+/// Publishes and browses for DNS-SD services over multicast DNS, for a node's discovery and for `ferry
+/// doctor`.
 ///
-/// It follows changes of links and addresses, and outlives the daemon. `init`, `publish`, `browse` and
-/// `shutDown` wait for its thread, which may be waiting for the daemon; the other calls return at once.
+/// It uses the system's Avahi daemon if one runs, and otherwise a responder inside this process. It adapts to
+/// changes of links and addresses, and keeps working if the daemon exits.
+///
+/// Any thread may call it. `init`, `publish`, `browse` and `stop` block on the discovery thread, which may
+/// itself be waiting for the daemon. All other calls return at once.
 package final class ServiceDiscovery: Sendable {
+  /// The responder in use: the system's Avahi daemon, or a responder embedded in this process.
   package enum BackEnd: Sendable {
     case daemon
     case embedded
   }
 
-  /// A service that stays published until it is withdrawn or discovery shuts down.
+  /// A handle to a service, which stays published until it is withdrawn or discovery stops.
   package struct Publication: Sendable {
     fileprivate let announcement: Announcement
     fileprivate let discovery: ServiceDiscovery
@@ -24,20 +29,23 @@ package final class ServiceDiscovery: Sendable {
     package func withdraw() { discovery.loop.submit { discovery.responder.remove(announcement) } }
   }
 
+  /// A handle to a browse, which continues until it is stopped or discovery stops.
   package struct Browse: Sendable {
     fileprivate let serviceBrowser: ServiceBrowser
     fileprivate let discovery: ServiceDiscovery
 
-    /// Events already on their way may still reach the handler.
+    /// Stops browsing. Events that are already queued may still reach the handler afterwards.
     package func stop() { discovery.loop.submit { discovery.responder.remove(serviceBrowser) } }
   }
 
   private let loop: AvahiLoop
   private let responder: Responder
-  /// Handlers run here, in order, so that they may call back into discovery or share a lock with a caller.
+  /// The serial queue on which browse handlers run. It is separate from the discovery thread, so a handler
+  /// may call back into discovery or take a lock that a caller of discovery holds.
   private let handlers = DispatchQueue(label: "ferry.discovery")
 
-  /// Uses the named interfaces, now or once they appear, or all when there are none.
+  /// Starts discovery on the named interfaces, including any that appear later. An empty list means all
+  /// interfaces.
   package init(interfaces: [String]) throws {
     loop = try AvahiLoop()
     responder = Responder(on: loop, interfaces: interfaces)
@@ -48,7 +56,8 @@ package final class ServiceDiscovery: Sendable {
 
   package var backEnd: BackEnd { responder.kind.withLock { $0 } }
 
-  /// Others hear of the service after about a second, the time it takes to check that its name is free.
+  /// Publishes a service. Other devices see it after about a second, which multicast DNS takes to check that
+  /// the name is free.
   package func publish(_ record: ServiceRecord) throws -> Publication {
     try Self.check(type: record.type)
     try Self.check(text: record.text)
@@ -61,7 +70,7 @@ package final class ServiceDiscovery: Sendable {
     return Publication(announcement: announcement, discovery: self)
   }
 
-  /// Reports the instances of `type`, this process's own included.
+  /// Starts to report the instances of the service `type` to `handler`, including this process's own.
   package func browse(type: String, _ handler: @escaping @Sendable (BrowseEvent) -> Void) throws -> Browse {
     try Self.check(type: type)
     let serviceBrowser = ServiceBrowser(type: type) { [handlers] event in
@@ -71,10 +80,11 @@ package final class ServiceDiscovery: Sendable {
     return Browse(serviceBrowser: serviceBrowser, discovery: self)
   }
 
-  /// Announces and queries afresh, as is needed after a sleep, and chooses the back end again.
+  /// Chooses the back end again and repeats all announcements and queries, as is needed after the machine has
+  /// slept.
   package func refresh() { loop.submit { [responder] in responder.restartSoon() } }
 
-  /// Says goodbye for every service and ends the thread.
+  /// Withdraws every service, stops every browse, and blocks until the discovery thread has ended.
   package func shutDown() {
     loop.stop { [responder] in responder.stop() }
     loop.waitUntilStopped()

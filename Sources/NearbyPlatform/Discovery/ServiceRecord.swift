@@ -1,15 +1,16 @@
-/// A DNS-SD service as its owner publishes it.
+/// The description of a DNS-SD service that this process publishes through `ServiceDiscovery`.
 package struct ServiceRecord: Sendable, Equatable {
-  /// 1 to 63 bytes, unique on the link. A taken name gets a number.
+  /// The instance name, of 1 to 63 bytes. If the name is taken on the link, Avahi appends a number.
   package var instance: String
-  /// Such as `_ferry._tcp`.
+  /// The service type, such as `_ferry._tcp`.
   package var type: String
   package var port: UInt16
   /// The TXT record's strings, in order.
   package var text: [[UInt8]]
-  /// The index of the one interface to publish on. Nil for all that discovery uses.
+  /// The index of the only interface to publish on, or nil for all interfaces that discovery uses.
   package var interface: UInt32?
-  /// A random label to publish the addresses under, in place of the responder's own host name.
+  /// A random host name, without `.local`, under which to publish the addresses. Nil means the responder's
+  /// own host name.
   package var hostName: String?
 
   package init(instance: String, type: String, port: UInt16, text: [[UInt8]]) {
@@ -20,36 +21,41 @@ package struct ServiceRecord: Sendable, Equatable {
   }
 }
 
-/// A service as heard on one interface over one IP version. All of it is the publisher's claim.
+/// A service that a browse found on one interface over one IP version. The name, address, port and text are
+/// whatever the publisher sent, and are not authenticated.
 package struct ResolvedService: Sendable, Equatable {
   package let instance: String
   package let interface: UInt32
+  /// Whether the service's records arrived over IPv6.
   package let isIPv6Transport: Bool
-  /// Numeric, with `%zone` when it is link-local IPv6.
+  /// The numeric IP address, with `%zone` if it is link-local IPv6.
   package let address: String
   package let port: UInt16
   package let text: [[UInt8]]
 }
 
 extension ResolvedService {
-  /// `record` as it would be heard from `address`, on no interface.
+  /// Creates the result that a browse would report if `record` were published at `address`. The interface
+  /// index is 0.
   package init(_ record: ServiceRecord, at address: String, port: UInt16? = nil) {
     self.init(
       instance: record.instance, interface: 0, isIPv6Transport: false, address: address,
-      port: port ?? record.port,
-      text: record.text)
+      port: port ?? record.port, text: record.text)
   }
 }
 
+/// A change that a browse reports to its handler.
 package enum BrowseEvent: Sendable, Equatable {
-  /// Repeated when the records change or their publisher restarts.
+  /// A service was found. The event is repeated when the service's records change or its publisher restarts.
   case resolved(ResolvedService)
-  /// Follows only a `resolved` with the same three values.
+  /// A service is gone. The event always follows a `resolved` event with the same instance, interface and IP
+  /// version.
   case removed(instance: String, interface: UInt32, isIPv6Transport: Bool)
-  /// Browsing has stopped for now. It starts again by itself when it can.
+  /// Browsing has failed for the given reason. It continues by itself once the back end has restarted.
   case failed(String)
 }
 
+/// A failure to publish or browse, with a description that is worded for the user.
 package struct DiscoveryError: Error, Equatable, CustomStringConvertible {
   package let description: String
 }

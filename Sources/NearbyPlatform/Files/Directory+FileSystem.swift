@@ -2,21 +2,23 @@ import CNearbyLinux
 import Glibc
 
 extension Directory {
-  /// The bytes this user may still write here. Nil where the file system states no size.
+  /// Returns the number of bytes that this user may still write to the folder's file system, or nil if the
+  /// file system reports no size.
   package func freeSpace() throws(SystemError) -> Int64? {
-    var status: statvfs = statvfs()
+    var status = statvfs()
     try perform(.status, "measure the free space in \"\(path)\"") { fstatvfs($0, &status) }
     guard status.f_blocks > 0 else { return nil }
     return Int64(clamping: UInt128(status.f_bavail) * UInt128(status.f_frsize))
   }
 
-  /// Throws unless this user may create items here.
+  /// Throws unless this user may create files in the folder.
   package func checkWritable() throws(SystemError) {
     try perform(.status, "write in \"\(path)\"") { faccessat($0, ".", W_OK | X_OK, 0) }
   }
 
-  /// Whether one `flushFileSystem` makes every file durable, and says so if it cannot. FUSE, network file
-  /// systems and some versions of ZFS ignore it, and overlayfs hides its errors.
+  /// Whether one call of `flushFileSystem` makes every file on this file system durable, and throws if it
+  /// cannot. FUSE, network file systems and some versions of ZFS ignore that call, and overlayfs hides its
+  /// errors.
   package var flushesAsAWhole: Bool {
     let ext4: UInt32 = 0xEF53
     let xfs: UInt32 = 0x5846_5342
@@ -25,8 +27,10 @@ extension Directory {
     return [ext4, xfs, btrfs, f2fs, Self.tmpfs].contains(fileSystemType)
   }
 
-  /// The most that `flushFileSystem` would have to write. Linux counts it for all disks together.
+  /// An upper bound on the bytes that `flushFileSystem` would have to write, or nil if it is unknown. Linux
+  /// counts unwritten data only for all disks together.
   var unwrittenBytes: Int64? {
+    // This empty step lets a test's observer make the amount unknown.
     guard (try? perform(.measureBacklog, "measure what is unwritten") { _ in Int32(0) }) != nil else {
       return nil
     }
@@ -42,30 +46,34 @@ extension Directory {
     return kibibytes.count == 2 ? (kibibytes[0] + kibibytes[1]) << 10 : nil
   }
 
-  /// Whether new items get the same group and access control list here as in `other`.
+  /// Returns whether new files get the same group and access control list in this folder as in `other`.
   package func bequeathsTheSame(as other: Directory) throws(SystemError) -> Bool {
     guard try status().inheritedGroup == other.status().inheritedGroup else { return false }
     return defaultAccessList == other.defaultAccessList
   }
 
-  /// Whether other machines may write here, unseen by inotify and by leases.
+  /// Whether the folder is on a network or FUSE file system. Other machines may then write to it, and neither
+  /// inotify nor leases detect those writes.
   package var isRemote: Bool {
     let fuse: UInt32 = 0x6573_5546
     return isOnNetwork || fileSystemType == fuse
   }
 
+  /// Writes all unwritten data of the folder's whole file system to disk, including other programs' data.
   package func flushFileSystem() throws(SystemError) {
     try perform(.flushFileSystem, "flush \"\(path)\" to disk") { syncfs($0) }
   }
 
-  /// Takes an exclusive lock that lasts until `unlock`, until this folder is closed or the process ends.
-  /// Returns false if another holds it. A file system without locks counts as locked.
+  /// Takes an exclusive lock on the folder, which lasts until `unlock`, until the folder is closed or until
+  /// the process ends. Returns false if the lock is held elsewhere. On a file system without locks, returns
+  /// true.
   package func tryLock() -> Bool { descriptor.tryLock() }
 
   package func unlock() { descriptor.unlock() }
 
   private static let tmpfs: UInt32 = 0x0102_1994
 
+  /// The encoded access control list that new files in the folder inherit. It is empty if there is none.
   private var defaultAccessList: [UInt8] {
     let name: String = "system.posix_acl_default"
     return descriptor.withNumber { number in
@@ -77,6 +85,7 @@ extension Directory {
 }
 
 extension OpenItem {
+  /// Whether the file or folder is on a known kind of network file system.
   package var isOnNetwork: Bool {
     let nfs: UInt32 = 0x6969
     let smb: UInt32 = 0xFE53_4D42
@@ -87,32 +96,10 @@ extension OpenItem {
     return [nfs, smb, cifs, plan9, ceph, virtualBox].contains(fileSystemType)
   }
 
+  /// The magic number by which `statfs` identifies the kind of file system, or 0 if the call fails.
   fileprivate var fileSystemType: UInt32 {
     var type: UInt32 = 0
     _ = descriptor.withNumber { ferry_file_system_type($0, &type) }
     return type
   }
-}
-
-extension LocalPath {
-  /// The absolute path with every link resolved. The item must exist.
-  package func resolved() throws(SystemError) -> LocalPath {
-    var result: [CChar] = Array(repeating: 0, count: Int(PATH_MAX))
-    try systemCall("read \"\(self)\"") { withCName(bytes) { realpath($0, &result) == nil ? -1 : Int32(0) } }
-    return LocalPath(bytes: result.prefix { $0 != 0 }.map { UInt8(truncatingIfNeeded: $0) })
-  }
-}
-
-extension SystemError {
-  package var isOutOfSpace: Bool { code == ENOSPC || code == EDQUOT }
-  package var isAlreadyThere: Bool { code == EEXIST || code == ENOTEMPTY }
-  /// Nothing has that name, so it could still be made.
-  package var isAbsent: Bool { code == ENOENT }
-  package var isDenied: Bool { code == EACCES || code == EPERM }
-  package var isAcrossFileSystems: Bool { code == EXDEV }
-  /// The item is gone, or something of another kind has its name.
-  package var isMissing: Bool { code == ENOENT || code == ENOTDIR || code == ELOOP }
-  /// How FAT, exFAT, NTFS, SMB, SFTP and strict ZFS refuse a name.
-  package var isForbiddenName: Bool { [EINVAL, EILSEQ, ENAMETOOLONG, EBADMSG].contains(code) }
-  package var isUnsupported: Bool { code == EPERM || code == EOPNOTSUPP || code == ENOSYS }
 }

@@ -2,10 +2,11 @@ import CNearbyLinux
 import Glibc
 
 extension Directory {
-  /// Opens a folder for the user's files, first making it and any missing parents for that user alone.
+  /// Opens a folder for the user's files. The folder and its parents are created if they are missing, with
+  /// access for that user alone.
   ///
-  /// A folder that exists keeps its mode. One that is made where a group or an access list is passed on is as open
-  /// as those say, since the user has set that place up for sharing.
+  /// An existing folder keeps its mode. If the parent passes on a group or an access control list, a new
+  /// folder grants the access that those specify, because the user has set up that place for sharing.
   package init(creatingPrivate path: LocalPath, observer: (any FileObserver)? = nil) throws(SystemError) {
     do {
       try self.init(at: path, observer: observer)

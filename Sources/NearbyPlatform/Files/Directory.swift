@@ -1,13 +1,17 @@
 import CNearbyLinux
 import Glibc
 
-/// An open folder. Its methods take one name, work beneath the descriptor and never follow a link.
+/// An open folder, through which the transfer engine and the service do their file operations.
+///
+/// Each method takes a single name, resolves it relative to the folder's descriptor and does not follow
+/// symlinks, so a symlink cannot redirect an operation. Calls block. Copies share the descriptor, which
+/// closes with the last copy.
 package struct Directory: OpenItem {
   package let descriptor: Descriptor
   package let observer: (any FileObserver)?
   package let path: LocalPath
 
-  /// Opens a folder that the user named, so links on the way to it are followed.
+  /// Opens a folder that the user named. Symlinks in `path` are followed.
   package init(at path: LocalPath, observer: (any FileObserver)? = nil) throws(SystemError) {
     let number: Int32 = try systemCall("open the folder \"\(path)\"") {
       withCName(path.bytes) { open($0, O_RDONLY | O_DIRECTORY | O_CLOEXEC) }
@@ -15,7 +19,7 @@ package struct Directory: OpenItem {
     self.init(number, path: path, observer: observer)
   }
 
-  /// Opens a folder only to reach the items in it, which needs no permission to list it.
+  /// Opens a folder only for access to names inside it, which needs no permission to list the folder.
   package init(traversing path: LocalPath, observer: (any FileObserver)? = nil) throws(SystemError) {
     let number: Int32 = try systemCall("open the folder \"\(path)\"") {
       withCName(path.bytes) { open($0, FERRY_O_PATH | O_DIRECTORY | O_CLOEXEC) }
@@ -23,7 +27,7 @@ package struct Directory: OpenItem {
     self.init(number, path: path, observer: observer)
   }
 
-  /// Opens a folder, first making it and any missing parents durably.
+  /// Opens a folder. The folder and its parents are first created and flushed to disk if they are missing.
   package init(
     creating path: LocalPath, permissions: UInt16 = 0o777, observer: (any FileObserver)? = nil
   ) throws(SystemError) {
@@ -45,7 +49,7 @@ package struct Directory: OpenItem {
 
   // MARK: Reading
 
-  /// The names inside, without `.` and `..`, in byte order.
+  /// Returns the names in the folder, without `.` and `..`, sorted by their bytes.
   package func names() throws(SystemError) -> [[UInt8]] {
     let number: Int32 = try perform(.list, "list \"\(path)\"") {
       openat($0, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
@@ -58,6 +62,7 @@ package struct Directory: OpenItem {
     let nameOffset: Int = MemoryLayout<dirent>.offset(of: \.d_name) ?? 0
     var names: [[UInt8]] = []
     while true {
+      // `readdir` returns nil both at the end and on failure, and only `errno` distinguishes the two.
       errno = 0
       guard let entry = readdir(stream) else { break }
       let start: UnsafePointer<CChar> = (UnsafeRawPointer(entry) + nameOffset).assumingMemoryBound(
@@ -70,11 +75,12 @@ package struct Directory: OpenItem {
     return names.sorted { $0.lexicographicallyPrecedes($1) }
   }
 
-  /// Nil when nothing has that name.
+  /// Returns the status of `name` without following a symlink, or nil if nothing has that name.
   package func status(of name: [UInt8]) throws(SystemError) -> FileStatus? {
-    var status: stat = stat()
+    var status = stat()
     let found: Int32 = try perform(.status, "examine", name) { (number, name) -> Int32 in
-      fstatat(number, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? 1 : errno == ENOENT ? 0 : -1
+      if fstatat(number, name, &status, AT_SYMLINK_NOFOLLOW) == 0 { return 1 }
+      return errno == ENOENT ? 0 : -1
     }
     return found == 1 ? FileStatus(status) : nil
   }
@@ -96,7 +102,7 @@ package struct Directory: OpenItem {
     return Directory(number, path: path.appending(name), observer: observer)
   }
 
-  /// Never waits, even if the name has become a FIFO.
+  /// Opens an existing file. The call does not block even if `name` has been replaced by a FIFO.
   package func openFile(_ name: [UInt8], forWriting: Bool = false) throws(SystemError) -> File {
     let flags: Int32 = (forWriting ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC
     return file(try perform(.open, "open", name) { openat($0, $1, flags) }, name)
@@ -104,13 +110,16 @@ package struct Directory: OpenItem {
 
   package func symlinkTarget(of name: [UInt8]) throws(SystemError) -> [UInt8] {
     var target: [CChar] = Array(repeating: 0, count: Int(PATH_MAX))
-    let count: Int = try perform(.read, "read the link", name) { readlinkat($0, $1, &target, Int(PATH_MAX)) }
+    let count: Int = try perform(.read, "read the symlink", name) {
+      readlinkat($0, $1, &target, Int(PATH_MAX))
+    }
     return target[..<count].map { UInt8(truncatingIfNeeded: $0) }
   }
 
   // MARK: Writing
 
-  /// Fails with EEXIST if the name is taken. The process's umask applies to `permissions`.
+  /// Creates and opens a file, or fails with EEXIST if the name is taken. The process's umask applies to
+  /// `permissions`.
   package func createFile(_ name: [UInt8], permissions: UInt16 = 0o666) throws(SystemError) -> File {
     let number: Int32 = try perform(.create, "create", name) {
       openat($0, $1, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode_t(permissions))
@@ -118,7 +127,7 @@ package struct Directory: OpenItem {
     return file(number, name)
   }
 
-  /// Opens a file for `File.tryLock(byte:)`, first making it if need be.
+  /// Opens a file for use with `File.tryLock(byte:)`, creating it if it is missing.
   package func openLockFile(_ name: [UInt8]) throws(SystemError) -> File {
     let flags: Int32 = O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC
     return file(try perform(.open, "open", name) { openat($0, $1, flags, 0o600) }, name)
@@ -128,7 +137,7 @@ package struct Directory: OpenItem {
     try perform(.create, "make the folder", name) { mkdirat($0, $1, mode_t(permissions)) }
   }
 
-  /// Returns whether the folder is new.
+  /// Creates a folder unless the name is taken. Returns whether the folder was created.
   @discardableResult
   package func makeDirectoryIfAbsent(_ name: [UInt8], permissions: UInt16 = 0o777) throws(SystemError) -> Bool
   {
@@ -142,12 +151,12 @@ package struct Directory: OpenItem {
   }
 
   package func makeSymlink(_ name: [UInt8], to target: [UInt8]) throws(SystemError) {
-    try perform(.create, "make the link", name) { number, name in
+    try perform(.create, "make the symlink", name) { number, name in
       withCName(target) { symlinkat($0, number, name) }
     }
   }
 
-  /// Gives a file a second name. Fails with EEXIST if that is taken.
+  /// Creates a hard link to the file `name`. Fails with EEXIST if `newName` is taken in `destination`.
   package func link(_ name: [UInt8], as newName: [UInt8], in destination: Directory) throws(SystemError) {
     try perform(.create, "make a second name for", name) { from, old in
       destination.descriptor.withNumber { to in withCName(newName) { linkat(from, old, to, $0, 0) } }
@@ -166,8 +175,9 @@ package struct Directory: OpenItem {
     try ignoringUnsupported { () throws(SystemError) in
       _ = try perform(.setAttributes, "set the mode of", name) { (number, name) -> Int32 in
         let result: Int32 = fchmodat(number, name, mode_t(permissions), AT_SYMLINK_NOFOLLOW)
-        // Without /proc the C library cannot honour the flag.
-        var status: stat = stat()
+        // Without /proc, the C library cannot honour AT_SYMLINK_NOFOLLOW. The fallback checks that the name
+        // is not a symlink, and then omits the flag.
+        var status = stat()
         guard result == -1, errno == EOPNOTSUPP, fstatat(number, name, &status, AT_SYMLINK_NOFOLLOW) == 0,
           status.st_mode & S_IFMT != S_IFLNK
         else { return result }
@@ -176,11 +186,13 @@ package struct Directory: OpenItem {
     }
   }
 
-  /// Moves an item atomically. Unless `replacing`, fails with EEXIST if `newName` is taken.
+  /// Moves a file or folder atomically. Unless `replacing` is true, fails with EEXIST if `newName` is taken.
   ///
-  /// Where a file system has no such move, there are two stand-ins. Linking and unlinking never harms what is
-  /// in `destination`, but may change the inode, and removes whatever has the old name by then. Unless it
-  /// `mayLink`, this looks and then moves, which replaces an item that takes `newName` in between.
+  /// Some file systems have no rename that refuses to replace, and one of two fallbacks is used there. With
+  /// `mayLink`, a hard link is created and the old name is removed. That never harms anything in
+  /// `destination`, but it may change the inode, and it removes whatever has the old name by then. Otherwise
+  /// `newName` is checked and a plain rename follows, which replaces any file that takes `newName` between
+  /// the two steps.
   package func rename(
     _ name: [UInt8], to newName: [UInt8], in destination: Directory, replacing: Bool = false,
     mayLink: Bool = true
@@ -197,7 +209,7 @@ package struct Directory: OpenItem {
     }
   }
 
-  /// Removes a file or link. A missing one is no error.
+  /// Removes a file or symlink. A missing name is not an error.
   package func remove(_ name: [UInt8]) throws(SystemError) {
     do {
       try perform(.remove, "remove", name) { unlinkat($0, $1, 0) }
@@ -211,18 +223,19 @@ package struct Directory: OpenItem {
     try perform(.remove, "remove", name) { unlinkat($0, $1, AT_REMOVEDIR) }
   }
 
-  /// Removes an item and everything in it, read-only folders too.
+  /// Removes a file, or a folder with everything in it, including read-only folders.
   package func removeTree(_ name: [UInt8]) throws(SystemError) {
     var trail = FolderTrail(from: self)
     try trail.removeTree(name, at: 0)
   }
 
-  // MARK: Plumbing
+  // MARK: System calls
 
   private func file(_ number: Int32, _ name: [UInt8]) -> File {
     File(descriptor: Descriptor(owning: number), observer: observer, folder: path, name: name)
   }
 
+  /// Runs a system call on `name` in this folder. A failure is described as "cannot", `verb` and the path.
   @discardableResult
   private func perform<Result: FixedWidthInteger & SignedInteger>(
     _ operation: FileOperation, _ verb: StaticString, _ name: [UInt8],
@@ -233,18 +246,21 @@ package struct Directory: OpenItem {
     }
   }
 
+  /// Renames without replacing an existing name. Returns 0, or -1 with `errno` set, as a system call does.
   private static func renameExclusively(
     _ from: Int32, _ old: UnsafePointer<CChar>, _ to: Int32, _ new: UnsafePointer<CChar>, mayLink: Bool
   ) -> Int32 {
     if renameat2(from, old, to, new, FERRY_RENAME_NOREPLACE) == 0 { return 0 }
     guard errno == EINVAL || errno == ENOSYS else { return -1 }
-    // NFS and many FUSE file systems lack the flag. A hard link is just as exclusive.
+    // NFS and many FUSE file systems lack RENAME_NOREPLACE. Creating a hard link also fails if the name is
+    // taken.
     if mayLink {
       if linkat(from, old, to, new, 0) == 0 { return unlinkat(from, old, 0) }
       guard errno != EEXIST else { return -1 }
     }
-    // Without hard links either, only looking first is left.
-    var status: stat = stat()
+    // Without a hard link, the only option left is to check for the name and then rename, which is not
+    // atomic.
+    var status = stat()
     if fstatat(to, new, &status, AT_SYMLINK_NOFOLLOW) == 0 {
       errno = EEXIST
       return -1

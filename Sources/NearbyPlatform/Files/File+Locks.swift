@@ -1,15 +1,17 @@
 import Glibc
 
-/// Locks on single bytes of a file, by which processes tell each other what they are working on.
+/// Advisory locks on single bytes of a file, by which Ferry's processes mark what each is working on.
 ///
-/// A lock belongs to one opening of the file, so two openings in one process exclude each other too. It lasts until
-/// `unlock`, until the file is closed or the process ends. The byte need not exist, but must not be negative.
+/// A lock belongs to one opening of the file, so two openings in one process also exclude each other. The
+/// lock lasts until `unlock`, until the file is closed or until the process ends. The byte's offset may lie
+/// past the end of the file, but must not be negative.
 extension File {
-  /// `F_OFD_GETLK` and `F_OFD_SETLK`, which glibc declares only under `_GNU_SOURCE`.
+  /// The values of `F_OFD_GETLK` and `F_OFD_SETLK`, which glibc declares only under `_GNU_SOURCE`.
   private static let testLock: Int32 = 36
   private static let setLock: Int32 = 37
 
-  /// Returns false if another opening holds the byte. A file system without locks counts as locked.
+  /// Locks the byte at offset `byte`. Returns false if another opening of the file holds that lock. On a file
+  /// system without locks, returns true.
   package func tryLock(byte: Int64) -> Bool {
     var request: flock = Self.request(F_WRLCK, byte: byte)
     return descriptor.withNumber { number in
@@ -22,7 +24,8 @@ extension File {
     _ = descriptor.withNumber { fcntl($0, Self.setLock, &request) }
   }
 
-  /// Whether another opening holds the byte. This opening's own lock does not count.
+  /// Returns whether another opening of the file holds the lock on `byte`. This opening's own lock does not
+  /// count.
   package func isLockedElsewhere(byte: Int64) -> Bool {
     var request: flock = Self.request(F_WRLCK, byte: byte)
     let result: Int32 = descriptor.withNumber { fcntl($0, Self.testLock, &request) }

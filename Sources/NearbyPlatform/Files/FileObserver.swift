@@ -1,20 +1,22 @@
-/// The kinds of step that the file layer takes.
+/// The kinds of file operation that are reported to a `FileObserver`.
 package enum FileOperation: Sendable {
   case open, list, status, read
   case create, write, resize, setAttributes, rename, remove
-  /// Makes one file's contents, or one folder's list of names, durable.
+  /// The operation makes one file's contents, or one folder's list of names, durable.
   case flush
   case flushFileSystem
-  /// Closes a file that was written.
+  /// The operation closes a file that was written.
   case close
-  /// Asks how much data waits to be written.
+  /// The operation measures how much data the kernel has not yet written to disk.
   case measureBacklog
-  /// A change to a database, which is durable once it returns.
+  /// The operation is a database transaction, which is normally durable once it returns.
   case record
 }
 
-/// The seam for fault injection. A directory hands its observer to everything opened beneath it.
+/// A hook that is called before each file operation, so that tests can record operations and inject failures.
+/// A `Directory` passes its observer to every file and folder that is opened through it.
 package protocol FileObserver: Sendable {
-  /// Called before each step with the descriptor it works on, or -1. Throwing fails the step.
+  /// Receives each operation before it runs, with the descriptor that it uses or -1 if there is none.
+  /// Throwing makes the operation fail.
   func willPerform(_ operation: FileOperation, on descriptor: Int32) throws(SystemError)
 }

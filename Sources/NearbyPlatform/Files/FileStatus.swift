@@ -1,71 +1,24 @@
 import Glibc
 
-/// A file's time stamp.
-package struct FileTime: Hashable, Comparable, Sendable {
-  package let seconds: Int64
-  package let nanoseconds: UInt32
-
-  package init(seconds: Int64, nanoseconds: UInt32 = 0) {
-    self.seconds = seconds
-    self.nanoseconds = min(nanoseconds, 999_999_999)
-  }
-
-  init(_ time: timespec) {
-    self.init(seconds: Int64(time.tv_sec), nanoseconds: UInt32(clamping: time.tv_nsec))
-  }
-
-  package static var now: FileTime {
-    var time: timespec = timespec()
-    clock_gettime(CLOCK_REALTIME, &time)
-    return FileTime(time)
-  }
-
-  /// How long ago this was; negative for a time in the future.
-  package var age: Duration {
-    let now: FileTime = .now
-    return .seconds(now.seconds) - .seconds(seconds)
-      + .nanoseconds(Int64(now.nanoseconds) - Int64(nanoseconds))
-  }
-
-  /// Whether `stored` is this time as a file system keeps it: FAT to 2 s, exFAT to 10 ms, NTFS to 100 ns.
-  package func isKept(as stored: FileTime) -> Bool {
-    guard self != stored else { return true }
-    let units: [UInt32] = [2_000_000_000, 10_000_000, 1000, 100]
-    let gap: Int128 =
-      (Int128(seconds) - Int128(stored.seconds)) * 1_000_000_000 + Int128(nanoseconds)
-      - Int128(stored.nanoseconds)
-    return units.contains { stored.nanoseconds % $0 == 0 && gap.magnitude < $0 }
-  }
-
-  package static func < (left: FileTime, right: FileTime) -> Bool {
-    (left.seconds, left.nanoseconds) < (right.seconds, right.nanoseconds)
-  }
-
-  /// The pair that `utimensat` takes to set the modification time alone.
-  var asModification: [timespec] {
-    let omit: Int = (1 << 30) - 2
-    return [
-      timespec(tv_sec: 0, tv_nsec: omit), timespec(tv_sec: Int(clamping: seconds), tv_nsec: Int(nanoseconds)),
-    ]
-  }
-}
-
-/// What `stat` says of a file.
+/// The metadata that `stat` reports for a file, folder or symlink. Scans use it to describe entries and to
+/// detect changes.
 package struct FileStatus: Sendable {
+  /// The type of a file. `special` covers FIFOs, sockets and devices.
   package enum Kind: Sendable { case file, directory, link, special }
 
   package let kind: Kind
   /// The nine permission bits, without setuid, setgid or sticky.
   package let permissions: UInt16
   package let size: Int64
-  /// The bytes on disk; fewer than `size` in a sparse file.
+  /// The number of bytes that the file occupies on disk, which is less than `size` for a sparse file.
   package let allocated: Int64
   package let modified: FileTime
+  /// The time of the last change to the contents or metadata (`ctime`), which programs cannot set.
   package let changed: FileTime
   package let device: UInt64
   package let inode: UInt64
   package let owner: UInt32
-  /// The group that a setgid folder gives to new items.
+  /// The group that a setgid folder gives to new files, or nil if the setgid bit is not set.
   package let inheritedGroup: UInt32?
 
   init(_ status: stat) {

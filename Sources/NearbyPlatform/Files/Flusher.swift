@@ -1,44 +1,49 @@
 import Dispatch
 
-/// Makes files and folders of one file system durable, without waiting long for other programs' data.
+/// Makes many files and folders of one file system durable, without waiting long for other programs' data.
+/// The receiver uses it when it commits items.
 ///
-/// Items are flushed several at a time, so that they share the disk's commits. A great many are flushed with
-/// the whole file system instead, if little else is waiting to be written. Any thread may add, and calls block.
+/// Files are flushed in concurrent batches, so that they share the file system's journal commits. If there
+/// are many files and little other data is unwritten, one flush of the whole file system is used instead. Any
+/// thread may call `add`, and calls block.
 package final class Flusher: Sendable {
   private struct Entry {
     let item: any OpenItem
     let onFailure: @Sendable () -> Void
   }
 
-  /// The descriptors that are held open, and the threads that wait for the disk.
+  /// The number of files and folders that are held open and then flushed together.
   package static let batchSize: Int = 32
-  private static let threads: Int = 16
-  /// About what a disk writes in the time that one more flush takes.
+  /// The maximum number of threads that flush one batch.
+  private static let threadLimit: Int = 16
+  /// Roughly the number of bytes that a disk writes in the time that one separate flush takes.
   private static let bytesPerFlush: Int64 = 32 << 10
 
-  private let whole: Directory?
+  /// A folder on the file system that `finish` flushes as a whole, or nil if each file is flushed separately.
+  private let fileSystem: Directory?
   private let waiting = Locked<[Entry]>([])
 
-  /// A flusher of each item by itself.
-  package init() { whole = nil }
+  /// Creates a flusher that flushes each file and folder separately.
+  package init() { fileSystem = nil }
 
-  /// A flusher for `count` items near `folder`, of which `bytes` may not have been written yet.
+  /// Creates a flusher for `count` files and folders on the file system of `folder`, and chooses the cheaper
+  /// way to flush them. `bytes` is how much of their own data may still be unwritten.
   package init(near folder: Directory, count: Int, bytes: Int64 = 0) {
     let isCheap: Bool =
-      count > Self.threads && folder.flushesAsAWhole
+      count > Self.threadLimit && folder.flushesAsAWhole
       && (folder.unwrittenBytes ?? .max) - bytes <= Int64(count) * Self.bytesPerFlush
-    whole = isCheap ? folder : nil
+    fileSystem = isCheap ? folder : nil
   }
 
-  /// Whether `add` can be left out.
-  package var flushesEverything: Bool { whole != nil }
+  /// Whether `finish` flushes the whole file system, in which case callers need not call `add`.
+  package var flushesEverything: Bool { fileSystem != nil }
 
-  /// Takes an item to flush. A file is then closed, so it must be of no more use.
+  /// Adds a file or folder to flush. A file is closed after its flush, so the caller must not use it again.
   ///
-  /// After a failed flush the kernel may go on showing bytes that it never wrote, and say nothing the next
-  /// time. `onFailure` is the one chance to get rid of them.
+  /// `onFailure` is called if the flush fails, and is the only chance to discard the file. After a failed
+  /// flush the kernel may keep serving bytes that it never wrote, and report no error on the next flush.
   package func add(_ item: any OpenItem, onFailure: @escaping @Sendable () -> Void = {}) throws(SystemError) {
-    guard whole == nil else { return }
+    guard fileSystem == nil else { return }
     (item as? File)?.startWriteBack(0..<0)
     let batch: [Entry] = waiting.withLock { waiting in
       waiting.append(Entry(item: item, onFailure: onFailure))
@@ -47,14 +52,15 @@ package final class Flusher: Sendable {
     try Self.flush(batch)
   }
 
-  /// Returns once all that was added is on disk.
+  /// Blocks until everything that was added is on disk.
   package func finish() throws(SystemError) {
-    try whole?.flushFileSystem()
-    // Before Linux 5.17 that hides a failure of the file system's own log, and this does not.
-    try whole?.flush()
+    try fileSystem?.flushFileSystem()
+    // Before Linux 5.17, `syncfs` hides a failure of the file system's journal, whereas `fsync` reports it.
+    try fileSystem?.flush()
     try Self.flush(waiting.withLock { exchange(&$0, with: []) })
   }
 
+  /// Flushes `batch` on several threads, including the calling thread, and throws the first failure.
   private static func flush(_ batch: [Entry]) throws(SystemError) {
     guard !batch.isEmpty else { return }
     let state = Locked<(rest: [Entry], failure: SystemError?)>((batch, nil))
@@ -70,7 +76,7 @@ package final class Flusher: Sendable {
       }
     }
     let helpers = DispatchGroup()
-    for _ in 1..<min(batch.count, threads) {
+    for _ in 1..<min(batch.count, threadLimit) {
       helpers.enter()
       do {
         try startThread {

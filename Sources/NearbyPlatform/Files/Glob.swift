@@ -1,8 +1,9 @@
 import Glibc
 
-/// Whether a name matches any of the shell patterns. A leading dot is not special.
+/// Returns whether `name` matches any of the shell patterns. A wildcard also matches a leading dot.
 package func matchesAnyGlob(_ name: [UInt8], _ patterns: [String]) -> Bool {
-  // A pattern's plain first or last byte rules most names out, at a fraction of the cost of `fnmatch`.
+  // Comparing a pattern's literal first or last byte rules out most names, at a fraction of the cost of
+  // `fnmatch`.
   func rulesOut(_ byte: UInt8?, _ actual: UInt8?) -> Bool {
     switch byte {
     case actual, UInt8(ascii: "*"), UInt8(ascii: "?"), UInt8(ascii: "["), UInt8(ascii: "]"),

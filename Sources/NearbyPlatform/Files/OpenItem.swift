@@ -1,27 +1,30 @@
 import Glibc
 
-/// What open files and folders have in common.
+/// An open file or folder. It provides the operations that `File` and `Directory` share, and passes each
+/// operation to the `FileObserver` first.
 package protocol OpenItem: Sendable {
   var descriptor: Descriptor { get }
   var observer: (any FileObserver)? { get }
-  /// For messages only: everything is reached through `descriptor`.
+  /// The path at which the file or folder was opened. It is meant for messages, and operations use
+  /// `descriptor`.
   var path: LocalPath { get }
 }
 
 extension OpenItem {
   package func status() throws(SystemError) -> FileStatus {
-    var status: stat = stat()
+    var status = stat()
     try perform(.status, "examine \"\(path)\"") { fstat($0, &status) }
     return FileStatus(status)
   }
 
-  /// Returns once the contents, or a folder's list of names, are on disk.
+  /// Blocks until a file's contents, or a folder's list of names, are on disk.
   package func flush() throws(SystemError) {
     do {
       try perform(.flush, "flush \"\(path)\" to disk") { fsync($0) }
     } catch {
+      // Some network file systems cannot flush a folder and do not need to, so their EINVAL is ignored.
       guard error.code == EINVAL && self is Directory else { throw error }
-      // Some network file systems have no way to flush a folder, and no need to.
+
     }
   }
 
@@ -31,15 +34,17 @@ extension OpenItem {
     }
   }
 
-  /// A folder goes on passing its group to what is made in it.
+  /// Sets the permission bits. A folder keeps its setgid bit, so that new files still inherit its group.
   package func setPermissions(_ permissions: UInt16) throws(SystemError) {
     let passesOnGroup: Bool = self is Directory ? try status().inheritedGroup != nil : false
-    let mode: mode_t = mode_t(permissions) | (passesOnGroup ? S_ISGID : 0)
+    let mode = mode_t(permissions) | (passesOnGroup ? S_ISGID : 0)
     try ignoringUnsupported { () throws(SystemError) in
       _ = try perform(.setAttributes, "set the mode of \"\(path)\"") { fchmod($0, mode) }
     }
   }
 
+  /// Reports `operation` to the observer, and then runs the system call `call` on the descriptor. `action`
+  /// completes the sentence "cannot …" in an error.
   @discardableResult
   func perform<Result: FixedWidthInteger & SignedInteger>(
     _ operation: FileOperation, _ action: @autoclosure () -> String, _ call: (Int32) -> Result
@@ -54,7 +59,8 @@ extension OpenItem {
     }
   }
 
-  /// FAT and its kin keep no modes and only some times. The contents matter more.
+  /// Runs `body`, and ignores errors which mean that the file system cannot store an attribute. FAT and
+  /// similar file systems store no modes and only some times, which must not fail a transfer.
   func ignoringUnsupported(_ body: () throws(SystemError) -> Void) throws(SystemError) {
     do {
       try body()
@@ -62,20 +68,5 @@ extension OpenItem {
       guard [EPERM, EOPNOTSUPP, ENOSYS, EINVAL].contains(error.code) else { throw error }
       return
     }
-  }
-}
-
-/// Calls `body` with `bytes` as a C string. A NUL inside would name another file, so it fails with EINVAL.
-package func withCName<Result: SignedInteger>(_ bytes: [UInt8], _ body: (UnsafePointer<CChar>) -> Result)
-  -> Result
-{
-  withUnsafeTemporaryAllocation(of: CChar.self, capacity: bytes.count + 1) { storage in
-    UnsafeMutableRawBufferPointer(storage).copyBytes(from: bytes)
-    storage[bytes.count] = 0
-    guard let start = storage.baseAddress, strlen(start) == bytes.count else {
-      errno = EINVAL
-      return -1
-    }
-    return body(start)
   }
 }

@@ -1,11 +1,13 @@
 import Glibc
 
-/// Waiting for sockets that belong to no node. A wait ends when its task is cancelled.
+/// Asynchronous waits for descriptors that do not belong to a node's event loop, such as the control socket.
+/// A wait ends when its task is cancelled.
 extension Descriptor {
-  private static let loop = Result<EventLoop, SystemError> { () throws(SystemError) in try EventLoop()
-  }
+  /// The event loop that all these waits share. It is created on first use.
+  private static let loop = Result<EventLoop, SystemError> { () throws(SystemError) in try EventLoop() }
 
-  /// Repeats `call` on a non-blocking descriptor, whenever that is ready, until it no longer would block.
+  /// Runs the system call `call` on this non-blocking descriptor, and returns its result. Each time the call
+  /// would block, waits for `readiness` and retries. `action` completes the sentence "cannot …" in an error.
   func whenReady<Result: FixedWidthInteger & SignedInteger>(
     _ readiness: EventLoop.Readiness, _ action: String, _ call: (Int32) -> Result
   ) async throws -> Result {
@@ -20,9 +22,10 @@ extension Descriptor {
     }
   }
 
+  /// Suspends until the descriptor is ready. If the task is cancelled, returns without throwing.
   func wait(until readiness: EventLoop.Readiness) async throws {
     let loop: EventLoop = try Self.loop.get()
-    // epoll takes each descriptor once, and the reader may be waiting on this one.
+    // epoll accepts each descriptor only once, and another task may already be waiting on this descriptor.
     let copy = Descriptor(
       owning: try systemCall("wait for a socket") { withNumber { fcntl($0, F_DUPFD_CLOEXEC, 3) } })
     let (signal, continuation): (AsyncStream<Void>, AsyncStream<Void>.Continuation) = AsyncStream.makeStream()

@@ -2,15 +2,17 @@ import CNearbyLinux
 import Dispatch
 import Glibc
 
-/// One epoll thread, and one lock that guards everything the thread calls.
+/// An epoll thread with timers, and one lock that guards all state that its handlers use. Each node runs its
+/// sockets and session state machines on one loop. The thread starts with the first watch or timer.
 ///
-/// Handlers run with the lock held. Any other thread may take it with `locked` and then do whatever a
-/// handler may, so a sender writes to its socket itself instead of waking this thread to do so. Nothing done
-/// under the lock may wait, and what takes time goes through `whileUnlocked`. The thread starts with the first watch or timer.
+/// Handlers run with the lock held. Any other thread may take the lock with `locked` and do whatever a
+/// handler may, so a sender writes to its socket directly instead of waking the loop's thread. Nothing may
+/// block under the lock, and slow work goes through `whileUnlocked`.
 ///
-/// Invariant behind `@unchecked Sendable`: every stored `var` is touched only under the lock.
+/// Invariant behind `@unchecked Sendable`: every stored `var` is accessed only under the lock.
 package final class EventLoop: @unchecked Sendable {
-  /// What a descriptor is watched for, or is ready for. Errors and hang-ups count as both.
+  /// The events that a descriptor is watched for or is ready for. An error or a hang-up is reported as both
+  /// readable and writable.
   package struct Readiness: OptionSet, Sendable {
     package let rawValue: UInt32
     package init(rawValue: UInt32) { self.rawValue = rawValue }
@@ -18,7 +20,8 @@ package final class EventLoop: @unchecked Sendable {
     package static let writable = Readiness(rawValue: EPOLLOUT.rawValue)
   }
 
-  /// Names a watch or a timer. Tokens are never reused, so a stale event finds nothing.
+  /// The identifier of a watch or a timer. Tokens are never reused, so a late event for a removed watch is
+  /// ignored.
   package typealias Token = UInt64
 
   private struct Watch {
@@ -33,27 +36,32 @@ package final class EventLoop: @unchecked Sendable {
     let handler: () -> Void
   }
 
-  /// Runs without the lock, and returns what is to be done with it afterwards.
+  /// A closure that runs without the lock, and returns a second closure that then runs with the lock held.
   private typealias Work = @Sendable () -> @Sendable () -> Void
 
-  /// Serial queues get a thread however busy the program's tasks are.
+  /// One queue for each core after the first, on which `whileUnlocked` work runs in parallel. They are serial
+  /// queues because those get a thread however busy the program's tasks are.
   private static let helpers: [DispatchQueue] = (1..<max(1, sysconf(Int32(_SC_NPROCESSORS_ONLN)))).map { _ in
     DispatchQueue(label: "nearby")
   }
+  /// The token that identifies the events of `waker`.
   private static let wakeToken: Token = 0
+  /// The maximum number of events that one `epoll_wait` returns.
   private static let batchSize: Int = 64
 
   private let lock = Locked<Void>((), isFair: true)
   private let poller: Descriptor
+  /// An eventfd that interrupts the thread's `epoll_wait`.
   private let waker: Descriptor
-  /// Nil once the loop has stopped.
+  /// The jobs from `post` that wait to run, or nil once the loop has stopped.
   private let posted = Locked<[@Sendable () -> Void]?>([])
   private var watches: [Token: Watch] = [:]
-  /// Soonest last.
+  /// The pending timers, sorted so that the earliest deadline is last.
   private var timers: [Timer] = []
+  /// The work from `whileUnlocked` that starts when the current holder releases the lock.
   private var deferred: [Work] = []
   private var lastToken: Token = wakeToken
-  /// When the thread will wake by itself; nil if never.
+  /// The time at which the thread will wake for its next timer, or nil if it sleeps indefinitely.
   private var plannedWake: SuspendingClock.Instant?
   private var lockHolder: pthread_t?
   private var isStarted: Bool = false
@@ -66,19 +74,21 @@ package final class EventLoop: @unchecked Sendable {
     try control(EPOLL_CTL_ADD, waker, .readable, Self.wakeToken)
   }
 
-  /// Runs `body` with the lock held. The lock is not recursive.
+  /// Runs `body` with the lock held, and afterwards any work that `body` passed to `whileUnlocked`. The lock
+  /// is not recursive.
   package func locked<Result, Failure>(_ body: () throws(Failure) -> Result) throws(Failure) -> Result {
     var work: [Work] = []
     defer { perform(work) }
     return try holdingLock(collecting: &work, body)
   }
 
-  /// Stops a debug build unless this thread holds the lock.
+  /// Traps in a debug build unless the calling thread holds the lock.
   package func assertLocked(file: StaticString = #fileID, line: UInt = #line) {
     assert(lockHolder == pthread_self(), "the event loop's lock is not held", file: file, line: line)
   }
 
-  /// Has the thread run `job` soon. Safe with or without the lock, so also from a `deinit`.
+  /// Queues `job` to run on the loop's thread with the lock held. The caller may or may not hold the lock, so
+  /// a `deinit` can call this method.
   package func post(_ job: @escaping @Sendable () -> Void) {
     let isFirst: Bool = posted.withLock { jobs in
       jobs?.append(job)
@@ -87,10 +97,10 @@ package final class EventLoop: @unchecked Sendable {
     if isFirst { wake() }
   }
 
-  // The remaining methods need the lock.
+  // MARK: Methods that require the lock
 
-  /// Runs `work` once this thread has let go of the lock, and then `finish` with the lock held again.
-  /// When several are due at once, other cores take a share.
+  /// Runs `work` after the calling thread has released the lock, and then runs `finish` with the lock held
+  /// again. If several pieces of work are due at once, other cores run some of them.
   package func whileUnlocked<Result: Sendable>(
     _ work: @escaping @Sendable () -> Result, then finish: @escaping @Sendable (Result) -> Void
   ) {
@@ -101,7 +111,8 @@ package final class EventLoop: @unchecked Sendable {
     }
   }
 
-  /// Calls `handler` for as long as `descriptor` is ready, and keeps the descriptor open until `unwatch`.
+  /// Calls `handler` repeatedly for as long as `descriptor` is ready, and keeps the descriptor open until
+  /// `unwatch`.
   package func watch(
     _ descriptor: Descriptor, for interest: Readiness, _ handler: @escaping (Readiness) -> Void
   ) throws(SystemError) -> Token {
@@ -127,7 +138,7 @@ package final class EventLoop: @unchecked Sendable {
     try? control(EPOLL_CTL_DEL, watch.descriptor, [], token)
   }
 
-  /// Calls `handler` once after `delay`, not counting time that the machine sleeps.
+  /// Calls `handler` once after `delay`. Time during which the machine sleeps does not count.
   @discardableResult
   package func schedule(after delay: Duration, _ handler: @escaping () -> Void) -> Token {
     assertLocked()
@@ -136,9 +147,10 @@ package final class EventLoop: @unchecked Sendable {
     let deadline: SuspendingClock.Instant = .now + min(max(delay, .zero), .seconds(Int32.max))
     let index: Int = timers.firstIndex { $0.deadline <= deadline } ?? timers.count
     timers.insert(Timer(token: lastToken, deadline: deadline, handler: handler), at: index)
-    // Should the thread fail to start, the next watch tries again and reports it.
+    // If the thread fails to start, the next call of `watch` retries and throws the error.
     try? start()
-    if plannedWake.map({ deadline < $0 }) ?? true {
+    let isSoonest: Bool = plannedWake.map { deadline < $0 } ?? true
+    if isSoonest {
       plannedWake = deadline
       wake()
     }
@@ -150,7 +162,7 @@ package final class EventLoop: @unchecked Sendable {
     if let token, let index = timers.lastIndex(where: { $0.token == token }) { timers.remove(at: index) }
   }
 
-  /// Drops every watch and timer and ends the thread.
+  /// Removes every watch, timer and posted job, and ends the thread.
   package func stop() {
     assertLocked()
     isStopped = true
@@ -160,6 +172,7 @@ package final class EventLoop: @unchecked Sendable {
     wake()
   }
 
+  /// Runs `body` with the lock held, and appends to `work` whatever `body` passed to `whileUnlocked`.
   private func holdingLock<Result, Failure>(
     collecting work: inout [Work], _ body: () throws(Failure) -> Result
   ) throws(Failure) -> Result {
@@ -174,7 +187,10 @@ package final class EventLoop: @unchecked Sendable {
     }
   }
 
-  /// Helpers take only what this thread has not reached, so no work waits for a helper that is busy or starved.
+  /// Runs deferred work, and any further work that it defers. The caller must not hold the lock.
+  ///
+  /// The helper queues take only work that the calling thread has not reached yet, so no work waits for a
+  /// helper that is busy or starved.
   private func perform(_ first: [Work]) {
     var due: [Work] = first
     while let work = due.first {
@@ -204,7 +220,7 @@ package final class EventLoop: @unchecked Sendable {
   private func control(_ operation: Int32, _ descriptor: Descriptor, _ interest: Readiness, _ token: Token)
     throws(SystemError)
   {
-    var event: epoll_event = epoll_event(events: interest.rawValue, data: epoll_data_t(u64: token))
+    var event = epoll_event(events: interest.rawValue, data: epoll_data_t(u64: token))
     try systemCall("watch a socket") {
       poller.withNumber { poller in descriptor.withNumber { epoll_ctl(poller, operation, $0, &event) } }
     }
@@ -234,15 +250,17 @@ package final class EventLoop: @unchecked Sendable {
     watch.handler(isBroken ? [.readable, .writable] : Readiness(rawValue: event.events))
   }
 
-  /// Returns how many milliseconds to sleep (-1 for ever), or nil once the loop has stopped.
+  /// Runs the timers that are due. Returns the number of milliseconds to sleep, -1 to sleep indefinitely, or
+  /// nil once the loop has stopped.
   private func runTimers() -> Int32? {
     let now: SuspendingClock.Instant = .now
-    // While the thread is awake, a new timer need not wake it.
+    // The thread is awake, so a timer that a handler schedules need not wake it.
     plannedWake = now
     while let next = timers.last, next.deadline <= now { timers.removeLast().handler() }
     plannedWake = timers.last?.deadline
     guard !isStopped else { return nil }
     guard let plannedWake else { return -1 }
+    // The delay is rounded up, so that the thread does not wake just before the deadline.
     return Int32(clamping: Int((plannedWake - now) / .milliseconds(1)) + 1)
   }
 }

@@ -1,13 +1,14 @@
 import Glibc
 
-/// Why a host name led to no address.
+/// The system resolver's reason for finding no address for a host name.
 package struct HostLookupError: Error, CustomStringConvertible {
   package let description: String
 }
 
-/// Asks the system's resolver. It blocks, for as long as the resolver likes, and cannot be cancelled.
+/// Returns the addresses of `host` from the system's resolver. The call blocks for an unbounded time and
+/// cannot be cancelled.
 package func lookUp(host: String, port: UInt16) throws(HostLookupError) -> [SocketAddress] {
-  var hints: addrinfo = addrinfo()
+  var hints = addrinfo()
   hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
   var list: UnsafeMutablePointer<addrinfo>?
   let code: Int32 = getaddrinfo(host, String(port), &hints, &list)

@@ -1,72 +1,77 @@
 import CNearbyLinux
 
-/// The networks that this machine is on, for whoever decides what to say on each.
+/// Tracks the networks that this machine is connected to. `Presence` uses it to decide what to advertise on
+/// each network. Any thread may call it.
 ///
-/// A change is passed on at once, where `NetworkWatch` waits for the burst to end: what was announced on a
-/// link must be withdrawn before that link comes up somewhere else.
+/// Unlike `NetworkWatch`, it reports a change without waiting for a burst of changes to end. An advertisement
+/// must be withdrawn from an interface before that interface joins another network.
 package final class LocalNetworks: Sendable {
-  /// A router answers far sooner.
-  private static let gatewayTime: Duration = .milliseconds(250)
-  /// Keeps a busy neighbour table from keeping a core busy.
-  private static let pause: Duration = .milliseconds(20)
+  /// How long `identify` waits for a router's hardware address. A working router answers much sooner.
+  private static let gatewayTimeout: Duration = .milliseconds(250)
+  /// The minimum time between scans, so that a constantly changing neighbour table cannot occupy a core.
+  private static let scanInterval: Duration = .milliseconds(20)
 
-  /// As of the last `scan`.
+  /// The networks that the most recent `scan` found.
   package let current = Watched<[LocalNetwork]>([])
   private let interfaces: [String]
-  /// When each was first seen as it is now, by interface and key. Nil before the first scan.
-  private let arrivals = Locked<[[String]: ContinuousClock.Instant]?>(nil)
+  /// The time at which each current network was first found, by interface name and key. It is nil before the
+  /// first scan.
+  private let firstSeen = Locked<[[String]: ContinuousClock.Instant]?>(nil)
 
-  /// Follows the named interfaces, or all when there are none.
+  /// Creates a tracker for the named interfaces, or for all interfaces if the list is empty.
   package init(interfaces: [String]) { self.interfaces = interfaces }
 
-  /// Reads the kernel's tables anew.
+  /// Reads the kernel's tables, updates `current` and returns the networks.
   @discardableResult
   package func scan() -> [LocalNetwork] {
-    arrivals.withLock { arrivals in
+    firstSeen.withLock { firstSeen in
       var found: [LocalNetwork] = LocalNetwork.current(on: interfaces)
       var kept: [[String]: ContinuousClock.Instant] = [:]
       for (position, network) in found.enumerated() {
-        if arrivals?[network.place] == nil { network.askForGateway() }
-        // A network that was there at the start has had its routes for a while.
-        let arrival: ContinuousClock.Instant =
-          arrivals?[network.place] ?? .now - (arrivals == nil ? LocalNetwork.routeTime : .zero)
-        kept[network.place] = arrival
-        if .now - arrival >= network.doubt { found[position].doubt = .zero }
+        if firstSeen?[network.interfaceAndKey] == nil { network.askForGateway() }
+        // A network that the first scan finds has had its routes for some time, so it need not wait for them.
+        let headStart: Duration = firstSeen == nil ? LocalNetwork.routeTime : .zero
+        let since: ContinuousClock.Instant = firstSeen?[network.interfaceAndKey] ?? .now - headStart
+        kept[network.interfaceAndKey] = since
+        if .now - since >= network.doubt { found[position].doubt = .zero }
       }
-      arrivals = kept
+      firstSeen = kept
       if found != current.value { current.set(found) }
       return found
     }
   }
 
-  /// Scans, and gives a router that has not been heard from a moment to answer.
+  /// Scans the networks. If a router's hardware address is unknown, waits briefly for that router to answer.
   package func identify() async {
     guard scan().contains(where: { $0.silentGateway != nil }) else { return }
-    _ = try? await within(Self.gatewayTime) {
+    _ = try? await within(Self.gatewayTimeout) {
       try await race(self.follow) {
         try await self.current.wait { $0.allSatisfy { $0.silentGateway == nil } }
       }
     }
   }
 
-  /// Keeps `current` true until cancelled.
+  /// Keeps `current` up to date until the task is cancelled.
   @Sendable package func follow() async throws {
     let changes: Descriptor = try NetworkWatch.subscribe(
       alsoTo: RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE | RTMGRP_NEIGH)
     while true {
       NetworkWatch.drain(changes)
-      let doubtful: [LocalNetwork] = scan().filter { !$0.isRecognised }
-      let wait: Duration? = arrivals.withLock { arrivals in
-        doubtful.compactMap { network in arrivals?[network.place].map { $0 + network.doubt - .now } }.min()
+      let unrecognised: [LocalNetwork] = scan().filter { !$0.isRecognised }
+      let untilRecognised: Duration? = firstSeen.withLock { firstSeen in
+        unrecognised.compactMap { network in
+          firstSeen?[network.interfaceAndKey].map { $0 + network.doubt - .now }
+        }.min()
       }
-      try await Task.sleep(for: Self.pause)
-      let change: Void? = try await within(wait) { try await changes.wait(until: .readable) }
-      // A switch may have held back the first question, while it learned of the new link.
-      if change == nil { for network in doubtful { network.askForGateway() } }
+      try await Task.sleep(for: Self.scanInterval)
+      let change: Void? = try await within(untilRecognised) { try await changes.wait(until: .readable) }
+      // The wait timed out, so the routers are probed again. A switch may have blocked the first probe while
+      // it was still bringing up the new link.
+      if change == nil { for network in unrecognised { network.askForGateway() } }
     }
   }
 }
 
 extension LocalNetwork {
-  fileprivate var place: [String] { [interface.name, key] }
+  fileprivate var interfaceAndKey: [String] { [interface.name, key] }
 }

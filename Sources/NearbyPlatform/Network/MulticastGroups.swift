@@ -1,15 +1,18 @@
 import Glibc
 
-/// Membership of link-local multicast groups on every usable interface, kept up as interfaces change.
+/// Sends and receives datagrams in link-local multicast groups on every usable interface, for LocalSend's
+/// discovery. It joins the groups again whenever the interfaces change.
 ///
-/// Invariant behind `@unchecked Sendable`: every stored `var` is touched only under the loop's lock.
+/// Invariant behind `@unchecked Sendable`: every stored `var` is accessed only under the event loop's lock.
 package final class MulticastGroups: @unchecked Sendable {
+  /// An event that is passed to the handler.
   package enum Event: Sendable {
     case datagram([UInt8], from: SocketAddress)
-    /// The network changed, and the groups were joined afresh.
+    /// The network changed, and the groups have been joined again.
     case rejoined
   }
 
+  /// The socket for one group on one interface.
   private struct Member {
     let socket: Socket
     let group: SocketAddress
@@ -24,7 +27,10 @@ package final class MulticastGroups: @unchecked Sendable {
   private var members: [Member] = []
   private var networkWatch: NetworkWatch?
 
-  /// Empty `interfaces` means all but loopback. `handler` must neither wait nor call back.
+  /// Joins `groups` on the named interfaces, or on all but loopback if `interfaces` is empty.
+  ///
+  /// Received datagrams are truncated to `sizeLimit` bytes. `handler` runs under this object's lock, so it
+  /// must neither block nor call this object.
   package init(
     _ groups: [SocketAddress], interfaces: [String], sizeLimit: Int,
     handler: @escaping @Sendable (Event) -> Void
@@ -43,7 +49,7 @@ package final class MulticastGroups: @unchecked Sendable {
     }
   }
 
-  /// Sends to each group on each interface.
+  /// Sends `datagram` to each group on each interface.
   package func send(_ datagram: [UInt8]) {
     loop.locked { for member in members { member.socket.send(datagram: datagram, to: member.group) } }
   }
@@ -61,10 +67,13 @@ package final class MulticastGroups: @unchecked Sendable {
     members = []
     for interface in NetworkInterface.usable(among: interfaces) {
       for var group in groups {
-        guard let own = interface.addresses.first(where: { $0.isIPv6 == group.isIPv6 }) else { continue }
+        guard let localAddress = interface.addresses.first(where: { $0.isIPv6 == group.isIPv6 }) else {
+          continue
+        }
         group.zone = group.isIPv6 ? interface.index : 0
-        // An interface that cannot do multicast, such as a tunnel, must not keep the others from working.
-        guard let socket = try? Socket.member(of: group, on: interface, from: own),
+        // An interface that cannot do multicast, such as a tunnel, is skipped so that the remaining
+        // interfaces work.
+        guard let socket = try? Socket.member(of: group, on: interface, from: localAddress),
           let watch = try? loop.watch(
             socket.descriptor, for: .readable,
             { [sizeLimit, handler] _ in
@@ -79,17 +88,11 @@ package final class MulticastGroups: @unchecked Sendable {
   }
 }
 
-extension NetworkInterface {
-  /// The working interfaces that have one of `names`, or all but loopback if there are no names.
-  package static func usable(among names: [String]) -> [NetworkInterface] {
-    all().filter { $0.isUp && (names.isEmpty ? !$0.isLoopback : names.contains($0.name)) }
-  }
-}
-
 extension Socket {
-  /// Bound to the group's address and to the interface, so that nothing else arrives on it.
+  /// Returns a UDP socket that has joined `group` on `interface`. The socket is bound to the group's address
+  /// and to the interface, so it receives no other traffic.
   fileprivate static func member(
-    of group: SocketAddress, on interface: NetworkInterface, from own: SocketAddress
+    of group: SocketAddress, on interface: NetworkInterface, from localAddress: SocketAddress
   )
     throws(SystemError) -> Socket
   {
@@ -97,8 +100,8 @@ extension Socket {
     socket.set(SOL_SOCKET, SO_REUSEADDR, to: 1)
     socket.set(SOL_SOCKET, SO_REUSEPORT, to: 1)
     let index: [UInt8] = withUnsafeBytes(of: interface.index, Array.init)
-    // The layouts of `ipv6_mreq` and `ip_mreqn`.
-    let request: [UInt8] = group.ip + (group.isIPv6 ? [] : own.ip) + index
+    // These bytes have the layout of `ipv6_mreq` for IPv6, and of `ip_mreqn` for IPv4.
+    let request: [UInt8] = group.ip + (group.isIPv6 ? [] : localAddress.ip) + index
     let options: [(name: Int32, value: [UInt8])] =
       group.isIPv6
       ? [(IPV6_ADD_MEMBERSHIP, request), (IPV6_MULTICAST_IF, index)]

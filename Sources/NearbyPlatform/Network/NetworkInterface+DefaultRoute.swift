@@ -1,8 +1,9 @@
 extension NetworkInterface {
-  /// More than the routing table of a laptop or a server ever has.
+  /// The maximum size of `/proc/net/route` that is read. It is far more than a laptop or a server needs.
   private static let routeTableBytes: Int = 1 << 20
 
-  /// Its addresses from which IPv4's default routes lead, each with the route's metric. The lowest is the one in use.
+  /// The metric of each IPv4 default route through this interface, keyed by the local address that the route
+  /// uses. The kernel uses the route with the lowest metric.
   package var defaultRouteMetrics: [SocketAddress: Int] {
     let table: [UInt8] =
       (try? Input.file(at: "/proc/net/route")?.readToEnd(atMost: Self.routeTableBytes)) ?? []

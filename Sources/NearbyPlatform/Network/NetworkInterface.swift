@@ -1,31 +1,40 @@
 import Glibc
 
-/// A network interface of this machine and its addresses.
+/// A snapshot of one of this machine's network interfaces and its addresses. Discovery, the search for
+/// further links and the page use it to choose interfaces.
 package struct NetworkInterface: Hashable, Sendable {
   package let name: String
   package let index: UInt32
-  /// Switched on and with a carrier.
+  /// Whether the interface is enabled and has a carrier.
   package let isUp: Bool
   package let isLoopback: Bool
-  /// Whether it is like Ethernet or Wi-Fi. Tunnels and mobile modems are not, and find no neighbours.
+  /// Whether the interface supports broadcast and ARP, as Ethernet and Wi-Fi do. Tunnels and mobile modems do
+  /// not.
   var findsNeighbours: Bool = false
-  /// With port 0.
+  /// The interface's IP addresses, each with port 0.
   package var addresses: [SocketAddress] = []
   var subnets: [Subnet] = []
 
+  /// Whether the interface is up and is like Ethernet or Wi-Fi, so that nearby devices can be on it.
   package var isLocalNetwork: Bool { isUp && findsNeighbours }
 
-  /// Whether `address` would be sought on the link itself, and not through a router.
+  /// Returns whether `address` is in one of the interface's subnets, and so is reached without a router.
   package func reaches(_ address: SocketAddress) -> Bool { subnets.contains { $0.contains(address) } }
 
-  /// Every interface, in the kernel's order; none if they cannot be listed.
+  /// Returns the interfaces that are up and have one of `names`. If `names` is empty, returns all that are up
+  /// except loopback.
+  package static func usable(among names: [String]) -> [NetworkInterface] {
+    all().filter { $0.isUp && (names.isEmpty ? !$0.isLoopback : names.contains($0.name)) }
+  }
+
+  /// Returns every interface in the kernel's order, or an empty array if the interfaces cannot be listed.
   package static func all() -> [NetworkInterface] {
     var list: UnsafeMutablePointer<ifaddrs>?
     guard getifaddrs(&list) == 0, let first = list else { return [] }
     defer { freeifaddrs(first) }
     var interfaces: [NetworkInterface] = []
     for entry in sequence(first: first.pointee, next: { $0.ifa_next?.pointee }) {
-      // An IPv4 alias is listed as "eth0:1".
+      // An IPv4 alias is listed under a name such as "eth0:1", and belongs to the interface "eth0".
       let name = String(String(cString: entry.ifa_name).prefix { $0 != ":" })
       let position: Int = interfaces.firstIndex { $0.name == name } ?? interfaces.count
       if position == interfaces.count {

@@ -1,11 +1,13 @@
 import CNearbyLinux
 import Glibc
 
-/// Reports, without polling, that links or addresses changed or that the machine woke from sleep.
-/// Make and stop it under its loop's lock.
+/// Reports, without polling, that links or addresses changed or that the machine woke from sleep. Nodes and
+/// `MulticastGroups` use it to adapt to a new network.
+///
+/// It must be created and stopped under its event loop's lock, and `onChange` runs under that lock.
 package final class NetworkWatch {
-  /// Changes come in bursts, and are reported once a burst.
-  private static let settleTime: Duration = .milliseconds(250)
+  /// The delay between a change and its report, so that a burst of changes is reported once.
+  private static let debounceTime: Duration = .milliseconds(250)
 
   private let loop: EventLoop
   private let onChange: (_ didSleep: Bool) -> Void
@@ -13,6 +15,8 @@ package final class NetworkWatch {
   private var timer: EventLoop.Token?
   private var didSleep: Bool = false
 
+  /// Starts to watch. `didSleep` is true if the wall clock jumped, which usually means that the machine
+  /// slept.
   package init(loop: EventLoop, onChange: @escaping (_ didSleep: Bool) -> Void) throws(SystemError) {
     self.loop = loop
     self.onChange = onChange
@@ -26,7 +30,8 @@ package final class NetworkWatch {
     watches.append(
       try loop.watch(routing, for: .readable) { [weak self] _ in
         Self.drain(routing)
-        // Routers renew IPv6 addresses and Wi-Fi drivers report scans all day, and neither changes anything.
+        // Netlink also reports renewed IPv6 addresses and Wi-Fi scans. Those are frequent and change nothing,
+        // so the interfaces are compared.
         let current: [NetworkInterface] = NetworkInterface.all()
         if current != known { self?.noteChange() }
         known = current
@@ -47,7 +52,7 @@ package final class NetworkWatch {
 
   private func noteChange() {
     guard timer == nil else { return }
-    timer = loop.schedule(after: Self.settleTime) { [weak self] in
+    timer = loop.schedule(after: Self.debounceTime) { [weak self] in
       guard let self else { return }
       timer = nil
       onChange(didSleep)
@@ -55,13 +60,14 @@ package final class NetworkWatch {
     }
   }
 
-  /// A descriptor that becomes readable when a link or an address changes, or anything in netlink's `groups`.
+  /// Returns a netlink socket that becomes readable when a link or an address changes. `groups` adds further
+  /// `RTMGRP_` event groups.
   static func subscribe(alsoTo groups: Int32 = 0) throws(SystemError) -> Descriptor {
     let action: String = "watch for network changes"
     let type = Int32(SOCK_RAW.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
     let number: Int32 = try systemCall(action) { socket(AF_NETLINK, type, NETLINK_ROUTE) }
     let descriptor = Descriptor(owning: number)
-    var address: sockaddr_nl = sockaddr_nl()
+    var address = sockaddr_nl()
     address.nl_family = UInt16(AF_NETLINK)
     address.nl_groups = UInt32(RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR | groups)
     try systemCall(action) {
@@ -72,16 +78,18 @@ package final class NetworkWatch {
     return descriptor
   }
 
-  /// The kernel cancels such a timer when the wall clock jumps, as it does on waking.
+  /// Sets the timerfd `clock` so that it never expires, but becomes readable when the wall clock jumps. The
+  /// wall clock jumps when the machine wakes.
   private static func arm(_ clock: Descriptor) {
-    var never: itimerspec = itimerspec(it_interval: timespec(), it_value: timespec(tv_sec: .max, tv_nsec: 0))
+    var never = itimerspec(it_interval: timespec(), it_value: timespec(tv_sec: .max, tv_nsec: 0))
     _ = clock.withNumber {
       timerfd_settime($0, Int32(TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET), &never, nil)
     }
   }
 
+  /// Reads and discards everything that is waiting on a non-blocking descriptor.
   static func drain(_ descriptor: Descriptor) {
-    var scrap = [UInt8](repeating: 0, count: 64)
-    while descriptor.withNumber({ read($0, &scrap, scrap.count) }) > 0 {}
+    var discarded = [UInt8](repeating: 0, count: 64)
+    while descriptor.withNumber({ read($0, &discarded, discarded.count) }) > 0 {}
   }
 }

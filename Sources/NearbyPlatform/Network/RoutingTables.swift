@@ -1,20 +1,22 @@
 import CNearbyLinux
 import Glibc
 
-/// What the kernel knows of routes, neighbours and kinds of link, for `LocalNetwork`. Asking sends no packet.
-/// A table that cannot be read counts as empty.
+/// Reads the kernel's tables of routes, neighbours and interfaces over netlink, so that `LocalNetwork` can
+/// identify a network.
+///
+/// Reading sends no packet on the network. A table that cannot be read is treated as empty.
 enum RoutingTables {
-  /// One row of a table: a header of fixed size, and then attributes by type.
+  /// One row of a netlink table: a header of fixed size, and the row's attributes keyed by their type.
   private struct Row {
     let header: [UInt8]
     let attributes: [Int: [UInt8]]
   }
 
   private static let messageHeaderBytes: Int = MemoryLayout<nlmsghdr>.size
-  /// The kernel puts no more than this in one answer.
-  private static let answerBytes: Int = 32 << 10
+  /// The maximum size of one netlink reply from the kernel.
+  private static let replyBytes: Int = 32 << 10
 
-  /// The routers of all routes by interface, with those of default routes first.
+  /// Returns the routers of all routes, keyed by interface index. The routers of default routes come first.
   static func gateways() -> [UInt32: [SocketAddress]] {
     var found: [UInt32: [(prefixLength: UInt8, address: SocketAddress)]] = [:]
     for row in rows(RTM_GETROUTE, headerBytes: MemoryLayout<rtmsg>.size) {
@@ -22,46 +24,53 @@ enum RoutingTables {
         var address = row.attributes[Int(RTA_GATEWAY.rawValue)].flatMap({ SocketAddress(ip: $0, port: 0) })
       else { continue }
       if address.needsZone { address.zone = index }
-      found[index, default: []].append((row.header[1], address))
+      let prefixLength: UInt8 = row.header[1]
+      found[index, default: []].append((prefixLength, address))
     }
     return found.mapValues { $0.sorted { $0.prefixLength < $1.prefixLength }.map(\.address) }
   }
 
-  /// The hardware addresses of the neighbours that have answered, by interface and IP address.
+  /// Returns the hardware addresses in the kernel's neighbour table, keyed by interface index and then by IP
+  /// address.
   static func neighbours() -> [UInt32: [[UInt8]: [UInt8]]] {
     var found: [UInt32: [[UInt8]: [UInt8]]] = [:]
     for row in rows(RTM_GETNEIGH, headerBytes: MemoryLayout<ndmsg>.size) {
       guard let ip = row.attributes[NDA_DST], let hardware = row.attributes[NDA_LLADDR] else { continue }
+      // Bytes 4 to 7 of the `ndmsg` header hold the interface index.
       found[UInt32(number(row.header[4..<8])), default: [:]][ip] = hardware
     }
     return found
   }
 
-  /// The indexes of the interfaces that are bridges.
+  /// Returns the indexes of the interfaces that are bridges.
   static func bridges() -> Set<UInt32> {
     let links: [Row] = rows(RTM_GETLINK, headerBytes: MemoryLayout<ifinfomsg>.size).filter { row in
-      attributes(in: (row.attributes[IFLA_LINKINFO] ?? [])[...])[IFLA_INFO_KIND] == Array("bridge\0".utf8)
+      let linkInfo: [UInt8] = row.attributes[IFLA_LINKINFO] ?? []
+      return attributes(in: linkInfo[...])[IFLA_INFO_KIND] == Array("bridge\0".utf8)
     }
+    // Bytes 4 to 7 of the `ifinfomsg` header hold the interface index.
     return Set(links.map { UInt32(number($0.header[4..<8])) })
   }
 
+  /// Returns all rows of the table that the netlink `request` dumps. `headerBytes` is the size of each row's
+  /// header.
   private static func rows(_ request: Int, headerBytes: Int) -> [Row] {
     let type = Int32(SOCK_RAW.rawValue | SOCK_CLOEXEC.rawValue)
-    let link: Int32 = socket(AF_NETLINK, type, NETLINK_ROUTE)
-    guard link >= 0 else { return [] }
-    defer { close(link) }
+    let netlink: Int32 = socket(AF_NETLINK, type, NETLINK_ROUTE)
+    guard netlink >= 0 else { return [] }
+    defer { close(netlink) }
     var header = nlmsghdr()
     header.nlmsg_len = UInt32(messageHeaderBytes + headerBytes)
     header.nlmsg_type = UInt16(request)
     header.nlmsg_flags = UInt16(NLM_F_REQUEST | NLM_F_ROOT | NLM_F_MATCH)
-    let question: [UInt8] = withUnsafeBytes(of: header, Array.init) + repeatElement(0, count: headerBytes)
-    guard send(link, question, question.count, 0) == question.count else { return [] }
+    let query: [UInt8] = withUnsafeBytes(of: header, Array.init) + repeatElement(0, count: headerBytes)
+    guard send(netlink, query, query.count, 0) == query.count else { return [] }
     var rows: [Row] = []
-    var answer = [UInt8](repeating: 0, count: answerBytes)
-    while let count = try? systemCall("read a routing table", { recv(link, &answer, answerBytes, 0) }),
+    var reply = [UInt8](repeating: 0, count: replyBytes)
+    while let count = try? systemCall("read a routing table", { recv(netlink, &reply, replyBytes, 0) }),
       count > 0
     {
-      for message in pieces(of: answer[..<count], lengthBytes: 4, atLeast: messageHeaderBytes) {
+      for message in pieces(of: reply[..<count], lengthBytes: 4, atLeast: messageHeaderBytes) {
         let kind = Int32(number(message.dropFirst(4).prefix(2)))
         if kind == NLMSG_DONE || kind == NLMSG_ERROR { return rows }
         let body: ArraySlice<UInt8> = message.dropFirst(messageHeaderBytes)
@@ -74,16 +83,18 @@ enum RoutingTables {
     return rows
   }
 
+  /// Parses netlink attributes, each of which is a 2-byte length, a 2-byte type and a value.
   private static func attributes(in bytes: ArraySlice<UInt8>) -> [Int: [UInt8]] {
     var found: [Int: [UInt8]] = [:]
     for piece in pieces(of: bytes, lengthBytes: 2, atLeast: 4) {
-      // The top two bits of a type are flags.
+      // The top two bits of an attribute's type are flags.
       found[number(piece.dropFirst(2).prefix(2)) & 0x3FFF] = Array(piece.dropFirst(4))
     }
     return found
   }
 
-  /// Messages and attributes alike start with their length, and are padded to four bytes.
+  /// Splits `bytes` into netlink messages or attributes. Each piece starts with its own length, in a field of
+  /// `lengthBytes` bytes, and is padded to a multiple of four bytes.
   private static func pieces(of bytes: ArraySlice<UInt8>, lengthBytes: Int, atLeast least: Int)
     -> [ArraySlice<UInt8>]
   {
@@ -96,7 +107,8 @@ enum RoutingTables {
     return pieces
   }
 
-  /// Swift runs on Linux only with the least significant byte first.
+  /// Decodes a little-endian integer. Netlink uses the host's byte order, and every Linux machine that Ferry
+  /// runs on is little-endian.
   private static func number(_ bytes: ArraySlice<UInt8>) -> Int {
     bytes.reversed().reduce(0) { $0 << 8 | Int($1) }
   }

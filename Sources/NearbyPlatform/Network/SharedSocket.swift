@@ -1,24 +1,29 @@
 import CNearbyLinux
 import Glibc
 
-/// A TCP listener or connection that may be passed to another process or to a C library, so nothing is read
-/// from it here. Waits end when their task is cancelled.
+/// A TCP listener or connection that may be passed to another process or to a C library. `HTTPServer` and the
+/// commands that share the page's port use it.
+///
+/// No method consumes received bytes, so the next owner reads the stream from its start. A wait ends when its
+/// task is cancelled.
 package struct SharedSocket: Sendable {
   package let descriptor: Descriptor
 
   package init(_ descriptor: Descriptor) { self.descriptor = descriptor }
 
-  /// A listener for each interface, or one for all if none is named. Port zero picks a free one.
+  /// Returns one listener for each named interface, or a single listener for all interfaces if none is named.
+  /// Port 0 picks a free port, which all the listeners then use.
   package static func listening(on port: UInt16, interfaces: [String]) throws(SystemError) -> [SharedSocket] {
     var sockets: [Socket] = []
-    for device in interfaces.isEmpty ? [nil] : Set(interfaces).map(Optional.some) {
+    let devices: [String?] = interfaces.isEmpty ? [nil] : Set(interfaces).map(Optional.some)
+    for device in devices {
       sockets.append(try Socket.bound(.stream, port: sockets.first?.localPort ?? port, device: device))
     }
     return sockets.map { SharedSocket($0.descriptor) }
   }
 
   package var localPort: UInt16 { address(by: getsockname)?.port ?? 0 }
-  /// Nil once the connection is broken.
+  /// The address of the connection's other end, or nil once the connection is broken.
   package var peer: SocketAddress? { address(by: getpeername) }
 
   package func accept() async throws -> SharedSocket {
@@ -28,9 +33,10 @@ package struct SharedSocket: Sendable {
     return SharedSocket(Descriptor(owning: number))
   }
 
-  /// The first line, or its first `limit` bytes, or all that will ever come. It stays to be read.
+  /// Returns the received bytes without consuming them. Waits until they contain a line break, `limit` bytes
+  /// have arrived, or the stream has ended.
   package func peekLine(limit: Int) async throws -> [UInt8] {
-    defer { wake(at: 1) }
+    defer { setLowWaterMark(to: 1) }
     var bytes: [UInt8] = Array(repeating: 0, count: limit)
     var seen: Int = 0
     while true {
@@ -41,13 +47,14 @@ package struct SharedSocket: Sendable {
         return Array(bytes[..<count])
       }
       seen = count
-      wake(at: seen + 1)
+      // Peeked bytes keep the socket readable, so the wait must require at least one more byte.
+      setLowWaterMark(to: seen + 1)
       try await descriptor.wait(until: .readable)
     }
   }
 
-  /// The socket counts as readable only with this many bytes, or at the end of the stream.
-  private func wake(at count: Int) {
+  /// Makes the socket count as readable only when `count` bytes are waiting or the stream has ended.
+  private func setLowWaterMark(to count: Int) {
     var value = Int32(clamping: count)
     _ = descriptor.withNumber {
       setsockopt($0, SOL_SOCKET, SO_RCVLOWAT, &value, socklen_t(MemoryLayout<Int32>.size))
@@ -59,6 +66,9 @@ package struct SharedSocket: Sendable {
   )
     -> SocketAddress?
   {
-    SocketAddress.filled { address, length in descriptor.withNumber { call($0, address, length) } }.1
+    let (_, address) = SocketAddress.filled { address, length in
+      descriptor.withNumber { call($0, address, length) }
+    }
+    return address
   }
 }

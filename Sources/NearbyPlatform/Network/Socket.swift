@@ -1,7 +1,10 @@
 import CNearbyLinux
 import Glibc
 
-/// A non-blocking TCP or UDP socket. Writing to a broken one never raises SIGPIPE.
+/// A non-blocking TCP or UDP socket, which a node drives from its `EventLoop`.
+///
+/// No call blocks, and writing to a broken connection never raises SIGPIPE. Copies share the descriptor,
+/// which closes with the last copy.
 package struct Socket: Sendable {
   package enum Kind: Sendable { case stream, datagram }
 
@@ -20,6 +23,7 @@ package struct Socket: Sendable {
   /// Wraps a stream socket of any family that is already connected and non-blocking.
   package init(connected descriptor: Descriptor) { self.init(descriptor: descriptor, isIPv6: false) }
 
+  /// Creates an unconnected socket. If `device` names an interface, the socket uses only that interface.
   init(_ kind: Kind, isIPv6: Bool, device: String?) throws(SystemError) {
     let type = Int32((kind == .stream ? SOCK_STREAM : SOCK_DGRAM).rawValue) | Self.flags
     let number: Int32 = try systemCall("make a socket") { socket(isIPv6 ? AF_INET6 : AF_INET, type, 0) }
@@ -29,11 +33,12 @@ package struct Socket: Sendable {
         setsockopt(number, SOL_SOCKET, SO_BINDTODEVICE, device, socklen_t(device.utf8.count))
       }
     }
-    // Accepted sockets inherit this from their listener.
+    // Accepted sockets inherit TCP_NODELAY from their listener.
     if kind == .stream { set(Int32(IPPROTO_TCP), TCP_NODELAY, to: 1) }
   }
 
-  /// A socket on `port` of every IPv4 and IPv6 address, or of those on `device`. A stream socket listens.
+  /// Returns a socket that is bound to `port` on every IPv4 and IPv6 address, or only on the interface named
+  /// `device`. A stream socket is also listening.
   package static func bound(_ kind: Kind, port: UInt16, device: String?) throws(SystemError) -> Socket {
     let socket: Socket
     do {
@@ -59,7 +64,8 @@ package struct Socket: Sendable {
     return socket
   }
 
-  /// Starts to connect. The socket becomes writable when that has succeeded or failed; see `checkConnected`.
+  /// Returns a TCP socket that has started to connect. The socket becomes writable when connecting has
+  /// succeeded or failed, and `checkConnected` then reports which.
   package static func connecting(to address: SocketAddress, device: String?) throws(SystemError) -> Socket {
     let socket = try Socket(.stream, isIPv6: address.isIPv6, device: device)
     let code: Int32 = socket.descriptor.withNumber { number in
@@ -69,7 +75,7 @@ package struct Socket: Sendable {
     return socket
   }
 
-  /// The two ends of a stream that no network carries.
+  /// Returns the two connected ends of a Unix stream socket, for connections that use no network.
   package static func pair() throws(SystemError) -> (Socket, Socket) {
     var numbers: [Int32] = [-1, -1]
     try systemCall("make a socket") { socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue) | flags, 0, &numbers) }
@@ -77,9 +83,10 @@ package struct Socket: Sendable {
     return (ends[0], ends[1])
   }
 
+  /// Throws if connecting failed. Call it once a socket from `connecting` has become writable.
   package func checkConnected() throws(SystemError) {
     var code: Int32 = 0
-    var length: socklen_t = socklen_t(MemoryLayout<Int32>.size)
+    var length = socklen_t(MemoryLayout<Int32>.size)
     try systemCall("connect") {
       descriptor.withNumber { getsockopt($0, SOL_SOCKET, SO_ERROR, &code, &length) }
     }
@@ -87,12 +94,15 @@ package struct Socket: Sendable {
   }
 
   package var localAddress: SocketAddress? {
-    SocketAddress.filled { address, length in descriptor.withNumber { getsockname($0, address, length) } }.1
+    let (_, address) = SocketAddress.filled { address, length in
+      descriptor.withNumber { getsockname($0, address, length) }
+    }
+    return address
   }
 
   package var localPort: UInt16 { localAddress?.port ?? 0 }
 
-  /// The next waiting connection, if there is one.
+  /// Returns the next pending connection and its remote address, or nil if no connection is pending.
   package func accept() throws(SystemError) -> (Socket, SocketAddress)? {
     let (number, address): (Int32?, SocketAddress?) = try SocketAddress.filled {
       (address, length) throws(SystemError) in
@@ -103,7 +113,8 @@ package struct Socket: Sendable {
     return address.map { (socket, $0) }
   }
 
-  /// Appends what has arrived to `buffer`. Returns nil if nothing has, and 0 at the end of the stream.
+  /// Appends received bytes to `buffer` and returns their number. Returns nil if no bytes are available yet,
+  /// and 0 at the end of the stream.
   package func receive(into buffer: Buffer) throws(SystemError) -> Int? {
     let count: Int? = try buffer.withStorage { (storage) throws(SystemError) in
       try unlessBlocked("receive") {
@@ -114,7 +125,8 @@ package struct Socket: Sendable {
     return count
   }
 
-  /// Sends the bytes of `buffer` from `offset` on, and returns how many the kernel took.
+  /// Sends the bytes of `buffer` from `offset` on, and returns how many the kernel accepted. Returns 0 if the
+  /// socket is full.
   package func send(_ buffer: Buffer, from offset: Int) throws(SystemError) -> Int {
     try buffer.withBytes { (bytes) throws(SystemError) in
       try unlessBlocked("send") {
@@ -123,14 +135,15 @@ package struct Socket: Sendable {
     } ?? 0
   }
 
-  /// The socket takes no more while this many bytes have yet to leave.
+  /// Makes the socket accept no further writes while at least `bytes` bytes are queued and not yet sent.
   package func limitUnsent(to bytes: Int) {
     set(Int32(IPPROTO_TCP), TCP_NOTSENT_LOWAT, to: Int32(clamping: bytes))
   }
 
+  /// Closes the sending direction, so that the other end reads the end of the stream.
   package func finishSending() { _ = descriptor.withNumber { shutdown($0, Int32(SHUT_WR)) } }
 
-  /// Sends one datagram, or silently drops it, as the network might.
+  /// Sends one datagram. Errors are ignored, because callers must tolerate lost datagrams anyway.
   package func send(datagram: [UInt8], to address: SocketAddress) {
     _ = descriptor.withNumber { number in
       address.withPointer(forIPv6: isIPv6) {
@@ -139,7 +152,8 @@ package struct Socket: Sendable {
     }
   }
 
-  /// The next waiting datagram, cut to `limit` bytes, and its source.
+  /// Returns the next datagram, truncated to `limit` bytes, and its source. Returns nil if no datagram is
+  /// waiting.
   package func receiveDatagram(limit: Int) -> (bytes: [UInt8], source: SocketAddress?)? {
     var bytes = [UInt8](repeating: 0, count: limit)
     let (count, source): (Int, SocketAddress?) = SocketAddress.filled { address, length in
@@ -150,6 +164,7 @@ package struct Socket: Sendable {
     return (bytes, source)
   }
 
+  /// Runs a system call on the descriptor and returns its result, or nil if the call would block.
   private func unlessBlocked<Result: FixedWidthInteger & SignedInteger>(
     _ action: String, _ call: (Int32) -> Result
   ) throws(SystemError) -> Result? {
@@ -161,15 +176,9 @@ package struct Socket: Sendable {
     }
   }
 
+  /// Sets an integer socket option, and ignores any failure.
   func set(_ level: Int32, _ option: Int32, to value: Int32) {
     var value: Int32 = value
     _ = descriptor.withNumber { setsockopt($0, level, option, &value, socklen_t(MemoryLayout<Int32>.size)) }
   }
-}
-
-extension SystemError {
-  package static var connectionRefused: SystemError { SystemError(ECONNREFUSED, "connect") }
-
-  package var isPortTaken: Bool { code == EADDRINUSE }
-  package var isOutOfDescriptors: Bool { [EMFILE, ENFILE, ENOBUFS, ENOMEM].contains(code) }
 }

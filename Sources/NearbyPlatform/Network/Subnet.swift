@@ -1,4 +1,4 @@
-/// The addresses that share a prefix.
+/// A range of IP addresses that share a prefix, such as the addresses on one interface's link.
 package struct Subnet: Hashable, Sendable, CustomStringConvertible {
   private let prefix: [UInt8]
   private let mask: [UInt8]
@@ -11,9 +11,11 @@ package struct Subnet: Hashable, Sendable, CustomStringConvertible {
   var isIPv6: Bool { prefix.count == 16 }
   var isLinkLocal: Bool { prefix.starts(with: isIPv6 ? [0xFE, 0x80] : [169, 254]) }
 
-  /// Such as `192.168.1.0/24`.
+  /// The subnet in CIDR notation, such as `192.168.1.0/24`.
   package var description: String {
-    "\(SocketAddress(ip: prefix, port: 0)?.host ?? "")/\(mask.reduce(0) { $0 + $1.nonzeroBitCount })"
+    let host: String = SocketAddress(ip: prefix, port: 0)?.host ?? ""
+    let prefixLength: Int = mask.reduce(0) { $0 + $1.nonzeroBitCount }
+    return "\(host)/\(prefixLength)"
   }
 
   package func contains(_ address: SocketAddress) -> Bool {

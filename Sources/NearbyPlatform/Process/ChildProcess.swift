@@ -1,8 +1,12 @@
 import CNearbyLinux
 import Glibc
 
-/// Another program, started with nothing of this process but its environment and its standard error.
+/// A program that this process has started, such as the arrival hook, a notifier or git.
+///
+/// The child inherits the environment and standard error, but no other descriptor and no signal settings. The
+/// owner must call `wait` once, or the ended child remains a zombie.
 package struct ChildProcess: Sendable {
+  /// How a child ended: with an exit status, or killed by the signal with the given number.
   package enum Ending: Sendable, Equatable {
     case exited(Int32)
     case signalled(Int32)
@@ -10,10 +14,11 @@ package struct ChildProcess: Sendable {
 
   private let id: pid_t
 
-  /// Looks `arguments[0]` up in `PATH`. `variables` are added to the environment.
+  /// Starts the program `arguments[0]`, which is searched for in `PATH`. `variables` are added to its
+  /// environment.
   ///
-  /// The child reads from `/dev/null`. What it prints goes to our standard error, which keeps our own
-  /// output fit for scripts, or nowhere if it is `silenced`.
+  /// The child reads from `/dev/null`. Both its outputs go to this process's standard error, which keeps
+  /// standard output clean for scripts. With `silenced`, both are discarded.
   package init(_ arguments: [String], variables: [String: [UInt8]] = [:], silenced: Bool = false)
     throws(SystemError)
   {
@@ -21,19 +26,18 @@ package struct ChildProcess: Sendable {
       arguments.map { Array($0.utf8) }, variables: variables, silenced: silenced, output: STDERR_FILENO)
   }
 
-  /// Runs a program to its end, and returns what it printed on standard output. It blocks.
+  /// Runs a program, blocks until it ends, and returns how it ended and what it wrote to standard output.
   ///
-  /// `input` is written before the program starts, so it must fit in a socket's buffer, which has about 200 KiB.
+  /// `input` is written before the program starts, so it must fit in a socket's buffer of about 200 KiB. With
+  /// `silenced`, the program's standard error is discarded.
   package static func output(of arguments: [[UInt8]], input: [UInt8]? = nil, silenced: Bool = false)
-    throws(SystemError) -> (
-      Ending, [UInt8]
-    )
+    throws(SystemError) -> (Ending, [UInt8])
   {
     var ends: [Int32] = [-1, -1]
     let type = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
     try systemCall("run a program") { socketpair(AF_UNIX, type, 0, &ends) }
-    let ours = Descriptor(owning: ends[0])
-    let theirs = Descriptor(owning: ends[1])
+    let parentEnd = Descriptor(owning: ends[0])
+    let childEnd = Descriptor(owning: ends[1])
     if let input {
       guard send(ends[0], input, input.count, Int32(MSG_DONTWAIT)) == input.count else {
         throw SystemError(EMSGSIZE, "give a program its input")
@@ -42,11 +46,11 @@ package struct ChildProcess: Sendable {
     }
     let child = try ChildProcess(
       arguments, variables: [:], silenced: silenced, output: ends[1], input: input == nil ? nil : ends[1])
-    _ = theirs.close()
+    _ = childEnd.close()
     let printed = Result<[UInt8]?, SystemError> { () throws(SystemError) in
-      try Input(descriptor: ours, name: "a program's output").readToEnd(atMost: .max)
+      try Input(descriptor: parentEnd, name: "a program's output").readToEnd(atMost: .max)
     }
-    _ = ours.close()
+    _ = parentEnd.close()
     return (try child.wait(), try printed.get() ?? [])
   }
 
@@ -55,7 +59,7 @@ package struct ChildProcess: Sendable {
   )
     throws(SystemError)
   {
-    var actions: posix_spawn_file_actions_t = posix_spawn_file_actions_t()
+    var actions = posix_spawn_file_actions_t()
     posix_spawn_file_actions_init(&actions)
     defer { posix_spawn_file_actions_destroy(&actions) }
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
@@ -64,18 +68,19 @@ package struct ChildProcess: Sendable {
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO)
     ferry_spawn_close_from(&actions, STDERR_FILENO + 1)
 
-    // Worker threads block signals, and a child would inherit that along with any that are ignored.
-    var attributes: posix_spawnattr_t = posix_spawnattr_t()
+    // A child would inherit the signals that worker threads block and the signals that are ignored, so both
+    // are reset.
+    var attributes = posix_spawnattr_t()
     posix_spawnattr_init(&attributes)
     defer { posix_spawnattr_destroy(&attributes) }
-    var signals: sigset_t = sigset_t()
+    var signals = sigset_t()
     sigemptyset(&signals)
     posix_spawnattr_setsigmask(&attributes, &signals)
     sigfillset(&signals)
     posix_spawnattr_setsigdefault(&attributes, &signals)
     posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF))
 
-    let environment: [[UInt8]] = ThisProcess.environment.merging(variables) { $1 }
+    let environment: [[UInt8]] = ThisProcess.environment.merging(variables) { _, added in added }
       .map { Array("\($0.key)=".utf8) + $0.value }
     let program = String(decoding: arguments.first ?? [], as: UTF8.self)
     var id: pid_t = 0
@@ -90,10 +95,12 @@ package struct ChildProcess: Sendable {
   package func wait() throws(SystemError) -> Ending {
     var status: Int32 = 0
     try systemCall("wait for a program") { waitpid(id, &status, 0) }
+    // This decodes the status as `WTERMSIG` and `WEXITSTATUS` do. Swift cannot call those macros.
     let signal: Int32 = status & 0x7F
     return signal == 0 ? .exited((status >> 8) & 0xFF) : .signalled(signal)
   }
 
+  /// Calls `body` with `strings` as a nil-terminated array of C strings.
   private static func withCStrings<Result>(
     _ strings: [[UInt8]], _ body: ([UnsafeMutablePointer<CChar>?]) -> Result
   ) -> Result {
@@ -103,8 +110,4 @@ package struct ChildProcess: Sendable {
     defer { for pointer in pointers { free(pointer) } }
     return body(pointers + [nil])
   }
-}
-
-extension ThisProcess {
-  package static var id: Int32 { getpid() }
 }

@@ -1,19 +1,24 @@
 import CNearbyLinux
 import Glibc
 
-/// Payload bytes on their way between a file and a socket. Large buffers reuse their storage.
+/// A block of payload bytes with a fixed capacity. The transfer engine and the connections pass buffers
+/// between files and sockets without copying. Large buffers take their storage from a shared pool.
 ///
-/// Invariant behind `@unchecked Sendable`: whoever fills a buffer stops changing it before handing it on.
+/// Invariant behind `@unchecked Sendable`: the code that fills a buffer stops changing it before passing it
+/// on.
 package final class Buffer: @unchecked Sendable {
-  /// The size of pooled storage: one chunk of payload and room for its headers.
+  /// The size in bytes of a pooled block, which holds one chunk of payload and its headers.
   package static let pooledCapacity: Int = (256 + 4) << 10
-  /// Smaller buffers come from the heap, so a short record never pins a large block.
+  /// The smallest capacity that uses a pooled block. Smaller buffers come from the heap, so that a short
+  /// record never occupies a large block.
   private static let pooledMinimum: Int = 128 << 10
+  /// The maximum number of free blocks that the pool keeps.
   private static let poolLimit: Int = 48
+  /// The addresses of the free blocks.
   private static let pool = Locked<[UInt]>([])
 
   package let capacity: Int
-  /// How many leading bytes are filled.
+  /// The number of bytes at the start of the buffer that are filled.
   package var count: Int = 0 { willSet { precondition(newValue >= 0 && newValue <= capacity) } }
   private let storage: UnsafeMutableRawPointer
   private let isPooled: Bool
@@ -46,7 +51,7 @@ package final class Buffer: @unchecked Sendable {
     if !kept { munmap(storage, Self.pooledCapacity) }
   }
 
-  /// Reads the filled bytes.
+  /// Calls `body` with the filled bytes.
   package func withBytes<Result, Failure>(
     _ body: (UnsafeRawBufferPointer) throws(Failure) -> Result
   ) throws(Failure) -> Result {
@@ -54,7 +59,7 @@ package final class Buffer: @unchecked Sendable {
     return try body(UnsafeRawBufferPointer(start: storage, count: count))
   }
 
-  /// Writes anywhere within `capacity`. Set `count` afterwards.
+  /// Calls `body` with all `capacity` bytes for writing. The caller must update `count` afterwards.
   package func withStorage<Result, Failure>(
     _ body: (UnsafeMutableRawBufferPointer) throws(Failure) -> Result
   ) throws(Failure) -> Result {
@@ -62,7 +67,8 @@ package final class Buffer: @unchecked Sendable {
     return try body(UnsafeMutableRawBufferPointer(start: storage, count: capacity))
   }
 
-  /// Returns pooled storage and free heap pages to the system. For when the process goes idle.
+  /// Returns the pool's free blocks and the heap's free pages to the system. Call it when the process becomes
+  /// idle.
   package static func releaseIdleMemory() {
     let blocks: [UInt] = pool.withLock { blocks in
       defer { blocks = [] }
@@ -72,6 +78,7 @@ package final class Buffer: @unchecked Sendable {
     malloc_trim(0)
   }
 
+  /// Returns a block from the pool or a newly mapped block. Returns nil if mapping fails.
   private static func takeBlock() -> UnsafeMutableRawPointer? {
     if let address = pool.withLock({ $0.popLast() }) { return UnsafeMutableRawPointer(bitPattern: address) }
     let block: UnsafeMutableRawPointer? = mmap(

@@ -1,8 +1,12 @@
 import Glibc
 import Synchronization
 
-/// Owns a file descriptor and closes it exactly once, at the latest when the last reference goes.
+/// The owner of a file descriptor, on which the file, folder and socket wrappers are built.
+///
+/// It closes the descriptor exactly once, at the latest when the last reference is released. Code must use
+/// the number only inside `withNumber`, or the descriptor could be closed during the use.
 package final class Descriptor: Sendable {
+  /// The descriptor's number, or -1 once it is closed.
   private let number: Atomic<Int32>
   private let holdsLock = Atomic<Bool>(false)
 
@@ -10,7 +14,7 @@ package final class Descriptor: Sendable {
 
   deinit { _ = close() }
 
-  /// Keeps the descriptor open for as long as `body` uses its number.
+  /// Calls `body` with the descriptor's number, and keeps the descriptor open until `body` returns.
   package func withNumber<Result, Failure>(_ body: (Int32) throws(Failure) -> Result) throws(Failure)
     -> Result
   {
@@ -18,7 +22,8 @@ package final class Descriptor: Sendable {
     return try body(number.load(ordering: .relaxed))
   }
 
-  /// Returns false if another holds the lock.
+  /// Takes an exclusive `flock`. Returns false if the lock is held elsewhere. Any other failure, such as on a
+  /// file system without locks, returns true.
   func tryLock() -> Bool {
     guard withNumber({ flock($0, LOCK_EX | LOCK_NB) }) == 0 else { return errno != EWOULDBLOCK }
     holdsLock.store(true, ordering: .relaxed)
@@ -29,10 +34,11 @@ package final class Descriptor: Sendable {
     if holdsLock.exchange(false, ordering: .relaxed) { _ = withNumber { flock($0, LOCK_UN) } }
   }
 
-  /// Returns what the system call does. No other thread may be using the descriptor.
+  /// Closes the descriptor and returns the result of `close(2)`, or 0 if it is already closed. No other
+  /// thread may be using the descriptor.
   func close() -> Int32 {
-    // Closing alone frees a lock only with the last copy of the descriptor, and a child that is being
-    // started holds a copy of each.
+    // Closing releases a lock only with the last duplicate of the descriptor, and a child process that is
+    // being started briefly holds a duplicate of every descriptor.
     unlock()
     let open: Int32 = number.exchange(-1, ordering: .relaxed)
     return open == -1 ? 0 : Glibc.close(open)

@@ -1,4 +1,5 @@
-/// `bytes` with all but letters, digits and `-._~` escaped, which is safe anywhere in a URL or header.
+/// Percent-encodes every byte except ASCII letters, digits and `-._~`. The result is safe anywhere in a URL
+/// or an HTTP header.
 package func percentEncoded(_ bytes: some Sequence<UInt8>) -> String {
   bytes.map { byte in
     let character = Character(Unicode.Scalar(byte))

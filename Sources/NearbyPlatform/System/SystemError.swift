@@ -1,9 +1,11 @@
 import Glibc
 
-/// A failed system call: what was attempted, and the kernel's reason.
+/// A failed system call, with what was attempted and the kernel's reason. The file, socket and process
+/// wrappers throw it, and its description is worded for the user.
 package struct SystemError: Error, Sendable, Equatable, CustomStringConvertible {
+  /// The `errno` value.
   package let code: Int32
-  /// Completes the sentence "cannot …".
+  /// What was attempted, worded to complete the sentence "cannot …".
   package let action: String
 
   package init(_ code: Int32, _ action: String) {
@@ -11,7 +13,7 @@ package struct SystemError: Error, Sendable, Equatable, CustomStringConvertible 
     self.action = action
   }
 
-  /// The C library's wording of `code`, in lower case.
+  /// The C library's message for `code`, starting with a lower-case letter.
   package var reason: String {
     let text = String(cString: strerror(code))
     return text.prefix(1).lowercased() + text.dropFirst()
@@ -20,7 +22,8 @@ package struct SystemError: Error, Sendable, Equatable, CustomStringConvertible 
   package var description: String { "cannot \(action): \(reason)" }
 }
 
-/// Runs a call that returns -1 on failure, again if a signal interrupted it.
+/// Runs a C call that returns -1 and sets `errno` on failure. Retries the call after EINTR, and throws for
+/// any other failure. `action` completes the sentence "cannot …" in the error.
 @discardableResult
 package func systemCall<Result: FixedWidthInteger & SignedInteger>(
   _ action: @autoclosure () -> String, _ call: () -> Result

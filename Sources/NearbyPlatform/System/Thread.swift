@@ -1,5 +1,6 @@
 import Glibc
 
+/// A box that carries a closure through the context pointer of `pthread_create`.
 private final class ThreadBody {
   let run: @Sendable () -> Void
   init(_ run: @escaping @Sendable () -> Void) { self.run = run }

@@ -1,9 +1,11 @@
 import CNearbyOpenSSL
 
-/// A private key with its certificate and any issuers.
+/// A private key with its certificate and any issuer certificates. A node's identity and the LocalSend
+/// identity each hold one and present it in TLS handshakes.
 ///
 /// Invariant behind `@unchecked Sendable`: the key is never changed once it is wrapped.
 package final class Credentials: @unchecked Sendable {
+  /// The algorithm of a generated key.
   package enum Kind: Sendable { case p256, rsa2048 }
 
   let key: OpaquePointer
@@ -18,7 +20,8 @@ package final class Credentials: @unchecked Sendable {
 
   deinit { EVP_PKEY_free(key) }
 
-  /// A new key and a self-signed certificate that says nothing about its owner and never expires.
+  /// Generates a key and a self-signed certificate. The certificate reveals nothing about its owner and never
+  /// expires.
   package static func generate(_ kind: Kind = .p256) throws(TLSError) -> Credentials {
     startOpenSSL()
     guard let blank = X509_new() else { throw TLSError("make a certificate") }
@@ -39,7 +42,8 @@ package final class Credentials: @unchecked Sendable {
     return credentials
   }
 
-  /// The credentials in the PEM file at `path`, made on first use. Processes that race all get the same.
+  /// Returns the credentials in the PEM file at `path`, generating the file if it is missing. Processes that
+  /// race to generate the file all get the same credentials.
   package static func stored(at path: LocalPath, kind: Kind = .p256) throws -> Credentials {
     if let pem = try KeyFile.read(at: path) { return try Credentials(pem: pem) }
     let fresh: Credentials = try generate(kind)
@@ -47,7 +51,8 @@ package final class Credentials: @unchecked Sendable {
     return try Credentials(pem: try KeyFile.read(at: path) ?? [])
   }
 
-  /// Reads an unencrypted private key and one or more certificates, the key's own first.
+  /// Parses an unencrypted private key and one or more certificates. The key's own certificate must come
+  /// first.
   package convenience init(pem: [UInt8]) throws(TLSError) {
     startOpenSSL()
     // Without this callback OpenSSL would ask for a passphrase on the terminal.
@@ -81,8 +86,9 @@ package final class Credentials: @unchecked Sendable {
     ([certificate] + issuers).flatMap { item in Self.writing { PEM_write_bio_X509($0, item.pointer) } }
   }
 
+  /// Calls `body` with an OpenSSL BIO that reads from `bytes`.
   private static func reading<Result>(_ bytes: [UInt8], _ body: (OpaquePointer?) -> Result) -> Result {
-    // The line break also keeps the buffer from being empty, which OpenSSL refuses.
+    // The added line break ends the last line, and keeps the buffer from being empty, which OpenSSL refuses.
     (bytes + [UInt8(ascii: "\n")]).withUnsafeBytes { raw in
       let source: OpaquePointer? = BIO_new_mem_buf(raw.baseAddress, Int32(clamping: raw.count))
       defer { BIO_free(source) }
@@ -90,6 +96,8 @@ package final class Credentials: @unchecked Sendable {
     }
   }
 
+  /// Calls `body` with an in-memory OpenSSL BIO, and returns the bytes that it wrote. Returns no bytes if
+  /// `body` fails.
   private static func writing(_ body: (OpaquePointer?) -> Int32) -> [UInt8] {
     let sink: OpaquePointer? = BIO_new(BIO_s_mem())
     defer { BIO_free(sink) }
@@ -100,6 +108,9 @@ package final class Credentials: @unchecked Sendable {
   }
 }
 
-/// Left to itself, OpenSSL frees every thread's state as the process exits, and a thread that ends just then frees
-/// its own a second time. Only its first use can forbid that, and every node begins with an identity.
+/// Initialises OpenSSL without its exit handler.
+///
+/// That handler frees every thread's state as the process exits, and a thread that ends at the same moment
+/// then frees its own state a second time. Only the first call into OpenSSL can disable the handler, and
+/// every node starts by creating `Credentials`.
 private func startOpenSSL() { OPENSSL_init_crypto(UInt64(OPENSSL_INIT_NO_ATEXIT), nil) }

@@ -1,7 +1,9 @@
 import CNearbyOpenSSL
 
-/// AES-128-GCM for one direction of a datagram flow. The nonce is four zero bytes and a big-endian counter,
-/// which the caller must never repeat. One thread may use it at a time.
+/// AES-128-GCM for one direction of a node's UDP traffic to a peer.
+///
+/// The nonce is four zero bytes followed by a big-endian counter. The caller must never seal twice with the
+/// same key and counter. Only one thread may use a cipher at a time.
 package final class DatagramCipher {
   package static let keySize: Int = 16
   package static let tagSize: Int = 16
@@ -20,7 +22,8 @@ package final class DatagramCipher {
 
   deinit { EVP_CIPHER_CTX_free(context) }
 
-  /// The ciphertext, then a tag that also covers `header`.
+  /// Encrypts `plain`, and returns the ciphertext followed by a tag that also authenticates `header`. Returns
+  /// nil if OpenSSL fails.
   package func seal(_ plain: [UInt8], header: [UInt8], counter: UInt64) -> [UInt8]? {
     var tag = [UInt8](repeating: 0, count: Self.tagSize)
     guard let sealed = transform(plain, header: header, counter: counter, encrypts: true), finish(),
@@ -29,7 +32,8 @@ package final class DatagramCipher {
     return sealed + tag
   }
 
-  /// Nil unless `sealed` and `header` are exactly what was sealed.
+  /// Decrypts the output of `seal`. Returns nil unless `sealed`, `header` and `counter` are exactly as they
+  /// were sealed.
   package func open(_ sealed: [UInt8], header: [UInt8], counter: UInt64) -> [UInt8]? {
     var tag: [UInt8] = sealed.suffix(Self.tagSize)
     guard tag.count == Self.tagSize,
@@ -50,6 +54,7 @@ package final class DatagramCipher {
     return output
   }
 
+  /// Completes the current operation. When decrypting, returns whether the tag is valid.
   private func finish() -> Bool {
     var unused: UInt8 = 0
     var count: Int32 = 0

@@ -1,6 +1,6 @@
 import CNearbyOpenSSL
 
-/// The SHA-256 digest of `bytes`.
+/// Returns the SHA-256 digest of `bytes`.
 package func sha256(_ bytes: [UInt8]) -> [UInt8] { bytes.withUnsafeBytes { sha256(of: $0) } }
 
 package func sha256(of bytes: UnsafeRawBufferPointer) -> [UInt8] {

@@ -1,6 +1,6 @@
 import CNearbyOpenSSL
 
-/// HMAC-SHA-256 (RFC 2104).
+/// Returns the HMAC-SHA-256 (RFC 2104) of `message`.
 package func hmac(_ message: [UInt8], key: [UInt8]) throws(TLSError) -> [UInt8] {
   var code = [UInt8](repeating: 0, count: Int(SHA256_DIGEST_LENGTH))
   guard HMAC(EVP_sha256(), key, Int32(clamping: key.count), message, message.count, &code, nil) != nil else {
@@ -9,7 +9,7 @@ package func hmac(_ message: [UInt8], key: [UInt8]) throws(TLSError) -> [UInt8] 
   return code
 }
 
-/// 32 bytes of HKDF-SHA-256 (RFC 5869), without a salt.
+/// Derives a 32-byte key from `secret` with HKDF-SHA-256 (RFC 5869), without a salt.
 package func hkdf(_ secret: [UInt8], info: [UInt8]) throws(TLSError) -> [UInt8] {
   let context: OpaquePointer? = EVP_PKEY_CTX_new_id(EVP_PKEY_HKDF, nil)
   defer { EVP_PKEY_CTX_free(context) }
@@ -24,13 +24,13 @@ package func hkdf(_ secret: [UInt8], info: [UInt8]) throws(TLSError) -> [UInt8] 
 }
 
 extension Credentials {
-  /// The Diffie-Hellman value of this key and the one in `other`. Throws unless both are on one elliptic
-  /// curve.
+  /// Returns the Diffie-Hellman secret of this private key and the public key in `other`. Throws unless both
+  /// keys are on the same elliptic curve.
   package func agreement(with other: Certificate) throws(TLSError) -> [UInt8] {
     let context: OpaquePointer? = EVP_PKEY_CTX_new(key, nil)
     defer { EVP_PKEY_CTX_free(context) }
     var count: Int = 0
-    // Setting the peer also checks that its point is on the curve.
+    // `EVP_PKEY_derive_set_peer` also checks that the peer's point is on the curve.
     guard let otherKey = X509_get0_pubkey(other.pointer), EVP_PKEY_derive_init(context) == 1,
       EVP_PKEY_derive_set_peer(context, otherKey) == 1, EVP_PKEY_derive(context, nil, &count) == 1
     else { throw TLSError("agree on a secret with this kind of key") }

@@ -1,10 +1,11 @@
 import Glibc
 
-/// A small secret file that is written once and never replaced.
+/// Reads and creates small secret files, such as the PEM file of `Credentials`. Such a file is written once
+/// and never replaced. Calls block.
 package enum KeyFile {
   private static let sizeLimit: Int = 256 << 10
 
-  /// The file's contents, or nil if there is no such file.
+  /// Returns the file's contents, or nil if there is no such file.
   package static func read(at path: LocalPath) throws(SystemError) -> [UInt8]? {
     let file: Descriptor
     do {
@@ -26,43 +27,45 @@ package enum KeyFile {
     throw SystemError(EFBIG, "read \(path)")
   }
 
-  /// Makes the file appear whole and flushed, for its owner only. If another process got there first,
-  /// that one's file stays.
+  /// Creates the file atomically, flushed to disk and readable only by its owner. If another process has
+  /// already created the file, the existing file is kept.
   package static func create(at path: LocalPath, contents: [UInt8]) throws(SystemError) {
     try makeFolder(path.parent)
-    let draft: LocalPath = path.parent.appending(".key-\(UInt64.random(in: 0 ... .max))")
-    let file: Descriptor = try open(draft, flags: O_WRONLY | O_CREAT | O_EXCL, shownAs: path)
-    defer { unlink(terminated(draft)) }
+    let temporary: LocalPath = path.parent.appending(".key-\(UInt64.random(in: 0 ... .max))")
+    let file: Descriptor = try open(temporary, flags: O_WRONLY | O_CREAT | O_EXCL, shownAs: path)
+    defer { unlink(cString(temporary)) }
     var rest: ArraySlice<UInt8> = contents[...]
     while !rest.isEmpty {
       rest.removeFirst(
         try systemCall("write \(path)") { file.withNumber { write($0, Array(rest), rest.count) } })
     }
     try systemCall("flush \(path)") { file.withNumber(fsync) }
-    if link(terminated(draft), terminated(path)) != 0, errno != EEXIST {
-      // Some file systems have no hard links; a rename is as safe against crashes, if not against races.
-      try systemCall("create \(path)") { rename(terminated(draft), terminated(path)) }
+    if link(cString(temporary), cString(path)) != 0, errno != EEXIST {
+      // Some file systems have no hard links. A rename is equally safe against crashes, but it can replace a
+      // file that another process has just created.
+      try systemCall("create \(path)") { rename(cString(temporary), cString(path)) }
     }
     let folder: Descriptor = try open(path.parent, flags: O_RDONLY | O_DIRECTORY)
     try systemCall("flush \(path.parent)") { folder.withNumber(fsync) }
   }
 
   private static func makeFolder(_ path: LocalPath) throws(SystemError) {
-    if access(terminated(path), F_OK) == 0 { return }
+    if access(cString(path), F_OK) == 0 { return }
     if path.parent != path { try makeFolder(path.parent) }
-    if mkdir(terminated(path), 0o700) != 0, errno != EEXIST { throw SystemError(errno, "create \(path)") }
+    if mkdir(cString(path), 0o700) != 0, errno != EEXIST { throw SystemError(errno, "create \(path)") }
   }
 
+  /// Opens `path`. An error names `shown` instead, if given, so that the user never sees a temporary name.
   private static func open(_ path: LocalPath, flags: Int32, shownAs shown: LocalPath? = nil)
     throws(SystemError) -> Descriptor
   {
     Descriptor(
       owning: try systemCall("open \(shown ?? path)") {
-        Glibc.open(terminated(path), flags | O_CLOEXEC, 0o600)
+        Glibc.open(cString(path), flags | O_CLOEXEC, 0o600)
       })
   }
 
-  private static func terminated(_ path: LocalPath) -> [CChar] {
+  private static func cString(_ path: LocalPath) -> [CChar] {
     path.bytes.map { CChar(truncatingIfNeeded: $0) } + [0]
   }
 }

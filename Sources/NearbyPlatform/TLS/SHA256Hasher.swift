@@ -1,6 +1,7 @@
 import CNearbyOpenSSL
 
-/// The SHA-256 of bytes that come in pieces.
+/// Computes the SHA-256 digest of bytes that arrive in pieces. The gateways use it for LocalSend's file
+/// checksums. Only one thread may use a hasher at a time.
 package final class SHA256Hasher {
   private let context: OpaquePointer?
 
@@ -17,7 +18,7 @@ package final class SHA256Hasher {
     EVP_DigestUpdate(context, bytes.baseAddress, bytes.count)
   }
 
-  /// Call it once, last.
+  /// Returns the digest of all bytes passed to `update`. The hasher must not be used afterwards.
   package func finish() -> [UInt8] {
     var digest = [UInt8](repeating: 0, count: Int(SHA256_DIGEST_LENGTH))
     EVP_DigestFinal_ex(context, &digest, nil)

@@ -1,22 +1,24 @@
 import CNearbyOpenSSL
 
-/// The bytes between TLS and a socket, gathered so that one system call moves many records. It holds no
-/// storage while it is empty.
+/// The input and output buffers between a `TLSStream` and its socket, which let one system call move many TLS
+/// records. They hold no storage while they are empty. Only one thread may use them at a time.
 ///
-/// OpenSSL's own read-ahead is not used: it moves all its unread bytes again for every record.
+/// OpenSSL's own read-ahead is not used, because it moves all its unread bytes again for every record.
 final class SocketBuffers {
   private static let smallSize: Int = 4 << 10
 
   private var input: Buffer?
   private var inputOffset: Int = 0
   private var output: [Buffer] = []
+  /// The number of bytes of the first output buffer that have been sent.
   private var outputOffset: Int = 0
-  /// How many more bytes are about to be appended, so that they land in one buffer.
+  /// The number of bytes that the caller is about to append. A new output buffer is sized to hold them all.
   var expectedOutput: Int = 0
 
   var hasOutput: Bool { !output.isEmpty }
 
-  /// Makes one `recv`, unless bytes are still waiting. Returns false at the end of the stream.
+  /// Receives once from `socket`, unless earlier input is still unread. Returns false at the end of the
+  /// stream.
   func fill(from socket: Socket, isLarge: Bool) throws(SystemError) -> Bool {
     guard input == nil else { return true }
     let buffer = Buffer(capacity: isLarge ? Buffer.pooledCapacity : Self.smallSize)
@@ -28,7 +30,7 @@ final class SocketBuffers {
     return count > 0
   }
 
-  /// Moves waiting input to `destination`, and returns how much.
+  /// Moves unread input to `destination`, and returns the number of bytes moved.
   func take(into destination: UnsafeMutableRawBufferPointer) -> Int {
     guard let input else { return 0 }
     let count: Int = min(destination.count, input.count - inputOffset)
@@ -59,7 +61,7 @@ final class SocketBuffers {
     }
   }
 
-  /// Sends until nothing is left or the socket is full.
+  /// Sends the buffered output until none is left or the socket is full.
   func flush(to socket: Socket) throws(SystemError) {
     while let first = output.first {
       outputOffset += try socket.send(first, from: outputOffset)
@@ -69,7 +71,8 @@ final class SocketBuffers {
     }
   }
 
-  /// An OpenSSL I/O object over these buffers, which must outlive it. Its writes never block.
+  /// Returns an OpenSSL I/O object (BIO) that reads from and writes to these buffers, which must outlive it.
+  /// Writes to the BIO never block.
   func makeBIO() -> OpaquePointer? {
     guard let method = OpaquePointer(bitPattern: Self.method), let bio = BIO_new(method) else { return nil }
     BIO_set_data(bio, Unmanaged.passUnretained(self).toOpaque())
@@ -81,6 +84,8 @@ final class SocketBuffers {
     Unmanaged.fromOpaque(BIO_get_data(bio)).takeUnretainedValue()
   }
 
+  /// The address of the `BIO_METHOD` whose callbacks connect OpenSSL to a `SocketBuffers`, or 0 if it could
+  /// not be created.
   private static let method: UInt = {
     guard let method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "buffers") else { return 0 }
     BIO_meth_set_write(method) { bio, bytes, count in
@@ -90,8 +95,13 @@ final class SocketBuffers {
     BIO_meth_set_read(method) { bio, bytes, capacity in
       let count: Int = SocketBuffers.owner(of: bio).take(
         into: UnsafeMutableRawBufferPointer(start: bytes, count: Int(capacity)))
-      (count == 0 ? BIO_set_flags : BIO_clear_flags)(bio, BIO_FLAGS_READ | BIO_FLAGS_SHOULD_RETRY)
-      return count == 0 ? -1 : Int32(count)
+      let retryFlags: Int32 = BIO_FLAGS_READ | BIO_FLAGS_SHOULD_RETRY
+      guard count > 0 else {
+        BIO_set_flags(bio, retryFlags)
+        return -1
+      }
+      BIO_clear_flags(bio, retryFlags)
+      return Int32(count)
     }
     BIO_meth_set_ctrl(method) { _, command, _, _ in command == BIO_CTRL_FLUSH ? 1 : 0 }
     return UInt(bitPattern: method)

@@ -1,7 +1,12 @@
 import CNearbyOpenSSL
 
-/// The settings of mutual TLS 1.3 with one identity, for dialling and for accepting.
+/// The OpenSSL settings for mutual TLS 1.3 with one identity, from which `TLSStarter` creates client and
+/// server streams.
+///
+/// The handshake accepts any certificate whose key the peer holds. The caller must decide whether to trust
+/// that key.
 package final class TLSContext {
+  /// The maximum size of the certificate chain that a peer may send.
   private static let chainByteLimit: Int = 32 << 10
 
   let pointer: OpaquePointer
@@ -10,8 +15,8 @@ package final class TLSContext {
     guard let pointer = SSL_CTX_new(TLS_method()) else { throw TLSError("set up TLS") }
     self.pointer = pointer
     ferry_limit_context(pointer, Self.chainByteLimit)
-    // The handshake proves that the peer holds its certificate's key. Whether that key is welcome is the
-    // caller's decision, so no authority is consulted and none is loaded.
+    // The handshake proves that the peer holds its certificate's key. The caller decides whether to trust the
+    // key, so no certificate authority is consulted or loaded.
     SSL_CTX_set_verify(pointer, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nil)
     SSL_CTX_set_cert_verify_callback(pointer, { _, _ in 1 }, nil)
     guard SSL_CTX_set_ciphersuites(pointer, cipher.suites) == 1,
@@ -21,8 +26,8 @@ package final class TLSContext {
     else { throw TLSError("use this identity for TLS") }
   }
 
-  /// OpenSSL spends milliseconds on its first context, and keeps the results. A
-  /// brief command lets another core do that while it opens its files.
+  /// Initialises OpenSSL on another thread. The first context takes milliseconds to create, and OpenSSL
+  /// caches that work, so a short-lived command overlaps it with opening its files.
   package static func warmUp() {
     try? startThread {
       SSL_CTX_free(SSL_CTX_new(TLS_method()))

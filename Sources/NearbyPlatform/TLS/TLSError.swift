@@ -1,11 +1,11 @@
 import CNearbyOpenSSL
 
-/// A failure reported by OpenSSL.
+/// A failure that OpenSSL reported, with a description of the form "cannot …: reason".
 package struct TLSError: Error, Sendable, CustomStringConvertible {
   package let description: String
 
-  /// Takes the reason from this thread's OpenSSL error queue and empties the queue. `action` completes
-  /// the sentence "cannot …".
+  /// Creates an error with the reason from this thread's OpenSSL error queue, and empties the queue. `action`
+  /// completes the sentence "cannot …".
   init(_ action: String) {
     let code: UInt = ERR_peek_last_error()
     ERR_clear_error()

@@ -1,12 +1,13 @@
 import CNearbyOpenSSL
 
-/// Starts one identity's TLS streams.
+/// Creates the TLS streams of one node's identity. Any thread may call it.
 ///
-/// Setting up takes longer than a round trip on a LAN, so another thread makes the context and the first
-/// client's key share while the owner gets ready to dial.
+/// Setting up TLS takes longer than a round trip on a LAN. A background thread therefore creates the context
+/// and the first client's key share while the node prepares to dial.
 package final class TLSStarter: Sendable {
   private struct State {
     var context: TLSContext?
+    /// A client stream whose first handshake message is ready. The first outgoing connection takes it.
     var spare: TLSStream?
     var isStopped: Bool = false
   }
@@ -16,15 +17,16 @@ package final class TLSStarter: Sendable {
 
   package init(_ credentials: Credentials) {
     self.credentials = credentials
-    // Whatever fails here fails again for the first caller, who can report it.
+    // Errors are ignored here, because the same step fails again for the first caller, who can report it.
     try? startThread { try? self.prepare() }
   }
 
-  /// Throws if TLS cannot use the identity.
+  /// Throws if the credentials cannot be used for TLS.
   package func check() throws(TLSError) {
     _ = try state.withLock { (state) throws(TLSError) in try context(&state) }
   }
 
+  /// Returns a stream for a new connection, on which the handshake has yet to be completed.
   package func stream(isClient: Bool) throws(TLSError) -> TLSStream {
     try state.withLock { (state) throws(TLSError) in
       if isClient, let spare = state.spare.take() { return spare }
@@ -32,7 +34,8 @@ package final class TLSStarter: Sendable {
     }
   }
 
-  /// Returns once the other thread is done with OpenSSL, which frees its state when the process exits.
+  /// Waits for the background thread to finish its use of OpenSSL, or prevents that use if it has not begun.
+  /// The process can then exit without freeing state that is in use.
   package func stop() {
     state.withLock {
       $0.isStopped = true

@@ -1,14 +1,18 @@
 import Glibc
 
-/// The terminal at which a person can answer.
+/// The terminal from which the `ferry` command reads a person's answers and key presses.
+///
+/// After `enterCbreakMode`, `restore` must be called before the process exits or is suspended.
 package struct Keyboard: Sendable {
-  /// The mode to go back to. It belongs to the process, since a signal or any exit must restore it.
+  /// The terminal mode that `restore` reinstates, or nil if the mode is unchanged. It is static because
+  /// signal handling and every exit path must be able to restore the mode.
   private static let original = Locked<(terminal: Descriptor, mode: termios)?>(nil)
 
   package let input: Input
 
-  /// Standard input, or the controlling terminal when standard input carries data.
-  /// Input from `/dev/null` says that nobody is there.
+  /// Uses standard input if it is a terminal, or the controlling terminal if standard input is a pipe or
+  /// file. Returns nil if there is no terminal, or if standard input is a device such as `/dev/null`, which
+  /// means that no person is present.
   package init?() {
     guard let standard = try? Input.standard() else { return nil }
     if standard.isTerminal {
@@ -20,18 +24,20 @@ package struct Keyboard: Sendable {
     }
   }
 
-  /// A background job that touched the keyboard would be stopped.
+  /// Whether this process is the terminal's foreground job. The kernel suspends a background job that reads
+  /// the terminal or changes its mode.
   package var isForeground: Bool { input.descriptor.withNumber(isForegroundJob) }
 
-  /// Drops what was typed before a question was asked, so that it cannot answer it.
+  /// Discards unread input, so that keys typed before a question was shown cannot answer the question.
   package func discardTypedAhead() {
     if isForeground { _ = input.descriptor.withNumber { tcflush($0, TCIFLUSH) } }
   }
 
-  /// Delivers each key at once and unechoed, until `restore`. Ctrl-C and Ctrl-Z still send their signals.
+  /// Makes the terminal deliver each key immediately and without echo, until `restore` is called. Ctrl-C and
+  /// Ctrl-Z still send their signals.
   package func takeKeys() {
     Self.original.withLock { original in
-      var mode: termios = termios()
+      var mode = termios()
       guard original == nil, isForeground, input.descriptor.withNumber({ tcgetattr($0, &mode) }) == 0 else {
         return
       }
@@ -45,6 +51,7 @@ package struct Keyboard: Sendable {
     }
   }
 
+  /// Restores the terminal mode that `enterCbreakMode` replaced, if any.
   package static func restore() {
     original.withLock { original in
       guard var saved = original.take() else { return }

@@ -1,9 +1,9 @@
 import Glibc
 
-/// A moment in this machine's time zone, as `2026-03-14 09:26`.
+/// Formats a time in this machine's time zone, as in `2026-03-14 09:26`.
 package func formattedLocalTime(secondsSince1970: Int64) -> String {
-  var moment: time_t = time_t(clamping: secondsSince1970)
-  var fields: tm = tm()
+  var moment = time_t(clamping: secondsSince1970)
+  var fields = tm()
   var text: [UInt8] = Array(repeating: 0, count: 32)
   tzset()
   guard localtime_r(&moment, &fields) != nil else { return "?" }

@@ -1,16 +1,18 @@
 import Glibc
 import Synchronization
 
-/// The handler's end of the pipe that carries signals to an ordinary thread.
+/// The descriptor to which the signal handler writes each signal's number. An ordinary thread reads the other
+/// end, because very little may be done inside a signal handler.
 private let signalPipe = Atomic<Int32>(-1)
 
-/// The signals a command-line tool answers.
+/// The POSIX signals that the `ferry` command handles.
 package enum Signal: CaseIterable, Sendable {
   case interrupt, terminate, hangUp, closedPipe, resize, suspend, resume
 
-  /// Calls `handler` for each signal, in order, on a thread of its own. Call it once.
+  /// Calls `handler` for each signal that arrives, in order, on a dedicated thread. A process must call this
+  /// method only once.
   ///
-  /// `closedPipe` is never reported: the write that met it fails instead.
+  /// `closedPipe` is never passed to `handler`. The write that raised that signal fails with EPIPE instead.
   package static func watch(_ handler: @escaping @Sendable (Signal) -> Void) throws(SystemError) {
     var ends: [Int32] = [-1, -1]
     let type = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
@@ -22,14 +24,15 @@ package enum Signal: CaseIterable, Sendable {
         if let signal = allCases.first(where: { $0.number == number }) { handler(signal) }
       }
     }
-    // `nohup` asks for hang-ups to stay ignored.
+    // `nohup` starts a program with SIGHUP ignored, and the signal must stay ignored.
     for signal in allCases where signal != .hangUp || !signal.isIgnored { signal.intercept() }
   }
 
-  /// Does what the signal would do without a handler. After `suspend` it returns when the process continues.
+  /// Raises the signal with its default action, which may end the process. For `suspend`, the call returns
+  /// when the process is continued.
   package func performDefaultAction() {
     signal(number, SIG_DFL)
-    var set: sigset_t = sigset_t()
+    var set = sigset_t()
     sigaddset(&set, number)
     pthread_sigmask(SIG_UNBLOCK, &set, nil)
     raise(number)
@@ -49,15 +52,16 @@ package enum Signal: CaseIterable, Sendable {
   }
 
   private var isIgnored: Bool {
-    var action: sigaction = sigaction()
+    var action = sigaction()
     sigaction(number, nil, &action)
     return unsafeBitCast(action.__sigaction_handler.sa_handler, to: Int.self)
       == unsafeBitCast(SIG_IGN, to: Int.self)
   }
 
-  /// Unlike an ignored or blocked signal, a handled one returns to its default in the programs we start.
+  /// Installs a handler that forwards the signal to `signalPipe`. SIGPIPE gets a handler that does nothing,
+  /// because an ignored or blocked signal would stay so in child programs, whereas a handled signal is reset.
   private func intercept() {
-    var action: sigaction = sigaction()
+    var action = sigaction()
     action.sa_flags = SA_RESTART
     action.__sigaction_handler.sa_handler = { number in
       guard number != SIGPIPE else { return }

@@ -1,9 +1,11 @@
 import CNearbyLinux
 import Glibc
 
-/// What the system handed to this process.
+/// The current process's arguments, environment and limits, and the calls that configure it at start-up and
+/// end it. Arguments and variables are bytes, because they may hold paths that are not UTF-8.
 package enum ThisProcess {
-  /// The arguments after the program's name. `CommandLine.arguments` would damage paths that are not UTF-8.
+  /// The arguments after the program's name, as bytes. `CommandLine.arguments` would damage paths
+  /// that are not UTF-8.
   package static var arguments: [[UInt8]] {
     (0..<Int(CommandLine.argc)).dropFirst().compactMap { CommandLine.unsafeArgv[$0].map { bytes(of: $0) } }
   }
@@ -21,18 +23,20 @@ package enum ThisProcess {
     return variables
   }
 
+  package static var id: Int32 { getpid() }
+
   package static var hostName: String {
     var name: [CChar] = Array(repeating: 0, count: Int(HOST_NAME_MAX) + 2)
     gethostname(&name, name.count - 1)
     return String(decoding: bytes(of: name), as: UTF8.self)
   }
 
-  /// The home folder in the user database, for when `HOME` is not set.
+  /// The user's home folder according to the user database. It is the fallback when `HOME` is not set.
   package static var accountHome: LocalPath? {
     getpwuid(getuid())?.pointee.pw_dir.map { LocalPath(bytes: bytes(of: $0)) }
   }
 
-  /// `.` when the folder has been removed.
+  /// The absolute path of the working folder, or `.` if that folder has been removed.
   package static var currentDirectory: LocalPath {
     guard let path = getcwd(nil, 0) else { return "." }
     defer { free(path) }
@@ -41,35 +45,41 @@ package enum ThisProcess {
 
   package static var descriptorLimit: Int { Int(getdtablesize()) }
 
-  /// The usual soft limit of 1,024 descriptors is less than a busy receiver needs.
+  /// Raises the soft limit on open descriptors to the hard limit. The usual soft limit of 1,024 is less than
+  /// a busy receiver needs.
   package static func raiseDescriptorLimit() {
-    var limit: rlimit = rlimit()
-    let resource: __rlimit_resource_t = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+    var limit = rlimit()
+    let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
     guard getrlimit(resource, &limit) == 0 else { return }
     limit.rlim_cur = limit.rlim_max
     setrlimit(resource, &limit)
   }
 
-  /// The C library gives each thread a heap of its own, which keeps what was freed in it. Work moves between a
-  /// few dozen threads here, so with a long queue two shared heaps take a sixth less memory.
+  /// Limits `malloc` to two heaps that all threads share.
+  ///
+  /// By default, threads get separate heaps, and each heap retains the memory that was freed in it. Ferry's
+  /// work moves between a few dozen threads, so with a long queue two shared heaps use a sixth less memory.
   package static func shareHeaps() { mallopt(M_ARENA_MAX, 2) }
 
-  /// Dispatch tells the system log each time an ordinary user may not raise a thread's priority. Call this
-  /// before any thread starts.
+  /// Disables Dispatch's logging, which otherwise writes to the system log each time it is denied raising a
+  /// thread's priority. Call this method before any thread starts.
   package static func silenceDispatchLog() { setenv("LIBDISPATCH_LOG", "NO", 0) }
 
-  /// Fills closed standard descriptors, so that no socket or database takes their number and gets our output.
+  /// Opens `/dev/null` on each of descriptors 0 to 2 that is closed. Otherwise a socket or database could get
+  /// that number, and printed output would be written into it.
   package static func reserveStandardDescriptors() {
     for number: Int32 in 0...2 where fcntl(number, F_GETFD) == -1 { _ = open("/dev/null", O_RDWR) }
   }
 
-  /// Restores the terminal and ends at once. Exit handlers would free libraries that other threads still use.
+  /// Restores the terminal and ends the process without running exit handlers, which would free libraries
+  /// that other threads are still using.
   package static func exit(_ status: Int32) -> Never {
     Keyboard.restore()
     _exit(status)
   }
 
-  /// Ends as a tool does whose reader has gone, which shells know to pass over in silence.
+  /// Restores the terminal and ends the process with SIGPIPE. Tools conventionally end so when the reader of
+  /// their output has exited, and shells print no error for it.
   package static func exitOnClosedPipe() -> Never {
     Keyboard.restore()
     Signal.closedPipe.performDefaultAction()
