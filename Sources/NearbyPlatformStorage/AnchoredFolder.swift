@@ -1,14 +1,17 @@
 import NearbyPlatform
 
-/// A folder that is made again when it was deleted, but not when its disk was unmounted.
+/// A folder that is created again if it was deleted, but not if its disk was unmounted. The inbox, the outbox
+/// and Sent are opened through it, so that files never land beneath an empty mount point.
 ///
-/// Both look the same from the folder's path, so a small file notes where its disk was mounted. There is no
-/// such file for a folder on the same disk as the notes. The calls block.
+/// The path is missing in both cases, so a small note file records where the folder's disk was mounted. A
+/// folder on the same disk as the note files needs no note. Calls block.
 package struct AnchoredFolder: Sendable {
+  /// The error for a folder whose disk is not mounted.
   package struct DiskGone: Error, CustomStringConvertible {
-    /// Where the folder was, with every link resolved.
+    /// The folder's last known path, with every symlink resolved.
     package let folder: LocalPath
     package let mountPoint: LocalPath
+    /// The file that records the mount point. Deleting it allows the folder to be created again.
     package let note: LocalPath
 
     package var description: String {
@@ -23,7 +26,8 @@ package struct AnchoredFolder: Sendable {
   private let note: LocalPath
   private let observer: (any FileObserver)?
 
-  /// `notes` is a folder that stays when the disk goes.
+  /// Describes the folder at `path`. `notes` is the folder for the note file, and must remain available when
+  /// the disk is unmounted.
   package init(_ path: LocalPath, notes: LocalPath, observer: (any FileObserver)? = nil) {
     let absolute: LocalPath =
       path.isAbsolute ? path : ((try? LocalPath(".").resolved()) ?? "").appending(path.bytes)
@@ -33,29 +37,38 @@ package struct AnchoredFolder: Sendable {
     note = notes.appending("disk-" + String(UInt64(truncatingIfNeeded: digest), radix: 16))
   }
 
-  /// Nil unless the disk is gone.
-  package var absence: DiskGone? { absence(from: readNote()) }
+  /// The error that `open` would throw because the folder's disk is not mounted, or nil if the disk is
+  /// present.
+  package var absence: DiskGone? { checkDisk(against: readNote()) }
 
-  /// Opens the folder, making it private if it is missing. Throws `DiskGone` or `SystemError`.
+  /// Opens the folder. A missing folder is created with access for this user alone. Throws `DiskGone` or
+  /// `SystemError`.
   package func open() throws -> Directory {
     let noted: [LocalPath] = readNote()
-    if let gone = absence(from: noted) { throw gone }
+    if let gone = checkDisk(against: noted) { throw gone }
     let folder = try Directory(creatingPrivate: path, observer: observer)
-    // The disk may have gone just before the folder was opened. From now on the descriptor holds it.
-    if let gone = absence(from: noted) { throw gone }
-    // Without a note the folder still serves.
+    // The disk may have been unmounted just before the folder was opened, so it is checked again. From
+    // here on, the open descriptor keeps the disk in use.
+    if let gone = checkDisk(against: noted) { throw gone }
+    // The folder is usable without a note, so a failure to write the note is ignored.
     try? writeNote(replacing: noted)
     return folder
   }
 
-  private func absence(from noted: [LocalPath]) -> DiskGone? {
-    guard noted.count == 2, (try? Self.isMountPoint(noted[1])) != true else { return nil }
-    // A link on the way may have been pointed at another disk.
-    if let now = try? path.resolved(), !now.components.starts(with: noted[1].components) { return nil }
-    return DiskGone(folder: noted[0], mountPoint: noted[1], note: note)
+  /// Returns an error if nothing is mounted at the noted mount point and the folder's path does not lead
+  /// elsewhere. `noted` is the result of `readNote`.
+  private func checkDisk(against noted: [LocalPath]) -> DiskGone? {
+    guard noted.count == 2 else { return nil }
+    let folder: LocalPath = noted[0]
+    let mountPoint: LocalPath = noted[1]
+    guard (try? Self.isMountPoint(mountPoint)) != true else { return nil }
+    // The user may have pointed a symlink in the path at another disk, which makes the note obsolete.
+    if let now = try? path.resolved(), !now.components.starts(with: mountPoint.components) { return nil }
+    return DiskGone(folder: folder, mountPoint: mountPoint, note: note)
   }
 
-  /// The folder and its mount point, or nothing.
+  /// Returns the two paths in the note file: the folder and its mount point. Returns an empty array if there
+  /// is no note.
   private func readNote() -> [LocalPath] {
     guard let file = try? Directory(traversing: note.parent).openFile(note.name) else { return [] }
     var bytes: [UInt8] = Array(repeating: 0, count: Self.longestNote)
@@ -63,6 +76,8 @@ package struct AnchoredFolder: Sendable {
     return bytes[..<count].split(separator: 0).map { LocalPath(bytes: Array($0)) }
   }
 
+  /// Records the folder's current mount point, or removes the note if the folder is on the same disk as the
+  /// note.
   private func writeNote(replacing noted: [LocalPath]) throws {
     let notes = try Directory(at: note.parent)
     guard try notes.status().device != Self.device(of: path) else {

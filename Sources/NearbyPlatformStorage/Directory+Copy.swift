@@ -1,22 +1,23 @@
 import Glibc
 import NearbyPlatform
 
-/// The file system can never hold this link, name or size.
+/// The error for a symlink, name or file size that the destination's file system cannot store. Retrying the
+/// copy cannot succeed.
 package struct UnfitItem: Error {
   package let name: [UInt8]
   package let cause: SystemError
 }
 
 extension Directory {
-  /// Copies an item and all that is in it, with times and modes, and flushes the copy. Pipes, sockets and
-  /// devices are left out, and runs of zeros become holes.
+  /// Copies a file or a whole folder with its times and modes, and flushes the copy. FIFOs, sockets and
+  /// devices are skipped, and long runs of zeros become holes.
   package func copyTree(_ name: [UInt8], to newName: [UInt8], in destination: Directory) throws {
     var copy = TreeCopy(sources: FolderTrail(from: self), copies: FolderTrail(from: destination))
     try copy.add(name, as: newName, at: 0)
   }
 }
 
-/// The walk of `copyTree`, which is at the same depth in both trees.
+/// The state of one `copyTree` call, which walks the source tree and the copied tree in step.
 private struct TreeCopy {
   var sources: FolderTrail
   var copies: FolderTrail
@@ -29,13 +30,15 @@ private struct TreeCopy {
     try copies.folder(at: depth + 1).finishCopy(of: status)
   }
 
-  /// A folder is left empty. Returns the original's status, or nil if it has gone.
+  /// Copies one file or symlink, or creates one folder without its contents. Returns the original's status,
+  /// or nil if the original is missing.
   private mutating func copyEntry(_ name: [UInt8], as newName: [UInt8], at depth: Int) throws -> FileStatus? {
     try Task.checkCancellation()
     let source: Directory = try sources.folder(at: depth)
     let destination: Directory = try copies.folder(at: depth)
     guard let status = try source.status(of: name) else { return nil }
-    // sshfs calls any failure of its server EPERM, and exfat-fuse says that a forbidden name does not exist.
+    // These errors mean that the entry cannot be stored. exfat-fuse reports a forbidden name as ENOENT. EPERM
+    // counts only for a symlink, because sshfs reports every failure of its server as EPERM.
     func creating<Result>(_ create: () throws -> Result) throws -> Result {
       do {
         return try create()
@@ -70,6 +73,7 @@ private struct TreeCopy {
 }
 
 extension OpenItem {
+  /// Gives this copy the mode and modification time of `original`, and flushes it.
   fileprivate func finishCopy(of original: FileStatus) throws {
     try setPermissions(original.permissions)
     try setModified(original.modified)
@@ -87,6 +91,7 @@ extension File {
       try buffer.withBytes { if !isAllZeros($0) { try destination.write($0, at: offset) } }
       offset += Int64(buffer.count)
     } while buffer.count > 0
+    // Blocks of zeros were not written, so a file that ends with zeros would otherwise be too short.
     try destination.resize(to: offset)
   }
 }

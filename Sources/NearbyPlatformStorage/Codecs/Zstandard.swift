@@ -1,7 +1,9 @@
 import CNearbyZstd
 import NearbyPlatform
 
-/// Compresses chunk after chunk as one Zstandard stream, so each can refer to those before it.
+/// Compresses a sender's chunks as one Zstandard stream, so that each chunk can refer to earlier chunks.
+///
+/// The receiver must therefore decode every chunk, in order. Only one thread may use an encoder at a time.
 package final class ZstandardEncoder {
   private let context: OpaquePointer
 
@@ -12,22 +14,23 @@ package final class ZstandardEncoder {
 
   deinit { ZSTD_freeCCtx(context) }
 
-  /// Forgets the history and begins a new stream.
+  /// Begins a new stream that refers to no earlier chunk. The stream's window is 2^`windowLog` bytes.
   package func restart(level: Int, windowLog: Int) {
     ZSTD_CCtx_reset(context, ZSTD_reset_session_only)
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, Int32(level))
     ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, Int32(windowLog))
-    // The high levels' default tables alone would take tens of megabytes.
+    // The default tables of the high levels would take tens of megabytes. A value of 0 selects the default.
     ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, level > 4 ? 19 : 0)
     ZSTD_CCtx_setParameter(context, ZSTD_c_chainLog, level > 4 ? 19 : 0)
-    // The middle levels compare 16 candidates in one instruction, so trying them all is cheap, and ignoring
-    // the shortest matches pays for it.
+    // Levels 5 to 7 compare 16 match candidates in one instruction, so searching all 16 is cheap. Ignoring
+    // matches shorter than 6 bytes recovers the extra time.
     let isMiddle: Bool = (5...7).contains(level)
     ZSTD_CCtx_setParameter(context, ZSTD_c_searchLog, isMiddle ? 4 : 0)
     ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, isMiddle ? 6 : 0)
   }
 
-  /// Returns the size written, or nil if it does not fit; then the stream must be restarted.
+  /// Compresses one chunk into `destination`, and returns the number of bytes written. Returns nil if the
+  /// result does not fit, after which the caller must call `restart`.
   package func encode(_ source: UnsafeRawBufferPointer, into destination: UnsafeMutableRawBufferPointer)
     -> Int?
   {
@@ -38,7 +41,10 @@ package final class ZstandardEncoder {
   }
 }
 
-/// Reads what `ZstandardEncoder` wrote, in bounded memory.
+/// Decompresses the chunks of a `ZstandardEncoder` on the receiver, in the order in which they were encoded.
+///
+/// It refuses a stream whose window exceeds 2^`windowLogLimit` bytes, which bounds its memory. Only one
+/// thread may use a decoder at a time.
 package final class ZstandardDecoder {
   private let context: OpaquePointer
 
@@ -52,7 +58,8 @@ package final class ZstandardDecoder {
 
   package func restart() { ZSTD_DCtx_reset(context, ZSTD_reset_session_only) }
 
-  /// Returns whether `source` was valid and filled `destination` exactly.
+  /// Decompresses one chunk into `destination`. Returns whether `source` was valid and filled `destination`
+  /// exactly.
   package func decode(_ source: UnsafeRawBufferPointer, into destination: UnsafeMutableRawBufferPointer)
     -> Bool
   {

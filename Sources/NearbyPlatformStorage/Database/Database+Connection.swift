@@ -3,24 +3,27 @@ import Glibc
 import NearbyPlatform
 
 extension Database {
-  /// The open file, as lent to a transaction.
+  /// An open SQLite connection, which `Database` passes to the body of a transaction. It may be used only
+  /// under the database's lock, so the body must not keep it.
   package final class Connection {
-    /// How long a call waits for another process's write.
+    /// How long a call waits for another process to finish writing before it fails.
     private static let busyMilliseconds: Int32 = 10_000
 
     private let path: LocalPath
     private var handle: OpaquePointer?
-    /// By their text, which holds no values, so there are only as many as the program has.
+    /// The prepared statements, keyed by their SQL. Values are always bound separately, so the cache cannot
+    /// grow beyond the statements in the program's source.
     private var statements: [String: OpaquePointer] = [:]
     private(set) var isMigrated: Bool = false
 
     init(_ path: LocalPath) throws(Failure) {
       self.path = path
-      // SQLite gives its side files the main file's mode. Closing a descriptor drops the process's
-      // locks on that file, so only a file that did not exist is touched.
+      // The file is created here with mode 0600, which SQLite copies to its `-wal` and `-shm` files. `mknod`
+      // opens no descriptor. Closing a descriptor of an existing file would release the process's locks on
+      // it.
       _ = withCName(path.bytes) { mknod($0, S_IFREG | 0o600, 0) }
       let flags: Int32 = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX
-      // A relative name could be read as a "file:" URI.
+      // A relative path gets the prefix "./", so that SQLite cannot take it for a "file:" URI.
       let name: [UInt8] = (path.isAbsolute ? [] : Array("./".utf8)) + path.bytes
       try check(withCName(name) { sqlite3_open_v2($0, &handle, flags, nil) })
       sqlite3_busy_timeout(handle, Self.busyMilliseconds)
@@ -39,7 +42,7 @@ extension Database {
       try run(sql, values)
     }
 
-    /// The rows touched by the last change.
+    /// The number of rows that the most recent INSERT, UPDATE or DELETE changed.
     package var changes: Int { Int(sqlite3_changes(handle)) }
 
     @discardableResult
@@ -63,11 +66,14 @@ extension Database {
       }
     }
 
+    /// Disables the checkpoint on closing, and checkpoints whenever the write-ahead log reaches `pages`
+    /// pages.
     func keepLog(upToPages pages: Int32) {
       ferry_sqlite_keep_log(handle)
       sqlite3_wal_autocheckpoint(handle, pages)
     }
 
+    /// Runs one or more SQL statements that take no values, and ignores any rows.
     func script(_ sql: String) throws(Failure) { try check(sqlite3_exec(handle, sql, nil, nil, nil)) }
 
     func atomically<Result>(_ body: () throws -> Result) throws -> Result {
@@ -82,11 +88,13 @@ extension Database {
       }
     }
 
+    /// Runs the migrations that the file has not had yet, in one transaction.
     func migrate(_ migrations: [String]) throws {
       if try version(atMost: migrations.count) < migrations.count {
         try enterWriteAheadMode()
         try atomically {
-          // Another process may have done it meanwhile.
+          // The version is read again inside the transaction, because another process may have migrated the
+          // file.
           for step in migrations[try version(atMost: migrations.count)...] { try script(step) }
           try script("PRAGMA user_version = \(migrations.count)")
         }
@@ -94,6 +102,7 @@ extension Database {
       isMigrated = true
     }
 
+    /// Returns the file's format version. Throws if the version is higher than `newest`.
     private func version(atMost newest: Int) throws(Failure) -> Int {
       let found = Int(try query("PRAGMA user_version").first?.integer(0) ?? 0)
       guard (0...newest).contains(found) else {
@@ -104,29 +113,34 @@ extension Database {
       return found
     }
 
+    /// Runs SQLite's integrity check, and throws if the file is damaged.
     func verify() throws(Failure) {
+      // A check must not change the file, so the checkpoint on closing is disabled.
       ferry_sqlite_keep_log(handle)
       guard try query("PRAGMA integrity_check(1)").first?.text(0) == "ok" else {
         throw damage("it fails SQLite's integrity check")
       }
     }
 
-    /// Whether the path no longer leads to the open file. SQLite then leaves the path's side files alone.
+    /// Whether the open file has been renamed, replaced or deleted. On closing such a file, SQLite leaves the
+    /// `-wal` and `-shm` files at the path untouched.
     var hasMoved: Bool {
       var answer: Int32 = 0
       sqlite3_file_control(handle, nil, SQLITE_FCNTL_HAS_MOVED, &answer)
       return answer != 0
     }
 
-    /// Renames the file and its side files, and returns the new path; nil if another process was quicker.
+    /// Renames a damaged database and its `-wal` and `-shm` files, and returns the new path. Returns nil if
+    /// another process has already done so.
     ///
-    /// The name holds the inode, so the slower of two processes finds it taken and leaves the new file alone.
+    /// The new name contains the file's inode number. The slower of two processes therefore finds the name
+    /// taken, and does not move the fresh database.
     func setAside() throws -> LocalPath? {
       let folder = try Directory(at: path.parent)
       guard let status = try folder.status(of: path.name), !hasMoved else { return nil }
       let stem: [UInt8] = path.name + ".damaged-".utf8
       let name: [UInt8] = stem + "\(status.inode).db".utf8
-      // A failing disk must not fill up with copies.
+      // Earlier damaged copies are removed, so that a failing disk does not fill up with them.
       for old in try folder.names() where old.starts(with: stem) && !old.starts(with: name) {
         try folder.remove(old)
       }
@@ -139,11 +153,13 @@ extension Database {
           return false
         }
       }
-      _ = try (move("-wal"), move("-shm"))
+      _ = try move("-wal")
+      _ = try move("-shm")
       return try move("") ? path.parent.appending(name) : nil
     }
 
-    /// SQLite does not consult the busy handler for this change, so two first uses must retry by hand.
+    /// Switches the file to WAL mode, retrying while it is busy. SQLite does not apply the busy timeout to
+    /// this change, and two processes may create the database at the same time.
     private func enterWriteAheadMode() throws(Failure) {
       var result: Int32 = SQLITE_BUSY
       for _ in 0..<Self.busyMilliseconds / 5 {
@@ -155,15 +171,16 @@ extension Database {
     }
 
     private func bind(_ cell: Cell, to statement: OpaquePointer?, at index: Int32) -> Int32 {
-      let copy: sqlite3_destructor_type = unsafeBitCast(-1, to: sqlite3_destructor_type.self)
+      // This value is SQLITE_TRANSIENT, which makes SQLite copy the bound bytes.
+      let transient = unsafeBitCast(-1, to: sqlite3_destructor_type.self)
       switch cell {
       case .null: return sqlite3_bind_null(statement, index)
       case .integer(let value): return sqlite3_bind_int64(statement, index, value)
       case .text(let value):
-        return sqlite3_bind_text(statement, index, value, Int32(clamping: value.utf8.count), copy)
+        return sqlite3_bind_text(statement, index, value, Int32(clamping: value.utf8.count), transient)
       case .blob(let value) where value.isEmpty: return sqlite3_bind_zeroblob(statement, index, 0)
       case .blob(let value):
-        return sqlite3_bind_blob64(statement, index, value, sqlite3_uint64(value.count), copy)
+        return sqlite3_bind_blob64(statement, index, value, sqlite3_uint64(value.count), transient)
       }
     }
 
@@ -172,7 +189,7 @@ extension Database {
       if type == SQLITE_NULL { return .null }
       if type == SQLITE_INTEGER { return .integer(sqlite3_column_int64(statement, index)) }
       let start: UnsafeRawPointer? = sqlite3_column_blob(statement, index)
-      let bytes: UnsafeRawBufferPointer = .init(
+      let bytes = UnsafeRawBufferPointer(
         start: start, count: Int(sqlite3_column_bytes(statement, index)))
       return type == SQLITE_BLOB ? .blob(Array(bytes)) : .text(String(decoding: bytes, as: UTF8.self))
     }
@@ -190,12 +207,11 @@ extension Database {
         return damage(String(cString: sqlite3_errmsg(handle)))
       }
       let system = SystemError(sqlite3_system_errno(handle), "")
-      let blamesSystem: Bool = (result == SQLITE_CANTOPEN || result == SQLITE_IOERR) && system.code != 0
-      let cause =
-        String(cString: sqlite3_errmsg(handle)) + (blamesSystem ? " (\(system.reason))" : "")
+      let hasSystemCause: Bool = (result == SQLITE_CANTOPEN || result == SQLITE_IOERR) && system.code != 0
+      let cause = String(cString: sqlite3_errmsg(handle)) + (hasSystemCause ? " (\(system.reason))" : "")
       return Failure(
         description: "cannot use the database \"\(path)\": \(cause)",
-        isOutOfSpace: result == SQLITE_FULL || (blamesSystem && system.isOutOfSpace))
+        isOutOfSpace: result == SQLITE_FULL || (hasSystemCause && system.isOutOfSpace))
     }
   }
 }

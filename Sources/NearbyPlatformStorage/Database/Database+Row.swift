@@ -1,9 +1,10 @@
-/// A value that can be bound to a `?` in a statement.
+/// A value that can be bound to a `?` placeholder in an SQL statement.
 package protocol DatabaseValue: Sendable {
   var cell: Database.Cell { get }
 }
 
 extension Database {
+  /// One SQLite value, either bound to a statement or read from a row.
   package enum Cell: Sendable {
     case null
     case integer(Int64)
@@ -11,7 +12,8 @@ extension Database {
     case blob([UInt8])
   }
 
-  /// One result row. A column that is null, absent or of another type reads as nil.
+  /// One row of a query's result. Columns are numbered from 0. An accessor returns nil for a column that is
+  /// null, absent or of another type.
   package struct Row: Sendable {
     let cells: [Cell]
 

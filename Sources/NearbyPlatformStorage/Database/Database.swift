@@ -2,19 +2,25 @@ import CNearbySQLite
 import Glibc
 import NearbyPlatform
 
-/// A SQLite file in WAL mode that several threads and processes may share. Its calls block.
+/// A SQLite database in WAL mode. The home's stores and the inbox's journal are built on it.
+///
+/// Several threads and processes may share the file. Calls block, and one lock serialises them, so a
+/// transaction's body must use only the `Connection` that it is given.
 package final class Database: Sendable {
+  /// A database error, with a description that is worded for the user.
   package struct Failure: Error, CustomStringConvertible {
     package var description: String
     package var isOutOfSpace: Bool = false
+    /// Whether the file is corrupt or is not a database.
     package var isDamage: Bool = false
   }
 
-  /// What happens when the file proves to be damaged, on opening or in any later call.
+  /// What the database does when its file proves to be damaged, on opening or in any later call.
   package enum DamagePolicy: Sendable {
-    /// The call fails with the cause, followed by these sentences.
+    /// The call throws an error whose description ends with `advice`.
     case fail(advice: String)
-    /// The file is set aside, and the call is repeated on an empty one. `warn` must not use the database.
+    /// The damaged file is renamed, and the call is repeated on a new, empty database. `warn` receives a
+    /// message for the user, and must not use the database.
     case rebuild(warn: @Sendable (String) -> Void)
   }
 
@@ -22,12 +28,13 @@ package final class Database: Sendable {
   private let migrations: [String]
   private let policy: DamagePolicy
   private let observer: (any FileObserver)?
-  /// Nil between setting one file aside and opening the next.
+  /// The open connection. It is nil between closing a damaged or replaced file and opening the next.
   private let connection = Locked<Connection?>(nil)
 
-  /// Opens or creates the file, for its owner only, and brings it up to date.
+  /// Opens the database and migrates it to the newest format. A missing file is created for its owner only.
   ///
-  /// `migrations[n]` takes format version `n` to `n + 1`. Released ones never change.
+  /// `migrations[n]` is the SQL that converts format version `n` to `n + 1`. A released migration must never
+  /// change.
   package init(
     at path: LocalPath, migrations: [String],
     ifDamaged policy: DamagePolicy = .fail(advice: "Restore it from a backup, or remove it."),
@@ -40,29 +47,31 @@ package final class Database: Sendable {
     try withConnection { _ in }
   }
 
-  /// Reads all of a file, and throws if it is damaged or cannot be read. A missing one is neither.
+  /// Checks the whole database at `path`, and throws if it is damaged or unreadable. A missing file is not an
+  /// error.
   package static func verify(at path: LocalPath) throws(Failure) {
     if exists(path) { try Connection(path).verify() }
   }
 
-  /// For a file that brief commands write: closing it no longer flushes the log into it, which would cost each
-  /// of them several waits for the disk. The log is kept short instead, since each opening reads it.
+  /// Disables the checkpoint that SQLite runs on closing, which would cost every short-lived command several
+  /// waits for the disk. The write-ahead log is kept short instead, because each opening reads all of it.
   package func keepLogAcrossRuns() { connection.withLock { $0?.keepLog(upToPages: 128) } }
 
-  /// Moves what the log holds into the file itself, so that a copy of that file alone lacks nothing.
+  /// Moves the contents of the write-ahead log into the main file, so that a copy of the main file alone is
+  /// complete.
   package func checkpoint() throws { try withConnection { try $0.script("PRAGMA wal_checkpoint(TRUNCATE)") } }
 
   package func query(_ sql: String, _ values: any DatabaseValue...) throws -> [Row] {
     try withConnection { try $0.run(sql, values) }
   }
 
-  /// Runs one change as its own transaction; see `transaction` for `durable`.
+  /// Runs one statement in its own transaction. A change that is not `durable` may be lost in a power cut.
   package func execute(_ sql: String, _ values: any DatabaseValue..., durable: Bool = true) throws {
     try transaction(durable: durable) { try $0.run(sql, values) }
   }
 
-  /// Runs `body` atomically, and once more if the file had to be rebuilt. A change that is not `durable` survives
-  /// a killed process, but perhaps not a power cut.
+  /// Runs `body` in a transaction. `body` runs a second time if the file proves damaged and is rebuilt. A
+  /// change that is not `durable` survives a killed process, but may be lost in a power cut.
   @discardableResult
   package func transaction<Result: Sendable>(
     durable: Bool = true, _ body: (Connection) throws -> Result
@@ -76,9 +85,12 @@ package final class Database: Sendable {
 
   private static func exists(_ path: LocalPath) -> Bool { withCName(path.bytes) { access($0, F_OK) } == 0 }
 
+  /// Runs `body` with the open connection under the lock, and applies the damage policy if the file is
+  /// damaged.
   private func withConnection<Result>(_ body: (Connection) throws -> Result) throws -> Result {
     try connection.withLock { current in
-      // Another process may have rebuilt the file. One that was only deleted, perhaps with its folder, still works.
+      // If another process has rebuilt the database, the new file is opened. A file that was only deleted,
+      // perhaps with its folder, remains usable through the open connection.
       if case .rebuild = policy, current?.hasMoved == true, Self.exists(path) { current = nil }
       do {
         return try body(opened(&current))
@@ -99,7 +111,8 @@ package final class Database: Sendable {
     }
   }
 
-  /// A file found damaged on the way is left in `current`, to be set aside.
+  /// Returns the current connection, first opening and migrating the file if needed. If migrating fails, the
+  /// connection stays in `current`, so that the caller can set a damaged file aside.
   private func opened(_ current: inout Connection?) throws -> Connection {
     if let current, current.isMigrated { return current }
     let fresh = try Connection(path)
