@@ -2,16 +2,20 @@ import CNearbyLinux
 import Glibc
 import NearbyPlatform
 
-/// Blocks a thread that belongs to a C library until `work` ends. The `hangUp` event cancels the work.
+/// Runs `work` in a task, and blocks the calling thread until the task ends. Callbacks of the HTTP libraries
+/// use it to call `async` code. If the poll event `hangUp` occurs, the task is cancelled.
 func blockThread<Value: Sendable>(
   for work: @escaping @Sendable () async throws -> Value, cancellingOn hangUp: pollfd? = nil
 ) throws -> Value {
-  let done = Descriptor(
-    owning: try systemCall("make an event") { eventfd(0, Int32(EFD_CLOEXEC)) })
+  let done = Descriptor(owning: try systemCall("make an event") { eventfd(0, Int32(EFD_CLOEXEC)) })
   let outcome = Locked<Result<Value, any Error>?>(nil)
   let task = Task<Void, Never> {
     let result: Result<Value, any Error>
-    do { result = .success(try await work()) } catch { result = .failure(error) }
+    do {
+      result = .success(try await work())
+    } catch {
+      result = .failure(error)
+    }
     outcome.withLock { $0 = result }
     _ = done.withNumber { eventfd_write($0, 1) }
   }

@@ -2,21 +2,30 @@ import CNearbyCurl
 import CNearbyOpenSSL
 import Glibc
 
-/// Decides on a server's certificate inside the TLS handshake, so that a wrong one is sent no request.
+/// Checks a server's certificate during libcurl's TLS handshake, so that no request is sent to a server with
+/// the wrong certificate.
+///
+/// `CurlTransfer` owns the check, and must keep it alive for the whole call because OpenSSL does not retain
+/// it.
 final class CertificateCheck {
   private let accepts: ([UInt8]) -> Bool
+  /// Whether the most recent certificate was refused, which distinguishes that case from other handshake
+  /// failures.
   private(set) var hasRefused: Bool = false
 
   init(accepts: @escaping ([UInt8]) -> Bool) { self.accepts = accepts }
 
-  /// The hook hands over libcurl's TLS context, which only the same OpenSSL as ours may be given.
+  /// Returns whether libcurl uses the same OpenSSL library as this program. The check passes libcurl's TLS
+  /// context to this program's OpenSSL, which is safe only then.
   static func isAvailable(in curl: Curl) -> Bool {
     curl.openSSLFunction != nil && curl.openSSLFunction == dlsym(nil, "SSL_CTX_new")
   }
 
-  /// For `CURLOPT_SSL_CTX_FUNCTION`, with an unretained check as its data.
+  /// The callback for `CURLOPT_SSL_CTX_FUNCTION`, which installs the check in libcurl's TLS context. Its data
+  /// pointer is an unretained `CertificateCheck`.
   static let install: curl_ssl_ctx_callback = { _, context, check in
-    // A connection outlives the request that owns the check, so it must never shake hands again.
+    // The connection outlives the request that owns the check, so a second handshake would use a freed
+    // object.
     ferry_forbid_renegotiation(OpaquePointer(context))
     SSL_CTX_set_cert_verify_callback(
       OpaquePointer(context),

@@ -1,9 +1,11 @@
 import CNearbyCurl
 import NearbyPlatform
 
-/// The functions of libcurl that the client uses.
+/// The functions of libcurl that `HTTPClient` and `CurlTransfer` call. The library is loaded once, on first
+/// use.
 ///
-/// Invariant behind `@unchecked Sendable`: every pointer is the address of a function.
+/// Invariant behind `@unchecked Sendable`: every stored pointer is the address of a function and never
+/// changes.
 struct Curl: @unchecked Sendable {
   typealias Handle = UnsafeMutableRawPointer
   typealias Count = UnsafeMutablePointer<Int32>
@@ -11,6 +13,7 @@ struct Curl: @unchecked Sendable {
   private static let loaded = Result<Curl, any Error> { try Curl() }
   static func load() throws -> Curl { try loaded.get() }
 
+  /// The address of `curl_easy_setopt`. That function and `getInfo` are variadic, so C shims call them.
   let setOption: UnsafeMutableRawPointer
   let getInfo: UnsafeMutableRawPointer
   let makeEasy: @convention(c) () -> Handle?
@@ -26,7 +29,8 @@ struct Curl: @unchecked Sendable {
   let appendToList: @convention(c) (Handle?, UnsafePointer<CChar>) -> Handle?
   let freeList: @convention(c) (Handle?) -> Void
   let describe: @convention(c) (UInt32) -> UnsafePointer<CChar>
-  /// The address of an OpenSSL function as libcurl sees it. Nil if it was built on another TLS library.
+  /// The address of `SSL_CTX_new` in the OpenSSL that libcurl is linked with, or nil if libcurl uses another
+  /// TLS library.
   let openSSLFunction: UnsafeMutableRawPointer?
 
   private init() throws {

@@ -1,15 +1,20 @@
 import CNearbyMicroHTTPD
 
-/// Carries one request through libmicrohttpd's calls: headers, pieces of the body, its end, the outcome.
-/// Each step returns false to close the connection.
+/// The state of one request while libmicrohttpd processes it, which connects the request to the
+/// `HTTPHandler`.
+///
+/// `HTTPServer` calls `begin` for the headers, `receive` for each piece of the body, `end` after the body,
+/// and `close` last. All calls come on the connection's thread. A method that returns false closes the
+/// connection.
 final class HTTPExchange {
   private let request: HTTPRequest
   private let handler: any HTTPHandler
   private var sink: (any HTTPBodySink)?
   private var source: (any HTTPBodySource)?
-  /// An answer that is settled, and waits for the rest of the body to pass.
+  /// The response, once it is decided. It is normally sent only after the rest of the request's body has
+  /// arrived.
   private var answer: HTTPResponse?
-  private var ignoredBytes: Int64 = 0
+  private var discardedBytes: Int64 = 0
   private var hasAnswered: Bool = false
 
   init(_ request: HTTPRequest, handler: any HTTPHandler) {
@@ -17,40 +22,50 @@ final class HTTPExchange {
     self.handler = handler
   }
 
+  /// Passes the request's headers to the handler. Returns false to close the connection.
   func begin() -> Bool {
     do {
       switch try handler.handle(request) {
-      case .respond(let response): settle(response)
+      case .respond(let response): setAnswer(response)
       case .receive(let sink): self.sink = sink
       }
     } catch {
-      settle(handler.response(for: error))
+      setAnswer(handler.response(for: error))
     }
-    // An answer queued now costs the connection, but spares the client sending a large body in vain.
-    let sparesBody: Bool =
+    // Responding before the body has arrived closes the connection, but saves the client from sending a large
+    // body in vain.
+    let answersEarly: Bool =
       (request.contentLength ?? 0) > HTTPLimits.refusedBody || request.header("Expect") != nil
-    return answer != nil && sparesBody ? end() : true
+    return answer != nil && answersEarly ? end() : true
   }
 
+  /// Passes a piece of the body to the sink, or discards the piece if the response is already decided.
+  /// Returns false to close the connection.
   func receive(_ bytes: UnsafeRawBufferPointer) -> Bool {
     if answer == nil, let sink {
       do {
         try sink.append(bytes)
         return true
       } catch {
-        settle(handler.response(for: error))
+        setAnswer(handler.response(for: error))
       }
     }
-    ignoredBytes += Int64(bytes.count)
-    // Draining a client that was refused for being slow would let it stay for ever.
-    guard ignoredBytes > HTTPLimits.refusedBody || answer?.status == 408 else { return true }
+    discardedBytes += Int64(bytes.count)
+    // A client that was refused as too slow (408) is not drained, because it could then hold the connection
+    // indefinitely.
+    guard discardedBytes > HTTPLimits.refusedBody || answer?.status == 408 else { return true }
     if let answer { request.interrupt(status: answer.status) }
     return false
   }
 
+  /// Finishes the sink, if needed, and queues the response. Returns false to close the connection.
   func end() -> Bool {
     if answer == nil, let sink {
-      do { settle(try sink.finish()) } catch { settle(handler.response(for: error)) }
+      do {
+        setAnswer(try sink.finish())
+      } catch {
+        setAnswer(handler.response(for: error))
+      }
     }
     guard let answer, let response = makeResponse(answer.body) else { return false }
     let library: MicroHTTPD = request.library
@@ -62,6 +77,8 @@ final class HTTPExchange {
     return library.queue(request.connection, UInt32(clamping: answer.status), response) == MHD_YES.rawValue
   }
 
+  /// Closes the sink and the source after the request has ended. A client that timed out without a response
+  /// is sent a status first.
   func close(_ outcome: MHD_RequestTerminationCode) {
     sink?.close()
     source?.close(isComplete: outcome == MHD_REQUEST_TERMINATED_COMPLETED_OK)
@@ -73,7 +90,7 @@ final class HTTPExchange {
     answer = nil
   }
 
-  private func settle(_ response: HTTPResponse) {
+  private func setAnswer(_ response: HTTPResponse) {
     answer = response
     if case .stream(let source, _) = response.body { self.source = source }
   }
@@ -87,11 +104,11 @@ final class HTTPExchange {
       let response: OpaquePointer? = request.library.responseFromReader(
         UInt64(clamping: length), HTTPLimits.responseBlock,
         { context, _, start, capacity in
-          // libmicrohttpd's MHD_CONTENT_READER_END_WITH_ERROR.
+          // This is the value of libmicrohttpd's MHD_CONTENT_READER_END_WITH_ERROR.
           let failure: Int = -2
           guard let context else { return failure }
-          let exchange: HTTPExchange = Unmanaged<HTTPExchange>.fromOpaque(context).takeUnretainedValue()
-          let buffer: UnsafeMutableRawBufferPointer = .init(start: start, count: capacity)
+          let exchange = Unmanaged<HTTPExchange>.fromOpaque(context).takeUnretainedValue()
+          let buffer = UnsafeMutableRawBufferPointer(start: start, count: capacity)
           guard let count = try? exchange.source?.read(into: buffer), count > 0 else { return failure }
           return count
         }, context.toOpaque(), { $0.map { Unmanaged<HTTPExchange>.fromOpaque($0).release() } })

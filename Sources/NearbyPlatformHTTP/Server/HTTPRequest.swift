@@ -3,10 +3,13 @@ import CNearbyMicroHTTPD
 import Glibc
 import NearbyPlatform
 
-/// One request. It may be used only on its connection's thread, until its response has been sent.
+/// A request that `HTTPServer` passes to its `HTTPHandler`.
+///
+/// It points into libmicrohttpd's connection, so it may be used only on that connection's thread, and only
+/// until the response has been sent.
 package struct HTTPRequest {
   package let method: String
-  /// Percent-decoded, without the query.
+  /// The URL's path, percent-decoded and without the query.
   package let path: String
   let connection: OpaquePointer
   let library: MicroHTTPD
@@ -15,7 +18,7 @@ package struct HTTPRequest {
   package func header(_ name: String) -> String? { value(name, MHD_HEADER_KIND) }
   package func query(_ name: String) -> String? { value(name, MHD_GET_ARGUMENT_KIND) }
 
-  /// Nil for a chunked body.
+  /// The declared size of the body in bytes, or 0 if none is declared. It is nil for a chunked body.
   package var contentLength: Int64? {
     header("Transfer-Encoding") == nil ? Int64(header("Content-Length") ?? "0") : nil
   }
@@ -25,34 +28,37 @@ package struct HTTPRequest {
     info(MHD_CONNECTION_INFO_CLIENT_ADDRESS)?.client_addr.flatMap { SocketAddress($0)?.host } ?? ""
   }
 
-  /// The certificate, in DER, whose key the client proved to hold in the handshake.
+  /// The certificate, in DER, whose key the client proved to hold in the TLS handshake. It is nil if the
+  /// client sent none.
   package var clientCertificate: [UInt8]? {
     var count: UInt32 = 0
     guard let session = library.tlsSession(of: connection),
       let chain = library.peerCertificates(session, &count), count > 0
     else { return nil }
-    let leaf: gnutls_datum_t = chain.load(as: gnutls_datum_t.self)
+    let leaf = chain.load(as: gnutls_datum_t.self)
     return Array(UnsafeBufferPointer(start: leaf.data, count: Int(leaf.size)))
   }
 
-  /// Whether the client has hung up or the server is stopping.
+  /// Whether the client has closed the connection or the server is stopping.
   package var isAbandoned: Bool {
     var watched: pollfd = hangUp
     return poll(&watched, 1, 0) > 0
   }
 
-  /// Blocks until `work` ends, cancelling it if the client hangs up or the server stops.
-  /// The time does not count as the client stalling.
+  /// Runs `work` and blocks until it ends. `work` is cancelled if the client closes the connection or the
+  /// server stops. The connection's idle timeout does not run during the wait.
   package func wait<Value: Sendable>(for work: @escaping @Sendable () async throws -> Value) throws -> Value {
     ferry_mhd_set_timeout(library.setConnectionOption, connection, 0)
     defer { ferry_mhd_set_timeout(library.setConnectionOption, connection, stallSeconds) }
     return try blockThread(for: work, cancellingOn: hangUp)
   }
 
-  /// For a response with `Connection: close` that has all been written. Blocks until the client hangs up or
-  /// stalls, and says whether it acknowledged every byte. One that hangs up with bytes unread resets the connection.
+  /// Blocks until the client closes the connection or stalls, and returns whether its TCP stack acknowledged
+  /// every byte. A client that closes with unread bytes resets the connection, which gives false.
+  ///
+  /// Call it only after the whole of a response with `Connection: close` has been written.
   package func waitUntilAcknowledged() -> Bool {
-    var before: Int32 = .max
+    var previouslyUnacknowledged: Int32 = .max
     while true {
       var watched: pollfd = hangUp
       var unacknowledged: Int32 = 0
@@ -62,15 +68,17 @@ package struct HTTPRequest {
       guard watched.revents & Int16(POLLERR) == 0, ioctl(socket, UInt(TIOCOUTQ), &unacknowledged) == 0 else {
         return false
       }
-      if count != 0 || unacknowledged == 0 || unacknowledged >= before { return unacknowledged == 0 }
-      before = unacknowledged
+      if count != 0 || unacknowledged == 0 || unacknowledged >= previouslyUnacknowledged {
+        return unacknowledged == 0
+      }
+      previouslyUnacknowledged = unacknowledged
     }
   }
 
-  /// Tells the client `status` just before its connection is closed.
+  /// Writes an empty response with `status` directly to the connection, which the caller then closes.
   ///
-  /// libmicrohttpd cannot queue a response in the middle of a body, which is where a stalled or
-  /// endless one has to be refused.
+  /// libmicrohttpd cannot queue a response in the middle of a request's body, but that is when a stalled or
+  /// endless body must be refused.
   func interrupt(status: Int) {
     let phrase = String(cString: library.reasonPhrase(UInt32(clamping: status)))
     let text: String = "HTTP/1.1 \(status) \(phrase)\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
@@ -83,7 +91,8 @@ package struct HTTPRequest {
 
   private var socket: Int32 { info(MHD_CONNECTION_INFO_CONNECTION_FD)?.connect_fd ?? -1 }
 
-  /// POLLRDHUP, which Glibc leaves out, has the value of its epoll twin.
+  /// A `poll` request that fires when the client closes the connection. Swift's Glibc module lacks POLLRDHUP,
+  /// so EPOLLRDHUP, which has the same value, is used.
   private var hangUp: pollfd { pollfd(fd: socket, events: Int16(EPOLLRDHUP.rawValue), revents: 0) }
 
   private func info(_ type: MHD_ConnectionInfoType) -> MHD_ConnectionInfo? {

@@ -1,8 +1,10 @@
-/// What a server answers.
+/// The status, headers and body with which an `HTTPHandler` answers a request.
 package struct HTTPResponse {
+  /// The content of a response.
   package enum Body {
     case bytes([UInt8])
-    /// The answer to HEAD needs no source.
+    /// A body of `length` bytes that a source supplies piece by piece. The source may be nil in a response to
+    /// HEAD.
     case stream((any HTTPBodySource)?, length: Int64)
   }
 
@@ -15,33 +17,4 @@ package struct HTTPResponse {
     self.headers = headers
     self.body = body
   }
-}
-
-/// What to do with a request whose headers have arrived.
-package enum HTTPAction {
-  case respond(HTTPResponse)
-  case receive(any HTTPBodySink)
-}
-
-/// Answers requests. It is called on one thread per connection, and may block that thread.
-package protocol HTTPHandler: Sendable {
-  func handle(_ request: HTTPRequest) throws -> HTTPAction
-  /// The answer when `handle` or a sink throws.
-  func response(for error: any Error) -> HTTPResponse
-}
-
-/// Takes a request's body piece by piece.
-package protocol HTTPBodySink: AnyObject {
-  func append(_ bytes: UnsafeRawBufferPointer) throws
-  func finish() throws -> HTTPResponse
-  /// Called once, last: the answer has been sent or the connection is lost.
-  func close()
-}
-
-/// Makes a response's body piece by piece.
-package protocol HTTPBodySource: AnyObject {
-  /// Fills the start of `buffer` and returns the count. Throwing breaks the connection.
-  func read(into buffer: UnsafeMutableRawBufferPointer) throws -> Int
-  /// Called once. `isComplete` tells whether the response was sent to its end.
-  func close(isComplete: Bool)
 }

@@ -2,17 +2,24 @@ import CNearbyMicroHTTPD
 import Glibc
 import NearbyPlatform
 
-/// Serves HTTP/1.1 on a thread per connection, until `stop`.
+/// An HTTP/1.1 server built on libmicrohttpd, with a thread for each connection. It serves the page and the
+/// LocalSend API.
+///
+/// A running server retains itself, so the owner must call `stop`.
 package final class HTTPServer: Sendable {
-  /// Zero if it does not listen itself.
+  /// The port that the server listens on, or 0 if it serves only adopted connections.
   package let port: UInt16
   private let library: MicroHTTPD
   private let handler: any HTTPHandler
   private let stallSeconds: UInt32
+  /// The addresses of the running libmicrohttpd daemons, one for each listener. Each daemon retains this
+  /// server.
   private let daemons = Locked<[UInt]>([])
 
-  /// With `credentials` (a key and its certificate, in PEM) it speaks TLS, and asks each client for a
-  /// certificate without requiring one. Empty `interfaces` means all; port zero picks a free one.
+  /// Starts a server on the named interfaces, or on all if `interfaces` is empty. Port 0 picks a free port.
+  ///
+  /// With `credentials` (a key and its certificate, in PEM), the server uses TLS and requests an optional
+  /// certificate from each client. A connection that is idle for `stall` is closed.
   package convenience init(
     port: UInt16, interfaces: [String], credentials: String? = nil, stall: Duration = HTTPLimits.stall,
     handler: any HTTPHandler
@@ -21,7 +28,7 @@ package final class HTTPServer: Sendable {
     try self.init(on: listeners, credentials: credentials, stall: stall, handler: handler)
   }
 
-  /// Serves only the connections that it is given to `adopt`.
+  /// Starts a server without a listener, which serves only the connections that are passed to `adopt`.
   package convenience init(stall: Duration, handler: any HTTPHandler) throws {
     try self.init(on: [], credentials: nil, stall: stall, handler: handler)
   }
@@ -42,7 +49,8 @@ package final class HTTPServer: Sendable {
     }
   }
 
-  /// Takes over a connection from which nothing has been read. Past a limit, or after `stop`, it is closed.
+  /// Serves a connection that was accepted elsewhere and from which nothing has been read. The connection is
+  /// closed instead if a connection limit is reached or the server has stopped.
   package func adopt(_ connection: SharedSocket) {
     daemons.withLock { daemons in
       guard let daemon = daemons.first.flatMap(OpaquePointer.init(bitPattern:)), let client = connection.peer,
@@ -52,7 +60,7 @@ package final class HTTPServer: Sendable {
     }
   }
 
-  /// Closes every connection and blocks until their handlers have returned.
+  /// Closes every connection and blocks until all handler calls have returned.
   package func stop() {
     let running: [UInt] = daemons.withLock { exchange(&$0, with: []) }
     for daemon in running.compactMap(OpaquePointer.init(bitPattern:)) {
@@ -61,11 +69,12 @@ package final class HTTPServer: Sendable {
     }
   }
 
-  /// libmicrohttpd closes each descriptor that it is given.
+  /// Returns a duplicate of `socket` for libmicrohttpd, which closes every descriptor that it is given.
   private static func copy(of socket: Descriptor) throws -> Int32 {
     try systemCall("serve a socket") { socket.withNumber { fcntl($0, F_DUPFD_CLOEXEC, 0) } }
   }
 
+  /// Starts one libmicrohttpd daemon on `listener`, or without a listener if it is nil.
   private func serve(_ listener: Descriptor?, credentials: String?) throws {
     let number: Int32? = try listener.map(Self.copy)
     let context: Unmanaged<HTTPServer> = .passRetained(self)
@@ -86,7 +95,8 @@ package final class HTTPServer: Sendable {
     options.append(Self.option(MHD_OPTION_NOTIFY_COMPLETED, calling: Self.requestEnded, context))
     options.append(Self.option(MHD_OPTION_NOTIFY_CONNECTION, calling: Self.connectionChanged, context))
 
-    // GnuTLS copies the key and the certificate while the daemon starts.
+    // GnuTLS copies the key and the certificate while the daemon starts, so these strings can be freed
+    // afterwards.
     let pem: UnsafeMutablePointer<CChar>? = credentials.flatMap { strdup($0) }
     let priorities: UnsafeMutablePointer<CChar>? = strdup("NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2")
     defer { for copy in [pem, priorities] { free(copy) } }
@@ -114,20 +124,25 @@ package final class HTTPServer: Sendable {
       option: option, value: unsafeBitCast(callback, to: Int.self), ptr_value: context.toOpaque())
   }
 
+  /// The callback for each opened or closed connection. It makes a new TLS connection request a client
+  /// certificate.
   private static let connectionChanged: MHD_NotifyConnectionCallback = { context, connection, _, change in
     guard change == MHD_CONNECTION_NOTIFY_STARTED, let context, let connection else { return }
     let library: MicroHTTPD = Unmanaged<HTTPServer>.fromOpaque(context).takeUnretainedValue().library
-    // libmicrohttpd's own option would name acceptable issuers, and some clients would then send nothing.
+    // GnuTLS is called directly, because libmicrohttpd's own option also sends a list of acceptable issuers,
+    // and some clients then send no certificate.
     if let session = library.tlsSession(of: connection) {
       library.requestCertificate(session, GNUTLS_CERT_REQUEST.rawValue)
     }
   }
 
+  /// The callback that libmicrohttpd calls for a request's headers, for each piece of its body, and at the
+  /// body's end. `slot` holds the request's retained `HTTPExchange` between the calls.
   private static let requestAdvanced: MHD_AccessHandlerCallback = {
     context, connection, path, method, _, piece, pieceSize, slot in
     guard let context, let connection, let path, let method, let pieceSize, let slot else { return MHD_NO }
-    guard let known = slot.pointee else {
-      let server: HTTPServer = Unmanaged<HTTPServer>.fromOpaque(context).takeUnretainedValue()
+    guard let storedExchange = slot.pointee else {
+      let server = Unmanaged<HTTPServer>.fromOpaque(context).takeUnretainedValue()
       let request = HTTPRequest(
         method: String(cString: method), path: String(cString: path), connection: connection,
         library: server.library, stallSeconds: server.stallSeconds)
@@ -135,15 +150,19 @@ package final class HTTPServer: Sendable {
       slot.pointee = Unmanaged.passRetained(exchange).toOpaque()
       return exchange.begin() ? MHD_YES : MHD_NO
     }
-    let exchange: HTTPExchange = Unmanaged<HTTPExchange>.fromOpaque(known).takeUnretainedValue()
+    let exchange = Unmanaged<HTTPExchange>.fromOpaque(storedExchange).takeUnretainedValue()
     let bytes = UnsafeRawBufferPointer(start: piece, count: pieceSize.pointee)
+    // A size of zero reports to libmicrohttpd that the whole piece was consumed.
     pieceSize.pointee = 0
-    return (bytes.isEmpty ? exchange.end() : exchange.receive(bytes)) ? MHD_YES : MHD_NO
+    let staysOpen: Bool = bytes.isEmpty ? exchange.end() : exchange.receive(bytes)
+    return staysOpen ? MHD_YES : MHD_NO
   }
 
+  /// The callback for a request that has finished or failed. It closes and releases the request's
+  /// `HTTPExchange`.
   private static let requestEnded: MHD_RequestCompletedCallback = { _, _, slot, outcome in
-    guard let known = slot?.pointee else { return }
+    guard let storedExchange = slot?.pointee else { return }
     slot?.pointee = nil
-    Unmanaged<HTTPExchange>.fromOpaque(known).takeRetainedValue().close(outcome)
+    Unmanaged<HTTPExchange>.fromOpaque(storedExchange).takeRetainedValue().close(outcome)
   }
 }

@@ -1,15 +1,18 @@
 import CNearbyMicroHTTPD
 import NearbyPlatform
 
-/// The functions of libmicrohttpd, and of the GnuTLS beneath it, that the server uses.
+/// The functions of libmicrohttpd, and of the GnuTLS that it uses, that `HTTPServer` calls. The library is
+/// loaded once, on first use.
 ///
-/// Invariant behind `@unchecked Sendable`: every property is the address of a function.
+/// Invariant behind `@unchecked Sendable`: every stored property is the address of a function and never
+/// changes.
 struct MicroHTTPD: @unchecked Sendable {
   typealias Text = UnsafePointer<CChar>
 
   private static let loaded = Result<MicroHTTPD, any Error> { try MicroHTTPD() }
   static func load() throws -> MicroHTTPD { try loaded.get() }
 
+  /// The address of `MHD_start_daemon`. That function and the next two are variadic, so C shims call them.
   let start: UnsafeMutableRawPointer
   let connectionInfo: UnsafeMutableRawPointer
   let setConnectionOption: UnsafeMutableRawPointer
@@ -48,12 +51,13 @@ struct MicroHTTPD: @unchecked Sendable {
     queue = try library.function("MHD_queue_response")
     destroyResponse = try library.function("MHD_destroy_response")
     reasonPhrase = try library.function("MHD_get_reason_phrase_for")
-    // Looked up through libmicrohttpd, so they come from the very GnuTLS that it was linked with.
+    // These symbols are resolved through libmicrohttpd, so they come from the GnuTLS that it is linked with.
     requestCertificate = try library.function("gnutls_certificate_server_set_request")
     peerCertificates = try library.function("gnutls_certificate_get_peers")
     sendRecord = try library.function("gnutls_record_send")
   }
 
+  /// Returns the connection's GnuTLS session, or nil for a connection without TLS.
   func tlsSession(of connection: OpaquePointer) -> UnsafeMutableRawPointer? {
     ferry_mhd_info(connectionInfo, connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)?.pointee.tls_session
   }
