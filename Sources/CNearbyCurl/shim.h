@@ -1,6 +1,7 @@
 #include <curl/curl.h>
 
-// Swift cannot call variadic functions. Each shim takes the loaded function as its first argument.
+// Swift cannot call variadic functions, so these shims do. The library is loaded at run time, so each shim
+// takes the function's address as its first argument.
 typedef CURLcode (*ferry_curl_setopt)(CURL *, CURLoption, ...);
 typedef CURLcode (*ferry_curl_getinfo)(CURL *, CURLINFO, ...);
 

@@ -6,7 +6,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509.h>
 
-// Swift cannot import variadic functions or function-like macros.
+// Swift cannot import variadic functions or function-like macros, so these functions wrap them.
 
 static inline EVP_PKEY *ferry_generate_p256_key(void) {
   return EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
@@ -16,6 +16,8 @@ static inline EVP_PKEY *ferry_generate_rsa2048_key(void) {
   return EVP_PKEY_Q_keygen(NULL, NULL, "RSA", (size_t)2048);
 }
 
+// Restricts a context to TLS 1.3 without session resumption, and limits the peer's certificate chain to
+// `certificate_bytes`. A server follows its own cipher order, unless the client prefers ChaCha20.
 static inline void ferry_limit_context(SSL_CTX *context, long certificate_bytes) {
   SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);

@@ -1,7 +1,8 @@
 #include <stddef.h>
 #include <xxhash.h>
 
-/* Where the library was built with it, this variant picks the widest vector unit at run time. */
+/* This variant of XXH3 picks the processor's widest vector instructions at run time. Only some builds of the
+   library have it, so the symbol is weak and is null in the remaining builds. */
 XXH128_hash_t XXH3_128bits_dispatch(const void *bytes, size_t count) __attribute__((weak));
 
 static inline XXH128_hash_t ferry_xxh3_128(const void *bytes, size_t count) {
