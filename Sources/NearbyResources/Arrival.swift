@@ -2,30 +2,33 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// A resource that is now in the inbox, verified and flushed.
+/// A resource that has reached the inbox, verified and flushed to disk. `ResourceOffer.accept(into:)` returns
+/// it.
 public struct Arrival: Sendable {
-  /// The top-level items that were added or changed. Empty if the inbox already had everything.
+  /// The top-level files and folders that were added or changed. The list is empty if the inbox already had
+  /// everything.
   public let paths: [LocalPath]
-  /// The size of the resource.
+  /// The size of the resource in bytes.
   public internal(set) var bytes: Int64
-  /// What was not stored, and why.
+  /// The entries that were not stored, each with its reason.
   public let skipped: [Omission]
-  /// What was stored under another name.
+  /// The entries that were stored under another name.
   public let renamed: [Rename]
-  /// The files that the inbox already had.
+  /// The number of offered files that the inbox already had.
   public let identicalCount: Int
-  /// The message, if the resource was a text. It is the sender's own, so escape it before printing.
+  /// The message, if the resource was a text. The sender chose its characters, so escape it before printing.
   public internal(set) var text: String?
-  /// Whether this was delivered earlier and only the lost receipt was sent again. `paths` then has the
-  /// items that are still in the inbox.
+  /// Whether the resource was delivered earlier, so that only its lost receipt was sent again. `paths` then
+  /// lists the files and folders that are still in the inbox.
   public let isRepeat: Bool
-  /// Where the entries that this displaced are now.
+  /// A summary of where in the `Replaced` folder the inbox's old entries were moved, and how many.
   package var displaced: [DeliveryReport.Displacement] = []
-  /// The same, as the exact items in `Replaced`.
+  /// The full paths of the files and folders in `Replaced` that hold the inbox's old entries.
   package var replaced: [LocalPath] = []
+  /// The list of the resource's entries and of where each was stored, for the history.
   package var files = FileList()
 
-  /// An arrival from its parts, for tests and previews.
+  /// Creates an arrival from its parts, for tests and previews.
   public init(
     paths: [LocalPath], bytes: Int64, skipped: [Omission] = [], renamed: [Rename] = [],
     identicalCount: Int = 0,
@@ -48,7 +51,7 @@ public struct Arrival: Sendable {
     if !isRepeat { displaced = report.displaced }
   }
 
-  /// The items of a shared offer as one, with those that `failed` among the skipped.
+  /// Combines the arrivals of an offer's items into one arrival. The `failed` items count as skipped.
   init(joining arrivals: [Arrival], failed: [Omission]) {
     paths = arrivals.flatMap(\.paths)
     bytes = arrivals.reduce(0) { $0 + $1.bytes }

@@ -2,24 +2,30 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// What a send leaves out, and what becomes of an item whose name the receiver has already.
+/// The options of a send that say which entries to exclude, and what happens if the receiver already has an
+/// item of the same name.
+///
+/// The scan reads them. They are stored with a queued send, so the property names must not change.
 package struct FolderOptions: Hashable, Sendable, Codable {
+  /// How an item is combined with an item of the same name in the receiver's inbox.
   package enum Arrangement: String, Sendable, Codable {
-    /// Folders are joined, and the receiver's settings decide between two files.
+    /// Folders of the same name are merged, and the receiver's settings resolve conflicts between files.
     case merge
-    /// The receiver's item becomes this version, and what that displaces is set aside.
+    /// The receiver's item is changed to match the sent item. Displaced entries move to the `Replaced`
+    /// folder.
     case update
-    /// The item arrives whole, under another name if need be.
+    /// The item is never merged. It gets a numbered name if its own name is taken.
     case separate
   }
 
-  /// As `ExcludePatterns` reads them.
+  /// Shell patterns for the entries to exclude, in the syntax of `ExcludePatterns`.
   package var exclude: [String] {
     didSet { workingFolder = Self.workingFolder(for: exclude) }
   }
   package var skipsGitIgnored: Bool
   package var arrangement: Arrangement
-  /// Where the process was when `exclude` was set, if that has a relative path. A queued send is scanned elsewhere.
+  /// The working directory at the time when `exclude` was set, or nil if no pattern is a relative path. It is
+  /// stored because a queued send may be scanned by a process that runs in another directory.
   private var workingFolder: [UInt8]?
 
   package init(exclude: [String] = [], skipsGitIgnored: Bool = false, arrangement: Arrangement = .merge) {
@@ -39,7 +45,13 @@ package struct FolderOptions: Hashable, Sendable, Codable {
 }
 
 extension FolderOptions.Arrangement {
-  init(_ kind: OfferHeader.Kind) { self = kind == .update ? .update : kind == .separate ? .separate : .merge }
+  init(_ kind: OfferHeader.Kind) {
+    switch kind {
+    case .update: self = .update
+    case .separate: self = .separate
+    default: self = .merge
+    }
+  }
 
   var offerKind: OfferHeader.Kind {
     switch self {

@@ -2,10 +2,11 @@ import Nearby
 import NearbyPlatform
 
 extension Inbox {
-  /// Discards what is unfinished of cancelled items, and returns those for which it is too late: that very version
-  /// is being committed or was delivered. Version 0 stands for any unfinished version, and is never too late.
+  /// Discards the partial data of cancelled items. Returns the items for which the cancel is too late,
+  /// because the given version is being committed or was delivered.
   ///
-  /// An attempt that is under way gives up these items as cancelled, and goes on with its others.
+  /// Version 0 matches any unfinished version, and is never too late. A running attempt fails the items as
+  /// cancelled, and continues with the rest of its offer.
   package func discardPartials(_ items: [(id: ResourceID, version: UInt128)], from peer: PeerID) async throws
     -> Set<ResourceID>
   {
@@ -18,6 +19,7 @@ extension Inbox {
       defer { claims.release(keys, from: claim) }
       return try reportingStorageErrors { try discard(free, from: peer) }
     }
+    // A running attempt has claimed the remaining items. They are discarded once it has released them.
     var busy: [Int] = []
     for index in items.indices where holders[index] !== claim {
       if let offer = holders[index].offer, let number = offer.numbers[items[index].id] {
@@ -30,7 +32,8 @@ extension Inbox {
     return tooLate.union(try await discardPartials(busy.map { items[$0] }, from: peer))
   }
 
-  /// The items must be claimed. It blocks.
+  /// Discards the items' staging areas and journal records, and returns the items for which that is too late.
+  /// The caller must have claimed the items. The call blocks.
   private func discard(_ items: [(id: ResourceID, version: UInt128)], from peer: PeerID) throws -> Set<
     ResourceID
   > {

@@ -1,9 +1,9 @@
 import NearbyPlatform
 import NearbyWire
 
-/// What an update would do to the inbox, for the question about it.
 extension Inbox {
-  /// How many files and links would move to `Replaced`. It reads no file, so it goes by sizes and times.
+  /// Estimates how many of the inbox's files and symlinks the update `offer` would move to `Replaced`, so
+  /// that the user can be told before accepting. It compares sizes and times, and reads no content.
   package func filesDisplaced(by offer: ResourceOffer) async throws -> Int {
     let manifest: Manifest = offer.incoming.manifest
     return try await onBlockingThreads { [path] in
@@ -16,7 +16,8 @@ extension Inbox {
 }
 
 extension Directory {
-  /// `index` is the offered entry of that name, if there is one. What cannot be looked into counts as one file.
+  /// Counts the files and symlinks at or beneath `name` that an update would displace. `index` is the offered
+  /// entry of that name, or nil if the offer has none. A folder that cannot be listed counts as one file.
   fileprivate func filesDisplaced(at name: [UInt8], by index: Int?, of manifest: Manifest, depth: Int) throws
     -> Int
   {

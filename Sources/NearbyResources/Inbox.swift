@@ -3,32 +3,35 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// A folder that receives resources.
+/// A folder that receives resources. Pass it to `ResourceOffer.accept(into:)`.
 ///
-/// Whatever is visible in it is complete, verified and flushed. Unfinished transfers wait in a hidden
-/// `.ferry` folder inside it, where they can be resumed after a lost link or a crash.
+/// Everything visible in the folder is complete, verified and flushed. Unfinished transfers wait in its
+/// hidden `.ferry` folder, from which they resume after a lost connection or a crash. Several transfers may
+/// use one inbox at the same time.
 public final class Inbox: Sendable {
-  /// The folder, as an absolute path.
+  /// The absolute path of the folder that receives resources.
   public let path: LocalPath
   let journal: Journal
   let claims: Claims
   let promises: SpacePromise.Book
-  /// The folder that holds `.ferry`.
+  /// The top folder of the inbox, which contains `.ferry`. It differs from `path` after `subfolder`.
   private let anchor: AnchoredFolder
-  /// The names that lead from there to `path`.
+  /// The names that lead from `anchor` down to `path`.
   private let subpath: [[UInt8]]
-  /// The journal's folder.
+  /// The folder of the journal file. The inbox's other bookkeeping files are kept there too.
   private let notes: LocalPath
-  /// The name in the inbox under which a staging area may be made, one at a time.
-  private let nursery: Locked<[UInt8]>
+  /// The name that a staging area briefly has when it must be created directly in the inbox. The lock lets
+  /// one thread at a time use the name.
+  private let temporaryName: Locked<[UInt8]>
 
-  /// Opens the folder, making it if need be.
+  /// Opens a folder as an inbox, creating it if necessary. Cancelling the task does not interrupt the call.
   ///
   /// - Parameters:
-  ///   - path: The folder.
-  ///   - journal: The file that remembers transfers; by default one inside `.ferry`. It must be on a
-  ///     local disk, so name one if the inbox is not.
-  /// - Throws: `NearbyError.Code.storage` if the folder cannot be written.
+  ///   - path: The folder that receives resources.
+  ///   - journal: The database file that records transfers. The default is a file inside `.ferry`. The file
+  ///     must be on a local disk, so pass a path if the inbox is on a network file system.
+  /// - Throws: `NearbyError.Code.storage` if the folder or the journal cannot be written, or `.noSpace` if
+  ///   the disk is full.
   public convenience init(at path: LocalPath, journal: LocalPath? = nil) async throws {
     try await self.init(at: path, journal: journal, observer: nil)
   }
@@ -52,9 +55,10 @@ public final class Inbox: Sendable {
     subpath = []
     claims = Claims()
     promises = Locked(SpacePromise.Accounts())
-    nursery = Locked(Array(".ferry-new".utf8))
+    temporaryName = Locked(Array(".ferry-new".utf8))
   }
 
+  /// Creates an inbox that shares the journal, claims and reserved space of `other`.
   private init(beside other: Inbox, anchor: AnchoredFolder, subpath: [[UInt8]]) {
     self.anchor = anchor
     self.subpath = subpath
@@ -63,22 +67,24 @@ public final class Inbox: Sendable {
     notes = other.notes
     claims = other.claims
     promises = other.promises
-    nursery = other.nursery
+    temporaryName = other.temporaryName
   }
 
+  /// Checks that the inbox at `path` is writable, unless its disk is missing, and returns the folder with its
+  /// symlinks resolved.
   private static func anchor(at path: LocalPath, notes: LocalPath, observer: (any FileObserver)?) throws
     -> AnchoredFolder
   {
     let named = AnchoredFolder(path, notes: notes)
     let gone: AnchoredFolder.DiskGone? = named.absence
     if gone == nil { try named.open().checkWritable() }
-    // The journal knows an inbox by the path that it had when its disk was there.
+    // The journal's keys contain the resolved path, so a missing disk must yield the path that it had before.
     let resolved: LocalPath = try gone?.folder ?? path.resolved()
     if gone == nil, resolved != path { _ = try AnchoredFolder(resolved, notes: notes).open() }
     return AnchoredFolder(resolved, notes: notes, observer: observer)
   }
 
-  /// Another inbox, with the same journal and the same account of free space.
+  /// Opens an inbox at `path` that shares this inbox's journal and its accounting of free space.
   package func sibling(at path: LocalPath) async throws -> Inbox {
     let anchor: AnchoredFolder = try await onBlockingThreads { [notes] in
       try reportingStorageErrors { try Self.anchor(at: path, notes: notes, observer: nil) }
@@ -86,10 +92,12 @@ public final class Inbox: Sendable {
     return Inbox(beside: self, anchor: anchor, subpath: [])
   }
 
-  /// This inbox, delivering to a folder inside it, which is made when it is needed. It blocks.
+  /// Returns an inbox that delivers into the subfolder `names`, which is created on first use. The call
+  /// blocks.
   ///
-  /// Staging and receipts are shared, so an item resumes and arrives once whichever folder it is accepted into.
-  /// A file, a link or a mount that has one of the names is left alone, and the folder gets a number.
+  /// Staging and receipts are shared with this inbox, so an item resumes, and arrives only once, whichever
+  /// folder it is accepted into. If a file, symlink or mount point has one of the names, the folder gets a
+  /// numbered name.
   package func subfolder(_ names: [[UInt8]]) -> Inbox {
     var folder = try? Directory(at: anchor.path)
     let disk: UInt64? = try? folder?.status().device
@@ -105,23 +113,27 @@ public final class Inbox: Sendable {
     return Inbox(beside: self, anchor: anchor, subpath: free)
   }
 
-  /// Makes transfers wait that would leave less than this on their disk. It holds for the siblings too.
+  /// Sets how many bytes must stay free on the disk, for this inbox and its siblings. A transfer that would
+  /// leave less fails with `.noSpace`, and can resume later.
   package func keepFree(_ bytes: Int64) { promises.withLock { $0.keptFree = bytes } }
 
-  /// Why nothing can arrive, if the inbox's disk is gone. It blocks.
+  /// A message for the user if the inbox's disk is missing, and otherwise nil. Reading it blocks.
   package var absence: String? { anchor.absence?.description }
 
-  /// Whether this very offer was accepted before, so that resuming it needs no new consent.
+  /// Returns whether this exact offer was accepted before, so that resuming it needs no new consent. The
+  /// result is false if the journal cannot be read.
   public func hasAccepted(_ offer: ResourceOffer) async -> Bool {
     await acceptedItems(of: offer).count == offer.items.count
   }
 
-  /// The same, but an unfinished item counts only if it is among `resumable`.
+  /// Returns whether every item of `offer` was accepted before. An unfinished item counts only if its ID is
+  /// in `resumable`.
   package func hasAccepted(_ offer: ResourceOffer, resumingOnly resumable: Set<ResourceID>) async -> Bool {
     await acceptedItems(of: offer, resumingOnly: resumable).count == offer.items.count
   }
 
-  /// The items that were accepted before, alone or in any other offer.
+  /// Returns the items of `offer` that were accepted before, alone or in any other offer. If `resumable` is
+  /// given, an unfinished item counts only if its ID is in that set.
   package func acceptedItems(of offer: ResourceOffer, resumingOnly resumable: Set<ResourceID>? = nil) async
     -> Set<ResourceID>
   {
@@ -131,14 +143,15 @@ public final class Inbox: Sendable {
           record.version == item.version
         else { return false }
         guard record.phase == .delivered else { return resumable?.contains(item.id) ?? true }
-        // After a delivery with skips the item would be received anew, and that is no resumption.
+        // If entries were skipped, the item would be received again from the start, which needs new consent.
         return record.report.skippedCount == 0
       }
       return Set(accepted.map(\.id))
     }
   }
 
-  /// Discards unfinished transfers that no sender has touched for `age`.
+  /// Discards the partial data of unfinished transfers that have had no attempt for `age`. Running transfers
+  /// are kept, and errors are ignored.
   public func removePartials(olderThan age: Duration) async {
     try? await onBlockingThreads {
       KnownCopies.removeOld(in: notes)
@@ -162,6 +175,7 @@ public final class Inbox: Sendable {
     }
   }
 
+  /// Returns the cache of comparisons for updates by `peer` of the top-level entries `names`.
   func knownCopies(of names: [[UInt8]], from peer: Peer) -> KnownCopies {
     KnownCopies(of: Array(([peer.id.bytes, path.bytes] + names).joined(separator: [0])), in: notes)
   }
@@ -170,19 +184,21 @@ public final class Inbox: Sendable {
     Journal.Key(inbox: anchor.path.bytes, peer: peer.bytes, resource: id.bytes)
   }
 
-  /// Opened anew each time, because people delete and remake their inbox while a service runs.
+  /// Opens the folder at `path`. The descriptor is never cached, because people delete and recreate their
+  /// inbox while a service runs.
   func openFolder() throws -> Directory { try descend(from: try anchor.open()) }
 
+  /// Opens and locks an existing staging area. Returns nil if no area has that name.
   func openStagingArea(named name: [UInt8]) throws -> StagingArea? {
     let top: Directory = try anchor.open()
     let area = try StagingArea(
       named: name, in: try Self.stagingParent(in: top), of: try descend(from: top))
-    // Expiry counts from the last attempt.
+    // An area expires by its modification time, which must therefore be the time of the latest attempt.
     try area?.folder.setModified(.now)
     return area
   }
 
-  /// Opens the area if it is there already.
+  /// Opens and locks a staging area, creating it first if it does not exist.
   func makeStagingArea(named name: [UInt8]) throws -> StagingArea {
     let top: Directory = try anchor.open()
     let parent: Directory = try Self.stagingParent(in: top)
@@ -190,10 +206,11 @@ public final class Inbox: Sendable {
     if try parent.bequeathsTheSame(as: folder) {
       try parent.makeDirectoryIfAbsent(name, permissions: 0o700)
     } else if try parent.status(of: name) == nil {
-      // The inbox's group or access list has changed. Only a folder that is made in it inherits them.
-      try nursery.withLock { nursery in
-        try folder.makeDirectoryIfAbsent(nursery, permissions: 0o700)
-        try folder.rename(nursery, to: name, in: parent)
+      // The inbox's group or access control list differs from that of `.ferry`. The area inherits the inbox's
+      // only if it is created directly in the inbox.
+      try temporaryName.withLock { temporaryName in
+        try folder.makeDirectoryIfAbsent(temporaryName, permissions: 0o700)
+        try folder.rename(temporaryName, to: name, in: parent)
       }
     }
     guard let area = try StagingArea(named: name, in: parent, of: folder) else {
@@ -202,14 +219,17 @@ public final class Inbox: Sendable {
     return area
   }
 
-  /// Throws unless `path` still leads to the folder that `area` is in.
+  /// Throws if the inbox was moved or deleted after `area` was opened. The area is then discarded, unless the
+  /// cause is a missing disk.
   func checkStillHolds(_ area: StagingArea) throws {
-    if try (try? Directory(traversing: path).status())?.isSameFile(as: area.inbox.status()) == true { return }
+    let current: FileStatus? = try? Directory(traversing: path).status()
+    if let current, try current.isSameFile(as: area.inbox.status()) { return }
     if let gone = anchor.absence { throw gone }
     area.discard()
     throw NearbyError(.storage, "the inbox was moved or deleted during the transfer")
   }
 
+  /// Opens the folder at `subpath` beneath `top`, creating any missing folders on the way.
   private func descend(from top: Directory) throws -> Directory {
     try subpath.reduce(top) { folder, name in
       if try folder.makeDirectoryIfAbsent(name) { try folder.flush() }
@@ -217,6 +237,7 @@ public final class Inbox: Sendable {
     }
   }
 
+  /// Opens the `.ferry` folder in `folder`, creating it if necessary.
   private static func stagingParent(in folder: Directory) throws -> Directory {
     do {
       return try folder.openDirectory(StagingArea.parentName)

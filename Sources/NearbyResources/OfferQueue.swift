@@ -2,11 +2,15 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// A session's offers that have arrived whole and have not been taken. It outlasts any one loop over them.
+/// Reads a session's incoming resource channels, and queues each complete offer until the application takes
+/// it.
+///
+/// Each session has one queue, behind `Session.offers`. The queue outlives any single loop over the offers,
+/// so no offer is lost between two loops.
 final class OfferQueue: Sendable {
   typealias SteeringHandler = @Sendable (SteeringChannel) async -> Void
 
-  /// Takes the session's new channels for as long as it exists.
+  /// Owns the task that accepts the session's new channels, and cancels that task when it is released.
   private final class Intake: Sendable {
     private let task: Task<Void, Never>
 
@@ -15,21 +19,25 @@ final class OfferQueue: Sendable {
     deinit { task.cancel() }
   }
 
-  /// What the application has done with them, for the library's own steering.
+  /// Records what became of the offers that the application accepted, in order to answer senders' steering
+  /// notes.
   let accepted = ReceiverSteering()
   private let state = Watched<(ready: [ResourceOffer], isClosed: Bool)>(([], false))
-  /// Each list is read in its own task, so a long or stalled one holds up no other. They end with their channels.
+  /// One task for each channel whose offer is being read, so that a long or stalled offer delays no other
+  /// offer. Each task ends when its channel does.
   private let readers = TaskQueue()
   /// The open steering channels, oldest first.
-  private let steered = Locked<[SteeringChannel]>([])
+  private let steeringChannels = Locked<[SteeringChannel]>([])
 
-  /// A sequence that keeps nothing of its own, so dropping it loses nothing.
+  /// Returns a stream of the offers that arrive on `channels`. The stream has no buffer of its own, so
+  /// releasing it loses no offer.
   func offers(on channels: Incoming<ResourceChannel>, steering: @escaping SteeringHandler) -> AsyncStream<
     ResourceOffer
   > {
     let intake = Intake { await self.take(channels, steering: steering) }
     return AsyncStream { [state] in
       defer { withExtendedLifetime(intake) {} }
+      // A plain nil keeps waiting, and `.some(nil)` ends the stream.
       return try? await state.take { (state) -> ResourceOffer?? in
         if !state.ready.isEmpty { return state.ready.removeFirst() }
         return state.isClosed ? .some(nil) : nil
@@ -43,17 +51,18 @@ final class OfferQueue: Sendable {
       let channel = TransferChannel(records, peer: peer)
       readers.add { await self.read(channel, pool: pool, steering: steering) }
     }
-    // An offer that came just before the session closed is still to be handed out.
+    // An offer that arrived just before the session closed must still reach the application.
     guard !Task.isCancelled, (try? await readers.waitUntilIdle()) != nil else { return }
     state.update { $0.isClosed = true }
   }
 
-  /// The first message says whether a channel carries an offer or steering. A bad offer is refused here, with the
-  /// reason, and never reaches the application.
+  /// Reads a new channel, whose first message shows whether it carries an offer or steering. An invalid offer
+  /// is refused here, with the reason, and never reaches the application.
   private func read(_ channel: TransferChannel, pool: ListBudget.Pool, steering: @escaping SteeringHandler)
     async
   {
     do {
+      // The outer optional is nil after a timeout, and the inner optional is nil for a steering channel.
       let outcome: OfferConversation?? = try await within(EngineLimits.offerTime) {
         () -> OfferConversation? in
         let opening: ResourceMessage = try await channel.receive().message
@@ -61,7 +70,10 @@ final class OfferQueue: Sendable {
         return try await OfferConversation.read(from: channel, after: opening, pool: pool)
       }
       guard let opened = outcome else { throw NearbyError(.interrupted, "the offer took too long to arrive") }
-      guard let offer = opened else { return serve(SteeringChannel(channel), with: steering) }
+      guard let offer = opened else {
+        serve(SteeringChannel(channel), with: steering)
+        return
+      }
       accepted.noteOffered(offer)
       state.update {
         if $0.ready.count < EngineLimits.queuedOffers {
@@ -73,9 +85,10 @@ final class OfferQueue: Sendable {
     }
   }
 
-  /// Nothing waits for the handler. A peer that opens too many channels loses its oldest.
+  /// Runs `handler` for a steering channel in a task that nothing awaits. If the peer has too many steering
+  /// channels open, its oldest channel is closed.
   private func serve(_ channel: SteeringChannel, with handler: @escaping SteeringHandler) {
-    let displaced: SteeringChannel? = steered.withLock { open in
+    let displaced: SteeringChannel? = steeringChannels.withLock { open in
       open.append(channel)
       let own: [Int] = open.indices.filter { open[$0].peer.id == channel.peer.id }
       return own.count > EngineLimits.steeringChannels ? open.remove(at: own[0]) : nil
@@ -84,12 +97,7 @@ final class OfferQueue: Sendable {
     Task {
       await handler(channel)
       channel.close()
-      steered.withLock { $0.removeAll { $0 === channel } }
+      steeringChannels.withLock { $0.removeAll { $0 === channel } }
     }
   }
-}
-
-extension EngineLimits {
-  /// The steering channels that one peer may have open in a session.
-  static let steeringChannels: Int = 4
 }

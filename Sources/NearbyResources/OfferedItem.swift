@@ -1,16 +1,19 @@
 import NearbyPlatform
 import NearbyWire
 
-/// What is delivered exactly once: one item of an offer.
+/// One item of an incoming offer. An item is the unit that is delivered exactly once, and that succeeds or
+/// fails independently of the offer's other items.
 package struct OfferedItem: Sendable {
   package let id: ResourceID
   /// The sender's `Resource.version`.
   package let fingerprint: UInt128
-  /// Its positions in the offer's entries.
+  /// The indices of the item's entries in the offer's manifest.
   package let entries: Range<Int>
-  /// Tells this state of the source from any other. The sender chooses its fingerprint, so the receiver
-  /// adds its own digest of the list: consent to one list must not carry over to another.
+  /// A digest of the fingerprint, the kind of offer and the item's entries. The sender can choose any
+  /// fingerprint, so the receiver includes the entries: consent to one list of files must not apply to
+  /// another.
   let version: [UInt8]
+  /// The byte range that the item occupies in the offer's content.
   let content: Range<Int64>
   private let manifest: Manifest
   private let isOpenEnded: Bool
@@ -20,20 +23,19 @@ package struct OfferedItem: Sendable {
     fingerprint = identity.fingerprint
     self.entries = entries
     self.manifest = manifest
-    // The same source lacks marks while it is new, and has them a moment later.
-    version = manifest.pages(of: entries, withMarks: false).reduce(
-      identity.fingerprint.bigEndianBytes + [kind.rawValue]
-    ) {
-      sha256($0 + $1)
+    // Marks are excluded, because a file that was just written has no mark, but has one a moment later.
+    let seed: [UInt8] = identity.fingerprint.bigEndianBytes + [kind.rawValue]
+    version = manifest.pages(of: entries, withMarks: false).reduce(seed) { digest, page in
+      sha256(digest + page)
     }
     content = manifest.content(of: entries)
     isOpenEnded = kind.isOpenEnded
   }
 
-  /// The same whichever other items it is offered with.
+  /// A key for this version of this item. It does not depend on the other items of the offer.
   package var versionedID: [UInt8] { id.bytes + version }
   /// A label for people, with control characters escaped.
   package var name: String { manifest.label(of: entries) }
-  /// Nil for a stream or a text.
+  /// The item's size in bytes, or nil for a stream or a text.
   package var totalBytes: Int64? { isOpenEnded ? nil : Int64(content.count) }
 }

@@ -2,27 +2,30 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// The receiver's word that a resource is verified and on its disk.
+/// The receiver's confirmation that a resource is verified and flushed to its disk. `Session.send` returns
+/// it.
 public struct Receipt: Sendable {
-  /// The size of the resource.
+  /// The size of the resource in bytes.
   public let bytes: Int64
-  /// What was not delivered: items that the sender could not read or the receiver would not take.
+  /// The entries that were not delivered, because the sender could not read them or the receiver did not
+  /// store them.
   public let skipped: [Omission]
-  /// What was stored under another name. A receiver tells only senders that it trusts.
+  /// The entries that were stored under another name. The list is empty unless the receiver trusts the
+  /// sender.
   public let renamed: [Rename]
-  /// The files that the receiver already had. A receiver tells only senders that it trusts.
+  /// The number of files that the receiver already had. It is 0 unless the receiver trusts the sender.
   public let identicalCount: Int
 
-  /// Where the receiver has put what this displaced.
+  /// The places to which the receiver moved the old entries that this resource displaced.
   package var displaced: [DeliveryReport.Displacement] = []
 
-  /// What it is a receipt for, if the caller has noted that.
+  /// The resource that was delivered. The engine leaves it nil, and the caller may set it.
   package var source: Resource?
 
-  /// Whether the receiver now has every item.
+  /// Whether every entry was delivered, so that nothing was skipped.
   public var isComplete: Bool { skipped.isEmpty }
 
-  /// A receipt from its parts, for tests and previews.
+  /// Creates a receipt from its parts, for tests and previews.
   public init(bytes: Int64, skipped: [Omission] = [], renamed: [Rename] = [], identicalCount: Int = 0) {
     self.bytes = bytes
     self.skipped = skipped
@@ -30,7 +33,8 @@ public struct Receipt: Sendable {
     self.identicalCount = identicalCount
   }
 
-  /// `leftOut` is what the sender could not offer.
+  /// Creates a receipt from the receiver's report. `leftOut` lists the entries that the sender could not
+  /// offer.
   init(_ report: DeliveryReport, bytes: Int64, leftOut: [Omission]) {
     self.init(
       bytes: bytes, skipped: leftOut + report.omissions, renamed: report.renames,
@@ -39,30 +43,32 @@ public struct Receipt: Sendable {
   }
 }
 
-/// An item that was left out of a transfer.
+/// A file, folder or symlink that was left out of a transfer.
 public struct Omission: Hashable, Sendable {
-  /// Relative to the inbox.
+  /// The entry's offered path, relative to the inbox.
   public let path: LocalPath
-  /// Why, in words that are safe to print.
+  /// The reason why the entry was left out, safe to print.
   public let reason: String
-  /// More than one for the items that a receipt only counts.
+  /// The number of entries that this omission stands for. It exceeds 1 only for the final omission of a
+  /// receipt whose list was truncated.
   package var count: Int = 1
 
-  /// An omission from its parts, for tests and previews.
+  /// Creates an omission from its parts, for tests and previews.
   public init(path: LocalPath, reason: String) {
     self.path = path
     self.reason = reason
   }
 }
 
-/// An item whose name was taken, or forbidden by the inbox's file system.
+/// An entry that was stored under another name, because its own name was taken or the inbox's file system
+/// forbids it.
 public struct Rename: Hashable, Sendable {
-  /// As offered, relative to the inbox.
+  /// The entry's offered path, relative to the inbox.
   public let path: LocalPath
-  /// The item's name now.
+  /// The name under which the entry was stored.
   public let newName: LocalPath
 
-  /// A rename from its parts, for tests and previews.
+  /// Creates a rename from its parts, for tests and previews.
   public init(path: LocalPath, newName: LocalPath) {
     self.path = path
     self.newName = newName
@@ -70,6 +76,7 @@ public struct Rename: Hashable, Sendable {
 }
 
 extension DeliveryReport {
+  /// The skipped entries. If the report lists fewer than it counts, a final omission stands for the rest.
   var omissions: [Omission] {
     let listed: [Omission] = skipped.map {
       Omission(path: LocalPath(bytes: $0.path), reason: printable($0.detail))

@@ -1,45 +1,50 @@
 import Nearby
 import NearbyPlatform
 
-/// How to store a resource in an inbox.
+/// The options for storing a resource in an inbox. Pass them to `ResourceOffer.accept(into:)`.
 public struct ReceiveOptions: Sendable {
   /// What to do when a different file already has the name. Folders are always merged, and a file and a
   /// folder never replace one another.
   public struct Conflict: Hashable, Sendable {
     private let name: String
 
-    /// Keeps both; the new one becomes `report (1).pdf`.
+    /// Keeps both files. The new file gets a numbered name, such as `report (1).pdf`.
     public static let rename = Conflict(name: "rename")
-    /// Keeps the old one and tells the sender.
+    /// Keeps the old file, and reports the new file to the sender as skipped.
     public static let skip = Conflict(name: "skip")
-    /// Replaces the old one once the new one is complete, and keeps the old one in the inbox's `Replaced` folder.
+    /// Replaces the old file once the new file is complete, and keeps the old file in the inbox's `Replaced`
+    /// folder.
     public static let replace = Conflict(name: "replace")
   }
 
   /// What to do when a different file already has the name.
   public var onConflict: Conflict
-  /// Lets the sender skip files that the inbox has and send only the changes to others. That tells it
-  /// what the inbox holds.
+  /// Whether the sender may skip files that the inbox already has, and send only the differences for changed
+  /// files. This reveals to the sender what the inbox contains.
   public var trustsSender: Bool
-  /// Whether the sender may replace what the inbox holds with a new version of it.
+  /// Whether the sender may send updates, which make an item in the inbox match the sender's version.
   package var allowsUpdate: Bool = false
-  /// Keeps the sender's folders from merging with any in the inbox, and its launchers from being executable.
+  /// Whether the sender is a stranger. A stranger's folders are not merged with existing folders, and its
+  /// `.desktop` launchers are not made executable.
   package var isStranger: Bool = false
-  /// Asked just before anything moves into the inbox. If it says no, the items fail as declined.
+  /// A check that runs just before items move into the inbox. If it returns false, the items fail as
+  /// declined.
   package var mayCommit: @Sendable () -> Bool = { true }
-  /// With this, the inbox notes the folders that the sender adds, and lets it update no other device's.
+  /// The sender's identity in `SenderNotes`. If it is set, the inbox records the folders that the sender
+  /// adds, and declines an update of a folder that another device added.
   package var sender: SenderNotes.Sender?
-  /// Takes part if the sender has its receivers pass the files on to each other. This node then connects to, and
-  /// uploads to, devices that the sender names and its trust policy allows. See `RelayGroup`.
+  /// Whether to take part when the sender asks its receivers to relay the files to each other. This node then
+  /// connects and uploads to devices that the sender names, if its trust policy allows them. See
+  /// `RelayGroup`.
   public var relays: Bool = false
-  /// Which of those devices it will have to do with.
+  /// Returns whether this receiver may exchange content with the given fellow receiver.
   package var admitsFellow: @Sendable (PeerID) -> Bool = { _ in true }
-  /// Returns once `admitsFellow` says no to a device, which ends any exchange with it.
+  /// Waits until `admitsFellow` returns false for the given device. Any exchange with that device then stops.
   package var waitUntilBarred: @Sendable (PeerID) async throws -> Void = { _ in try await untilCancelled() }
-  /// How it passes content on.
+  /// The compression and rate limit for content that this receiver relays to a fellow.
   package var passingOn = SendOptions()
 
-  /// Options that default to overwriting nothing and revealing nothing.
+  /// Creates options. The defaults overwrite nothing, and reveal nothing about the inbox to the sender.
   public init(onConflict: Conflict = .rename, trustsSender: Bool = false) {
     self.onConflict = onConflict
     self.trustsSender = trustsSender

@@ -2,22 +2,27 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Lets the receivers of the same files pass them on to each other, so that they are uploaded about once.
+/// Lets the receivers of the same files relay them to each other, so that the sender uploads them about once.
 ///
-/// Give one group to all the sends, in `SendOptions.relay`, and run them at the same time. Receivers that agree, in
-/// `ReceiveOptions.relays`, learn each other's ID, name and address. The others are served directly.
+/// Set one group as `SendOptions.relay` of all the sends, and run the sends at the same time. Receivers that
+/// set `ReceiveOptions.relays` learn each other's ID, name and address. The sender serves all other receivers
+/// directly.
 public final class RelayGroup: Sendable {
-  /// What the receivers are to be told.
+  /// The relay plan's current decisions, which each `RelaySeat` forwards to its receiver.
   struct Routes: Equatable, Sendable {
     var hops: [RelayPlan.Hop] = []
-    /// The key that opens each hop, once its upstream has given it.
+    /// For each hop, the key that the downstream receiver needs in order to connect. A hop has no key until
+    /// its upstream receiver has sent one.
     var joinKeys: [RelayPlan.Hop: UInt64] = [:]
+    /// The rate limits, in bytes per second, of receivers that are served directly, by receiver number.
     var shares: [Int: Int64] = [:]
   }
 
+  /// What the group knows about one receiver.
   private struct Seat {
     let peer: Peer
     let endpoint: Endpoint?
+    /// A digest that is equal for receivers of the same files.
     let content: UInt128
     let digests: BlockDigests
   }
@@ -33,7 +38,7 @@ public final class RelayGroup: Sendable {
   private let reviewing = TaskLock()
   private let now: @Sendable () -> Duration
 
-  /// A group with no sends yet.
+  /// Creates a group that has no sends yet.
   public convenience init() {
     let began: ContinuousClock.Instant = .now
     self.init { .now - began }
@@ -41,8 +46,9 @@ public final class RelayGroup: Sendable {
 
   init(now: @escaping @Sendable () -> Duration) { self.now = now }
 
-  /// Makes a receiver known to the others, until it `leave`s. Returns its number in the plan, the digests that all
-  /// receivers of `content` share, and whether it is the only one so far.
+  /// Adds a receiver to the group until `leave` is called. Returns the receiver's number in the plan, the
+  /// digest cache that all receivers of `content` share, and whether the group has no other receiver of
+  /// `content`.
   func admit(_ peer: Peer, at endpoint: Endpoint?, for content: UInt128) -> (
     number: Int, digests: BlockDigests, isAlone: Bool
   ) {
@@ -61,11 +67,13 @@ public final class RelayGroup: Sendable {
     state.withLock { $0.seats[number] = nil }
   }
 
+  /// Returns the identity and address of the receiver with this number, or nil if it has left the group.
   func contact(_ number: Int) -> (peer: Peer, endpoint: Endpoint?)? {
     state.withLock { $0.seats[number].map { ($0.peer, $0.endpoint) } }
   }
 
-  /// Changes the plan, which is given the time, and wakes the senders only if that changes a route.
+  /// Calls `change` with the plan and the current time. The observers of `routes` are woken only if a hop or
+  /// a rate limit has changed.
   func replan(_ change: (inout RelayPlan, Duration) -> Void) {
     state.withLock { state in
       change(&state.plan, now())
@@ -80,7 +88,8 @@ public final class RelayGroup: Sendable {
     }
   }
 
-  /// One sender at a time keeps the clock for all.
+  /// Reviews the plan periodically until the task is cancelled. Every send of the group calls this method,
+  /// and a lock lets only one of them run the timer at a time.
   @Sendable func reviewInTurn() async throws {
     try await reviewing.holding {
       while true {

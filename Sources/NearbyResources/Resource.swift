@@ -3,43 +3,53 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Something to send: files and folders, a sequence of bytes, or a short text.
+/// Something to send: files and folders, a sequence of bytes, or a short text. Pass it to `Session.send`.
+///
+/// Creating a resource reads no content and never throws. A missing or unreadable file makes the send throw.
 public struct Resource: Sendable {
   private enum Content: Sendable {
+    /// Files and folders that have not been scanned yet.
     case paths([SourceRoot])
     case tree(SourceTree)
     case stream(StreamSource)
   }
 
-  /// Random unless you set it. Sending again with the same ID resumes the transfer, even from another
-  /// run of the program; once it is delivered, an unchanged source only gets its receipt again.
+  /// The ID of the transfer, which is random unless you set it.
+  ///
+  /// Sending again with the same ID resumes the transfer, even from another run of the program. If the
+  /// resource was delivered and has not changed, the receiver only repeats its receipt.
   public var id = ResourceID()
   /// A label for people, with control characters escaped.
   public let name: String
   private let content: Content
   private var chosenVersion: UInt128?
 
-  /// A file or a folder. If `path` is a link, what it points to is sent; links inside a folder stay links.
+  /// Returns a resource for a file or a folder. If `path` is a symlink, its target is sent. Symlinks inside a
+  /// folder are sent as symlinks.
   ///
-  /// - Parameter name: What the receiver should call it, if not its own name.
+  /// - Parameter name: The name that the item gets at the receiver. The default is the item's own name.
   public static func file(at path: LocalPath, named name: String? = nil) -> Resource {
     Resource(roots: [SourceRoot(path: path, name: name.map { Array($0.utf8) })])
   }
 
-  /// Several files and folders, offered and accepted as one.
+  /// Returns a resource for several files and folders, which are offered and accepted together.
   public static func files(at paths: [LocalPath]) -> Resource {
     Resource(roots: paths.map { SourceRoot(path: $0) })
   }
 
-  /// Bytes that are read only as fast as the peer takes them, and arrive as a file called `name`.
+  /// Returns a resource for a sequence of bytes, which arrives as a file called `name`. The sequence is read
+  /// only as fast as the peer receives it.
   ///
-  /// A sequence cannot be read twice, so this is the one kind that a lost link fails for good.
+  /// A sequence cannot be read twice, so the transfer cannot resume after a lost connection. If the sequence
+  /// throws, the send throws `NearbyError.Code.sourceUnreadable`.
   public static func bytes<Bytes: AsyncSequence & Sendable>(_ bytes: Bytes, named name: String) -> Resource
   where Bytes.Element == Data {
     Resource(name: printable(name), content: .stream(StreamSource(bytes, named: name)))
   }
 
-  /// A message for a person to read, of up to 1 MiB. An inbox keeps it as `message.txt`.
+  /// Returns a resource for a message that a person will read. An inbox stores it as `message.txt`.
+  ///
+  /// Sending a text of more than 1 MiB throws `NearbyError.Code.limitExceeded`.
   public static func text(_ text: String) -> Resource {
     Resource(name: StreamSource.textName, content: .stream(StreamSource(text: text)))
   }
@@ -54,15 +64,16 @@ public struct Resource: Sendable {
     self.init(name: transferLabel(first, itemCount: roots.count), content: .paths(roots))
   }
 
-  /// A tree that the caller has already scanned.
+  /// Creates a resource from a tree that the caller has already scanned.
   package init(_ tree: SourceTree) {
     self.init(name: tree.manifest.label, content: .tree(tree))
   }
 
-  /// Reads the folder tree now, so errors come early and later sends share the work.
+  /// Returns a copy of the resource with its paths scanned, so that errors come early and later sends share
+  /// the scan.
   ///
-  /// `earlier` is a scan of the same paths that changed while it was sent. Files that have now changed for the
-  /// second time are left out, so that one growing log does not keep the rest from arriving.
+  /// `earlier` is a scan of the same paths that changed while it was sent. A file that has changed for the
+  /// second time is left out, so that one growing log file does not keep the other files from arriving.
   package func scanned(with options: FolderOptions = FolderOptions(), after earlier: SourceTree? = nil)
     async throws -> Resource
   {
@@ -77,28 +88,35 @@ public struct Resource: Sendable {
     return copy
   }
 
-  /// The fingerprint that the receiver is given. Unless it is set, it changes whenever the source does, and is 0
-  /// until that is scanned.
+  /// The fingerprint that the offer carries. Unless it is set explicitly, it changes whenever the source
+  /// changes, and it is 0 for paths that have not been scanned.
   package var version: UInt128 {
     get { chosenVersion ?? tree?.fingerprint ?? stream?.fingerprint ?? 0 }
     set { chosenVersion = newValue }
   }
 
-  /// Whether it needs an offer of its own. Only a scanned file or folder that is to be merged can share one.
+  /// Whether the resource needs an offer of its own. Only a single scanned file or folder with the `merge`
+  /// arrangement can share an offer.
   package var travelsAlone: Bool { tree?.manifest.roots.count != 1 || arrangement != .merge }
 
-  var offerKind: OfferHeader.Kind { text != nil ? .text : stream != nil ? .stream : arrangement.offerKind }
+  var offerKind: OfferHeader.Kind {
+    guard let stream else { return arrangement.offerKind }
+    return stream.text == nil ? .stream : .text
+  }
+
   var stream: StreamSource? { if case .stream(let stream) = content { stream } else { nil } }
-  /// Nil until scanned, and for a stream or text.
+  /// The scanned files and folders. It is nil before the scan, and for a stream or a text.
   package var tree: SourceTree? { if case .tree(let tree) = content { tree } else { nil } }
   package var arrangement: FolderOptions.Arrangement { tree?.arrangement ?? .merge }
   package var text: String? { stream?.text }
+  /// The size in bytes. It is nil before the scan, and for a stream.
   package var totalBytes: Int64? { tree?.manifest.totalBytes ?? text.map { Int64($0.utf8.count) } }
   package var entries: ResourceEntries { ResourceEntries(manifest: tree?.manifest ?? Manifest()) }
-  /// What the scan could not include.
+  /// The entries that the scan could not include, such as unreadable files and sockets.
   package var leftOut: [Omission] { tree?.leftOut ?? [] }
 }
 
+/// Returns a printable label such as "photo.jpg" or "photo.jpg and 2 more".
 package func transferLabel(_ firstName: [UInt8], itemCount: Int) -> String {
   printable(firstName) + (itemCount > 1 ? " and \(itemCount - 1) more" : "")
 }

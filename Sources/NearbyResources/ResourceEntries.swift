@@ -2,28 +2,28 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Everything in an offer, each folder before its contents.
+/// The files, folders and symlinks of an offer. Each folder comes before its contents.
 public struct ResourceEntries: RandomAccessCollection, Sendable {
-  /// One file, folder or link.
+  /// One file, folder or symlink of an offer.
   public struct Entry: Sendable {
-    /// What an entry is.
+    /// The type of file system object that an entry is.
     public enum Kind: Sendable {
       /// A regular file.
       case file
       /// A folder.
       case folder
-      /// A symbolic link, which is never followed.
+      /// A symlink, which is never followed.
       case link
     }
 
-    /// Relative to the inbox.
+    /// The entry's path, relative to the inbox.
     public let path: LocalPath
-    /// In bytes; zero for folders and links.
+    /// The size in bytes, which is 0 for folders and symlinks.
     public let size: Int64
-    /// What the entry is.
+    /// Whether the entry is a file, a folder or a symlink.
     public let kind: Kind
     package let modified: FileTime
-    /// Where a link points.
+    /// The path that a symlink points to, or nil for a file or a folder.
     package var target: LocalPath?
     package var isExecutable: Bool = false
   }
@@ -56,7 +56,7 @@ public struct ResourceEntries: RandomAccessCollection, Sendable {
 }
 
 extension ResourceEntries.Entry {
-  /// An entry from its parts, for tests and previews.
+  /// Creates an entry from its parts, for tests and previews.
   public init(path: LocalPath, size: Int64, kind: Kind) {
     self.init(path: path, size: size, kind: kind, modified: FileTime(seconds: 0))
   }

@@ -3,15 +3,16 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// A resource that a peer wants to send. Nothing is written until you accept; answer once, now or later.
+/// A resource that a peer wants to send. `Session.offers` yields the offers.
 ///
-/// If an offer is dropped unanswered, its sender gets `NearbyError.Code.interrupted`.
+/// Accept or decline each offer once, at any time. Nothing is written until you accept. If an offer is
+/// released without an answer, its sender gets `NearbyError.Code.interrupted`.
 public struct ResourceOffer: Sendable {
-  /// What is offered.
+  /// The type of content that an offer has.
   public struct Kind: Hashable, Sendable {
     let wire: OfferHeader.Kind
 
-    /// Files, folders and links.
+    /// Files, folders and symlinks.
     public static let files = Kind(wire: .files)
     /// One file whose size is known only when it ends.
     public static let stream = Kind(wire: .stream)
@@ -22,53 +23,61 @@ public struct ResourceOffer: Sendable {
   let incoming: OfferConversation
   var steering = ReceiverSteering()
 
-  /// The sender.
+  /// The peer that made the offer.
   public var peer: Peer { incoming.channel.peer }
-  /// The same when an interrupted transfer is offered again.
+  /// The transfer's ID, which stays the same when an interrupted transfer is offered again.
   public var id: ResourceID { ResourceID(value: incoming.header.id) }
   /// A label for people, with control characters escaped.
   public var name: String { incoming.manifest.label }
-  /// What is offered.
+  /// Whether the offer has files, a stream or a text.
   public var kind: Kind { incoming.header.kind.isOpenEnded ? Kind(wire: incoming.header.kind) : .files }
-  /// Nil for a stream or a text.
+  /// The size of all offered files in bytes, or nil for a stream or a text.
   public var totalBytes: Int64? { incoming.totalBytes }
-  /// Every item that accepting would store.
+  /// The files, folders and symlinks that accepting the offer would store.
   public var entries: ResourceEntries { ResourceEntries(manifest: incoming.manifest) }
 
-  /// The parts that arrive, or fail, each by itself.
+  /// The offer's items, each of which is delivered or fails independently.
   package var items: [OfferedItem] { incoming.items }
-  /// Whether it asks that what the inbox holds become this version.
+  /// Whether the offer is an update, which asks that the inbox's items be changed to match the offered
+  /// version.
   package var isUpdate: Bool { incoming.header.kind == .update }
 
-  /// Stores the resource, continuing from whatever an earlier attempt left, and returns once it is on disk.
+  /// Stores the resource in `inbox`, resuming from what an earlier attempt left, and returns once the
+  /// resource is flushed to disk.
   ///
-  /// Cancelling the task, like a lost link, keeps what has arrived; the sender's next offer resumes it.
-  /// - Throws: `NearbyError`, or `CancellationError` if the task is cancelled.
+  /// Cancelling the task, like losing the connection, keeps what has arrived, and the sender's next offer
+  /// resumes from there. `Transfer.cancel` discards what has arrived.
+  /// - Throws: `CancellationError` if the task is cancelled, and otherwise `NearbyError`. The transfer can
+  ///   resume after `.connectionLost`, `.interrupted`, `.noSpace` and `.storage`. `.invalidArgument` means
+  ///   that the offer was already answered.
   @discardableResult
   public func accept(
     into inbox: Inbox, options: ReceiveOptions = ReceiveOptions(), transfer: Transfer = Transfer()
   ) async throws -> Arrival {
-    let heard = Locked<(arrivals: [Arrival], failures: [(ResourceID, NearbyError)])>(([], []))
+    let outcomes = Locked<(arrivals: [Arrival], failures: [(ResourceID, NearbyError)])>(([], []))
     try await steering.attempt(at: self, into: inbox, as: transfer) {
       try await store(in: inbox, options: options, transfer: transfer) { events in
-        heard.withLock { heard in
-          for case .delivered(_, let arrival) in events { heard.arrivals.append(arrival) }
-          for case .failed(let id, let error) in events { heard.failures.append((id, error)) }
+        outcomes.withLock { outcomes in
+          for case .delivered(_, let arrival) in events { outcomes.arrivals.append(arrival) }
+          for case .failed(let id, let error) in events { outcomes.failures.append((id, error)) }
         }
       }
-      if let (_, error) = heard.withLock({ $0.arrivals.isEmpty ? $0.failures.first : nil }) { throw error }
-    }
-    let (arrivals, failures): ([Arrival], [(ResourceID, NearbyError)]) = heard.withLock { $0 }
-    let omissions: [Omission] = failures.compactMap { id, error in
-      incoming.numbers[id].map {
-        Omission(path: entries[items[$0].entries.lowerBound].path, reason: error.message)
+      // The call throws only if no item arrived. Otherwise the failed items are listed as skipped.
+      try outcomes.withLock { outcomes in
+        if outcomes.arrivals.isEmpty, let (_, error) = outcomes.failures.first { throw error }
       }
+    }
+    let (arrivals, failures): ([Arrival], [(ResourceID, NearbyError)]) = outcomes.withLock { $0 }
+    let omissions: [Omission] = failures.compactMap { id, error in
+      guard let number = incoming.numbers[id] else { return nil }
+      return Omission(path: entries[items[number].entries.lowerBound].path, reason: error.message)
     }
     return Arrival(joining: arrivals, failed: omissions)
   }
 
-  /// Stores the items. The sender is told how an item ended only once `report` has returned for it. An error
-  /// stands for all that were not reported.
+  /// Stores the items in `inbox`, and passes each item's progress and outcome to `report`. The sender learns
+  /// an item's outcome only after `report` has returned for it. A thrown error applies to every item that was
+  /// not reported.
   package func accept(
     into inbox: Inbox, options: ReceiveOptions, transfer: Transfer, report: @escaping ArrivalListener
   ) async throws {
@@ -86,23 +95,27 @@ public struct ResourceOffer: Sendable {
     try await incoming.answer(transfer: transfer) { try await receiver.run() }
   }
 
-  /// Hands the bytes of one file, stream or text to `write`, in order, and stores nothing.
+  /// Passes the bytes of one file, stream or text to `write`, in order, and stores nothing.
   ///
-  /// The sender waits while `write` does, and gets its receipt when the last call has returned. The
-  /// content is whole only if this method returns; it cannot be resumed.
-  /// - Throws: `NearbyError.Code.declined`, on both sides, if the offer has a folder or several files;
-  ///   `.storage`, with that error as its `cause`, if `write` throws.
+  /// The sender waits while `write` runs, and gets its receipt when the last call has returned. The content
+  /// is complete only if this method returns normally. The transfer cannot resume, even after the task is
+  /// cancelled.
+  /// - Throws: `NearbyError.Code.declined`, on both sides, if the resource is a folder or several files.
+  ///   `.storage`, with the original error as its `cause`, if `write` throws. `CancellationError` if the task
+  ///   is cancelled.
   public func accept(
     transfer: Transfer = Transfer(), writingTo write: @escaping @Sendable (Data) async throws -> Void
   ) async throws {
     try await steering.attempt(at: self, into: nil, as: transfer) {
       try await incoming.answer(transfer: transfer) {
-        try await pourFirstFile(into: write, transfer: transfer)
+        try await writeFirstFile(into: write, transfer: transfer)
       }
     }
   }
 
-  private func pourFirstFile(into write: @escaping @Sendable (Data) async throws -> Void, transfer: Transfer)
+  /// Passes the content of the first item that is a single file to `write`. The offer's other items fail as
+  /// interrupted, so that the sender offers them again.
+  private func writeFirstFile(into write: @escaping @Sendable (Data) async throws -> Void, transfer: Transfer)
     async throws
   {
     let first: Int? = items.firstIndex {
@@ -111,11 +124,11 @@ public struct ResourceOffer: Sendable {
     guard let number = first else {
       throw NearbyError(.declined, "the receiver takes only a single file or stream")
     }
-    let putOff = TransferFailure(NearbyError(.interrupted, "the receiver takes one file at a time"))
-    for other in items.indices where other != number { incoming.queue.drop(other, because: putOff) }
+    let postponement = TransferFailure(NearbyError(.interrupted, "the receiver takes one file at a time"))
+    for other in items.indices where other != number { incoming.queue.drop(other, because: postponement) }
     try await incoming.whileWanted {
       let client = ContentClient(incoming, transfer: transfer)
-      let pass: (Chunk) async throws -> Void = { chunk in
+      let writeChunk: (Chunk) async throws -> Void = { chunk in
         do {
           try await write(chunk.withBytes(of: chunk.range) { Data($0) })
         } catch {
@@ -125,30 +138,35 @@ public struct ResourceOffer: Sendable {
       client.begin([number])
       try await client.advance(by: 0)
       if items[number].totalBytes == nil {
-        try await client.fetchStream(pass)
+        try await client.fetchStream(writeChunk)
       } else if !items[number].content.isEmpty {
-        try await client.fetchBytes([items[number].content], pass)
+        try await client.fetchBytes([items[number].content], writeChunk)
       }
       await client.endGroup()
     }
     if let failure = incoming.queue.failure(of: number) { throw failure }
     await incoming.tell(
-      items.indices.map { ItemVerdict($0, $0 == number ? .delivered(DeliveryReport()) : putOff.verdict) })
+      items.indices.map {
+        ItemVerdict($0, $0 == number ? .delivered(DeliveryReport()) : postponement.verdict)
+      })
   }
 
-  /// Refuses the offer. The sender gets `NearbyError.Code.declined` with `reason` in its message.
+  /// Declines the offer. The sender gets `NearbyError.Code.declined` with `reason` in its message. The call
+  /// does nothing if the offer was already answered.
   public func decline(reason: String = "the offer was declined") async {
     await incoming.decline(reason: reason)
   }
 
-  /// Tells the sender that a person is being asked.
+  /// Notifies the sender that the receiver is asking its user about the offer.
   package func tellAsking() async { await incoming.tellAsking() }
 
-  /// Tells the sender why it should offer this again later.
+  /// Answers the offer with the error `reason`, such as a full disk, after which the sender should offer it
+  /// again.
   package func postpone(because reason: any Error) async {
     try? await incoming.answer(transfer: Transfer()) { throw reason }
   }
 
-  /// Returns if the sender gives up before the offer is answered, or when the task is cancelled.
+  /// Waits until the sender withdraws the unanswered offer or its connection is lost. The call also returns
+  /// when the task is cancelled.
   public func waitUntilWithdrawn() async { await incoming.waitUntilWithdrawn() }
 }

@@ -1,12 +1,12 @@
-/// How to send a resource.
+/// The options for sending a resource. Pass them to `Session.send`.
 public struct SendOptions: Sendable {
-  /// Whether and how content is compressed. Data that does not shrink always goes as it is.
+  /// Whether and how content is compressed. Data that does not shrink is always sent uncompressed.
   public struct Compression: Hashable, Sendable {
     enum Choice { case automatic, off, zstd, deflate }
 
     let choice: Choice
 
-    /// Compresses while that is faster than the bare link, and harder the slower the link is.
+    /// Compresses only while that makes the transfer faster, and uses a higher level on a slower link.
     public static let automatic = Compression(choice: .automatic)
     /// Never compresses.
     public static let off = Compression(choice: .off)
@@ -18,15 +18,15 @@ public struct SendOptions: Sendable {
 
   /// Whether and how content is compressed.
   public var compression: Compression
-  /// A cap on the bytes sent each second. Transfers that are given the same one share it.
+  /// A limit on the bytes sent per second. Transfers that are given the same `RateLimit` share it.
   public var limit: RateLimit?
-  /// How long the peer has to accept or decline. After that the offer is withdrawn and `send` throws `.timedOut`.
-  /// Without one, the offer stands for as long as the peer is a member.
+  /// The time that the peer has to accept or decline. After that the offer is withdrawn, and `send` throws
+  /// `.timedOut`. With nil, the offer stays open for as long as the peer is a member of the session.
   public var answerTimeout: Duration?
-  /// Lets this receiver and those of the group's other sends pass the same files on to each other.
+  /// The group of sends whose receivers may relay the same files to each other, or nil for no relaying.
   public var relay: RelayGroup?
 
-  /// Options that default to adaptive compression at full speed.
+  /// Creates options. The defaults are automatic compression, no rate limit and no timeout.
   public init(compression: Compression = .automatic, limit: RateLimit? = nil, answerTimeout: Duration? = nil)
   {
     self.compression = compression

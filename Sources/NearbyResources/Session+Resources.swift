@@ -3,12 +3,15 @@ import NearbyPlatform
 import NearbyWire
 
 extension Session {
-  /// Offers a resource and returns once the peer has verified it and flushed it to disk.
+  /// Offers a resource to `peer`, and returns once the peer has verified it and flushed it to disk.
   ///
-  /// While the session reconnects by itself, or the peer restarts and joins again, the transfer resumes. After `.connectionLost`,
-  /// `.interrupted`, `.noSpace` or `.storage`, sending the same resource again resumes it.
-  /// - Throws: `NearbyError`, or `CancellationError` if the task is cancelled, which also leaves the
-  ///   transfer resumable. `.sourceChanged` means that a file was written while it was being sent.
+  /// The transfer resumes by itself when the session reconnects, or when the peer restarts and joins again.
+  /// Cancelling the task stops the transfer and keeps what has arrived, whereas `Transfer.cancel` discards
+  /// it.
+  /// - Throws: `CancellationError` if the task is cancelled, and otherwise `NearbyError`. After a cancelled
+  ///   task, `.connectionLost`, `.interrupted`, `.noSpace` or `.storage`, sending the same resource again
+  ///   resumes it. `.declined` means that the peer declined the offer, and `.sourceChanged` that a file was
+  ///   written while it was being sent.
   @discardableResult
   public func send(
     _ resource: Resource, to peer: Peer, options: SendOptions = SendOptions(), transfer: Transfer = Transfer()
@@ -26,7 +29,8 @@ extension Session {
     }
   }
 
-  /// Makes one attempt after another, for as long as the session brings the peer back.
+  /// Sends a scanned resource, and starts a new attempt after each lost connection for as long as the session
+  /// reconnects to the peer.
   private func send(
     _ resource: Resource, to peer: Peer, options: SendOptions, transfer: Transfer, isResumed: Bool
   )
@@ -51,10 +55,11 @@ extension Session {
     }
   }
 
-  /// Offers scanned resources, and returns once `report` has heard how each ended. An error stands for all that
-  /// were not reported. There may be several only if none `travelsAlone`.
+  /// Makes one attempt to send scanned resources in one offer, and returns once each outcome has been passed
+  /// to `report`. A thrown error applies to every resource that was not reported.
   ///
-  /// This is one attempt. What is left may be offered again in any grouping.
+  /// A resource that `travelsAlone` must be the only one. Undelivered resources may be offered again in any
+  /// grouping.
   package func send(
     items resources: [Resource], to peer: Peer, options: SendOptions = SendOptions(),
     transfer: Transfer = Transfer(),
@@ -65,13 +70,14 @@ extension Session {
       let channel: TransferChannel = try await openChannel(to: peer, for: transfer)
       do {
         _ = try await Sender(items, options: options, transfer: transfer).run(on: channel)
-      } catch  where items.unsettledCount == 0 {}
+      } catch  where items.unsettledCount == 0 {
+        // Every item's outcome has been reported, so the error adds nothing.
+      }
     }
   }
 
-  /// Opens a channel on which this side, as the sender, and `peer` steer what is sent. It waits for no answer.
-  ///
-  /// Nil if the peer's version knows no steering.
+  /// Opens a channel on which this sender and the receiver `peer` exchange steering notes. The call does not
+  /// wait for an answer. Returns nil if the peer's version does not support steering.
   package func openSteeringChannel(to peer: Peer) async throws -> SteeringChannel? {
     try checkIsMember(peer)
     guard supports(.steering, peer) else { return nil }
@@ -86,15 +92,18 @@ extension Session {
     }
   }
 
-  /// The resources that peers offer, until the session closes. Each waits until it is read and goes to one reader,
-  /// so a later loop carries on where an earlier one stopped.
+  /// The resources that peers offer. The stream ends when the session closes or the reading task is
+  /// cancelled.
   ///
-  /// A transfer that was cut off makes `accept` throw, and comes again as a new offer with the same ID.
+  /// Each offer is queued until it is read, and goes to one reader, so a later loop continues where an
+  /// earlier loop stopped. An interrupted transfer makes `accept` throw, and then arrives as a new offer with
+  /// the same ID.
   public var offers: AsyncStream<ResourceOffer> {
     offers(steering: attachment(OfferQueue.init).accepted.answer)
   }
 
-  /// Like `offers`. `steering` runs for each steering channel that a peer opens, which is closed when it returns.
+  /// Returns the stream of incoming offers, and runs `steering` for each steering channel that a peer opens.
+  /// The channel is closed when `steering` returns.
   package func offers(steering: @escaping @Sendable (SteeringChannel) async -> Void) -> AsyncStream<
     ResourceOffer
   > {

@@ -2,18 +2,21 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Watches and steers one transfer, on either side. Pass the same one to each attempt at it.
+/// A handle that shows the progress of one transfer, and pauses, resumes or cancels it.
+///
+/// Pass it to `Session.send` or `ResourceOffer.accept`, and pass the same handle to each attempt at the
+/// transfer. Any thread may use it.
 public final class Transfer: Sendable {
   /// How far a transfer has come, as counted by the receiver.
   public struct Progress: Equatable, Sendable {
-    /// The content that the receiver holds, including what it kept from earlier attempts.
+    /// The number of content bytes that the receiver holds, including the bytes kept from earlier attempts.
     public internal(set) var bytes: Int64 = 0
-    /// Nil for a stream, whose size is not known.
+    /// The size of the resource in bytes, or nil if the size is not known, as for a stream.
     public internal(set) var total: Int64?
     /// Whether the offer has been accepted.
     public internal(set) var hasStarted: Bool = false
 
-    /// Progress from its parts, for tests and previews.
+    /// Creates a progress value from its parts, for tests and previews.
     public init(bytes: Int64 = 0, total: Int64? = nil, hasStarted: Bool = false) {
       self.bytes = bytes
       self.total = total
@@ -21,7 +24,7 @@ public final class Transfer: Sendable {
     }
   }
 
-  /// This side's wish to give up one item of an offer.
+  /// A request by this side to stop one item of an offer, with the error that the item fails with.
   struct Withdrawal: Sendable {
     let item: ResourceID
     let error: NearbyError
@@ -31,45 +34,50 @@ public final class Transfer: Sendable {
     var progress = Progress()
     var isPaused: Bool = false
     var isCancelled: Bool = false
+    /// Whether the `updates` stream has ended.
     var isOver: Bool = false
     var onCancel: (@Sendable () -> Void)?
   }
 
   private let state = Watched<State>(State())
 
-  /// Why the other side holds up the attempt under way.
+  /// Whether the peer is delaying the current attempt, because it has paused or is asking its user.
   let peerHold = Watched<HoldReason>(.running)
-  /// The links and devices that have carried it, over all attempts.
+  /// The links and devices that have carried the transfer's content, over all attempts.
   package let carriers = CarrierLog()
+  /// Every withdrawal so far. The list only grows, so a reader remembers how many it has handled.
   private let withdrawn = Watched<[Withdrawal]>([])
 
-  /// A handle to pass to `send` or `accept`.
+  /// Creates a handle to pass to `send` or `accept`.
   public init() {}
 
   deinit { finish() }
 
-  /// The progress now.
+  /// The latest progress of the transfer.
   public var progress: Progress { state.value.progress }
 
-  /// The newest progress, first when the transfer starts and then up to twenty times a second.
+  /// A stream of the latest progress. It yields when the transfer starts, and then up to twenty times a
+  /// second.
   ///
-  /// It ends when the transfer is delivered or fails, or this object is released. Only after a cancelled task,
-  /// `.connectionLost`, `.interrupted`, `.noSpace` or `.storage` does it stay open, for the attempt that resumes.
+  /// The stream ends when the transfer is delivered or fails, when this handle is released, or when the
+  /// reading task is cancelled. It stays open for the next attempt if an attempt's task is cancelled, or if
+  /// an attempt throws `.connectionLost`, `.interrupted`, `.noSpace` or `.storage`.
   public var updates: AsyncStream<Progress> {
-    let told = Locked<Progress>(Progress())
+    let lastYielded = Locked<Progress>(Progress())
     return AsyncStream { [state] in
-      let last: Progress = told.withLock { $0 }
+      let last: Progress = lastYielded.withLock { $0 }
       let next: Progress? = try? await state.first { (state) -> Progress? in
         state.progress != last || state.isOver ? state.progress : nil
       }
-      told.withLock { $0 = next ?? last }
+      lastYielded.withLock { $0 = next ?? last }
       return next == last ? nil : next
     }
   }
 
-  /// Ends the transfer and discards what has arrived; both sides get `NearbyError.Code.cancelled`.
+  /// Cancels the transfer and discards what has arrived. Both sides throw `NearbyError.Code.cancelled`.
   ///
-  /// If the link is down, the other side hears when the session reconnects. To stop and keep what has arrived for later, cancel the task instead.
+  /// If the connection is down, the peer is notified when the session reconnects. To stop a transfer and keep
+  /// what has arrived, cancel its task instead.
   public func cancel() {
     let action: (@Sendable () -> Void)? = state.update { state in
       state.isCancelled = true
@@ -78,19 +86,20 @@ public final class Transfer: Sendable {
     action?()
   }
 
-  /// Holds the transfer where it is. Other traffic in the session carries on.
+  /// Pauses the transfer until `resume` is called. Other traffic in the session continues.
   public func pause() { state.update { $0.isPaused = true } }
 
-  /// Continues after `pause`.
+  /// Resumes the transfer after `pause`.
   public func resume() { state.update { $0.isPaused = false } }
 
   package var isPaused: Bool { state.value.isPaused }
   package var isCancelled: Bool { state.value.isCancelled }
 
-  /// Whether an attempt was accepted, and then ended in a way that another can resume.
+  /// Whether an attempt was accepted and the transfer has not ended, so that a new attempt would resume it.
   var isCutOff: Bool { state.value.progress.hasStarted && !state.value.isOver }
 
-  /// Has `cancel` call `action`, in place of any earlier one. If it was cancelled already, that happens now.
+  /// Sets the action that `cancel` runs, replacing any earlier action. If the transfer is already cancelled,
+  /// the action runs at once.
   func whenCancelled(_ action: (@Sendable () -> Void)?) {
     state.update { $0.onCancel = action }
     if isCancelled { cancel() }
@@ -98,7 +107,8 @@ public final class Transfer: Sendable {
 
   package func waitUntilCancelled() async throws { try await state.wait(until: \.isCancelled) }
 
-  /// Makes `progress` say whether the attempt that follows has been accepted, whatever earlier ones were.
+  /// Resets the progress, so that `progress.hasStarted` refers to the next attempt and not to an earlier
+  /// attempt.
   package func beginAttempt() {
     state.update {
       $0.progress = Progress()
@@ -106,7 +116,8 @@ public final class Transfer: Sendable {
     }
   }
 
-  /// Runs one attempt, and ends the updates unless another can resume it. Unless it `isResumable`, none can.
+  /// Runs `body` as one attempt, and then ends the `updates` stream. The stream stays open if `isResumable`
+  /// is true and `body` throws an error after which the transfer can resume.
   func attempt<Result>(isResumable: Bool = true, _ body: () async throws -> Result) async throws -> Result {
     state.update { $0.isOver = false }
     do {
@@ -114,9 +125,10 @@ public final class Transfer: Sendable {
       finish()
       return result
     } catch {
-      let passing: [NearbyError.Code] = [.connectionLost, .interrupted, .noSpace, .storage]
-      let isPassing: Bool = (error as? NearbyError).map { passing.contains($0.code) } ?? true
-      if !isResumable || !isPassing { finish() }
+      let temporaryCodes: [NearbyError.Code] = [.connectionLost, .interrupted, .noSpace, .storage]
+      let isPermanent: Bool =
+        if let error = error as? NearbyError { !temporaryCodes.contains(error.code) } else { false }
+      if !isResumable || isPermanent { finish() }
       throw error
     }
   }
@@ -126,13 +138,15 @@ public final class Transfer: Sendable {
     state.update { $0.progress = progress }
   }
 
-  /// Also the place where a busy transfer notices that its task was cancelled.
+  /// Waits until the transfer is not paused. It throws if the task is cancelled, even without a pause, so
+  /// busy loops call it as their check for cancellation.
   @Sendable package func waitWhilePaused() async throws {
     try await state.wait { !$0.isPaused }
     try Task.checkCancellation()
   }
 
-  /// Runs `body`, cancelling it if `cancel` is called. If it `isWhole`, its success ends the updates.
+  /// Runs `body`, but stops it and throws `.cancelled` if `cancel` is called. Pass true for `isWhole` if
+  /// `body` is the entire transfer, so that its success ends the `updates` stream.
   package func unlessCancelled<Result: Sendable>(
     isWhole: Bool = true, _ body: @escaping @Sendable () async throws -> Result
   ) async throws -> Result {
@@ -151,25 +165,28 @@ public final class Transfer: Sendable {
   }
 
   package var isPausedByPeer: Bool { peerHold.value == .paused }
-  /// Whether the receiver has said that it is asking its user about the offer.
+  /// Whether the receiver has reported that it is asking its user about the offer.
   package var isPeerAsking: Bool { peerHold.value == .asking }
 
-  /// Why the peer holds up the transfer: now, and at each change.
+  /// A stream of whether the peer is running, paused or asking its user. It yields the current state and then
+  /// each change.
   package var peerHolds: AsyncStream<HoldReason> { peerHold.changes { $0 } }
 
-  /// Gives up one item and discards what has arrived of it, unless the receiver is already committing it.
+  /// Cancels one item of the offer and discards its partial data, unless the receiver is already committing
+  /// it.
   package func cancel(item: ResourceID) { withdraw(item, .transferCancelled) }
 
-  /// Like `cancel(item:)`, but what has arrived is kept for a later offer.
+  /// Stops one item of the offer, and keeps its partial data so that a later offer can resume it.
   package func postpone(item: ResourceID) {
     withdraw(item, NearbyError(.interrupted, "it was put off until later"))
   }
 
-  /// Like `cancel(item:)`, but the sender hears that it was declined, and why.
+  /// Stops one item of the offer and discards its partial data. The sender gets `.declined` with `reason`.
   package func decline(item: ResourceID, because reason: String) {
     withdraw(item, NearbyError(.declined, reason))
   }
 
+  /// Returns the withdrawals that follow the first `count`.
   func withdrawals(after count: Int) -> [Withdrawal] { Array(withdrawn.value[count...]) }
 
   func waitForWithdrawal(after count: Int) async throws { try await withdrawn.wait { $0.count > count } }
@@ -180,6 +197,6 @@ public final class Transfer: Sendable {
     withdrawn.update { $0.append(Withdrawal(item: item, error: error)) }
   }
 
-  /// Ends the updates.
+  /// Ends the `updates` stream.
   func finish() { state.update { $0.isOver = true } }
 }

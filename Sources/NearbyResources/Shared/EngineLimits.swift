@@ -1,71 +1,90 @@
-/// This side's bounds and tuning. A peer need not share them; the protocol's own are in `ResourceLimits`.
+/// The transfer engine's local limits and tuning constants. A peer need not use the same values. The limits
+/// that both sides must agree on are in `ResourceLimits`.
 enum EngineLimits {
-  /// For an offer's whole list to arrive.
+  /// The time within which an offer's whole manifest must arrive.
   static let offerTime: Duration = .seconds(120)
-  /// Offers of one session that the application has not taken yet.
+  /// The most offers that a session queues until the application takes them.
   static let queuedOffers: Int = 256
-  /// Every offer may use this much for its list, which is less than its channel costs…
+  /// The most steering channels that one peer may have open in a session.
+  static let steeringChannels: Int = 4
+  /// The memory that each offer's manifest may use without counting against `sharedListBytes`. It is less
+  /// than the offer's channel costs anyway.
   static let freeListBytes: Int = 4 << 10
-  /// …and the unanswered ones share this for the rest: once for all strangers, and once for all others.
+  /// The memory that the manifests of unanswered offers may use together. All strangers share one such
+  /// allowance, and all other devices share a second.
   static let sharedListBytes: Int = 512 << 20
-  /// What an item of a shared offer counts for, besides its entries.
+  /// The memory that each item of a shared offer is assumed to use, in addition to its entries.
   static let itemBytes: Int = 320
-  /// For a receipt or an abort to find room on the channel.
+  /// The longest wait for a final message, such as a receipt or an `abort`, to be sent or to arrive.
   static let lastWordTime: Duration = .seconds(3)
-  /// For an earlier attempt at the same transfer to let go of it.
+  /// The longest wait for an earlier attempt to release an item that a new attempt needs.
   static let takeoverTime: Duration = .seconds(60)
+  /// The shortest time between two progress reports while content arrives.
   static let progressInterval: Duration = .milliseconds(50)
 
-  /// A smaller transfer is over before another link could join.
+  /// The smallest transfer that uses several links. A smaller transfer ends before another link could
+  /// connect.
   static let smallestSpread: Int64 = 1 << 20
-  /// The links of one transfer.
+  /// The most links that one transfer uses.
   static let links: Int = 16
-  /// A link that falls this many numbered messages behind is dropped. Each item of an offer may need two.
+  /// The most numbered messages that may be queued for a link before it is closed. Each item of an offer may
+  /// need two.
   static let unsentMessages: Int = 1 << 18
-  /// How often several sources are looked over while none says anything.
+  /// How often a receiver with several sources runs its scheduler even if no source sends anything.
   static let planningInterval: Duration = .milliseconds(20)
+  /// The most carriers that a transfer's `CarrierLog` remembers.
   static let loggedCarriers: Int = 64
 
-  /// Creating files is what small ones cost, and it scales across threads.
+  /// The number of tasks that create small files in parallel. Creation is the main cost of a small file, and
+  /// it scales across threads.
   static let fileCreators: Int = 3
+  /// The number of bytes written to a file after which the kernel is asked to start writing them to disk.
   static let writeBackBytes: Int64 = 8 << 20
-  /// Up to this many entries stay open until they are flushed.
+  /// The most entries that a staged tree may have for its files to stay open until they are flushed.
   static let heldFiles: Int = 16
-  /// Times that an item is staged before whatever keeps disturbing it is reported.
+  /// The number of times that an item is staged before it fails because another program keeps changing its
+  /// staged files.
   static let stagingRounds: Int = 3
 
-  /// An item of a shared offer up to this size is fetched with others, and again in full after an interruption.
+  /// The largest item of a shared offer that counts as small. Small items are fetched in groups, and start
+  /// again from zero after an interruption.
   static let smallItemBytes: Int = 1 << 20
-  /// Small items are fetched in groups of about this much time, within these bounds.
+  /// The time that fetching one group of small items should take.
   static let groupTime: Duration = .milliseconds(250)
+  /// The bounds on the size in bytes that a group of small items aims for.
   static let groupBytes: ClosedRange<Int> = (64 << 10)...(8 << 20)
+  /// The most entries in one group of small items.
   static let groupEntries: Int = 1024
-  /// How far fetching may run ahead of committing. Each group holds descriptors.
+  /// The most staged groups that may wait for their commit. Each waiting group holds file descriptors.
   static let stagedGroups: Int = 8
-  /// How often a sender looks whether the file that it is reading has changed.
+  /// The number of bytes after which a sender checks again whether the file that it is reading has changed.
   static let recheckBytes: Int64 = 64 << 20
-  /// Below this, compression saves less than a packet.
+  /// The smallest chunk, in bytes, that is compressed. Compressing a smaller chunk saves less than a packet.
   static let smallestCompressed: Int = 4097
-  /// Below this, finding the differences costs more than it saves.
+  /// The smallest size in bytes for a delta transfer. For less, finding the differences costs more than it
+  /// saves.
   static let smallestDelta: Int64 = 32 << 10
-  /// The chunks of an old version that are remembered while looking for matches.
+  /// The most chunks of a file's old version that a delta transfer indexes in order to find matches.
   static let indexedChunks: Int = 1 << 18
-  /// Tries at a free name: `report (1).pdf` up to this.
+  /// The highest number that is tried in a numbered name such as `report (1).pdf`.
   static let nameAttempts: Int = 1_000_000
 
-  /// From this number on, a free name is found by halving.
+  /// The number at which the search for a free numbered name changes from counting up to binary search.
   static let namesTriedInTurn: Int = 4
-  /// The search for a name's numbered versions ends after this many free numbers in a row.
+  /// The search for a name's existing numbered versions ends after this many unused numbers in a row.
   static let versionGap: Int = 8
-  /// From this size on, an update takes an equal size alone as the sign of a renamed file.
+  /// The smallest file size at which an update treats an equal size alone as evidence that a file was
+  /// renamed.
   static let smallestTellingSize: Int64 = 1 << 20
 
-  /// Below this, introducing receivers to each other takes longer than sending to each.
+  /// The smallest content, in bytes, that is relayed. For less, connecting the receivers to each other takes
+  /// longer than sending to each of them.
   static let smallestRelayed: Int64 = 2 << 20
-  /// How long a commit waits for a fellow receiver to take the rest.
+  /// The longest time that a commit waits for a fellow receiver to fetch the rest of the staged content.
   static let relayLinger: Duration = .seconds(1)
 
-  /// How long a receipt can be repeated, and how many are kept.
+  /// How long the journal keeps the record of a delivery, so that its receipt can be repeated.
   static let receiptLifetime: Duration = .seconds(90 * 86_400)
+  /// The most records of deliveries that the journal keeps.
   static let receipts: Int = 200_000
 }

@@ -2,18 +2,23 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// One of a transfer's channels to its peer. Each crosses another link, and has its own requests and answers.
+/// One of a transfer's channels to its peer. Each channel crosses a different link, and carries its own
+/// requests and answers.
+///
+/// A `LinkSet` owns the channels between a sender and a receiver. Two fellow receivers use a single channel
+/// without a set.
 final class LinkChannel: Sendable {
-  /// Thrown for a link that has ended while others carry on.
+  /// The error for reading from a link that has ended while the transfer continues on other links.
   struct Lost: Error {}
 
-  /// 0 for the channel that the offer came on, and rising from there.
+  /// The order in which the link joined the transfer. The channel that carried the offer is number 0.
   let number: Int
   let records: any RecordChannel
   let carrier: Carrier
-  /// What a sender has been asked on it.
+  /// The content requests that have arrived on this channel and wait for their answers.
   let requests = RequestQueue()
-  /// Numbered messages wait here, so that a dead link holds up no other.
+  /// The queue of numbered messages to write to this link. Each link has its own queue, so that a dead link
+  /// delays no other link.
   let outbox = TaskQueue(width: 1, depth: EngineLimits.unsentMessages)
 
   init(_ records: any RecordChannel, number: Int, peer: Peer) {

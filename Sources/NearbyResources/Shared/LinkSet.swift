@@ -2,32 +2,39 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// The channels that join the two sides of one transfer. The conversation lasts while any of them does.
+/// The channels between the sender and the receiver of one attempt, one for each link. `TransferChannel` owns
+/// the set, and the attempt lasts while any channel is open.
 ///
-/// It begins as the one channel that the offer came on. After `spread`, there is one for each link.
+/// The set starts with the channel that carried the offer, and `findMoreLinks` adds others. From then on,
+/// each message other than a request or an answer is numbered and sent on every link. The reader uses only
+/// the first copy.
 final class LinkSet: Sendable {
+  /// A decoded message and its raw record, which holds the payload of a `data` message.
   typealias Received = (message: ResourceMessage, record: Buffer)
 
   private struct State {
     var open: [LinkChannel]
+    /// The number of links that have ever been in the set.
     var count: Int = 1
     var numbering = MessageNumbering()
-    var isSpread: Bool = false
+    /// Whether messages are numbered and sent on every link.
+    var numbersMessages: Bool = false
     var isClosed: Bool = false
     var finder: LinkFinder?
     var search: Task<Void, any Error>?
-    /// Why the first channel ended, which is also why the transfer does if no other is left.
-    var ending: NearbyError?
+    /// The error that ended the first channel. It is also the transfer's error once no other link is left.
+    var firstError: NearbyError?
   }
 
   let first: LinkChannel
-  /// Rung when a link has something to read, or joins.
+  /// The bell that rings when a link becomes readable or joins the set.
   let bell = Bell()
   private let peer: Peer
   private let state: Watched<State>
-  /// How many numbered messages some link has taken.
+  /// The number of numbered messages that have been written to at least one link.
   private let written = Watched<Int>(0)
-  private let theirs = Watched<LinkDirections?>(nil)
+  /// The contents of the peer's latest `links` message.
+  private let peerDirections = Watched<LinkDirections?>(nil)
 
   init(_ records: any RecordChannel, peer: Peer) {
     self.peer = peer
@@ -39,27 +46,32 @@ final class LinkSet: Sendable {
   deinit { close() }
 
   var open: [LinkChannel] { state.value.open }
-  /// Whether there has ever been more than one.
+  /// Whether the set has ever had more than one link.
   var hasBranched: Bool { state.value.count > 1 }
-  var usesOnlyBest: Bool { state.value.finder?.wantsOnlyBest == true || theirs.value?.wantsOnlyBest == true }
+  /// Whether either side has asked that only the fastest link carry content.
+  var usesOnlyBest: Bool {
+    state.value.finder?.wantsOnlyBest == true || peerDirections.value?.wantsOnlyBest == true
+  }
 
-  /// Waits for a link that is newer than `link`.
+  /// Waits for an open link that joined later than `link`, and returns it.
   func link(after link: LinkChannel) async throws -> LinkChannel {
     try await state.first { $0.open.first { $0.number > link.number } }
   }
 
   // MARK: Joining and leaving
 
-  /// Begins to look for further links, as the peer does once it hears of that.
+  /// Starts searching for further links to the peer, which starts its own search when it receives the
+  /// resulting `links` message. Later calls do nothing.
   func spread() {
-    guard !state.value.isSpread, !state.value.isClosed, let finder = first.records.makeLinkFinder() else {
+    guard !state.value.numbersMessages, !state.value.isClosed, let finder = first.records.makeLinkFinder()
+    else {
       return
     }
     state.update { state in
-      state.isSpread = true
+      state.numbersMessages = true
       state.finder = finder
-      state.search = Task { [weak self, theirs] in
-        try await finder.run(hearing: theirs) { [weak self] in
+      state.search = Task { [weak self, peerDirections] in
+        try await finder.run(hearing: peerDirections) { [weak self] in
           try await self?.send(.links($0))
         } found: { [weak self] in
           self?.add($0)
@@ -68,21 +80,24 @@ final class LinkSet: Sendable {
     }
   }
 
+  /// Adds a channel as a new link, or closes the channel if the set is full or closed.
   func add(_ records: any RecordChannel) {
     records.ring(bell)
     let isAdded: Bool = state.update { state in
       guard !state.isClosed, !state.open.isEmpty, state.open.count < EngineLimits.links else { return false }
       let link = LinkChannel(records, number: state.count, peer: peer)
+      // The new link repeats the latest messages, in case the links that carried them are dead.
       for (number, message) in state.numbering.latest { enqueue(message, as: number, on: link) }
       state.open.append(link)
       state.count += 1
-      state.isSpread = true
+      state.numbersMessages = true
       return true
     }
     if isAdded { bell.ring() } else { records.close() }
   }
 
-  /// Gives every link time to take the messages that the quickest has taken, since that one may be dead.
+  /// Waits a limited time until every link has written its queued messages, even if the task is cancelled.
+  /// The link that wrote a message first may be dead, so one copy is not enough.
   func waitUntilSent() async {
     guard hasBranched else { return }
     let links: [LinkChannel] = open
@@ -110,26 +125,31 @@ final class LinkSet: Sendable {
     last.finder?.close()
   }
 
-  /// Returns what to throw to the link's reader.
+  /// Handles the end of `link`, and returns the error to throw to its reader. The error is `LinkChannel.Lost`
+  /// if other links remain, and otherwise the reason why the transfer ends.
   private func lose(_ link: LinkChannel, to error: NearbyError) -> any Error {
-    let (isLast, ending): (Bool, NearbyError?) = state.update { state in
-      if link === first { state.ending = state.ending ?? error }
-      // The last stays, so that every later read is told the same.
+    let (isLast, firstError): (Bool, NearbyError?) = state.update { state in
+      if link === first { state.firstError = state.firstError ?? error }
+      // The last link stays in the set, so that every later read throws the same error.
       let isLast: Bool = state.open.allSatisfy { $0 === link }
       if !isLast { state.open.removeAll { $0 === link } }
-      return (isLast, state.ending)
+      return (isLast, state.firstError)
     }
-    if isLast { return ending ?? error }
+    if isLast { return firstError ?? error }
     link.close()
     return LinkChannel.Lost()
   }
 
-  // MARK: Talking
+  // MARK: Sending and receiving
 
-  /// Sends a message that belongs to no request or answer.
+  /// Sends a message that is not part of a request or an answer. With several links, the call returns once
+  /// any link has written the message.
   func send(_ message: ResourceMessage) async throws {
     let bytes: [UInt8] = message.bytes
-    guard state.value.isSpread else { return try await first.records.write(Buffer(copying: bytes)) }
+    guard state.value.numbersMessages else {
+      try await first.records.write(Buffer(copying: bytes))
+      return
+    }
     let number: Int = state.update { state in
       let number: Int = state.numbering.send(bytes)
       for link in state.open { enqueue(bytes, as: number, on: link) }
@@ -138,7 +158,8 @@ final class LinkSet: Sendable {
     try await written.wait { $0 > number }
   }
 
-  /// The next message that `link` has brought, if any. It does not wait.
+  /// Returns the next message that has arrived on `link`, or nil without waiting. Repeated copies of numbered
+  /// messages are skipped.
   func poll(_ link: LinkChannel) async throws -> Received? {
     while link.records.isReadable {
       let record: Buffer = try await read(link)
@@ -150,7 +171,7 @@ final class LinkSet: Sendable {
         case .new: message = try bytes.withUnsafeBytes { try ResourceMessage(numbered: $0) }
         }
       }
-      if case .links(let directions) = message { theirs.set(directions) }
+      if case .links(let directions) = message { peerDirections.set(directions) }
       return (message, record)
     }
     return nil
@@ -165,10 +186,11 @@ final class LinkSet: Sendable {
     throw lose(link, to: NearbyError(.interrupted, "\(peer) stopped the transfer"))
   }
 
+  /// Queues a numbered message for `link`, or closes the link if its queue is full.
   private func enqueue(_ message: [UInt8], as number: Int, on link: LinkChannel) {
     let noteWritten: @Sendable () -> Void = { [written] in written.update { $0 = max($0, number + 1) } }
     let isQueued: Bool = link.outbox.add {
-      // If the channel refuses, its reader learns why.
+      // A write error is ignored, because the link's reader gets the same error.
       try? await link.send(.numbered(number, message))
       noteWritten()
     }

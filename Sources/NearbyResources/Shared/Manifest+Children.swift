@@ -1,7 +1,7 @@
 import NearbyWire
 
 extension Manifest {
-  /// An entry and all that lies beneath it.
+  /// Returns the indices of the entry at `index` and of all entries beneath it.
   func subtree(at index: Int) -> Range<Int> {
     index..<((index + 1..<count).first { depth(of: $0) <= depth(of: index) } ?? count)
   }

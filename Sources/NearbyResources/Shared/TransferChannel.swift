@@ -3,12 +3,15 @@ import NearbyPlatform
 import NearbyWire
 import Synchronization
 
-/// One transfer's conversation with the peer, in messages rather than records.
+/// Sends and receives the messages of one attempt, over all of its links.
+///
+/// `Sender`, `OfferConversation` and `SteeringChannel` each use one. It handles the peer's `hold` and `abort`
+/// messages itself, and it sends at most one final message.
 final class TransferChannel: Sendable {
   let links: LinkSet
   let peer: Peer
   private let hasEnded = Atomic<Bool>(false)
-  /// What the peer last said, and the transfer that shows it.
+  /// The peer's latest `hold` message, and the `Transfer` to which its changes are copied.
   private let peerHold = Locked<(reason: HoldReason, transfer: Transfer?)>((.running, nil))
 
   init(_ records: any RecordChannel, peer: Peer) {
@@ -16,13 +19,13 @@ final class TransferChannel: Sendable {
     self.peer = peer
   }
 
-  /// Whether either side has said its last word.
+  /// Whether this side has ended the conversation, or the peer has ended it with an `abort` message.
   var isOver: Bool { hasEnded.load(ordering: .relaxed) }
   var isPausedByPeer: Bool { peerHold.withLock { $0.reason == .paused } }
 
   func send(_ message: ResourceMessage) async throws { try await links.send(message) }
 
-  /// The next message on any link. The peer's abort, or its leaving, is thrown.
+  /// Waits for the next message on any link. Throws if the peer sends `abort`, or if the last link ends.
   func receive() async throws -> (message: ResourceMessage, link: LinkChannel) {
     try await links.bell.wait {
       for link in links.open {
@@ -34,7 +37,8 @@ final class TransferChannel: Sendable {
     }
   }
 
-  /// Like `receive`, but for one link and without waiting. Throws `LinkChannel.Lost` if only that link has ended.
+  /// Returns the next message on `link`, or nil without waiting. Throws `LinkChannel.Lost` if only that link
+  /// has ended, and the peer's error if the peer sent `abort`.
   func poll(_ link: LinkChannel) async throws -> LinkSet.Received? {
     while let received = try await links.poll(link) {
       switch received.message {
@@ -49,13 +53,14 @@ final class TransferChannel: Sendable {
     return nil
   }
 
-  /// The error that the peer has stated.
+  /// Returns the error for a code and reason that the peer sent. The message starts with the peer's name.
   func error(_ code: AbortCode, reason: String) -> NearbyError {
     NearbyError(
       TransferFailure.codes[code] ?? .protocolViolation, "\(printable(peer.name)): \(printable(reason))")
   }
 
-  /// Runs `body` while each side hears when the other pauses.
+  /// Runs `body`. Meanwhile, each pause and resume of `transfer` is sent to the peer, and the peer's pauses
+  /// are copied to `transfer.peerHold`.
   func sharingPauses<Result>(of transfer: Transfer, _ body: () async throws -> Result) async rethrows
     -> Result
   {
@@ -74,12 +79,14 @@ final class TransferChannel: Sendable {
     }
   }
 
-  /// Gives up if the channel has no room for long, or is closed.
+  /// Sends `message` even if the current task is cancelled. The message is silently lost if the channel is
+  /// closed, or stays full for a few seconds.
   func sendEvenIfCancelled(_ message: ResourceMessage) async {
     _ = await Task { try await within(EngineLimits.lastWordTime) { try await self.send(message) } }.result
   }
 
-  /// Sends a last message, even from a cancelled task, and closes.
+  /// Sends `message` as the final message, even from a cancelled task, and closes all links. Nothing is sent
+  /// if the conversation has already ended.
   func finish(with message: ResourceMessage?) async {
     defer { links.close() }
     guard !hasEnded.exchange(true, ordering: .relaxed), let message else { return }
@@ -87,7 +94,8 @@ final class TransferChannel: Sendable {
     await links.waitUntilSent()
   }
 
-  /// Tells the peer why the transfer ends, and returns the error for the caller.
+  /// Ends the conversation with an `abort` message that describes `error`, and returns the error that the
+  /// caller should throw.
   func abort(_ error: any Error) async -> any Error {
     let failure = TransferFailure(error, peer: peer)
     await finish(with: failure.abortCode.map { .abort($0, reason: failure.reasonForPeer) })

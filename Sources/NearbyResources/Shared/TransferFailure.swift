@@ -3,8 +3,12 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// An error as this side's user sees it, and as the peer is told it: without this machine's paths.
+/// An error of a transfer in two forms: a full error for the local user, and a reason for the peer that omits
+/// this machine's paths.
+///
+/// The engine converts every error to this type before it reports the error or sends it to the peer.
 struct TransferFailure: Error {
+  /// The library's error code for each code of an `abort` or `drop` message.
   static let codes: [AbortCode: NearbyError.Code] = [
     .protocolViolation: .protocolViolation, .declined: .declined, .cancelled: .cancelled,
     .interrupted: .interrupted, .noSpace: .noSpace, .storage: .storage, .sourceChanged: .sourceChanged,
@@ -14,37 +18,41 @@ struct TransferFailure: Error {
   let error: NearbyError
   let reasonForPeer: String
 
-  /// Nil for a failure of the link, which the peer cannot be told.
+  /// The code that describes this failure to the peer. It is nil if the protocol has no such code, as for a
+  /// lost connection.
   var abortCode: AbortCode? { Self.codes.first { $0.value == error.code }?.key }
 
-  /// Whether the item will not be offered again, so that what has arrived of it is of no use.
+  /// Whether the receiver should discard the item's partial data, because the item will not be offered again.
   var discardsPartial: Bool { [.cancelled, .declined, .protocolViolation].contains(error.code) }
 
   var verdict: ItemVerdict.Outcome { .failed(abortCode ?? .interrupted, reason: reasonForPeer) }
 
-  /// The message that gives up an item for this reason.
+  /// Returns the `drop` message that reports this failure of item number `item` to the peer.
   func dropping(_ item: Int) -> ResourceMessage {
     .drop(item: item, abortCode ?? .interrupted, reason: reasonForPeer)
   }
 
-  /// A problem with the sender's files. The sender wraps these itself, so a bare system error is the inbox's.
+  /// Creates a failure of the sender's files. The sender must wrap its own system errors this way, because an
+  /// unwrapped `SystemError` is treated as a failure of the inbox.
   init(source code: NearbyError.Code, _ message: String, cause: (any Error)? = nil) {
     error = NearbyError(code, message, cause: cause)
     reasonForPeer =
       code == .sourceChanged ? "the source changed while it was sent" : "the source cannot be read"
   }
 
-  /// The application's own destination for the bytes failed.
+  /// Creates a failure for an error that the application's `write` closure threw.
   init(destination cause: any Error) {
     self.init(NearbyError(.storage, "\(cause)", cause: cause), "the receiver's output stopped taking bytes")
   }
 
+  /// Classifies any error. An error of an unknown type counts as a storage error. `peer` is named in the
+  /// message about a protocol violation.
   init(_ cause: any Error, peer: Peer? = nil) {
     switch cause {
     case let failure as TransferFailure:
       self = failure
-    case let abandoned as Abandoned:
-      self = abandoned.failure
+    case let cause as Abandoned:
+      self = cause.failure
     case let cause as NearbyError:
       self.init(cause, cause.message)
     case is CancellationError:
@@ -81,13 +89,13 @@ struct TransferFailure: Error {
   }
 }
 
-/// Ends work on items that have all been given up.
+/// The error that stops work once every item that the work serves has failed.
 struct Abandoned: Error {
-  /// That of one of them.
+  /// The failure of one of the items, which represents them all.
   let failure: TransferFailure
 }
 
-/// Runs `body`, turning whatever it throws into the library's one error type.
+/// Runs `body`, and converts any error that it throws to a `NearbyError`.
 func reportingStorageErrors<Result>(_ body: () throws -> Result) throws -> Result {
   do {
     return try body()

@@ -1,20 +1,25 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Where a manifest's entries lie on this machine.
+/// Maps a manifest's entries to their locations on this machine, so that a `TreeCursor` can open them. The
+/// sender's source, the staging area and the inbox each have a layout.
 protocol TreeLayout: Sendable {
   var manifest: Manifest { get }
-  /// The folder that holds a top-level entry.
+  /// Returns the folder that contains the top-level entry at `index`.
   func folder(holdingRoot index: Int) throws(SystemError) -> Directory
+  /// Returns the entry's name on disk, which may differ from its name in the manifest.
   func localName(of index: Int) -> [UInt8]
 }
 
-/// Reaches entries one name at a time, never through a link, and keeps the nearest folders on the way open.
+/// Opens the entries of a `TreeLayout` by their manifest index.
+///
+/// It opens one name at a time, and never follows a symlink. It keeps the most recent parent folders open, so
+/// that visiting entries in manifest order is cheap. Each thread needs its own cursor.
 struct TreeCursor {
   private let layout: any TreeLayout
   private let manifest: Manifest
   private var trail = FolderTrail()
-  /// The entry that each folder of the trail is.
+  /// The manifest index of each folder in `trail`, by depth.
   private var indices: [Int] = []
 
   init(_ layout: any TreeLayout) {
@@ -22,7 +27,7 @@ struct TreeCursor {
     manifest = layout.manifest
   }
 
-  /// The folder that an entry is in.
+  /// Returns the folder that contains the entry at `index`.
   mutating func folder(holding index: Int) throws(SystemError) -> Directory {
     guard let parent = manifest.parent(of: index) else { return try layout.folder(holdingRoot: index) }
     return try folder(at: parent)

@@ -2,43 +2,49 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// The one way into the inbox, whichever protocol brought the bytes: flush, inspect, record, move, flush.
+/// Moves staged items into the inbox durably. Its steps are flush, inspect, record, move and flush again.
 ///
-/// Any number of items share the flushes. It blocks, and once it has recorded them it heeds no cancellation.
+/// Every item enters the inbox through a commit, whichever protocol brought it. All items of one commit share
+/// the flushes. The commit blocks, and it ignores cancellation once it has recorded the items.
 struct Commit {
+  /// A completely staged item that is ready to be committed.
   struct Candidate: Sendable {
     let tree: StagedTree
     let item: StagedTree.Item
-    /// What an earlier commit of this item recorded before it was interrupted.
+    /// The report that an interrupted commit of this item recorded, or nil if the item has just been staged.
     var recovered: DeliveryReport?
 
     var report: DeliveryReport { recovered ?? tree.report(of: item) }
   }
 
+  /// The result of committing one candidate.
   enum Outcome {
-    /// The caller gives the arrival its size and its text.
+    /// The item is in the inbox. The caller must still fill in the arrival's `bytes` and `text`.
     case delivered(Arrival, DeliveryReport)
-    /// Another program has changed what was staged, or the inbox's files that it relied on.
+    /// Another program has changed the staged entries, or the inbox files that the item relied on. The item
+    /// must be staged again.
     case disturbed
     case failed(any Error)
   }
 
-  private static let updating = Locked<Void>(())
+  /// The process-wide lock that lets only one update commit at a time.
+  private static let updateLock = Locked<Void>(())
 
   let inbox: Inbox
   let options: ReceiveOptions
-  /// Use one for all the commits of a transfer. Commits that share it move one at a time.
+  /// The naming decisions that all commits of one transfer must share. Commits that share this lock move
+  /// their items one commit at a time.
   var memory = Locked<Placement.Memory>(Placement.Memory())
 
-  /// Returns an outcome for each candidate. Those of one tree must be adjacent.
+  /// Commits the candidates, and returns an outcome for each. Candidates of the same tree must be adjacent.
   ///
-  /// `record` is given the positions of the candidates that are about to move, and must note that durably
-  /// if a crash is to be recovered from.
+  /// `record` is called with the positions of the candidates that are about to move. It must store them
+  /// durably if the commit is to be recoverable after a crash.
   func run(_ candidates: [Candidate], record: ([Int]) throws -> Void = { _ in }) throws -> [Outcome] {
     guard let tree = candidates.first?.tree else { return [] }
     guard tree.survey != nil else { return try run(candidates, in: tree.area, record: record) }
-    // Two updates of one folder must not end as a mix of both.
-    return try Self.updating.withLock { _ in try run(candidates, in: tree.area, record: record) }
+    // Two concurrent updates of one folder must not leave a mix of both versions.
+    return try Self.updateLock.withLock { _ in try run(candidates, in: tree.area, record: record) }
   }
 
   private func run(_ candidates: [Candidate], in area: StagingArea, record: ([Int]) throws -> Void) throws
@@ -84,7 +90,8 @@ struct Commit {
     return outcomes
   }
 
-  /// After a failed flush the kernel may go on showing bytes that it never wrote, so those must not be resumed from.
+  /// Flushes the candidates' staged entries to disk. If the flush fails, the entries are removed: the kernel
+  /// may keep returning bytes that it never wrote, so a later attempt must not resume from them.
   private func flush(_ candidates: [Candidate]) throws {
     guard let first = candidates.first else { return }
     var trees: [StagedTree] = []
@@ -95,6 +102,8 @@ struct Commit {
       let entries: Int = candidate.tree.indices(of: candidate.item).count
       count += entries
       let size: Int = candidate.tree.manifest.content(of: candidate.item.entries).count
+      // This estimates the unwritten bytes. `FileWriter` has already started write-back for all but small
+      // files.
       bytes += min(Int64(size), Int64(entries) * EngineLimits.writeBackBytes / 16)
     }
     for tree in trees where !StagingArea.Kind.scrap.matches(tree.area.name) { try tree.area.placeWitness() }
@@ -109,14 +118,14 @@ struct Commit {
     }
   }
 
+  /// Returns the positions of the candidates whose staged entries no other program has changed.
   private func inspect(_ candidates: [Candidate]) throws -> [Int] {
     var inspection: Inspection?
     return try candidates.indices.filter { position in
       let candidate: Candidate = candidates[position]
       if inspection?.tree !== candidate.tree { inspection = Inspection(candidate.tree) }
-      return try
-        (candidate.recovered == nil
-        ? inspection?.isIntact(candidate.item) : inspection?.isRecoverable(candidate.item)) == true
+      if candidate.recovered != nil { return try inspection?.isRecoverable(candidate.item) == true }
+      return try inspection?.isIntact(candidate.item) == true
     }
   }
 }

@@ -1,14 +1,17 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Files that another protocol brings one at a time, and that belong together: they share a promise of space,
-/// a folder that had to take another name takes it for all of them, and so does a stem. Its calls block.
+/// A set of related files that LocalSend or a browser uploads one at a time. Its calls block.
+///
+/// The files share one reservation of disk space. If their folder gets a numbered name, all of them go into
+/// that folder, and files with the same stem get the same number.
 package final class FileSeries: Sendable {
   let inbox: Inbox
   let space: SpacePromise
   let memory = Locked<Placement.Memory>(Placement.Memory())
 
-  /// Throws `.noSpace` unless `bytes` more fit in the inbox. `name` is for that message.
+  /// Reserves `bytes` of space in the inbox, or throws `.noSpace`. `name` identifies the upload in the error
+  /// message.
   package init(bytes: Int64, name: String, into inbox: Inbox) throws {
     self.inbox = inbox
     space = SpacePromise(in: inbox.promises)
@@ -16,7 +19,8 @@ package final class FileSeries: Sendable {
     try reportingStorageErrors { try space.cover(bytes, in: try inbox.openFolder(), name: name) }
   }
 
-  /// Names all the files that will come, before the first does.
+  /// Declares all files of the series, so that files with the same stem can get the same number. Call it
+  /// before staging the first file.
   package func expect(_ files: [(path: RelativePath, size: Int64, modified: FileTime?)]) {
     let folders = Dictionary(grouping: files) {
       Array($0.path.components.dropLast().joined(separator: "/".utf8))
@@ -31,7 +35,8 @@ package final class FileSeries: Sendable {
     }
   }
 
-  /// Begins a file. `offeredPath` is what the sender called it, if names in that had to be shortened.
+  /// Starts staging one file of the series. `offeredPath` is the sender's original path, if its names had to
+  /// be shortened to make `path`.
   package func stageFile(at path: RelativePath, offeredAs offeredPath: [UInt8]? = nil, modified: FileTime?)
     throws
     -> StagedFile
@@ -41,6 +46,6 @@ package final class FileSeries: Sendable {
     }
   }
 
-  /// Gives back the space of the files that have not come.
+  /// Releases the disk space that is still reserved for files that have not arrived.
   package func end() { space.release() }
 }

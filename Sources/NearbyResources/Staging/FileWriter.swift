@@ -2,24 +2,30 @@ import Nearby
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// Writes one staged file, leaving holes for zeros and starting write-back as it goes.
+/// Writes one staged file. It leaves holes for runs of zeros, and starts write-back early so that the final
+/// flush is short.
 ///
-/// If another program cuts the file short meanwhile, it stays short or a write throws.
+/// If another program truncates the file meanwhile, either the file stays too short, which the inspection
+/// detects, or a write throws. The lost bytes never turn into zeros unnoticed.
 struct FileWriter {
+  /// The smallest run of zeros that becomes a hole, which is one file system block.
   private static let holeBytes: Int = 4096
 
   let file: File
   /// The file's size, unless another program has changed it.
   private(set) var size: Int64
   private let isSparse: Bool
-  /// On NFS and SMB each append, like each look at the size, would wait for the server.
+  /// Whether to extend the file by appending, which keeps a truncated file short. It is false on NFS and SMB,
+  /// where each append would wait for the server.
   private lazy var appends: Bool = !file.isOnNetwork
-  /// A byte near the end that is not zero. It is lost if the file is cut short, even if it then grows again.
-  private var mark: (offset: Int64, byte: UInt8)?
-  /// Written since write-back was last started.
+  /// A non-zero byte near the end of the file. It reveals a truncation even if the file has grown to its old
+  /// size again.
+  private var sentinel: (offset: Int64, byte: UInt8)?
+  /// The range that has been written since write-back was last started.
   private var dirty: Range<Int64>?
 
-  /// A file that `isSparse` is searched for holes block by block; others only chunk by chunk.
+  /// Creates a writer for a file that already has `size` bytes. If `isSparse` is true, each block of zeros
+  /// becomes a hole. Otherwise only a write that is entirely zeros does.
   init(_ file: File, size: Int64 = 0, isSparse: Bool) {
     self.file = file
     self.size = size
@@ -33,58 +39,62 @@ struct FileWriter {
       let range: Range<Int64> = offset + Int64(start)..<offset + Int64(end)
       let part = UnsafeRawBufferPointer(rebasing: bytes[start..<end])
       if isZeros && range.count >= Self.holeBytes && file.isHole(range) {
-        // The size is how a resumed transfer knows that these zeros have arrived.
+        // A resumed transfer learns from the file's size that these zeros have arrived.
         if size < range.upperBound {
-          try checkingUncut { try $0.resize(to: range.upperBound) }
+          try checkingNotTruncated { try $0.resize(to: range.upperBound) }
         }
       } else if range.lowerBound == size, size > 0, appends {
         try file.append(part, expectedAt: size)
       } else if range.lowerBound == size {
         try file.write(part, at: size)
       } else {
-        if let mark, range.contains(mark.offset) { self.mark = nil }
-        try checkingUncut { try $0.write(part, at: range.lowerBound) }
+        if let sentinel, range.contains(sentinel.offset) { self.sentinel = nil }
+        try checkingNotTruncated { try $0.write(part, at: range.lowerBound) }
       }
-      if range.upperBound > size, let last = part.last, last != 0 { mark = (range.upperBound - 1, last) }
+      if range.upperBound > size, let last = part.last, last != 0 { sentinel = (range.upperBound - 1, last) }
       size = max(size, range.upperBound)
       start = end
     }
-    dirty =
-      min(dirty?.lowerBound ?? offset, offset)..<max(dirty?.upperBound ?? 0, offset + Int64(bytes.count))
+    let dirtyStart: Int64 = min(dirty?.lowerBound ?? offset, offset)
+    let dirtyEnd: Int64 = max(dirty?.upperBound ?? 0, offset + Int64(bytes.count))
+    dirty = dirtyStart..<dirtyEnd
     if let dirty, dirty.count >= EngineLimits.writeBackBytes { startWriteBack() }
   }
 
+  /// Asks the kernel to start writing the recently written bytes to disk, and does not wait for it.
   mutating func startWriteBack() {
-    // Small files are cheaper to leave for the flush at the end.
+    // A small amount is cheaper to leave for the final flush.
     if let dirty, dirty.count >= EngineLimits.writeBackBytes / 16 { file.startWriteBack(dirty) }
     dirty = nil
   }
 
-  /// Makes a change that would hide it if the file had been cut short, and throws if it has been.
-  private func checkingUncut(_ change: (File) throws -> Void) throws {
+  /// Runs `change`, an operation that could hide a truncation by extending the file. Throws if another
+  /// program has truncated the file.
+  private func checkingNotTruncated(_ change: (File) throws -> Void) throws {
     guard try size == 0 || file.status().size == size else { throw NearbyError.stagingDisturbed }
     try change(file)
-    guard let mark else { return }
+    guard let sentinel else { return }
     var byte: UInt8 = 0
-    _ = try withUnsafeMutableBytes(of: &byte) { try file.read(into: $0, at: mark.offset) }
-    guard byte == mark.byte else { throw NearbyError.stagingDisturbed }
+    _ = try withUnsafeMutableBytes(of: &byte) { try file.read(into: $0, at: sentinel.offset) }
+    guard byte == sentinel.byte else { throw NearbyError.stagingDisturbed }
   }
 
-  /// The end of the run of zero, or of other, blocks that begins at `start`.
+  /// Returns the end of the run of blocks in `bytes` that begins at `start`, and whether the run is zeros. A
+  /// run has only all-zero blocks, or none. `offset` is the position of `bytes` in the file.
   private func run(in bytes: UnsafeRawBufferPointer, from start: Int, offset: Int64) -> (
     end: Int, isZeros: Bool
   ) {
     guard isSparse else { return (bytes.count, isAllZeros(bytes)) }
     var end: Int = start
-    var kind: Bool?
+    var isRunOfZeros: Bool?
     while end < bytes.count {
-      let next: Int = min(
-        end + Self.holeBytes - Int((offset + Int64(end)) % Int64(Self.holeBytes)), bytes.count)
+      let offsetInBlock = Int((offset + Int64(end)) % Int64(Self.holeBytes))
+      let next: Int = min(end + Self.holeBytes - offsetInBlock, bytes.count)
       let isZeros: Bool = isAllZeros(UnsafeRawBufferPointer(rebasing: bytes[end..<next]))
-      guard kind ?? isZeros == isZeros else { break }
+      guard isRunOfZeros == nil || isRunOfZeros == isZeros else { break }
       end = next
-      kind = isZeros
+      isRunOfZeros = isZeros
     }
-    return (end, kind ?? false)
+    return (end, isRunOfZeros ?? false)
   }
 }

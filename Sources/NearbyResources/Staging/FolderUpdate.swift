@@ -2,12 +2,14 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// What an update does to the inbox after `Placement` has moved the staged entries in.
+/// Completes an update after `Placement` has moved the staged entries into the inbox. It moves strays to
+/// `Replaced`, and corrects names, times and permissions.
 ///
-/// What the new version lacks leaves last. Every step leaves each old entry either in its place or in `Replaced`,
-/// so after a crash the update just starts again.
+/// Entries that the new version lacks are moved last. After every step, each old entry is either in its place
+/// or in `Replaced`, so after a crash the update can simply start again.
 final class FolderUpdate {
-  /// For `KnownCopies`, once everything is flushed.
+  /// The digests of the entries that now equal the sender's. They may be saved to `KnownCopies` once
+  /// everything is flushed.
   private(set) var pairs: [UInt64] = []
   private let replaced: ReplacedFolder
   private let tree: StagedTree
@@ -28,19 +30,20 @@ final class FolderUpdate {
     rootSpellings = Spellings(in: tree.area.inbox)
   }
 
-  /// Sets aside what the new version of a top-level item lacks, and gives the rest its names, times and modes.
-  /// `name` is the item's in the inbox.
+  /// Completes the update of the top-level entry `root`, whose name in the inbox is `name`. Entries that the
+  /// new version lacks move to `Replaced`, and the rest get their offered names, times and permissions.
   func finish(_ root: Int, named name: [UInt8], flushing flusher: Flusher) throws {
     try finish(root, named: name, in: tree.area.inbox, flusher)
     if !survey.isSettled(root) { try rootSpellings.adopt(name, unlessAmong: rootNames, after: flusher) }
     pairs += manifest.subtree(at: root).compactMap { survey.pairs[$0] }
   }
 
-  /// Takes out of `Replaced` the files that live on under another name. Those must be durable by now.
+  /// Removes from `Replaced` the files that the update only renamed, because the inbox has their bytes under
+  /// the new path. The files at the new paths must already be flushed.
   func removeRenamedFiles() throws {
     var cursor = TreeCursor(try ExistingFiles(manifest, at: [], in: tree.area))
     for (index, old) in survey.renamed.sorted(by: { $0.key < $1.key }) {
-      // A failure only leaves a copy.
+      // An error is ignored, because it only leaves a redundant copy in `Replaced`.
       try? replaced.remove(old.path, ifSameAs: cursor.file(at: index))
     }
   }
@@ -57,7 +60,7 @@ final class FolderUpdate {
       let present: [[UInt8]] = try folder.names()
       if present != names {
         try folder.whileWritable(status) {
-          try tidy(folder, holding: present, toHold: names, at: manifest.path(of: index), flusher)
+          try reconcile(folder, holding: present, toHold: names, at: manifest.path(of: index), flusher)
         }
         try flusher.add(folder)
       }
@@ -69,7 +72,8 @@ final class FolderUpdate {
     }
   }
 
-  /// False if another program has been at it since the inspection. It is then left as that program made it.
+  /// Returns whether an inbox entry still looks as the commit left it. If not, another program has changed it
+  /// since the inspection, and the update leaves it alone.
   private func isAsPlaced(_ status: FileStatus, _ index: Int) -> Bool {
     if findings.unstaged.contains(index) { return findings.existing?[index]?.stamp == status.stamp }
     let offered: Manifest.Attributes = manifest[index]
@@ -82,8 +86,9 @@ final class FolderUpdate {
     }
   }
 
-  /// Gives the offered entries their offered spelling, and sets aside the others that the sender does not exclude.
-  private func tidy(
+  /// Gives the `offered` names in `folder` their offered spelling, and moves the other `present` entries to
+  /// `Replaced` unless the sender excludes them.
+  private func reconcile(
     _ folder: Directory, holding present: [[UInt8]], toHold offered: [[UInt8]], at path: [UInt8],
     _ flusher: Flusher
   ) throws {
@@ -91,7 +96,8 @@ final class FolderUpdate {
     let unlisted: Set<[UInt8]> = wanted.subtracting(present)
     let spellings = Spellings(in: folder)
     for name in unlisted { try spellings.adopt(name, unlessAmong: wanted, after: flusher) }
-    // A file system may list an offered entry under another spelling.
+    // A file system may list an offered entry under another spelling, and that entry must not count as a
+    // stray.
     let respelled = Set(unlisted.map(NameCandidates.folded))
     for name in present where !wanted.contains(name) && !respelled.contains(NameCandidates.folded(name)) {
       guard let status = try folder.status(of: name) else { continue }
@@ -101,7 +107,7 @@ final class FolderUpdate {
       case .isThinned where status.kind == .directory:
         let inner: Directory = try folder.openDirectory(name)
         try inner.whileWritable(status) {
-          try tidy(inner, holding: try inner.names(), toHold: [], at: stray, flusher)
+          try reconcile(inner, holding: try inner.names(), toHold: [], at: stray, flusher)
         }
         try flusher.add(inner)
       case .isThinned, .stays: break
@@ -109,15 +115,16 @@ final class FolderUpdate {
     }
   }
 
-  /// Returns the entry's status afterwards.
+  /// Gives an entry its offered permissions and modification time, and returns its status afterwards.
   private func adjust(
     _ name: [UInt8], in folder: Directory, _ status: FileStatus, to offered: Manifest.Attributes
   )
     throws -> FileStatus?
   {
-    // As for a new entry: the umask applies, and the owner can read what it received.
-    let permissions: UInt16? = allowedPermissions.map {
-      offered.permissions & $0 | (offered.kind == .folder ? 0o500 : 0o400)
+    // As for a new entry, the umask applies, and the owner can always read what it received.
+    let ownerAccess: UInt16 = offered.kind == .folder ? 0o500 : 0o400
+    let permissions: UInt16? = allowedPermissions.map { allowed in
+      (offered.permissions & allowed) | ownerAccess
     }
     var hasChanged: Bool = offered.kind == .folder
     if let permissions, offered.kind != .link, permissions != status.permissions {

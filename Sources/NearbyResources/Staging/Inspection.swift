@@ -1,8 +1,10 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Checks what is staged against the manifest, since other programs reach into `.ferry` too: a job that deletes
-/// old files, a virus scanner, a sync tool.
+/// Checks a staged tree against its manifest, just before `Commit` moves it into the inbox.
+///
+/// The check is needed because other programs also change files in `.ferry`, such as cleanup jobs, virus
+/// scanners and sync tools. It compares kinds, sizes and times, and reads no content.
 struct Inspection {
   let tree: StagedTree
   private let manifest: Manifest
@@ -16,7 +18,8 @@ struct Inspection {
     cursor = TreeCursor(tree)
   }
 
-  /// Whether an item that has just been staged is still as it was written.
+  /// Returns whether a newly staged item is still as it was written, and the inbox files that it relies on
+  /// are unchanged.
   mutating func isIntact(_ item: StagedTree.Item) throws -> Bool {
     var inbox: TreeCursor? = findings.existing.map { TreeCursor($0) }
     if let survey = tree.survey, !survey.stillHolds(in: try ExistingFiles(manifest, at: [], in: tree.area)) {
@@ -33,9 +36,10 @@ struct Inspection {
     return true
   }
 
-  /// Whether an item whose commit a crash interrupted is accounted for: each entry is still staged, or has moved.
+  /// Returns whether an interrupted commit of `item` can be continued, which requires that each entry is
+  /// still staged or has moved into the inbox.
   mutating func isRecoverable(_ item: StagedTree.Item) throws -> Bool {
-    // Doing an update twice gives what doing it once does, so it is compared and committed anew.
+    // An update is idempotent, so it is compared and committed again from the start instead.
     guard tree.arrangement != .update else { return false }
     let hasWitness: Bool = try tree.area.hasWitness
     var inbox = TreeCursor(try ExistingFiles(manifest, at: [], in: tree.area))
@@ -43,9 +47,10 @@ struct Inspection {
     for index in item.entries where manifest.depth(of: index) <= movedDepth {
       movedDepth = .max
       if let status = try status(of: index) {
-        guard tree.isStream || (hasShape(status, index) && hasTime(status, index)) else { return false }
+        guard tree.isStream || (hasKindAndSize(status, index) && hasTime(status, index)) else { return false }
       } else {
-        // A whole item may have been taken out of the inbox since. A part of one leaves only in a merge.
+        // The user may have moved a whole item out of the inbox since. An entry inside an item leaves the
+        // staging area separately only in a merge, so it must be in the inbox.
         guard hasWitness, manifest.depth(of: index) == 0 || (try? inbox.status(of: index)) != nil else {
           return false
         }
@@ -64,14 +69,15 @@ struct Inspection {
       return status.kind == .file && status.size == stream.size
         && (status.inode == stream.inode || tree.area.folder.isRemote)
     }
-    guard hasShape(status, index) else { return false }
+    guard hasKindAndSize(status, index) else { return false }
     if hasTime(status, index) { return true }
-    // A file system that cannot hold this time gives the same answer after another try.
+    // The file system may be unable to store the offered time. If so, setting it again gives the same result.
     try cursor.folder(holding: index).setModified(manifest[index].modified, of: tree.localName(of: index))
     return try self.status(of: index)?.modified == status.modified
   }
 
-  private func hasShape(_ status: FileStatus, _ index: Int) -> Bool {
+  /// Returns whether `status` has the kind, and for a file the size, of the manifest's entry at `index`.
+  private func hasKindAndSize(_ status: FileStatus, _ index: Int) -> Bool {
     switch manifest[index].kind {
     case .folder: status.kind == .directory
     case .link: status.kind == .link

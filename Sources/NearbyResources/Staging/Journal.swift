@@ -2,31 +2,36 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// Remembers, for each transfer into an inbox, where it is staged and whether it was delivered.
+/// The SQLite database that records, for each transfer into an inbox, where it is staged and whether it was
+/// delivered. `Inbox` owns it, and its calls block.
 ///
-/// It does not record how much has arrived. The staged files' own sizes say that, and their digests are
+/// It does not record how much has arrived. The sizes of the staged files show that, and their digests are
 /// checked before they count, so progress needs neither a flush nor a database write.
 struct Journal: Sendable {
+  /// The identity of a record: the inbox's path, the sender's ID and the resource's ID.
   struct Key: Hashable, Sendable {
     let inbox: [UInt8]
     let peer: [UInt8]
     let resource: [UInt8]
   }
 
+  /// How far a transfer has come. The raw values are stored, so the order must not change.
   enum Phase: Int64, Sendable {
     case receiving
-    /// Everything staged is verified and flushed. Whatever has left the staging area is in the inbox.
+    /// Everything staged is verified and flushed. Any entry that has left the staging area is in the inbox.
     case committing
     case delivered
   }
 
+  /// The stored state of one item.
   struct Record: Sendable {
+    /// The `OfferedItem.version` that was accepted.
     let version: [UInt8]
-    /// The sender's part of `version`. Nil in a record of the first format.
+    /// The fingerprint that the sender gave the item. It is nil in a record from before the second migration.
     let fingerprint: UInt128?
     /// The staging area's name.
     let area: [UInt8]
-    /// The item's number in an area that it shares.
+    /// The item's number in a shared staging area, or nil if the item has its own area.
     var slot: Int?
     var phase: Phase = .receiving
     var report = DeliveryReport()
@@ -53,6 +58,7 @@ struct Journal: Sendable {
       at: path, migrations: Self.migrations, ifDamaged: .rebuild(warn: warn), observer: observer)
   }
 
+  /// Returns the record for `key`, or nil if there is none or it cannot be decoded.
   func record(for key: Key) throws -> Record? {
     let rows: [Database.Row] = try database.query(
       "SELECT version, area, phase, receipt, fingerprint FROM transfers WHERE inbox = ? AND peer = ? AND resource = ?",
@@ -66,7 +72,7 @@ struct Journal: Sendable {
       version: version, fingerprint: fingerprint, area: area, slot: slot, phase: phase, report: report)
   }
 
-  /// Saves all in one transaction. If it is not `durable`, a power cut may undo it.
+  /// Saves the records in one transaction. Unless `durable` is true, a power cut may undo the transaction.
   func save(_ records: [Entry], durable: Bool) throws {
     guard !records.isEmpty else { return }
     let now: Int64 = FileTime.now.seconds
@@ -93,7 +99,8 @@ struct Journal: Sendable {
     }
   }
 
-  /// Whether any item from the same sender as `key` is being committed from a shared area.
+  /// Returns whether any item with the same inbox and sender as `key` is being committed from the shared
+  /// staging area `area`.
   func isCommitting(from area: [UInt8], like key: Key) throws -> Bool {
     try !database.query(
       "SELECT 1 FROM transfers WHERE inbox = ? AND peer = ? AND phase = ? AND substr(area, 1, ?) = ? LIMIT 1",
@@ -101,7 +108,8 @@ struct Journal: Sendable {
     ).isEmpty
   }
 
-  /// Drops unfinished records whose staging area is gone, and the oldest receipts.
+  /// Deletes the unfinished records of `inbox` that are older than `cutoff`, in Unix seconds, and whose
+  /// staging area is not in `areas`. Also deletes the oldest records of deliveries.
   func prune(inbox: [UInt8], keeping areas: Set<[UInt8]>, unfinishedBefore cutoff: Int64) throws {
     let oldest: Int64 = FileTime.now.seconds - EngineLimits.receiptLifetime.components.seconds
     let delivered: Int64 = Phase.delivered.rawValue
@@ -122,11 +130,10 @@ struct Journal: Sendable {
     }
   }
 
-  /// Reads `area` or `area/slot`.
+  /// Parses the stored form `area` or `area/slot`. Returns nil if the slot is not a number.
   private static func place(_ stored: [UInt8]) -> (area: [UInt8], slot: Int?)? {
     guard let slash = stored.firstIndex(of: UInt8(ascii: "/")) else { return (stored, nil) }
-    return UInt32(String(decoding: stored[(slash + 1)...], as: UTF8.self)).map {
-      (Array(stored[..<slash]), Int($0))
-    }
+    guard let slot = UInt32(String(decoding: stored[(slash + 1)...], as: UTF8.self)) else { return nil }
+    return (Array(stored[..<slash]), Int(slot))
   }
 }

@@ -1,7 +1,10 @@
 import NearbyPlatform
 import NearbyWire
 
-/// One item on its way from one folder to another on the same file system.
+/// A planned move of one file, folder or symlink between two folders on the same file system.
+///
+/// Commits use it to place staged entries and to fill `Replaced`, and the outbox uses it to archive items.
+/// Its calls block.
 package struct Move {
   let item: FileStatus
   let name: [UInt8]
@@ -15,18 +18,22 @@ package struct Move {
     self.destination = destination
   }
 
+  /// Renames the item to `newName` in the destination. If `mayLink` is true, a file system that cannot rename
+  /// without replacing may use a hard link instead.
   func perform(as newName: [UInt8], replacing: Bool, mayLink: Bool = true) throws(SystemError) {
     guard item.kind == .directory, item.permissions & 0o200 == 0 else {
-      return try source.rename(name, to: newName, in: destination, replacing: replacing, mayLink: mayLink)
+      try source.rename(name, to: newName, in: destination, replacing: replacing, mayLink: mayLink)
+      return
     }
-    // Moving a folder rewrites its `..`, which takes write permission.
+    // Moving a folder rewrites its `..` entry, which needs write permission on the folder.
     let folder: Directory = try source.openDirectory(name)
     try folder.setPermissions(item.permissions | 0o200)
     defer { try? folder.setPermissions(item.permissions) }
     try source.rename(name, to: newName, in: destination, replacing: replacing)
   }
 
-  /// Moves the item under `newName`, or a numbered variant if that is taken. Returns the name it got.
+  /// Moves the item to `newName`, or to a numbered variant if that name is taken. Returns the name that the
+  /// item got.
   package func performKeepingBoth(as newName: [UInt8], mayLink: Bool = true) throws(SystemError) -> [UInt8] {
     var names = NameCandidates(newName, isFolder: item.kind == .directory)
     while true {
@@ -39,7 +46,8 @@ package struct Move {
     }
   }
 
-  /// Whether the destination's item has the same bytes. If so it is flushed, since it will stand for this one.
+  /// Returns whether the destination's entry `otherName` has the same contents as the item. If so, that entry
+  /// is flushed, because it will count as the delivered copy.
   func isIdentical(to otherName: [UInt8], _ other: FileStatus) throws(SystemError) -> Bool {
     if item.kind == .directory { return other.kind == .directory ? try hasSameEntries(as: otherName) : false }
     guard other.kind == item.kind, other.size == item.size else { return false }
@@ -70,9 +78,13 @@ package struct Move {
 }
 
 extension Directory {
-  /// Lends a read-only folder the owner's write permission.
+  /// Runs `body` with the owner's write permission temporarily added to this folder, if `status` shows that
+  /// the folder lacks it.
   func whileWritable(_ status: FileStatus, _ body: () throws -> Void) throws {
-    guard status.permissions & 0o200 == 0 else { return try body() }
+    guard status.permissions & 0o200 == 0 else {
+      try body()
+      return
+    }
     try setPermissions(status.permissions | 0o200)
     defer { try? setPermissions(status.permissions) }
     try body()

@@ -1,11 +1,12 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Tells `Placement` which name to try first for a file, so that the files of one stem get one number.
+/// Chooses the first name that `EntryPlacer` tries for a file, so that all files with the same stem get the
+/// same number.
 ///
-/// It serves one commit. A file of the stem that an earlier commit has placed is recognised by its size and time.
+/// Each commit has its own value. A file that an earlier commit placed is recognised by its size and time.
 struct Numbering {
-  /// The tree of each top-level entry of this commit.
+  /// The staged tree of each top-level entry of this commit, by manifest index.
   private var trees: [Int: StagedTree] = [:]
 
   init(_ candidates: [Commit.Candidate]) {
@@ -14,7 +15,8 @@ struct Numbering {
     }
   }
 
-  /// `index` is the file's in `tree`, and `stems` are those of its folder.
+  /// Returns the names to try for the file that `moving` moves, starting at the number chosen for its stem.
+  /// `index` is the file's manifest index in `tree`, and `stems` groups the files of its folder.
   func names(
     for moving: Move, offeredAs name: [UInt8], at index: Int?, of tree: StagedTree, among stems: Stems
   )
@@ -25,7 +27,7 @@ struct Numbering {
     if let number = family.number { return family.names(for: name, startingAt: number) }
     let number: Int = try stems.fittingNumber(for: family, in: moving.destination) { member, taken, status in
       let holder: StagedTree? = member.index.flatMap { isRoot ? trees[$0] : tree }
-      // What is not staged was found identical to the file of its own name.
+      // A file that is not staged was found identical to the inbox's file of the same, unnumbered name.
       if let holder, let index = member.index, holder.findings.withLock({ $0.unstaged.contains(index) }) {
         return taken == member.name
       }
@@ -37,7 +39,8 @@ struct Numbering {
     return family.names(for: name, startingAt: number)
   }
 
-  /// Nil if the member has moved already, or comes with another commit.
+  /// Returns the move for another staged file of the same stem. Returns nil if that file has already moved or
+  /// belongs to another commit.
   private func staged(_ member: Stems.Member, in tree: StagedTree?, beside moving: Move) throws -> Move? {
     guard let tree, let index = member.index else { return nil }
     let source: Directory = tree.manifest.depth(of: index) == 0 ? tree.area.folder : moving.source

@@ -1,38 +1,46 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Where a commit puts what it displaces, in an update or under `Conflict.replace`. Nothing is made until it is needed.
+/// The inbox's `Replaced` folder, which receives the entries that an update or `Conflict.replace` displaces.
+/// Each `Placement` has its own instance, and no folder is created until it is needed.
 ///
-/// A loose file goes straight into `Replaced`. What lay in a folder keeps its path under a new `Replaced/NAME`, or
-/// `NAME (1)` and so on. Entries go by their offered path, which is where they lay, from the inbox down.
+/// A top-level file goes directly into `Replaced`. An entry from inside the folder NAME keeps its path under
+/// a new `Replaced/NAME`, or `NAME (1)` and so on. Every `path` parameter is the entry's old path, relative
+/// to the inbox.
 final class ReplacedFolder {
   static let name: [UInt8] = Array("Replaced".utf8)
 
-  /// The folder in `Replaced` that stands for each top-level one.
+  /// The name of the folder in `Replaced` that was created for each top-level folder of the inbox, by that
+  /// folder's name.
   private(set) var places: [[UInt8]: [UInt8]]
   private let inbox: Directory
   private let flusher = Flusher()
+  /// The `Replaced` folder itself, once it has been opened.
   private var top: Directory?
-  /// `Replaced`, and the open folders beneath it, under the names of those that they stand for.
+  /// The open folders from `Replaced` down to the most recently used folder. Each has the name of the inbox
+  /// folder that it mirrors.
   private var trail: [(name: [UInt8], folder: Directory)] = []
-  /// By top-level name: where its entries went, and their paths. A folder counts as one, whatever it holds.
+  /// For each top-level name, where its displaced entries went and their old paths. A displaced folder counts
+  /// as one entry, whatever it contains.
   private var displaced: [[UInt8]: (place: [UInt8], paths: Set<[UInt8]>)] = [:]
-  /// The inodes of the files that are both here and in their old place, by path.
-  private var linked: [[UInt8]: UInt64] = [:]
+  /// The inode of each file that is hard-linked into `Replaced` and still has its old path, by that path.
+  private var hardLinked: [[UInt8]: UInt64] = [:]
 
-  /// `places` are those that earlier commits of the same transfer made.
+  /// Creates an instance for one commit. `places` has the folders that earlier commits of the same transfer
+  /// created.
   init(in inbox: Directory, places: [[UInt8]: [UInt8]]) {
     self.inbox = inbox
     self.places = places
   }
 
-  /// Moves an entry of `source` here.
+  /// Moves the entry `name` from `source` into `Replaced`.
   func take(_ name: [UInt8], _ status: FileStatus, from source: Directory, at path: [UInt8]) throws {
     let move = Move(item: status, name: name, source: source, destination: try folder(holding: path))
     note(path, as: try move.performKeepingBoth(as: name, mayLink: false))
   }
 
-  /// Gives a file of `source` a second name here, if the file system will.
+  /// Makes a hard link in `Replaced` to the file `name` in `source`. It does nothing if the file system
+  /// refuses hard links.
   func link(_ name: [UInt8], _ status: FileStatus, from source: Directory, at path: [UInt8]) throws {
     let folder: Directory = try folder(holding: path)
     let move = Move(item: status, name: name, source: source, destination: folder)
@@ -43,23 +51,25 @@ final class ReplacedFolder {
         break
       } catch {
         guard error.isAlreadyThere else { return }
-        // A commit that was interrupted may have got this far.
+        // An interrupted commit may have made the hard link already.
         if let other = try folder.status(of: names.current), try move.isIdentical(to: names.current, other) {
           break
         }
         try names.advance(after: error, in: folder)
       }
     }
-    linked[path] = status.inode
+    hardLinked[path] = status.inode
     note(path, as: names.current)
   }
 
-  /// Whether this old file is safe here, so that a new one may take its name. It is true once for each link.
+  /// Returns whether the file `existing` has a hard link in `Replaced`, so that a new file may overwrite it.
+  /// The result is true only once for each hard link.
   func useLink(to existing: FileStatus, at path: [UInt8]) -> Bool {
-    linked.removeValue(forKey: path) == existing.inode
+    hardLinked.removeValue(forKey: path) == existing.inode
   }
 
-  /// What was displaced under a top-level name since this was last asked.
+  /// Returns where and how many entries were displaced under the top-level name `root` since the previous
+  /// call, or nil if none were.
   func takeDisplacement(of root: [UInt8]) -> DeliveryReport.Displacement? {
     guard let (place, paths) = displaced.removeValue(forKey: root), !paths.isEmpty else { return nil }
     return DeliveryReport.Displacement(place: place, count: paths.count)
@@ -72,8 +82,8 @@ final class ReplacedFolder {
     try flusher.finish()
   }
 
-  /// Removes the file that came from `path` if `successor` has its bytes, and the folders that this empties.
-  /// Everything must have been flushed.
+  /// Removes the displaced file that came from `path` if `successor` has the same bytes, and then any folders
+  /// that become empty. Everything must have been flushed first.
   func remove(_ path: [UInt8], ifSameAs successor: File) throws {
     let offered: [[UInt8]] = LocalPath(bytes: path).components.map(Array.init)
     guard let top, let place = places[offered[0]] else { return }
@@ -93,6 +103,7 @@ final class ReplacedFolder {
     try? inbox.removeEmptyDirectory(top.path.name)
   }
 
+  /// Records that the entry from `path` is now in `Replaced` under `name`.
   private func note(_ path: [UInt8], as name: [UInt8]) {
     let root = Array(path.prefix { $0 != UInt8(ascii: "/") })
     let place = LocalPath(bytes: top?.path.name ?? Self.name).appending(
@@ -100,6 +111,7 @@ final class ReplacedFolder {
     displaced[root, default: (place.bytes, [])].paths.insert(path)
   }
 
+  /// Returns the folder in `Replaced` that receives the entry from `path`, and creates it if necessary.
   private func folder(holding path: [UInt8]) throws -> Directory {
     let wanted: [[UInt8]] = [Self.name] + LocalPath(bytes: path).components.dropLast().map(Array.init)
     let shared: Int = zip(trail, wanted).prefix { $0.name == $1 }.count
@@ -107,13 +119,16 @@ final class ReplacedFolder {
     trail.removeSubrange(shared...)
     for name in wanted[shared...] {
       let parent: Directory = trail.last?.folder ?? inbox
-      trail.append(
-        (name, trail.count == 1 ? try place(for: name, in: parent) : try Self.open(name, in: parent)))
+      let folder: Directory =
+        trail.count == 1 ? try place(for: name, in: parent) : try Self.open(name, in: parent)
+      trail.append((name, folder))
     }
     top = trail[0].folder
     return trail[trail.count - 1].folder
   }
 
+  /// Returns this transfer's folder in `Replaced` for the top-level folder `root`, and creates it if
+  /// necessary.
   private func place(for root: [UInt8], in top: Directory) throws -> Directory {
     if let name = places[root], let folder = try unlessMissing({ try top.openDirectory(name) }) {
       return folder
@@ -123,7 +138,9 @@ final class ReplacedFolder {
     return folder
   }
 
-  /// A transfer's own folder is always a new one. It is private, since what it takes may come from one that was.
+  /// Opens or creates the folder `name` in `parent`, and numbers the name if it is unusable. With `isOwn`,
+  /// the folder is always new, and only its owner can read it, because the displaced entries may come from a
+  /// private folder.
   private static func open(_ name: [UInt8], in parent: Directory, isOwn: Bool = false) throws -> Directory {
     var names = NameCandidates(name, isFolder: true)
     while true {

@@ -1,15 +1,18 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Finds the offered repositories that a merge would break.
+/// Finds the offered version-control repositories that a merge with the inbox's folder would corrupt.
 ///
-/// A copy such as `refs/heads/main (1)` ruins a repository. One that would get any arrives whole, beside the old one.
+/// A numbered copy such as `refs/heads/main (1)` corrupts a repository. `Assembly` therefore stages such a
+/// repository whole, and `Placement` puts it beside the old repository.
 struct Repositories {
-  /// Whether an offered file has the same bytes as the inbox's, which is of the same size.
+  /// A function that returns whether the offered file at `index` has the same bytes as the inbox's file
+  /// `existing` in `folder`. The two files have the same size.
   typealias Comparison = (_ index: Int, _ existing: FileStatus, _ folder: Directory) throws -> Bool
 
-  /// A folder that has all the names of one row is a repository. The last is a bare one of git's.
-  private static let signs: [[[UInt8]]] = [
+  /// The sets of names that identify a repository. A folder is a repository if it has all names of one set.
+  /// The last set identifies a bare git repository.
+  private static let markerSets: [[[UInt8]]] = [
     [".git"], [".hg"], [".svn"], [".bzr"], [".jj"], ["HEAD", "objects", "refs"],
   ]
   .map { $0.map { Array($0.utf8) } }
@@ -24,7 +27,7 @@ struct Repositories {
     manifest = tree.manifest
   }
 
-  /// The entries of each outermost repository in `item` that cannot be merged.
+  /// Returns the manifest indices of each outermost repository in `item` that cannot be merged.
   func clashing(in item: StagedTree.Item, isIdentical: Comparison) throws -> [Range<Int>] {
     guard onConflict != .skip, item.entries.count > 1, !tree.isStream else { return [] }
     let rule = try MergeRule(tree.area)
@@ -35,8 +38,8 @@ struct Repositories {
       let folder: Directory = try parent.openDirectory(manifest.name(of: index))
       let children: [Int] = manifest.children(of: index)
       let names = Set<[UInt8]>(children.map(manifest.name))
-      let isRepository: Bool = try Self.signs.contains {
-        try $0.allSatisfy { try names.contains($0) || folder.status(of: $0) != nil }
+      let isRepository: Bool = try Self.markerSets.contains { markers in
+        try markers.allSatisfy { try names.contains($0) || folder.status(of: $0) != nil }
       }
       guard isRepository else { return try children.flatMap { try search($0, in: folder) } }
       return try children.contains { try clashes($0, in: folder, isIdentical) }
@@ -45,6 +48,8 @@ struct Repositories {
     return try manifest.roots(in: item.entries).flatMap { try search($0, in: tree.area.inbox) }
   }
 
+  /// Returns whether merging the entry at `index`, or anything beneath it, into `parent` would create a
+  /// numbered copy.
   private func clashes(_ index: Int, in parent: Directory, _ isIdentical: Comparison) throws -> Bool {
     guard let existing = try status(of: index, in: parent) else { return false }
     let name: [UInt8] = manifest.name(of: index)

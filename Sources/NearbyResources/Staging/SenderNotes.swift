@@ -3,12 +3,14 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// Remembers which device sent each top-level folder of an inbox, so that no other device updates it.
+/// A database that records which device sent each top-level folder of an inbox, so that no other device can
+/// update the folder.
 ///
-/// `Commit` writes the notes and checks them. A folder belongs to the device that added it, whoever merges files
-/// into it later. One without a note, as from version 0.2, goes to the first device that updates it. Its calls block.
+/// `Commit` writes and checks the records, and the calls block. A folder belongs to the device that added it,
+/// whoever merges files into it later. A folder without a record, such as a folder from version 0.2, goes to
+/// the first device that updates it.
 package final class SenderNotes: Sendable {
-  /// One device, as these notes know it.
+  /// A handle that records and checks folder ownership on behalf of one sending device.
   package struct Sender: Sendable {
     fileprivate let id: [UInt8]
     fileprivate let formerIDs: [[UInt8]]
@@ -21,18 +23,20 @@ package final class SenderNotes: Sendable {
 
   private let database: Database
 
-  /// One file serves any number of inboxes. It must be on a local disk.
+  /// Opens the database at `path`, which must be on a local disk. One database serves any number of inboxes.
   package init(at path: LocalPath, warn: @escaping @Sendable (String) -> Void) throws {
     database = try Database(at: path, migrations: Self.migrations, ifDamaged: .rebuild(warn: warn))
   }
 
+  /// Returns the handle for the device `id`. The device may also update folders that were recorded under one
+  /// of `formerIDs`.
   package func sender(_ id: [UInt8], formerly formerIDs: [[UInt8]] = []) -> Sender {
     Sender(id: id, formerIDs: formerIDs, database: database)
   }
 }
 
 extension SenderNotes.Sender {
-  /// Notes durably that these folders are this device's.
+  /// Records durably that the top-level folders `names` belong to this device.
   func claim(_ names: [[UInt8]], in inbox: Directory) throws {
     guard !names.isEmpty else { return }
     try database.transaction(durable: true) { connection in
@@ -57,14 +61,15 @@ extension SenderNotes.Sender {
     }
   }
 
-  /// A digest, so that the notes keep no names of what the user has deleted.
+  /// Returns a folder's database key. The key is a digest of its path, so that the database keeps no names of
+  /// folders that the user has deleted.
   private static func key(_ name: [UInt8], in inbox: Directory) -> [UInt8] {
     ResourceID(derivedFrom: inbox.path.appending(name).bytes).bytes
   }
 }
 
 extension StagedTree {
-  /// Throws `.declined` if this is an update that its sender may not make.
+  /// Throws `.declined` if the tree is an update that its sender may not make.
   func checkUpdate(under options: ReceiveOptions) throws {
     guard arrangement == .update else { return }
     guard !options.isStranger else { throw NearbyError(.declined, "it takes no updates from this device") }

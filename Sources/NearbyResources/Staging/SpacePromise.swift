@@ -1,12 +1,15 @@
 import Nearby
 import NearbyPlatform
 
-/// Free space that is set aside for one transfer until it has been written, or this object is released.
+/// A reservation of free disk space for one transfer. It shrinks as the transfer writes, and ends when this
+/// object is released.
 ///
-/// Without it, several transfers that each fit would fill the disk together, and none could finish.
+/// `Fetcher` and `FileSeries` each hold one. Without reservations, several transfers that each fit could fill
+/// the disk together, and none could finish. The reservation is only bookkeeping within this process.
 final class SpacePromise: Sendable {
-  /// What the transfers into an inbox and its siblings have yet to write, and what they must leave on each disk.
+  /// The reservations of all transfers into an inbox and its siblings.
   struct Accounts {
+    /// The number of bytes that transfers must leave free on each disk.
     var keptFree: Int64 = 0
     fileprivate var promises: [ObjectIdentifier: (disk: UInt64, bytes: Int64)] = [:]
   }
@@ -19,14 +22,16 @@ final class SpacePromise: Sendable {
 
   deinit { release() }
 
-  /// What may be used in `folder` and is not promised to another. Nil where the file system states no size.
+  /// Returns how many bytes this transfer may write in `folder`, after subtracting other transfers'
+  /// reservations and the space to keep free. Returns nil if the file system reports no size.
   func available(in folder: Directory) throws -> Int64? {
     let disk: UInt64 = try folder.status().device
     let (promised, kept): (Int64, Int64) = book.withLock { (promisedToOthers(on: disk, in: $0), $0.keptFree) }
     return try folder.freeSpace().map { max(max($0 - kept, 0) - promised, 0) }
   }
 
-  /// Makes this a promise of `needed` bytes, or throws `.noSpace`.
+  /// Sets the reservation to `needed` bytes on the disk of `folder`, or throws `.noSpace`. `name` identifies
+  /// the item in the error message.
   func cover(_ needed: Int64, in folder: Directory, name: @autoclosure () -> String) throws {
     guard needed > 0 else { return }
     let disk: UInt64 = try folder.status().device
@@ -49,8 +54,8 @@ final class SpacePromise: Sendable {
     }
   }
 
-  /// Comes before each write. Streams and sparse files have no promise, so space that is to stay free is
-  /// checked here too.
+  /// Subtracts `bytes` from the reservation. Call it before each write. Streams and sparse files have no
+  /// reservation, so the call also throws `.noSpace` if the write would use space that must stay free.
   func use(_ bytes: Int, in folder: Directory) throws {
     let kept: Int64 = book.withLock { book in
       if let promise = book.promises[ObjectIdentifier(self)] {
@@ -68,8 +73,10 @@ final class SpacePromise: Sendable {
   func release() { book.withLock { $0.promises[ObjectIdentifier(self)] = nil } }
 
   private func promisedToOthers(on disk: UInt64, in book: Accounts) -> Int64 {
-    book.promises.reduce(0) {
-      $0 + ($1.key != ObjectIdentifier(self) && $1.value.disk == disk ? $1.value.bytes : 0)
+    var total: Int64 = 0
+    for (owner, promise) in book.promises where owner != ObjectIdentifier(self) && promise.disk == disk {
+      total += promise.bytes
     }
+    return total
   }
 }

@@ -2,15 +2,17 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// One file of a series on its way into the inbox.
+/// One uploaded file of a `FileSeries`. The LocalSend and browser gateways append its bytes and then commit
+/// it.
 ///
-/// Its calls block and must not overlap. Unless it is committed, it leaves nothing behind.
+/// Its calls block and must not overlap. A file that is not committed leaves nothing behind.
 package final class StagedFile {
   package private(set) var size: Int64 = 0
   private let series: FileSeries
   private let tree: StagedTree
+  /// The file's index in the tree's manifest, in which its parent folders come first.
   private let index: Int
-  /// Nil once the file is stored or discarded.
+  /// The writer of the staged file, or nil once the file is committed or discarded.
   private var writer: FileWriter?
 
   init(at path: RelativePath, offeredAs offeredPath: [UInt8]?, modified: FileTime?, in series: FileSeries)
@@ -54,7 +56,7 @@ package final class StagedFile {
     size += Int64(bytes.count)
   }
 
-  /// Returns once the file is flushed and visible in the inbox.
+  /// Moves the file into the inbox, and returns once it is flushed and visible there.
   package func commit(options: ReceiveOptions) throws -> Arrival {
     guard let writer else { throw NearbyError(.invalidArgument, "this file was already stored or discarded") }
     defer { discard() }

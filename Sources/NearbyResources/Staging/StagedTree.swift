@@ -1,31 +1,35 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Some items of a manifest inside a staging area. Several threads may create files in it at once.
+/// The entries of one or more items while they are being written in a staging area.
 ///
-/// A file that is not being written has the manifest's time, which is how a later change by another program shows.
+/// `Assembly` or `StagedFile` fills the tree, and `Commit` moves it into the inbox. Several threads may
+/// create files in it at once. Every file that is not being written has the manifest's modification time, so
+/// a change by another program can be detected.
 final class StagedTree: TreeLayout {
-  /// The entries that are delivered, or not, as one.
+  /// The entries of one item, which are delivered or fail together.
   struct Item: Sendable {
     let entries: Range<Int>
-    /// The number in the area of its first entry.
+    /// The number that names the item's first entry in the staging area.
     var slot: Int = 0
   }
 
+  /// The facts that are collected during staging and that the commit needs.
   struct Findings {
-    /// The entries whose names this file system refused.
+    /// The substitute name of each entry whose own name the file system refused, by manifest index.
     var altered: [Int: [UInt8]] = [:]
-    /// The folders that an earlier attempt made.
+    /// The staged folders that an earlier attempt created, by manifest index.
     var keptFolders: Set<Int> = []
-    /// Files that the inbox keeps as they are, and links that it cannot hold.
+    /// The entries that have no staged copy: files for which the inbox's version is kept, and symlinks that
+    /// were skipped.
     var unstaged: Set<Int> = []
-    /// The inbox's files as they were when those were chosen.
+    /// The state of the inbox's files at the time when they were compared with the offer.
     var existing: ExistingFiles?
-    /// By the item's first entry.
+    /// The delivery report of each item, by the manifest index of the item's first entry.
     var reports: [Int: DeliveryReport] = [:]
-    /// A file whose size the manifest does not state, as it was when it ended.
+    /// The final size and the inode of a streamed file, whose size the manifest does not state.
     var stream: (size: Int64, inode: UInt64)?
-    /// What that file says, if it is a text.
+    /// The message, if the offer is a text.
     var text: String?
     var isFromStranger: Bool = false
   }
@@ -33,16 +37,20 @@ final class StagedTree: TreeLayout {
   let manifest: Manifest
   let items: [Item]
   let area: StagingArea
-  /// Whether its one file has a size and time that the manifest does not state.
+  /// Whether the tree has a single file whose size the manifest does not state, as for a stream, a text or an
+  /// upload.
   let isStream: Bool
   let arrangement: FolderOptions.Arrangement
-  /// Set for an update that is being staged.
+  /// The comparison with the inbox if the tree is an update that is being staged, and otherwise nil.
   let survey: UpdateSurvey?
   let findings = Locked<Findings>(Findings())
-  /// Whether written files are closed at once and flushed later through another descriptor. A local file system
-  /// keeps their errors for that flush. For a network or FUSE one only the descriptor that wrote will do.
+  /// Whether each written file is closed at once, and flushed later through a new descriptor. A local file
+  /// system keeps write errors for that later flush. A network or FUSE file system reports them only to the
+  /// descriptor that wrote.
   let defersFlush: Bool
+  /// The number that names each top-level entry in the staging area, by manifest index.
   private let slots: [Int: Int]
+  /// Flushes the written files whose flush is not deferred.
   private let written = Flusher()
 
   init(
@@ -66,7 +74,7 @@ final class StagedTree: TreeLayout {
     defersFlush = count > EngineLimits.heldFiles && !area.folder.isRemote
   }
 
-  /// The entries that need work: all, but for those that an update leaves as they are.
+  /// The manifest indices of the entries to stage. An update's up-to-date entries are omitted.
   var indices: [Int] { items.flatMap(indices(of:)) }
 
   func indices(of item: Item) -> [Int] { survey?.unsettled ?? Array(item.entries) }
@@ -78,7 +86,7 @@ final class StagedTree: TreeLayout {
     return findings.withLock { $0.altered[index] } ?? manifest.name(of: index)
   }
 
-  /// Changes the report of the item that an entry belongs to.
+  /// Changes the delivery report of the item that contains the entry at `index`.
   func note(on index: Int, _ change: (inout DeliveryReport) -> Void) {
     let first: Int = items.count == 1 ? items[0].entries.lowerBound : manifest.root(of: index)
     findings.withLock { change(&$0.reports[first, default: DeliveryReport()]) }
@@ -88,7 +96,8 @@ final class StagedTree: TreeLayout {
     findings.withLock { $0.reports[item.entries.lowerBound] } ?? DeliveryReport()
   }
 
-  /// What is known of an item's entries before they are placed.
+  /// Returns what is known about an item's entries before they are placed: which have substitute names, and
+  /// which the inbox already has.
   func placings(of item: Item) -> FileList.Placings {
     var placings = FileList.Placings()
     findings.withLock { findings in
@@ -100,13 +109,15 @@ final class StagedTree: TreeLayout {
     return placings
   }
 
+  /// Adds each entry that has a substitute name to its item's report, as a rename.
   func noteAlteredNames() {
     for (index, name) in findings.withLock({ $0.altered }).sorted(by: { $0.key < $1.key }) {
       note(on: index) { $0.noteRenamed(manifest.path(of: index), to: name) }
     }
   }
 
-  /// Whether an entry is a stranger's `.desktop` file, which a file manager runs if it is executable.
+  /// Returns whether an entry is a stranger's `.desktop` file, which a file manager would run if it were
+  /// executable.
   func isStrangersLauncher(_ index: Int) -> Bool {
     manifest[index].kind != .folder && findings.withLock { $0.isFromStranger }
       && String(decoding: manifest.name(of: index), as: UTF8.self).lowercased().utf8.reversed()
@@ -118,17 +129,7 @@ final class StagedTree: TreeLayout {
     return offered & 0o111 != 0 && isStrangersLauncher(index) ? offered & 0o666 : offered
   }
 
-  // MARK: Making
-
-  /// Keeps the folders and files that an earlier attempt left, removes all else, and returns the size
-  /// of each file. The contents are not yet known to be right.
-  func takeStock() throws -> [Int: Int64] {
-    guard !StagingArea.Kind.shared.matches(area.name) else { return [:] }
-    var sizes: [Int: Int64] = [:]
-    var rest: Range<Int> = items[0].entries
-    try takeStock(of: area.folder, depth: 0, rest: &rest, sizes: &sizes)
-    return sizes
-  }
+  // MARK: Creating entries
 
   func makeFolders() throws {
     var cursor = TreeCursor(self)
@@ -140,7 +141,7 @@ final class StagedTree: TreeLayout {
     }
   }
 
-  /// Writes files that lie wholly within `chunk`, and finishes them.
+  /// Creates, writes and finishes files whose content lies entirely within `chunk`.
   func createFiles(_ pieces: [Manifest.Piece], from chunk: Chunk) throws {
     var cursor = TreeCursor(self)
     for piece in pieces {
@@ -158,25 +159,27 @@ final class StagedTree: TreeLayout {
     return FileWriter(file, isSparse: manifest[index].isSparse)
   }
 
-  /// Takes away whatever permissions the source lacks. The mode was otherwise set at creation, through the
-  /// umask, and the owner can always read what it received.
+  /// Removes from a staged file or folder the permissions that the source lacks, except that the owner can
+  /// always read it. The umask was already applied at creation.
   ///
-  /// An item that is not `isNew` may have been made for an earlier version of the source.
+  /// Pass true for `isNew` if this attempt created the entry. An older entry may have the permissions of an
+  /// earlier version of the source.
   func restrict(_ item: some OpenItem, as index: Int, isNew: Bool = false) throws {
     let offered: UInt16 = permissions(of: index)
     guard !isNew || offered & 0o200 == 0 else { return }
     let present: UInt16 = try item.status().permissions
-    let wanted: UInt16 = offered & (present | 0o700) | (manifest[index].kind == .folder ? 0o500 : 0o400)
+    let ownerAccess: UInt16 = manifest[index].kind == .folder ? 0o500 : 0o400
+    let wanted: UInt16 = (offered & (present | 0o700)) | ownerAccess
     if wanted != present { try item.setPermissions(wanted) }
   }
 
-  /// Gives a file that was written its time, and has it flushed and closed.
+  /// Sets a written file's modification time from the manifest, and closes it as `close` does.
   func putAway(_ file: File, as index: Int, using cursor: inout TreeCursor) throws {
     try file.setModified(manifest[index].modified)
     try close(file, as: index, using: &cursor)
   }
 
-  /// Has the one file of a stream flushed and closed, and notes how it ended.
+  /// Records the final size and the inode of a streamed file, and closes it as `close` does.
   func putAway(stream writer: FileWriter, as index: Int) throws {
     var cursor = TreeCursor(self)
     let inode: UInt64 = try writer.file.status().inode
@@ -184,9 +187,13 @@ final class StagedTree: TreeLayout {
     try close(writer.file, as: index, using: &cursor)
   }
 
-  /// Has a file flushed and closed, and removed if either fails.
+  /// Closes a written file. Unless `defersFlush` is true, the file is first queued for flushing, and is
+  /// removed if flushing or closing fails.
   func close(_ file: File, as index: Int, using cursor: inout TreeCursor) throws {
-    if defersFlush { return try file.close() }
+    if defersFlush {
+      try file.close()
+      return
+    }
     let folder: Directory = try cursor.folder(holding: index)
     let name: [UInt8] = localName(of: index)
     let root: [UInt8] = localName(of: manifest.root(of: index))
@@ -195,8 +202,8 @@ final class StagedTree: TreeLayout {
     }
   }
 
-  /// Calls `make` with the entry's name, and with others if the file system refuses that one or takes it
-  /// for one that differs only in case.
+  /// Calls `make` with the entry's parent folder and name. If the file system refuses the name, or confuses
+  /// it with a name that differs only in case, `make` is called again with substitute names.
   func create<Made>(
     _ index: Int, using cursor: inout TreeCursor, _ make: (Directory, [UInt8]) throws(SystemError) -> Made
   ) throws(SystemError) -> Made {
@@ -214,12 +221,13 @@ final class StagedTree: TreeLayout {
     }
   }
 
-  // MARK: Leaving
+  // MARK: Flushing and removing
 
   /// Flushes and closes the files that are still open.
   func flushWritten() throws { try written.finish() }
 
-  /// Adds to `flusher` all else that a receipt will vouch for.
+  /// Adds to `flusher` everything that the receipt covers and `flushWritten` does not flush: folders, files
+  /// whose flush was deferred, and reused inbox files.
   func flushRest(with flusher: Flusher) throws {
     let (unstaged, existing): (Set<Int>, ExistingFiles?) = findings.withLock { ($0.unstaged, $0.existing) }
     try existing?.flush(unstaged, with: flusher)
@@ -238,56 +246,5 @@ final class StagedTree: TreeLayout {
 
   func remove(_ item: Item) throws {
     for root in manifest.roots(in: item.entries) { try area.folder.removeTree(localName(of: root)) }
-  }
-
-  /// Works from the folder's listing, since a look-up would match another spelling on some file systems.
-  private func takeStock(of folder: Directory, depth: Int, rest: inout Range<Int>, sizes: inout [Int: Int64])
-    throws
-  {
-    var strays = Set<[UInt8]>(try folder.names())
-    while let index = rest.first, manifest.depth(of: index) >= depth, !strays.isEmpty {
-      rest = rest.dropFirst()
-      guard manifest.depth(of: index) == depth, survey?.isSettled(index) != true else { continue }
-      let name: [UInt8] = localName(of: index)
-      guard strays.contains(name), let status = try folder.status(of: name) else { continue }
-      let isFolder: Bool = status.kind == .directory && manifest[index].kind == .folder
-      guard isFolder || (status.kind == .file && status.size > 0 && status.size <= manifest[index].size)
-      else {
-        continue
-      }
-      strays.remove(name)
-      if status.permissions & 0o200 == 0 { try folder.setPermissions(status.permissions | 0o200, of: name) }
-      if isFolder {
-        findings.withLock { _ = $0.keptFolders.insert(index) }
-        try takeStock(of: try folder.openDirectory(name), depth: depth + 1, rest: &rest, sizes: &sizes)
-      } else {
-        if status.modified != manifest[index].modified {
-          try folder.setModified(manifest[index].modified, of: name)
-        }
-        sizes[index] = status.size
-      }
-    }
-    for name in strays { try folder.removeTree(name) }
-  }
-}
-
-/// Nil if another program has taken away what `body` works on. The inspection before the commit finds that.
-@discardableResult
-func unlessMissing<Result>(_ body: () throws -> Result?) throws -> Result? {
-  do { return try body() } catch let error as SystemError where error.isMissing { return nil }
-}
-
-extension Manifest {
-  func root(of index: Int) -> Int { parent(of: index).map(root(of:)) ?? index }
-
-  /// The top-level entries among `entries`, which are the whole manifest or one item of a shared offer.
-  func roots(in entries: Range<Int>) -> [Int] { entries == indices ? roots : [entries.lowerBound] }
-
-  func content(of entries: Range<Int>) -> Range<Int64> {
-    content(of: entries.lowerBound).lowerBound..<content(of: entries.upperBound - 1).upperBound
-  }
-
-  func label(of entries: Range<Int>) -> String {
-    entries == indices ? label : printable(name(of: entries.lowerBound))
   }
 }

@@ -2,16 +2,20 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// A private folder under `.ferry/` for one transfer, or for the small items of one shared offer. It is locked
-/// for as long as this value lives, or until its folder is unlocked.
+/// A private folder under `.ferry/` in which one item, or the small items of one shared offer, are staged.
+/// `Inbox` opens it, and it is locked for as long as this value lives or until its folder is unlocked.
 ///
-/// Its name is random and the top-level items in it are numbered, so nothing that a sender chose shows
-/// near the top of the inbox before it is complete.
+/// Its name is random, and the top-level entries in it are named by numbers. No name that a sender chose
+/// therefore appears near the top of the inbox before the item is complete.
 struct StagingArea: Sendable {
+  /// The purpose of a staging area. The raw value is the prefix of the area's name.
   enum Kind: String {
+    /// The area holds one item, and is kept after an interruption so that the item can resume.
     case resumable = "partial-"
-    /// Several items have a slot in it. It is kept only for those that were being committed.
+    /// The area holds several small items. It is kept after an interruption only for items that were being
+    /// committed.
     case shared = "partial-items-"
+    /// The area holds an upload that cannot resume, or is being deleted.
     case scrap = "scrap-"
 
     func newName() -> [UInt8] { Array((rawValue + ResourceID().description).utf8) }
@@ -23,19 +27,22 @@ struct StagingArea: Sendable {
   private static let witnessName: [UInt8] = Array("witness".utf8)
 
   let inbox: Directory
+  /// The `.ferry` folder that contains the area.
   let parent: Directory
   let folder: Directory
   let name: [UInt8]
 
   static func name(ofSlot number: Int) -> [UInt8] { Array(String(number).utf8) }
 
-  /// How long an unused area with this name is kept; nil if the name is not an area's.
+  /// Returns how long an unused area called `name` is kept, where `partials` is the lifetime of partial
+  /// transfers. Returns nil if `name` is not the name of a staging area.
   static func lifetime(of name: [UInt8], partials: Duration) -> Duration? {
     if Kind.resumable.matches(name) { return partials }
     return Kind.scrap.matches(name) ? min(partials, .seconds(60)) : nil
   }
 
-  /// Nil if there is no such area.
+  /// Opens and locks an existing area, or returns nil if it does not exist. Throws `.interrupted` if it is
+  /// already locked.
   init?(named name: [UInt8], in parent: Directory, of inbox: Directory) throws {
     guard try parent.status(of: name) != nil else { return nil }
     folder = try parent.openDirectory(name)
@@ -47,23 +54,26 @@ struct StagingArea: Sendable {
     self.name = name
   }
 
-  /// Whether what is missing here has moved into the inbox, rather than been cleared away by another program.
+  /// Whether the witness file that a commit creates is still in the area. If so, a missing staged entry has
+  /// moved into the inbox, and was not deleted by a cleanup program.
   var hasWitness: Bool { get throws { try folder.status(of: Self.witnessName) != nil } }
 
-  /// Leaves an empty, ancient file, which whatever clears away staged files is likely to take too.
+  /// Creates the witness, an empty file dated 1970. A program that deletes old or empty staged files is
+  /// likely to delete the witness too, which reveals the cleanup.
   func placeWitness() throws {
     guard try !hasWitness else { return }
     try folder.createFile(Self.witnessName).setModified(FileTime(seconds: 0))
   }
 
-  /// The permissions that the umask, or the inbox's access list, lets a new entry have.
+  /// Returns the permissions that the umask, or the inbox's access control list, allows a new entry to have.
   func allowedPermissions() throws -> UInt16 {
     let probe: [UInt8] = Array("probe".utf8)
     defer { try? folder.remove(probe) }
     return try folder.createFile(probe, permissions: 0o777).status().permissions
   }
 
-  /// Removes the area in one step, so a half-removed one is never taken for a half-delivered one.
+  /// Deletes the area. It is renamed first, so that a half-deleted area is never mistaken for a
+  /// half-committed area.
   func discard() {
     let scrap: [UInt8] = Kind.scrap.newName()
     do {
@@ -71,11 +81,12 @@ struct StagingArea: Sendable {
       try parent.flush()
       try parent.removeTree(scrap)
     } catch {
-      // Expiry collects what is left.
+      // `Inbox.removePartials` deletes whatever is left once it has expired.
     }
   }
 
-  /// For an area that no record depends on any more.
+  /// Deletes the area without the rename and flush of `discard`. Use it only when no journal record depends
+  /// on the area.
   func removeLeftovers() {
     try? folder.remove(Self.witnessName)
     if (try? parent.removeEmptyDirectory(name)) == nil { try? parent.removeTree(name) }

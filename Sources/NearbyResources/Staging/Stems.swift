@@ -1,23 +1,26 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The files that one transfer brings to one folder, grouped by stem: `IMG_1.CR3`, `IMG_1.JPG`, `IMG_1.CR3.xmp`.
+/// The files that one transfer brings to one folder, grouped by stem, as `IMG_1.CR3`, `IMG_1.JPG` and
+/// `IMG_1.CR3.xmp` are.
 ///
-/// Programs pair such files by name, so `Placement` gives them all one number, which is chosen when the first moves.
+/// Programs pair such files by name, so after a name conflict they must all get the same number. `Numbering`
+/// chooses the number when the first of the files moves.
 final class Stems {
+  /// The name, size and time of one offered file.
   struct Member {
     let name: [UInt8]
     let size: Int64
     let modified: FileTime?
-    /// Its place in the offer's manifest. An upload has none.
+    /// The file's index in the offer's manifest, or nil for an upload.
     var index: Int?
   }
 
-  /// The files of one stem, if there are several.
+  /// Two or more offered files that have the same stem.
   final class Family {
     fileprivate(set) var members: [Member] = []
     fileprivate let stemLength: Int
-    /// Nil until it is chosen.
+    /// The number that all members get in their names, where 0 means no number. It is nil until it is chosen.
     var number: Int?
 
     fileprivate init(stemLength: Int) { self.stemLength = stemLength }
@@ -45,10 +48,13 @@ final class Stems {
     self.init(indices.filter { manifest[$0].kind != .folder }.map { Member($0, of: manifest) })
   }
 
+  /// Returns the files that have the same stem as `name`, or nil if no other file has that stem.
   func family(of name: [UInt8]) -> Family? { families[name] }
 
-  /// The number under which `folder` has copies of some members and no other files, or else the first that is
-  /// free for all. `isCopy` is given a member, and the name and status of what the folder has.
+  /// Returns the number for the names of `family` in `folder`. It prefers a number whose taken names all hold
+  /// copies of the members, and otherwise returns the first number that is free for every member.
+  ///
+  /// `isCopy` is called with a member, and with the name and status of the existing entry to compare it with.
   func fittingNumber(
     for family: Family, in folder: Directory, isCopy: (Member, [UInt8], FileStatus) throws -> Bool
   ) throws -> Int {
@@ -59,7 +65,7 @@ final class Stems {
       let taken: [(Member, [UInt8], FileStatus)] = try zip(family.members, names).compactMap { member, name in
         try folder.statusUnlessForbidden(of: name).map { (member, name, $0) }
       }
-      // The transfer's own `IMG_1 (1).CR3` may be still to come.
+      // The transfer may itself bring a file such as `IMG_1 (1).CR3`, whose name must stay free.
       let isOffered: Bool = number > 0 && names.contains(where: offered.contains)
       if !taken.isEmpty {
         if try !isOffered && taken.allSatisfy(isCopy) { return number }
@@ -72,7 +78,8 @@ final class Stems {
     return 0
   }
 
-  /// A name without its extension. A sidecar that is named for a whole offered name has that file's stem.
+  /// Returns `name` without its extension. A sidecar file such as `IMG_1.CR3.xmp` gets the stem of
+  /// `IMG_1.CR3` if that file is offered too.
   private func stem(of name: [UInt8]) -> [UInt8] {
     let stem: [UInt8] = name.dropLast(NameCandidates.extensionLength(ofFile: name))
     return offered.contains(stem) ? stem.dropLast(NameCandidates.extensionLength(ofFile: stem)) : stem
@@ -86,7 +93,8 @@ extension Stems.Member {
       index: index)
   }
 
-  /// Whether `status` may be that of this file, where its bytes are not at hand.
+  /// Returns whether `status` has this file's size and modification time. It serves where the bytes cannot be
+  /// compared.
   func resembles(_ status: FileStatus) -> Bool {
     status.size == size && modified?.isKept(as: status.modified) == true
   }

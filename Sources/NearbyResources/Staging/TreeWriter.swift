@@ -2,13 +2,18 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Puts content into a staged tree, and finishes the tree once all of it is there.
+/// Writes content into the files of a `StagedTree`, and finishes the tree once all content has arrived.
+///
+/// `Assembly` uses it from one task. It writes one file at a time, and reopens a file that gets more content
+/// later.
 final class TreeWriter {
   private let tree: StagedTree
   private let manifest: Manifest
   private var cursor: TreeCursor
-  /// The files that are written in parts, each with its size when it was last put away.
+  /// The files that are written in several parts, by manifest index, each with its size when it was last
+  /// closed.
   private var sizes: [Int: Int64] = [:]
+  /// The files that an earlier attempt staged, by manifest index.
   private var adopted: Set<Int> = []
   private var currentIndex: Int?
   private var current: FileWriter?
@@ -19,13 +24,14 @@ final class TreeWriter {
     cursor = TreeCursor(tree)
   }
 
-  /// Takes over the files of an earlier attempt, given with their sizes.
+  /// Takes over the files that an earlier attempt staged. `files` maps their manifest indices to their sizes.
   func adopt(_ files: [Int: Int64]) {
     sizes = files
     adopted = Set(files.keys)
   }
 
-  /// Writes the parts of files in `chunk`. Returns the whole new files in it, which any thread can create.
+  /// Writes the pieces of `chunk` that are only part of a file, or belong to an existing staged file. Returns
+  /// the remaining pieces, which are whole new files that any thread can create.
   func writeParts(of chunk: Chunk) throws -> [Manifest.Piece] {
     var wholeFiles: [Manifest.Piece] = []
     for piece in manifest.pieces(in: chunk.range) {
@@ -42,7 +48,7 @@ final class TreeWriter {
 
   func write(_ bytes: UnsafeRawBufferPointer, toFile index: Int, at offset: Int64) throws {
     if currentIndex != index {
-      try putAwayCurrent()
+      try closeCurrentFile()
       if let size = sizes.updateValue(0, forKey: index) {
         guard let file = try reopen(index), try file.status().size == size else {
           throw NearbyError.stagingDisturbed
@@ -56,10 +62,11 @@ final class TreeWriter {
     try current?.write(bytes, at: offset)
   }
 
-  /// Adds empty files and links, then sets times and modes. It goes backwards, so that a folder is sealed
-  /// after everything in it, and links come after every byte is written.
+  /// Creates the empty files and the symlinks, and sets times and permissions. It visits entries in reverse
+  /// order, so that a folder's time and permissions are set after its contents. Symlinks are created only
+  /// now, so that no write can follow one.
   func finish() throws {
-    try putAwayCurrent()
+    try closeCurrentFile()
     let unstaged: Set<Int> = tree.findings.withLock { $0.unstaged }
     for index in tree.indices.reversed() where !unstaged.contains(index) {
       try unlessMissing { try finish(index) }
@@ -74,8 +81,8 @@ final class TreeWriter {
       try folder.setModified(manifest[index].modified)
       try tree.restrict(folder, as: index)
     case .link where tree.isStrangersLauncher(index):
-      // It could lead to a file that is executable.
-      leaveOut(index, because: "a launcher from a device that is not trusted may not be a link")
+      // The symlink could point to an executable file.
+      leaveOut(index, because: "a launcher from a device that is not trusted may not be a symlink")
     case .link:
       try makeSymlink(index)
     case .file where manifest[index].size == 0:
@@ -84,7 +91,7 @@ final class TreeWriter {
       try tree.putAway(file, as: index, using: &cursor)
     case .file
     where adopted.contains(index) || (manifest[index].permissions & 0o200 == 0 && sizes[index] != nil):
-      // The attempt that wrote an adopted file may never have flushed it.
+      // The earlier attempt that wrote an adopted file may never have flushed it.
       guard let file = try reopen(index) else { return }
       try tree.restrict(file, as: index)
       try tree.close(file, as: index, using: &cursor)
@@ -93,12 +100,13 @@ final class TreeWriter {
     }
   }
 
-  /// For writing even if only to flush, since SMB ignores a flush of a file that is open for reading.
+  /// Opens a staged file again, or returns nil if it is missing. The file is opened for writing even if it is
+  /// only flushed, because SMB ignores a flush of a file that is open for reading.
   private func reopen(_ index: Int) throws -> File? {
     try unlessMissing { try cursor.file(at: index, forWriting: true) }
   }
 
-  private func putAwayCurrent() throws {
+  private func closeCurrentFile() throws {
     guard let index = currentIndex.take(), var writer = current.take() else { return }
     writer.startWriteBack()
     sizes[index] = writer.size
@@ -113,10 +121,11 @@ final class TreeWriter {
       }
     } catch {
       guard error.isUnsupported || error.isForbiddenName else { throw error }
-      leaveOut(index, because: "the inbox's file system cannot hold this link")
+      leaveOut(index, because: "the inbox's file system cannot hold this symlink")
     }
   }
 
+  /// Marks an entry as not staged, and reports it as skipped.
   private func leaveOut(_ index: Int, because reason: String) {
     tree.findings.withLock {
       $0.unstaged.insert(index)
