@@ -3,14 +3,18 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// Turns content into data records and sends them in order: digested, compressed if that pays, and paced.
+/// Turns content into `data` messages and writes them to one channel, in order. It adds the digest,
+/// compresses if that is worthwhile, and applies the rate limit.
 ///
-/// Compression runs ahead of sending, one chunk in each lane, so the last chunks leave only with `flush`.
+/// `ContentServer` and `FellowServer` each use an encoder from a single task. Compression runs ahead of
+/// sending, so the caller must call `flush` to send the last chunks.
 final class ChunkEncoder {
-  /// Few and far apart, since trying each one takes time.
+  /// The Zstandard levels to choose from. They are few and far apart, because measuring each level takes
+  /// time.
   private static let zstdLevels: [Int] = [1, 3, 5, 7, 12]
   private static let deflateLevels: [Int] = [1, 3, 6]
 
+  /// A chunk that is being compressed and has not been sent yet.
   private struct Job {
     let range: Range<Int64>
     let digest: UInt128
@@ -21,10 +25,14 @@ final class ChunkEncoder {
 
   private let records: any RecordChannel
   private let limit: RateLimit?
+  /// One compressor for each lane. A lane is an independent compression stream, so lanes can run on separate
+  /// cores.
   private let lanes: [Compressor]
   private let began: ContinuousClock.Instant = .now
   private let congestedAtStart: Duration
+  /// Chooses the compression level from measured speeds. It is nil if compression is off.
   private var governor: CompressionGovernor?
+  /// The time spent waiting for the rate limit or for a request. The governor counts it as congestion.
   private var limitedTime: Duration = .zero
   private var jobs: [Job] = []
 
@@ -39,33 +47,40 @@ final class ChunkEncoder {
       levels: usesZstd ? Self.zstdLevels : Self.deflateLevels, mayStop: options.compression == .automatic)
   }
 
+  /// The most content that the caller should pass to one call of `send`.
   var chunkBytes: Int { limit?.chunkBytes ?? ResourceLimits.chunkBytes }
 
-  /// Counts time as that of a full link. A receiver with several sources asks each for no more than it carries, so
-  /// the wait for a request is how such a link shows that it is the bottleneck.
+  /// Counts `time` spent waiting for a request as time in which the link was congested. A receiver with
+  /// several sources requests no more from a link than it can carry, so a slow link is idle instead of full.
   func noteHeldBack(for time: Duration) { limitedTime += time }
 
-  /// Sends the content that `fill` writes. It goes straight into the record, behind room for the header.
+  /// Sends the content at `range` as one chunk. `fill` writes the bytes directly into the outgoing record,
+  /// which saves a copy.
   func send(_ range: Range<Int64>, fill: (UnsafeMutableRawBufferPointer) throws -> Void) async throws {
     let record = Buffer(capacity: DataHeader.size + range.count)
     record.count = record.capacity
     let digest: UInt128? = try record.withStorage { storage in
-      let content: UnsafeMutableRawBufferPointer = .init(rebasing: storage[DataHeader.size...])
+      let content = UnsafeMutableRawBufferPointer(rebasing: storage[DataHeader.size...])
       try fill(content)
       return isAllZeros(.init(content)) ? nil : contentDigest(.init(content))
     }
-    guard let digest else { return try await sendZeros(range) }
+    guard let digest else {
+      try await sendZeros(range)
+      return
+    }
     let isWorthTrying: Bool = limit != nil || range.count >= EngineLimits.smallestCompressed
     guard isWorthTrying, let level = governor?.nextLevel() else {
       try await flush()
       try await send(
         record, DataHeader(encoding: .raw, length: range.count, offset: range.lowerBound, digest: digest))
-      return report(CompressionGovernor.Chunk(contentBytes: range.count, wireBytes: range.count))
+      report(CompressionGovernor.Chunk(contentBytes: range.count, wireBytes: range.count))
+      return
     }
-    // The lane gets its next chunk before its last is sent, so that it works while the link is full.
+    // The lane starts its next chunk before its previous chunk is sent, so that it works while the link is
+    // full.
     let oldest: Job? = jobs.count == lanes.count ? jobs.removeFirst() : nil
     _ = await oldest?.output.value
-    let lane: Int = jobs.last.map { ($0.lane + 1) % lanes.count } ?? 0
+    let lane: Int = if let previous = jobs.last { (previous.lane + 1) % lanes.count } else { 0 }
     let output = Task<Compressor.Output, Never> { [compressor = lanes[lane]] in
       await onBlockingThreads { compressor.compress(record, level: level) }
     }
@@ -73,6 +88,7 @@ final class ChunkEncoder {
     if let oldest { try await send(oldest, overlap: lanes.count) }
   }
 
+  /// Sends a message without a payload, which states that the content at `range` is all zeros.
   func sendZeros(_ range: Range<Int64>) async throws {
     try await flush()
     let record = Buffer(capacity: DataHeader.size)
@@ -87,7 +103,8 @@ final class ChunkEncoder {
     while !jobs.isEmpty { try await send(jobs.removeFirst(), overlap: overlap) }
   }
 
-  /// `overlap` chunks, this one included, were being compressed at once.
+  /// Waits for a chunk's compression to finish, and sends the chunk. `overlap` is the number of chunks,
+  /// including this chunk, that were compressed in parallel.
   private func send(_ job: Job, overlap: Int) async throws {
     let output: Compressor.Output = await job.output.value
     let wireBytes: Int = output.record.count - DataHeader.size

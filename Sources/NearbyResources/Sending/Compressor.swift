@@ -2,10 +2,13 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// Compresses one lane's chunks, in order. Lanes share nothing, so each can keep a core busy.
+/// Compresses the chunks of one lane, which is one independent compression stream of a `ChunkEncoder`.
+///
+/// Lanes share no state, so each can use its own core. A lane's chunks must be sent in the order in which
+/// they were compressed.
 final class Compressor: Sendable {
   struct Output: Sendable {
-    /// The original record, marked `raw`, if the chunk did not shrink.
+    /// The record to send. If the chunk did not shrink, it is the original record, and `encoding` is `raw`.
     let record: Buffer
     let encoding: DataHeader.Encoding
     let time: Duration
@@ -13,7 +16,8 @@ final class Compressor: Sendable {
 
   private struct Stream {
     lazy var encoder: ZstandardEncoder? = ZstandardEncoder()
-    /// The level of the stream that the receiver is following, if it can be continued.
+    /// The level of the Zstandard frame that the receiver is decoding, or nil if the next chunk must start a
+    /// new frame.
     var level: Int?
   }
 
@@ -22,15 +26,16 @@ final class Compressor: Sendable {
 
   init(usesZstd: Bool) { self.usesZstd = usesZstd }
 
-  /// `record` holds content behind room for a header, and so does the result.
+  /// Compresses the content in `record`. Both `record` and the result begin with unused room for a
+  /// `DataHeader`.
   func compress(_ record: Buffer, level: Int) -> Output {
     let began: ContinuousClock.Instant = .now
     let output = Buffer(capacity: record.count)
     let (encoding, size): (DataHeader.Encoding, Int?) = record.withBytes { bytes in
       output.withStorage { storage in
-        let source: UnsafeRawBufferPointer = .init(rebasing: bytes[DataHeader.size...])
-        // A saving under a thirty-second is not worth the receiver's time.
-        let room: UnsafeMutableRawBufferPointer = .init(
+        let source = UnsafeRawBufferPointer(rebasing: bytes[DataHeader.size...])
+        // A saving of less than 1/32 is not worth the receiver's time, so the output must fit in less room.
+        let room = UnsafeMutableRawBufferPointer(
           rebasing: storage[DataHeader.size...].dropLast(source.count / 32 + 1))
         return usesZstd
           ? continueStream(with: source, into: room, level: level)
@@ -42,6 +47,8 @@ final class Compressor: Sendable {
     return Output(record: output, encoding: encoding, time: .now - began)
   }
 
+  /// Compresses `source` with Zstandard, and starts a new frame if the level has changed. Returns the
+  /// encoding and the compressed size, which is nil if the output does not fit in `room`.
   private func continueStream(
     with source: UnsafeRawBufferPointer, into room: UnsafeMutableRawBufferPointer, level: Int
   ) -> (DataHeader.Encoding, Int?) {

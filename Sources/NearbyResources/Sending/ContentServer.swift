@@ -4,7 +4,9 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// Answers the requests that come on one link, from the source. It must run on the blocking threads.
+/// Answers the receiver's requests on one link by reading the source. `Sender` runs one server for each link.
+///
+/// It reads files synchronously, so it must run on the blocking threads.
 final class ContentServer {
   private let items: OutgoingItems
   private let link: LinkChannel
@@ -24,7 +26,8 @@ final class ContentServer {
     self.seat = seat
   }
 
-  /// Returns once the link is closed. `hasOthers` says whether the receiver has, or may have, other sources.
+  /// Answers requests until the link is closed. `hasOthers` returns whether the receiver has, or may have,
+  /// other sources than this link.
   func run(hasOthers: () -> Bool) async throws {
     var idleSince: ContinuousClock.Instant = .now
     while let request = try await link.requests.next() {
@@ -36,11 +39,12 @@ final class ContentServer {
     }
   }
 
-  /// Sends all of an answer but its `done`.
+  /// Sends the answer to `request`, except for its final `done` message.
   private func answer(_ request: ContentRequest) async throws {
     if let stream = items.stream {
       guard request.form == .bytes, request.ranges.isEmpty else { throw WireError("a stream has no ranges") }
-      return try await send(stream, through: encoder(for: request))
+      try await send(stream, through: encoder(for: request))
+      return
     }
     guard let first = request.ranges.first, let last = request.ranges.last,
       last.upperBound <= items.manifest.totalBytes
@@ -50,17 +54,19 @@ final class ContentServer {
       switch request.form {
       case .bytes: try await sendBytes(request.ranges, from: &reader, through: encoder(for: request))
       case .digests: try await sendDigests(request.ranges, from: &reader)
-      case .check: try lookOver(request.ranges, from: &reader)
+      case .check: try touchFiles(request.ranges, from: &reader)
       case .chunks(let bits): try await sendChunks(request.ranges, bits: bits, from: &reader)
       }
       try reader.checkUnchanged()
     } catch is ItemReader.NothingLeft {
       try await encoder?.flush()
     }
+    // A failed item was sent as zeros, so its `drop` message must reach the receiver before the `done`.
     guard !items.vouch(for: reader.numbers) else { return }
     for drop in try items.drops(among: reader.numbers) { try await link.send(drop) }
   }
 
+  /// Returns the link's encoder, which the first request for bytes creates.
   private func encoder(for request: ContentRequest) -> ChunkEncoder {
     let chosen: ChunkEncoder =
       encoder ?? ChunkEncoder(link.records, options: options, peerAcceptsZstd: request.acceptsZstd)
@@ -81,7 +87,7 @@ final class ContentServer {
         transfer.carriers.note(part.count, carriedBy: link.carrier)
         rest = rest.dropFirst(part.count)
       }
-      // The source may now be silent for a long time.
+      // The stream may yield nothing for a long time, so no chunk may stay behind in the encoder.
       try await encoder.flush()
     }
   }
@@ -93,7 +99,10 @@ final class ContentServer {
       while !rest.isEmpty {
         try await waitWhilePaused(at: rest.lowerBound)
         let chunk: Range<Int64> = rest.prefix(encoder.chunkBytes).clamped(to: 0..<link.requests.limit)
-        guard !chunk.isEmpty else { return try await encoder.flush() }
+        guard !chunk.isEmpty else {
+          try await encoder.flush()
+          return
+        }
         try await seat?.share?.spend(chunk.count)
         if try reader.isHole(chunk) {
           try await encoder.sendZeros(chunk)
@@ -107,19 +116,23 @@ final class ContentServer {
     try await encoder.flush()
   }
 
-  /// A pause does not hold the zeros that stand for a dropped item, since the receiver lets go of it only after them.
+  /// Waits while the transfer is paused, unless the item at `offset` has failed. The receiver releases a
+  /// failed item only after the zeros that replace its content, so a pause must not delay those zeros.
   private func waitWhilePaused(at offset: Int64) async throws {
-    guard transfer.isPaused else { return try Task.checkCancellation() }
+    guard transfer.isPaused else {
+      try Task.checkCancellation()
+      return
+    }
     try await race(transfer.waitWhilePaused) { [items] in try await items.waitUntilDropped(at: offset) }
   }
 
-  /// Reads a byte of each file, since a reader vouches for what it has read.
-  private func lookOver(_ ranges: [Range<Int64>], from reader: inout ItemReader) throws {
-    let scrap = Buffer(capacity: 1)
+  /// Reads one byte of each file in `ranges`, which makes `reader` check that the file is unchanged.
+  private func touchFiles(_ ranges: [Range<Int64>], from reader: inout ItemReader) throws {
+    let scratch = Buffer(capacity: 1)
     for piece in ranges.lazy.flatMap({ [items] in items.manifest.pieces(in: $0) }) {
       try Task.checkCancellation()
       guard piece.offset < link.requests.limit else { return }
-      try scrap.withStorage { try reader.read(into: $0, at: piece.offset) }
+      try scratch.withStorage { try reader.read(into: $0, at: piece.offset) }
     }
   }
 
@@ -140,21 +153,28 @@ final class ContentServer {
   {
     var scanner = ChunkScanner(ranges, bits: bits)
     try await sendPages(ResourceMessage.chunks) {
-      try scanner.next { try reader.read(into: $0, at: $1) }.map { ($0.chunk, $0.chunk.length) }
+      guard let (_, chunk) = try scanner.next(reading: { try reader.read(into: $0, at: $1) }) else {
+        return nil
+      }
+      return (chunk, chunk.length)
     }
   }
 
-  /// Pages go out often enough for the receiver to work alongside, and for a cancellation to be prompt.
+  /// Sends the values that `next` yields, in messages that `message` builds. `covering` is the number of
+  /// content bytes that a value describes.
+  ///
+  /// Each message covers a limited amount of content, so that the receiver can work in parallel and a
+  /// cancellation takes effect promptly.
   private func sendPages<Item>(
     _ message: ([Item]) -> ResourceMessage, next: () throws -> (item: Item, covering: Int)?
   ) async throws {
-    let largestItem: Int = 20
+    let largestEncodedItemBytes: Int = 20
     let coveredPerPage: Int = 16 << 20
     while link.requests.limit > 0 {
       try await transfer.waitWhilePaused()
       var page: [Item] = []
       var covered: Int = 0
-      while page.count < ResourceLimits.pageBytes / largestItem, covered < coveredPerPage,
+      while page.count < ResourceLimits.pageBytes / largestEncodedItemBytes, covered < coveredPerPage,
         let found = try next()
       {
         page.append(found.item)
@@ -167,7 +187,7 @@ final class ContentServer {
 }
 
 extension Manifest {
-  /// The spans that a request for digests covers, in order.
+  /// Returns, in order, the blocks that the answer to a request for the digests of `ranges` describes.
   func blocks(in ranges: [Range<Int64>]) -> some Sequence<Piece> {
     ranges.lazy.flatMap { pieces(in: $0, step: ResourceLimits.blockBytes) }
   }

@@ -1,39 +1,47 @@
 import NearbyPlatform
 
-/// One reading of an exclude pattern: a shell pattern for each name of a path. `ExcludePatterns` makes them.
+/// One interpretation of an exclude pattern, as a shell pattern for each component of a path.
+/// `ExcludePatterns` creates and applies these values.
 struct ExcludePattern: Sendable {
-  /// The part that stands for any number of folders.
+  /// The pattern component `**`, which matches any number of folders.
   static let anyFolders: [UInt8] = Array("**".utf8)
 
   var parts: [[UInt8]]
+  /// Whether the pattern matches only folders, because it ended with `/`.
   let isForFolders: Bool
-  /// The names that come before the path which `matches` is given.
+  /// The path components that are put before every path that is tested against the pattern.
   var prefix: [[UInt8]] = []
 
   var isAnchored: Bool { parts.first != Self.anyFolders }
 
-  /// How many of the first parts have no wildcard.
+  /// The number of leading components that have no wildcard.
   var plainCount: Int { parts.prefix { !$0.contains(where: "*?[".utf8.contains) }.count }
 
+  /// Returns a copy of the pattern that has the given `prefix`.
   func after(_ prefix: [[UInt8]]) -> ExcludePattern {
     ExcludePattern(parts: parts, isForFolders: isForFolders, prefix: prefix)
   }
 
+  /// Returns whether the pattern matches the entry `name`, whose parent folders are `folders`, outermost
+  /// first.
   func matches(_ name: [UInt8], isFolder: Bool, within folders: some Sequence<[UInt8]>) -> Bool {
     guard isFolder || !isForFolders, let last = parts.last else { return false }
-    // The name alone rules out most entries, which saves putting their path together.
+    // The name alone rules out most entries, which saves building their paths.
     return Self.matches(name, last) && matches(prefix + Array(folders) + [name])
   }
 
-  /// A name such as `[OLD]` matches itself, though the shell reads it as a choice of letters. Strings are equal
-  /// however their accents are composed, which differs between macOS and Linux.
+  /// Returns whether a name matches one pattern component, literally or as a glob.
+  ///
+  /// The literal test lets `[OLD]` match itself, although a glob reads it as a set of letters. Non-ASCII
+  /// names are also compared as strings, because macOS and Linux compose accents differently.
   private static func matches(_ name: [UInt8], _ part: [UInt8]) -> Bool {
     let text = String(decoding: part, as: UTF8.self)
     return name == part || matchesAnyGlob(name, [text])
       || (name.contains { $0 >= 0x80 } && String(decoding: name, as: UTF8.self) == text)
   }
 
-  /// Only the latest `**` is ever made to take more, so the time is at most the product of the two lengths.
+  /// Returns whether the pattern matches a whole path. Only the latest `**` is ever retried with more
+  /// folders, so the time is at most the product of the two lengths.
   private func matches(_ path: [[UInt8]]) -> Bool {
     var name: Int = 0
     var part: Int = 0

@@ -1,30 +1,33 @@
 import NearbyPlatform
 
-/// Shell patterns for the entries that a send leaves out. The scan and the outbox's watcher ask them.
+/// The shell patterns for the entries that a send excludes. The scan and the outbox's watcher use them.
 ///
-/// A pattern matches at any depth, unless `/` or `./` at its start anchors it to the folder that is sent. `**` stands
-/// for any number of folders, and a last `/` limits a pattern to folders. A pattern with another `/` is also read as
-/// a path on this machine. People exclude what is private, so an entry is left out if either reading matches.
+/// A pattern matches at any depth, unless a leading `/` or `./` anchors it to the folder that is sent. `**`
+/// matches any number of folders, and a trailing `/` limits a pattern to folders. A pattern with any other
+/// `/` is also interpreted as a path on this machine. People exclude private files, so an entry is excluded
+/// if either interpretation matches.
 package struct ExcludePatterns: Sendable {
-  /// A pattern that is read as a path on this machine.
+  /// A pattern that is interpreted as an absolute path on this machine, in three spellings.
   private struct Location {
+    /// The path with no symlink resolved.
     let written: ExcludePattern
-    /// With the links among its folders resolved.
+    /// The path with the symlinks among its parent folders resolved.
     let place: ExcludePattern
-    /// With its last name resolved too.
+    /// The path with all symlinks resolved, including its last component.
     let target: ExcludePattern
   }
 
   private var patterns: [ExcludePattern] = []
   private var locations: [Location] = []
 
-  /// Relative paths start from `workingFolder`. Without one, they are only read as patterns.
+  /// Parses the patterns. A pattern that is a relative path starts from `workingFolder`. If `workingFolder`
+  /// is nil, such a pattern is not interpreted as a path on this machine.
   package init(_ texts: [String], workingFolder: LocalPath? = ThisProcess.currentDirectory) {
     for text in texts {
       let path = LocalPath(text)
       let isForFolders: Bool = text.utf8.last == UInt8(ascii: "/")
       let isAnchored: Bool = path.isAbsolute || text.utf8.starts(with: "./".utf8)
-      let parts: [[UInt8]] = path.plainNames
+      let parts: [[UInt8]] = path.normalizedNames
       guard !parts.isEmpty else { continue }
       let start: [[UInt8]] = isAnchored ? [] : [ExcludePattern.anyFolders]
       patterns.append(ExcludePattern(parts: start + parts, isForFolders: isForFolders))
@@ -32,22 +35,23 @@ package struct ExcludePatterns: Sendable {
       let base: LocalPath? = Self.isRelativePath(text) ? workingFolder : nil
       guard let whole = path.isAbsolute ? path : base?.appending(path.bytes) else { continue }
       let place: LocalPath = whole.parent.resolvedAsFarAsItExists.appending(whole.name)
-      func reading(_ path: LocalPath) -> ExcludePattern {
-        ExcludePattern(parts: path.plainNames, isForFolders: isForFolders)
+      func pattern(_ path: LocalPath) -> ExcludePattern {
+        ExcludePattern(parts: path.normalizedNames, isForFolders: isForFolders)
       }
       locations.append(
         Location(
-          written: reading(whole), place: reading(place), target: reading(whole.resolvedAsFarAsItExists)))
+          written: pattern(whole), place: pattern(place), target: pattern(whole.resolvedAsFarAsItExists)))
     }
   }
 
-  /// Whether the pattern's meaning depends on the working folder.
+  /// Returns whether the meaning of the pattern `text` depends on the working directory.
   static func isRelativePath(_ text: String) -> Bool {
     let path = LocalPath(text)
     return !path.isAbsolute && path.components.count > 1 && !text.utf8.starts(with: "**/".utf8)
   }
 
-  /// `folders` lead to the entry from the folder that is sent. They are nil for an item that is itself sent.
+  /// Returns whether the entry `name` is excluded. `folders` are the names that lead from the sent folder
+  /// down to the entry. Pass nil for a top-level item, which no anchored pattern matches.
   package func match(_ name: [UInt8], isFolder: Bool, within folders: [[UInt8]]? = nil) -> Bool {
     patterns.contains { pattern in
       (folders != nil || !pattern.isAnchored)
@@ -55,12 +59,16 @@ package struct ExcludePatterns: Sendable {
     }
   }
 
-  /// Whether an item that is itself sent is excluded: by a name that it has, or by a path that leads to it or to a
-  /// folder around it. Several items make up the top level together, so there `/NAME` means one of them.
+  /// Returns whether a top-level item is excluded, by one of its names or by a path to it or to a folder that
+  /// contains it.
+  ///
+  /// Pass false for `isAlone` if several items are sent together. The anchored pattern `/NAME` then matches
+  /// the item called NAME.
   package func match(_ root: SourceRoot, isFolder: Bool, isAlone: Bool = true) -> Bool {
     guard !patterns.isEmpty else { return false }
     for name in root.names {
-      // A wildcard, as in `/*/`, is meant for what the folders hold.
+      // An anchored wildcard such as `/*/` is meant for the contents of the sent folders, not for those
+      // folders.
       let isNamed: Bool = patterns.contains { pattern in
         (!isFolder || pattern.parts == [name]) && pattern.matches(name, isFolder: isFolder, within: [])
       }
@@ -73,8 +81,10 @@ package struct ExcludePatterns: Sendable {
     }
   }
 
-  /// The patterns for the entries of a folder that is sent. A path may start with that folder's own name, as listings
-  /// give it. An anchored one does so only if the folder holds nothing of that name.
+  /// Returns the patterns that apply to the entries of the sent folder `root`, which contains `children`.
+  ///
+  /// A pattern may start with the folder's own name, as paths in listings do. An anchored pattern is
+  /// interpreted that way only if the folder has no child of the same name.
   func inside(_ root: SourceRoot, holding children: [[UInt8]]) -> ExcludePatterns {
     guard !patterns.isEmpty else { return self }
     let names: Set<[UInt8]> = root.names
@@ -93,28 +103,31 @@ package struct ExcludePatterns: Sendable {
     return result
   }
 
-  /// The readings as paths on this machine, each with an absolute path of `root` as its prefix.
+  /// Returns the patterns that are paths on this machine, each with an absolute path of `root` as its prefix.
   private func pathPatterns(for root: SourceRoot) -> [ExcludePattern] {
     guard !locations.isEmpty else { return [] }
-    let real: [[UInt8]] = root.realPath.plainNames
+    let real: [[UInt8]] = root.realPath.normalizedNames
     let written: [[UInt8]] =
-      (root.path.isAbsolute ? root.path : ThisProcess.currentDirectory.appending(root.path.bytes)).plainNames
+      (root.path.isAbsolute ? root.path : ThisProcess.currentDirectory.appending(root.path.bytes))
+      .normalizedNames
     var found: [ExcludePattern] = []
     for location in locations {
       found.append(location.place.after(real))
       if location.written.parts != location.place.parts || written != real {
         found.append(location.written.after(written))
       }
-      // A link inside the folder is sent as a link, so the path means the link and not what it points to.
+      // A symlink inside the folder is sent as a symlink, so its path means the symlink and not its target.
       let isEntry: Bool = location.place.parts.dropLast().starts(with: real) && !location.place.isForFolders
       if location.target.parts != location.place.parts, !isEntry { found.append(location.target.after(real)) }
     }
-    // `/tmp` and `/var/*` are common as anchored patterns, and are not meant to exclude all that lies in /tmp or /var.
+    // `/tmp` and `/var/*` are common as anchored patterns. They are not meant to exclude a sent folder that
+    // happens to be inside /tmp or /var.
     return found.filter {
       $0.plainCount > 1 || ($0.plainCount == 1 && !Self.matchesFolder(around: $0.prefix, $0))
     }
   }
 
+  /// Returns whether `pattern` matches any ancestor folder of `path`.
   private static func matchesFolder(around path: [[UInt8]], _ pattern: ExcludePattern) -> Bool {
     path.indices.dropLast().contains {
       pattern.after([]).matches(path[$0], isFolder: true, within: path[..<$0])
@@ -123,8 +136,9 @@ package struct ExcludePatterns: Sendable {
 }
 
 extension LocalPath {
-  /// The names without `.`, and without each `..` and the name before it.
-  fileprivate var plainNames: [[UInt8]] {
+  /// The path's components, normalised without reading the disk: `.` is removed, and `..` removes the
+  /// component before it.
+  fileprivate var normalizedNames: [[UInt8]] {
     let up: [UInt8] = Array("..".utf8)
     var names: [[UInt8]] = []
     for name in components.map(Array.init) where !name.elementsEqual(".".utf8) {
@@ -137,7 +151,8 @@ extension LocalPath {
     return names
   }
 
-  /// An absolute path with its links resolved up to the first name that is missing, as a wildcard usually is.
+  /// This absolute path with its symlinks resolved up to the first component that does not exist, which is
+  /// usually a wildcard.
   fileprivate var resolvedAsFarAsItExists: LocalPath {
     var real: LocalPath = "/"
     var rest: ArraySlice<ArraySlice<UInt8>> = components[...]

@@ -1,13 +1,15 @@
 import NearbyWire
 
-/// Reads the content for one request, and vouches that each file was unchanged when it was read.
+/// Reads the content for one request, across the items of an offer, and checks that each file is unchanged
+/// since the scan.
 ///
-/// An item that fails is dropped and reads as zeros, so that the others go on.
+/// `ContentServer` and `BlockDigests` use it. An item that cannot be read is marked as failed and reads as
+/// zeros, so that the other items can continue.
 struct ItemReader {
-  /// The request was for one item alone, which has failed.
+  /// The error that ends a request whose only item has failed.
   struct NothingLeft: Error {}
 
-  /// The items that were read, or should have been. The last is the current one.
+  /// The numbers of the items visited so far, including failed items. The last is the item being read.
   private(set) var numbers: [Int] = []
   private let items: OutgoingItems
   private let isForOneItem: Bool
@@ -22,9 +24,9 @@ struct ItemReader {
     var done: Int = 0
     while done < buffer.count {
       let position: Int64 = offset + Int64(done)
-      let content: Range<Int64> = try turn(to: position)
+      let content: Range<Int64> = try selectItem(at: position)
       let count: Int = min(buffer.count - done, Int(content.upperBound - position))
-      let part: UnsafeMutableRawBufferPointer = .init(rebasing: buffer[done..<done + count])
+      let part = UnsafeMutableRawBufferPointer(rebasing: buffer[done..<done + count])
       if try attempt({ try $0?.read(into: part, at: position - content.lowerBound) }) == nil {
         part.initializeMemory(as: UInt8.self, repeating: 0)
       }
@@ -32,18 +34,20 @@ struct ItemReader {
     }
   }
 
+  /// Returns whether `range` lies entirely in a hole of a sparse file.
   mutating func isHole(_ range: Range<Int64>) throws -> Bool {
-    let content: Range<Int64> = try turn(to: range.lowerBound)
+    let content: Range<Int64> = try selectItem(at: range.lowerBound)
     guard range.upperBound <= content.upperBound else { return false }
     let part: Range<Int64> = range.lowerBound - content.lowerBound..<range.upperBound - content.lowerBound
     return try attempt { try $0?.isHole(part) } == true
   }
 
-  /// Must follow the last read.
+  /// Marks the current item as failed if the file that was read last has changed. Call it after the last
+  /// read.
   mutating func checkUnchanged() throws { try attempt { try $0?.checkUnchanged() } }
 
-  /// Makes the item at `offset` the current one, and returns where it lies.
-  private mutating func turn(to offset: Int64) throws -> Range<Int64> {
+  /// Makes the item at `offset` the current item, and returns that item's range in the offer's content.
+  private mutating func selectItem(at offset: Int64) throws -> Range<Int64> {
     let next: Int = items.number(at: offset)
     if next != numbers.last {
       try checkUnchanged()
@@ -53,7 +57,8 @@ struct ItemReader {
     return items.content(of: next)
   }
 
-  /// Nil if the current item has failed, now or before.
+  /// Runs `step` on the current item's reader, and marks the item as failed if `step` throws a
+  /// `TransferFailure`. Returns nil if the item has failed, in this call or earlier.
   @discardableResult
   private mutating func attempt<Result>(_ step: (inout SourceReader?) throws -> Result?) throws -> Result? {
     guard let number = numbers.last else { return nil }

@@ -3,32 +3,36 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// The items of one attempt at the sender: where each lies in the content, and how far it has come.
+/// The sender's state for the items of one attempt: where each item lies in the content, and whether it is
+/// pending, delivered or failed. The tasks of one `Sender` share it.
 ///
-/// Each item is reported as delivered or failed at most once. Only this type knows that an offer of one item has a
-/// shorter form on the wire, in which the receipt stands for the item's verdict and an abort for its drop.
+/// Each item's outcome is reported at most once. This type also hides the shorter wire form of an offer with
+/// one item, in which `receipt` replaces the verdict and `abort` replaces `drop`.
 final class OutgoingItems: Sendable {
   private struct State {
-    /// Why each item was given up, by either side.
+    /// The reason for each item that has failed on either side, by item number.
     var failures: [Int: TransferFailure] = [:]
-    var unsettled: Set<Int>
-    /// Those for which a request has been answered in full. The receiver may be committing them.
-    var vouched: Set<Int> = []
+    /// The items whose outcome has not been reported yet.
+    var pending: Set<Int>
+    /// The items for which the sender has answered a request in full. The receiver may be committing them.
+    var confirmed: Set<Int> = []
     var isAccepted: Bool = false
-    /// What the receiver holds of the item in flight. It is all that is known of a stream's size.
+    /// The number of bytes that the receiver last reported for the item in flight. It is the only source of a
+    /// stream's size.
     var heldBytes: Int64 = 0
     var lastEnding: ItemEvent<Receipt>?
   }
 
   let manifest: Manifest
-  /// One for each item, or none if the item is a stream.
+  /// The scanned tree of each item. The array is empty if the offer is a stream or a text.
   let trees: [SourceTree]
   let stream: StreamSource?
   private let resources: [Resource]
   private let numbers: [ResourceID: Int]
   private let report: ItemListener<Receipt>
   private let state: Locked<State>
-  private let drops = Bell()
+  /// The bell that rings whenever an item fails.
+  private let failureBell = Bell()
 
   init(_ resources: [Resource], report: @escaping ItemListener<Receipt>) throws {
     self.resources = resources
@@ -36,21 +40,23 @@ final class OutgoingItems: Sendable {
     trees = resources.compactMap(\.tree)
     stream = resources.first?.stream
     numbers = Dictionary(zip(resources.map(\.id), 0...)) { first, _ in first }
-    state = Locked(State(unsettled: Set(resources.indices)))
+    state = Locked(State(pending: Set(resources.indices)))
     guard numbers.count == resources.count else {
       throw NearbyError(.invalidArgument, "each item of an offer needs an ID of its own")
     }
-    manifest = try Self.list(resources)
+    manifest = try Self.makeManifest(resources)
   }
 
   // MARK: The wire's two forms
 
   private var isAlone: Bool { resources.count == 1 }
 
-  /// Only an update has them, and it travels alone.
+  /// The exclude rules of an update, or nil for any other offer. An update is always the only item of its
+  /// offer.
   var rules: SourceRules? { trees.first?.rules }
 
-  /// The messages that make the offer.
+  /// Passes the messages of the offer to `send`: the header, the manifest, and the items' IDs if there are
+  /// several.
   func offer(through send: (ResourceMessage) async throws -> Void) async throws {
     let identities: [ItemIdentity] = resources.map { ItemIdentity(id: $0.id.value, fingerprint: $0.version) }
     let label: ItemIdentity =
@@ -69,21 +75,22 @@ final class OutgoingItems: Sendable {
     }
   }
 
-  /// What tells the receiver which of these items were given up. Throws if that takes an abort.
+  /// Returns a `drop` message for each of the given items that has failed. If the offer's only item has
+  /// failed, it throws `AllItemsFailed` instead, so that the caller sends `abort`.
   func drops(among numbers: [Int]) throws -> [ResourceMessage] {
     if isAlone { try checkWanted() }
     return state.withLock { state in numbers.compactMap { state.failures[$0]?.dropping($0) } }
   }
 
-  /// Takes in what the receiver says next, and returns it.
+  /// Waits for the receiver's next message, applies it to the items' state, and returns it.
   func receive(on channel: TransferChannel) async throws -> (message: ResourceMessage, link: LinkChannel) {
     do {
       let (message, link): (ResourceMessage, LinkChannel) = try await channel.receive()
       switch message {
-      case .progress(let bytes) where isAlone: try hear(.itemProgress(item: 0, bytes), on: channel)
+      case .progress(let bytes) where isAlone: try handle(.itemProgress(item: 0, bytes), on: channel)
       case .receipt(let report) where isAlone:
-        try hear(.verdicts([ItemVerdict(0, .delivered(report))]), on: channel)
-      default: try hear(message, on: channel)
+        try handle(.verdicts([ItemVerdict(0, .delivered(report))]), on: channel)
+      default: try handle(message, on: channel)
       }
       return (message, link)
     } catch  where isAlone && channel.isOver {
@@ -92,7 +99,8 @@ final class OutgoingItems: Sendable {
     }
   }
 
-  private static func list(_ resources: [Resource]) throws -> Manifest {
+  /// Returns the manifest of an offer of `resources`. Throws if they cannot share one offer.
+  private static func makeManifest(_ resources: [Resource]) throws -> Manifest {
     if resources.count == 1, let own = try resources[0].tree?.manifest ?? resources[0].stream?.makeManifest()
     {
       return own
@@ -114,10 +122,10 @@ final class OutgoingItems: Sendable {
 
   // MARK: The content
 
-  /// Nil for a stream.
+  /// The size of all items in bytes, or nil for a stream.
   var totalBytes: Int64? { stream == nil ? manifest.totalBytes : resources[0].totalBytes }
 
-  /// The item that holds a byte of the content.
+  /// Returns the number of the item that contains the byte at `offset` in the offer's content.
   func number(at offset: Int64) -> Int {
     var range: Range<Int> = resources.indices
     while range.count > 1 {
@@ -127,6 +135,7 @@ final class OutgoingItems: Sendable {
     return range.lowerBound
   }
 
+  /// Returns the byte range that an item occupies in the offer's content.
   func content(of number: Int) -> Range<Int64> {
     let start: Int64 = number == 0 ? 0 : manifest.content(of: manifest.roots[number]).lowerBound
     return start..<start + (stream == nil ? trees[number].manifest.totalBytes : 0)
@@ -134,16 +143,17 @@ final class OutgoingItems: Sendable {
 
   // MARK: How each item ends
 
-  var unsettledCount: Int { state.withLock { $0.unsettled.count } }
-  /// Whether every item that is not settled has been given up.
+  /// The number of items whose outcome has not been reported yet.
+  var unsettledCount: Int { state.withLock { $0.pending.count } }
+  /// Whether every item whose outcome is still unreported has failed, so that nothing is left to send.
   var isAbandoned: Bool {
-    state.withLock { state in state.unsettled.allSatisfy { state.failures[$0] != nil } }
+    state.withLock { state in state.pending.allSatisfy { state.failures[$0] != nil } }
   }
   var hasFailures: Bool { state.withLock { !$0.failures.isEmpty } }
 
-  /// How the last item ended, once all have.
+  /// The outcome of the item that ended last, or nil while any item is pending.
   var outcome: Result<Receipt, NearbyError>? {
-    switch state.withLock({ $0.unsettled.isEmpty ? $0.lastEnding : nil }) {
+    switch state.withLock({ $0.pending.isEmpty ? $0.lastEnding : nil }) {
     case .delivered(_, let receipt): .success(receipt)
     case .failed(_, let error): .failure(error)
     default: nil
@@ -152,64 +162,73 @@ final class OutgoingItems: Sendable {
 
   func failure(of number: Int) -> TransferFailure? { state.withLock { $0.failures[number] } }
 
-  /// Gives up an item. The first reason counts.
+  /// Marks an item as failed, without reporting it yet. If the item has already failed, its first reason is
+  /// kept.
   func drop(_ number: Int, because failure: TransferFailure) {
     state.withLock { $0.failures[number] = $0.failures[number] ?? failure }
-    drops.ring()
+    failureBell.ring()
   }
 
+  /// Waits until the item that contains the byte at `offset` has failed.
   func waitUntilDropped(at offset: Int64) async throws {
-    _ = try await drops.wait { failure(of: number(at: offset)) }
+    _ = try await failureBell.wait { failure(of: number(at: offset)) }
   }
 
-  /// Notes that the receiver may commit these items. Returns false if any has been given up.
+  /// Records that the sender has confirmed these items as unchanged, so that the receiver may commit them.
+  /// Returns false if any of them has failed.
   @discardableResult
   func vouch(for numbers: [Int]) -> Bool {
     state.withLock { state in
-      let sound: [Int] = numbers.filter { state.failures[$0] == nil }
-      state.vouched.formUnion(sound)
-      return sound.count == numbers.count
+      let intact: [Int] = numbers.filter { state.failures[$0] == nil }
+      state.confirmed.formUnion(intact)
+      return intact.count == numbers.count
     }
   }
 
-  /// Gives up items at this side's wish, and returns their numbers.
+  /// Marks the withdrawn items as failed, and returns their numbers.
   ///
-  /// Only the receiver knows whether an item is being committed, so its verdict is awaited. But nobody should
-  /// wait for consent or for the end of a pause when the item cannot arrive any more.
+  /// An item that can no longer arrive is reported at once, so that the user does not wait for consent or for
+  /// the end of a pause. Any other item waits for its verdict, because only the receiver knows whether it is
+  /// being committed.
   func withdraw(_ withdrawals: [Transfer.Withdrawal]) -> [Int] {
     var withdrawn: [Int] = []
-    var certain: [Int] = []
+    var reportable: [Int] = []
     for withdrawal in withdrawals {
       guard let number = numbers[withdrawal.item] else { continue }
       drop(number, because: TransferFailure(withdrawal.error))
       withdrawn.append(number)
-      // An empty item needs no answer, and one that is put off must not come again before the receiver has let go.
+      // The receiver can commit an empty item without a request. A postponed item must not be offered again
+      // before the receiver has released it.
       let needsVerdict: Bool = content(of: number).isEmpty || withdrawal.error.code != .cancelled
-      if !state.withLock({ $0.isAccepted && (needsVerdict || $0.vouched.contains(number)) }) {
-        certain.append(number)
+      let awaitsVerdict: Bool = state.withLock {
+        $0.isAccepted && (needsVerdict || $0.confirmed.contains(number))
       }
+      if !awaitsVerdict { reportable.append(number) }
     }
-    settleDropped(certain)
+    settleDropped(reportable)
     return withdrawn
   }
 
-  /// Throws `Abandoned` if items were given up and no other is left.
+  /// Throws `AllItemsFailed` if an item has failed and no pending item can still be delivered.
   func checkWanted() throws {
     let failures: [TransferFailure] = isAbandoned ? state.withLock { Array($0.failures.values) } : []
-    // The abort speaks for every item, so it must not discard one that was only put off.
+    // One `abort` message applies to every item, so its code must not make the receiver discard a postponed
+    // item.
     guard let failure = failures.first(where: { !$0.discardsPartial }) ?? failures.first else { return }
     throw Abandoned(failure: failure)
   }
 
-  /// Reports the items that were given up and have had no verdict: those of `numbers`, or else all.
+  /// Reports the failed items that have no verdict yet. If `numbers` is given, only those items are
+  /// considered.
   func settleDropped(_ numbers: [Int]? = nil) {
-    settle(
+    reportEndings(
       (numbers ?? Array(resources.indices)).compactMap { number in
         failure(of: number).map { (number, .failed(resources[number].id, $0.error)) }
       })
   }
 
-  private func hear(_ message: ResourceMessage, on channel: TransferChannel) throws {
+  /// Applies a message from the receiver to the items' state. Any message means that the offer was accepted.
+  private func handle(_ message: ResourceMessage, on channel: TransferChannel) throws {
     state.withLock { $0.isAccepted = true }
     switch message {
     case .drop(let number, let code, let reason):
@@ -217,11 +236,11 @@ final class OutgoingItems: Sendable {
     case .itemProgress(let number, let bytes):
       let item: Resource = resources[try checked(number)]
       state.withLock { $0.heldBytes = bytes }
-      guard state.withLock({ $0.unsettled.contains(number) }) else { return }
+      guard state.withLock({ $0.pending.contains(number) }) else { return }
       report([.progress(item.id, bytes: min(bytes, item.totalBytes ?? .max))])
     case .verdicts(let verdicts):
       for verdict in verdicts { _ = try checked(verdict.number) }
-      settle(verdicts.map { ($0.number, event(for: $0, on: channel)) })
+      reportEndings(verdicts.map { ($0.number, event(for: $0, on: channel)) })
     default:
       break
     }
@@ -238,10 +257,10 @@ final class OutgoingItems: Sendable {
     }
   }
 
-  /// Reports each ending, unless its item has had one.
-  private func settle(_ endings: [(number: Int, event: ItemEvent<Receipt>)]) {
+  /// Reports each outcome to the listener, unless an outcome was already reported for its item.
+  private func reportEndings(_ endings: [(number: Int, event: ItemEvent<Receipt>)]) {
     let events: [ItemEvent<Receipt>] = state.withLock { state in
-      let fresh: [ItemEvent<Receipt>] = endings.filter { state.unsettled.remove($0.number) != nil }.map(
+      let fresh: [ItemEvent<Receipt>] = endings.filter { state.pending.remove($0.number) != nil }.map(
         \.event)
       state.lastEnding = fresh.last ?? state.lastEnding
       return fresh
@@ -249,6 +268,7 @@ final class OutgoingItems: Sendable {
     if !events.isEmpty { report(events) }
   }
 
+  /// Returns an item number that the receiver sent, or throws if the offer has no such item.
   private func checked(_ number: Int) throws -> Int {
     guard resources.indices.contains(number) else {
       throw WireError("an item was named that was not offered")

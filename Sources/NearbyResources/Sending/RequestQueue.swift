@@ -1,11 +1,14 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The requests that have come on one channel, which are answered in order, and how far each is still wanted.
+/// The content requests that have arrived on one channel, to be answered in order.
+///
+/// The task that reads the channel adds and trims requests, and one serving task takes them. Each request has
+/// a limit, which is the offset from which the receiver no longer needs the content.
 final class RequestQueue: Sendable {
   private struct State {
     var waiting: [(request: ContentRequest, limit: Int64)] = []
-    /// That of the request being answered. Nil between answers.
+    /// The limit of the request that is being answered, or nil between answers.
     var limit: Int64?
     var isClosed: Bool = false
   }
@@ -13,7 +16,7 @@ final class RequestQueue: Sendable {
   private let state = Watched<State>(State())
 
   var isAnswering: Bool { state.value.limit != nil }
-  /// The offset at which the present answer may end.
+  /// The content offset at which the current answer may end early, because of a `trim` message.
   var limit: Int64 { state.value.limit ?? .max }
 
   func add(_ request: ContentRequest) throws(WireError) {
@@ -25,14 +28,15 @@ final class RequestQueue: Sendable {
     }
   }
 
+  /// Lets the answers to all requests so far omit the content at or after `offset`.
   func trim(at offset: Int64) {
     state.update { state in
       state.limit = state.limit.map { min($0, offset) }
-      state.waiting = state.waiting.map { ($0.request, min($0.limit, offset)) }
+      state.waiting = state.waiting.map { request, limit in (request, min(limit, offset)) }
     }
   }
 
-  /// Begins the next answer. Nil once the queue is closed.
+  /// Waits for the next request and marks it as being answered. Returns nil once the queue is closed.
   func next() async throws -> ContentRequest? {
     try await state.take { (state) -> ContentRequest?? in
       guard !state.isClosed else { return .some(nil) }

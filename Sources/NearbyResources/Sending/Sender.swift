@@ -2,9 +2,12 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// The sending side of one attempt at a transfer: offers the items, answers requests, and waits for the verdicts.
+/// The sending side of one attempt. It sends the offer, answers the receiver's requests, and waits for each
+/// item's verdict.
+///
+/// `Session.send` creates a new value for each attempt, and calls `run` once.
 struct Sender: Sendable {
-  /// What the listening and the serving task share.
+  /// The state that the tasks of one attempt share.
   private struct Attempt {
     var isOffered: Bool = false
     var isAccepted: Bool = false
@@ -22,7 +25,8 @@ struct Sender: Sendable {
     self.transfer = transfer
   }
 
-  /// Ends as the last item does, or with an error that stands for all that were not reported.
+  /// Runs the attempt and closes `channel`. Once every item has ended, the call returns the last item's
+  /// receipt or throws its error. An error thrown earlier applies to every item that was not reported.
   func run(on channel: TransferChannel) async throws -> Receipt {
     let seat: RelaySeat? = options.relay.flatMap {
       RelaySeat(in: $0, sending: items, on: channel, as: transfer)
@@ -35,7 +39,7 @@ struct Sender: Sendable {
       }
       await channel.finish(with: nil)
     } catch {
-      if transfer.isCancelled || error is Abandoned { await hearLastWords(after: error, on: channel) }
+      if transfer.isCancelled || error is Abandoned { await awaitFinalVerdicts(after: error, on: channel) }
       let failure: any Error = await channel.abort(error)
       if error is Abandoned { items.settleDropped() }
       if items.unsettledCount > 0 { throw failure }
@@ -46,8 +50,9 @@ struct Sender: Sendable {
     return try outcome.get()
   }
 
+  /// Runs the attempt's tasks until the receipt arrives or one of the tasks throws.
   private func converse(on channel: TransferChannel) async throws {
-    // Only the listener ends without an error.
+    // Only `listen` returns normally, so the first task to end decides the result.
     try await withThrowingTaskGroup(of: Void.self) { group in
       defer { group.cancelAll() }
       group.addTask { try await listen(on: channel) }
@@ -55,11 +60,11 @@ struct Sender: Sendable {
         do {
           try await onBlockingThreads { try await serve(on: channel) }
         } catch is NearbyError {
-          // The channel refused a write. Whatever the receiver said before it left explains why.
+          // A write failed. `listen` throws the cause, which may be in the receiver's last message.
         }
         try await untilCancelled()
       }
-      group.addTask { try await passOnWithdrawals(on: channel) }
+      group.addTask { try await forwardWithdrawals(on: channel) }
       if let limit = options.answerTimeout {
         group.addTask { try await expectAnswer(within: limit, from: channel.peer) }
       }
@@ -68,12 +73,13 @@ struct Sender: Sendable {
     }
   }
 
+  /// Sends the offer, and then runs a `ContentServer` for each link as it joins.
   private func serve(on channel: TransferChannel) async throws {
     let seat: RelaySeat? = attempt.value.seat
     if let seat { try await channel.send(seat.proposal) }
     try await items.offer(through: channel.send)
     attempt.update { $0.isOffered = true }
-    // A task that yields a link has waited for it. The others have served one.
+    // A child task returns either a link that has just joined, or nil when it has finished serving a link.
     try await withThrowingTaskGroup(of: LinkChannel?.self) { group in
       defer { group.cancelAll() }
       group.addTask { channel.links.first }
@@ -85,7 +91,7 @@ struct Sender: Sendable {
             try await ContentServer(items, link: link, options: options, transfer: transfer, seat: seat)
               .run { channel.links.open.count > 1 || seat?.hasCompany == true }
           } catch is NearbyError {
-            // The link refused a write. The listener learns why.
+            // A write to this link failed. `listen` handles the loss of the link.
           }
           return nil
         }
@@ -93,6 +99,8 @@ struct Sender: Sendable {
     }
   }
 
+  /// Throws `.timedOut` unless the receiver accepts within `limit`. After an acceptance it waits until it is
+  /// cancelled.
   private func expectAnswer(within limit: Duration, from peer: Peer) async throws -> Never {
     let isAnswered: Void? = try await within(min(max(limit, .zero), .seconds(Int32.max))) {
       try await attempt.wait(until: \.isAccepted)
@@ -101,7 +109,9 @@ struct Sender: Sendable {
     throw NearbyError(.timedOut, "\(peer) did not answer the offer of \"\(items.manifest.label)\" in time")
   }
 
-  private func passOnWithdrawals(on channel: TransferChannel) async throws -> Never {
+  /// Sends a `drop` message for each item that this side withdraws. Throws `AllItemsFailed` once no item is
+  /// left.
+  private func forwardWithdrawals(on channel: TransferChannel) async throws -> Never {
     try await attempt.wait(until: \.isOffered)
     var count: Int = 0
     while true {
@@ -109,16 +119,16 @@ struct Sender: Sendable {
       let withdrawals: [Transfer.Withdrawal] = transfer.withdrawals(after: count)
       count += withdrawals.count
       let drops: [ResourceMessage] = try items.drops(among: items.withdraw(withdrawals))
-      // They are not awaited for long, since a receiver that has paused reads nothing.
+      // If no item is left, the wait is limited, because a receiver that has paused reads nothing.
       try await within(items.isAbandoned ? EngineLimits.lastWordTime : nil) {
-        // If the channel refuses, the listener learns why.
+        // A write error is ignored, because `listen` throws the cause.
         for drop in drops { try? await channel.send(drop) }
       }
       try items.checkWanted()
     }
   }
 
-  /// Returns with the receipt.
+  /// Handles the receiver's messages, and returns when its final receipt arrives.
   private func listen(on channel: TransferChannel) async throws {
     while true {
       let (message, link): (ResourceMessage, LinkChannel) = try await items.receive(on: channel)
@@ -136,20 +146,23 @@ struct Sender: Sendable {
           throw WireError("a receiver asked about rules that were not offered")
         }
         let answers: [Bool] = try await onBlockingThreads { try rules.exclude(strays) }
-        // If the channel refuses, the next read says why.
+        // A write error is ignored, because the next read throws the cause.
         try? await channel.send(.excluded(answers))
       case .receipt:
         guard items.unsettledCount == 0, !items.hasFailures else { return }
-        return transfer.report(bytes: items.totalBytes ?? transfer.progress.bytes, of: items.totalBytes)
+        transfer.report(bytes: items.totalBytes ?? transfer.progress.bytes, of: items.totalBytes)
+        return
       case .drop, .verdicts, .itemProgress: break
       default: throw WireError("a receiver sent a sender's message")
       }
     }
   }
 
-  /// Giving up comes too late for what the receiver is already committing. Its last words are awaited, so
-  /// that both sides agree on what arrived.
-  private func hearLastWords(after error: any Error, on channel: TransferChannel) async {
+  /// Sends `abort`, and then waits briefly for verdicts. The receiver still delivers any item that it is
+  /// already committing, and both sides must agree on what arrived.
+  private func awaitFinalVerdicts(after error: any Error, on channel: TransferChannel) async {
+    // On a single link, an unfinished answer shows that one item is incomplete, so its verdict cannot be a
+    // delivery.
     let isFetching: Bool = !channel.links.hasBranched && channel.links.first.requests.isAnswering
     guard !channel.isOver, !channel.isPausedByPeer, attempt.value.isAccepted,
       items.unsettledCount > (isFetching ? 1 : 0)

@@ -1,7 +1,10 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Reads a tree's content by offset, and vouches that each file was unchanged when it was read.
+/// Reads the content of one `SourceTree` by offset, for `ItemReader`.
+///
+/// It checks each file against the scan when it moves on to another file, and throws if the file has changed.
+/// The caller must call `checkUnchanged` for the last file.
 struct SourceReader {
   private let tree: SourceTree
   private var cursor: TreeCursor
@@ -17,7 +20,7 @@ struct SourceReader {
     for piece in tree.manifest.pieces(in: offset..<offset + Int64(buffer.count)) {
       let file: File = try file(at: piece.index)
       let start = Int(piece.offset - offset)
-      let part: UnsafeMutableRawBufferPointer = .init(rebasing: buffer[start..<start + piece.range.count])
+      let part = UnsafeMutableRawBufferPointer(rebasing: buffer[start..<start + piece.range.count])
       let count: Int = try tree.reading(piece.index) { try file.read(into: part, at: piece.range.lowerBound) }
       guard count == part.count else { throw tree.changed(piece.index) }
     }
@@ -25,7 +28,7 @@ struct SourceReader {
     if uncheckedBytes >= EngineLimits.recheckBytes { try checkUnchanged() }
   }
 
-  /// Whether `range` lies in a hole of a sparse file.
+  /// Returns whether `range` lies entirely in a hole of a sparse file.
   mutating func isHole(_ range: Range<Int64>) throws -> Bool {
     var pieces: Manifest.Pieces = tree.manifest.pieces(in: range)
     guard let piece = pieces.next(), piece.content == range, tree.manifest[piece.index].isSparse else {
@@ -34,7 +37,8 @@ struct SourceReader {
     return try file(at: piece.index).isHole(piece.range)
   }
 
-  /// Must follow the last read; files left earlier were checked then.
+  /// Throws if the file that was read last has changed since the scan. Call it after the last read. Earlier
+  /// files were checked when the reader moved on from them.
   mutating func checkUnchanged() throws {
     uncheckedBytes = 0
     if let current { try tree.verify(current.index, current.file) }

@@ -2,11 +2,12 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// One path that a user asked to send.
+/// One path that a user asked to send. The scan turns each root into a top-level entry of the manifest.
 package struct SourceRoot: Sendable {
   let path: LocalPath
-  /// What the receiver should call it, if not its own name.
+  /// The name that the item gets at the receiver, or nil to use the item's own name.
   let name: [UInt8]?
+  /// Whether to send the target if `path` is a symlink, instead of the symlink itself.
   let followsSymlink: Bool
 
   package init(path: LocalPath, name: [UInt8]? = nil, followsSymlink: Bool = true) {
@@ -15,27 +16,31 @@ package struct SourceRoot: Sendable {
     self.followsSymlink = followsSymlink
   }
 
-  /// A path such as `.` has no name of its own, and goes by that of the folder it stands for.
+  /// The name under which the item is offered. A path such as `.` gets the name of the folder that it
+  /// resolves to.
   package var label: [UInt8] {
     if let name { return name }
     return hasOwnName ? path.name : (try? path.resolved().name) ?? path.name
   }
 
-  /// What the user may call it: its name on arrival, on disk, and in the path that was given.
+  /// The names by which an exclude pattern may refer to the item: its offered name, its name on disk, and the
+  /// last component of `path`.
   var names: Set<[UInt8]> { Set([label, realPath.name] + (hasOwnName ? [path.name] : [])) }
 
-  /// The absolute path of what is sent, without a link on the way.
+  /// The absolute path of the item that is sent, with no symlink among its parent folders.
   var realPath: LocalPath { followsSymlink ? (try? path.resolved()) ?? path : place }
 
-  /// The same for the entry that `path` names, which may be a link.
+  /// The absolute form of `path`, with every symlink resolved except the last component.
   private var place: LocalPath {
     (try? hasOwnName ? path.parent.resolved().appending(path.name) : path.resolved()) ?? path
   }
 
+  /// Whether the last component of `path` is an ordinary name, unlike `.` or `..`.
   private var hasOwnName: Bool { (try? RelativePath.validate(name: path.name)) != nil }
 
-  /// Refuses a root that lies inside another. The shell makes such roots from `--exclude *.log`, and they are the
-  /// very files that were meant to stay. A link that only points into another root is an item of its own.
+  /// Throws if one root lies inside another root. An unquoted `--exclude *.log` makes the shell produce such
+  /// roots, which are exactly the files that the user meant to exclude. A symlink that only points into
+  /// another root is allowed.
   package static func checkApart(_ roots: [SourceRoot]) throws(NearbyError) {
     guard roots.count > 1 else { return }
     let given = Dictionary(roots.map { ($0.realPath, $0.path) }) { first, _ in first }

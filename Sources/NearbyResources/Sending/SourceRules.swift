@@ -1,15 +1,20 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The rules by which a scan left things out, kept so that an update can apply them to what only the receiver has.
+/// The exclude patterns and git state of a scan for an update.
+///
+/// `Sender` uses them when the receiver asks about strays, which are entries that only the receiver has. The
+/// update leaves a stray in place if these rules exclude it.
 struct SourceRules: Sendable {
-  /// The top-level folders, by offered name.
+  /// The local path and the exclude patterns of each top-level folder, by its offered name.
   var roots: [[UInt8]: (path: LocalPath, patterns: ExcludePatterns)] = [:]
-  /// The offered paths of what the scan excluded. Git cannot be asked about such a link as if it were a folder.
+  /// The offered paths of the entries that the scan excluded. They are answered from this set, because git
+  /// fails when asked about a symlink as if it were a folder.
   var excluded: Set<[UInt8]> = []
   var gitTops: GitIgnore.Tops = [:]
 
-  /// Blocks. The folders on the way to each stray are taken not to be excluded.
+  /// Returns, for each stray, whether the rules exclude it. The stray's parent folders are assumed not to be
+  /// excluded. The call blocks.
   func exclude(_ strays: [Stray]) throws -> [Bool] {
     var answers: [Bool] = []
     var forGit: [(position: Int, path: LocalPath, isFolder: Bool)] = []

@@ -4,7 +4,10 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// The walk that turns paths into a manifest.
+/// Walks the paths of a send, and builds the manifest and the other data of a `SourceTree`.
+///
+/// Only the initialiser of `SourceTree` uses it, and its calls block. The results have the meanings that are
+/// documented on `SourceTree`.
 struct SourceScan {
   let observer: (any FileObserver)?
   private(set) var manifest = Manifest()
@@ -16,19 +19,23 @@ struct SourceScan {
   private(set) var newestChange = FileTime(seconds: 0)
   private(set) var changedFiles: Set<[UInt8]> = []
   private(set) var excluded: [SourceTree.Excluded] = []
+  /// The mark of each entry, by manifest index, or 0 for an entry that changed too recently. The array is
+  /// filled only for an update.
   private(set) var marks: [UInt64] = []
   private var folderRules = SourceRules()
   private let wantsMarks: Bool
   private let patterns: ExcludePatterns
-  /// The same, for the top-level folder being read.
+  /// The exclude patterns that apply inside the top-level folder being scanned.
   private var innerPatterns: ExcludePatterns
   private var git: GitIgnore?
-  /// The folder that holds the entries of each depth. No call keeps one open while it descends.
+  /// The current folder at each depth. Recursive calls get their folder from the trail instead of keeping it
+  /// open, which bounds the number of file descriptors.
   private var trail = FolderTrail()
-  /// The names from a top-level folder, which is left out, to the one being read.
+  /// The names that lead down to the folder being scanned, without the top-level folder's own name.
   private var folderNames: [[UInt8]] = []
   private let hasPatterns: Bool
   private let user: UInt32 = geteuid()
+  /// The stamps and changed files of the previous scan of the same paths, if the send is being retried.
   private let earlier: (stamps: Set<UInt64>, changedFiles: Set<[UInt8]>)?
 
   init(options: FolderOptions, after earlier: SourceTree?, observer: (any FileObserver)?) {
@@ -41,7 +48,8 @@ struct SourceScan {
     self.observer = observer
   }
 
-  /// Nil unless it is for an update, and has any.
+  /// The exclude rules that the scan applied. They are nil unless the scan is for an update and has exclude
+  /// patterns or uses git's ignore rules.
   var rules: SourceRules? {
     guard wantsMarks, hasPatterns || git != nil else { return nil }
     var rules: SourceRules = folderRules
@@ -76,7 +84,7 @@ struct SourceScan {
         throw NearbyError(.invalidArgument, "there is nothing to send: \"\(roots[0].path)\" \(cause)")
       }
       guard manifest.count > 0 else {
-        throw NearbyError(.sourceUnreadable, "cannot send \"\(roots[0].path)\": \(Self.restlessReason)")
+        throw NearbyError(.sourceUnreadable, "cannot send \"\(roots[0].path)\": \(Self.keptChangingReason)")
       }
     } catch let error as SystemError {
       throw NearbyError(.sourceUnreadable, error.description)
@@ -85,10 +93,11 @@ struct SourceScan {
     }
   }
 
-  /// Each root and its real path, under the name that it is offered by. Two roots with one name both go.
+  /// Returns each root with its real path, keyed by its offered name. If two different roots have the same
+  /// name, the later root gets a numbered name.
   private static func named(_ roots: [SourceRoot]) throws -> [[UInt8]: (root: SourceRoot, path: LocalPath)] {
     var named: [[UInt8]: (root: SourceRoot, path: LocalPath)] = [:]
-    // Numbering goes on from a label's last number, so that many equal labels take linear time.
+    // Numbering continues from a label's last number, so that many equal labels take linear time.
     var lastNames: [[UInt8]: NameCandidates] = [:]
     var seen: Set<[[UInt8]]> = []
     for root in roots {
@@ -109,6 +118,7 @@ struct SourceScan {
     return named
   }
 
+  /// Scans one top-level item, unless it is excluded. Throws if the item cannot be sent.
   private mutating func add(_ root: SourceRoot, at path: LocalPath, as name: [UInt8], isAlone: Bool) throws {
     let place: SourceTree.Place = (path.parent, path.name)
     let folder = try Directory(traversing: place.folder, observer: observer)
@@ -118,10 +128,12 @@ struct SourceScan {
     let isFolder: Bool = status.kind == .directory
     let isMatched: Bool = patterns.match(root, isFolder: isFolder, isAlone: isAlone)
     if try isMatched || git?.ignores(root: path, isFolder: isFolder) == true {
-      return excluded.append((nil, name, isFolder))
+      excluded.append((nil, name, isFolder))
+      return
     }
     if !isAlone, keepsChanging(status, at: name) {
-      return leftOut.append(Omission(path: LocalPath(bytes: name), reason: Self.restlessReason))
+      leftOut.append(Omission(path: LocalPath(bytes: name), reason: Self.keptChangingReason))
+      return
     }
     rootPlaces[manifest.count] = place
     rootInodes.append(status.inode)
@@ -131,7 +143,8 @@ struct SourceScan {
     }
   }
 
-  /// Returns why the item cannot be sent, if so. `root` is nil beneath the top level.
+  /// Adds an entry and everything beneath it to the manifest. Returns nil on success, or the reason why the
+  /// entry cannot be sent. `root` is nil except for a top-level entry.
   private mutating func add(
     _ localName: [UInt8], as name: [UInt8], _ status: FileStatus, depth: Int, root: SourceRoot? = nil
   ) throws -> String? {
@@ -167,6 +180,8 @@ struct SourceScan {
     return nil
   }
 
+  /// Scans the `children` of the folder at manifest index `index`. A child that cannot be sent is added to
+  /// `leftOut`.
   private mutating func add(_ children: [[UInt8]], of index: Int) throws {
     try Task.checkCancellation()
     let depth: Int = manifest.depth(of: index) + 1
@@ -182,9 +197,11 @@ struct SourceScan {
           excluded.append((index, child, isFolder))
           continue
         }
-        reason =
-          earlier != nil && keepsChanging(status, at: manifest.path(of: index) + "/".utf8 + child)
-          ? Self.restlessReason : try add(child, as: child, status, depth: depth)
+        if earlier != nil, keepsChanging(status, at: manifest.path(of: index) + "/".utf8 + child) {
+          reason = Self.keptChangingReason
+        } else {
+          reason = try add(child, as: child, status, depth: depth)
+        }
       } catch let error as SystemError {
         guard error.isDenied else { throw error }
         reason = unreadable()
@@ -195,26 +212,28 @@ struct SourceScan {
     }
   }
 
-  private static let restlessReason: String = "it kept changing while it was sent"
+  private static let keptChangingReason: String = "it kept changing while it was sent"
 
-  /// Notes a file that has changed since the earlier scan. True if it had changed before that one too.
+  /// Records a file that has changed since the previous scan. Returns true if that scan had found it changed
+  /// too.
   private mutating func keepsChanging(_ status: FileStatus, at path: [UInt8]) -> Bool {
     guard let earlier, status.kind == .file, !earlier.stamps.contains(status.stamp) else { return false }
     changedFiles.insert(path)
     return earlier.changedFiles.contains(path)
   }
 
-  /// The files of /proc, /sys and their like state a size of 0 or of one page, whatever they hold, and take no
-  /// room on a disk.
+  /// Returns whether a file's content has the size that its status states. Files in /proc, /sys and similar
+  /// file systems state a size of 0 or of one page, whatever they contain, and occupy no disk blocks.
   private func hasStatedSize(_ name: [UInt8], _ status: FileStatus, in folder: Directory) throws -> Bool {
     guard status.allocated == 0, status.size == 0 || status.size == getpagesize() else { return true }
     let file: File = try folder.openFile(name)
     var bytes: [UInt8] = Array(repeating: 0, count: Int(status.size) + 1)
     let count: Int? = bytes.withUnsafeMutableBytes { try? file.read(into: $0, at: 0) }
-    // A real file that was written just now is noticed by its stamp, when it is sent.
+    // A real file that was written just now passes. Its changed stamp is detected when it is sent.
     return try count == Int(status.size) || file.status().stamp != status.stamp
   }
 
+  /// Records that an entry with content had to be left out, and returns `reason`.
   private mutating func unreadable(_ reason: String = "it cannot be read (permission denied)") -> String {
     hasUnreadableItems = true
     return reason

@@ -2,34 +2,45 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Files and folders as they were at one moment: what is offered, and how to tell if any has changed since.
+/// An immutable snapshot of the files and folders to send: their manifest, and a stamp for each entry that
+/// reveals later changes.
+///
+/// The outbox and `Resource` create it by scanning. The code that reads the content checks each file against
+/// the snapshot, so a file that changed is never delivered.
 package final class SourceTree: TreeLayout {
-  /// Where a top-level entry is.
+  /// The location on disk of a top-level entry.
   typealias Place = (folder: LocalPath, name: [UInt8])
 
-  /// An entry that was left out on purpose, and the index of its folder unless it is top-level.
+  /// An entry that an exclude pattern or git excluded. `folder` is the manifest index of its parent, or nil
+  /// for a top-level entry.
   package typealias Excluded = (folder: Int?, name: [UInt8], isFolder: Bool)
 
   package let manifest: Manifest
   package let arrangement: FolderOptions.Arrangement
   package let excluded: [Excluded]
 
-  /// Equal for two scans only if nothing was written, replaced, added or removed between them.
+  /// A digest of the snapshot. Two scans have equal fingerprints only if nothing was written, replaced, added
+  /// or removed between them.
   package let fingerprint: UInt128
+  /// The entries that could not be included, such as unreadable files and sockets. Excluded entries are not
+  /// listed.
   package let leftOut: [Omission]
-  /// Whether `leftOut` has anything with contents, rather than only pipes, sockets and devices.
+  /// Whether `leftOut` includes an entry whose content cannot be read, as opposed to only pipes, sockets and
+  /// devices.
   package let hasUnreadableItems: Bool
-  /// The latest change to anything in the tree.
+  /// The latest change time of any entry in the tree.
   package let newestChange: FileTime
+  /// The `FileStatus.stamp` of each entry, by manifest index.
   package let stamps: [UInt64]
-  /// The paths of the files that had changed since an earlier scan.
+  /// The offered paths of the files that had changed since the previous scan.
   let changedFiles: Set<[UInt8]>
   let rules: SourceRules?
   private let rootPlaces: [Int: Place]
   private let rootInodes: [UInt64]
   private let observer: (any FileObserver)?
 
-  /// Blocks while it reads the folders.
+  /// Scans `roots`, which blocks. If `earlier` is a previous scan, a file that has changed before both that
+  /// scan and this scan is left out.
   package init(
     scanning roots: [SourceRoot], options: FolderOptions = FolderOptions(), after earlier: SourceTree? = nil,
     observer: (any FileObserver)? = nil
@@ -37,7 +48,8 @@ package final class SourceTree: TreeLayout {
     var scan = SourceScan(options: options, after: earlier, observer: observer)
     try scan.add(roots)
     var marked: Manifest = scan.manifest
-    // They stay out of the fingerprint, since a mark may be missing only because the entry is new.
+    // Marks are added to a copy, and so stay out of the fingerprint. An entry may lack its mark only because
+    // it was written a moment ago.
     for (index, mark) in scan.marks.enumerated() { marked.setMark(mark, of: index) }
     manifest = marked
     arrangement = options.arrangement
@@ -57,10 +69,11 @@ package final class SourceTree: TreeLayout {
 
   package var rootPaths: [LocalPath] { rootPlaces.values.map { $0.folder.appending($0.name) } }
 
-  /// The same by manifest index.
+  /// The path on disk of each top-level entry, by manifest index.
   package var sources: [Int: [UInt8]] { rootPlaces.mapValues { $0.folder.appending($0.name).bytes } }
 
-  /// How many of `excluded` are not folders. An excluded folder is never entered, so its files are not known.
+  /// The number of excluded entries that are not folders. The scan never enters an excluded folder, so the
+  /// files inside are not counted.
   package var excludedFileCount: Int { excluded.count { !$0.isFolder } }
 
   package var excludedPaths: [LocalPath] {
@@ -73,13 +86,14 @@ package final class SourceTree: TreeLayout {
     return try reportingStorageErrors { try reading(index) { try cursor.file(at: index) } }
   }
 
-  /// Throws `.sourceChanged` unless `file` is as it was scanned. A write updates the times before the
-  /// bytes, so a check after reading covers everything that was read.
+  /// Throws `.sourceChanged` unless `file` is as it was scanned. A write updates the times before the bytes,
+  /// so a check after reading covers everything that was read.
   package func checkUnchanged(_ index: Int, _ file: File) throws {
     try reportingStorageErrors { try verify(index, file) }
   }
 
-  /// Whether a process has any of the files open for writing, and if so the first such.
+  /// Returns whether any process has one of the files open for writing, and if so the offered path of the
+  /// first such file.
   package func writers() throws -> (File.Writers, path: LocalPath?) {
     var cursor = TreeCursor(self)
     var answer: File.Writers = .none
@@ -92,19 +106,22 @@ package final class SourceTree: TreeLayout {
     return (answer, nil)
   }
 
-  /// Whether this is `other` again, perhaps moved. A move sets the change time of the top-level items, so
-  /// those are compared by size, time and identity instead.
+  /// Returns whether this scan found the same unchanged files as `other`, possibly in another folder. A move
+  /// sets the change time of the top-level entries, so they are compared by size, modification time and inode
+  /// instead.
   package func isUnchanged(since other: SourceTree) -> Bool {
     manifest.pages.elementsEqual(other.manifest.pages) && leftOut == other.leftOut
       && rootInodes == other.rootInodes
       && manifest.indices.allSatisfy { manifest.depth(of: $0) == 0 || stamps[$0] == other.stamps[$0] }
   }
 
+  /// Throws a `TransferFailure` unless `file` has the stamp that the entry at `index` had in the scan.
   func verify(_ index: Int, _ file: File) throws {
     guard try reading(index, { try file.status() }).stamp == stamps[index] else { throw changed(index) }
   }
 
-  /// Runs `body`, blaming the source for a system error in it.
+  /// Runs `body`, and converts a system error into a failure of the source. A missing file counts as a
+  /// changed source.
   func reading<Result>(_ index: Int, _ body: () throws -> Result) throws -> Result {
     do {
       return try body()
@@ -113,6 +130,7 @@ package final class SourceTree: TreeLayout {
     }
   }
 
+  /// Returns the failure that reports that the entry at `index` changed while it was sent.
   func changed(_ index: Int) -> TransferFailure {
     TransferFailure(
       source: .sourceChanged, "\"\(printable(manifest.path(of: index)))\" changed while it was sent")

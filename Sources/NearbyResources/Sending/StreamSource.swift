@@ -5,23 +5,30 @@ import NearbyPlatformStorage
 import NearbyWire
 import Synchronization
 
-/// Content that comes from memory or from a sequence instead of from files.
+/// The content of a `Resource` that comes from an asynchronous sequence or from a text, instead of from
+/// files.
+///
+/// `ContentServer` reads it from the start to the end. A text can be read any number of times, but a sequence
+/// only once.
 final class StreamSource: Sendable {
   typealias Sink = (Data) async throws -> Void
 
+  /// The file name under which a text is offered.
   static let textName: String = "message.txt"
 
+  /// The message, or nil if the content comes from a sequence.
   let text: String?
   let fingerprint: UInt128
   private let name: String
-  private let pour: @Sendable (Sink) async throws -> Void
+  /// Passes all of the content to the given sink, in order.
+  private let produce: @Sendable (Sink) async throws -> Void
   private let isUsed = Atomic<Bool>(false)
 
   init<Bytes: AsyncSequence & Sendable>(_ bytes: Bytes, named name: String) where Bytes.Element == Data {
     text = nil
     fingerprint = .random(in: .min ... .max)
     self.name = name
-    pour = { sink in
+    produce = { sink in
       var iterator: Bytes.AsyncIterator = bytes.makeAsyncIterator()
       while true {
         let data: Data?
@@ -32,7 +39,7 @@ final class StreamSource: Sendable {
           throw TransferFailure(
             source: .sourceUnreadable, "cannot read \"\(printable(name))\": \(error)", cause: error)
         }
-        // A cancelled sequence may just end, which must not pass for the end of the content.
+        // A cancelled sequence may simply end, which must not be mistaken for the end of the content.
         try Task.checkCancellation()
         guard let data else { return }
         try await sink(data)
@@ -44,9 +51,10 @@ final class StreamSource: Sendable {
     self.text = text
     fingerprint = contentDigest(Array(text.utf8))
     name = Self.textName
-    pour = { try await $0(Data(text.utf8)) }
+    produce = { try await $0(Data(text.utf8)) }
   }
 
+  /// Returns a manifest with one file of size 0, which is how a stream or a text is offered.
   func makeManifest() throws -> Manifest {
     guard text?.utf8.count ?? 0 <= ResourceLimits.textBytes else {
       throw NearbyError(
@@ -62,6 +70,7 @@ final class StreamSource: Sendable {
     return manifest
   }
 
+  /// Passes all of the content to `sink`, in order. Throws if the content is a sequence that was read before.
   func read(into sink: Sink) async throws {
     guard text != nil || !isUsed.exchange(true, ordering: .relaxed) else {
       throw TransferFailure(
@@ -69,6 +78,6 @@ final class StreamSource: Sendable {
         "\"\(printable(name))\" was cut short, and a stream cannot be read twice. Send it again from the start."
       )
     }
-    try await pour(sink)
+    try await produce(sink)
   }
 }
