@@ -3,10 +3,12 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// Builds a complete, verified copy of some offered items in the staging area, fetching as little as it can.
+/// Builds a complete, verified copy of a group of items in the staging area, and fetches as little as
+/// possible to do so.
 ///
-/// What an earlier attempt left is believed only after its digests match the sender's. New bytes are
-/// fetched first, so a resumed transfer moves at once.
+/// `Fetcher` runs one assembly for each group, on the blocking threads. Bytes that an earlier attempt staged
+/// count only after their digests match the sender's. New bytes are fetched before that comparison, so a
+/// resumed transfer makes progress at once.
 final class Assembly {
   private let tree: StagedTree
   private let manifest: Manifest
@@ -15,8 +17,9 @@ final class Assembly {
   private let space: SpacePromise
   private let stock: RelayStock?
   private let writer: TreeWriter
-  /// The entries that will not be merged, and so must be staged even if the inbox has them.
-  private var whole = RangeSet<Int>()
+  /// The entries that will not be merged into the inbox's folders, and so must be staged even if the inbox
+  /// has identical files.
+  private var alwaysStaged = RangeSet<Int>()
 
   init(
     _ tree: StagedTree, client: ContentClient, options: ReceiveOptions, space: SpacePromise,
@@ -38,6 +41,7 @@ final class Assembly {
     let existing: ExistingFiles = try findExistingFiles()
     writer.adopt(held)
 
+    // First pass: fetch the bytes that are not staged and that have no older version in the inbox.
     var fresh: [Range<Int64>] = []
     for index in tree.indices where existing[index] == nil {
       fresh.extend(with: manifest.content(of: index).dropFirst(Int(held[index] ?? 0)))
@@ -47,8 +51,9 @@ final class Assembly {
     try tree.makeFolders()
     try await fetch(fresh)
 
+    // Second pass: compare the staged bytes and the inbox's files with the source, and fetch what differs.
     let differing: [Int: [Range<Int64>]] = try await compare(held: held, existing: existing)
-    whole = try entriesNeededWhole { existing[$0] != nil && held[$0] == nil && differing[$0] == nil }
+    alwaysStaged = try entriesNeededWhole { existing[$0] != nil && held[$0] == nil && differing[$0] == nil }
     var wanted: [Range<Int64>] = []
     for index in tree.indices where existing[index] != nil || differing[index] != nil {
       let missing: [Range<Int64>] = try await missingParts(of: index, held[index], differing[index], existing)
@@ -60,7 +65,8 @@ final class Assembly {
     try writer.finish()
   }
 
-  /// Whether what the inbox holds may spare the sender bytes.
+  /// Whether files in the inbox may be reused instead of fetched. Reuse reveals the inbox's contents, so it
+  /// needs a trusted sender.
   private var usesInbox: Bool { options.trustsSender && !options.isStranger }
 
   private func findExistingFiles() throws -> ExistingFiles {
@@ -72,6 +78,8 @@ final class Assembly {
     return existing
   }
 
+  /// Returns the entries that must be staged even if the inbox has them: every entry of a separate copy, and
+  /// the entries of each repository that cannot be merged.
   private func entriesNeededWhole(isIdentical: (Int) -> Bool) throws -> RangeSet<Int> {
     guard usesInbox, tree.arrangement != .update else { return RangeSet() }
     guard tree.arrangement == .merge else { return RangeSet(manifest.indices) }
@@ -80,6 +88,7 @@ final class Assembly {
       try tree.items.flatMap { try repositories.clashing(in: $0) { index, _, _ in isIdentical(index) } })
   }
 
+  /// Fetches `ranges` into the staged tree. Files that fit in one chunk are created by parallel tasks.
   private func fetch(_ ranges: [Range<Int64>]) async throws {
     stock?.expect(ranges, in: tree)
     try await withThrowingTaskGroup(of: Void.self) { group in
@@ -91,7 +100,11 @@ final class Assembly {
           stock?.add(chunk.range)
           return
         }
-        if running == EngineLimits.fileCreators { try await group.next() } else { running += 1 }
+        if running == EngineLimits.fileCreators {
+          try await group.next()
+        } else {
+          running += 1
+        }
         group.addTask { [tree, stock] in
           try tree.createFiles(wholeFiles, from: chunk)
           stock?.add(chunk.range)
@@ -101,13 +114,13 @@ final class Assembly {
     }
   }
 
-  /// Compares what is staged, or else the inbox's file of the same size, with the sender's copy.
-  /// Returns the content that differs, by file.
+  /// Compares each staged file, or else the inbox's file of the same size, with the sender's digests. `held`
+  /// has the sizes of the staged files. Returns the content ranges that differ, by manifest index.
   private func compare(held: [Int: Int64], existing: ExistingFiles) async throws -> [Int: [Range<Int64>]] {
     var ranges: [Range<Int64>] = []
     for index in tree.indices {
-      let size: Int64 =
-        held[index] ?? (existing[index]?.size == manifest[index].size ? manifest[index].size : 0)
+      let offeredSize: Int64 = manifest[index].size
+      let size: Int64 = held[index] ?? (existing[index]?.size == offeredSize ? offeredSize : 0)
       ranges.extend(with: manifest.content(of: index).prefix(Int(size)))
     }
     guard !ranges.isEmpty else { return [:] }
@@ -119,10 +132,9 @@ final class Assembly {
     try await client.fetchDigests(ranges) { piece, digest in
       if current.index != piece.index {
         let isStaged: Bool = held[piece.index] != nil
-        current = (
-          piece.index,
+        let file: File? =
           isStaged ? try? staged.file(at: piece.index) : existing.open(piece.index, using: &inbox)
-        )
+        current = (piece.index, file)
       }
       if current.file?.holds(digest, at: piece.range, scratch: block) != true {
         differing[piece.index, default: []].extend(with: piece.content)
@@ -131,7 +143,11 @@ final class Assembly {
     return differing
   }
 
-  /// Settles what can be settled of one file without its bytes, and returns the content still needed.
+  /// Reuses what it can of the staged bytes and the inbox's version of one file, and returns the content
+  /// ranges that must still be fetched.
+  ///
+  /// `held` is the size of the staged file, if one exists. `differing` has the ranges that failed the
+  /// comparison.
   private func missingParts(
     of index: Int, _ held: Int64?, _ differing: [Range<Int64>]?, _ existing: ExistingFiles
   ) async throws -> [Range<Int64>] {
@@ -140,7 +156,7 @@ final class Assembly {
     if held != nil { try await client.advance(by: -missing.totalLength) }
     guard let old = existing[index] else { return missing }
     let isIdentical: Bool = old.size == content.count && differing == nil
-    if held == nil, isIdentical, whole.contains(index) || old.oldPath != nil {
+    if held == nil, isIdentical, alwaysStaged.contains(index) || old.oldPath != nil {
       return try await copy(index, from: existing) ? [] : [content]
     }
     if held == nil, isIdentical || (options.onConflict == .skip && tree.arrangement == .merge) {
@@ -168,7 +184,8 @@ final class Assembly {
     }
   }
 
-  /// Stages a copy of the inbox's file. False if that has changed since it was compared.
+  /// Stages the entry at `index` by copying the inbox's identical file. Returns false if that file cannot be
+  /// opened or has changed since the comparison.
   private func copy(_ index: Int, from existing: ExistingFiles) async throws -> Bool {
     guard let original = existing.open(index) else { return false }
     let content: Range<Int64> = manifest.content(of: index)
@@ -177,8 +194,8 @@ final class Assembly {
     for piece in manifest.blocks(in: [content]) {
       try Task.checkCancellation()
       try block.withPrefix(piece.range.count) { bytes in
-        bytes[try original.read(into: bytes, at: piece.range.lowerBound)...].initializeMemory(
-          as: UInt8.self, repeating: 0)
+        let count: Int = try original.read(into: bytes, at: piece.range.lowerBound)
+        bytes[count...].initializeMemory(as: UInt8.self, repeating: 0)
         try space.use(bytes.count, in: tree.area.inbox)
         try writer.write(UnsafeRawBufferPointer(bytes), toFile: index, at: piece.range.lowerBound)
       }
@@ -189,8 +206,10 @@ final class Assembly {
     return false
   }
 
+  /// Reserves disk space for `ranges`, or throws `.noSpace`.
   private func promiseSpace(for ranges: [Range<Int64>]) throws {
-    // How much of a sparse file is real is not known, so it is left to the write to fail.
+    // The real size of a sparse file is unknown, so nothing is reserved for it, and a write fails if the disk
+    // fills.
     let needed: Int64 = ranges.lazy.flatMap { [manifest] in manifest.pieces(in: $0) }.reduce(0) {
       sum, piece in
       sum + (manifest[piece.index].isSparse ? 0 : Int64(piece.range.count))
@@ -200,7 +219,8 @@ final class Assembly {
 }
 
 extension File {
-  /// Whether `range` has this digest, in which case `scratch` holds it. What cannot be read does not match.
+  /// Reads `range` of the file into `scratch`, and returns whether the bytes have the given digest. A read
+  /// error counts as a mismatch.
   func holds(_ digest: UInt128, at range: Range<Int64>, scratch: Buffer) -> Bool {
     scratch.withPrefix(range.count) { bytes in
       (try? read(into: bytes, at: range.lowerBound)) == bytes.count && contentDigest(.init(bytes)) == digest

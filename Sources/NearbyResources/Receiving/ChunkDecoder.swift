@@ -3,18 +3,20 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// Verified content, still in the buffer that it arrived in where it needed no decoding.
+/// A range of received content whose digest has been checked. Uncompressed content stays in the buffer in
+/// which it arrived, which saves a copy.
 struct Chunk: Sendable {
   let range: Range<Int64>
   fileprivate let buffer: Buffer
+  /// The position in `buffer` of the chunk's first byte.
   fileprivate let start: Int
 
-  /// `part` must lie within `range`.
+  /// Returns a chunk for the subrange `part`, which must lie within `range`. No bytes are copied.
   func part(_ part: Range<Int64>) -> Chunk {
     Chunk(range: part, buffer: buffer, start: start + Int(part.lowerBound - range.lowerBound))
   }
 
-  /// The bytes of `part`, which must lie within `range`.
+  /// Calls `body` with the bytes of the subrange `part`, which must lie within `range`.
   func withBytes<Result>(of part: Range<Int64>, _ body: (UnsafeRawBufferPointer) throws -> Result) rethrows
     -> Result
   {
@@ -23,9 +25,12 @@ struct Chunk: Sendable {
   }
 }
 
-/// Undoes `ChunkEncoder`. Output never exceeds the header's length, which is itself bounded.
+/// Decompresses the `data` messages that a `ChunkEncoder` made, and checks their digests.
+///
+/// Each `AnswerReader` has a decoder, which must get every message of its channel in order. The output never
+/// exceeds the length in the message's header, which the protocol limits.
 final class ChunkDecoder {
-  /// By lane.
+  /// The Zstandard decoder of each compression lane, by lane number.
   private var streams: [Int: ZstandardDecoder] = [:]
   private lazy var zeros: Buffer = {
     let buffer = Buffer(capacity: ResourceLimits.chunkBytes)
@@ -40,7 +45,7 @@ final class ChunkDecoder {
     case .zeros: return Chunk(range: header.range, buffer: zeros, start: 0)
     case .raw: chunk = Chunk(range: header.range, buffer: record, start: DataHeader.size)
     case .deflate, .zstdStart, .zstd:
-      chunk = Chunk(range: header.range, buffer: try expand(header, record), start: 0)
+      chunk = Chunk(range: header.range, buffer: try decompress(header, record), start: 0)
     }
     guard chunk.withBytes(of: chunk.range, { contentDigest($0) }) == header.digest else {
       throw NearbyError(.interrupted, "a chunk arrived damaged")
@@ -48,7 +53,7 @@ final class ChunkDecoder {
     return chunk
   }
 
-  private func expand(_ header: DataHeader, _ record: Buffer) throws -> Buffer {
+  private func decompress(_ header: DataHeader, _ record: Buffer) throws -> Buffer {
     if header.encoding == .zstdStart {
       streams[header.lane] =
         streams[header.lane] ?? ZstandardDecoder(windowLogLimit: ResourceLimits.windowLog)
@@ -57,7 +62,7 @@ final class ChunkDecoder {
     let output = Buffer(capacity: header.length)
     let isValid: Bool = record.withBytes { bytes in
       output.withStorage { storage in
-        let source: UnsafeRawBufferPointer = .init(rebasing: bytes[DataHeader.size...])
+        let source = UnsafeRawBufferPointer(rebasing: bytes[DataHeader.size...])
         return header.encoding == .deflate
           ? Deflate.decode(source, into: storage)
           : streams[header.lane]?.decode(source, into: storage) == true

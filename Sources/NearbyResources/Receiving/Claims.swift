@@ -1,20 +1,25 @@
 import Nearby
 import NearbyPlatform
 
-/// Lets one attempt at a time work on an item. A newer attempt displaces an older one, whose
-/// connection is usually dead without yet knowing it.
+/// A lock for each item of an inbox, which lets only one attempt at a time work on the item.
+///
+/// `Receiver` claims the items of an offer, and `Inbox.discardPartials` claims the items that it discards. A
+/// newer attempt stops an older attempt, whose connection is usually dead but has not timed out yet.
 final class Claims: Sendable {
-  /// One attempt's hold on its items.
+  /// The token that identifies one holder of items.
   final class Claim: Sendable {
-    /// Nil if the items are held in order to discard them.
+    /// The offer that the holder is receiving, or nil if the items are claimed in order to discard them.
     let offer: OfferConversation?
-    fileprivate let isWanted = Watched<Bool>(false)
+    /// Whether a newer attempt is waiting for one of this claim's items.
+    fileprivate let isAskedToStop = Watched<Bool>(false)
 
     init(for offer: OfferConversation?) { self.offer = offer }
   }
 
   private let holders = Watched<[Journal.Key: Claim]>([:])
 
+  /// Claims `keys`, runs `body`, and releases the keys. Earlier holders are stopped first. Throws
+  /// `.interrupted` if they do not release the keys in time, or if a newer attempt needs one of the keys.
   func holding<Result: Sendable>(
     _ keys: [Journal.Key], for offer: OfferConversation,
     _ body: @escaping @Sendable (Claim) async throws -> Result
@@ -30,12 +35,13 @@ final class Claims: Sendable {
     return try await interruptible {
       try await body(claim)
     } by: {
-      try await claim.isWanted.wait { $0 }
+      try await claim.isAskedToStop.wait { $0 }
       return NearbyError(.interrupted, "a newer attempt took over")
     }
   }
 
-  /// Takes the keys that are free, and displaces nobody. Returns the holder of each key.
+  /// Claims those of `keys` that nobody holds, and stops no other holder. Returns the resulting holder of
+  /// each key.
   func takeFree(_ keys: [Journal.Key], for claim: Claim) -> [Claim] {
     holders.update { holders in
       keys.map { key in
@@ -46,6 +52,7 @@ final class Claims: Sendable {
     }
   }
 
+  /// Waits until each key is no longer held by the given holder. Throws `.interrupted` after a timeout.
   func waitUntilReleased(_ held: [(key: Journal.Key, holder: Claim)]) async throws {
     guard !held.isEmpty else { return }
     let release: Void? = try await within(EngineLimits.takeoverTime) {
@@ -54,20 +61,22 @@ final class Claims: Sendable {
     guard release != nil else { throw NearbyError(.interrupted, "an earlier attempt is still being stored") }
   }
 
-  /// Lets go of items that are settled, so that offering them again disturbs no others.
+  /// Releases those of `keys` that `claim` holds. An attempt releases each item when it ends, so that a new
+  /// offer of that item does not stop the attempt's other items.
   func release(_ keys: [Journal.Key], from claim: Claim) {
     holders.update { holders in
       for key in keys where holders[key] === claim { holders[key] = nil }
     }
   }
 
-  /// Takes all the keys if they are free, and otherwise asks their holders to leave.
+  /// Claims all of `keys` and returns true if none is held. Otherwise it asks their holders to stop, and
+  /// returns false.
   private static func take(_ keys: [Journal.Key], for claim: Claim, in holders: inout [Journal.Key: Claim])
     -> Bool
   {
-    let rivals: [Claim] = holders.isEmpty ? [] : keys.compactMap { holders[$0] }
-    for rival in rivals { rival.isWanted.set(true) }
-    guard rivals.isEmpty else { return false }
+    let others: [Claim] = holders.isEmpty ? [] : keys.compactMap { holders[$0] }
+    for other in others { other.isAskedToStop.set(true) }
+    guard others.isEmpty else { return false }
     for key in keys { holders[key] = claim }
     return true
   }

@@ -2,15 +2,19 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Asks for content, hands on only what was asked for, and keeps both sides' progress.
+/// Requests bytes, digests and chunk descriptions for an accepted offer, and reports progress to both sides.
+///
+/// Only the task that fetches may use it. It passes on only what was requested. Its fetch methods throw
+/// `AllItemsFailed` once every item of the current group has failed.
 final class ContentClient {
   private let offer: OfferConversation
   private let transfer: Transfer
   private let report: ArrivalListener
   private let sources: SourcePool
   private var reportedAt: ContinuousClock.Instant?
-  /// The items being fetched, and how much of them the receiver holds or needs no copy of.
+  /// The numbers of the items that are being fetched.
   private var group: [Int] = []
+  /// The number of bytes of the current group that the receiver has, or does not need.
   private var groupBytes: Int64 = 0
 
   init(_ offer: OfferConversation, transfer: Transfer, report: @escaping ArrivalListener = { _ in }) {
@@ -20,18 +24,21 @@ final class ContentClient {
     sources = SourcePool(offer, transfer: transfer)
   }
 
+  /// Starts counting progress for a new group of items.
   func begin(_ group: [Int]) {
     self.group = group
     groupBytes = 0
   }
 
-  /// Counts the group as done, whatever became of it, unless the attempt ends with its failure.
+  /// Reports progress that counts the whole current group as done, even if it failed. Nothing is reported if
+  /// no item of the offer is left to deliver.
   func endGroup() async {
     group = []
     if !offer.queue.isAbandoned { await reportProgress() }
   }
 
-  /// The first call tells the sender that its offer is accepted.
+  /// Adds `bytes`, which may be negative, to the progress, and reports the progress at a limited rate. The
+  /// first report tells the sender that its offer is accepted.
   func advance(by bytes: Int64) async throws {
     groupBytes += bytes
     if let reportedAt, .now - reportedAt < EngineLimits.progressInterval { return }
@@ -39,7 +46,8 @@ final class ContentClient {
     try Task.checkCancellation()
   }
 
-  /// All of a stream. What has been read of it cannot be asked for again, so it stays on one link.
+  /// Passes all of a stream or text to `consume`. A stream cannot be requested twice, so it uses only one
+  /// link.
   func fetchStream(_ consume: (Chunk) async throws -> Void) async throws {
     try checkWanted()
     _ = try await sources.inquire {
@@ -55,18 +63,20 @@ final class ContentClient {
     try checkWanted()
   }
 
-  /// `consume` gets the content in order, whichever sources bring it.
+  /// Fetches `ranges` from all available sources, and passes the content to `consume` in order.
   func fetchBytes(_ ranges: [Range<Int64>], _ consume: (Chunk) async throws -> Void) async throws {
     guard !ranges.isEmpty else { return }
     try checkWanted()
     if offer.manifest.totalBytes >= EngineLimits.smallestSpread { offer.channel.links.spread() }
-    let unvouched: [Range<Int64>] = try await sources.fetch(ranges, answerEnded: excuse) { chunk in
+    let unconfirmed: [Range<Int64>] = try await sources.fetch(ranges, answerEnded: checkOmitted) { chunk in
       try await consume(chunk)
       try await advance(by: Int64(chunk.range.count))
     }
-    try await check(unvouched)
+    try await requestConfirmation(of: unconfirmed)
   }
 
+  /// Requests the sender's digest of each block in `ranges`, and passes each block and its digest to
+  /// `consume`.
   func fetchDigests(_ ranges: [Range<Int64>], _ consume: (Manifest.Piece, UInt128) throws -> Void)
     async throws
   {
@@ -83,7 +93,8 @@ final class ContentClient {
     }
   }
 
-  /// `prepare` runs once, while the sender is already working on the answer.
+  /// Requests descriptions of the content-defined chunks of `ranges`, and passes each to `consume`. `prepare`
+  /// runs once, while the sender is already working on the answer.
   func fetchChunks(
     _ ranges: [Range<Int64>], bits: Int, prepare: () throws -> Void,
     _ consume: (Range<Int64>, ChunkDescription) async throws -> Void
@@ -102,7 +113,8 @@ final class ContentClient {
     }
   }
 
-  /// Has the sender describe `ranges`. `read` enters in the ledger what each page covers.
+  /// Requests digests or chunk descriptions of `ranges`. `read` is called for each message of the answer, and
+  /// must record in the ledger how much content the message covers.
   private func describe(
     _ ranges: [Range<Int64>], as form: ContentRequest.Form, prepare: () throws -> Void = {},
     read: (ResourceMessage, inout RequestLedger) async throws -> Void
@@ -111,17 +123,18 @@ final class ContentClient {
     if ranges.totalLength >= EngineLimits.smallestSpread { offer.channel.links.spread() }
     var ledger = RequestLedger(ranges)
     func rest() -> ContentRequest? { ledger.owed.isEmpty ? nil : ContentRequest(form, ledger.owed) }
-    let isVouched: Bool = try await sources.inquire(rest, prepare: prepare) { event in
+    let isConfirmed: Bool = try await sources.inquire(rest, prepare: prepare) { event in
       guard case .page(let message) = event else { throw AnswerReader.unexpected }
       try await read(message, &ledger)
     }
-    _ = try excuse(ledger.owed)
-    if !isVouched { try await check(ranges) }
+    _ = try checkOmitted(ledger.owed)
+    if !isConfirmed { try await requestConfirmation(of: ranges) }
   }
 
-  /// Has the sender vouch for content whose own `done` will never come. An item that failed there reads as
-  /// zeros, and the `drop` that said so may have been lost with that.
-  private func check(_ ranges: [Range<Int64>]) async throws {
+  /// Asks the sender to confirm that the source of `ranges` is unchanged, for content whose answer never
+  /// ended with `done`. A failed item is sent as zeros, and the `drop` message that reports the failure may
+  /// have been lost too.
+  private func requestConfirmation(of ranges: [Range<Int64>]) async throws {
     for batch in ranges.batches(of: ResourceLimits.rangesPerRequest) {
       _ = try await sources.inquire {
         ContentRequest(.check, batch)
@@ -134,9 +147,14 @@ final class ContentClient {
 
   private func reportProgress() async {
     reportedAt = .now
-    let missing: Int64 =
-      group.isEmpty ? 0 : group.reduce(-groupBytes) { $0 + Int64(offer.items[$1].content.count) }
-    let held: Int64 = offer.totalBytes.map { max($0 - offer.queue.waitingBytes - missing, 0) } ?? groupBytes
+    let groupSize: Int64 = group.reduce(0) { sum, number in sum + Int64(offer.items[number].content.count) }
+    let missing: Int64 = group.isEmpty ? 0 : groupSize - groupBytes
+    let held: Int64 =
+      if let total = offer.totalBytes {
+        max(total - offer.queue.waitingBytes - missing, 0)
+      } else {
+        groupBytes
+      }
     transfer.report(bytes: held, of: offer.totalBytes)
     await offer.tell(.progress(held))
     guard let (number, bytes) = itemInFlight else { return }
@@ -144,7 +162,8 @@ final class ContentClient {
     await offer.tell(.itemProgress(item: number, bytes))
   }
 
-  /// A group's items come one after another.
+  /// The item that is currently arriving, and how many of its bytes are done. A group's items arrive in
+  /// order, so both follow from `groupBytes`.
   private var itemInFlight: (number: Int, bytes: Int64)? {
     var rest: Int64 = max(groupBytes, 0)
     for number in group {
@@ -155,14 +174,16 @@ final class ContentClient {
     return nil
   }
 
+  /// Throws `AllItemsFailed` if every item of the current group has failed.
   private func checkWanted() throws {
     guard group.allSatisfy(offer.queue.isDropped), let failure = group.first.flatMap(offer.queue.failure)
     else { return }
     throw Abandoned(failure: failure)
   }
 
-  /// An answer may leave out only content of one item, which has been given up. Returns all of that item's.
-  private func excuse(_ leftOut: [Range<Int64>]) throws -> Range<Int64>? {
+  /// Checks the ranges that an answer omitted, which must all belong to one failed item. Returns the whole
+  /// content range of that item, or nil if nothing was omitted.
+  private func checkOmitted(_ leftOut: [Range<Int64>]) throws -> Range<Int64>? {
     try checkWanted()
     guard let first = leftOut.first, let last = leftOut.last else { return nil }
     for number in group where offer.queue.isDropped(number) {

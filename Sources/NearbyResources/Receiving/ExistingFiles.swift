@@ -2,12 +2,16 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// The files already in the inbox at the paths that a manifest offers.
+/// The files that the inbox already has at the paths of an offer's files.
+///
+/// `Assembly` compares them with the source to avoid fetching them, and `Inspection` later checks that they
+/// have not changed. With no indices, the value is only a `TreeLayout` for opening the inbox's entries.
 struct ExistingFiles: TreeLayout {
+  /// The state of an inbox file at the time when it was found.
   struct Found {
     let size: Int64
     let stamp: UInt64
-    /// Where the file is, if it is one that an update has renamed.
+    /// The file's current path in the inbox if an update offers it under another path, and otherwise nil.
     var oldPath: [UInt8]?
   }
 
@@ -15,12 +19,14 @@ struct ExistingFiles: TreeLayout {
   private let inbox: Directory
   private var found: [Int: Found] = [:]
 
-  /// Costs one look-up for each top-level item that is new.
+  /// Finds the inbox's files for the entries at `indices`. Nothing beneath a missing folder is checked, so a
+  /// new top-level item costs one system call.
   init(_ manifest: Manifest, at indices: some Sequence<Int>, in area: StagingArea) throws {
     self.manifest = manifest
     inbox = area.inbox
     let rule = try MergeRule(area)
     var cursor = TreeCursor(self)
+    // Entries deeper than this depth are skipped, because their folder is missing or cannot be merged into.
     var absentDepth: Int = .max
     for index in indices where manifest.depth(of: index) <= absentDepth {
       absentDepth = manifest.depth(of: index)
@@ -36,7 +42,8 @@ struct ExistingFiles: TreeLayout {
 
   subscript(index: Int) -> Found? { found[index] }
 
-  /// Overlooks files that the file system may take for one, lest one entry replace what stands for another.
+  /// Forgets the files whose offered paths the file system may treat as the same path, such as `a.txt` and
+  /// `A.txt`. Otherwise one entry could replace the inbox file that another entry relies on.
   mutating func forgetLookalikes() {
     let alike: [Int: [Int]] = Dictionary(grouping: found.keys) {
       NameCandidates.folded(manifest.path(of: $0))
@@ -44,27 +51,30 @@ struct ExistingFiles: TreeLayout {
     for index in alike.values.lazy.filter({ $0.count > 1 }).joined() { found[index] = nil }
   }
 
-  /// Lets the files that an update has renamed stand for their new paths.
+  /// Adds the inbox files that an update seems to have renamed, as the existing versions of their new paths.
   mutating func addRenamed(_ survey: UpdateSurvey) {
     for (index, old) in survey.renamed where old.status.size > 0 && !survey.unmoved.contains(index) {
       found[index] = Found(size: old.status.size, stamp: old.status.stamp, oldPath: old.path)
     }
   }
 
+  /// Opens the inbox's version of the entry at `index`. Returns nil if it cannot be opened.
   func open(_ index: Int) -> File? {
     var cursor = TreeCursor(self)
     return open(index, using: &cursor)
   }
 
   func open(_ index: Int, using cursor: inout TreeCursor) -> File? {
-    guard let path = found[index]?.oldPath.map({ LocalPath(bytes: $0) }) else {
-      return try? cursor.file(at: index)
+    guard let oldPath = found[index]?.oldPath else { return try? cursor.file(at: index) }
+    let path = LocalPath(bytes: oldPath)
+    let parent: Directory? = try? path.components.dropLast().reduce(inbox) { folder, name in
+      try folder.openDirectory(Array(name))
     }
-    return try? path.components.dropLast().reduce(inbox) { try $0.openDirectory(Array($1)) }.openFile(
-      path.name)
+    return try? parent?.openFile(path.name)
   }
 
-  /// A receipt will vouch for these files, so they must be on disk. The commit flushes their folders.
+  /// Adds the inbox's files at `indices` to `flusher`, because the receipt will state that they are on disk.
+  /// The commit flushes their folders.
   func flush(_ indices: Set<Int>, with flusher: Flusher) throws {
     var cursor = TreeCursor(self)
     for index in indices.sorted() where found[index] != nil {
@@ -72,7 +82,7 @@ struct ExistingFiles: TreeLayout {
       do {
         file = try cursor.file(at: index)
       } catch {
-        // An unreadable file never compares as identical, and a missing one fails the inspection.
+        // An unreadable file never compares as identical, and a missing file fails the inspection.
         guard error.isDenied || error.isMissing else { throw error }
         continue
       }

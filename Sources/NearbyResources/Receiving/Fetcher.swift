@@ -2,7 +2,10 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Stages an offer's items, a group at a time. It must run on the blocking threads.
+/// Takes groups of items from an offer's `ItemQueue`, stages each group, and returns it to the queue to be
+/// committed.
+///
+/// `Receiver` runs one fetcher in parallel with its commits. It must run on the blocking threads.
 final class Fetcher {
   private let receiver: Receiver
   private let offer: OfferConversation
@@ -10,8 +13,10 @@ final class Fetcher {
   private let client: ContentClient
   private let space: SpacePromise
   private let stock: RelayStock?
-  /// Set once the sender of an update has been asked.
+  /// The sender's answers about the entries that only the inbox has. It is nil until the sender of an update
+  /// has been asked.
   private var strays: Strays?
+  /// The most bytes that the next group of small items may have.
   private var groupBytes: Int = EngineLimits.groupBytes.lowerBound
 
   init(for receiver: Receiver, records: ItemRecords, stock: RelayStock?) {
@@ -23,27 +28,31 @@ final class Fetcher {
     space = SpacePromise(in: receiver.inbox.promises)
   }
 
-  /// Ends only with an error, since an item may come back from its commit to be fetched again.
+  /// Stages groups until the task is cancelled or an error occurs. It never returns, because a commit may put
+  /// an item back in the queue to be fetched again.
   func run() async throws -> Never {
     while true {
-      // An item that does not fit is then alone in its group, and fails alone.
+      // A group is limited to the free space, so an item that does not fit is alone in its group and fails
+      // alone.
       let room: Int64? = offer.items.count > 1 ? try? space.available(in: receiver.inbox.openFolder()) : nil
       let group: [Int] = try await offer.queue.nextGroup(upTo: min(groupBytes, Int(room ?? .max)))
       let began: ContinuousClock.Instant = .now
       client.begin(group)
-      let tree: StagedTree? = try await stageUnlessDropped(group)
+      let tree: StagedTree? = try await stageUnlessFailed(group)
       space.release()
       await client.endGroup()
       offer.queue.handOver(
-        group.indices.map { position in
-          (group[position], tree.map { Commit.Candidate(tree: $0, item: $0.items[position]) })
+        group.enumerated().map { position, number in
+          guard let tree else { return (number, nil) }
+          return (number, Commit.Candidate(tree: tree, item: tree.items[position]))
         })
-      pace(after: group, took: .now - began)
+      adjustGroupSize(after: group, took: .now - began)
     }
   }
 
-  /// Trouble with the inbox costs only the items that met it.
-  private func stageUnlessDropped(_ group: [Int]) async throws -> StagedTree? {
+  /// Stages a group, and returns its tree, or nil if the group's items have failed. A storage error fails
+  /// only the items of this group.
+  private func stageUnlessFailed(_ group: [Int]) async throws -> StagedTree? {
     var tree: StagedTree?
     do {
       let plain: StagedTree = try records.tree(for: group)
@@ -62,8 +71,9 @@ final class Fetcher {
     }
   }
 
+  /// Returns a tree for an update, with a survey of the entries that the inbox already has.
   private func surveyed(_ tree: StagedTree, for group: [Int]) async throws -> StagedTree {
-    // A device that may not update the folder must not learn what is in it.
+    // A device that may not update the folder must not learn what the folder contains.
     try tree.checkUpdate(under: receiver.options)
     if strays == nil, offer.header.hasRules { strays = try await Strays(askingAbout: offer, in: tree.area) }
     return try records.update(for: group, in: tree.area, sparing: strays ?? Strays())
@@ -71,8 +81,8 @@ final class Fetcher {
 
   private func stage(_ tree: StagedTree) async throws {
     guard tree.isStream else {
-      return try await Assembly(tree, client: client, options: receiver.options, space: space, stock: stock)
-        .run()
+      try await Assembly(tree, client: client, options: receiver.options, space: space, stock: stock).run()
+      return
     }
     var writer = FileWriter(
       try tree.area.folder.createFile(tree.localName(of: 0)), isSparse: false)
@@ -91,9 +101,11 @@ final class Fetcher {
     }
   }
 
-  /// Sizes the next group by the rate of the last, so that items keep appearing on a slow link.
-  private func pace(after group: [Int], took time: Duration) {
+  /// Sets the size of the next group from the speed of the previous group, so that items keep appearing in
+  /// the inbox on a slow link.
+  private func adjustGroupSize(after group: [Int], took time: Duration) {
     let bytes: Int = group.reduce(0) { $0 + offer.items[$1].content.count }
+    // A group grows at most 16-fold, because the speed of a tiny group is a poor estimate.
     let wanted = Double(bytes) * min(EngineLimits.groupTime / max(time, .microseconds(1)), 16)
     let bounds: ClosedRange<Int> = EngineLimits.groupBytes
     groupBytes = max(Int(min(wanted, Double(bounds.upperBound))), bounds.lowerBound)

@@ -1,54 +1,61 @@
 import NearbyPlatform
 
-/// Which of an offer's items are to be fetched next, which are ready to be settled, and which were given up.
+/// Tracks each item of an incoming offer as it waits, is fetched, and is staged or fails.
 ///
-/// One task fetches and another settles. Items go by their number in the offer. It does no I/O.
+/// `Fetcher` takes groups of waiting items, and `Receiver` takes the staged and failed items to give them
+/// verdicts. Items are identified by their number in the offer. The queue does no I/O.
 final class ItemQueue: Sendable {
-  /// An item that is staged, or that has failed.
+  /// An item that is ready for its verdict, with its number in the offer.
   enum Ready: Sendable {
     case staged(Int, Commit.Candidate)
     case failed(Int, TransferFailure)
   }
 
   private struct State {
+    /// The order in which to fetch items. It may still list items that have left `waiting`.
     var queue: ArraySlice<(number: Int, isSmall: Bool)> = []
-    /// Those in `queue` that are still wanted.
+    /// The items in `queue` that have not failed.
     var waiting: Set<Int> = []
+    /// The items that wait for `takeReady`. A failed item may have no candidate.
     var ready: [(number: Int, candidate: Commit.Candidate?)] = []
+    /// The number of groups that were added to `ready` since it was last emptied.
     var readyGroups: Int = 0
     var failures: [Int: TransferFailure] = [:]
-    /// The group that is being fetched.
+    /// The numbers of the items in the group that is being fetched.
     var fetching: [Int] = []
-    var unsettled: Int
-    /// The unsettled items that have not been given up.
+    /// The number of items that have no verdict yet.
+    var pendingCount: Int
+    /// The items that have no verdict yet and have not failed.
     var wanted: Set<Int>
     var waitingBytes: Int64 = 0
   }
 
   let items: [OfferedItem]
   private let state: Watched<State>
-  /// Apart from `state`, so that its waiter is not woken for every group.
-  private let abandonment = Watched<Bool>(false)
+  /// Becomes true once an item has failed and no other is left to deliver. It is separate from `state`, so
+  /// that its waiter is not woken for every group.
+  private let allFailed = Watched<Bool>(false)
 
   init(_ items: [OfferedItem]) {
     self.items = items
-    state = Watched(State(unsettled: items.count, wanted: Set(items.indices)))
+    state = Watched(State(pendingCount: items.count, wanted: Set(items.indices)))
   }
 
-  /// The size of the items whose turn has not come.
+  /// The total size of the items that are waiting to be fetched.
   var waitingBytes: Int64 { state.value.waitingBytes }
 
-  /// Whether every item that is not settled has been given up.
+  /// Whether every item that has no verdict yet has failed, so that nothing is left to fetch.
   var isAbandoned: Bool { state.value.wanted.isEmpty }
   var hasFailures: Bool { !state.value.failures.isEmpty }
 
-  func waitUntilAbandoned() async throws { try await abandonment.wait { $0 } }
+  func waitUntilAbandoned() async throws { try await allFailed.wait { $0 } }
 
   func failure(of number: Int) -> TransferFailure? { state.value.failures[number] }
 
   func isDropped(_ number: Int) -> Bool { failure(of: number) != nil }
 
-  /// Puts items ahead of those that wait: the small ones in their order, then the others by size.
+  /// Puts items at the front of the queue: first the small items in the given order, and then the rest from
+  /// smallest to largest.
   func schedule(_ numbers: [Int], isSmall: (Int) -> Bool) {
     guard !numbers.isEmpty else { return }
     let large: [Int] = numbers.filter { !isSmall($0) }.sorted {
@@ -69,7 +76,8 @@ final class ItemQueue: Sendable {
     }
   }
 
-  /// Gives up an item, unless it is being committed. The first reason counts.
+  /// Marks an item as failed. An item that is already being committed is delivered anyway. If the item has
+  /// already failed, its first reason is kept.
   func drop(_ number: Int, because failure: TransferFailure) {
     state.update { state in
       guard state.failures[number] == nil else { return }
@@ -77,10 +85,11 @@ final class ItemQueue: Sendable {
       state.wanted.remove(number)
       if leaveQueue(number, in: &state) { state.ready.append((number, nil)) }
     }
-    if isAbandoned { abandonment.set(true) }
+    if isAbandoned { allFailed.set(true) }
   }
 
-  /// Waits for the next items to fetch, in ascending order: a large one, or small ones of up to `bytes` in all.
+  /// Waits for the next items to fetch, and returns their numbers in ascending order. A group is one large
+  /// item, or small items of up to `bytes` in total.
   func nextGroup(upTo bytes: Int) async throws -> [Int] {
     try await state.take { (state) -> [Int]? in
       guard state.readyGroups < EngineLimits.stagedGroups, !state.waiting.isEmpty else { return nil }
@@ -88,7 +97,8 @@ final class ItemQueue: Sendable {
       var room: (bytes: Int, entries: Int) = (bytes, EngineLimits.groupEntries)
       while let (number, isSmall) = state.queue.first {
         if state.waiting.contains(number) {
-          room = (room.bytes - items[number].content.count, room.entries - items[number].entries.count)
+          room.bytes -= items[number].content.count
+          room.entries -= items[number].entries.count
           guard group.isEmpty || (isSmall && room.bytes >= 0 && room.entries >= 0) else { break }
           if leaveQueue(number, in: &state) { group.append(number) }
         }
@@ -100,7 +110,8 @@ final class ItemQueue: Sendable {
     }
   }
 
-  /// Hands over a group for settling. An item without a candidate must have been dropped.
+  /// Makes a fetched group available to `takeReady`. An item without a candidate must have been marked as
+  /// failed.
   func handOver(_ group: [(number: Int, candidate: Commit.Candidate?)]) {
     guard !group.isEmpty else { return }
     state.update { state in
@@ -110,16 +121,19 @@ final class ItemQueue: Sendable {
     }
   }
 
-  /// Hands over the group that was being fetched, if any. Its items must have been dropped.
+  /// Makes the group whose fetch was stopped, if any, available to `takeReady`. Its items must have been
+  /// marked as failed.
   func handOverUnfinished() { handOver(state.value.fetching.map { ($0, nil) }) }
 
-  /// Waits for something to settle, and takes all there is. Empty once every item is settled.
+  /// Waits until any item is staged or has failed, and takes all such items. Returns an empty array once
+  /// every item has its verdict.
   func takeReady() async throws -> [Ready] {
     try await state.take { (state) -> [Ready]? in
-      guard !state.ready.isEmpty else { return state.unsettled == 0 ? [] : nil }
+      guard !state.ready.isEmpty else { return state.pendingCount == 0 ? [] : nil }
       state.readyGroups = 0
       return exchange(&state.ready, with: []).compactMap { number, candidate in
-        // What an earlier attempt began to commit may be visible in part, so it is finished.
+        // An item that an earlier attempt began to commit may be partly visible, so it is committed even if
+        // it has failed.
         if let candidate, candidate.recovered != nil || state.failures[number] == nil {
           return .staged(number, candidate)
         }
@@ -128,17 +142,19 @@ final class ItemQueue: Sendable {
     }
   }
 
+  /// Records that these items have their verdicts.
   func noteSettled(_ numbers: [Int]) {
     state.update { state in
-      state.unsettled -= numbers.count
+      state.pendingCount -= numbers.count
       state.wanted.subtract(numbers)
     }
-    if isAbandoned, hasFailures { abandonment.set(true) }
+    if isAbandoned, hasFailures { allFailed.set(true) }
   }
 
-  /// Lets go of what is staged, and so of its open folders.
+  /// Releases the staged items that were not taken, which closes their folders.
   func clear() { state.update { $0.ready = [] } }
 
+  /// Removes an item from the waiting items. Returns false if it was not waiting.
   private func leaveQueue(_ number: Int, in state: inout State) -> Bool {
     guard state.waiting.remove(number) != nil else { return false }
     state.waitingBytes -= Int64(items[number].content.count)

@@ -2,34 +2,41 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// The journal's records for one attempt at an offer, and the staging areas that they name. Its calls block.
+/// Maintains the journal records and staging areas of one attempt at an offer, for `Receiver` and `Fetcher`.
+/// Its calls block.
 ///
-/// Each item has a record of its own, so it does not matter how items are grouped from one attempt to the next.
-/// A large item has its own area, where it resumes. Small items that come together have slots in one.
+/// Each item has its own record, so items may be grouped differently in each attempt. A large item has its
+/// own staging area, in which it resumes. The small items of an offer share one area, and each has a numbered
+/// slot there.
 final class ItemRecords: Sendable {
-  /// What earlier attempts left to do.
+  /// The offer's item numbers, sorted by how far earlier attempts got with them.
   struct Plan {
+    /// The items that were delivered before, whose receipts are only repeated.
     var delivered: [(number: Int, report: DeliveryReport)] = []
+    /// The items whose commit was interrupted.
     var committing: [Int] = []
+    /// The items that must be fetched.
     var wanted: [Int] = []
   }
 
   private struct State {
     var records: [Int: Journal.Record] = [:]
-    /// Locked while they are here. A stray reference to one that has left must not keep the next attempt out.
+    /// The open staging areas, by name. An area is unlocked explicitly when it is removed, so that a leftover
+    /// reference to it cannot lock out the next attempt.
     var areas: [[UInt8]: StagingArea] = [:]
-    /// The unsettled items in each shared area.
-    var tenants: [[UInt8]: Set<Int>] = [:]
-    /// Whether an item was left in the middle of its commit.
-    var hasStranded: Bool = false
+    /// The pending items that have a slot in each shared area, by the area's name.
+    var slotHolders: [[UInt8]: Set<Int>] = [:]
+    /// Whether an item was released in the middle of its commit, so that its staged files must be kept.
+    var hasUnfinishedCommit: Bool = false
 
     mutating func assign(_ record: Journal.Record?, to number: Int) {
-      if let old = records[number], old.slot != nil { tenants[old.area]?.remove(number) }
-      if let record, record.slot != nil { tenants[record.area, default: []].insert(number) }
+      if let old = records[number], old.slot != nil { slotHolders[old.area]?.remove(number) }
+      if let record, record.slot != nil { slotHolders[record.area, default: []].insert(number) }
       records[number] = record
     }
   }
 
+  /// The journal key of each item, by item number.
   let keys: [Journal.Key]
   private let offer: OfferConversation
   private let inbox: Inbox
@@ -42,7 +49,8 @@ final class ItemRecords: Sendable {
     keys = offer.items.map { inbox.key(for: $0.id, from: offer.channel.peer.id) }
   }
 
-  /// Reads what is known of each item, and notes that the others are accepted.
+  /// Reads each item's record from the journal, saves a record for each item that must be fetched, and
+  /// returns what is left to do.
   func begin() throws -> Plan {
     var plan = Plan()
     var changed: [Journal.Entry] = []
@@ -55,33 +63,36 @@ final class ItemRecords: Sendable {
         state.withLock { $0.assign(known, to: number) }
         continue
       }
-      // What was skipped may be wanted by now, so only a receipt for everything is repeated.
+      // A skipped entry may be storable this time, so a receipt is repeated only if nothing was skipped.
       if let known, isSame, known.phase == .delivered, known.report.skippedCount == 0 {
         plan.delivered.append((number, known.report))
         earlierAreas.insert(known.area)
         continue
       }
-      // Files serve even if the source has changed since: each kept block is compared with the source as it
-      // is now, so one edit does not cost a whole folder's progress.
+      // Staged files are kept even if the source has changed. Each kept block is compared with the current
+      // source, so one edit does not lose a whole folder's progress.
       let resumes: Bool = known?.phase == .receiving && known?.slot == nil && !offer.header.kind.isOpenEnded
       let record: Journal.Record = newRecord(for: number, in: resumes ? known?.area : nil)
       if let known, !resumes { earlierAreas.insert(known.area) }
-      if !(resumes && isSame && known?.fingerprint != nil) { changed.append((keys[number], record)) }
+      let isAlreadySaved: Bool = resumes && isSame && known?.fingerprint != nil
+      if !isAlreadySaved { changed.append((keys[number], record)) }
       state.withLock { $0.assign(record, to: number) }
       plan.wanted.append(number)
     }
     for name in earlierAreas { removeIfUnused(name) }
-    // Losing these to a power cut only means starting over.
+    // The save need not be durable, because losing these records in a power cut only restarts the items.
     try inbox.journal.save(changed, durable: false)
     return plan
   }
 
-  /// The items that this attempt has neither delivered nor left.
+  /// The items that this attempt has neither delivered nor released.
   var unsettled: [Int] { state.withLock { Array($0.records.keys) } }
 
+  /// Returns whether an item has a slot in a shared staging area, and so may be fetched in a group.
   func isSmall(_ number: Int) -> Bool { state.withLock { $0.records[number]?.slot != nil } }
 
-  /// Where to stage a group. Items that are not alone in it must be small.
+  /// Returns the tree in which to stage a group, and creates its staging area if necessary. A group of
+  /// several items must have only small items.
   func tree(for numbers: [Int]) throws -> StagedTree {
     let name: [UInt8] = state.withLock { $0.records[numbers[0]]?.area } ?? sharedArea
     let area: StagingArea = try state.withLock { $0.areas[name] } ?? inbox.makeStagingArea(named: name)
@@ -89,7 +100,7 @@ final class ItemRecords: Sendable {
     return tree(for: numbers, in: area)
   }
 
-  /// The same for an update, with what the inbox has of it.
+  /// Returns the tree in which to stage an update, with a survey of the entries that the inbox already has.
   func update(for numbers: [Int], in area: StagingArea, sparing strays: Strays) throws -> StagedTree {
     let known: KnownCopies = inbox.knownCopies(
       of: offer.manifest.roots.map(offer.manifest.name), from: offer.channel.peer)
@@ -98,7 +109,8 @@ final class ItemRecords: Sendable {
     )
   }
 
-  /// An item whose commit was interrupted. Nil if its area is gone.
+  /// Returns the commit candidate for an item whose commit was interrupted, or nil if its staging area is
+  /// gone.
   func recover(_ number: Int) throws -> Commit.Candidate? {
     guard let record = state.withLock({ $0.records[number] }),
       let area = try state.withLock({ $0.areas[record.area] }) ?? inbox.openStagingArea(named: record.area)
@@ -107,8 +119,9 @@ final class ItemRecords: Sendable {
     return Commit.Candidate(tree: tree, item: tree.items[0], recovered: record.report)
   }
 
+  /// Records durably that these items are about to move into the inbox.
   func noteCommitting(_ items: [(number: Int, report: DeliveryReport)]) throws {
-    // Marked first, since a save that fails may have been written all the same.
+    // The records in memory change first, because a save that throws may still have reached the disk.
     let marked: [Journal.Entry] = state.withLock { state in
       items.compactMap { number, report in
         state.records[number]?.phase = .committing
@@ -119,27 +132,27 @@ final class ItemRecords: Sendable {
     try inbox.journal.save(marked, durable: true)
   }
 
-  /// Should this fail, the staging areas stay as the proof, and a repeated offer recovers from them.
+  /// Records durably that these items are delivered, and removes their own staging areas. If the save fails,
+  /// the areas are kept, and a repeated offer recovers the deliveries from them.
   func noteDelivered(_ items: [(number: Int, report: DeliveryReport)]) {
     let saved: [Journal.Entry] = state.withLock { state in
       items.compactMap { number, report in
-        state.records[number].map {
-          (
-            keys[number],
-            Journal.Record(
-              version: $0.version, fingerprint: offer.items[number].fingerprint, area: $0.area,
-              phase: .delivered, report: report)
-          )
-        }
+        guard let old = state.records[number] else { return nil }
+        let record = Journal.Record(
+          version: old.version, fingerprint: offer.items[number].fingerprint, area: old.area,
+          phase: .delivered, report: report)
+        return (keys[number], record)
       }
     }
     guard (try? inbox.journal.save(saved, durable: true)) != nil else {
-      return leave(items.map(\.number), discarding: false)
+      leave(items.map(\.number), discarding: false)
+      return
     }
-    for (number, _) in items { vacate(number).area?.removeLeftovers() }
+    for (number, _) in items { removeItem(number).area?.removeLeftovers() }
   }
 
-  /// Makes items wanted again whose staged entries cannot be relied on. An own area is kept, to be compared.
+  /// Resets items to the `receiving` phase, because their staged entries cannot be relied on. An item's own
+  /// staging area is kept, and its files are compared again. A slot in a shared area is emptied.
   func restart(_ numbers: [Int]) throws {
     let renewed: [Journal.Entry] = numbers.map { number in
       let old: Journal.Record? = state.withLock { $0.records[number] }
@@ -152,13 +165,18 @@ final class ItemRecords: Sendable {
     }
   }
 
-  /// Lets go of items that did not arrive. Those that were being committed are never discarded.
+  /// Releases items that were not delivered. If `discarding` is true, their partial data and records are
+  /// deleted too, except for items whose commit has begun.
   func leave(_ numbers: [Int], discarding: Bool) {
     var forgotten: [Journal.Key] = []
     for number in numbers {
       let isReceiving: Bool = state.withLock { $0.records[number]?.phase == .receiving }
-      if isReceiving { try? clearSlot(of: number) } else { state.withLock { $0.hasStranded = true } }
-      let (record, area): (Journal.Record?, StagingArea?) = vacate(number)
+      if isReceiving {
+        try? clearSlot(of: number)
+      } else {
+        state.withLock { $0.hasUnfinishedCommit = true }
+      }
+      let (record, area): (Journal.Record?, StagingArea?) = removeItem(number)
       defer { area?.folder.unlock() }
       guard let record, isReceiving, discarding else { continue }
       if record.slot == nil { (try? area ?? inbox.openStagingArea(named: record.area))?.discard() }
@@ -167,18 +185,20 @@ final class ItemRecords: Sendable {
     try? inbox.journal.forget(forgotten)
   }
 
-  /// Removes the shared areas whose last item is settled.
+  /// Removes each shared staging area in which no item has a slot any more.
   func removeEmptiedAreas() {
-    for name in state.withLock({ $0.tenants.filter(\.value.isEmpty).keys }) {
-      let (area, isCertain): (StagingArea?, Bool) = state.withLock { state in
-        state.tenants[name] = nil
-        return (state.areas.removeValue(forKey: name), name == sharedArea && !state.hasStranded)
+    for name in state.withLock({ $0.slotHolders.filter(\.value.isEmpty).keys }) {
+      let (area, isKnownUnused): (StagingArea?, Bool) = state.withLock { state in
+        state.slotHolders[name] = nil
+        return (state.areas.removeValue(forKey: name), name == sharedArea && !state.hasUnfinishedCommit)
       }
-      if let area, isCertain || isUnused(name) { area.removeLeftovers() }
+      if let area, isKnownUnused || isUnused(name) { area.removeLeftovers() }
       area?.folder.unlock()
     }
   }
 
+  /// Returns a `receiving` record for an item. `ownArea` names an existing staging area to resume in, or is
+  /// nil to choose a new location.
   private func newRecord(for number: Int, in ownArea: [UInt8]?) -> Journal.Record {
     let item: OfferedItem = offer.items[number]
     let isSmall: Bool =
@@ -202,8 +222,9 @@ final class ItemRecords: Sendable {
       arrangement: FolderOptions.Arrangement(offer.header.kind), survey: survey)
   }
 
-  /// Forgets an item here. Returns its area if that was its own, and open.
-  private func vacate(_ number: Int) -> (record: Journal.Record?, area: StagingArea?) {
+  /// Removes an item from this attempt's state, but not from the journal. Returns its record, and its staging
+  /// area if that is open and not shared.
+  private func removeItem(_ number: Int) -> (record: Journal.Record?, area: StagingArea?) {
     state.withLock { state in
       guard let record = state.records[number] else { return (nil, nil) }
       state.assign(nil, to: number)
@@ -221,7 +242,8 @@ final class ItemRecords: Sendable {
     area.discard()
   }
 
-  /// A shared area may hold items that are not in this offer.
+  /// Returns whether a staging area may be removed. A shared area must stay while the journal has an
+  /// interrupted commit in it, which may belong to an item of another offer.
   private func isUnused(_ name: [UInt8]) -> Bool {
     !StagingArea.Kind.shared.matches(name)
       || (try? inbox.journal.isCommitting(from: name, like: keys[0])) == false

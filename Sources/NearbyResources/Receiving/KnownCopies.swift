@@ -1,26 +1,31 @@
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// Which entries in the inbox were found equal to which of a sender's, so that the next update need not read them.
+/// A cache file that records which inbox entries were found equal to a sender's entries, so that the next
+/// update need not read them.
 ///
-/// It holds a digest of the two sides' marks for each pair, and any change to either entry changes its mark. So
-/// losing or damaging the file only costs a comparison, and it needs no flush.
+/// `UpdateSurvey` loads it and `Placement` saves it. It holds one digest for each equal pair, made from the
+/// two entries' marks, and any change to an entry changes its mark. Losing or damaging the file only costs a
+/// comparison, so it is never flushed.
 struct KnownCopies: Sendable {
   private static let folderName: String = "known-copies"
 
   private let file: LocalPath
 
-  /// `subject` tells one sender's folder from any other.
+  /// Locates the cache file in the folder `notes`. `subject` must uniquely identify the sender and the
+  /// updated folder.
   init(of subject: [UInt8], in notes: LocalPath) {
     file = notes.appending(Self.folderName).appending(ResourceID(derivedFrom: subject).description)
   }
 
-  /// Nil if the sender could not vouch for its entry.
+  /// Returns the digest that records that the sender's entry with the mark `theirs` equals the inbox's entry
+  /// `ours`. Returns nil if the sender gave no mark.
   static func pair(theirs: UInt64, ours: FileStatus) -> UInt64? {
     guard theirs != 0 else { return nil }
     return withUnsafeBytes(of: (theirs, ours.mark)) { UInt64(truncatingIfNeeded: contentDigest($0)) }
   }
 
+  /// Removes the cache files that have not been written for as long as receipts are kept.
   static func removeOld(in notes: LocalPath) {
     guard let folder = try? Directory(at: notes.appending(folderName)), let names = try? folder.names() else {
       return
@@ -31,6 +36,7 @@ struct KnownCopies: Sendable {
     }
   }
 
+  /// Returns up to `count` stored pair digests. A missing or unreadable file gives an empty set.
   func load(atMost count: Int) -> Set<UInt64> {
     guard let stored = try? Directory(at: file.parent).openFile(file.name),
       let size = try? stored.status().size

@@ -1,12 +1,16 @@
 import Nearby
 import NearbyPlatform
 
-/// One offer's share of the memory that lists may take before anyone has agreed to them.
+/// Accounts for the memory that one unanswered offer's manifest uses, so that senders cannot exhaust memory
+/// without consent.
+///
+/// `OfferConversation` holds the budget until the offer is answered. Releasing the budget returns its bytes
+/// to the pool.
 final class ListBudget: Sendable {
-  /// The bytes that a class of senders uses together.
+  /// The number of bytes that the unanswered offers of one class of senders use together.
   typealias Pool = Locked<Int>
 
-  /// Strangers have a pool of their own, so that they cannot keep anyone else out.
+  /// The pool for strangers' offers. It is separate so that strangers cannot crowd out other devices.
   static let strangers: Pool = Locked(0)
   static let acquaintances: Pool = Locked(0)
 
@@ -17,6 +21,7 @@ final class ListBudget: Sendable {
 
   deinit { pool.withLock { $0 -= share.withLock { $0 } } }
 
+  /// Sets the offer's memory use to `bytes` in total. Throws `.interrupted` if the pool has no room.
   func grow(to bytes: Int) throws {
     try pool.withLock { used in
       let more: Int = max(bytes - EngineLimits.freeListBytes, 0) - share.withLock { $0 }

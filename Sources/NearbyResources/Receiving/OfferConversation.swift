@@ -2,15 +2,18 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// An offer that has arrived whole, and the channel on which to answer it.
+/// The receiver's side of one attempt: a completely received offer, and the channel on which to answer it.
+/// `ResourceOffer` wraps it, and it can be answered only once.
 ///
-/// Only this type knows that an offer of one item has a shorter form on the wire, in which a receipt or an abort
-/// stands for the item's verdict, and the sender's abort for its drop.
+/// This type hides the shorter wire form of an offer with one item. In that form `receipt` or `abort`
+/// replaces the verdict, and the sender's `abort` replaces `drop`.
 final class OfferConversation: Sendable {
+  /// The state of the receiver's choice to accept or decline.
   private struct Decision {
     var isMade: Bool = false
     var isAsking: Bool = false
-    /// Ends with the sender's reason for withdrawing, or with nil if it was stopped first.
+    /// The task that reads the channel while the offer is unanswered. Its result is the reason why the sender
+    /// withdrew the offer, or nil if the task was cancelled first.
     var watch: Task<(any Error)?, Never>?
     var budget: ListBudget?
   }
@@ -19,15 +22,16 @@ final class OfferConversation: Sendable {
   let header: OfferHeader
   let manifest: Manifest
   let items: [OfferedItem]
-  /// Each item's place in `items`.
+  /// The index in `items` of each item, by ID.
   let numbers: [ResourceID: Int]
   let queue: ItemQueue
   let sources: SourceRoster
-  /// Nil unless the sender has proposed that its receivers draw on each other.
+  /// The sender's relay instructions. It is nil unless the sender has proposed relaying and the offer has
+  /// files.
   let relayOrders: RelayOrders?
   private let decision: Locked<Decision>
-  /// Ends the conversation once every item is settled.
-  private let lastWord = Locked<ResourceMessage>(.receipt(DeliveryReport()))
+  /// The message that ends the conversation once every item has its verdict.
+  private let finalMessage = Locked<ResourceMessage>(.receipt(DeliveryReport()))
   private let isWithdrawn = Watched<Bool>(false)
 
   private init(
@@ -39,10 +43,11 @@ final class OfferConversation: Sendable {
     self.header = header
     self.manifest = manifest
     let starts: [Int] = header.kind == .items ? manifest.roots : [0]
-    items = zip(identities, zip(starts, starts.dropFirst() + [manifest.count])).map { identity, bounds in
-      OfferedItem(
-        identity, kind: header.kind == .items ? .files : header.kind, entries: bounds.0..<bounds.1,
-        of: manifest)
+    let ends: [Int] = starts.dropFirst() + [manifest.count]
+    let ranges = zip(starts, ends).lazy.map { start, end in start..<end }
+    let kind: OfferHeader.Kind = header.kind == .items ? .files : header.kind
+    items = zip(identities, ranges).map { identity, entries in
+      OfferedItem(identity, kind: kind, entries: entries, of: manifest)
     }
     numbers = try Dictionary(zip(items.map(\.id), 0...)) { _, _ in
       throw WireError("two items have the same ID")
@@ -54,7 +59,8 @@ final class OfferConversation: Sendable {
 
   deinit { decision.withLock { $0.watch }?.cancel() }
 
-  /// Reads the rest of an offer. `opening` is the channel's first message.
+  /// Reads the rest of an offer whose first message was `opening`. The manifest's memory counts against
+  /// `pool`.
   static func read(
     from channel: TransferChannel, after opening: ResourceMessage,
     pool: ListBudget.Pool = ListBudget.strangers
@@ -75,7 +81,8 @@ final class OfferConversation: Sendable {
 
   private var isAlone: Bool { header.kind != .items }
 
-  /// If the channel refuses, the next read says why, after yielding the content that had already arrived.
+  /// Sends a message to the sender, unless the wire form of a one-item offer omits it. A write error is
+  /// ignored: a later read throws the cause, after it has returned the content that had already arrived.
   func tell(_ message: ResourceMessage) async {
     switch message {
     case .drop where isAlone, .itemProgress where isAlone: break
@@ -83,16 +90,19 @@ final class OfferConversation: Sendable {
     }
   }
 
+  /// Sends the verdicts, even from a cancelled task. The verdict of a one-item offer is instead kept as the
+  /// final message.
   func tell(_ verdicts: [ItemVerdict]) async {
     switch isAlone ? verdicts.first?.outcome : nil {
-    case .delivered(let report): lastWord.withLock { $0 = .receipt(report) }
-    case .failed(let code, let reason): lastWord.withLock { $0 = .abort(code, reason: reason) }
+    case .delivered(let report): finalMessage.withLock { $0 = .receipt(report) }
+    case .failed(let code, let reason): finalMessage.withLock { $0 = .abort(code, reason: reason) }
     case nil:
       for page in ItemVerdict.pages(of: verdicts) { await channel.sendEvenIfCancelled(.verdicts(page)) }
     }
   }
 
-  /// Runs `fetch`, and stops it once every item that is not settled has been given up, by either side.
+  /// Runs `fetch`, and stops it once every pending item has failed on either side. The call then returns
+  /// normally.
   func whileWanted(_ fetch: @escaping @Sendable () async throws -> Void) async throws {
     do {
       try await race(fetch) { try await self.queue.waitUntilAbandoned() }
@@ -102,9 +112,10 @@ final class OfferConversation: Sendable {
     }
   }
 
-  // MARK: Talking
+  // MARK: Handling messages and answering
 
-  /// Takes in a message of the sender's that is no part of an answer. Returns false for any other.
+  /// Handles a message from the sender that is not part of an answer: `links`, `relay` or `drop`. Returns
+  /// false for any other message.
   func hear(_ message: ResourceMessage) throws -> Bool {
     if case .links = message { return true }
     if case .relay(let order) = message, let relayOrders {
@@ -114,7 +125,8 @@ final class OfferConversation: Sendable {
     return try Self.noteDrop(message, from: channel, in: queue)
   }
 
-  /// Returns whether the message gives up an item.
+  /// If `message` is a `drop`, marks its item as failed and returns true. Returns false for any other
+  /// message.
   private static func noteDrop(
     _ message: ResourceMessage, from channel: TransferChannel, in queue: ItemQueue
   )
@@ -128,14 +140,15 @@ final class OfferConversation: Sendable {
     return true
   }
 
-  /// Gives up an item, and spares the sender the rest of it.
+  /// Marks an item as failed, and notifies the sender so that it stops sending the item.
   func drop(_ number: Int, because failure: TransferFailure) async {
     guard !queue.isDropped(number) else { return }
     queue.drop(number, because: failure)
     await tell(failure.dropping(number))
   }
 
-  /// The sender says nothing between its offer and the first request, so anything at all is a withdrawal.
+  /// Waits until the sender withdraws the unanswered offer, or the task is cancelled. The sender has nothing
+  /// to send before the first request, so an error or any message other than `drop` counts as a withdrawal.
   func waitUntilWithdrawn() async {
     decision.withLock { [channel, isWithdrawn, queue] decision in
       guard !decision.isMade, decision.watch == nil else { return }
@@ -148,42 +161,49 @@ final class OfferConversation: Sendable {
     try? await isWithdrawn.wait { $0 }
   }
 
+  /// Notifies the sender that the receiver is asking its user about the offer.
   func tellAsking() async {
     decision.withLock { $0.isAsking = true }
     await tell(.hold(.asking))
   }
 
-  /// Runs `body` as the one answer to this offer, and ends the conversation. It must give every item a verdict, or throw.
+  /// Accepts the offer, runs `body` on the blocking threads, and then ends the conversation. `body` must give
+  /// every item a verdict, or throw. The call throws if the offer was already answered.
   func answer(transfer: Transfer, _ body: @escaping @Sendable () async throws -> Void) async throws {
     let watch: Task<(any Error)?, Never>? = try decide()
     do {
       if let withdrawal = await watch?.value { throw withdrawal }
       if decision.withLock({ $0.isAsking }) { await tell(.hold(.running)) }
       try await transfer.unlessCancelled(isWhole: false) { [self] in
-        let heeded: Int = await heedWithdrawals(of: transfer, after: 0)
+        let applied: Int = await applyWithdrawals(of: transfer, after: 0)
         try await alongside {
-          var count: Int = heeded
+          var count: Int = applied
           while true {
             try await transfer.waitForWithdrawal(after: count)
-            count = await self.heedWithdrawals(of: transfer, after: count)
+            count = await self.applyWithdrawals(of: transfer, after: count)
           }
         } do: {
           try await channel.sharingPauses(of: transfer) { try await onBlockingThreads(body) }
         }
       }
-      await channel.finish(with: lastWord.withLock { $0 })
+      await channel.finish(with: finalMessage.withLock { $0 })
     } catch {
       throw await channel.abort(error)
     }
   }
 
   func decline(reason: String) async {
-    do { _ = try decide() } catch { return }
+    do {
+      _ = try decide()
+    } catch {
+      return
+    }
     await channel.finish(with: .abort(.declined, reason: reason))
   }
 
-  /// Drops the items that this side's user has withdrawn. Returns how many withdrawals there have been.
-  private func heedWithdrawals(of transfer: Transfer, after count: Int) async -> Int {
+  /// Fails the items that this side has withdrawn, skipping the first `count` withdrawals. Returns the total
+  /// number of withdrawals so far.
+  private func applyWithdrawals(of transfer: Transfer, after count: Int) async -> Int {
     let withdrawals: [Transfer.Withdrawal] = transfer.withdrawals(after: count)
     for withdrawal in withdrawals {
       guard let number = numbers[withdrawal.item] else { continue }
@@ -192,6 +212,8 @@ final class OfferConversation: Sendable {
     return count + withdrawals.count
   }
 
+  /// Marks the offer as answered, or throws if it already is. Cancels and returns the task that was watching
+  /// for a withdrawal.
   private func decide() throws -> Task<(any Error)?, Never>? {
     let watch: Task<(any Error)?, Never>? = try decision.withLock { decision in
       guard !decision.isMade else { throw NearbyError(.invalidArgument, "this offer was already answered") }
@@ -203,6 +225,8 @@ final class OfferConversation: Sendable {
     return watch
   }
 
+  /// Reads the channel of an unanswered offer until the sender withdraws the offer, and returns the reason.
+  /// Returns nil if the task is cancelled.
   private static func watch(_ channel: TransferChannel, noting queue: ItemQueue) async -> (any Error)? {
     do {
       while try noteDrop(await channel.receive().message, from: channel, in: queue) {}
@@ -212,6 +236,7 @@ final class OfferConversation: Sendable {
     }
   }
 
+  /// Reads the manifest, and the items' IDs if the offer is shared, which follow `header` on the channel.
   private static func readList(
     of header: OfferHeader, from channel: TransferChannel, budget: ListBudget, orders: RelayOrders?
   )

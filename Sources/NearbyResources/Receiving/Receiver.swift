@@ -2,13 +2,15 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Takes each item of an accepted offer into the inbox exactly once. It must run on the blocking threads.
+/// Delivers each item of an accepted offer into the inbox exactly once. `ResourceOffer.accept` runs it, and
+/// it must run on the blocking threads.
 ///
-/// The order is the guarantee: stage, verify, flush, inspect, record `committing`, move into place, flush,
-/// record `delivered`. Only then is the sender told. A `Fetcher` stages the next items meanwhile, and all
-/// that are ready share one commit.
+/// The guarantee depends on this order: stage, verify, flush, inspect, record `committing`, move into place,
+/// flush, record `delivered`, and only then send the verdict. A `Fetcher` stages the next items meanwhile,
+/// and all items that are ready share one commit.
 struct Receiver: Sendable {
-  private struct Settlement {
+  /// The outcome of one item, as a verdict for the sender and as an event for the local listener.
+  private struct Ending {
     let number: Int
     let verdict: ItemVerdict.Outcome
     let event: ItemEvent<Arrival>
@@ -19,10 +21,12 @@ struct Receiver: Sendable {
   let options: ReceiveOptions
   let transfer: Transfer
   let report: ArrivalListener
-  /// Shared by the commits of one offer, so that its names are grouped only once.
+  /// The naming decisions that all commits of this offer share, so that its files are grouped by stem only
+  /// once.
   let memory = Locked(Placement.Memory())
 
-  /// Returns once every item has been reported. An error stands for those that were not.
+  /// Receives the offer, and returns once every item's outcome has been reported. A thrown error applies to
+  /// every item that was not reported.
   func run() async throws {
     guard offer.header.kind != .update || (options.allowsUpdate && options.trustsSender) else {
       throw NearbyError(.declined, "it takes no updates from this device")
@@ -34,33 +38,37 @@ struct Receiver: Sendable {
         let folder: Directory = try inbox.openFolder()
         guard let relay = RelayParticipant(in: offer, into: folder, options: options, transfer: transfer)
         else {
-          return try await receive(records, into: folder, claim: claim, stock: nil)
+          try await receive(records, into: folder, claim: claim, stock: nil)
+          return
         }
         try await relay.takingPart { try await receive(records, into: folder, claim: claim, stock: $0) }
       } catch {
-        leave(records.unsettled.map { ($0, offer.queue.failure(of: $0) ?? TransferFailure(error)) }, records)
+        release(
+          records.unsettled.map { ($0, offer.queue.failure(of: $0) ?? TransferFailure(error)) }, records)
         records.removeEmptiedAreas()
         throw error
       }
     }
   }
 
+  /// Commits items and reports their outcomes until all have ended, while a `Fetcher` stages them in
+  /// parallel.
   private func receive(
     _ records: ItemRecords, into folder: Directory, claim: Claims.Claim, stock: RelayStock?
   ) async throws {
     let plan: ItemRecords.Plan = try records.begin()
-    let repeats: [Settlement] = plan.delivered.map { repeated($0.number, $0.report, in: folder) }
+    let repeats: [Ending] = plan.delivered.map { repeated($0.number, $0.report, in: folder) }
     try await recover(plan.committing, records)
     offer.queue.schedule(plan.wanted, isSmall: records.isSmall)
     try await interruptible {
-      var settled: [Settlement] = repeats
+      var endings: [Ending] = repeats
       var rounds: [Int: Int] = [:]
       while true {
-        stock?.remove(settled.map { offer.items[$0.number] })
-        inbox.claims.release(settled.map { records.keys[$0.number] }, from: claim)
-        await announce(settled)
-        guard let next = try await settleReady(records, stock: stock, rounds: &rounds) else { break }
-        settled = next
+        stock?.remove(endings.map { offer.items[$0.number] })
+        inbox.claims.release(endings.map { records.keys[$0.number] }, from: claim)
+        await announce(endings)
+        guard let next = try await commitReadyItems(records, stock: stock, rounds: &rounds) else { break }
+        endings = next
       }
       if let total = offer.totalBytes, !offer.queue.hasFailures { transfer.report(bytes: total, of: total) }
     } by: {
@@ -70,7 +78,8 @@ struct Receiver: Sendable {
     }
   }
 
-  /// Takes up the commits that a crash interrupted.
+  /// Queues the items whose commit a crash interrupted, to be committed again. An item whose staging area is
+  /// gone is fetched again instead.
   private func recover(_ numbers: [Int], _ records: ItemRecords) async throws {
     var found: [(number: Int, candidate: Commit.Candidate?)] = []
     var lost: [Int] = []
@@ -91,11 +100,12 @@ struct Receiver: Sendable {
     offer.queue.schedule(lost, isSmall: records.isSmall)
   }
 
-  /// Waits for items that are staged or have failed, and commits the former. Nil once every item is settled.
+  /// Waits for items that are staged or have failed, commits the staged items, and returns the outcomes.
+  /// Returns nil once every item has its verdict.
   ///
-  /// `rounds` counts how often each item was found disturbed.
-  private func settleReady(_ records: ItemRecords, stock: RelayStock?, rounds: inout [Int: Int]) async throws
-    -> [Settlement]?
+  /// `rounds` counts, for each item, how often another program was found to have changed its staged files.
+  private func commitReadyItems(_ records: ItemRecords, stock: RelayStock?, rounds: inout [Int: Int])
+    async throws -> [Ending]?
   {
     let ready: [ItemQueue.Ready] = try await offer.queue.takeReady()
     guard !ready.isEmpty else { return nil }
@@ -110,10 +120,10 @@ struct Receiver: Sendable {
     try await stock?.release(staged.map { offer.items[$0.number] })
     let outcomes: [Commit.Outcome] = try Commit(inbox: inbox, options: options, memory: memory).run(
       staged.map(\.candidate)
-    ) {
-      try records.noteCommitting($0.map { (staged[$0].number, staged[$0].candidate.report) })
+    ) { positions in
+      try records.noteCommitting(positions.map { (staged[$0].number, staged[$0].candidate.report) })
     }
-    var settled: [Settlement] = []
+    var endings: [Ending] = []
     var receipts: [(number: Int, report: DeliveryReport)] = []
     var disturbed: [Int] = []
     for ((number, candidate), outcome) in zip(staged, outcomes) {
@@ -122,18 +132,20 @@ struct Receiver: Sendable {
         let receipt: DeliveryReport = options.trustsSender ? report : report.withoutInboxContents
         receipts.append((number, receipt))
         let event: ItemEvent<Arrival> = self.event(for: arrival, of: number, from: candidate.tree)
-        settled.append(Settlement(number: number, verdict: .delivered(receipt), event: event))
+        endings.append(Ending(number: number, verdict: .delivered(receipt), event: event))
       case .disturbed: disturbed.append(number)
       case .failed(let error): failures.append((number, TransferFailure(error)))
       }
     }
     records.noteDelivered(receipts)
     try fetchAgain(disturbed, records, rounds: &rounds)
-    settled += giveUp(failures, records)
+    endings += endAsFailed(failures, records)
     records.removeEmptiedAreas()
-    return settled
+    return endings
   }
 
+  /// Queues items whose staged files another program has changed. An item fails instead if that has happened
+  /// too often, or if it is a stream or a text.
   private func fetchAgain(_ numbers: [Int], _ records: ItemRecords, rounds: inout [Int: Int]) throws {
     try records.restart(numbers)
     for number in numbers {
@@ -144,8 +156,9 @@ struct Receiver: Sendable {
     offer.queue.schedule(numbers, isSmall: records.isSmall)
   }
 
-  /// Lets go of items that did not arrive, and keeps what a later offer can resume.
-  private func leave(_ failures: [(number: Int, failure: TransferFailure)], _ records: ItemRecords) {
+  /// Releases items that were not delivered. Their partial data is kept if a later offer can resume it, and
+  /// is discarded otherwise.
+  private func release(_ failures: [(number: Int, failure: TransferFailure)], _ records: ItemRecords) {
     let isFinal: Bool = transfer.isCancelled || offer.header.kind.isOpenEnded
     for discards in [true, false] {
       let numbers: [Int] = failures.filter { (isFinal || $0.failure.discardsPartial) == discards }.map(
@@ -154,23 +167,25 @@ struct Receiver: Sendable {
     }
   }
 
-  private func giveUp(_ failures: [(number: Int, failure: TransferFailure)], _ records: ItemRecords)
-    -> [Settlement]
+  /// Releases failed items, and returns their outcomes.
+  private func endAsFailed(_ failures: [(number: Int, failure: TransferFailure)], _ records: ItemRecords)
+    -> [Ending]
   {
-    leave(failures, records)
+    release(failures, records)
     return failures.map { number, failure in
-      Settlement(
+      Ending(
         number: number, verdict: failure.verdict, event: .failed(offer.items[number].id, failure.error))
     }
   }
 
-  private func announce(_ settled: [Settlement]) async {
-    guard !settled.isEmpty else { return }
-    // The listener goes first, so that the sender never has a verdict of which this side keeps no record. It
-    // has a task of its own, because it must finish even if the attempt is cancelled.
-    await Task { await onBlockingThreads { await report(settled.map(\.event)) } }.value
-    await offer.tell(settled.map { ItemVerdict($0.number, $0.verdict) })
-    offer.queue.noteSettled(settled.map(\.number))
+  /// Reports outcomes to the local listener, and then sends them to the sender as verdicts.
+  private func announce(_ endings: [Ending]) async {
+    guard !endings.isEmpty else { return }
+    // The listener runs first, so that the sender never has a verdict that this side has not recorded. It
+    // runs in its own task, because it must finish even if the attempt is cancelled.
+    await Task { await onBlockingThreads { await report(endings.map(\.event)) } }.value
+    await offer.tell(endings.map { ItemVerdict($0.number, $0.verdict) })
+    offer.queue.noteSettled(endings.map(\.number))
   }
 
   private func event(for placed: Arrival, of number: Int, from tree: StagedTree) -> ItemEvent<Arrival> {
@@ -180,7 +195,8 @@ struct Receiver: Sendable {
     return .delivered(offer.items[number].id, arrival)
   }
 
-  private func repeated(_ number: Int, _ receipt: DeliveryReport, in folder: Directory) -> Settlement {
+  /// Returns the outcome of an item that an earlier attempt delivered, with the stored `receipt`.
+  private func repeated(_ number: Int, _ receipt: DeliveryReport, in folder: Directory) -> Ending {
     let item: OfferedItem = offer.items[number]
     let roots: [Int] = offer.manifest.roots(in: item.entries)
     var placings = FileList.Placings()
@@ -190,6 +206,6 @@ struct Receiver: Sendable {
       bytes: item.totalBytes ?? 0, report: receipt,
       files: receipt.files(item.entries, of: offer.manifest, in: inbox.path, placings: placings),
       isRepeat: true)
-    return Settlement(number: number, verdict: .delivered(receipt), event: .delivered(item.id, arrival))
+    return Ending(number: number, verdict: .delivered(receipt), event: .delivered(item.id, arrival))
   }
 }

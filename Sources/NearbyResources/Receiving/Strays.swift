@@ -1,22 +1,28 @@
 import NearbyPlatform
 import NearbyWire
 
-/// What an update does with the entries that only the inbox has. Those that the sender's rules exclude stay.
+/// Decides what an update does with strays, which are the entries that the inbox has and the offer lacks.
+///
+/// A stray stays if the sender's exclude rules match it, and otherwise moves to `Replaced`. `Fetcher` asks
+/// the sender once, and `UpdateSurvey` and `FolderUpdate` read the answers.
 struct Strays: Sendable {
+  /// Whether a stray stays in place or moves to `Replaced`.
   enum Fate {
     case stays, leaves
-    /// A folder that stays for something in it, while the rest of it leaves.
+    /// The stray is a folder that contains an excluded entry. The folder and that entry stay, and its other
+    /// contents leave.
     case isThinned
   }
 
-  /// By offered path. Nil if the sender has no rules.
+  /// The fate of each stray, by its path in the inbox. It is nil if the sender has no exclude rules.
   private var fates: [[UInt8]: Fate]?
 
-  /// For a sender without rules.
+  /// Creates the value for a sender without exclude rules, for which every stray leaves.
   init() {}
 
-  /// Asks the sender, a level at a time, so that no excluded folder is entered. It blocks, and must come before the
-  /// first request, since it reads the channel itself.
+  /// Finds the strays and asks the sender which are excluded, one folder level at a time, so that no excluded
+  /// folder is entered. The call blocks. It reads the channel itself, so it must come before the first
+  /// request.
   init(askingAbout offer: OfferConversation, in area: StagingArea) async throws {
     var fates: [[UInt8]: Fate] = [:]
     let manifest: Manifest = offer.manifest
@@ -48,9 +54,14 @@ struct Strays: Sendable {
     self.fates = fates
   }
 
-  /// An entry that has appeared since the sender was asked may be excluded, so it stays until the next update.
-  func fate(of path: [UInt8]) -> Fate { fates.map { $0[path] ?? .stays } ?? .leaves }
+  /// Returns what happens to the stray at `path`. An entry that appeared after the sender was asked might be
+  /// excluded, so it stays until the next update.
+  func fate(of path: [UInt8]) -> Fate {
+    guard let fates else { return .leaves }
+    return fates[path] ?? .stays
+  }
 
+  /// Adds to `found` the strays in the offered folder at `index` and in its offered subfolders.
   private static func find(
     at index: Int, of manifest: Manifest, in parent: Directory, adding found: inout [Stray]
   ) throws {
@@ -71,6 +82,7 @@ struct Strays: Sendable {
     }
   }
 
+  /// Sends one `strays` message, and returns whether the sender excludes each stray in it.
   private static func ask(about page: [Stray], in offer: OfferConversation) async throws -> [Bool] {
     await offer.tell(.strays(page))
     while true {

@@ -3,22 +3,26 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// Finds, without reading a file, which entries of an update the inbox has exactly as they are offered.
+/// Finds, without reading any content, which entries of an update the inbox already has exactly as offered.
 ///
-/// Those are *settled*: nothing is fetched, staged or flushed for them. A folder is settled if all in it is.
+/// Those entries are *up to date*, and nothing is fetched, staged or flushed for them. A folder is up to date
+/// only if everything in it is. The survey is made before staging, and `Inspection` checks it again before
+/// the commit.
 struct UpdateSurvey: Sendable {
   let known: KnownCopies
   let strays: Strays
-  /// Whether an earlier attempt may have changed the inbox and not lived to tell.
+  /// Whether an earlier attempt began to commit this update, and so may have changed the inbox without
+  /// reporting it.
   let followsCommit: Bool
-  /// For each entry that is settled, what `known` has for it.
+  /// The `KnownCopies` digest of each up-to-date entry, by manifest index. It is nil for all other entries.
   private(set) var pairs: [UInt64?]
+  /// The manifest indices of the entries that are not known to be up to date.
   private(set) var unsettled: [Int] = []
-  /// For the files that seem to have been renamed or moved, the inbox's file that each was.
+  /// The inbox's old file for each offered file that seems to have been renamed or moved, by manifest index.
   private(set) var renamed: [Int: RenamedFiles.Old] = [:]
-  /// The entries that are not settled, but that the inbox has with their offered size and time.
+  /// The entries that are not known to be up to date, but that the inbox has with the offered size and time.
   private(set) var unmoved: Set<Int> = []
-  /// The folders that the inbox has, each with the names in it that will be displaced.
+  /// Each offered folder that the inbox has, with the names in it that the update will displace.
   private var leaving: [(folder: Int, names: [[UInt8]])] = []
   private let manifest: Manifest
   private let rule: MergeRule
@@ -31,12 +35,10 @@ struct UpdateSurvey: Sendable {
     followsCommit = try area.hasWitness
     pairs = Array(repeating: nil, count: manifest.count)
     let proven: Set<UInt64> = known.load(atMost: ResourceLimits.entries)
+    let reservedNames: [Int] = [ReplacedFolder.name, StagingArea.parentName].map(NameCandidates.folded)
     for root in manifest.roots {
       let name: [UInt8] = manifest.name(of: root)
-      guard
-        ![ReplacedFolder.name, StagingArea.parentName].map(NameCandidates.folded).contains(
-          NameCandidates.folded(name))
-      else {
+      guard !reservedNames.contains(NameCandidates.folded(name)) else {
         throw NearbyError(
           .declined,
           "an update cannot replace the inbox's own \"\(printable(name))\". Send it under another name")
@@ -51,18 +53,18 @@ struct UpdateSurvey: Sendable {
 
   var settledBytes: Int64 { unsettled.reduce(manifest.totalBytes) { $0 - manifest[$1].size } }
 
-  /// Whether the settled entries are still as they were found.
+  /// Returns whether every up-to-date entry in the inbox is unchanged since the survey.
   func stillHolds(in inbox: ExistingFiles) -> Bool {
     var cursor = TreeCursor(inbox)
     return manifest.indices.allSatisfy { index in
-      !isSettled(index)
-        || pairs[index]
-          == (try? cursor.status(of: index)).flatMap {
-            KnownCopies.pair(theirs: manifest.mark(of: index), ours: $0)
-          }
+      guard isSettled(index) else { return true }
+      guard let status = try? cursor.status(of: index) else { return false }
+      return pairs[index] == KnownCopies.pair(theirs: manifest.mark(of: index), ours: status)
     }
   }
 
+  /// Compares the offered entry at `index`, and everything beneath it, with the entry `name` in `parent`.
+  /// `proven` has the digests from `KnownCopies`.
   private mutating func survey(_ index: Int, named name: [UInt8], in parent: Directory, proven: Set<UInt64>)
     throws
   {
@@ -75,13 +77,14 @@ struct UpdateSurvey: Sendable {
       }
       guard try surveyChildren(of: index, in: try parent.openDirectory(name), proven: proven) else { return }
     }
-    pairs[index] = KnownCopies.pair(theirs: manifest.mark(of: index), ours: status).flatMap {
-      proven.contains($0) ? $0 : nil
+    if let pair = KnownCopies.pair(theirs: manifest.mark(of: index), ours: status), proven.contains(pair) {
+      pairs[index] = pair
     }
     if !isSettled(index), Stems.Member(index, of: manifest).resembles(status) { unmoved.insert(index) }
   }
 
-  /// Returns whether the folder holds just the offered entries, all settled.
+  /// Surveys the children of the offered folder at `index`. Returns whether `folder` contains exactly those
+  /// children, and all of them are up to date.
   private mutating func surveyChildren(of index: Int, in folder: Directory, proven: Set<UInt64>) throws
     -> Bool
   {
@@ -90,7 +93,8 @@ struct UpdateSurvey: Sendable {
     let offered: [[UInt8]] = children.map(manifest.name)
     let present: [[UInt8]] = try folder.names()
     let isSameList: Bool = offered == present
-    // A new name may be taken for an old one that differs only in case. Staging both tells them apart.
+    // The file system may confuse a new name with an old name that differs only in case. Such entries are not
+    // surveyed, so both are staged, which keeps them distinct.
     let new: Set<Int> = isSameList ? [] : Set(Set(offered).subtracting(present).map(NameCandidates.folded))
     for (child, name) in zip(children, offered)
     where new.isEmpty || !new.contains(NameCandidates.folded(name)) {
@@ -108,6 +112,7 @@ struct UpdateSurvey: Sendable {
     return false
   }
 
+  /// Matches the offered files that need staging with the inbox files that the update displaces.
   private func findRenamed(in area: StagingArea) throws -> [Int: RenamedFiles.Old] {
     let files: [Int] = unsettled.filter { manifest[$0].kind == .file }
     guard !files.isEmpty else { return [:] }
@@ -118,7 +123,8 @@ struct UpdateSurvey: Sendable {
       let path = LocalPath(bytes: manifest.path(of: index))
       for name in names { try old.add(name, in: folder, at: path.appending(name), on: rule.device) }
     }
-    // An update that was cut short may have placed a file and not yet removed it from its old place.
+    // Files that already seem to be in place are matched too, but last. An interrupted update may have placed
+    // such a file and not yet removed it from its old path.
     let ordered: [Int] = files.filter { !unmoved.contains($0) } + files.filter(unmoved.contains)
     return old.match(ordered, of: manifest).filter { $0.value.path != manifest.path(of: $0.key) }
   }

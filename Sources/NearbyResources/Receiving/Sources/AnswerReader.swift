@@ -1,19 +1,24 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Reads the answers on one channel, and refuses what was not asked for.
+/// Decodes the answers that arrive on one channel, and refuses content that was not requested.
+///
+/// `SenderLink` and `FellowSource` each own a reader. They must call `expectAnswer` for each request, in the
+/// order in which the requests are sent.
 final class AnswerReader {
   static let unexpected = WireError("content arrived that was not requested")
 
   private let decoder = ChunkDecoder()
-  /// Oldest first. Nil for a request that is not for bytes.
+  /// The bytes still owed for each unanswered request, oldest first. An element is nil if its request is not
+  /// for bytes.
   private var ledgers: [RequestLedger?] = []
 
   func expectAnswer(to request: ContentRequest) {
     ledgers.append(request.form == .bytes ? RequestLedger(request.ranges) : nil)
   }
 
-  /// Every chunk is decoded, wanted or not, since later ones may refer back to it.
+  /// Converts one message of an answer into an event. Every `data` message must be passed in, even if its
+  /// content is no longer needed, because later compressed chunks may refer to it.
   func read(_ message: ResourceMessage, _ record: Buffer) throws -> SourceEvent {
     guard !ledgers.isEmpty else { throw Self.unexpected }
     switch message {

@@ -1,7 +1,11 @@
 import Nearby
 import NearbyWire
 
-/// The sender, as reached over one link.
+/// A `ContentSource` that requests content from the sender over one link. `SourcePool` creates one for each
+/// link.
+///
+/// It ignores write errors. A later `poll` throws the cause, after it has returned the content that had
+/// already arrived.
 final class SenderLink: ContentSource {
   let traits = SourceTraits(isSender: true, depth: ResourceLimits.pipelinedRequests)
   private let link: LinkChannel
@@ -14,8 +18,6 @@ final class SenderLink: ContentSource {
   }
 
   var carrier: Carrier { link.carrier }
-
-  // If the channel refuses, the next read says why, after yielding the content that had already arrived.
 
   func ask(_ request: ContentRequest) async {
     answers.expectAnswer(to: request)
@@ -31,6 +33,7 @@ final class SenderLink: ContentSource {
     return nil
   }
 
-  /// The link belongs to the conversation, which outlasts the fetching.
+  /// Does nothing, because the link belongs to the `OfferConversation`, which still needs it after fetching
+  /// ends.
   func close() {}
 }

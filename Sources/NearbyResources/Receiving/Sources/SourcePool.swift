@@ -2,7 +2,10 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Draws on every source of one transfer: it tells a `RangeScheduler` what they say, and does what that plans.
+/// Fetches content from all sources of one transfer. It passes the sources' events to a `RangeScheduler`, and
+/// sends the requests that the scheduler plans.
+///
+/// `ContentClient` owns the pool, and only the fetching task may use it.
 final class SourcePool {
   private let offer: OfferConversation
   private let transfer: Transfer
@@ -10,8 +13,10 @@ final class SourcePool {
   private var scheduler = RangeScheduler<Chunk>()
   private var sources: [(number: Int, source: any ContentSource)] = []
   private var sourceCount: Int = 0
+  /// The number of the newest link that has been added as a source.
   private var newestLink: Int = -1
-  /// Has silence noticed, while there is another source to turn to.
+  /// The task that wakes the pool periodically while it has several sources, so that the scheduler detects a
+  /// silent source.
   private var ticker: Task<Void, any Error>?
 
   init(_ offer: OfferConversation, transfer: Transfer) {
@@ -26,9 +31,11 @@ final class SourcePool {
 
   private var now: Duration { .now - began }
 
-  /// Hands the content of `ranges` to `consume` in order. Returns the part that the sender has yet to vouch for.
+  /// Fetches `ranges`, and passes the content to `consume` in order. Returns the ranges that the sender has
+  /// not yet confirmed as unchanged.
   ///
-  /// `answerEnded` hears of each of the sender's answers what it left out, and returns content to go on without.
+  /// `answerEnded` is called after each of the sender's answers, with the ranges that the answer omitted. It
+  /// returns a range to stop fetching, or nil.
   func fetch(
     _ ranges: [Range<Int64>], answerEnded: ([Range<Int64>]) throws -> Range<Int64>?,
     _ consume: (Chunk) async throws -> Void
@@ -45,9 +52,9 @@ final class SourcePool {
       case .done:
         let leftOut: [Range<Int64>] = scheduler.noteDone(from: number, now: now)
         if source.traits.isSender {
-          if let excused = try answerEnded(leftOut) { scheduler.forgo(excused) }
+          if let skipped = try answerEnded(leftOut) { scheduler.forgo(skipped) }
         } else if !leftOut.isEmpty {
-          drop(number)
+          removeSource(number)
         }
       }
     } proceed: { now in
@@ -58,10 +65,11 @@ final class SourcePool {
     }
   }
 
-  /// Puts a request to the sender over one link, and the `rest` of it over another if that falls silent.
-  /// Returns whether a single answer did it all.
+  /// Sends a request that only the sender can answer over one link, and passes the answer to `consume`.
+  /// Returns whether a single answer covered the whole request.
   ///
-  /// `prepare` runs once, while the sender is already working.
+  /// `rest` returns the request for whatever is still unanswered, and is called again for another link if the
+  /// first link goes silent. `prepare` runs once, while the sender is already working.
   func inquire(
     _ rest: () -> ContentRequest?, prepare: () throws -> Void = {},
     consume: (SourceEvent) async throws -> Void
@@ -74,14 +82,18 @@ final class SourcePool {
         if case .content(let chunk) = event {
           transfer.carriers.note(chunk.range.count, carriedBy: source.carrier)
         }
-        if case .done = event { isAnswered = true } else { try await consume(event) }
+        if case .done = event {
+          isAnswered = true
+        } else {
+          try await consume(event)
+        }
       }
       if case .done = event { _ = scheduler.noteDone(from: number, now: now) }
     } proceed: { now in
       if isAnswered { return tries == 1 }
-      // The sender may just be slow, so each try gets twice as long.
-      let patience: Duration = SchedulerLimits.quietTime * (1 << min(tries, 20))
-      if let silence = scheduler.silenceOfInquiry(now: now), silence < patience || sources.count == 1 {
+      // The sender may just be slow, so the timeout doubles with each try.
+      let timeout: Duration = SchedulerLimits.quietTime * (1 << min(tries, 20))
+      if let silence = scheduler.silenceOfInquiry(now: now), silence < timeout || sources.count == 1 {
         return nil
       }
       guard let request = rest() else { return false }
@@ -93,49 +105,53 @@ final class SourcePool {
     }
   }
 
-  /// Takes one event from each source in turn, until `proceed` has a result.
+  /// Polls the sources and runs the scheduler in a loop, until `proceed` returns a result. Each event goes to
+  /// `handle`.
   ///
-  /// Planning follows straight on polling, so that time spent on this side's disk is not taken for a source's silence.
+  /// The scheduler runs directly after polling, so that time spent on the local disk is not mistaken for a
+  /// source's silence.
   private func run<Result>(
-    hear: (Int, any ContentSource, SourceEvent) async throws -> Void,
+    handle: (Int, any ContentSource, SourceEvent) async throws -> Void,
     proceed: (_ now: Duration) async throws -> Result?
   ) async throws -> Result {
-    var isAsking: Bool = true
+    // The first round skips polling, so that the requests go out at once.
+    var isFirstRound: Bool = true
     return try await offer.channel.links.bell.wait {
       while true {
-        admitNewcomers()
-        var hasNews: Bool = exchange(&isAsking, with: false)
-        if !hasNews {
+        addNewSources()
+        var shouldContinue: Bool = exchange(&isFirstRound, with: false)
+        if !shouldContinue {
           try await transfer.waitWhilePaused()
-          hasNews = try await pollEach(hear)
+          shouldContinue = try await pollEach(handle)
         }
         let now: Duration = now
         for action in scheduler.plan(now: now) { await perform(action) }
         if let result = try await proceed(now) { return result }
-        guard hasNews else { return nil }
+        guard shouldContinue else { return nil }
       }
     }
   }
 
-  /// Returns whether any had something to say.
-  private func pollEach(_ hear: (Int, any ContentSource, SourceEvent) async throws -> Void) async throws
+  /// Passes at most one event from each source to `handle`, and returns whether there was any event. A lost
+  /// link or a failed fellow is removed from the pool.
+  private func pollEach(_ handle: (Int, any ContentSource, SourceEvent) async throws -> Void) async throws
     -> Bool
   {
-    var hasNews: Bool = false
+    var hasEvent: Bool = false
     for (number, source) in sources {
       let event: SourceEvent?
       do {
         event = try await source.poll()
       } catch  where error is LinkChannel.Lost || !(source.traits.isSender || error is CancellationError) {
-        drop(number)
+        removeSource(number)
         continue
       }
       scheduler.update(number, source.traits)
       guard let event else { continue }
-      hasNews = true
-      try await hear(number, source, event)
+      hasEvent = true
+      try await handle(number, source, event)
     }
-    return hasNews
+    return hasEvent
   }
 
   private func perform(_ action: RangeScheduler<Chunk>.Action) async {
@@ -145,18 +161,19 @@ final class SourcePool {
     }
   }
 
-  private func admitNewcomers() {
+  /// Adds the links and fellow receivers that have appeared since the previous call.
+  private func addNewSources() {
     for link in offer.channel.links.open where link.number > newestLink {
       newestLink = link.number
-      admit(SenderLink(link, of: offer))
+      addSource(SenderLink(link, of: offer))
     }
     let (newcomers, senderRole): ([SourceRoster.Maker], SenderRole) = offer.sources.takeNews()
-    for make in newcomers { admit(make()) }
+    for make in newcomers { addSource(make()) }
     scheduler.senderRole = senderRole
     if sources.count > 1 { scheduler.usesOnlyBest = offer.channel.links.usesOnlyBest }
   }
 
-  private func admit(_ source: any ContentSource) {
+  private func addSource(_ source: any ContentSource) {
     sourceCount += 1
     sources.append((sourceCount, source))
     scheduler.update(sourceCount, source.traits)
@@ -169,7 +186,7 @@ final class SourcePool {
     }
   }
 
-  private func drop(_ number: Int) {
+  private func removeSource(_ number: Int) {
     source(number)?.close()
     sources.removeAll { $0.number == number }
     scheduler.remove(number)
