@@ -1,16 +1,21 @@
 import Nearby
 import NearbyPlatform
 
-/// The receiver's half of the library's own steering. It remembers what became of the offers that the application
-/// accepted in one session, and answers `SenderSteering` from that.
+/// Answers a sender's steering notes for applications that use the public API, so that a cancel reaches the
+/// other side even after a lost connection.
+///
+/// Each session's `OfferQueue` has one. It remembers, in memory only, what became of the offers that the
+/// application accepted. `SenderSteering` is its counterpart.
 final class ReceiverSteering: Sendable {
   private struct Key: Hashable {
     let peer: PeerID
     let item: ResourceID
   }
 
+  /// The state of a transfer that the application accepted.
   private enum Fate {
-    /// `cancel` ends it here, and returns false if it is too late for that.
+    /// The transfer is running or can resume. `cancel` discards its partial data, and returns false if the
+    /// item is already being committed.
     case unfinished(cancel: @Sendable () async -> Bool)
     case cancelledHere
     case arrived
@@ -20,13 +25,15 @@ final class ReceiverSteering: Sendable {
 
   private let fates = Locked<[Key: (version: UInt128, fate: Fate)]>([:])
 
-  /// A sender that resumes asks first, so an offer that comes all the same is a new transfer.
+  /// Forgets an earlier local cancel of the offered item. A sender asks before it resumes a transfer, so an
+  /// offer that arrives despite the cancel is a new transfer.
   func noteOffered(_ offer: OfferConversation) {
     let key = Key(peer: offer.channel.peer.id, item: offer.items[0].id)
     fates.withLock { if case .cancelledHere = $0[key]?.fate { $0[key] = nil } }
   }
 
-  /// Runs the application's attempt at `offer`, and follows a `cancel` of `transfer` during it or after it.
+  /// Runs `body` as the application's attempt at `offer`, and records the outcome. A cancel of `transfer` is
+  /// recorded too, whether it comes during the attempt or after the attempt has failed.
   func attempt(
     at offer: ResourceOffer, into inbox: Inbox?, as transfer: Transfer, _ body: () async throws -> Void
   )
@@ -63,7 +70,7 @@ final class ReceiverSteering: Sendable {
         let kind: SteeringNote.Kind = await answer(to: note, from: channel.peer.id)
         answers.append(SteeringNote(kind, item: note.item, version: note.version))
       }
-      // If the channel refuses, the next read ends the loop.
+      // A write error is ignored, because the next read then fails and ends the loop.
       try? await channel.send(answers)
     }
   }
@@ -80,7 +87,7 @@ final class ReceiverSteering: Sendable {
     }
   }
 
-  /// When there is no room, those that have arrived are forgotten first.
+  /// Records the state of a transfer. If the table is full, delivered transfers are forgotten first.
   private func note(_ fate: Fate, of key: Key, version: UInt128) {
     fates.withLock { fates in
       if fates.count >= Self.rememberedOffers, fates[key] == nil {

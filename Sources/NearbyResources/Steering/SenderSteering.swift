@@ -1,24 +1,30 @@
 import Nearby
 import NearbyPlatform
 
-/// The sender's half of the library's own steering, which carries a `Transfer.cancel` across a lost link.
+/// Sends steering notes for the public `Session.send`, so that a `Transfer.cancel` on either side takes
+/// effect even after a lost connection.
 ///
-/// A session has one, which the public `send` uses. `ReceiverSteering` answers it.
+/// Each session has one, and the peer's `ReceiverSteering` answers it. Only one note to each peer is
+/// outstanding at a time.
 final class SenderSteering: Sendable {
   private struct Key: Hashable {
     let peer: PeerID
     let item: ResourceID
   }
 
-  /// A busy receiver must have time to say that it has cancelled. One that never answers reads no offer either.
-  private static let answerTime: Duration = .seconds(30)
+  /// The longest wait for the receiver's answer before a transfer resumes. It is long so that a busy receiver
+  /// can report a cancel. A receiver that never answers would not read the offer either, so waiting costs
+  /// nothing.
+  private static let answerTimeout: Duration = .seconds(30)
 
-  /// The cancels that have not been answered.
+  /// The task that sends each cancel note that the receiver has not answered yet.
   private let unanswered = Locked<[Key: Task<Void, any Error>]>([:])
-  /// A peer allows only a few steering channels, so the questions to each take turns.
-  private let turns = Locked<[PeerID: TaskLock]>([:])
+  /// A lock for each peer, which lets one note at a time go to it, because a peer allows only a few steering
+  /// channels.
+  private let peerLocks = Locked<[PeerID: TaskLock]>([:])
 
-  /// Follows an attempt that failed. If `transfer` is cancelled, now or later, the peer is told until it answers or leaves.
+  /// Arranges for the peer to be notified if `transfer` is or becomes cancelled. Call it after an attempt has
+  /// failed. The note is repeated until the peer answers or leaves the session.
   func passOnCancel(of transfer: Transfer, sending resource: Resource, to peer: Peer, in session: Session) {
     let key = Key(peer: peer.id, item: resource.id)
     let note = SteeringNote(.cancel, item: resource.id, version: resource.version)
@@ -28,50 +34,53 @@ final class SenderSteering: Sendable {
       unanswered.withLock { tasks in
         tasks[key]?.cancel()
         tasks[key] = Task {
-          await tell(note, to: peer, in: session)
+          await sendUntilAnswered(note, to: peer, in: session)
           unanswered.withLock { if !Task.isCancelled { $0[key] = nil } }
         }
       }
     }
   }
 
-  /// Precedes each offer, once the peer is connected. Throws `.cancelled` if the offer would resume a transfer that
-  /// the receiver has cancelled.
+  /// Exchanges the steering notes that must precede an offer. Call it once the peer is connected. Throws
+  /// `.cancelled` if the offer would resume a transfer that the receiver has cancelled.
   func prepare(toOffer resource: Resource, to peer: Peer, in session: Session, isResumed: Bool) async throws {
     // The cancel of an earlier transfer with this ID must not overtake the new offer.
     if let earlier = unanswered.withLock({ $0.removeValue(forKey: Key(peer: peer.id, item: resource.id)) }) {
       _ = try? await within(EngineLimits.lastWordTime) { try await earlier.cancellableValue }
     }
     guard isResumed else { return }
-    // A receiver that is not reading its offers gives no answer, and is offered the resource all the same.
-    let answer: SteeringNote.Kind?? = try? await within(Self.answerTime) {
+    // A receiver that is not reading its offers does not answer. The resource is then offered anyway.
+    let answer: SteeringNote.Kind?? = try? await within(Self.answerTimeout) {
       try await self.ask(
         SteeringNote(.go, item: resource.id, version: resource.version), of: peer, in: session)
     }
     if answer == .cancel { throw NearbyError(.cancelled, "\(peer): \(NearbyError.transferCancelled)") }
   }
 
-  private func tell(_ note: SteeringNote, to peer: Peer, in session: Session) async {
+  /// Sends `note`, and sends it again after each lost connection, until the peer answers or leaves the
+  /// session.
+  private func sendUntilAnswered(_ note: SteeringNote, to peer: Peer, in session: Session) async {
     do {
       _ = try await ask(note, of: peer, in: session)
     } catch {
-      // Opening the next channel waits for the peer, and fails once it is no member.
+      // The retry does not spin: opening a channel waits for the peer, and fails once the peer has left.
       if (error as? NearbyError)?.code == .connectionLost, !Task.isCancelled {
-        await tell(note, to: peer, in: session)
+        await sendUntilAnswered(note, to: peer, in: session)
       }
     }
   }
 
-  /// Nil if the peer knows no steering.
+  /// Sends `note` on a new steering channel, and returns the peer's answer. Returns nil if the peer does not
+  /// support steering.
   private func ask(_ note: SteeringNote, of peer: Peer, in session: Session) async throws -> SteeringNote
     .Kind?
   {
-    let turn: TaskLock = turns.withLock { turns in
-      let turn: TaskLock = turns[peer.id] ?? TaskLock()
-      turns[peer.id] = turn
-      return turn
+    let lock: TaskLock = peerLocks.withLock { peerLocks in
+      let lock: TaskLock = peerLocks[peer.id] ?? TaskLock()
+      peerLocks[peer.id] = lock
+      return lock
     }
-    return try await turn.holding {
+    return try await lock.holding {
       guard let channel = try await session.openSteeringChannel(to: peer) else { return nil }
       defer { channel.close() }
       try await channel.send([note])

@@ -1,9 +1,11 @@
 import Nearby
 import NearbyWire
 
-/// A resource channel that carries only `SteeringNote`s, in both directions. The sender of the items opens it.
+/// A resource channel that carries only `SteeringNote`s, in both directions. The sender of the items opens
+/// it.
 ///
-/// Notes arrive in order, but none is sure to arrive before it is answered. One task at a time may `receive`.
+/// Notes arrive in order, but only an answer proves that a note has arrived. One task at a time may call
+/// `receive`.
 package final class SteeringChannel: Sendable {
   package let peer: Peer
   private let channel: TransferChannel
@@ -13,14 +15,14 @@ package final class SteeringChannel: Sendable {
     peer = channel.peer
   }
 
-  /// Sends any number of notes. It waits while the peer is not reading.
+  /// Sends any number of notes. The call waits while the peer is not reading.
   package func send(_ notes: [SteeringNote]) async throws {
     for page in notes.batches(of: ResourceLimits.pageBytes / SteeringEntry.largestSize) {
       try await channel.send(.steering(page.map(\.entry)))
     }
   }
 
-  /// The next notes, at least one. Throws once the channel is closed or lost.
+  /// Waits for the next notes, and returns at least one. Throws once the channel is closed or lost.
   package func receive() async throws -> [SteeringNote] {
     do {
       while true {
@@ -35,6 +37,6 @@ package final class SteeringChannel: Sendable {
     }
   }
 
-  /// Notes that were sent still go out.
+  /// Closes the channel. Notes that were already passed to `send` are still transmitted.
   package func close() { channel.links.close() }
 }

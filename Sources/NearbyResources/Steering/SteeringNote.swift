@@ -1,19 +1,21 @@
 import NearbyWire
 
-/// What one side's user wishes for an item, or the answer to that. It travels on a `SteeringChannel`.
+/// A message on a `SteeringChannel`: a user's request to resume, pause or cancel an item, or the answer to
+/// such a request.
 package struct SteeringNote: Hashable, Sendable {
-  /// The raw values go on the wire.
+  /// What a note requests or answers. The raw values are sent on the wire, so the order must not change.
   package enum Kind: UInt8, Sendable, CaseIterable {
     case go, pause, cancel
+    /// The answer that acknowledges a note.
     case heard
-    /// Answers a `cancel` of an item that has arrived.
+    /// The answer to a `cancel` of an item that has already arrived.
     case tooLate
   }
 
   package let kind: Kind
-  /// Nil for all that the sender sends.
+  /// The item that the note is about, or nil if the note is about everything that the sender sends.
   package let item: ResourceID?
-  /// The item's fingerprint, or 0 for any.
+  /// The fingerprint of the version of the item that the note is about, or 0 for any version.
   package let version: UInt128
 
   package init(_ kind: Kind, item: ResourceID?, version: UInt128 = 0) {
@@ -22,7 +24,7 @@ package struct SteeringNote: Hashable, Sendable {
     self.version = version
   }
 
-  /// Nil for a kind that a later version has added.
+  /// Decodes a note. Returns nil for an unknown kind, which a later version of the protocol may have added.
   init?(_ entry: SteeringEntry) {
     guard let kind = Kind(rawValue: entry.kind) else { return nil }
     self.init(kind, item: entry.item.map(ResourceID.init(value:)), version: entry.version)
