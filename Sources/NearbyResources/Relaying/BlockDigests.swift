@@ -1,7 +1,11 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The SHA-256 of blocks of one content, so that the sender reads and hashes each once for all its receivers.
+/// The sender's cache of SHA-256 digests of content blocks, with which receivers verify what their fellows
+/// send.
+///
+/// All `RelaySeat`s with the same content share one cache, so the sender reads and hashes each block about
+/// once.
 final class BlockDigests: Sendable {
   private struct Cache {
     var recent: [Range<Int64>: [UInt8]] = [:]
@@ -10,16 +14,19 @@ final class BlockDigests: Sendable {
     subscript(block: Range<Int64>) -> [UInt8]? { recent[block] ?? older[block] }
   }
 
-  /// Each half of the cache covers a gigabyte. A receiver further behind has its blocks hashed again.
+  /// The number of digests in each half of the cache, which covers 1 GiB of content. Blocks are hashed again
+  /// for a receiver that is further behind.
   private static let generation: Int = 4096
 
   private let cache = Locked<Cache>(Cache())
-  /// Receivers ask for the same blocks at nearly the same time, so they take turns.
-  private let turn = TaskLock()
+  /// The lock that lets one request at a time hash blocks. Receivers request the same blocks at nearly the
+  /// same time, so later requests then find them cached.
+  private let hashingLock = TaskLock()
 
-  /// Empty if the source cannot be vouched for. Asking the sender for the bytes then tells why. It blocks.
+  /// Returns the digest of each block. Returns an empty array if the source has changed or cannot be read,
+  /// and the receiver learns the reason when it requests the bytes from the sender. The call blocks.
   func digests(of blocks: [Range<Int64>], in items: OutgoingItems) async throws -> [[UInt8]] {
-    try await turn.holding { cachedOrHashed(blocks, in: items) }
+    try await hashingLock.holding { cachedOrHashed(blocks, in: items) }
   }
 
   private func cachedOrHashed(_ blocks: [Range<Int64>], in items: OutgoingItems) -> [[UInt8]] {
@@ -36,6 +43,7 @@ final class BlockDigests: Sendable {
     return digests.compactMap { $0 }
   }
 
+  /// Reads and hashes `blocks`. Returns nil if any item that they belong to has failed.
   private static func hash(_ blocks: [Range<Int64>], in items: OutgoingItems) throws -> [[UInt8]]? {
     guard let first = blocks.first, let last = blocks.last else { return [] }
     var reader = ItemReader(items, within: first.lowerBound..<last.upperBound)
@@ -47,7 +55,7 @@ final class BlockDigests: Sendable {
       }
     }
     try reader.checkUnchanged()
-    // An item that has failed reads as zeros, which other receivers must not be told.
+    // A failed item reads as zeros, and the digests of those zeros must not be cached for other receivers.
     return reader.numbers.allSatisfy { items.failure(of: $0) == nil } ? digests : nil
   }
 }

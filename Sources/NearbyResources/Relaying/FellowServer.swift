@@ -2,7 +2,11 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Answers one fellow's requests for bytes, as they are staged. It knows no other request.
+/// Serves one fellow receiver's requests for bytes from this receiver's `RelayStock`, as the bytes are
+/// staged.
+///
+/// `RelayParticipant` runs one server for each grant. Any request other than for blocks of the offered
+/// content ends the exchange.
 struct FellowServer: Sendable {
   let link: LinkChannel
   let stock: RelayStock
@@ -10,7 +14,8 @@ struct FellowServer: Sendable {
   let options: SendOptions
   let transfer: Transfer
 
-  /// Returns when the fellow leaves. Throws if it is sent away.
+  /// Serves the fellow until it closes the channel, or requests content that this receiver will not have.
+  /// Throws if the fellow breaks the protocol or the connection fails.
   func run() async throws {
     do {
       try await race(listen) { try await onBlockingThreads(answer) }
@@ -19,6 +24,7 @@ struct FellowServer: Sendable {
     }
   }
 
+  /// Queues the fellow's requests, and records each `done` with which the fellow confirms an answer.
   @Sendable private func listen() async throws {
     var unconfirmed: [[Range<Int64>]] = []
     while let record = try await link.records.read() {
@@ -39,6 +45,7 @@ struct FellowServer: Sendable {
       && request.ranges.allSatisfy { $0.count <= RelayLimits.blockBytes && $0.upperBound <= totalBytes }
   }
 
+  /// Answers the queued requests in order, and waits for each block until it is staged.
   @Sendable private func answer() async throws {
     let carrier = Carrier(device: link.carrier.device, path: link.carrier.path, isOnward: true)
     var kept: ChunkEncoder?

@@ -2,17 +2,23 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// Another receiver of the same send. Nothing that it says is believed until it has the sender's digest.
+/// A `ContentSource` that requests content from another receiver of the same send. `RelayParticipant` adds it
+/// to the transfer.
+///
+/// The fellow is not trusted: a block is passed on only after its SHA-256 digest equals the digest from the
+/// sender.
 final class FellowSource: ContentSource {
-  /// What the fellow owes for one request.
+  /// The blocks that the fellow has yet to send for one request.
   private struct Answer {
-    /// Batches of blocks, each with the place where its digests will be.
+    /// The blocks in batches, each with the slot that receives the sender's digests for that batch.
     var batches: [(blocks: [Range<Int64>], digests: RelayOrders.Slot)] = []
-    /// How many blocks of the first batch have come.
+    /// The number of blocks of the first batch that have arrived and been verified.
     var checked: Int = 0
   }
 
-  /// One request is answered while the next cross two full queues, its own to the fellow and the digests' back.
+  /// The number of bytes that may always be outstanding at the fellow. It must cover the time in which the
+  /// next requests pass two full queues: this receiver's to the fellow, and the sender's that brings the
+  /// digests.
   private static let leastAllowance: Int64 = 2 << 20
 
   let carrier: Carrier
@@ -21,11 +27,12 @@ final class FellowSource: ContentSource {
     leastAllowance: FellowSource.leastAllowance, isVouchedFor: true)
   private let link: LinkChannel
   private let orders: RelayOrders
-  /// Set by this source when it fails, or by its maker to retire it.
+  /// The reason why the source has ended, or nil while it works. The source sets it on a failure, and
+  /// `RelayParticipant` sets it to stop the source.
   private let ending: Watched<RelayFault?>
   private let reader = AnswerReader()
   private var answers: [Answer] = []
-  /// A block that has come before its digest.
+  /// A block that has arrived before the sender's digest for it.
   private var unchecked: Chunk?
 
   init(_ link: LinkChannel, orders: RelayOrders, ending: Watched<RelayFault?>) {
@@ -37,9 +44,10 @@ final class FellowSource: ContentSource {
 
   func ask(_ request: ContentRequest) async {
     let blocks: [Range<Int64>] = request.ranges.flatMap(\.relayBlocks)
-    // Thousands of scraps, as a delta leaves them, are for the sender.
+    // A delta transfer can leave thousands of tiny ranges, which are better requested from the sender.
     guard blocks.count <= ResourceLimits.rangesPerRequest, orders.hasRoom(forBlocks: blocks.count) else {
-      return end(with: .lacking)
+      end(with: .lacking)
+      return
     }
     var answer = Answer()
     for batch in blocks.batches(of: RelayLimits.blocksPerRequest) {
@@ -50,7 +58,7 @@ final class FellowSource: ContentSource {
     try? await link.send(.request(ContentRequest(.bytes, blocks)))
   }
 
-  /// Requests are small, so they are left to finish.
+  /// Does nothing, because requests to a fellow are small enough to let them finish.
   func trim(at offset: Int64) {}
 
   func poll() async throws -> SourceEvent? {
@@ -81,12 +89,14 @@ final class FellowSource: ContentSource {
       }
     }
     guard let chunk = try check() else { return nil }
-    // Not left until the fellow's own `done`, which nobody reads after the last block.
+    // The answer is confirmed now, because after the transfer's last block nothing reads the fellow's own
+    // `done`.
     if answers[0].batches.isEmpty { try? await link.send(.done) }
     return .content(chunk)
   }
 
-  /// The block that has come, if its digest has too.
+  /// Verifies and returns the block that has arrived. Returns nil if the block or its digest has not arrived
+  /// yet, and throws if they do not match.
   private func check() throws -> Chunk? {
     guard let chunk = unchecked, let (blocks, slot) = answers.first?.batches.first,
       let digests = slot.withLock({ $0 })

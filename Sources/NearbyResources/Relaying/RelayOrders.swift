@@ -2,24 +2,31 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// What the sender has told a receiver about its fellows, and the digests that it has yet to send.
+/// The sender's current relay instructions to one receiver, and that receiver's outstanding requests for
+/// digests.
+///
+/// `OfferConversation` passes in the sender's `relay` messages. `RelayParticipant` follows the instructions,
+/// and `FellowSource` requests the digests.
 final class RelayOrders: Sendable {
+  /// The sender's instruction to serve content to one fellow receiver.
   struct Grant: Equatable, Sendable {
     let hop: Int
     let fellow: PeerID
   }
 
+  /// The device from which the sender has told this receiver to fetch content.
   enum Source: Equatable, Sendable {
     case undecided, sender
     case fellow(hop: Int, PeerID, JoinDetails)
   }
 
-  /// Filled with the answer to one request for digests.
+  /// A box that holds nil until the sender answers one request for digests, and then holds the digests.
   typealias Slot = Locked<[[UInt8]]?>
 
   let grant = Watched<Grant?>(nil)
   let source: Watched<Source>
   private let channel: TransferChannel
+  /// The slots of the unanswered requests for digests, oldest first.
   private let slots = Locked<[Slot]>([])
 
   init(on channel: TransferChannel, beginsDirectly: Bool) {
@@ -27,6 +34,7 @@ final class RelayOrders: Sendable {
     source = Watched(beginsDirectly ? .sender : .undecided)
   }
 
+  /// Applies a `relay` message from the sender.
   func hear(_ message: RelayMessage) throws {
     switch message {
     case .grant(let hop, let fellow): grant.set(PeerID(bytes: fellow).map { Grant(hop: hop, fellow: $0) })
@@ -44,11 +52,14 @@ final class RelayOrders: Sendable {
     }
   }
 
+  /// Returns whether the digests of `count` more blocks can be requested within the protocol's limit on
+  /// unanswered requests.
   func hasRoom(forBlocks count: Int) -> Bool {
     slots.withLock { $0.count } + count / RelayLimits.blocksPerRequest < RelayLimits.digestRequests
   }
 
-  /// Only one task may ask, since answers are matched by their order.
+  /// Requests the digests of `blocks` from the sender, and returns the slot that will receive them. Only one
+  /// task may call it, because answers are matched to requests by their order.
   func askForDigests(of blocks: [Range<Int64>]) async -> Slot {
     let slot: Slot = Locked(nil)
     slots.withLock { $0.append(slot) }
@@ -56,6 +67,6 @@ final class RelayOrders: Sendable {
     return slot
   }
 
-  /// If the channel refuses, the next read says why.
+  /// Sends a `relay` message to the sender. A write error is ignored, because the next read throws the cause.
   func tell(_ message: RelayMessage) async { try? await channel.send(.relay(message)) }
 }

@@ -3,21 +3,27 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// One receiver's place in a `RelayGroup`, for one attempt. It tells the plan what the receiver says, and the
-/// receiver what the plan decides.
+/// The sender's record of one receiver in a `RelayGroup`, for one attempt.
+///
+/// `Sender` creates it, and must call `leave` when the attempt ends. The seat passes the receiver's messages
+/// to the group's plan, and sends the plan's decisions to the receiver.
 final class RelaySeat: Sendable {
   private struct State {
     var part: RelayPlan.Part = .none
+    /// Whether the receiver has been added to the plan, or has left and must not be added.
     var hasJoined: Bool = false
     var hasGranted: Bool = false
-    /// The latest hops that the receiver was introduced to. News of one may come after it was replaced.
+    /// The most recent hops on which the receiver was told to fetch, oldest first. Several are kept, because
+    /// a fault may be reported for a hop that was already replaced.
     var introduced: [RelayPlan.Hop] = []
     var share: RateLimit?
   }
 
-  /// What the receiver is to do.
+  /// The part of the group's routes that concerns this receiver.
   private struct Orders: Equatable {
+    /// The hop on which this receiver serves a fellow.
     var granting: RelayPlan.Hop?
+    /// The hop on which this receiver fetches from a fellow.
     var drawing: RelayPlan.Hop?
     var joinKey: UInt64?
     var share: Int64?
@@ -28,16 +34,18 @@ final class RelaySeat: Sendable {
   private let group: RelayGroup
   private let number: Int
   private let digests: BlockDigests
+  /// Whether the group had no other receiver of the same content when this receiver was added.
   private let isAlone: Bool
   private let items: OutgoingItems
-  /// Equal for two offers only if they hold the same files, unchanged, in the same order.
+  /// A digest of the offer's content. It is equal for two offers only if they have the same unchanged files
+  /// in the same order.
   private let key: UInt128
   private let channel: TransferChannel
   private let transfer: Transfer
   private let state = Watched<State>(State())
   private let digestRequests = Watched<[[Range<Int64>]]>([])
 
-  /// Nil if the content is not worth relaying.
+  /// Adds the channel's peer to `group`. Returns nil if the content is too small to be worth relaying.
   init?(
     in group: RelayGroup, sending items: OutgoingItems, on channel: TransferChannel, as transfer: Transfer
   ) {
@@ -51,32 +59,41 @@ final class RelaySeat: Sendable {
       channel.peer, at: channel.links.first.records.peerEndpoint, for: key)
   }
 
-  /// It goes before the offer.
+  /// The message that proposes relaying to the receiver. It must be sent before the offer.
   var proposal: ResourceMessage { .relay(.proposal(beginsDirectly: isAlone)) }
 
-  /// What this receiver may have of the sender's link, if the chains need the rest.
+  /// The rate limit for serving this receiver directly, which leaves the rest of the sender's link to the
+  /// relay chains. It is nil if no limit is needed.
   var share: RateLimit? { state.value.share }
 
-  /// Whether the receiver knows of a fellow, and so asks for little at a time.
+  /// Whether the receiver knows of a fellow, and therefore requests only a little from the sender at a time.
   var hasCompany: Bool { state.value.part != .none && (!isAlone || state.value.hasGranted) }
 
+  /// Sends the plan's decisions to the receiver and answers its requests for digests, until the task is
+  /// cancelled.
   func run() async throws -> Never {
-    try await race(giveOrders, watchPauses, group.reviewInTurn) {
+    try await race(sendOrders, watchPauses, group.reviewInTurn) {
       try await onBlockingThreads(self.answerRequests)
     }
     throw CancellationError()
   }
 
-  /// Must be called once the attempt is over. Whatever is heard afterwards changes nothing.
+  /// Removes the receiver from the group. Call it when the attempt ends. Later messages from the receiver do
+  /// not add it again.
   func leave() {
     state.update { $0.hasJoined = true }
     group.leave(number)
   }
 
+  /// Passes the number of bytes that the receiver holds to the plan. The first call adds the receiver to the
+  /// plan.
   func hear(progress held: Int64) {
     let hasJoined: Bool = state.value.hasJoined
     let part: RelayPlan.Part = state.value.part
-    guard !hasJoined else { return group.replan { $0.note(held: held, by: number, at: $1) } }
+    guard !hasJoined else {
+      group.replan { $0.note(held: held, by: number, at: $1) }
+      return
+    }
     group.replan {
       $0.join(
         number, content: key, total: items.manifest.totalBytes, held: held, part: part, hasBegun: isAlone,
@@ -85,6 +102,7 @@ final class RelaySeat: Sendable {
     state.update { $0.hasJoined = true }
   }
 
+  /// Handles a `relay` message from the receiver. Throws if the message breaks the protocol.
   func hear(_ message: RelayMessage) throws {
     switch message {
     case .ready(let passesOn):
@@ -95,11 +113,15 @@ final class RelaySeat: Sendable {
       guard
         let hop = group.routes.value.hops.first(where: { $0.number == hopNumber && $0.upstream == number })
       else { return }
-      guard joinKey != 0 else { return group.replan { $0.note(.lost, on: hop, at: $1) } }
+      guard joinKey != 0 else {
+        group.replan { $0.note(.lost, on: hop, at: $1) }
+        return
+      }
       group.routes.update { $0.joinKeys[hop] = $0.joinKeys[hop] ?? joinKey }
     case .fault(let hopNumber, let fault):
       guard let hop = state.value.introduced.first(where: { $0.number == hopNumber }) else { return }
-      // A fellow whose grant was revoked looks lost to the receiver.
+      // A fault on a replaced hop is expected, because a fellow whose grant was revoked closes its
+      // connection. Only wrong bytes still count.
       guard fault == .wrong || group.routes.value.hops.contains(hop) else { return }
       if let fellow = group.contact(hop.upstream)?.peer { transfer.carriers.note(fault, of: fellow) }
       group.replan { $0.note(fault, on: hop, at: $1) }
@@ -115,26 +137,27 @@ final class RelaySeat: Sendable {
     }
   }
 
-  @Sendable private func giveOrders() async throws {
+  /// Sends the receiver a message for each change in its routes, and applies its rate limit.
+  @Sendable private func sendOrders() async throws {
     try await state.wait(until: \.hasJoined)
     let takesPart: Bool = state.value.part != .none
-    var told: Orders?
+    var sent: Orders?
     let changes: AsyncStream<Orders> = group.routes.changes { self.orders(in: $0) }
     for await orders in changes {
-      defer { told = orders }
-      if orders.share != told?.share {
+      defer { sent = orders }
+      if orders.share != sent?.share {
         state.update { $0.share = orders.share.map { RateLimit(bytesPerSecond: $0) } }
       }
       guard takesPart else { continue }
-      if orders.granting != told?.granting {
+      if orders.granting != sent?.granting {
         state.update { $0.hasGranted = true }
         try await send(grant(for: orders.granting))
       }
       if let hop = orders.drawing {
-        if let key = orders.joinKey, (hop, key) != (told?.drawing, told?.joinKey) {
+        if let key = orders.joinKey, (hop, key) != (sent?.drawing, sent?.joinKey) {
           try await introduce(hop, key)
         }
-      } else if told == nil || told?.drawing != nil {
+      } else if sent == nil || sent?.drawing != nil {
         try await send(.direct)
       }
     }
@@ -152,7 +175,8 @@ final class RelaySeat: Sendable {
     return .grant(hop: hop.number, fellow: fellow.peer.id.bytes)
   }
 
-  /// The address is the one at which the sender sees the fellow, so no receiver can point another elsewhere.
+  /// Tells the receiver to fetch from the upstream fellow of `hop`. The message has the address at which the
+  /// sender sees that fellow, so no receiver can direct another receiver to an address of its choice.
   private func introduce(_ hop: RelayPlan.Hop, _ joinKey: UInt64) async throws {
     guard let (peer, endpoint) = group.contact(hop.upstream), let endpoint else { return }
     state.update { $0.introduced = $0.introduced.suffix(Self.rememberedHops - 1) + [hop] }
@@ -161,6 +185,7 @@ final class RelaySeat: Sendable {
         hop: hop.number, fellow: peer.id.bytes, JoinDetails(joinKey: joinKey, endpoints: [endpoint])))
   }
 
+  /// Notifies the plan whenever either side pauses or resumes the transfer.
   @Sendable private func watchPauses() async throws {
     try await state.wait(until: \.hasJoined)
     @Sendable func note() {
@@ -176,6 +201,7 @@ final class RelaySeat: Sendable {
     }
   }
 
+  /// Answers the receiver's requests for block digests, in order, until the task is cancelled.
   @Sendable private func answerRequests() async throws {
     while true {
       let blocks: [Range<Int64>] = try await digestRequests.take { $0.isEmpty ? nil : $0.removeFirst() }
@@ -184,14 +210,16 @@ final class RelaySeat: Sendable {
       let numbers: [Int] = blocks.flatMap {
         items.number(at: $0.lowerBound)...items.number(at: $0.upperBound - 1)
       }
-      // The receiver may commit what these cover, as after a `done`.
-      let isVouched: Bool = !answer.isEmpty && items.vouch(for: numbers)
-      try await send(.digests(isVouched ? answer : []))
-      noteCarried(isVouched ? blocks.totalLength : 0)
+      // Like a `done`, the digests confirm that the source is unchanged, so the receiver may commit these
+      // items.
+      let isConfirmed: Bool = !answer.isEmpty && items.vouch(for: numbers)
+      try await send(.digests(isConfirmed ? answer : []))
+      noteCarried(isConfirmed ? blocks.totalLength : 0)
     }
   }
 
-  /// A receiver asks for digests just before it draws the bytes, which is all that the sender sees of that.
+  /// Counts `bytes` as carried by the receiver's current fellow. The sender cannot see relayed bytes, but a
+  /// receiver requests their digests just before it fetches them.
   private func noteCarried(_ bytes: Int64) {
     guard let hop = state.value.introduced.last, let fellow = group.contact(hop.upstream)?.peer else {
       return
@@ -199,8 +227,11 @@ final class RelaySeat: Sendable {
     transfer.carriers.note(Int(bytes), carriedBy: Carrier(device: fellow, path: nil))
   }
 
-  /// If the channel refuses, the listener learns why.
+  /// Sends a `relay` message to the receiver. A write error is ignored, because the task that reads the
+  /// channel throws the cause.
   private func send(_ message: RelayMessage) async throws {
-    do { try await channel.send(.relay(message)) } catch is NearbyError {}
+    do {
+      try await channel.send(.relay(message))
+    } catch is NearbyError {}
   }
 }

@@ -1,28 +1,34 @@
 import NearbyPlatform
 import NearbyWire
 
-/// What a receiver can pass on: content that it has checked and staged, until it commits that.
+/// Tracks the content that a receiver can serve to a fellow, which is the content that it has verified and
+/// staged but not yet committed.
 ///
-/// Nothing is ever read from the inbox itself, where it may have become something else.
+/// `Assembly` adds ranges, `Receiver` removes them before a commit, and `FellowServer` reads them. Content is
+/// never read from the inbox itself, where the user may have changed it.
 final class RelayStock: Sendable {
   private struct State {
+    /// The content that is verified and staged.
     var held = RangeSet<Int64>()
-    /// What will not come, or has gone.
+    /// The content that will never be available, because it is not being fetched or has left the staging
+    /// area.
     var absent = RangeSet<Int64>()
-    /// What the fellow has confirmed. Nil while there is none.
+    /// The content whose arrival the fellow has confirmed, or nil while no fellow is being served.
     var taken: RangeSet<Int64>?
   }
 
   private let manifest: Manifest
   private let state = Watched<State>(State())
-  /// By top-level entry. The lock is held while a file is open, so that no commit finds one open.
+  /// The staged tree of each top-level entry, by manifest index. The lock is held while a file is read, so
+  /// that no file is open when it is committed.
   private let trees = Locked<[Int: StagedTree]>([:])
 
   init(_ manifest: Manifest) { self.manifest = manifest }
 
   // MARK: Receiving
 
-  /// `ranges` are about to be fetched. What else the tree holds has not been checked, or is not needed here.
+  /// Records that `ranges` of `tree` are about to be fetched. The tree's other content counts as absent
+  /// unless it is already held, because it is unverified or will not be staged.
   func expect(_ ranges: [Range<Int64>], in tree: StagedTree) {
     guard !ranges.isEmpty else { return }
     trees.withLock { trees in
@@ -36,9 +42,11 @@ final class RelayStock: Sendable {
     }
   }
 
+  /// Records that `range` is verified and staged, and so can be served.
   func add(_ range: Range<Int64>) { state.update { $0.held.insert(contentsOf: range) } }
 
-  /// Removes items that are about to be committed, once the fellow has had a moment to take the rest.
+  /// Removes items that are about to be committed. It first waits briefly for the fellow to fetch their last
+  /// bytes.
   func release(_ items: [OfferedItem]) async throws {
     let ends: [Int64] = items.compactMap(\.content.last)
     _ = try await within(EngineLimits.relayLinger) { [state] in
@@ -49,6 +57,7 @@ final class RelayStock: Sendable {
     remove(items)
   }
 
+  /// Stops serving the items' content at once.
   func remove(_ items: [OfferedItem]) {
     let content = RangeSet<Int64>(items.map(\.content))
     state.update { state in
@@ -60,7 +69,7 @@ final class RelayStock: Sendable {
     }
   }
 
-  // MARK: Passing on
+  // MARK: Serving a fellow
 
   func setHasFellow(_ hasFellow: Bool) { state.update { $0.taken = hasFellow ? RangeSet() : nil } }
 
@@ -68,16 +77,18 @@ final class RelayStock: Sendable {
 
   func holds(_ range: Range<Int64>) -> Bool { RangeSet(range).isSubset(of: state.value.held) }
 
-  /// Throws `.lacking` if it will not come.
+  /// Waits until all of `range` is staged. Throws `RelayFault.lacking` if some of it will never be available.
   func waitUntilHeld(_ range: Range<Int64>) async throws {
     let wanted = RangeSet<Int64>(range)
     let isHeld: Bool = try await state.first { state in
-      wanted.isSubset(of: state.held) ? true : wanted.isDisjoint(state.absent) ? nil : false
+      if wanted.isSubset(of: state.held) { return true }
+      return wanted.isDisjoint(state.absent) ? nil : false
     }
     guard isHeld else { throw RelayFault.lacking }
   }
 
-  /// Throws `.lacking` if it has gone meanwhile. It blocks.
+  /// Reads staged content into `buffer`. Throws `RelayFault.lacking` if the content has left the staging
+  /// area. The call blocks.
   func read(_ range: Range<Int64>, into buffer: UnsafeMutableRawBufferPointer) throws {
     try trees.withLock { trees in
       var current: (tree: StagedTree, cursor: TreeCursor)?
@@ -85,7 +96,7 @@ final class RelayStock: Sendable {
         guard let tree = trees[manifest.root(of: piece.index)] else { throw RelayFault.lacking }
         if current?.tree !== tree { current = (tree, TreeCursor(tree)) }
         let start = Int(piece.offset - range.lowerBound)
-        let part: UnsafeMutableRawBufferPointer = .init(rebasing: buffer[start..<start + piece.range.count])
+        let part = UnsafeMutableRawBufferPointer(rebasing: buffer[start..<start + piece.range.count])
         let count: Int? = try? current?.cursor.file(at: piece.index).read(
           into: part, at: piece.range.lowerBound)
         guard count == part.count else { throw RelayFault.lacking }
