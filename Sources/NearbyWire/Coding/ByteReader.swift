@@ -1,4 +1,7 @@
-/// Reads what `ByteWriter` wrote, checking every length. It must not outlive the bytes it was given.
+/// Reads the encodings that `ByteWriter` writes. Every frame and message from a peer is parsed with it.
+///
+/// Each read checks its length, and throws `WireError` for bad input. The reader does not own its bytes, so
+/// it must not outlive them.
 package struct ByteReader {
   private let bytes: UnsafeRawBufferPointer
   package private(set) var position: Int = 0
@@ -20,12 +23,14 @@ package struct ByteReader {
 
   package mutating func byte() throws(WireError) -> UInt8 { try view(1)[0] }
 
+  /// Reads a big-endian integer.
   package mutating func fixed<Value: FixedWidthInteger & BitwiseCopyable>(
     _: Value.Type = Value.self
   ) throws(WireError) -> Value {
     Value(bigEndian: try view(MemoryLayout<Value>.size).loadUnaligned(as: Value.self))
   }
 
+  /// Reads an unsigned LEB128 number, and throws if it exceeds `limit`.
   package mutating func number<Value: FixedWidthInteger>(atMost limit: Value = .max) throws(WireError)
     -> Value
   {
@@ -38,6 +43,7 @@ package struct ByteReader {
 
   package mutating func raw(_ count: Int) throws(WireError) -> [UInt8] { Array(try view(count)) }
 
+  /// Reads a length of at most `limit`, and then that many bytes.
   package mutating func blob(atMost limit: Int) throws(WireError) -> [UInt8] {
     try raw(try number(atMost: limit))
   }
@@ -49,7 +55,7 @@ package struct ByteReader {
     return text
   }
 
-  /// The next `count` bytes, uncopied.
+  /// Reads the next `count` bytes without copying them.
   package mutating func view(_ count: Int) throws(WireError) -> UnsafeRawBufferPointer {
     guard count >= 0, count <= remaining else { throw WireError("a frame ends too early") }
     defer { position += count }

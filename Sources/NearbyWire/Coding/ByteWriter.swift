@@ -1,4 +1,5 @@
-/// Builds a frame. Fixed-width integers are big-endian; `number` is unsigned LEB128.
+/// Builds the bytes of a frame or message, which `ByteReader` reads back. Fixed-width integers are
+/// big-endian.
 package struct ByteWriter {
   package private(set) var bytes: [UInt8] = []
 
@@ -10,7 +11,7 @@ package struct ByteWriter {
     withUnsafeBytes(of: value.bigEndian) { bytes.append(contentsOf: $0) }
   }
 
-  /// `value` must not be negative.
+  /// Appends `value` as unsigned LEB128. The value must not be negative.
   package mutating func number(_ value: some BinaryInteger) {
     var rest = UInt64(value)
     while rest >= 0x80 {
@@ -22,7 +23,7 @@ package struct ByteWriter {
 
   package mutating func raw(_ value: some Sequence<UInt8>) { bytes.append(contentsOf: value) }
 
-  /// The length as a `number`, then the bytes.
+  /// Appends the length of `value` as a `number`, and then its bytes.
   package mutating func blob(_ value: some Collection<UInt8>) {
     number(value.count)
     raw(value)

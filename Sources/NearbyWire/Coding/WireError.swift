@@ -1,4 +1,5 @@
-/// Bytes from a peer that break the protocol.
+/// The error for bytes from a peer that break the protocol. Its description is a clause for a longer message,
+/// in which "it" means the peer.
 package struct WireError: Error, Equatable, Sendable, CustomStringConvertible {
   package let description: String
 

@@ -1,33 +1,41 @@
-/// What a sender and a receiver say about fellow receivers. docs/internals/transfer-protocol.md gives the layouts and the order.
+/// A message between a sender and a receiver about fetching content from fellow receivers.
+/// docs/internals/transfer-protocol.md gives the layouts and the order.
 ///
-/// A *hop* is one receiver drawing on another. The sender numbers hops, so that late news of an old one is known as such.
+/// A *hop* is one receiver fetching from another. The sender numbers hops, so that a late message about a
+/// replaced hop can be recognised.
 package enum RelayMessage: Equatable, Sendable {
-  /// The sender may have other receivers for this content. If it has none yet, there is nothing to wait for.
+  /// The sender proposes relaying. `beginsDirectly` is true if it has no other receiver yet, so that this
+  /// receiver can fetch from the sender at once.
   case proposal(beginsDirectly: Bool)
-  /// The receiver has accepted and will draw on a fellow. Unless it begins directly, it waits to be told where.
+  /// The receiver agrees to fetch from a fellow, and with `passesOn` also to serve one. Unless the proposal
+  /// began directly, it waits for `introduction` or `direct`.
   case ready(passesOn: Bool)
-  /// The one key that may draw on this receiver, in place of any earlier one.
+  /// The sender names the only fellow that may fetch from this receiver, in place of any earlier grant.
   case grant(hop: Int, fellow: [UInt8])
+  /// The sender withdraws the current grant.
   case revocation
-  /// What lets the grant's holder in, or 0 if the receiver will not have it.
+  /// The receiver answers a grant with the join key for that fellow, or with 0 to refuse.
   case entry(hop: Int, joinKey: UInt64)
-  /// Where the receiver is to draw from now on.
+  /// The sender names the fellow that the receiver should fetch from.
   case introduction(hop: Int, fellow: [UInt8], JoinDetails)
+  /// The sender instructs the receiver to fetch from the sender itself.
   case direct
+  /// The receiver reports that it has stopped fetching over a hop.
   case fault(hop: Int, RelayFault)
-  /// Asks for the SHA-256 of each range.
+  /// The receiver requests the SHA-256 of each range, to verify a fellow's bytes.
   case digestRequest([Range<Int64>])
-  /// Answers the oldest request. Empty if the sender cannot vouch for all of it.
+  /// The sender answers the oldest `digestRequest`. The list is empty if it cannot read all ranges as
+  /// offered.
   case digests([[UInt8]])
 
   private enum Tag: UInt8 {
     case proposal, ready, grant, revocation, entry, introduction, direct, fault, digestRequest, digests
   }
 
-  /// Of a key's ID and of a digest, which are both SHA-256.
+  /// The size of a peer ID and of a block's digest, which are both SHA-256.
   private static let digestBytes: Int = 32
 
-  /// Nil for a message of a later version.
+  /// Reads a message. Returns nil for a kind that a later version has added.
   init?(from reader: inout ByteReader) throws(WireError) {
     switch Tag(rawValue: try reader.byte()) {
     case .proposal: self = .proposal(beginsDirectly: try reader.byte() & 1 != 0)
@@ -95,12 +103,12 @@ package enum RelayMessage: Equatable, Sendable {
   }
 }
 
-/// Why a receiver has stopped drawing on a fellow.
+/// The reason that a receiver has stopped fetching from a fellow.
 package enum RelayFault: UInt8, CaseIterable, Sendable, Error {
-  /// It was not reached, would not have the receiver, or went away.
+  /// The fellow was unreachable, refused the receiver or disconnected.
   case lost
-  /// It does not hold what was asked for, through no fault of its own.
+  /// The fellow does not hold the requested content, which is not held against it.
   case lacking
-  /// Its bytes did not have the sender's digest, or it broke the protocol.
+  /// The fellow's bytes did not match the sender's digest, or the fellow broke the protocol.
   case wrong
 }

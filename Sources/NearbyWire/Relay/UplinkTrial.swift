@@ -1,20 +1,21 @@
-/// Finds out how many receivers the sender should serve itself. It does no I/O and reads no clock.
+/// Finds by experiment how many receivers the sender should serve directly. `RelayPlan` feeds it progress and
+/// reads `heads`. It does no I/O and reads no clock.
 ///
-/// One is enough while the sender's own link is the limit. It is not when that receiver is slow, or when every
-/// hop shares one bottleneck, as on Wi-Fi. So now and then more or fewer are tried, and the larger number
-/// stays if it really gets more out of the sender.
+/// One receiver is enough while the sender's own link is the limit. More are better when that receiver is
+/// slow, or when every hop shares one bottleneck, as on Wi-Fi. So a trial periodically raises or lowers the
+/// number, and the larger number stays only if it raises the sender's throughput.
 struct UplinkTrial: Sendable {
-  /// A receiver that the sender serves itself.
+  /// The progress of one receiver that the sender serves directly.
   struct Flow: Sendable {
     let member: Int
     let progress: RelayMember.Progress
     let remaining: Int64
-    /// Whether a fellow draws on it.
+    /// Whether a fellow fetches from this receiver.
     let leads: Bool
   }
 
   private struct Measurement {
-    /// Bytes a second, by member.
+    /// The rate of each directly served receiver in bytes a second, by its ID.
     let rates: [Int: Double]
     let leaders: [Int]
     let heads: Int
@@ -22,41 +23,47 @@ struct UplinkTrial: Sendable {
     var total: Double { rates.values.reduce(0, +) }
   }
 
-  /// For a change to reach the receivers and take effect.
-  private static let settling: Duration = .milliseconds(150)
-  /// A measurement ends at the first of these that it reaches. Progress comes in whole blocks, so it needs several.
+  /// The delay before measuring, in which a change reaches the receivers and takes effect.
+  private static let warmUp: Duration = .milliseconds(150)
+  /// The pairs of elapsed time and delivered bytes that complete a measurement. Reaching any pair is enough.
+  /// Progress is reported in whole blocks, so a measurement needs several blocks.
   private static let windows: [(time: Duration, bytes: Int64)] = [
     (.milliseconds(300), 3 << 20), (.milliseconds(600), 768 << 10), (.seconds(3), 0),
   ]
-  /// A trial that changes nothing costs a quarter of a second, so each is followed by a longer rest.
+  /// The range of the delay between trials. A trial that changes nothing wastes a quarter of a second, so the
+  /// delay grows after each.
   private static let rests: ClosedRange<Duration> = .seconds(4)...(.seconds(60))
-  /// Nothing is tried so close to the end.
+  /// The seconds of sending that must remain for a trial to start.
   private static let endSeconds: Double = 1.5
 
-  /// How many receivers of each content the sender serves by choice.
+  /// The number of receivers of each content that the sender should serve directly.
   private(set) var heads: Int = 1
-  /// The bytes a second at which the sender's link was found to be full, for as long as it stays so.
+  /// The throughput, in bytes a second, at which the sender's link was found to be full. It is nil unless the
+  /// link is still full.
   private(set) var capacity: Double?
-  /// What was measured before the trial that is under way.
+  /// The measurement from before the current trial, or nil if no trial is running.
   private var baseline: Measurement?
   private var windowStart: Duration = .zero
+  /// Each receiver's progress at the start of the current measurement.
   private var marks: [Int: RelayMember.Progress]?
   private var nextTrial: Duration = .zero
   private var rest: Duration = rests.lowerBound
   private var widensNext: Bool = true
-  /// Whether the trial under way follows straight on one that raised `heads`.
+  /// Whether the current trial directly follows a trial that raised `heads`.
   private var isUnconfirmed: Bool = false
 
-  /// Something else has changed who is served, so what was measured no longer compares.
+  /// Cancels the current trial and restarts measuring. Call it when something else changes which receivers
+  /// are served, since the measurements are then not comparable.
   mutating func abandon(at now: Duration) {
     if let baseline = baseline.take() { heads = baseline.heads }
     beginWindow(at: now)
   }
 
-  /// May change `heads`. Returns the members that should not lead.
+  /// Takes the receivers' progress, and may change `heads`. Returns the receivers that should be demoted.
   ///
-  /// Nothing is measured while a chain `isFilling`. Its leader then has more of a shared bottleneck than it will
-  /// keep, or still shares the sender's link with those that are about to draw on it.
+  /// Nothing is measured while a chain `isFilling`, which means that a hop has yet to carry content. Its
+  /// leader then has more of a shared bottleneck than it will keep, or still shares the sender's link with
+  /// its future downstreams.
   mutating func observe(_ flows: [Flow], isFilling: Bool, at now: Duration) -> [Int] {
     if isFilling { beginWindow(at: now) }
     guard let current = measure(flows, at: now) else { return [] }
@@ -79,7 +86,7 @@ struct UplinkTrial: Sendable {
       isUnconfirmed = manyPay
       return beginTrial(from: current, flows, factor: 4)
     }
-    // One bad moment before a trial makes more receivers look better, so that finding is soon checked.
+    // One slow moment before a trial makes more receivers look better, so that result is checked again soon.
     if heads > before.heads || (isUnconfirmed && current.heads > heads) {
       nextTrial = now + rest / 8
       widensNext = false
@@ -92,6 +99,8 @@ struct UplinkTrial: Sendable {
     return []
   }
 
+  /// Starts a trial that multiplies `heads` by `factor` or halves it. Returns the receivers that should be
+  /// demoted.
   private mutating func beginTrial(from current: Measurement, _ flows: [Flow], factor: Int) -> [Int] {
     let lasting: [Flow] = flows.filter {
       Double($0.remaining) > current.rates[$0.member, default: 0] * Self.endSeconds
@@ -102,11 +111,12 @@ struct UplinkTrial: Sendable {
     baseline = current
     let widens: Bool = canWiden && (widensNext || !canNarrow)
     heads = widens ? heads * factor : max(min(heads, flows.count) / 2, 1)
-    // Those that are served alone may be the slow ones that made so many necessary.
+    // Receivers without a downstream may be the slow ones that made so many heads necessary.
     return widens ? [] : flows.filter { !$0.leads }.map(\.member)
   }
 
-  /// Whether the further receivers got at least half of what they would if the sender had room to spare.
+  /// Returns whether the receivers that `many` adds raised the total rate by at least half of what they would
+  /// if the sender's link had room to spare.
   private static func pays(_ many: Measurement, over few: Measurement) -> Bool {
     let added: Int = many.rates.count - few.rates.count
     guard added > 0, !few.leaders.isEmpty else { return false }
@@ -114,18 +124,18 @@ struct UplinkTrial: Sendable {
     return many.total - few.total > each * Double(added) / 2
   }
 
-  /// Those that stayed far below a receiver which had been waiting for them.
+  /// Returns the chain leaders whose rate stayed below half that of the best newly served receiver.
   private static func leaders(outrunIn many: Measurement, after few: Measurement) -> [Int] {
     let best: Double = many.rates.filter { few.rates[$0.key] == nil }.values.max() ?? 0
     return few.leaders.filter { max(few.rates[$0, default: 0], many.rates[$0, default: 0]) * 2 < best }
   }
 
   private mutating func beginWindow(at now: Duration) {
-    windowStart = now + Self.settling
+    windowStart = now + Self.warmUp
     marks = nil
   }
 
-  /// Nil until the window is complete.
+  /// Returns the measured rates, or nil while the measurement is incomplete.
   private mutating func measure(_ flows: [Flow], at now: Duration) -> Measurement? {
     guard now >= windowStart else { return nil }
     guard let marks else {
@@ -140,7 +150,7 @@ struct UplinkTrial: Sendable {
       let mark: RelayMember.Progress = marks[flow.member] ?? flow.progress
       let gain: Int64 = max(flow.progress.held - mark.held, 0)
       bytes = min(bytes + gain, ResourceLimits.contentBytes)
-      // From one report to another, since the window's own ends fall between blocks.
+      // The time runs from one progress report to another, since the window's own ends fall between blocks.
       rates[flow.member] = Double(gain) / (max(flow.progress.time - mark.time, elapsed / 2) / .seconds(1))
     }
     guard Self.windows.contains(where: { elapsed >= $0.time && bytes >= $0.bytes }) else { return nil }

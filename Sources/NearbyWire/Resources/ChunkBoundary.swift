@@ -1,6 +1,9 @@
-/// Cuts bytes at places chosen by their content, so an insertion changes only the chunks around it.
+/// Content-defined chunking with a rolling Gear hash, so that an insertion changes only the chunks around it.
+///
+/// A sender and a receiver use it to find what two versions of a file share, so both must cut at the same
+/// places.
 package struct ChunkBoundary: Sendable {
-  /// SplitMix64 from a state of zero. Both sides must have the same table.
+  /// The hash value for each byte, from SplitMix64 with a state of zero. The table is part of the protocol.
   private static let gear: [UInt64] = (1...UInt64(256)).map { step in
     var value: UInt64 = step &* 0x9E37_79B9_7F4A_7C15
     value = (value ^ (value >> 30)) &* 0xBF58_476D_1CE4_E5B9
@@ -12,14 +15,16 @@ package struct ChunkBoundary: Sendable {
   private let minimum: Int
   private let threshold: UInt64
 
-  /// Chunks average `1 << bits` bytes; `bits` lies in `ResourceLimits.chunkingBits`.
+  /// Creates a chunker whose chunks average `1 << bits` bytes. `bits` must lie in
+  /// `ResourceLimits.chunkingBits`.
   package init(bits: Int) {
     minimum = 1 << (bits - 1)
     maximum = 4 << bits
     threshold = 1 << UInt64(65 - bits)
   }
 
-  /// The length of the first chunk. `bytes` must reach to `maximum` or to the end of the range being cut.
+  /// Returns the length of the first chunk. `bytes` must hold at least `maximum` bytes, or all that remains
+  /// of the range being cut.
   package func firstChunkLength(in bytes: UnsafeRawBufferPointer) -> Int {
     let end: Int = min(bytes.count, maximum)
     guard end > minimum else { return end }

@@ -1,25 +1,29 @@
-/// Chooses, chunk by chunk, the compression level that moves the most content per second.
+/// Chooses, chunk by chunk, the compression level that moves the most content per second. The sender asks
+/// `nextLevel` before each chunk and calls `record` after it. It does no I/O and reads no clock.
 ///
-/// A level moves the lesser of what it can compress and what the link can carry of its output. The governor
-/// measures both and climbs towards the best, which on a fast link is no compression at all.
+/// A level's throughput is limited by the compressor's speed and by how fast the link carries its output. The
+/// governor measures both and moves toward the best level, which on a fast link is no compression at all.
 package struct CompressionGovernor: Sendable {
+  /// The length of one sample.
   private static let window: Duration = .milliseconds(50)
-  /// Socket buffers take this much at once on any link, so until then a link does not show its speed.
+  /// The bytes that socket buffers accept at once on any link. A link's speed shows only after this much.
   private static let bufferedBytes: Int = 1 << 20
-  /// Bytes a second above which no codec is worth its time.
+  /// The link speed, in bytes a second, above which compressing is not worth its time.
   private static let fastLink: Double = 250e6
-  /// Content changes, so what was measured of another level is trusted only this long.
-  private static let memory: Duration = .seconds(4)
+  /// How long the measurement of a level stays valid. It expires because the content changes.
+  private static let measureLifetime: Duration = .seconds(4)
+  /// The most chunks that are sent uncompressed after a chunk that did not shrink.
   private static let longestSkip: Int = 16
 
-  /// What became of one chunk.
+  /// The sizes and the compression time of one chunk that was sent.
   package struct Chunk {
     let contentBytes: Int
     let wireBytes: Int
     let level: Int?
-    /// Its share of the time, if several chunks were compressed at once.
+    /// The time spent compressing the chunk, or its share of the time if several were compressed at once.
     let compressing: Duration
-    /// The first chunk of a stream pays for its tables and has nothing to refer to, so it misleads.
+    /// Whether the chunk began a compression stream. Such a chunk is slower and shrinks less, so it is not
+    /// measured.
     let lackedHistory: Bool
 
     package init(
@@ -39,24 +43,25 @@ package struct CompressionGovernor: Sendable {
     let congestedBefore: Duration
     var wireBytes: Int = 0
     var unshrunkBytes: Int = 0
-    /// Of the chunks that shrank at the present level.
+    /// The total input size, output size and compression time of the chunks that shrank at the current level.
     var shrunk: (from: Int, to: Int, time: Duration) = (0, 0, .zero)
   }
 
   private struct Measure {
-    /// Content bytes a second.
+    /// The compressor's speed, in content bytes a second.
     let speed: Double
-    /// Content bytes for each byte on the wire.
+    /// The compression ratio: content bytes for each byte on the wire.
     let factor: Double
     let time: Duration
   }
 
   private let levels: [Int]
   private let mayStop: Bool
-  /// An index into `levels`, or -1 when stopped.
+  /// The current level as an index into `levels`, or -1 while compression is off.
   private var step: Int = 1
   private var measures: [Int: Measure] = [:]
-  /// Bytes a second. Nil until the link has been seen full.
+  /// The link's estimated speed in bytes a second. It is nil until the link has been full, and once the link
+  /// seems faster than `fastLink`.
   private var linkRate: Double?
   private var sentBytes: Int = 0
   private var hasFilledBuffers: Bool = false
@@ -64,13 +69,14 @@ package struct CompressionGovernor: Sendable {
   private var nextSkip: Int = 1
   private var sample = Sample(began: .zero, congestedBefore: .zero)
 
-  /// `levels` ascends in effort and has at least two. Times passed later count from this moment.
+  /// Creates a governor for at least two `levels`, in ascending order of effort. `mayStop` allows it to turn
+  /// compression off. The times passed to `record` count from this moment.
   package init(levels: [Int], mayStop: Bool) {
     self.levels = levels
     self.mayStop = mayStop
   }
 
-  /// The level for the next chunk, or nil to send it as it is.
+  /// Returns the level for the next chunk, or nil to send the chunk uncompressed.
   package mutating func nextLevel() -> Int? {
     guard chunksToSkip == 0 else {
       chunksToSkip -= 1
@@ -79,7 +85,7 @@ package struct CompressionGovernor: Sendable {
     return step < 0 ? nil : levels[step]
   }
 
-  /// Reports a chunk that was sent. `congested` is the total time the link has been full.
+  /// Records a chunk that was sent. `congested` is the total time for which the socket has been full.
   package mutating func record(_ chunk: Chunk, now: Duration, congested: Duration) {
     if chunk.wireBytes >= chunk.contentBytes {
       sample.unshrunkBytes += chunk.contentBytes
@@ -99,7 +105,7 @@ package struct CompressionGovernor: Sendable {
     sample.wireBytes += chunk.wireBytes
     sentBytes += chunk.wireBytes
     if !hasFilledBuffers, congested > .zero {
-      // What went so far sits in buffers, and would make the link look fast.
+      // The bytes sent so far only filled buffers and would make the link seem fast, so the sample restarts.
       hasFilledBuffers = true
       sample = Sample(
         began: now, congestedBefore: congested, unshrunkBytes: sample.unshrunkBytes, shrunk: sample.shrunk)
@@ -107,34 +113,38 @@ package struct CompressionGovernor: Sendable {
     }
     let elapsed: Duration = now - sample.began
     let fullness: Double = (congested - sample.congestedBefore) / max(elapsed, Self.window)
-    let isTelling: Bool = sentBytes >= Self.bufferedBytes
-    guard elapsed >= Self.window || (!hasFilledBuffers && isTelling && step >= 0) else {
+    let isPastBuffers: Bool = sentBytes >= Self.bufferedBytes
+    guard elapsed >= Self.window || (!hasFilledBuffers && isPastBuffers && step >= 0) else {
       return
     }
     measureLink(
       rate: Double(sample.wireBytes) / (max(elapsed, .microseconds(1)) / .seconds(1)), fullness: fullness)
-    if isTelling || linkRate != nil { climb(now: now) }
+    if isPastBuffers || linkRate != nil { climb(now: now) }
     sample = Sample(began: now, congestedBefore: congested)
   }
 
+  /// Updates `linkRate` from one sample. `fullness` is the fraction of the sample's time for which the socket
+  /// was full.
   private mutating func measureLink(rate: Double, fullness: Double) {
     if fullness > 0.5 {
       linkRate = ((linkRate ?? rate) + rate) / 2
     } else if let known = linkRate {
-      // A link with room to spare may have become faster. Assuming so leads to filling it, which tells.
+      // A link with room to spare may have become faster. Raising the estimate leads to filling the link,
+      // which reveals its real speed.
       let guess: Double = max(known * (fullness < 0.1 ? 1.03 : 1), rate)
       linkRate = guess < Self.fastLink ? guess : nil
     }
   }
 
+  /// Moves `step` by one level if a neighbouring level promises more throughput.
   private mutating func climb(now: Duration) {
     guard let linkRate, linkRate < Self.fastLink else {
       step = mayStop ? -1 : 0
       return
     }
-    // Data that does not shrink says nothing about what a level costs.
+    // Data that does not shrink gives no valid measurement of a level.
     guard step < 0 || sample.shrunk.from > sample.unshrunkBytes else { return }
-    measures = measures.filter { now - $0.value.time < Self.memory }
+    measures = measures.filter { now - $0.value.time < Self.measureLifetime }
     if step >= 0 {
       let speed =
         Double(sample.shrunk.from) / (max(sample.shrunk.time, .microseconds(1)) / .seconds(1))
@@ -142,15 +152,21 @@ package struct CompressionGovernor: Sendable {
       measures[step] = Measure(
         speed: ((measures[step]?.speed ?? speed) + speed) / 2, factor: factor, time: now)
     }
-    func yield(_ step: Int) -> Double? {
-      step < 0 ? linkRate : measures[step].map { min($0.speed, linkRate * $0.factor) }
+    func throughput(_ step: Int) -> Double? {
+      if step < 0 { return linkRate }
+      return measures[step].map { min($0.speed, linkRate * $0.factor) }
     }
-    guard let present = yield(step) else { return }
-    // How many times over the compressor could fill the link. A level not yet measured is tried on that alone.
+    guard let present = throughput(step) else { return }
+    // The headroom is how many times over the compressor could fill the link. It decides whether to try a
+    // level that has not been measured.
     let headroom: Double = measures[step].map { $0.speed / (linkRate * $0.factor) } ?? .infinity
-    if step + 1 < levels.count, yield(step + 1).map({ $0 > present * 1.02 }) ?? (headroom > 1.5) {
+    func isBetter(_ step: Int, ifUnmeasured guess: Bool) -> Bool {
+      guard let other = throughput(step) else { return guess }
+      return other > present * 1.02
+    }
+    if step + 1 < levels.count, isBetter(step + 1, ifUnmeasured: headroom > 1.5) {
       step += 1
-    } else if step > (mayStop ? -1 : 0), yield(step - 1).map({ $0 > present * 1.02 }) ?? (headroom < 1) {
+    } else if step > (mayStop ? -1 : 0), isBetter(step - 1, ifUnmeasured: headroom < 1) {
       step -= 1
     }
   }

@@ -1,21 +1,24 @@
-/// What the receiver wants next. The sender answers in order and keeps nothing between requests.
+/// A receiver's request for ranges of the content, as bytes or as a description of them. The sender answers
+/// requests in order, and keeps no state between them.
 package struct ContentRequest: Equatable, Sendable {
+  /// The form in which the sender answers.
   package enum Form: Equatable, Sendable {
     case bytes
     /// One digest for each block of each file.
     case digests
-    /// Nothing but the `done`, and the drops before it, for content that came another way.
+    /// No content, only `done` and any `drop` before it. This confirms that content which arrived another way
+    /// is still as offered.
     case check
-    /// Content-defined chunks that average `1 << bits` bytes.
+    /// The lengths and digests of content-defined chunks that average `1 << bits` bytes.
     case chunks(bits: Int)
   }
 
   private static let zstdFlag: UInt64 = 1
 
   package let form: Form
-  /// Ascending and not empty. A request for a stream has none.
+  /// The requested ranges, in ascending order. No range is empty. A request for a stream has no ranges.
   package let ranges: [Range<Int64>]
-  /// Every receiver decodes deflate.
+  /// Whether the receiver decodes Zstandard. Every receiver decodes deflate.
   package let acceptsZstd: Bool
 
   package init(_ form: Form, _ ranges: [Range<Int64>], acceptsZstd: Bool = true) {

@@ -1,26 +1,29 @@
-/// Describes one chunk of content. Its size is fixed, so the payload can be read into place before it.
+/// The header of a `data` message, which carries one chunk of content.
+///
+/// Its size is fixed, so the sender can read the payload into a buffer first and write the header in front of
+/// it later.
 package struct DataHeader: Equatable, Sendable {
   package enum Encoding: UInt8, CaseIterable, Sendable {
     case raw
-    /// No payload and no digest.
+    /// The chunk is all zeros. It has no payload, and its digest is unused.
     case zeros
     case deflate
-    /// Begins a Zstandard stream.
+    /// The payload begins a Zstandard stream.
     case zstdStart
-    /// Continues the stream of the previous Zstandard chunk in the same lane.
+    /// The payload continues the stream of the previous Zstandard chunk in the same lane.
     case zstd
   }
 
-  /// With the record's type byte.
+  /// The header's size in bytes, including the message's type byte.
   package static let size: Int = 32
 
   package let encoding: Encoding
-  /// Which of the interleaved Zstandard streams the chunk belongs to.
+  /// The index of the interleaved Zstandard stream that the chunk belongs to.
   package let lane: Int
-  /// The size before encoding.
+  /// The chunk's size before encoding.
   package let length: Int
   package let offset: Int64
-  /// Of the bytes before encoding.
+  /// The XXH3-128 digest of the chunk before encoding.
   package let digest: UInt128
 
   package init(encoding: Encoding, lane: Int = 0, length: Int, offset: Int64, digest: UInt128) {

@@ -1,14 +1,18 @@
-/// The body of a receipt: everything is on disk, with these exceptions.
+/// The body of a receipt. It means that the item is on the receiver's disk, except for the entries that it
+/// lists as skipped.
+///
+/// The lists together never exceed `ResourceLimits.receiptBytes`, so that a report fits in one record.
 package struct DeliveryReport: Equatable, Sendable {
+  /// One entry that the receiver skipped or renamed.
   package struct Note: Equatable, Sendable {
     package let path: [UInt8]
-    /// Why an item was skipped, or the name that it was given.
+    /// The reason that the entry was skipped, or the name that it was given.
     package let detail: [UInt8]
   }
 
-  /// Where a transfer has put what it displaced, and how many files and folders it moved there.
+  /// A folder into which an update moved the entries that it replaced, and the number of those entries.
   package struct Displacement: Equatable, Sendable {
-    /// Relative to the inbox.
+    /// The folder's path, relative to the inbox.
     package let place: [UInt8]
     package let count: Int
 
@@ -17,7 +21,8 @@ package struct DeliveryReport: Equatable, Sendable {
       self.count = count
     }
 
-    /// One for each place, or one for `Replaced` itself if there are more places than a user would read.
+    /// Adds up the counts for each place. If there are more than three places, they are merged under their
+    /// top-level folder, `Replaced`.
     package static func summary(of all: [Displacement]) -> [Displacement] {
       let mostPlaces: Int = 3
       let isBrief: Bool = Set(all.map(\.place)).count <= mostPlaces
@@ -29,10 +34,12 @@ package struct DeliveryReport: Equatable, Sendable {
     }
   }
 
-  /// Only a `receipt` message carries these, after all else.
+  /// The places to which replaced entries were moved. A `receipt` message carries them at its end, and a
+  /// verdict omits them.
   package private(set) var displaced: [Displacement] = []
+  /// The number of files that the receiver already had.
   package var identicalCount: Int = 0
-  /// May exceed `skipped.count`, since the lists are bounded.
+  /// The number of skipped entries. It may exceed `skipped.count`, since the lists are limited in size.
   package private(set) var skippedCount: Int = 0
   package private(set) var skipped: [Note] = []
   package private(set) var renamed: [Note] = []
@@ -40,7 +47,8 @@ package struct DeliveryReport: Equatable, Sendable {
 
   package init() {}
 
-  /// Only what a sender must know in order to keep its own copy.
+  /// A copy with only the skipped entries, for an untrusted sender. The other fields would reveal what the
+  /// inbox contains.
   package var withoutInboxContents: DeliveryReport {
     var report = DeliveryReport()
     for note in skipped {
@@ -52,18 +60,19 @@ package struct DeliveryReport: Equatable, Sendable {
 
   package mutating func noteSkipped(_ path: [UInt8], reason: String) {
     skippedCount += 1
-    if let note = listed(path, Array(reason.utf8)) { skipped.append(note) }
+    if let note = makeNote(path, Array(reason.utf8)) { skipped.append(note) }
   }
 
   package mutating func noteRenamed(_ path: [UInt8], to name: [UInt8]) {
-    if let note = listed(path, name) { renamed.append(note) }
+    if let note = makeNote(path, name) { renamed.append(note) }
   }
 
   package mutating func noteDisplaced(_ count: Int, to place: [UInt8]) {
-    if listed(place, []) != nil { displaced.append(Displacement(place: place, count: count)) }
+    if makeNote(place, []) != nil { displaced.append(Displacement(place: place, count: count)) }
   }
 
-  /// Whatever else follows a receipt's fields is ignored.
+  /// Reads the displacements at the end of a receipt. Bytes that do not parse are ignored, since later
+  /// versions may add fields.
   mutating func readDisplaced(from reader: inout ByteReader) {
     while let place = try? reader.blob(atMost: ResourceLimits.reasonBytes), !place.isEmpty,
       let count: Int = try? reader.number(atMost: Int.max)
@@ -98,7 +107,8 @@ package struct DeliveryReport: Equatable, Sendable {
     }
   }
 
-  private mutating func listed(_ path: [UInt8], _ detail: [UInt8]) -> Note? {
+  /// Returns a note and counts it against `ResourceLimits.receiptBytes`, or returns nil if it does not fit.
+  private mutating func makeNote(_ path: [UInt8], _ detail: [UInt8]) -> Note? {
     let lengthFields: Int = 6
     let size: Int = path.count + detail.count + lengthFields
     guard listedBytes + size <= ResourceLimits.receiptBytes else { return nil }
@@ -112,7 +122,7 @@ package struct DeliveryReport: Equatable, Sendable {
     var notes: [Note] = []
     for _ in 0..<(try reader.number(atMost: limit)) {
       let path: [UInt8] = try reader.blob(atMost: ResourceLimits.receiptBytes)
-      guard let note = listed(path, try reader.blob(atMost: ResourceLimits.reasonBytes)) else {
+      guard let note = makeNote(path, try reader.blob(atMost: ResourceLimits.reasonBytes)) else {
         throw WireError("a receipt is too long")
       }
       notes.append(note)

@@ -1,22 +1,25 @@
-/// Where each file of a transfer came from and where it is now. Links count as files.
+/// The source path, destination path and outcome of each file in a transfer. Symlinks count as files.
 ///
-/// It is packed as a tree of names, so making one costs a few bytes for each file, and paths are put together only
-/// when it is read. The history stores `bytes`; docs/internals/storage.md gives the layout. Any prefix of them is a list too.
+/// The list is packed as a tree of names, so it costs a few bytes for each file, and paths are built only by
+/// `visit`. The history stores `bytes`, in the layout that docs/internals/storage.md gives. Any prefix of
+/// those bytes is a valid list too.
 package struct FileList: Hashable, Sendable {
+  /// What happened to one file. The raw values are stored in the history.
   package enum Fate: UInt8, Sendable {
     case arrived, alreadyThere, leftOut
   }
 
   package struct File: Hashable, Sendable {
     package let source: [UInt8]
-    /// Empty for a file that was left out.
+    /// The file's path on the receiver, or an empty path if the file was left out.
     package let destination: [UInt8]
     package let fate: Fate
-    /// How many bytes of `destination` are the path of its top-level item.
+    /// The length of the prefix of `destination` that is the path of the file's top-level item.
     package let rootLength: Int
   }
 
-  /// What a receiver knows of single entries, by their index. A folder's fate is that of all in it.
+  /// The names and fates that a receiver gave to entries, by manifest index. A folder's fate applies to
+  /// everything in it.
   package struct Placings: Sendable {
     package var names: [Int: [UInt8]] = [:]
     package var fates: [Int: Fate] = [:]
@@ -28,16 +31,17 @@ package struct FileList: Hashable, Sendable {
   private static let slash = UInt8(ascii: "/")
 
   package private(set) var bytes: [UInt8] = []
-  /// The counts are those of a list that was made here, and are zero for one that was stored.
+  /// The number of files in the list. It is zero for a list from `init(stored:)`.
   package private(set) var count: Int = 0
+  /// The number of files that were left out. It is zero for a list from `init(stored:)`.
   package private(set) var leftOutCount: Int = 0
 
   package init(stored bytes: [UInt8] = []) { self.bytes = bytes }
 
-  /// Lists some whole top-level entries of a manifest.
+  /// Lists the `entries` of `manifest`, which must be whole top-level items.
   ///
-  /// `renamed` and `skipped` go by offered path, as a receipt gives them. `sources` has the paths of the top-level
-  /// entries on a sender, and `inbox` is the folder that holds them on a receiver.
+  /// `renamed` and `skipped` use offered paths, as a receipt does. A sender passes `sources`, the local path
+  /// of each top-level entry by index. A receiver passes `inbox`, the folder that holds those entries.
   package init(
     _ entries: Range<Int>, of manifest: Manifest, renamed: [([UInt8], [UInt8])], skipped: [[UInt8]],
     placings: Placings = Placings(), sources: [Int: [UInt8]] = [:], inbox: [UInt8]? = nil
@@ -81,7 +85,7 @@ package struct FileList: Hashable, Sendable {
     }
   }
 
-  /// Stops at the first entry that is cut short or makes no sense.
+  /// Calls `body` for each file, in order. Stops at the first entry that is truncated or invalid.
   package func visit(_ body: (File) -> Void) {
     bytes.withUnsafeBytes { buffer in
       var reader = ByteReader(buffer)

@@ -1,4 +1,5 @@
-/// What an item of a shared offer would be called if it were offered alone.
+/// The ID and fingerprint of one item in an offer of several items. They are the same as if the item were
+/// offered alone.
 package struct ItemIdentity: Equatable, Sendable {
   package static let size: Int = 32
 
@@ -11,14 +12,14 @@ package struct ItemIdentity: Equatable, Sendable {
   }
 }
 
-/// The receiver's last word on one item of a shared offer.
+/// The receiver's final result for one item in an offer of several items: a receipt or a failure.
 package struct ItemVerdict: Equatable, Sendable {
   package enum Outcome: Equatable, Sendable {
     case delivered(DeliveryReport)
     case failed(AbortCode, reason: String)
   }
 
-  /// The item's place in the offer.
+  /// The item's position in the offer, from 0.
   package let number: Int
   package let outcome: Outcome
 
@@ -27,7 +28,7 @@ package struct ItemVerdict: Equatable, Sendable {
     self.outcome = outcome
   }
 
-  /// Runs of `verdicts` that each fit in a record.
+  /// Splits `verdicts` into groups that each fit in one record.
   package static func pages(of verdicts: [ItemVerdict]) -> [[ItemVerdict]] {
     var pages: [[ItemVerdict]] = []
     var size: Int = ResourceLimits.pageBytes
@@ -37,6 +38,7 @@ package struct ItemVerdict: Equatable, Sendable {
         size = 0
       }
       pages[pages.count - 1].append(verdict)
+      // This allows for the verdict's numbers and length fields.
       let fields: Int = 24
       switch verdict.outcome {
       case .delivered(let report): size += fields + report.listedBytes

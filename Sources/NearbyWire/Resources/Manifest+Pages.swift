@@ -2,7 +2,7 @@ extension Manifest {
   private static let sparseFlag: UInt8 = 0x80
   private static let markFlag: UInt8 = 0x40
 
-  /// The entries in their wire form, a page at a time.
+  /// All entries in their wire form, in pages of about `ResourceLimits.pageBytes`.
   package var pages: some Sequence<[UInt8]> { pages(of: indices) }
 
   package func pages(of entries: Range<Int>, withMarks: Bool = true) -> some Sequence<[UInt8]> {
@@ -16,6 +16,7 @@ extension Manifest {
     }
   }
 
+  /// Appends the entries of a page from a peer. Throws `WireError` if an entry is invalid.
   package mutating func append(page: [UInt8]) throws {
     try ByteReader.reading(page) { reader in
       repeat { try readEntry(from: &reader) } while !reader.isAtEnd

@@ -1,12 +1,14 @@
-/// The items of a transfer, depth first, with the names in each folder in ascending byte order.
+/// The entries of an offer, depth first, with the names in each folder in ascending byte order. The sender
+/// builds it by scanning, and the receiver rebuilds it from pages.
 ///
-/// An entry has one name and a parent that must be a folder listed before it. So no manifest can hold a
-/// path that leaves its root, a file beneath a link, or one name twice.
+/// An entry has one name, and its parent must be a folder listed before it. So no manifest can hold a path
+/// that leaves its root, a file beneath a symlink, or one name twice.
 ///
 /// The files' bytes, joined in this order, form the *content*, which every later message addresses by offset.
 package struct Manifest: Sendable {
   package enum Kind: UInt8, Sendable { case file, folder, link }
 
+  /// The kind, size, modification time and permissions of one entry.
   package struct Attributes: Equatable, Sendable {
     package var size: Int64
     package var seconds: Int64
@@ -28,12 +30,13 @@ package struct Manifest: Sendable {
     }
   }
 
-  /// A run of content that lies within one file.
+  /// A range of the content that lies within one file.
   package struct Piece: Equatable, Sendable {
+    /// The manifest index of the file.
     package let index: Int
-    /// Where the run lies in its file.
+    /// The piece's byte range within its file.
     package let range: Range<Int64>
-    /// Where the run starts in the content.
+    /// The piece's start as an offset into the content.
     package let offset: Int64
 
     package var content: Range<Int64> { offset..<offset + Int64(range.count) }
@@ -50,24 +53,26 @@ package struct Manifest: Sendable {
   }
 
   private var entries: [Entry] = []
+  /// The names of all entries, joined. A symlink's target follows its name.
   private var names: [UInt8] = []
-  /// The latest entry at each depth.
+  /// The index of the latest entry at each depth.
   private var trail: [Int] = []
   package private(set) var totalBytes: Int64 = 0
-  /// The top-level entries.
+  /// The indices of the top-level entries.
   package private(set) var roots: [Int] = []
 
-  /// By entry, and empty unless the offer is an update.
+  /// The `mark(of:)` value of each entry, by index. The array is empty unless the offer is an update.
   private var marks: [UInt64] = []
 
   private let listsItems: Bool
 
-  /// If it `listsItems`, each top-level entry stands for itself, so their names may repeat and come in any order.
+  /// Creates an empty manifest. With `listsItems`, each top-level entry is a separate item, so top-level
+  /// names may repeat and come in any order.
   package init(listsItems: Bool = false) { self.listsItems = listsItems }
 
   package var count: Int { entries.count }
   package var indices: Range<Int> { entries.indices }
-  /// Links count as files.
+  /// Returns the number of files and symlinks among the entries in `range`.
   package func fileCount(in range: Range<Int>) -> Int { range.count { self[$0].kind != .folder } }
   package var memoryBytes: Int { entries.count * MemoryLayout<Entry>.stride + names.count + marks.count * 8 }
 
@@ -83,24 +88,27 @@ package struct Manifest: Sendable {
     Array(names[nameRange(index).upperBound...].prefix(Int(entries[index].targetLength)))
   }
 
-  /// A value that changes whenever the sender's entry does, or 0 if the sender gave none.
+  /// Returns a value that changes whenever the sender's entry does, or 0 if the sender gave none.
   package func mark(of index: Int) -> UInt64 { index < marks.count ? marks[index] : 0 }
 
-  /// Entries must be marked in order.
+  /// Sets the mark of an entry. Calls must come in ascending order of `index`.
   package mutating func setMark(_ mark: UInt64, of index: Int) {
     marks += repeatElement(0, count: index - marks.count)
     marks.append(mark)
   }
 
   package func path(of index: Int) -> [UInt8] {
-    (parent(of: index).map { path(of: $0) + [UInt8(ascii: "/")] } ?? []) + names[nameRange(index)]
+    guard let parent = parent(of: index) else { return name(of: index) }
+    return path(of: parent) + [UInt8(ascii: "/")] + names[nameRange(index)]
   }
 
-  /// Where a file lies in the content.
+  /// Returns the range of the content that holds the bytes of the file at `index`.
   package func content(of index: Int) -> Range<Int64> {
     entries[index].offset..<entries[index].offset + entries[index].attributes.size
   }
 
+  /// Appends an entry beneath the latest entry at `depth - 1`. Throws if the entry is invalid, is out of
+  /// order or exceeds a limit.
   package mutating func append(
     depth: Int, name: [UInt8], _ attributes: Attributes, symlinkTarget: [UInt8] = []
   ) throws(WireError) {
@@ -117,7 +125,7 @@ package struct Manifest: Sendable {
     }
     guard symlinkTarget.isEmpty != (attributes.kind == .link), !symlinkTarget.contains(0),
       symlinkTarget.count <= ResourceLimits.symlinkTargetLength
-    else { throw WireError("a link has an invalid target") }
+    else { throw WireError("a symlink has an invalid target") }
     trail.removeSubrange(depth...)
     entries.append(
       Entry(
@@ -152,6 +160,7 @@ package struct Manifest: Sendable {
     return Pieces(manifest: self, step: step, index: low, rest: range)
   }
 
+  /// The sequence that `pieces(in:step:)` returns.
   package struct Pieces: Sequence, IteratorProtocol, Sendable {
     fileprivate let manifest: Manifest
     fileprivate let step: Int64
@@ -178,7 +187,7 @@ package struct Manifest: Sendable {
   private func checkLimits(depth: Int, adding nameBytes: Int, size: Int64) throws(WireError) {
     guard count < ResourceLimits.entries, names.count + nameBytes <= ResourceLimits.nameBytes else {
       throw WireError(
-        "a transfer may hold \(ResourceLimits.entries) items with \(ResourceLimits.nameBytes >> 20) MiB of names"
+        "a transfer may hold \(ResourceLimits.entries) entries with \(ResourceLimits.nameBytes >> 20) MiB of names"
       )
     }
     guard (0..<ResourceLimits.depth).contains(depth) else {

@@ -1,29 +1,32 @@
-/// Makes one conversation of messages that are sent on every link: each counts once, in order, from whichever
-/// link brings it first.
+/// Numbers the messages that a transfer sends on all of its links, so that the peer acts on each exactly once
+/// and in order, whichever link delivers it first. `LinkSet` keeps one for each transfer.
 package struct MessageNumbering: Sendable {
+  /// How a received message's number compares with the next expected number.
   package enum Standing: Sendable {
     case new, repeated
-    /// Its link has left out messages that no other has brought.
+    /// The number is too high: the link skipped messages that no other link has delivered.
     case early
   }
 
-  /// The latest are kept for a link that joins. They need cover only the time in which a dead link goes unnoticed.
+  /// The most bytes of recent messages that are kept for a new link. They need to cover only the time in
+  /// which a dead link goes unnoticed.
   private static let keptBytes: Int = 1 << 20
+  /// The bytes that each kept message counts for besides its size.
   private static let overhead: Int = 512
 
   private var kept = Queue<[UInt8]>()
   private var keptCost: Int = 0
   private var sentCount: Int = 0
-  private var heardCount: Int = 0
+  private var receivedCount: Int = 0
 
   package init() {}
 
-  /// What a link that joins sends first.
+  /// The recent messages with their numbers, which a new link sends before anything else.
   package var latest: [(number: Int, message: [UInt8])] {
     (0..<kept.count).map { (sentCount - kept.count + $0, kept[$0] ?? []) }
   }
 
-  /// Returns the message's number.
+  /// Keeps `message` for links that join later, and returns its number.
   package mutating func send(_ message: [UInt8]) -> Int {
     while keptCost > Self.keptBytes, let old = kept.popFirst() { keptCost -= old.count + Self.overhead }
     kept.append(message)
@@ -33,8 +36,8 @@ package struct MessageNumbering: Sendable {
   }
 
   package mutating func hear(_ number: Int) -> Standing {
-    guard number == heardCount else { return number < heardCount ? .repeated : .early }
-    heardCount += 1
+    guard number == receivedCount else { return number < receivedCount ? .repeated : .early }
+    receivedCount += 1
     return .new
   }
 }

@@ -1,4 +1,4 @@
-/// Opens a transfer. The manifest's pages follow it.
+/// The first message of an offer, which identifies what is offered. The pages of the manifest follow it.
 package struct OfferHeader: Equatable, Sendable {
   package enum Kind: UInt8, Sendable {
     case files
@@ -6,11 +6,12 @@ package struct OfferHeader: Equatable, Sendable {
     case stream
     /// A stream that is a message for a person to read.
     case text
-    /// Files and folders, of which each top-level one is a transfer of its own: a shared offer.
+    /// Several files and folders, of which each top-level entry is a separate item. This is called a shared
+    /// offer.
     case items
-    /// Files, whose namesakes in the inbox become this version. Their entries have marks.
+    /// Files that replace those of the same names in the inbox. Their entries have marks.
     case update
-    /// Files that are merged with nothing.
+    /// Files that are stored as a separate copy, and never merged with what the inbox has.
     case separate
 
     /// Whether the content's size is known only when it ends.
@@ -19,13 +20,13 @@ package struct OfferHeader: Equatable, Sendable {
 
   package static let version: Int = 1
 
-  /// The same for every attempt at one transfer.
+  /// The ID of the transfer, which is the same in every attempt.
   package let id: UInt128
-  /// Changes whenever the source does, so that parts of two versions are never joined.
+  /// A value that changes whenever the source does, so that parts of two versions are never joined.
   package let fingerprint: UInt128
   package let kind: Kind
   package let entryCount: Int
-  /// Whether the sender of an update has rules that leave things out, and answers `strays`.
+  /// Whether the sender of an update has rules that exclude entries, and so answers `strays` messages.
   package var hasRules: Bool = false
 
   package init(id: UInt128, fingerprint: UInt128, kind: Kind, entryCount: Int) {

@@ -1,6 +1,7 @@
-/// A path that cannot leave the folder it is resolved in.
+/// A relative path whose names cannot lead out of the folder that it is resolved in. Paths from a peer are
+/// parsed into this type, which validates every name on creation.
 package struct RelativePath: Hashable, Sendable {
-  /// At least one name.
+  /// The names in the path. There is at least one.
   package let components: [[UInt8]]
 
   /// Parses names joined by single slashes.
@@ -17,7 +18,8 @@ package struct RelativePath: Hashable, Sendable {
 
   package var bytes: [UInt8] { Array(components.joined(separator: [Self.slash])) }
 
-  /// Throws unless `name` names exactly one item inside a folder.
+  /// Throws unless `name` is a valid file name: 1 to 255 bytes, without a slash or NUL, and neither `.` nor
+  /// `..`.
   package static func validate(name: some Collection<UInt8>) throws(WireError) {
     guard !name.isEmpty else { throw WireError("a name is empty") }
     guard name.count <= ResourceLimits.nameLength else {

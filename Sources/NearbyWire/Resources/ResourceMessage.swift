@@ -1,39 +1,48 @@
-/// One record on a transfer's channel. docs/internals/transfer-protocol.md gives the layouts and the order.
+/// A message of the transfer protocol, which takes one record on a resource channel.
+/// docs/internals/transfer-protocol.md gives the layouts and the order.
+///
+/// Parsing checks only a message's own fields. The sender and the receiver check that it comes at a valid
+/// time.
 package enum ResourceMessage: Equatable, Sendable {
   case offer(OfferHeader)
-  /// A page of the manifest.
+  /// One page of the manifest's entries.
   case entries([UInt8])
-  /// The payload follows the header in the same record and is never copied out of it.
+  /// A chunk of content. The payload follows the header in the same record, and is never copied out of it.
   case data(DataHeader)
   case digests([UInt128])
   case chunks([ChunkDescription])
-  /// The request is answered in full, and every file read for it is still as offered.
+  /// The oldest request is answered in full, and every file read for it is still as offered.
   case done
+  /// Either side ends the whole offer early.
   case abort(AbortCode, reason: String)
   case request(ContentRequest)
+  /// The number of content bytes that the receiver holds. The first such message accepts the offer.
   case progress(Int64)
   case receipt(DeliveryReport)
-  /// Follows the entries of a shared offer, one for each that is top-level.
+  /// The identity of each top-level entry of a shared offer. It follows the manifest.
   case items([ItemIdentity])
-  /// One side gives up an item of a shared offer. Its verdict still follows.
+  /// Either side ends one item of a shared offer early. The item's verdict still follows.
   case drop(item: Int, AbortCode, reason: String)
   case verdicts([ItemVerdict])
   case itemProgress(item: Int, Int64)
-  /// The requests so far on this channel need nothing at or past this offset.
+  /// The receiver needs nothing at or past this offset from its earlier requests on this channel.
   case trim(Int64)
-  /// A message that goes on every link, so that it outlives any of them, and counts once.
+  /// A message with its `MessageNumbering` number. It is sent on every link, so that it survives the loss of
+  /// any one.
   case numbered(Int, [UInt8])
   case links(LinkDirections)
-  /// The only message of a steering channel. The first has no entries, and opens it.
+  /// The only kind of message on a steering channel. The first has no entries, and opens the channel.
   case steering([SteeringEntry])
-  /// Asks which of these the sender's rules exclude. Only an offer that `hasRules` may be asked.
+  /// The receiver asks which of these entries the sender's rules exclude. It may ask only if the offer
+  /// `hasRules`.
   case strays([Stray])
-  /// The answer, with one value for each.
+  /// The sender answers `strays`, with true for each stray that is excluded.
   case excluded([Bool])
-  /// Why this side keeps the other waiting, or that it no longer does.
+  /// The reason that the sending side of this message keeps its peer waiting, or `running` when the wait is
+  /// over.
   case hold(HoldReason)
   case relay(RelayMessage)
-  /// An optional message of a later version.
+  /// An optional message of a later version, which is skipped.
   case ignored
 
   private enum Tag: UInt8 {
@@ -43,6 +52,7 @@ package enum ResourceMessage: Equatable, Sendable {
     case trim, numbered, links
     case steering
     case strays, excluded
+    /// The lowest optional type. An unknown type from here up is ignored, and a lower one is an error.
     case firstOptional = 0x80
     case hold, relay
   }
@@ -194,7 +204,8 @@ package enum ResourceMessage: Equatable, Sendable {
     }
   }
 
-  /// What a `numbered` holds. Requests and answers belong to one link, so it cannot be one of those.
+  /// Parses the message inside a `numbered` message. Throws for a request or an answer, since those belong to
+  /// one link.
   package init(numbered bytes: UnsafeRawBufferPointer) throws(WireError) {
     try self.init(bytes)
     switch self {
@@ -205,12 +216,13 @@ package enum ResourceMessage: Equatable, Sendable {
   }
 }
 
-/// Why one side ends a transfer early.
+/// The reason that one side ends an offer or an item early. The raw values are sent on the wire.
 package enum AbortCode: UInt8, CaseIterable, Sendable {
   case protocolViolation, declined, cancelled, interrupted, noSpace, storage, sourceChanged, sourceUnreadable
   case limitExceeded
 }
 
+/// The reason that one side of a transfer keeps the other waiting. It only informs the peer.
 package enum HoldReason: UInt8, Sendable {
   case running, paused
   /// The receiver is asking its user about the offer.
@@ -234,7 +246,7 @@ extension ByteReader {
   }
 }
 
-/// One content-defined chunk of the sender's file.
+/// The length and digest of one content-defined chunk of the sender's file.
 package struct ChunkDescription: Hashable, Sendable {
   package let length: Int
   package let digest: UInt128

@@ -1,11 +1,13 @@
-/// One note in a `steering` message. docs/internals/transfer-protocol.md gives the kinds.
+/// The wire form of one `SteeringNote`, such as a pause or a cancel, in a `steering` message.
+/// docs/internals/transfer-protocol.md gives the kinds.
 package struct SteeringEntry: Equatable, Sendable {
   package static let largestSize: Int = 34
 
-  /// A reader skips a kind that it does not know.
+  /// The raw value of the note's kind. A reader skips a kind that it does not know.
   package let kind: UInt8
-  /// Nil for all that the sender sends.
+  /// The ID of the item, or nil if the note applies to all items from the sender.
   package let item: UInt128?
+  /// The item's fingerprint, or 0 for any version.
   package let version: UInt128
 
   package init(kind: UInt8, item: UInt128?, version: UInt128) {

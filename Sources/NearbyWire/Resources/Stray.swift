@@ -1,6 +1,7 @@
-/// An entry that the receiver of an update has in an offered folder, and that the offer lacks.
+/// An entry that the receiver of an update has in an offered folder, and that the offer lacks. The receiver
+/// asks the sender whether its rules exclude the entry, and if so leaves it in place.
 package struct Stray: Equatable, Sendable {
-  /// It starts with an offered top-level name.
+  /// The entry's path, which starts with an offered top-level name.
   package let path: RelativePath
   package let isFolder: Bool
 
@@ -9,11 +10,12 @@ package struct Stray: Equatable, Sendable {
     self.isFolder = isFolder
   }
 
-  /// Runs of `strays` that each fit in a record.
+  /// Splits `strays` into groups that each fit in one record.
   package static func pages(of strays: [Stray]) -> [[Stray]] {
     var pages: [[Stray]] = []
     var size: Int = ResourceLimits.pageBytes
     for stray in strays {
+      // This allows for the folder flag and the path's length.
       let fields: Int = 4
       let length: Int = stray.path.bytes.count + fields
       if size + length > ResourceLimits.pageBytes {

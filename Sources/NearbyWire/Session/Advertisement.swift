@@ -1,16 +1,17 @@
-/// What a node claims about itself in its DNS-SD TXT record.
+/// The contents of a node's DNS-SD TXT record: its ID, its name and the application's information. Anyone can
+/// publish such a record, so nothing in it is verified.
 package struct Advertisement: Equatable, Sendable {
   package static let pairBytes: Int = 255
-  /// Keeps the whole record within one Ethernet frame.
+  /// The most bytes of all `info` pairs together, which keeps the whole record within one Ethernet frame.
   package static let infoBytes: Int = 1000
 
   package let id: [UInt8]
   package let name: String
-  /// Random for each run, so that a restart changes the record.
+  /// A random number for each run of the node, so that a restart changes the record.
   package let instance: UInt64
   package let info: [String: String]
 
-  /// Throws if `info` cannot be carried.
+  /// Creates an advertisement. Throws if `info` has an invalid key or is too large.
   package init(id: [UInt8], name: String, instance: UInt64, info: [String: String]) throws(WireError) {
     var total: Int = 0
     for (key, value) in info {
@@ -30,7 +31,7 @@ package struct Advertisement: Equatable, Sendable {
     self.info = info
   }
 
-  /// Nil if the record is not a node's, or is from a version that this one cannot read.
+  /// Parses a TXT record. Returns nil if the record is not a node's, or is from an unknown version.
   package init?(text: [[UInt8]]) {
     var pairs: [String: String] = [:]
     for entry in text {

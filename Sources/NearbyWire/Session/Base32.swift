@@ -1,4 +1,5 @@
-/// Crockford's base 32, which survives being read aloud and typed.
+/// Crockford's base 32, for IDs, tickets and tags. Its alphabet avoids characters that people confuse when
+/// they read or type.
 package enum Base32 {
   private static let alphabet: [UInt8] = Array("0123456789ABCDEFGHJKMNPQRSTVWXYZ".utf8)
 
@@ -18,7 +19,8 @@ package enum Base32 {
     return String(decoding: text, as: UTF8.self)
   }
 
-  /// Ignores letter case, dashes and white space, and reads O as 0 and I or L as 1.
+  /// Decodes `text`, or returns nil if it is invalid. Ignores letter case, dashes and white space, and reads
+  /// O as 0 and I or L as 1.
   package static func decode(_ text: some Sequence<UInt8>) -> [UInt8]? {
     var bytes: [UInt8] = []
     var pending: Int = 0
@@ -32,6 +34,7 @@ package enum Base32 {
         bytes.append(UInt8(truncatingIfNeeded: pending >> bits))
       }
     }
+    // Only zero bits that pad the last digit may be left over.
     return bits < 5 && pending & (1 << bits - 1) == 0 ? bytes : nil
   }
 

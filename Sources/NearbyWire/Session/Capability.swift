@@ -1,19 +1,21 @@
-/// Something beyond the protocol's first version that a node announces in its hello.
+/// A feature beyond the protocol's first version, which a node announces in its `Hello`. The raw values are
+/// sent on the wire.
 package enum Capability: String, Sendable, CaseIterable {
-  /// Takes many items in one offer.
+  /// The node accepts many items in one offer.
   case manyItems = "many-items"
-  /// Takes offers of the kinds update and separate.
+  /// The node accepts offers of the kinds `update` and `separate`.
   case versions
-  /// Replaces its datagram keys as the counter grows.
+  /// The node replaces its datagram keys as the counter grows.
   case datagramKeys = "datagram-keys"
-  /// Heeds the wish about encryption in an acceptance, rather than that in the hello before it.
+  /// The node uses the encryption setting in a `MembershipAcceptance` in place of the one in the `Hello`.
   case sessionEncryption = "session-encryption"
-  /// Spreads a transfer over several connections.
+  /// The node can spread a transfer over several links.
   case links
-  /// Takes steering channels.
+  /// The node accepts steering channels.
   case steering
 
-  /// A peer that lacks any of these is refused. Any other is used only with a peer that announces it.
+  /// The capabilities without which a peer is refused. Any other capability is used only with a peer that
+  /// announces it.
   package static let required: Set<Capability> = [
     .manyItems, .versions, .datagramKeys, .sessionEncryption, .links,
   ]

@@ -1,6 +1,12 @@
-/// The channels of one connection: their numbers, credit and turns.
+/// The protocol state of all channels on one connection: their numbers, their credit and the order in which
+/// they send.
+///
+/// `MembershipMachine` owns it, and it does no I/O. A record is queued only within the credit that the peer
+/// has granted, so an unread channel blocks no other. The `handle` methods throw if the peer breaks the
+/// protocol.
 package struct ChannelMultiplexer {
-  /// Opaque, so it is never copied. A generic parameter would cost a metadata look-up at every access.
+  /// A record's payload, which the multiplexer never reads or copies. It is not a generic parameter, because
+  /// that would cost a metadata look-up at every access.
   package typealias Record = any Sendable
 
   package enum WriteResult { case queued, mustWait, closed }
@@ -9,8 +15,9 @@ package struct ChannelMultiplexer {
     var sendCredit: Int = SessionLimits.initialWindow
     var queue = Queue<(record: Record, size: Int)>()
     var queuedBytes: Int = 0
-    /// What the peer may still send, and what it sent that the reader has not taken.
+    /// The cost that the peer may still send.
     var receiveCredit: Int = SessionLimits.initialWindow
+    /// The cost of the received records that the reader has not taken.
     var unread: Int = 0
     var isFinished: Bool = false
     var isClosed: Bool = false
@@ -23,16 +30,18 @@ package struct ChannelMultiplexer {
   private var control = Queue<SessionFrame>()
   private var nextID: UInt32
   private var newestPeerID: UInt32 = 0
+  /// The number of open channels that this side opened.
   private var ownCount: Int = 0
 
-  /// The dialling side opens odd channels and the other even ones.
+  /// Creates a multiplexer with no channels. The dialling side opens odd numbers, and the accepting side even
+  /// numbers.
   package init(isDialer: Bool) { nextID = isDialer ? 1 : 2 }
 
   package var pendingControlCount: Int { control.count }
 
   package func hasQueuedRecords(on id: UInt32) -> Bool { channels[id]?.queue.isEmpty == false }
 
-  /// Nil when too many are open.
+  /// Opens a channel and returns its number, or nil if too many are open.
   package mutating func open(_ purpose: ChannelPurpose) -> UInt32? {
     guard ownCount < SessionLimits.channels, nextID < .max - 2 else { return nil }
     defer { nextID += 2 }
@@ -55,7 +64,8 @@ package struct ChannelMultiplexer {
     return .queued
   }
 
-  /// Ends this side's writing once its queue has gone out. With `closing`, also its reading.
+  /// Ends this side's writing on a channel once its queued records have been sent. With `closing`, it also
+  /// ends reading.
   package mutating func finish(_ id: UInt32, closing: Bool) {
     guard let channel = channels[id], !channel.isClosed, closing || !channel.isFinished else { return }
     channels[id]?.isFinished = true
@@ -63,8 +73,10 @@ package struct ChannelMultiplexer {
     if channel.queue.isEmpty { control.append(closing ? .close(id) : .finish(id)) }
   }
 
-  /// The reader took records worth `cost`; tops the peer's credit up to the window. Returns how much more the
-  /// reader may take before it should say so again, which always leaves the peer credit for a full record.
+  /// Records that the reader took records worth `cost`, and tops the peer's credit up to the window.
+  ///
+  /// Returns the cost that the reader may take before it must call this again. That amount always leaves the
+  /// peer credit for a full record.
   package mutating func consume(_ cost: Int, on id: UInt32) -> Int {
     guard let channel = channels[id], !channel.isClosed, !channel.peerHasFinished else { return .max }
     let share: Int = SessionLimits.connectionWindow / channels.count
@@ -78,7 +90,8 @@ package struct ChannelMultiplexer {
 
   package mutating func nextControlFrame() -> SessionFrame? { control.popFirst() }
 
-  /// One record from the channel whose turn it is. Send every control frame first.
+  /// Returns the next record to send, taking the channels in turn. The caller must send every control frame
+  /// first.
   package mutating func nextRecord() -> (channel: UInt32, record: Record)? {
     while let id = turns.popFirst() {
       guard let (record, size) = channels[id]?.queue.popFirst() else { continue }
@@ -104,7 +117,8 @@ package struct ChannelMultiplexer {
     channels[id] = Channel()
   }
 
-  /// Returns whether the record is wanted: one that crossed this side's close is not.
+  /// Accounts for a received record. Returns false if it should be discarded because this side has closed the
+  /// channel.
   package mutating func handleRecord(size: Int, on id: UInt32) throws(WireError) -> Bool {
     guard let channel = channels[id], !channel.peerHasFinished else {
       throw WireError("it wrote to channel \(id), which is not open")
@@ -130,7 +144,8 @@ package struct ChannelMultiplexer {
     channels[id]?.peerHasFinished = true
   }
 
-  /// Each side sends exactly one close, so after this nothing more can arrive for the channel.
+  /// Removes a channel that the peer has closed, and queues this side's `close` if it has not been queued.
+  /// Each side sends exactly one `close`, so nothing more can arrive for the channel.
   package mutating func handleClose(_ id: UInt32) throws(WireError) {
     guard let channel = channels.removeValue(forKey: id) else {
       throw WireError("it closed channel \(id), which is not open")

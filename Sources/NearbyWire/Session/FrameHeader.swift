@@ -11,15 +11,16 @@ package struct FrameHeader: Equatable, Sendable {
     case record, credit, finish, close
   }
 
-  /// Types from here up are extensions, which a peer that does not know them skips.
+  /// The lowest frame type for extensions. A peer skips an unknown frame of this type or higher.
   private static let firstExtension: UInt8 = 0x80
 
-  /// Nil for an unknown extension.
+  /// The frame's type, or nil for an unknown extension.
   package let kind: Kind?
   package let length: Int
   package let channel: UInt32
 
-  /// Checks the length before any memory is set aside for it. Only a session's member may send large frames.
+  /// Reads a header, and checks the length before any memory is allocated for the payload. Only a session's
+  /// member may send large frames.
   package init(from reader: inout ByteReader, isMember: Bool) throws(WireError) {
     let word: UInt32 = try reader.fixed()
     let type = UInt8(word >> 24)

@@ -1,4 +1,5 @@
-/// The last frame on a connection: a refusal before a link is made, a parting after.
+/// The last frame on a connection, which gives the reason for refusing a request or for closing. A connection
+/// that ends without a goodbye counts as lost.
 package struct Goodbye: Equatable, Sendable {
   package enum Reason: UInt8, Sendable, CaseIterable {
     case left, declined, untrusted, wrongService, encryptionMismatch, protocolViolation, busy,
@@ -7,10 +8,10 @@ package struct Goodbye: Equatable, Sendable {
   }
 
   package let reason: Reason
-  /// For people. It comes from the peer, so it is not safe to print as it is.
+  /// An explanation for people. It may come from the peer, so escape it before printing.
   package let text: String
 
-  /// Cuts `text` to fit.
+  /// Creates a goodbye, and truncates `text` to `SessionLimits.reasonBytes`.
   package init(_ reason: Reason, _ text: String = "") {
     self.reason = reason
     var scalars = String.UnicodeScalarView(

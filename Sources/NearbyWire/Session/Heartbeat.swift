@@ -1,6 +1,7 @@
-/// Keeps a quiet connection alive and notices a dead one.
+/// Decides when an idle connection needs a ping, and when a silent one is dead. Each `Connection` has one.
 ///
-/// It counts ticks instead of reading a clock, so a process that was itself stopped blames nobody.
+/// It counts ticks instead of reading a clock, so a process that was itself suspended does not declare its
+/// peers dead.
 package struct Heartbeat: Sendable {
   package enum Action: Sendable { case nothing, sendPing, giveUp }
 
@@ -12,7 +13,8 @@ package struct Heartbeat: Sendable {
   package mutating func noteReceived() { silentTicks = 0 }
   package mutating func noteSent() { hasSent = true }
 
-  /// Call every `SessionLimits.heartbeatInterval`. The ping it asks for does not count as sending.
+  /// Advances by one `SessionLimits.heartbeatInterval`, and returns what the connection should do. The caller
+  /// must not report the requested ping with `noteSent`.
   package mutating func tick() -> Action {
     defer { hasSent = false }
     silentTicks += 1

@@ -1,9 +1,11 @@
-/// The first frame in each direction: what a node is, now that TLS has proved whose key it holds.
+/// The first frame in each direction of a connection, in which a node describes itself. TLS has already
+/// proved the node's key.
 package struct Hello: Equatable, Sendable {
+  /// The wire form of a side's encryption setting.
   package enum Encryption: UInt8, Sendable, CaseIterable {
     case required, optional, none
 
-    /// Whether the connection stays encrypted, or nil if the two wishes cannot both be met.
+    /// Returns whether the connection stays encrypted, or nil if the two settings conflict.
     package func agreement(with other: Encryption) -> Bool? {
       guard self == .none || other == .none else { return true }
       return self == .required || other == .required ? nil : false
@@ -12,16 +14,16 @@ package struct Hello: Equatable, Sendable {
 
   package var service: String
   package var name: String
-  /// Random for each run of a node, because several processes may share one key.
+  /// A random number for each run of a node, which tells apart processes that share one key.
   package var instance: UInt64
   package var encryption: Encryption
-  /// 0 if the node does not listen.
+  /// The TCP port that the node listens on, or 0 if it does not listen.
   package var listeningPort: UInt16
-  /// 0 if the node takes no datagrams.
+  /// The UDP port for unreliable messages, or 0 if the node has none.
   package var datagramPort: UInt16
-  /// Datagrams for this connection must carry this number.
+  /// The number that the peer must put in its datagrams for this connection.
   package var datagramToken: UInt64
-  /// The names of its `Capability`s. Unknown ones are ignored.
+  /// The raw values of the node's capabilities. Unknown values are ignored.
   package var capabilities: [String] = []
 
   package init(
@@ -77,7 +79,7 @@ package struct Hello: Equatable, Sendable {
 }
 
 extension ByteReader {
-  /// One byte that must be a case of `Choice`.
+  /// Reads one byte as a case of `Choice`, and throws if there is no such case.
   fileprivate mutating func choice<Choice: RawRepresentable<UInt8>>() throws(WireError) -> Choice {
     let value: UInt8 = try byte()
     guard let choice = Choice(rawValue: value) else {

@@ -1,34 +1,5 @@
-/// A numeric address as it travels: no zone, since interface names mean nothing to another machine.
-package struct Endpoint: Hashable, Sendable {
-  /// 4 or 16 bytes.
-  package let ip: [UInt8]
-  package let port: UInt16
-
-  package init(ip: [UInt8], port: UInt16) {
-    self.ip = ip
-    self.port = port
-  }
-
-  static func list(from reader: inout ByteReader) throws(WireError) -> [Endpoint] {
-    var endpoints: [Endpoint] = []
-    for _ in 0..<(try reader.number(atMost: SessionLimits.addresses)) {
-      let ip: [UInt8] = try reader.blob(atMost: 16)
-      guard ip.count == 4 || ip.count == 16 else { throw WireError("an address has \(ip.count) bytes") }
-      endpoints.append(Endpoint(ip: ip, port: try reader.fixed()))
-    }
-    return endpoints
-  }
-
-  static func write(_ endpoints: [Endpoint], to writer: inout ByteWriter) {
-    writer.number(min(endpoints.count, SessionLimits.addresses))
-    for endpoint in endpoints.prefix(SessionLimits.addresses) {
-      writer.blob(endpoint.ip)
-      writer.fixed(endpoint.port)
-    }
-  }
-}
-
-/// Where a member listens, and the key that lets other members into its session (0 if it wants none).
+/// The endpoints at which a node listens, and the join key that admits a peer to its session. The key is 0 if
+/// the node takes no introductions.
 package struct JoinDetails: Equatable, Sendable {
   package var joinKey: UInt64
   package var endpoints: [Endpoint]
@@ -49,9 +20,10 @@ package struct JoinDetails: Equatable, Sendable {
   }
 }
 
-/// Another member of the sender's session, for the receiver to dial.
+/// The frame by which a session's member introduces another member, which the recipient then dials.
 package struct Introduction: Equatable, Sendable {
   package var id: [UInt8]
+  /// The token of the introduced member's session.
   package var session: UInt64
   package var joinDetails: JoinDetails
 

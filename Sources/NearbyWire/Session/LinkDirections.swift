@@ -1,12 +1,13 @@
-/// How a node can be reached over each of its links, for further connections beside a session's own.
+/// The addresses at which a node can be reached over each of its links, and the key to join with. The two
+/// `LinkFinder`s of a transfer exchange them to open side channels.
 package struct LinkDirections: Equatable, Sendable {
   package static let interfaceLimit: Int = 16
 
-  /// Admits the peer that is told it.
+  /// The join key with which the peer opens side channels.
   package var key: UInt64
   /// Whether the node wants only the fastest link used.
   package var wantsOnlyBest: Bool
-  /// For each interface, where the node listens on it. Empty from the side that dials.
+  /// The listening endpoints on each of the node's interfaces. The dialling side sends an empty list.
   package var interfaces: [[Endpoint]]
 
   package init(key: UInt64, wantsOnlyBest: Bool, interfaces: [[Endpoint]]) {

@@ -1,6 +1,7 @@
-/// The protocol of one link, with no I/O: feed it frames with `handle`, and drain it with `nextOutput`.
+/// The protocol state of one membership, with no I/O. `Membership` feeds it frames with `handle`, and drains
+/// it with `nextOutput`.
 ///
-/// Messages carry on from one connection to the next. Channels end with their connection.
+/// Reliable messages continue from one connection to the next. Channels end with their connection.
 package struct MembershipMachine {
   package enum Output {
     case frame(SessionFrame)
@@ -13,7 +14,7 @@ package struct MembershipMachine {
 
   package init() {}
 
-  /// Starts on a new connection.
+  /// Resets the state for a new connection, on which the peer has reported receiving `peerReceived` messages.
   package mutating func attach(isDialer: Bool, peerReceived: UInt64) throws(WireError) {
     try messages.resume(peerReceived: peerReceived)
     channels = ChannelMultiplexer(isDialer: isDialer)
@@ -23,12 +24,12 @@ package struct MembershipMachine {
   /// Queues a frame that belongs to neither messages nor channels.
   package mutating func send(_ frame: SessionFrame) { control.append(frame) }
 
-  /// Whether the peer causes replies faster than it reads them.
+  /// Whether too many control frames are queued, because the peer causes replies faster than it reads them.
   package var isFlooded: Bool {
     control.count + channels.pendingControlCount > SessionLimits.queuedControlFrames
   }
 
-  /// Checks `frame` against the link's state and accounts for it. Acting on it is up to the caller.
+  /// Checks `frame` against the protocol state and accounts for it. The caller must then act on the frame.
   package mutating func handle(_ frame: SessionFrame) throws(WireError) {
     guard !isFlooded else { throw WireError("it does not read its replies") }
     switch frame {
@@ -43,7 +44,8 @@ package struct MembershipMachine {
     }
   }
 
-  /// Control frames first, then messages, then one record from each channel in turn.
+  /// Returns the next thing to send: control frames first, then messages, then one record from each channel
+  /// in turn.
   package mutating func nextOutput() -> Output? {
     if let frame = control.popFirst() ?? channels.nextControlFrame() ?? messages.nextFrame() {
       return .frame(frame)

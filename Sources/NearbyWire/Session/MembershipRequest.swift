@@ -1,15 +1,19 @@
-/// What the dialling side wants. A link is two sessions' membership of each other; it outlives connections.
+/// The frame in which the dialling side asks to start or resume a membership. The answer is a
+/// `MembershipAcceptance` or a `Goodbye`.
 package struct MembershipRequest: Equatable, Sendable {
   package enum Purpose: Equatable, Sendable {
-    /// Ask the application.
+    /// An invitation, which the accepting node passes to its application.
     case invite(context: [UInt8])
-    /// Enter the session whose key a common member passed on.
+    /// A request to enter the session that has this join key, without an invitation.
     case join(key: UInt64)
-    /// Carry on an existing link. `attempt` grows, so that a delayed request cannot displace a later one.
+    /// A reconnection of an existing membership, of which the dialler has `received` that many messages.
+    /// `attempt` grows with each try, so that a delayed request cannot replace a later one.
     case resume(attempt: UInt64, received: UInt64)
   }
 
+  /// The random number that identifies the membership across its connections.
   package var membership: UInt64
+  /// The token of the dialling side's session.
   package var session: UInt64
   package var reconnects: Bool
   package var purpose: Purpose
@@ -49,50 +53,5 @@ package struct MembershipRequest: Equatable, Sendable {
       writer.number(attempt)
       writer.number(received)
     }
-  }
-}
-
-/// The yes to a `MembershipRequest`.
-package struct MembershipAcceptance: Equatable, Sendable {
-  package var session: UInt64
-  package var reconnects: Bool
-  /// The requests crossed and the dialler decides: this counts only once it sends `confirm`.
-  package var isTentative: Bool
-  /// The accepting side's own request that this link makes needless, or 0.
-  package var supersedes: UInt64
-  /// Reliable messages received on this link so far.
-  package var received: UInt64
-  /// The accepting session's wish, which was not known when its node said hello.
-  package var encryption: Hello.Encryption?
-
-  package init(
-    session: UInt64, reconnects: Bool, isTentative: Bool = false, supersedes: UInt64 = 0,
-    received: UInt64 = 0,
-    encryption: Hello.Encryption? = nil
-  ) {
-    self.session = session
-    self.reconnects = reconnects
-    self.isTentative = isTentative
-    self.supersedes = supersedes
-    self.received = received
-    self.encryption = encryption
-  }
-
-  init(from reader: inout ByteReader) throws(WireError) {
-    session = try reader.fixed()
-    let flags: UInt8 = try reader.byte()
-    reconnects = flags & 1 != 0
-    isTentative = flags & 2 != 0
-    encryption = Hello.Encryption(rawValue: (flags >> 2 & 3) &- 1)
-    supersedes = try reader.fixed()
-    received = try reader.number()
-  }
-
-  func write(to writer: inout ByteWriter) {
-    writer.fixed(session)
-    let wish: UInt8 = encryption.map { $0.rawValue + 1 } ?? 0
-    writer.byte((reconnects ? 1 : 0) | (isTentative ? 2 : 0) | wish << 2)
-    writer.fixed(supersedes)
-    writer.number(received)
   }
 }

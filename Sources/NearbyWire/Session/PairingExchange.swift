@@ -1,7 +1,8 @@
-/// Agrees on a six-digit code that a relay in the middle cannot steer.
+/// The exchange by which the two ends of a connection derive a six-digit pairing code that a man in the
+/// middle cannot choose. `Membership` runs one for each connection.
 ///
-/// Each side commits to a nonce, and reveals it only when it holds the other's commitment. So a relay must
-/// fix its own nonces before it learns anything that would let it search for two matching codes.
+/// Each side commits to a nonce, and reveals it only when it holds the other's commitment. So an attacker
+/// must fix its own nonces before it learns anything that would let it search for two matching codes.
 package struct PairingExchange: Sendable {
   package static let valueSize: Int = 32
 
@@ -10,24 +11,26 @@ package struct PairingExchange: Sendable {
   private let digest: @Sendable ([UInt8]) -> [UInt8]
   private var nonce: [UInt8]?
   private var peerCommitment: [UInt8]?
+  /// The six digits, or nil until both nonces have been revealed.
   package private(set) var code: String?
 
-  /// `secret` comes from the TLS exporter, and `digest` is SHA-256.
+  /// Creates an exchange. `secret` comes from the TLS exporter, and `digest` computes SHA-256.
   package init(isDialer: Bool, secret: [UInt8], digest: @escaping @Sendable ([UInt8]) -> [UInt8]) {
     self.isDialer = isDialer
     self.secret = secret
     self.digest = digest
   }
 
-  /// Returns the frames to send. Only the first call counts: a connection has one code.
+  /// Commits to `nonce`, and returns the frames to send. Later calls do nothing, since a connection has one
+  /// code.
   package mutating func begin(nonce: [UInt8]) -> [SessionFrame] {
     guard self.nonce == nil else { return [] }
     self.nonce = nonce
-    return [.commit(commitment(to: nonce, byDialer: isDialer))]
-      + (peerCommitment == nil ? [] : [.reveal(nonce)])
+    let commit: SessionFrame = .commit(commitment(to: nonce, byDialer: isDialer))
+    return peerCommitment == nil ? [commit] : [commit, .reveal(nonce)]
   }
 
-  /// Takes a `commit` or `reveal`, and returns the frames to send.
+  /// Handles the peer's `commit` or `reveal`, and returns the frames to send.
   package mutating func handle(_ frame: SessionFrame) throws(WireError) -> [SessionFrame] {
     if case .commit(let value) = frame, peerCommitment == nil {
       peerCommitment = value
@@ -39,6 +42,7 @@ package struct PairingExchange: Sendable {
     }
     let hash: [UInt8] = digest([2] + secret + (isDialer ? nonce + peerNonce : peerNonce + nonce))
     let number: UInt64 = hash.prefix(8).reduce(0) { $0 << 8 | UInt64($1) }
+    // Adding a million and removing its leading 1 pads the code with zeros.
     code = String(String(1_000_000 + number % 1_000_000).dropFirst())
     return []
   }

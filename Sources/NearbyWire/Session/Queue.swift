@@ -1,6 +1,6 @@
-/// A first-in, first-out list that lets go of each element as it leaves.
+/// A first-in, first-out queue that releases each element as soon as it is removed.
 ///
-/// It is inlinable because every record passes through several, in other modules too.
+/// It is inlinable because every record passes through several queues, in other modules too.
 @usableFromInline
 package struct Queue<Element> {
   @usableFromInline var storage: [Element?] = []

@@ -1,4 +1,5 @@
-/// Every frame of the session protocol but `record`, whose payload is never copied or parsed.
+/// A parsed frame of the session protocol. docs/internals/protocol.md gives the layouts and the order. There
+/// is no case for `record` frames, whose payload is never copied or parsed.
 package enum SessionFrame: Equatable, Sendable {
   case hello(Hello)
   case request(MembershipRequest)
@@ -6,21 +7,22 @@ package enum SessionFrame: Equatable, Sendable {
   case confirm
   case goodbye(Goodbye)
   case ping
-  /// The sender's following frames are not encrypted.
+  /// The frames that follow in this direction are not encrypted.
   case plain
   case joinDetails(JoinDetails)
   case introduce(Introduction)
   case commit([UInt8])
   case reveal([UInt8])
   case message([UInt8])
-  /// How many messages the application has taken since the link was made.
+  /// The number of messages that the application has taken since the membership began.
   case acknowledge(UInt64)
   case open(UInt32, ChannelPurpose)
   case credit(UInt32, Int)
   case finish(UInt32)
   case close(UInt32)
 
-  /// Nil for an extension. Bytes after the known fields are ignored, so that later versions can add some.
+  /// Parses the payload that follows `header`. Returns nil for an unknown extension. Bytes after the known
+  /// fields are ignored, so that later versions can add fields.
   package init?(_ header: FrameHeader, from reader: inout ByteReader) throws(WireError) {
     switch header.kind {
     case nil: return nil
@@ -70,7 +72,7 @@ package enum SessionFrame: Equatable, Sendable {
   /// The error for a well-formed frame that came at the wrong time.
   package var outOfPlace: WireError { WireError("it sent \"\(kind)\" out of place") }
 
-  /// The header and payload.
+  /// The frame's bytes, with its header.
   package var encoded: [UInt8] {
     var writer = ByteWriter()
     var channel: UInt32 = 0
@@ -96,11 +98,11 @@ package enum SessionFrame: Equatable, Sendable {
   }
 }
 
-/// What a channel is opened for.
+/// What a channel is opened for: an application's stream, or the transfer of resources.
 package enum ChannelPurpose: Equatable, Sendable {
   case stream(name: String)
   case resource
-  /// From a later version. Such a channel is closed at once.
+  /// A purpose from a later version. Such a channel is closed at once.
   case unknown(UInt8)
 
   init(from reader: inout ByteReader) throws(WireError) {

@@ -9,29 +9,35 @@ package enum SessionLimits {
   package static let capabilities: Int = 64
   package static let addresses: Int = 16
 
-  /// The payload of any frame but a message or a record, and of every frame before a link is made.
+  /// The largest payload of any frame but a message or a record, and of every frame before the peer is a
+  /// member.
   package static let controlBytes: Int = 64 << 10
   package static let messageBytes: Int = 1 << 20
   package static let recordBytes: Int = 260 << 10
-  /// With its header and tag, this fits the smallest IPv6 link without fragments.
+  /// The largest unreliable message. With its header and tag, it fits the smallest IPv6 MTU without
+  /// fragmentation.
   package static let datagramBytes: Int = 1180
-  /// As many AES blocks as RFC 8446 allows one key would fill 2^28 of the largest datagrams.
+  /// The number of datagrams that one key encrypts. RFC 8446's limit for an AES-GCM key would allow 2^28 of
+  /// the largest.
   package static let datagramsPerKey: UInt64 = 1 << 26
 
-  /// Charged for each message and record on top of its size, so that tiny ones cannot exhaust memory.
+  /// The bytes that each message and record counts for besides its size, so that tiny ones cannot exhaust
+  /// memory.
   package static let itemOverhead: Int = 128
+  /// The most cost of reliable messages that may be unacknowledged.
   package static let messageWindow: Int = 2 << 20
-  /// The credit a channel opens with. It holds a full record, so data follows the open with no round trip.
+  /// The credit with which a channel opens. It covers a full record, so data can follow the `open` without a
+  /// round trip.
   package static let initialWindow: Int = 320 << 10
-  /// Fills 1.3 Gbit/s at 50 ms of round trip.
+  /// The most credit that one channel is granted. It sustains 1.3 Gbit/s at a round trip of 50 ms.
   package static let channelWindow: Int = 8 << 20
-  /// Shared by a connection's channels once there are more than four.
+  /// The credit that a connection's channels share equally once there are more than four.
   package static let connectionWindow: Int = 32 << 20
-  /// Open channels that each side may have started.
+  /// The most channels that one side may have opened and that are not yet closed.
   package static let channels: Int = 128
   /// A writer waits while its channel has this much queued.
   package static let queuedBytes: Int = 512 << 10
-  /// Replies owed to a peer that does not read them.
+  /// The most control frames that may be queued for a peer that does not read.
   package static let queuedControlFrames: Int = 8192
 
   package static let heartbeatInterval: Duration = .seconds(2)

@@ -1,4 +1,4 @@
-/// What a ticket carries: a key to expect and the places to look for it.
+/// The wire form of a `Ticket`: the ID that a node must prove, and the endpoints at which to dial it.
 package struct TicketContents: Hashable, Sendable {
   private static let prefix: String = "nearby:"
   private static let version: UInt8 = 1

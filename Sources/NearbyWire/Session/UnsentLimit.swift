@@ -1,12 +1,13 @@
-/// How many unsent bytes the kernel may hold for one connection.
+/// Computes how many unsent bytes the kernel may hold for one socket. Each `Connection` has one.
 ///
-/// Whatever waits there delays the next urgent frame, yet a short queue makes a fast sender stop and start.
-/// So the limit follows the link's speed.
+/// Bytes that wait in the kernel delay the next urgent frame, but too short a queue makes a fast sender
+/// stall. So the limit follows the link's speed.
 package struct UnsentLimit: Sendable {
   package static let bounds: ClosedRange<Int> = (256 << 10)...(2 << 20)
-  /// The queue holds what the link carries in this time.
+  /// The target queueing delay. The limit is what the link carries in this time.
   private static let delay: Duration = .milliseconds(5)
-  /// Long enough that filling the socket's buffers does not make a slow link look fast.
+  /// The period over which the speed is measured. It is long enough that filling the socket's buffers does
+  /// not make a slow link seem fast.
   private static let sampleTime: Duration = .milliseconds(25)
 
   private var limit: Int = bounds.lowerBound
@@ -15,7 +16,7 @@ package struct UnsentLimit: Sendable {
 
   package init() {}
 
-  /// Reports bytes given to the socket, and returns the limit if that changes it.
+  /// Records bytes that were written to the socket. Returns the new limit, or nil if it is unchanged.
   package mutating func noteSent(_ bytes: Int, now: Duration) -> Int? {
     sampleBytes += bytes
     guard now - sampleBegan >= Self.sampleTime else { return nil }

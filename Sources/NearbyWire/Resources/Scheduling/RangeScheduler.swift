@@ -1,50 +1,58 @@
-/// Shares out ranges of content among sources by what each delivers, and puts what comes back in order.
+/// Decides which source is asked for which range of content, by each source's speed, and puts the answers in
+/// order. A source is a link to the sender or a fellow receiver.
 ///
-/// It does no I/O and reads no clock. Tell it what the sources say, do what `plan` returns, and `take` the
-/// content. Call `plan` after every change, and now and then while there are several sources.
+/// `SourcePool` reports what arrives, carries out what `plan` returns, and calls `take` for the content. It
+/// must call `plan` after every change, and periodically while there are several sources. The scheduler does
+/// no I/O and reads no clock.
 package struct RangeScheduler<Piece> {
+  /// A message that the caller must send to a source.
   package enum Action: Equatable, Sendable {
     case ask(source: Int, [Range<Int64>])
-    /// Nothing at or past the offset is needed of the requests so far.
+    /// Informs the source that its earlier requests need nothing at or past the offset.
     case trim(source: Int, at: Int64)
   }
 
   private typealias Request = SourceAccount.Request
 
   package var senderRole: SenderRole = .sole
-  /// Whether only the fastest of the sender's links works, once they have been measured.
+  /// Whether only the fastest link to the sender gets requests, once the links have been measured.
   package var usesOnlyBest: Bool = false
 
   private var sources: [SourceAccount] = []
   private var line = RangeLine([])
   private var buffer = ReorderBuffer<Piece>(length: 0)
-  /// What was used of answers that will never end in the sender's `done`.
-  private var unvouched = RangeSet<Int64>()
+  /// The positions whose content was used, but which the sender will never confirm with a `done`.
+  private var unconfirmed = RangeSet<Int64>()
+  /// The number of the source that counts as the fastest link to the sender.
   private var bestLink: Int?
 
   package init() {}
 
   // MARK: Sources
 
-  /// Adds a source, or notes what it can do now.
+  /// Adds a source, or replaces the traits of a known source.
   package mutating func update(_ source: Int, _ traits: SourceTraits) {
-    guard let index = index(of: source) else { return sources.append(SourceAccount(source, traits)) }
-    sources[index].traits = traits
+    if let index = index(of: source) {
+      sources[index].traits = traits
+    } else {
+      sources.append(SourceAccount(source, traits))
+    }
   }
 
-  /// For a source that died or lied. What it owed is asked of the others.
+  /// Removes a source that has failed or sent wrong data. The next `plan` requests its outstanding ranges
+  /// elsewhere.
   package mutating func remove(_ source: Int) {
     guard let index = index(of: source) else { return }
-    for used in sources.remove(at: index).requests.compactMap(\.used) { unvouched.insert(contentsOf: used) }
+    for used in sources.remove(at: index).requests.compactMap(\.used) { unconfirmed.insert(contentsOf: used) }
   }
 
   // MARK: Fetching
 
-  /// Turns to `ranges`, which ascend. Whatever is still owed of earlier ones is no longer wanted.
+  /// Starts to fetch `ranges`, which must ascend. Answers to earlier requests are ignored from here on.
   package mutating func begin(_ ranges: [Range<Int64>]) {
     line = RangeLine(ranges)
     buffer = ReorderBuffer(length: line.length)
-    unvouched = RangeSet()
+    unconfirmed = RangeSet()
     for index in sources.indices {
       sources[index].requests = sources[index].requests.map {
         Request(purpose: .stale, isCancelled: $0.isCancelled)
@@ -52,7 +60,7 @@ package struct RangeScheduler<Piece> {
     }
   }
 
-  /// Notes content that is part of a source's oldest answer. Returns whether it is of any use.
+  /// Takes a piece of the answer to the source's oldest request. Returns whether the piece is kept.
   @discardableResult
   package mutating func receive(_ piece: Piece, at range: Range<Int64>, from source: Int, now: Duration)
     -> Bool
@@ -72,31 +80,34 @@ package struct RangeScheduler<Piece> {
     return isUsed
   }
 
-  /// Ends a source's oldest answer. Returns what it should have brought and did not.
+  /// Records the end of the answer to the source's oldest request. Returns the ranges that the answer left
+  /// out.
   package mutating func noteDone(from source: Int, now: Duration) -> [Range<Int64>] {
     guard let index = index(of: source), !sources[index].requests.isEmpty else { return [] }
     sources[index].noteHeard(now: now)
     let request: Request = sources[index].requests.removeFirst()
-    if let used = request.used, !sources[index].traits.isSender { unvouched.insert(contentsOf: used) }
+    if let used = request.used, !sources[index].traits.isSender { unconfirmed.insert(contentsOf: used) }
     return line.ranges(at: request.owed)
   }
 
-  /// Goes on without `range`.
+  /// Stops waiting for `range`, so that the content after it can be taken.
   package mutating func forgo(_ range: Range<Int64>) { buffer.forgo(line.positions(of: range)) }
 
-  /// The next piece in order, and the parts of it that are wanted and new.
+  /// Returns the next piece in order, with the parts of it that are wanted and new, or nil if that piece has
+  /// not arrived.
   package mutating func take() -> (piece: Piece, parts: [Range<Int64>])? {
     buffer.take().map { ($0.piece, line.ranges(at: $0.positions)) }
   }
 
-  /// Nil until all content has been taken. Then, the part of it that the sender has yet to vouch for.
+  /// Returns nil while the fetch is unfinished. Afterwards it returns the ranges that were used without the
+  /// sender's `done`, which the caller must have the sender check.
   package func outcome(now: Duration) -> [Range<Int64>]? {
     guard buffer.isFinished else { return nil }
-    var open: RangeSet<Int64> = unvouched
+    var open: RangeSet<Int64> = unconfirmed
     for source in sources {
       for request in source.requests {
         guard let used = request.used else { continue }
-        // Its `done` is right behind its last byte.
+        // The sender's `done` directly follows an answer's last byte, so it is worth waiting for.
         let isImminent: Bool = source.traits.isSender && request.owed.isEmpty && !request.isCancelled
         if isImminent, sources.count == 1 || !source.isQuiet(at: now) { return nil }
         open.insert(contentsOf: used)
@@ -107,8 +118,10 @@ package struct RangeScheduler<Piece> {
 
   // MARK: Inquiries
 
-  /// Chooses the link for a request that only the sender can answer, and counts that as asked. An earlier
-  /// inquiry is given up, and its link is not chosen. Nil, with no change, if no link is ready.
+  /// Starts an *inquiry*, a request that only the sender can answer, such as one for digests. Returns the
+  /// link on which to send it, or nil, with nothing changed, if no link is ready.
+  ///
+  /// An earlier inquiry becomes stale, and its link is not chosen.
   package mutating func inquire(now: Duration) -> Int? {
     let ready: [Int] = sources.indices.filter { index in
       let source: SourceAccount = sources[index]
@@ -123,7 +136,8 @@ package struct RangeScheduler<Piece> {
     return sources[chosen].number
   }
 
-  /// Notes that a source said something other than `done`. Returns whether that is part of the answer to the inquiry.
+  /// Records a message other than `done` from `source`. Returns whether the message is part of the answer to
+  /// the current inquiry.
   package mutating func hearsInquiry(from source: Int, now: Duration) -> Bool {
     guard let index = index(of: source), sources[index].requests.first?.purpose == .inquiry else {
       return false
@@ -132,18 +146,19 @@ package struct RangeScheduler<Piece> {
     return true
   }
 
-  /// How long the link that has the inquiry has been silent. Nil if none has it.
+  /// Returns how long the link that carries the inquiry has been silent, or nil if there is no inquiry.
   package func silenceOfInquiry(now: Duration) -> Duration? {
     sources.first { $0.requests.contains { $0.purpose == .inquiry } }?.silence(at: now)
   }
 
   // MARK: Planning
 
+  /// Returns the requests and trims to send now, and records them as sent.
   package mutating func plan(now: Duration) -> [Action] {
     var actions: [Action] = sources.indices.compactMap { cancelIfNeedless($0) }
     guard !buffer.missing.isEmpty else { return actions }
     if sources.count == 1, sources[0].traits.isSender, senderRole == .sole, buffer.missing.ranges.count == 1 {
-      // Its channel's credit paces a lone link, and it delivers in order.
+      // A single link is asked for everything, since its channel's credit paces it and it delivers in order.
       while sources[0].hasRoom, let span = unclaimed(by: [0]).ranges.first {
         actions.append(ask(0, for: span, as: .everything, now: now))
       }
@@ -152,12 +167,14 @@ package struct RangeScheduler<Piece> {
     let live: [Int] = sources.indices.filter { !sources[$0].isQuiet(at: now) }
     let working: [Int] = workers(among: live, now: now)
     let totalRate: Double = working.reduce(0) { $0 + sources[$1].rate }
-    actions += sources.indices.compactMap { bound($0, to: sources[$0].allowance(among: totalRate)) }
+    actions += sources.indices.compactMap { trimToAllowance($0, to: sources[$0].allowance(among: totalRate)) }
     for index in working {
       let allowance: Int64 = sources[index].allowance(among: totalRate)
       let size: Int64 = min(
         max(allowance / 3, SchedulerLimits.requestBytes.lowerBound, sources[index].traits.grain),
         SchedulerLimits.requestBytes.upperBound)
+      // A source first takes over ranges that are very late elsewhere, then unclaimed ranges, and last any
+      // range that it would deliver much sooner.
       while sources[index].hasRoom,
         sources[index].owedBytes + size <= allowance || sources[index].owedBytes == 0,
         let span = duplicate(
@@ -171,7 +188,7 @@ package struct RangeScheduler<Piece> {
     return actions
   }
 
-  /// Those that are to be given work, fastest first.
+  /// Returns the indices of the sources that should get requests, fastest first, and updates `bestLink`.
   private mutating func workers(among live: [Int], now: Duration) -> [Int] {
     let able: [Int] = live.filter { !standsBy($0) }.sorted { sources[$0].rate > sources[$1].rate }
     let links: [Int] = able.filter { sources[$0].traits.isSender && sources[$0].isMeasured }
@@ -189,7 +206,7 @@ package struct RangeScheduler<Piece> {
     }
   }
 
-  /// What is missing, and owed by none of `owners`.
+  /// Returns the missing positions that none of the sources at the indices `owners` has been asked for.
   private func unclaimed(by owners: some Sequence<Int>) -> RangeSet<Int64> {
     var free: RangeSet<Int64> = buffer.missing
     for index in owners {
@@ -198,7 +215,8 @@ package struct RangeScheduler<Piece> {
     return free
   }
 
-  /// The first run of `candidates` that the source has and the window allows, of about `size` bytes at most.
+  /// Returns the first run of `candidates`, of at most `size` bytes, that the source at `index` holds.
+  /// Returns nil if there is none within the window.
   private func next(_ size: Int64, for index: Int, from candidates: RangeSet<Int64>) -> Range<Int64>? {
     let traits: SourceTraits = sources[index].traits
     var possible: RangeSet<Int64> = candidates
@@ -209,12 +227,12 @@ package struct RangeScheduler<Piece> {
       let aligned: Int64 = line.position(of: line.offset(at: end) / traits.grain * traits.grain)
       if aligned > run.lowerBound { end = aligned }
     }
-    // The margin is for the pieces' overhead.
+    // An eighth of the window is reserved for the overhead that each waiting piece counts for.
     return end - buffer.head <= SchedulerLimits.window * 7 / 8 ? run.lowerBound..<end : nil
   }
 
-  /// The first run that one other source owes and will not bring within `limit`, and that this one would bring
-  /// much sooner.
+  /// Returns a run to request a second time, from the source at `index`. It is the first run that exactly one
+  /// other source owes and will not deliver within `limit`, and that this source would deliver much sooner.
   private func duplicate(
     _ size: Int64, for index: Int, among live: [Int], ifLaterThan limit: Duration, now: Duration
   ) -> Range<Int64>? {
@@ -245,8 +263,9 @@ package struct RangeScheduler<Piece> {
     return .ask(source: sources[index].number, ranges)
   }
 
-  /// Takes back what a source was asked for while it was alone, beyond its allowance.
-  private mutating func bound(_ index: Int, to allowance: Int64) -> Action? {
+  /// Cuts a request for everything, made while the source was the only one, down to `allowance` bytes.
+  /// Returns the trim to send, if any.
+  private mutating func trimToAllowance(_ index: Int, to allowance: Int64) -> Action? {
     let requests: [Request] = sources[index].requests
     guard requests.contains(where: { $0.purpose == .everything }) else { return nil }
     let limit: Int64 = buffer.head + allowance
@@ -259,7 +278,7 @@ package struct RangeScheduler<Piece> {
     return limit < line.length ? .trim(source: sources[index].number, at: line.offset(at: limit)) : nil
   }
 
-  /// Tells a source to stop if nothing that it is working on is needed from it.
+  /// Returns a trim that cancels all of a source's requests, if none of them is still needed.
   private mutating func cancelIfNeedless(_ index: Int) -> Action? {
     let requests: [Request] = sources[index].requests
     guard requests.contains(where: { !$0.isCancelled && ($0.purpose == .stale || !$0.owed.isEmpty) }),

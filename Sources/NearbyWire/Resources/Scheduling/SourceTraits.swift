@@ -1,16 +1,19 @@
-/// What a source of content can do.
+/// The abilities of one source of content, as its owner describes them to `RangeScheduler`.
 package struct SourceTraits: Equatable, Sendable {
-  /// Whether it is a link to the sender. Only the sender describes content and vouches for it.
+  /// Whether the source is a link to the sender, and not a fellow. Only the sender answers inquiries and
+  /// confirms content.
   package var isSender: Bool
-  /// The requests that may be outstanding.
+  /// The most requests that may be outstanding at the source.
   package var depth: Int
-  /// The content that it can serve now, ascending. Nil for all.
+  /// The ranges of content that the source can serve, in ascending order, or nil if it can serve everything.
   package var holdings: [Range<Int64>]?
-  /// Where there is a choice, its requests end at a multiple of this offset. At least 1.
+  /// The alignment of requests in bytes, at least 1. Where possible, a request ends at a multiple of it.
   package var grain: Int64
-  /// What it may owe however slow it has been, for one whose pace is not its own.
+  /// The bytes that the source may have outstanding however slow it has been. This is for a fellow, whose
+  /// rate reflects its own upstream.
   package var leastAllowance: Int64
-  /// Whether the sender has vouched for its content by the time that it is handed over.
+  /// Whether the source's content has already been verified against the sender's digests when it reaches the
+  /// scheduler.
   package var isVouchedFor: Bool
 
   package init(
@@ -27,12 +30,13 @@ package struct SourceTraits: Equatable, Sendable {
   }
 }
 
-/// How much the sender is asked for, given who else may supply the content.
+/// How much content a receiver requests from the sender, which depends on whether a fellow may supply it.
 package enum SenderRole: Sendable {
-  /// Nobody else will, so a lone link is asked for everything at once.
+  /// No fellow will supply content, so a single link is asked for everything at once.
   case sole
-  /// A fellow receiver may take over at any moment. Little is asked at a time, since the order to do so waits behind it.
+  /// A fellow may take over at any moment. Requests stay small, since the sender's introduction would queue
+  /// behind their answers.
   case replaceable
-  /// It is asked for no content, however long the others take.
+  /// The sender is asked for no content, however long the fellows take.
   case standingBy
 }
