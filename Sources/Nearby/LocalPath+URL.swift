@@ -4,7 +4,7 @@ import FoundationEssentials
 import NearbyPlatform
 
 extension LocalPath {
-  /// The path that a file URL names, byte for byte. Throws `.invalidArgument` for any other URL.
+  /// Creates the path that a file URL names, byte for byte. Throws `.invalidArgument` for any other URL.
   public init(_ url: URL) throws(NearbyError) {
     let names: [[UInt8]] = url.absoluteURL.path(percentEncoded: true).utf8
       .split(separator: UInt8(ascii: "/"), omittingEmptySubsequences: false).map(Self.percentDecoded)
@@ -17,7 +17,7 @@ extension LocalPath {
     self.init(bytes: Array(names.joined(separator: [UInt8(ascii: "/")])))
   }
 
-  /// The path as a file URL, byte for byte. A relative path starts at the current folder.
+  /// The path as a file URL, byte for byte. A relative path is resolved against the current folder.
   public var url: URL {
     let whole: LocalPath =
       isAbsolute ? self : ((try? LocalPath(".").resolved()) ?? "/proc/self/cwd").appending(bytes)
@@ -37,7 +37,11 @@ extension LocalPath {
       separator: UInt8(ascii: "%"), omittingEmptySubsequences: false)
     return parts.dropFirst().reduce(into: Array(parts[0])) { bytes, part in
       let byte = UInt8(String(decoding: part.prefix(2), as: UTF8.self), radix: 16)
-      bytes += byte.map { [$0] + part.dropFirst(2) } ?? [UInt8(ascii: "%")] + part
+      if let byte {
+        bytes += [byte] + part.dropFirst(2)
+      } else {
+        bytes += [UInt8(ascii: "%")] + part
+      }
     }
   }
 }

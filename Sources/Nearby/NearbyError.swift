@@ -1,6 +1,8 @@
 import FoundationEssentials
 
-/// The one error type of the Nearby libraries. Cancelling a task throws `CancellationError` instead.
+/// The error type of the Nearby libraries. Programs test its `code`, and show its `message` to people.
+///
+/// A cancelled task gets `CancellationError` instead.
 public struct NearbyError: LocalizedError, Hashable, Sendable, CustomStringConvertible {
   /// The kind of failure. Later versions may add kinds.
   public struct Code: Hashable, Sendable, CustomStringConvertible {
@@ -23,13 +25,13 @@ public struct NearbyError: LocalizedError, Hashable, Sendable, CustomStringConve
     public static let timedOut = Code("timedOut")
     /// One side does not trust the other's key.
     public static let untrusted = Code("untrusted")
-    /// The peer said no.
+    /// The peer declined the invitation or the offer.
     public static let declined = Code("declined")
     /// One side requires encryption and the other refuses it.
     public static let encryptionMismatch = Code("encryptionMismatch")
     /// The peer is not in the session, or has left it.
     public static let notConnected = Code("notConnected")
-    /// The link to the peer broke.
+    /// The connection to the peer broke.
     public static let connectionLost = Code("connectionLost")
     /// The peer sent something the protocol forbids, or speaks another version of it.
     public static let protocolViolation = Code("protocolViolation")
@@ -39,13 +41,13 @@ public struct NearbyError: LocalizedError, Hashable, Sendable, CustomStringConve
     public static let limitExceeded = Code("limitExceeded")
     /// One side cancelled the transfer, and it was discarded.
     public static let cancelled = Code("cancelled")
-    /// The work stopped early and can be taken up again.
+    /// The work stopped early and can be retried.
     public static let interrupted = Code("interrupted")
     /// The node, session or stream was closed.
     public static let closed = Code("closed")
-    /// What was to be sent cannot be read.
+    /// The data to be sent cannot be read.
     public static let sourceUnreadable = Code("sourceUnreadable")
-    /// What was being sent changed meanwhile.
+    /// The data changed while it was being sent.
     public static let sourceChanged = Code("sourceChanged")
     /// The receiver has too little free space.
     public static let noSpace = Code("noSpace")
@@ -55,22 +57,22 @@ public struct NearbyError: LocalizedError, Hashable, Sendable, CustomStringConve
 
   /// The kind of failure, for programs.
   public let code: Code
-  /// What failed and what to do, for people. It is safe to print.
+  /// A description for people of what failed and what to do. It is safe to print.
   public let message: String
-  /// The error behind this one, if that came from a coder or from the application's own code.
+  /// The underlying error, if one came from an encoder, a decoder or the application's own code.
   public let cause: (any Error)?
 
-  /// An error from its parts.
+  /// Creates an error with a code, a message and an optional underlying error.
   public init(_ code: Code, _ message: String, cause: (any Error)? = nil) {
     self.code = code
     self.message = message
     self.cause = cause
   }
 
-  /// The same as `message`.
+  /// The error's `message`.
   public var description: String { message }
 
-  /// The same as `message`.
+  /// The error's `message`, which is therefore also its `localizedDescription`.
   public var errorDescription: String? { message }
 
   /// Errors are equal when their codes and messages are.

@@ -1,25 +1,30 @@
 import NearbyPlatform
 import NearbyWire
 
-/// One way to reach an address: for a confined node, through a named interface.
+/// A numeric address, together with the interface through which a node reaches it.
 struct Route: Hashable {
   var address: SocketAddress
+  /// The name of the interface that the socket is bound to, or nil if the kernel chooses.
   var device: String?
 }
 
-/// Which interfaces a node may use.
+/// The network interfaces that a node may use.
+///
+/// Dialling, listening and probing all go through the policy, so a node that is confined to some interfaces
+/// never uses another.
 struct InterfacePolicy: Sendable {
-  /// Empty for all of them.
+  /// The names of the permitted interfaces. An empty list permits all interfaces.
   let names: [String]
-  /// Set for a node of a `MemoryNetwork`, which may use no interface at all.
+  /// The simulated ports, if the node is on a `MemoryNetwork`. Such a node uses no real interface.
   var memory: MemoryPorts?
 
-  /// The permitted interfaces that exist now.
+  /// The permitted interfaces that currently exist.
   var present: [NetworkInterface] {
     memory != nil ? [] : NetworkInterface.all().filter { names.isEmpty || names.contains($0.name) }
   }
 
-  /// Every permitted way to try `address`. A link-local address without a zone is tried on each link.
+  /// Returns every permitted route to `address`. A link-local address without a zone gets a route through
+  /// each interface.
   func routes(to address: SocketAddress) -> [Route] {
     if memory != nil { return address.isLoopback ? [Route(address: address)] : [] }
     guard !names.isEmpty || (address.needsZone && address.zone == 0) else { return [Route(address: address)] }
@@ -33,13 +38,14 @@ struct InterfacePolicy: Sendable {
     }
   }
 
-  /// Starts to connect, as `Socket.connecting` does.
+  /// Starts a non-blocking connection, on the memory network if the node is on one.
   func connect(along route: Route) throws(SystemError) -> Socket {
     if let memory { return try memory.connect(to: route.address.port) }
     return try Socket.connecting(to: route.address, device: route.device)
   }
 
-  /// Where others may find `port`: IPv4 first, and loopback only for want of anything else.
+  /// Returns the endpoints at which peers can reach this node's `port`, IPv4 first. Loopback addresses are
+  /// included only if there are no others.
   func endpoints(port: UInt16) -> [Endpoint] {
     var all: [SocketAddress] = present.filter(\.isUp).flatMap(\.addresses)
     if memory != nil, let only = MemoryPorts.address(port: port) { all = [only] }
@@ -47,7 +53,8 @@ struct InterfacePolicy: Sendable {
     return (usable.filter { !$0.isIPv6 } + usable.filter(\.isIPv6)).map { Endpoint(ip: $0.ip, port: port) }
   }
 
-  /// Throws for a name that is no interface, which is most likely a typing mistake.
+  /// Throws `.invalidArgument` if one of `names` is not an interface of this machine, which is most likely a
+  /// typing mistake.
   func checkPresent() throws(NearbyError) {
     guard !names.isEmpty else { return }
     let known: [String] = NetworkInterface.all().map(\.name)

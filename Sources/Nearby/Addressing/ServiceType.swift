@@ -1,16 +1,16 @@
 import NearbyPlatform
 
-/// The name of an application's protocol. Nodes of different types neither see nor accept each other.
+/// The name of an application's protocol. Nodes of different types neither find nor accept each other.
 ///
-/// As everywhere in DNS, letter case makes no difference.
+/// The name is validated on creation. As everywhere in DNS, letter case makes no difference.
 public struct ServiceType: Hashable, Sendable, CustomStringConvertible {
   /// The name as given, such as `ferry`.
   public let description: String
-  /// The name as other nodes are told it.
+  /// The name in lower case, which is the form that is sent to other nodes.
   let lowercased: String
 
-  /// Throws unless `name` is 1 to 15 of `A-Z`, `a-z`, `0-9` and `-`, with at least one letter and no leading,
-  /// trailing or doubled hyphen.
+  /// Creates a service type. Throws `.invalidArgument` unless `name` is 1 to 15 of `A-Z`, `a-z`, `0-9` and
+  /// `-`, with at least one letter and no leading, trailing or doubled hyphen.
   public init(_ name: String) throws(NearbyError) {
     lowercased = name.lowercased()
     let letters: ClosedRange<UInt8> = UInt8(ascii: "a")...UInt8(ascii: "z")
@@ -37,6 +37,6 @@ public struct ServiceType: Hashable, Sendable, CustomStringConvertible {
   /// Hashes the name without its letter case.
   public func hash(into hasher: inout Hasher) { hasher.combine(lowercased) }
 
-  /// The type as DNS-SD spells it.
+  /// The DNS-SD form of the type, such as `_ferry._tcp`.
   var registration: String { "_\(lowercased)._tcp" }
 }

@@ -1,11 +1,13 @@
 import NearbyPlatform
 import NearbyWire
 
-/// A node's ID and addresses as one line of text, to be carried by any other means and then invited.
+/// A node's ID and addresses as one line of text, for connecting without discovery.
 ///
-/// It holds no secret and grants nothing: the invitation still has to be accepted.
+/// An application gets one from `Node.ticket`, carries it to another device by any means, and passes it to
+/// `Session.invite` there. A ticket holds no secret and grants nothing: the invitation must still be
+/// accepted.
 public struct Ticket: Hashable, Sendable, Codable, CustomStringConvertible {
-  /// The key that the node must prove.
+  /// The ID of the node that made the ticket. The node must prove this ID when it is invited.
   public let id: PeerID
   private let contents: TicketContents
 
@@ -14,7 +16,8 @@ public struct Ticket: Hashable, Sendable, Codable, CustomStringConvertible {
     contents = TicketContents(id: id.bytes, endpoints: endpoints)
   }
 
-  /// Reads the form that `description` gives.
+  /// Parses a ticket's `description`. Throws `.invalidArgument` if the text is damaged or comes from a newer
+  /// version.
   public init(_ text: String) throws(NearbyError) {
     do {
       contents = try TicketContents(text)
@@ -25,15 +28,15 @@ public struct Ticket: Hashable, Sendable, Codable, CustomStringConvertible {
     }
   }
 
-  /// Decodes the text form.
+  /// Decodes a ticket from a string in the form of `description`.
   public init(from decoder: any Decoder) throws { try self.init(try String(from: decoder)) }
 
-  /// Encodes the text form.
+  /// Encodes the ticket as its `description`.
   public func encode(to encoder: any Encoder) throws { try description.encode(to: encoder) }
 
-  /// Where the node was listening when it made the ticket.
+  /// The addresses at which the node was listening when it made the ticket.
   public var addresses: [Address] { contents.endpoints.compactMap(SocketAddress.init).map(Address.init) }
 
-  /// `nearby:` and then letters and digits.
+  /// The ticket as text: `nearby:` followed by letters and digits.
   public var description: String { contents.text }
 }

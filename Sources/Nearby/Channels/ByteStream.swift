@@ -1,22 +1,26 @@
 import FoundationEssentials
 import NearbyPlatform
 
-/// A named, two-way stream of bytes to one member, with its own flow control.
+/// A named, two-way stream of bytes to one member of a session, with its own flow control.
 ///
-/// Iterate over it, or call `read`. A stream does not outlive its connection: after a lost link, both ends get
-/// what had arrived and then `.connectionLost`. Dropping the last reference closes it.
+/// Get a stream from `Session.openStream` or `Session.streams`, and iterate over it or call `read`. A stream
+/// does not outlive its connection: if the connection is lost, both ends read what had arrived and then get
+/// `.connectionLost`. Releasing the last reference closes the stream.
 public struct ByteStream: AsyncSequence, AsyncIteratorProtocol, Sendable {
   private static let chunkSize: Int = 256 << 10
 
-  /// The name that the opener gave it.
+  /// The name that was passed to `Session.openStream`.
   public let name: String
   let channel: Channel
 
-  /// The other end.
+  /// The peer at the other end of the stream.
   public var peer: Peer { channel.peer }
 
-  /// Queues `data`, waiting while the peer is behind. Throws `.closed` once either end has closed the stream.
-  /// If the task is cancelled, part of `data` may have been sent.
+  /// Queues `data` for sending, and waits while the peer is too far behind in reading.
+  ///
+  /// Throws `.closed` after `finish` or once either end has closed the stream, and `.connectionLost` if the
+  /// connection is lost. Cancelling the task throws `CancellationError`, and part of `data` may have been
+  /// sent.
   public func write(_ data: Data) async throws {
     for start in stride(from: data.startIndex, to: data.endIndex, by: Self.chunkSize) {
       let chunk: Data = data[start...].prefix(Self.chunkSize)
@@ -26,18 +30,22 @@ public struct ByteStream: AsyncSequence, AsyncIteratorProtocol, Sendable {
     }
   }
 
-  /// The next bytes, in pieces of any size, or nil once the peer has finished or closed.
+  /// Returns the next bytes, in pieces of any size, or nil once the stream is closed or the peer has finished
+  /// writing.
+  ///
+  /// Throws `.connectionLost` if the connection is lost, and `.closed` if this side closes the session.
+  /// Cancelling the task throws `CancellationError` and loses no data.
   public func read() async throws -> Data? { try await channel.read()?.withBytes { Data($0) } }
 
-  /// Ends this side's writing. The peer reads to the end, and can still reply.
+  /// Ends this side's writing. The peer reads to the end of the stream, and can still reply.
   public func finish() { channel.finish() }
 
-  /// Ends both directions. What was written still goes out; what is unread is dropped.
+  /// Ends both directions. Data that was written is still sent, and unread data is discarded.
   public func close() { channel.close() }
 
-  /// The same as `read`.
+  /// Returns the next bytes, exactly as `read` does.
   public func next() async throws -> Data? { try await read() }
 
-  /// The stream itself, which keeps no position of its own.
+  /// Returns the stream itself. All iterators share one read position.
   public func makeAsyncIterator() -> ByteStream { self }
 }

@@ -1,7 +1,10 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The application's end of a channel. Dropping it closes it.
+/// The local end of one numbered channel on a connection.
+///
+/// `ByteStream` wraps a channel, and the transfer engine uses it as a `RecordChannel`. Its methods take the
+/// loop's lock themselves. A channel ends with its connection, and releasing the last reference closes it.
 final class Channel: RecordChannel {
   private let id: UInt32
   let membership: Membership
@@ -15,7 +18,7 @@ final class Channel: RecordChannel {
     self.inbox = inbox
   }
 
-  // The last reference may go while the loop's lock is held.
+  // The last reference may be released under the loop's lock, so the close is posted to the loop.
   deinit { loop.post { [membership, id, inbox] in membership.finish(id, inbox, closing: true) } }
 
   var peer: Peer { membership.peer }
@@ -27,17 +30,21 @@ final class Channel: RecordChannel {
   var isReadable: Bool { inbox.isReadable }
   private var loop: EventLoop { membership.node.loop }
 
-  /// When the socket has room, the caller's own thread encrypts and sends the record while it is still in cache.
+  /// Queues `record`. When the socket has room, the caller's own thread encrypts and sends the record while
+  /// it is still in the CPU cache.
   func write(_ record: Buffer) async throws {
     guard (1...SessionLimits.recordBytes).contains(record.count) else {
       throw NearbyError(.invalidArgument, "a record cannot have \(record.count) bytes.")
     }
     try await loop.wait(on: inbox.writers) { () -> Void? in
       guard membership.connection === connection || inbox.wasClosed else { throw membership.loss }
-      switch membership.connection === connection
+      let result: ChannelMultiplexer.WriteResult =
+        membership.connection === connection
         ? membership.machine.channels.write(record, size: record.count, to: id) : .closed
-      {
-      case .queued: return connection.flush()
+      switch result {
+      case .queued:
+        connection.flush()
+        return ()
       case .mustWait: return nil
       case .closed: throw NearbyError(.closed, "the stream to \(peer) is closed.")
       }
@@ -50,7 +57,7 @@ final class Channel: RecordChannel {
 
   func close() { loop.locked { membership.finish(id, inbox, closing: true) } }
 
-  /// Ends writing only.
+  /// Ends this side's writing. The channel can still be read.
   func finish() { loop.locked { membership.finish(id, inbox, closing: false) } }
 
   func ring(_ bell: Bell) { inbox.ring(bell) }
@@ -66,6 +73,7 @@ final class Channel: RecordChannel {
     return makeSideChannels().map { LinkFinder(beside: self, isDialer: connection.isDialer, through: $0) }
   }
 
+  /// Returns once the membership has stopped using the connection that this channel is on.
   func waitUntilDisconnected() async throws {
     try await loop.wait(on: membership.changes) { membership.connection === connection ? nil : () }
   }
@@ -73,10 +81,10 @@ final class Channel: RecordChannel {
   func dropConnectionIfSilent() {
     guard !inbox.wasClosed else { return }
     loop.locked {
-      let heard: Deadline = connection.lastHeard
-      let patience: Duration = max(NearbyLimits.outlivedSilence - (.now - heard), NearbyLimits.replyTime)
-      _ = loop.schedule(after: patience) { [connection] in
-        guard connection.lastHeard == heard else { return }
+      let receivedAt: Deadline = connection.lastHeard
+      let timeout: Duration = max(NearbyLimits.outlivedSilence - (.now - receivedAt), NearbyLimits.replyTime)
+      _ = loop.schedule(after: timeout) { [connection] in
+        guard connection.lastHeard == receivedAt else { return }
         connection.abort(NearbyError(.connectionLost, "\(connection.label) stopped answering."))
       }
     }
@@ -84,7 +92,9 @@ final class Channel: RecordChannel {
 }
 
 extension Membership {
-  /// Channel numbers start again with each connection, so the inbox says whether `id` is still that channel.
+  /// Ends writing on channel `id`, and with `closing` also reading.
+  ///
+  /// Channel numbers start again with each connection, so `inbox` identifies which channel the caller means.
   fileprivate func finish(_ id: UInt32, _ inbox: ChannelInbox, closing: Bool) {
     if closing { inbox.end(.success(()), discarding: true) }
     defer { if closing { session.endSide(self) } }
@@ -95,6 +105,7 @@ extension Membership {
     connection?.flush()
   }
 
+  /// Grants the peer new credit for the records that have been read from `inbox`.
   fileprivate func renewCredit(_ id: UInt32, _ inbox: ChannelInbox) {
     guard inboxes[id] === inbox else { return }
     inbox.settle { machine.channels.consume($0, on: id) }

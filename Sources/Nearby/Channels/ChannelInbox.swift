@@ -1,33 +1,38 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The records that have arrived on one channel.
+/// The queue of records that have arrived on one channel and have not been read.
 ///
-/// It has its own lock, so that the reader takes one record while the loop decrypts the next.
+/// `Membership` fills the inbox, and `Channel` reads from it. The inbox has its own lock, so that the reader
+/// can take one record while the event loop decrypts the next.
 final class ChannelInbox: Sendable {
   private struct State {
     var records = Queue<Buffer>()
     var end: Result<Void, NearbyError>?
-    /// The cost of the records read since the last report, and how much is worth a report.
+    /// The cost of the records that were read since the last `reportConsumed`.
     var unreported: Int = 0
+    /// The value of `unreported` at which the peer is due more credit.
     var threshold: Int = 0
     var isReportDue: Bool = false
     var bell: Bell?
   }
 
-  /// Guarded by the loop's lock, unlike the rest.
+  /// The tasks that wait for room to write on the channel. The loop's lock guards this list.
   let writers = WaitList()
   private let readers = WaitList()
   private let state = Locked<State>(State())
 
-  /// Whether the channel ended by someone's choice rather than with its connection.
+  /// Whether either side finished or closed the channel, as opposed to its ending with the connection.
   var wasClosed: Bool { state.withLock { (try? $0.end?.get()) != nil } }
 
   var isReadable: Bool { state.withLock { !$0.records.isEmpty || $0.end != nil } }
 
   func ring(_ bell: Bell) { state.withLock { $0.bell = bell } }
 
-  /// `report` is called, with no lock held, when the peer is due more credit: at first, and then now and again.
+  /// Waits for the next record, and returns nil at the end of the channel.
+  ///
+  /// Calls `report`, with no lock held, when the peer is due more credit: on the first read, and then each
+  /// time that enough has been read.
   func read(report: () -> Void) async throws -> Buffer? {
     while true {
       try Task.checkCancellation()
@@ -50,7 +55,8 @@ final class ChannelInbox: Sendable {
 
   // The remaining methods need the loop's lock.
 
-  /// Passes on what has been read. `consume` returns the next threshold.
+  /// Passes `consume` the cost of the records read since the last call. `consume` returns the cost at which
+  /// the next report is due.
   func settle(_ consume: (_ cost: Int) -> Int) {
     state.withLock { state in
       state.threshold = consume(state.unreported)
@@ -64,7 +70,8 @@ final class ChannelInbox: Sendable {
     wakeReaders()
   }
 
-  /// The first ending counts. Records that came before it can still be read, unless `discarding`.
+  /// Ends the channel with a result. Only the first result is kept. Queued records can still be read, unless
+  /// `discarding` is true.
   func end(_ end: Result<Void, NearbyError>, discarding: Bool = false) {
     state.withLock { state in
       state.end = state.end ?? end

@@ -1,22 +1,26 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Unreliable messages beside one connection, sealed with keys that only its two ends can derive.
+/// Encrypts and decrypts the unreliable messages that travel over UDP beside one connection.
+///
+/// The keys come from the connection's TLS exporter, so only its two ends can derive them. `Membership` makes
+/// a path for each connection, and uses it under the loop's lock.
 final class DatagramPath {
   private typealias Key = (generation: UInt64, cipher: DatagramCipher)
 
+  /// The number that the peer puts in its datagrams, by which the node finds this path.
   let ownToken: UInt64
   private let connection: Connection
   private let peerToken: UInt64
   private let ownPort: UInt16
   private var route: Route
   private var window = ReplayWindow()
-  /// Derived on first use, since most connections never carry a datagram.
+  /// The key for outgoing datagrams. It is derived on first use, since most connections carry none.
   private var sealing: Key?
   private var opening: Key?
   var sentCount: UInt64 = 0
 
-  /// Nil on a `Medium`, which has no UDP beside it.
+  /// Returns nil for a connection on a `Medium`, which has no UDP.
   init?(connection: Connection, greeting: Greeting) {
     guard let route = connection.route else { return nil }
     self.connection = connection
@@ -37,18 +41,21 @@ final class DatagramPath {
     ports.send(datagram: header + sealed, from: ownPort, along: route)
   }
 
-  /// Nil for a datagram that is forged, damaged or repeated.
+  /// Decrypts a datagram. Returns nil if it is forged, damaged or repeated.
   func open(_ sealed: [UInt8], header: DatagramHeader, from source: SocketAddress) -> [UInt8]? {
     guard let key = key(for: header.counter, fromDialer: !connection.isDialer, reusing: opening),
       let bytes = key.cipher.open(sealed, header: header.encoded, counter: header.counter),
       window.admit(header.counter)
     else { return nil }
     opening = key
-    // Address translation changes ports. The address stays the connection's, so nobody can redirect the flow.
+    // NAT can change the peer's port, so replies follow it. The IP address stays that of the connection, so
+    // nobody can redirect the replies to another host.
     if header.counter == window.newest, source.ip == route.address.ip { route.address.port = source.port }
     return bytes
   }
 
+  /// Returns the key for the datagram numbered `counter`. The key is replaced after every
+  /// `SessionLimits.datagramsPerKey` datagrams, and `last` is reused until then.
   private func key(for counter: UInt64, fromDialer: Bool, reusing last: Key?) -> Key? {
     let generation: UInt64 = counter / SessionLimits.datagramsPerKey
     if last?.generation == generation { return last }

@@ -1,52 +1,57 @@
 import NearbyPlatform
 import NearbyWire
 
-/// A two-way channel to one peer that keeps record boundaries. A record is 1...`Buffer.pooledCapacity` bytes.
+/// A two-way channel to one peer that keeps record boundaries. The transfer engine sends all its messages
+/// over such channels. A record has 1 to `Buffer.pooledCapacity` bytes.
 ///
 /// `read` and `write` throw `CancellationError` when their task is cancelled, and `.connectionLost` when the
-/// link breaks or the peer leaves.
+/// connection breaks or the peer leaves.
 package protocol RecordChannel: Sendable {
-  /// Takes the buffer uncopied. Suspends for credit and while about two large records are queued. Throws
-  /// `.closed` once either side has closed the channel. Several tasks may call it at once.
+  /// Queues `record` without copying it. Waits while the channel lacks credit or has about two large records
+  /// queued. Throws `.closed` once either side has closed the channel. Several tasks may write at once.
   func write(_ record: Buffer) async throws
 
-  /// Nil after the peer closed. Records that arrived before a close or a lost link are still delivered.
+  /// Returns the next record, or nil after the peer has closed the channel. Records that arrived before a
+  /// close or a lost connection are still delivered.
   func read() async throws -> Buffer?
 
-  /// Whether `read` would end at once.
+  /// Whether `read` would return or throw without waiting.
   var isReadable: Bool { get }
 
-  /// Has `bell` rung whenever the channel becomes readable.
+  /// Makes the channel ring `bell` whenever it becomes readable.
   func ring(_ bell: Bell)
 
-  /// Queued records still go out, later incoming ones are dropped, and the peer's waiting write throws.
+  /// Closes both directions. Queued records are still sent, incoming records are discarded, and a write that
+  /// the peer is waiting in throws.
   func close()
 
-  /// The total time this connection's socket refused bytes, which excludes time spent waiting for credit.
+  /// The total time for which the connection's socket was full. Waiting for credit does not count.
   var congestedTime: Duration { get }
 
-  /// Nil once the connection is gone.
+  /// The IP addresses at the two ends of the channel's connection, or nil once the connection is closed.
   var path: ChannelPath? { get }
 
-  /// Where the peer listens, as seen from here. Nil if it does not.
+  /// The address and port at which this node can dial the peer, or nil if the peer does not listen.
   var peerEndpoint: Endpoint? { get }
 
-  /// Those of the endpoints that the peer has named which it has any business pointing at.
+  /// Filters endpoints that the peer has sent. A peer on another machine may not name a loopback address.
   func permitted(_ endpoints: [Endpoint]) -> [Endpoint]
 
-  /// Nil if the channel crosses no network.
+  /// Returns a new set of side channels for this channel's session, or nil if the channel crosses no network.
   func makeSideChannels() -> SideChannels?
 
-  /// Nil if there can be no other link to the peer.
+  /// Returns a finder of further links to the peer, or nil if there can be none, as over loopback.
   func makeLinkFinder() -> LinkFinder?
 
-  /// Call just before `close`, which the peer must answer, when other links have worked where this may not have. A
-  /// connection that stays silent is then given up sooner than its heartbeat would have it, so that nothing else is
-  /// sent into it and no parting waits for it.
+  /// Closes the channel's connection soon, unless the peer sends something on it.
+  ///
+  /// Call this just before `close`, which the peer must answer, when a transfer used several links and this
+  /// link may have died unnoticed. The heartbeat would take longer to notice, and meanwhile new data would be
+  /// sent into the dead connection and a stopping node would wait for it.
   func dropConnectionIfSilent()
 }
 
-/// What holds for a channel that crosses no network.
+/// The defaults for a channel that crosses no network.
 extension RecordChannel {
   package var path: ChannelPath? { nil }
   package var peerEndpoint: Endpoint? { nil }

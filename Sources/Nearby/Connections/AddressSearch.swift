@@ -1,7 +1,10 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Finds, among a peer's addresses, one that proves the right key. A wrong key is told nothing.
+/// Dials all of a peer's addresses and finds a connection that proves a trusted key.
+///
+/// `SessionCore.request` makes a search for each try. No frame is sent to a device with the wrong key.
+/// Mutable state is touched only under the loop's lock.
 final class AddressSearch: ConnectionOwner {
   private let core: NodeCore
   private let dial: Dial
@@ -9,9 +12,12 @@ final class AddressSearch: ConnectionOwner {
   private let progress: WaitList
   private var connections: [Connection] = []
   private var failures: [String] = []
-  private var distrust: NearbyError?
+  /// The error for the latest device that had a wrong or untrusted key. It is reported in preference to
+  /// `failures`.
+  private var trustError: NearbyError?
 
-  /// `progress` is woken at each step, and may be woken by others so that `check` is asked again.
+  /// Creates a search that wakes `progress` at each step. Other code may wake `progress` too, to make
+  /// `connect` run its `check` again.
   init(core: NodeCore, expecting expected: PeerID?, through interface: String?, progress: WaitList) {
     self.core = core
     self.expected = expected
@@ -21,7 +27,10 @@ final class AddressSearch: ConnectionOwner {
       media: core.configuration.media)
   }
 
-  /// Hands the first trusted connection to `adopt`, under the lock. Gives up when `check` throws.
+  /// Passes the first trusted connection to `adopt`, under the loop's lock, and returns the result.
+  ///
+  /// Throws `.unreachable` or `.untrusted` if every address fails or `deadline` passes. `check` runs at each
+  /// step, and stops the search by throwing.
   func connect<Adopter>(
     to addresses: [Address], until deadline: Deadline, check: () throws -> Void,
     adopt: (Connection, PeerID) throws -> Adopter
@@ -29,10 +38,10 @@ final class AddressSearch: ConnectionOwner {
     defer { core.loop.locked(cancel) }
     try core.loop.locked {
       try check()
-      dial.onConnected = { [self] in secure($0) }
+      dial.onConnected = { [self] in startHandshake($0) }
       dial.onExhausted = progress.wakeAll
       dial.start(addresses)
-      // This may wait for the thread that sets up TLS, so the dial starts first.
+      // Checking the identity may wait for the thread that sets up TLS, so the dial starts first.
       try core.checkIdentity()
     }
     while true {
@@ -52,7 +61,7 @@ final class AddressSearch: ConnectionOwner {
         try check()
         guard connection.isOpen else { return nil }
         guard isTrusted, !core.blocked.contains(id) else {
-          reject(connection, "the device at \(connection.label) (\(id.short)) is not trusted.")
+          refuse(connection, "the device at \(connection.label) (\(id.short)) is not trusted.")
           return nil
         }
         connections.removeAll { $0 === connection }
@@ -64,7 +73,7 @@ final class AddressSearch: ConnectionOwner {
 
   func connectionIsSecure(_ connection: Connection) {
     if let expected, let id = connection.peerID, id != expected {
-      reject(
+      refuse(
         connection,
         "the device at \(connection.label) has the ID \(id), not the expected \(expected). Nothing was sent.")
     }
@@ -74,11 +83,12 @@ final class AddressSearch: ConnectionOwner {
   func handle(_ frame: SessionFrame) throws(WireError) { throw frame.outOfPlace }
 
   func connection(_ connection: Connection, didEnd error: NearbyError, goodbye: Goodbye?) {
+    // The message loses its full stop, because `failure` joins it into a longer sentence.
     failures.append(String(error.message.dropLast()))
-    drop(connection)
+    remove(connection)
   }
 
-  private func secure(_ stream: ConnectedStream) {
+  private func startHandshake(_ stream: ConnectedStream) {
     if connections.count >= NearbyLimits.simultaneousDials { connections.removeFirst().close() }
     do {
       let connection = try Connection(adopting: stream, isDialer: true, core: core)
@@ -90,12 +100,12 @@ final class AddressSearch: ConnectionOwner {
     }
   }
 
-  private func reject(_ connection: Connection, _ message: String) {
-    distrust = NearbyError(.untrusted, message)
-    drop(connection)
+  private func refuse(_ connection: Connection, _ message: String) {
+    trustError = NearbyError(.untrusted, message)
+    remove(connection)
   }
 
-  private func drop(_ connection: Connection) {
+  private func remove(_ connection: Connection) {
     connection.close()
     connections.removeAll { $0 === connection }
     dial.advance()
@@ -109,7 +119,7 @@ final class AddressSearch: ConnectionOwner {
   }
 
   private func failure(_ addresses: [Address]) -> NearbyError {
-    if let distrust { return distrust }
+    if let trustError { return trustError }
     guard let first = addresses.first else {
       return NearbyError(.unreachable, "no address is known for the peer.")
     }

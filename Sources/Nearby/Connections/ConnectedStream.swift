@@ -1,11 +1,13 @@
 import NearbyPlatform
 
-/// An ordered stream of bytes to another node, however it was made. A `Connection` adopts it.
+/// A connected socket to another node, over TCP or a `Medium`, before TLS has started. `Dial` and the
+/// listeners make one, and a `Connection` adopts it.
 struct ConnectedStream {
   let socket: Socket
-  /// The other end, as errors and invitations show it.
+  /// The address of the other end, as errors and invitations show it.
   let address: Address
-  /// Nil for a stream from a `Medium`. Datagrams, introductions and further links need an IP route.
+  /// The IP route to the other end, or nil on a `Medium`. Datagrams, introductions and further links need a
+  /// route.
   let route: Route?
 
   init(_ socket: Socket, along route: Route) {

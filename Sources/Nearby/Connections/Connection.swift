@@ -1,25 +1,29 @@
 import NearbyPlatform
 import NearbyWire
 
-/// One TLS connection: its handshake, its frames in both directions, its heartbeat and its parting.
+/// One TLS connection: its handshake, its frames in both directions, its heartbeat and its closing.
 ///
-/// Sending never ends the connection on the spot, so an owner is never called back from within its own call.
-/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
+/// A connection reports to one `ConnectionOwner` at a time. Sending never ends the connection synchronously,
+/// so an owner is never called back from within its own call.
+///
+/// Invariant behind `@unchecked Sendable`: mutable state is touched only under the loop's lock.
 final class Connection: @unchecked Sendable {
+  /// A function that returns the next frame or record to send, or nil if none is queued.
   typealias Source = () -> MembershipMachine.Output?
 
-  private enum Phase { case securing, open, parting, closed }
+  private enum Phase { case securing, open, closing, closed }
 
-  /// The other end.
+  /// The address of the other end.
   let address: Address
-  /// Nil on a `Medium`.
+  /// The IP route to the other end, or nil on a `Medium`.
   let route: Route?
   let isDialer: Bool
   var owner: (any ConnectionOwner)?
-  /// What error messages call the peer.
+  /// The peer's name in error messages. It is the address until the peer's hello has arrived.
   var label: String
   private(set) var certificates: [Certificate] = []
   private(set) var peerID: PeerID?
+  /// Whether the peer has joined a session over this connection.
   private(set) var isMember: Bool = false
   private(set) var lastHeard: Deadline = .now
 
@@ -27,18 +31,20 @@ final class Connection: @unchecked Sendable {
   private let began: Deadline = .now
   private var phase: Phase = .securing
   private(set) var socket: Socket?
-  /// Made when the first bytes come, so that an idle stranger costs no TLS state.
+  /// The TLS and framing state. It is made on first use, so that an idle incoming connection costs none.
   private var frames: FrameSocket?
+  /// The frames to send ahead of anything from `source`.
   private var urgent: [SessionFrame] = []
   private var source: Source?
-  private var lastWords: Goodbye?
+  private var pendingGoodbye: Goodbye?
   private var canSend: Bool = true
-  /// Set while some thread is at work in `frames`. One at a time in each direction keeps the order.
+  /// Whether a thread is receiving from `frames`. Only one thread at a time works in each direction, which
+  /// keeps frames in order.
   private var isReceiving: Bool = false
   private var isSending: Bool = false
-  /// Whether `frames` holds bytes that it has not yet tried to send.
+  /// Whether `frames` holds bytes that it has not yet tried to write to the socket.
   private var hasUntriedOutput: Bool = false
-  /// What is left of this turn at sending.
+  /// The bytes that may still be sent in this turn, before other connections get theirs.
   private var budget: Int = NearbyLimits.writeBudget
   private var watch: EventLoop.Token = 0
   private var deadline: EventLoop.Token?
@@ -64,10 +70,12 @@ final class Connection: @unchecked Sendable {
 
   var hasSpoken: Bool { frames != nil }
   var isOpen: Bool { phase == .open }
-  var isParting: Bool { phase == .parting }
+  var isParting: Bool { phase == .closing }
+  /// The total time for which the socket has been too full to take all output.
   var congestedTime: Duration { pastCongestion + (congestedSince.map { .now - $0 } ?? .zero) }
 
-  /// Aborts the connection after `limit`. Nil takes the limit away.
+  /// Makes the connection fail with `.timedOut` after `limit`, in place of any earlier deadline. Nil removes
+  /// the deadline.
   func setDeadline(_ limit: Duration?) {
     core.loop.cancelTimer(deadline)
     deadline = limit.map { limit in
@@ -81,7 +89,8 @@ final class Connection: @unchecked Sendable {
     frames?.exportedSecret(label: label, count: count)
   }
 
-  /// From now on the peer may send large frames, and `source` supplies whatever `flush` can send.
+  /// Marks the peer as a member of a session, which allows it to send large frames. `flush` then takes its
+  /// output from `source`.
   func becomeMember(isEncrypted: Bool, source: @escaping Source) {
     self.source = source
     isMember = true
@@ -92,14 +101,14 @@ final class Connection: @unchecked Sendable {
     if !isEncrypted { queue(.plain) }
   }
 
-  /// Puts `frame` ahead of anything that the source has yet to supply. It leaves with the next `flush`.
+  /// Queues `frame` ahead of anything that the source has yet to supply. The next `flush` sends it.
   func queue(_ frame: SessionFrame) {
     core.loop.assertLocked()
     if phase == .open { urgent.append(frame) }
   }
 
-  /// Sends what the socket will take, up to one turn's worth, as soon as this thread lets go of the loop's lock.
-  /// The loop sends the rest.
+  /// Sends what the socket will take, up to `NearbyLimits.writeBudget`, as soon as this thread releases the
+  /// loop's lock. The event loop sends the rest.
   func flush() {
     core.loop.assertLocked()
     guard !isSending else { return }
@@ -108,28 +117,28 @@ final class Connection: @unchecked Sendable {
     continueTurn()
   }
 
-  /// Sends what `remainder` supplies and then `goodbye`, and waits for the peer to hang up: closing earlier
-  /// could reset the connection and take unsent bytes with it. The owner hears nothing more.
+  /// Sends what `remainder` supplies and then `goodbye`, and closes once the peer has closed its end. Closing
+  /// earlier could reset the connection and lose unsent bytes. The owner gets no further calls.
   func part(saying goodbye: Goodbye, after remainder: Source? = nil) {
     owner = nil
     if phase == .securing { close() }
     guard phase == .open else { return }
-    phase = .parting
+    phase = .closing
     source = remainder
-    lastWords = goodbye
+    pendingGoodbye = goodbye
     core.loop.cancelTimer(ticker)
     setDeadline(NearbyLimits.partingTime)
     flush()
   }
 
-  /// Closes at once and tells the owner.
+  /// Closes the connection at once, and reports `error` to the owner.
   func abort(_ error: NearbyError, goodbye: Goodbye? = nil) {
     let owner: (any ConnectionOwner)? = owner
     close()
     owner?.connection(self, didEnd: error, goodbye: goodbye)
   }
 
-  /// Closes at once and tells nobody.
+  /// Closes the connection at once, without calling the owner.
   func close() {
     guard phase != .closed else { return }
     phase = .closed
@@ -147,31 +156,39 @@ final class Connection: @unchecked Sendable {
   private func serve(_ readiness: EventLoop.Readiness) {
     guard readiness.contains(.readable) || phase == .securing, !isReceiving, let socket else {
       flush()
-      return updateInterest()
+      updateInterest()
+      return
     }
     lastHeard = .now
     do {
-      guard phase != .parting else {
-        return try socket.receive(into: Buffer(capacity: NearbyLimits.writeBatch)) == 0 ? close() : flush()
+      guard phase != .closing else {
+        // After the goodbye, input is read only to notice when the peer closes its end.
+        let count: Int? = try socket.receive(into: Buffer(capacity: NearbyLimits.writeBatch))
+        if count == 0 { close() } else { flush() }
+        return
       }
       frames = try frames ?? FrameSocket(socket, stream: core.tls.stream(isClient: isDialer))
       heartbeat.noteReceived()
       receive(fromSocket: true)
     } catch {
-      fail(error)
+      handleFailure(error)
     }
   }
 
-  /// A direction in which a thread is at work is not watched, or the loop would spin.
+  /// Sets which socket events the loop waits for. A direction in which a thread is working is left out,
+  /// because the loop would otherwise spin.
   private func updateInterest() {
     var interest: EventLoop.Readiness = isReceiving ? [] : .readable
     if hasMoreToSend, !isSending { interest.insert(.writable) }
     core.loop.setInterest(interest, of: watch)
   }
 
-  private func fail(_ error: any Error) {
+  /// Ends the connection after an error in receiving. A `WireError` is reported as a protocol violation, and
+  /// any other error as a lost connection.
+  private func handleFailure(_ error: any Error) {
     guard let error = error as? WireError else {
-      return abort(NearbyError(.connectionLost, "lost the connection to \(label): \(error)."))
+      abort(NearbyError(.connectionLost, "lost the connection to \(label): \(error)."))
+      return
     }
     let owner: (any ConnectionOwner)? = owner
     part(saying: Goodbye(.protocolViolation, error.description))
@@ -187,25 +204,33 @@ final class Connection: @unchecked Sendable {
     isReceiving = true
     core.loop.whileUnlocked {
       frames.receive(fromSocket: fromSocket)
-    } then: { [self] intake in
+    } then: { [self] result in
       isReceiving = false
-      do { try take(intake) } catch { return fail(error) }
-      if intake.hasMore, phase == .open { return receive(fromSocket: false) }
+      do {
+        try process(result)
+      } catch {
+        handleFailure(error)
+        return
+      }
+      if result.hasMore, phase == .open {
+        receive(fromSocket: false)
+        return
+      }
       flush()
       updateInterest()
     }
   }
 
-  private func take(_ intake: FrameSocket.Intake) throws {
-    if intake.hasOutput, congestedSince == nil { hasUntriedOutput = true }
-    if let chain = intake.certificates, phase == .securing {
+  private func process(_ result: FrameSocket.Intake) throws {
+    if result.hasOutput, congestedSince == nil { hasUntriedOutput = true }
+    if let chain = result.certificates, phase == .securing {
       certificates = chain
       peerID = chain.first.map(PeerID.init(of:))
       phase = .open
       scheduleTick()
       owner?.connectionIsSecure(self)
     }
-    for input in intake.inputs where phase == .open {
+    for input in result.inputs where phase == .open {
       switch input {
       case .record(let record, let channel): try owner?.handle(record: record, on: channel)
       case .frame(.goodbye(let goodbye)): abort(NearbyError(goodbye, from: label), goodbye: goodbye)
@@ -213,8 +238,8 @@ final class Connection: @unchecked Sendable {
       }
     }
     guard phase == .open || phase == .securing else { return }
-    if let failure = intake.failure { throw failure }
-    if intake.isAtEnd { abort(NearbyError(.connectionLost, "\(label) closed the connection.")) }
+    if let failure = result.failure { throw failure }
+    if result.isAtEnd { abort(NearbyError(.connectionLost, "\(label) closed the connection.")) }
   }
 
   // MARK: Sending
@@ -224,15 +249,20 @@ final class Connection: @unchecked Sendable {
   private func continueTurn() {
     guard let frames else { return }
     let outputs: [FrameSocket.Output] = canSend && !hasMoreToSend ? gather() : []
-    guard exchange(&hasUntriedOutput, with: false) || !outputs.isEmpty, canSend else { return endTurn() }
+    let hasOutput: Bool = exchange(&hasUntriedOutput, with: false) || !outputs.isEmpty
+    guard hasOutput, canSend else {
+      endTurn()
+      return
+    }
     isSending = true
     core.loop.whileUnlocked {
       frames.send(outputs)
-    } then: { [self] departure in
-      // After a failure, what the peer sent before it went is still worth reading, and reading finds the end.
+    } then: { [self] result in
+      // A failed send does not close the connection. What the peer sent earlier is still worth reading, and
+      // the read then finds the end of the stream.
       isSending = false
-      canSend = departure != .broken
-      noteCongestion(departure == .congested && phase != .closed)
+      canSend = result != .broken
+      noteCongestion(result == .congested && phase != .closed)
       continueTurn()
     }
   }
@@ -243,16 +273,16 @@ final class Connection: @unchecked Sendable {
     }
     updateInterest()
     owner?.connectionDidFlush()
-    guard phase == .parting, canSend, !hasMoreToSend else { return }
+    guard phase == .closing, canSend, !hasMoreToSend else { return }
     canSend = false
     socket?.finishSending()
   }
 
-  /// About one system call's worth.
+  /// Collects the urgent frames and about one system call's worth of other output.
   private func gather() -> [FrameSocket.Output] {
     var outputs: [FrameSocket.Output] = exchange(&urgent, with: []).map { FrameSocket.Output(.frame($0)) }
     let floor: Int = budget - NearbyLimits.writeBatch
-    while budget > floor, let next = source?() ?? lastWords.take().map({ .frame(.goodbye($0)) }) {
+    while budget > floor, let next = source?() ?? pendingGoodbye.take().map({ .frame(.goodbye($0)) }) {
       let output = FrameSocket.Output(next)
       outputs.append(output)
       budget -= output.size
@@ -273,7 +303,8 @@ final class Connection: @unchecked Sendable {
     ticker = core.loop.schedule(after: SessionLimits.heartbeatInterval) { [self] in
       let action: Heartbeat.Action = heartbeat.tick()
       guard action != .giveUp else {
-        return abort(NearbyError(.connectionLost, "\(label) stopped answering."))
+        abort(NearbyError(.connectionLost, "\(label) stopped answering."))
+        return
       }
       scheduleTick()
       guard action == .sendPing, congestedSince == nil else { return }

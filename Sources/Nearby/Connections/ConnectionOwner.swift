@@ -1,16 +1,20 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Whoever a connection works for at the moment: a dial, a request, and then a link.
+/// The object that receives a connection's frames and learns of its end.
+///
+/// The owner changes as the connection advances: an `AddressSearch`, then an `OutgoingRequest` or
+/// `IncomingRequest`, and then a `Membership`. Every call is made under the loop's lock.
 protocol ConnectionOwner: AnyObject {
-  /// The TLS handshake is complete.
+  /// Called when the TLS handshake is complete.
   func connectionIsSecure(_ connection: Connection)
-  /// A round of sending is over, and the lock is about to be let go.
+  /// Called when a turn of sending is over, just before the loop's lock is released.
   func connectionDidFlush()
-  /// Throwing ends the connection as a breach of the protocol.
+  /// Handles a frame from the peer. Throwing ends the connection as a protocol violation.
   func handle(_ frame: SessionFrame) throws(WireError)
   func handle(record: Buffer, on channel: UInt32) throws(WireError)
-  /// The connection ended without the owner asking. `goodbye` is what the peer said, if it said anything.
+  /// Called when the connection ends without the owner having closed it. `goodbye` is the peer's last frame,
+  /// if it sent one.
   func connection(_ connection: Connection, didEnd error: NearbyError, goodbye: Goodbye?)
 }
 
@@ -21,27 +25,5 @@ extension ConnectionOwner {
 
   func handle(record: Buffer, on channel: UInt32) throws(WireError) {
     throw WireError("it sent a record out of place")
-  }
-}
-
-extension NearbyError {
-  /// What a goodbye from the peer called `name` means to this side's caller.
-  init(_ goodbye: Goodbye, from name: String) {
-    let detail: String = goodbye.text.isEmpty ? "" : ": \(printable(goodbye.text))"
-    let (code, what): (Code, String) =
-      switch goodbye.reason {
-      case .left: (.notConnected, "left")
-      case .declined: (.declined, "declined\(detail)")
-      case .untrusted: (.untrusted, "does not trust this device")
-      case .wrongService: (.unreachable, "runs another service")
-      case .encryptionMismatch:
-        (.encryptionMismatch, "disagrees about encryption: one side requires it and the other refuses it")
-      case .protocolViolation: (.protocolViolation, "could not understand this device\(detail)")
-      case .busy: (.limitExceeded, "has too many connections. Try again later")
-      case .unknownMembership: (.notConnected, "has restarted or closed its session")
-      case .superseded: (.notConnected, "replaced this connection with another")
-      case .suspending: (.connectionLost, "was suspended")
-      }
-    self.init(code, "\(name) \(what)" + (what.hasSuffix(".") ? "" : "."))
   }
 }

@@ -1,9 +1,10 @@
 import NearbyWire
 
-/// Two sessions invited each other at once, and this side, having the higher ID, waits for the other to choose.
+/// Two requests that crossed because two sessions invited each other at once.
 ///
-/// This side has said a tentative yes to the peer's request while its own is still out. The peer either confirms
-/// that yes or accepts this side's request, never both, so one connection is left and no data is sent on the other.
+/// `SessionCore.admit` makes one on the side with the higher ID, which has accepted tentatively while its own
+/// request is still unanswered. The peer either confirms that acceptance or accepts this side's request,
+/// never both. So one connection remains, and no data is sent on the other. It is used under the loop's lock.
 final class Crossing {
   private let membership: Membership
   private var incoming: IncomingRequest?
@@ -17,22 +18,24 @@ final class Crossing {
     outgoing.crossing = self
   }
 
-  /// The peer chose its own request.
+  /// Handles the peer's `confirm`: the membership takes the incoming connection, and this side withdraws its
+  /// own request.
   func confirm() {
-    let (incoming, outgoing): (IncomingRequest?, OutgoingRequest?) = dissolve()
+    let (incoming, outgoing): (IncomingRequest?, OutgoingRequest?) = takeRequests()
     if let incoming, let greeting = incoming.greeting {
       membership.attach(incoming.connection, greeting: greeting, peerReceived: 0)
     }
-    outgoing?.withdraw(membership.ending.map { .failure($0) } ?? .success(membership.peer))
+    outgoing?.withdraw(membership.joinResult)
   }
 
-  /// This side's request was accepted by `peer`. Returns the link, if that is the session it waits for.
+  /// Handles `peer` accepting this side's request, by closing the incoming connection. Returns the waiting
+  /// membership, or nil if it has ended or `peer` is in a different session.
   func yield(to peer: Peer) -> Membership? {
     guard peer.session == membership.peer.session, membership.ending == nil else {
       outgoingFailed(NearbyError(.notConnected, "\(membership.peer) withdrew its invitation."))
       return nil
     }
-    dissolve().incoming?.dismiss(Goodbye(.superseded))
+    takeRequests().incoming?.dismiss(Goodbye(.superseded))
     return membership
   }
 
@@ -46,7 +49,7 @@ final class Crossing {
     if incoming == nil { membership.end(error) }
   }
 
-  private func dissolve() -> (incoming: IncomingRequest?, outgoing: OutgoingRequest?) {
+  private func takeRequests() -> (incoming: IncomingRequest?, outgoing: OutgoingRequest?) {
     incoming?.crossing = nil
     outgoing?.crossing = nil
     return (incoming.take(), outgoing.take())

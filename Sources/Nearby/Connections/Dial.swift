@@ -5,7 +5,7 @@ import NearbyPlatform
 /// Each IP address gets a short head start on the next, so that a dead first address costs a fraction of a
 /// second. Addresses on a `Medium` come last, because a shared network is the cheapest way to a peer.
 ///
-/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
+/// Invariant behind `@unchecked Sendable`: mutable state is touched only under the loop's lock.
 final class Dial: @unchecked Sendable {
   private struct Attempt {
     let route: Route
@@ -13,11 +13,11 @@ final class Dial: @unchecked Sendable {
     let timer: EventLoop.Token
   }
 
-  /// Called for each connection that succeeds. The others go on until `cancel`.
+  /// Called for each stream that connects. The remaining attempts continue until `cancel`.
   var onConnected: ((ConnectedStream) -> Void)?
   /// Called when the last attempt has failed.
   var onExhausted: (() -> Void)?
-  /// Why each address failed, in order.
+  /// A message for each address that failed, in the order of failure.
   private(set) var failures: [String] = []
 
   private let loop: EventLoop
@@ -28,7 +28,9 @@ final class Dial: @unchecked Sendable {
   private var waiting: [Route] = []
   private var seen: Set<Route> = []
   private var attempts: [Attempt] = []
+  /// The number of host name look-ups in progress.
   private var lookups: Int = 0
+  /// The timer that starts the next attempt.
   private var stagger: EventLoop.Token?
   private var isCancelled: Bool = false
 
@@ -38,7 +40,7 @@ final class Dial: @unchecked Sendable {
     self.media = media
   }
 
-  /// Whether nothing is left to try.
+  /// Whether no address is waiting, being looked up or being tried.
   var isExhausted: Bool { !hasWaiting && attempts.isEmpty && mediumAttempts.isEmpty && lookups == 0 }
 
   private var hasWaiting: Bool { !waiting.isEmpty || !waitingOnMedia.isEmpty }
@@ -69,7 +71,7 @@ final class Dial: @unchecked Sendable {
     for attempt in attempts { end(attempt.route) }
   }
 
-  /// Starts the next attempt now.
+  /// Starts the next attempt without waiting for the stagger timer. Calls `onExhausted` if nothing is left.
   func advance() {
     loop.cancelTimer(stagger.take())
     while !waiting.isEmpty {
@@ -90,7 +92,8 @@ final class Dial: @unchecked Sendable {
 
   private func beginOnMedium(_ address: Address) {
     guard let (name, place) = address.mediumPlace, let medium = media.first(where: { $0.name == name }) else {
-      return failures.append("\(address): this device has no such way to connect")
+      failures.append("\(address): this device has no such way to connect")
+      return
     }
     mediumAttempts[address] = Task { [self] in
       let result: Result<Descriptor, any Error>
@@ -154,7 +157,8 @@ final class Dial: @unchecked Sendable {
     loop.cancelTimer(attempt.timer)
   }
 
-  /// The resolver cannot be cancelled, so it gets a thread that nobody has to wait for.
+  /// Resolves a host name and queues its addresses. The system's resolver cannot be cancelled, so it runs on
+  /// a thread of its own that nothing waits for.
   private func lookUpInBackground(_ address: Address) {
     do {
       try startThread { [self] in

@@ -3,29 +3,33 @@ import NearbyWire
 
 /// Turns one connection's frames into encrypted bytes on its socket, and back.
 ///
-/// It has its own lock, and is called without the loop's, so that connections do this side by side.
+/// `Connection` calls it without holding the loop's lock, so that several connections can encrypt and decrypt
+/// in parallel. It has its own lock.
 final class FrameSocket: Sendable {
   enum Input: Sendable {
     case frame(SessionFrame)
     case record(Buffer, channel: UInt32)
   }
 
-  /// What one read of the socket brought, in this order.
+  /// The result of one `receive`. The caller handles the certificates, the inputs, the failure and the end of
+  /// the stream in that order.
   struct Intake: Sendable {
-    /// The peer's chain, if this read completed the handshake.
+    /// The peer's certificate chain, if this read completed the handshake.
     var certificates: [Certificate]?
     var inputs: [Input] = []
     var failure: (any Error)?
     var isAtEnd: Bool = false
-    /// Whether `receive` should be called again for what has been read already.
+    /// Whether buffered bytes may hold more frames, so that `receive` should be called again.
     var hasMore: Bool = false
-    /// Whether TLS has something to say, which the next `send` takes along.
+    /// Whether TLS has bytes of its own to send, such as handshake messages. The next `send` writes them.
     var hasOutput: Bool = false
   }
 
+  /// An encoded frame. A record's payload stays in `body`, so that it is not copied.
   struct Output: Sendable {
     let head: [UInt8]
     var body: Buffer?
+    /// Whether this is the `plain` frame, after which output is not encrypted.
     var endsEncryption: Bool = false
 
     var size: Int { head.count + (body?.count ?? 0) }
@@ -42,11 +46,13 @@ final class FrameSocket: Sendable {
     }
   }
 
+  /// The result of one `send`: everything was written, the socket was full, or writing failed.
   enum Departure: Sendable { case complete, congested, broken }
 
   private struct State {
     let stream: TLSStream
     let head = Buffer(capacity: FrameHeader.size)
+    /// The frame whose header has been read and whose payload is incomplete.
     var pending: (header: FrameHeader, payload: Buffer)?
     var isSecure: Bool = false
     var isMember: Bool = false
@@ -65,7 +71,7 @@ final class FrameSocket: Sendable {
     state.withLock { try? $0.stream.exportedSecret(label: label, count: count) }
   }
 
-  /// From now on the peer may send large frames.
+  /// Allows the peer to send large frames, and with `allowingPlain` to stop encrypting.
   func admit(allowingPlain: Bool) {
     state.withLock {
       $0.isMember = true
@@ -74,31 +80,34 @@ final class FrameSocket: Sendable {
     }
   }
 
-  /// Until the peer is admitted this gives one frame at a time, since each may change what the next can be.
+  /// Decrypts and parses the buffered bytes, after reading the socket if `fromSocket` is true.
+  ///
+  /// Before `admit` it returns one frame at a time, since handling a frame may change the limits for the
+  /// next.
   func receive(fromSocket: Bool) -> Intake {
     state.withLock { state in
-      var intake = Intake()
+      var result = Intake()
       do {
-        intake.isAtEnd = try fromSocket && !state.stream.fill(from: socket)
-        if !state.isSecure, !intake.isAtEnd, try state.stream.handshake() {
+        result.isAtEnd = try fromSocket && !state.stream.fill(from: socket)
+        if !state.isSecure, !result.isAtEnd, try state.stream.handshake() {
           state.isSecure = true
-          intake.certificates = state.stream.peerCertificates
+          result.certificates = state.stream.peerCertificates
         }
-        while state.isSecure, !intake.hasMore, let input = try Self.nextInput(&state) {
-          intake.inputs.append(input)
-          intake.hasMore = !state.isMember
+        while state.isSecure, !result.hasMore, let input = try Self.nextInput(&state) {
+          result.inputs.append(input)
+          result.hasMore = !state.isMember
         }
       } catch {
-        // A failed handshake leaves an alert that tells the other side why.
+        // A failed handshake leaves a TLS alert, which gives the peer the reason.
         try? state.stream.flush(to: socket)
-        intake.failure = error
+        result.failure = error
       }
-      intake.hasOutput = state.stream.hasOutput
-      return intake
+      result.hasOutput = state.stream.hasOutput
+      return result
     }
   }
 
-  /// Encrypts all of `outputs`, and sends as much as the socket takes. The rest leaves with later calls.
+  /// Encrypts all of `outputs`, and writes as much as the socket takes. Later calls write the rest.
   func send(_ outputs: [Output]) -> Departure {
     state.withLock { state in
       do {
@@ -114,7 +123,8 @@ final class FrameSocket: Sendable {
     }
   }
 
-  /// Decrypts each payload straight into the buffer that carries it on. Nil when more bytes are needed.
+  /// Returns the next frame or record, or nil if more bytes are needed. A payload is decrypted straight into
+  /// the buffer that is handed on.
   private static func nextInput(_ state: inout State) throws -> Input? {
     while true {
       if state.pending == nil {

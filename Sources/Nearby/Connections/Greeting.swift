@@ -1,28 +1,32 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The two hellos of a connection, once they have been found to agree.
+/// The two `Hello` frames of a connection, once they have been found compatible. A request makes the
+/// greeting, and passes it to `Membership.attach`.
 struct Greeting {
+  /// The ID that the peer proved in the TLS handshake.
   let id: PeerID
   var ours: Hello
   var theirs: Hello
 
   var isEncrypted: Bool { ours.encryption.agreement(with: theirs.encryption) != false }
 
-  /// The accepting side's greeting once `session` takes the caller, or nil if its wish cannot be met.
+  /// Returns the greeting with the encryption setting of `session`, which is accepting the peer. Returns nil
+  /// if that setting conflicts with the peer's.
   func settled(for session: SessionCore) -> Greeting? {
     guard session.encryption.agreement(with: theirs.encryption) != nil else { return nil }
-    var settled: Greeting = self
-    settled.ours.encryption = session.encryption
-    return settled
+    var greeting: Greeting = self
+    greeting.ours.encryption = session.encryption
+    return greeting
   }
 
-  /// Crossed requests are settled by the side with the lower ID.
+  /// Returns whether this side chooses between two crossed requests. The side with the lower ID does.
   func weDecide(as ownID: PeerID) -> Bool { (ownID, ours.instance) < (id, theirs.instance) }
 }
 
 extension Goodbye {
-  /// For a peer whose version is too old. It takes this reason for a passing one, so what it has to send waits.
+  /// The goodbye for a peer whose version is too old. Old versions treat the reason `left` as temporary, so
+  /// they keep what they have to send.
   static let outdated = Goodbye(.left, "upgrade to a newer version")
 }
 
@@ -36,12 +40,14 @@ extension NodeCore {
     return hello
   }
 
-  /// Why this node cannot talk to the one that sent `hello`, if it cannot.
+  /// Returns the goodbye with which to refuse the peer that sent `hello`, or nil if the peer is acceptable.
+  /// `wish` is this side's encryption setting.
   func objection(to hello: Hello, from peer: PeerID, wish: Hello.Encryption) -> Goodbye? {
     if blocked.contains(peer) { return Goodbye(.untrusted) }
     if hello.service != configuration.service.lowercased { return Goodbye(.wrongService) }
     if hello.isOutdated { return .outdated }
     if wish.agreement(with: hello.encryption) == nil { return Goodbye(.encryptionMismatch) }
-    return peer == id && hello.instance == instance ? Goodbye(.declined, "a node cannot invite itself") : nil
+    if peer == id, hello.instance == instance { return Goodbye(.declined, "a node cannot invite itself") }
+    return nil
   }
 }

@@ -2,24 +2,27 @@ import FoundationEssentials
 import NearbyPlatform
 import NearbyWire
 
-/// The accepting side of a connection, from its first byte until it joins a session or is sent away.
+/// The accepting side of a connection, from its first byte until the peer joins a session or is refused.
 ///
-/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
+/// `PendingConnections` makes one for each incoming connection. It checks trust, answers the hello, and then
+/// turns the request into an `Invitation`, a join or a reconnection.
+///
+/// Invariant behind `@unchecked Sendable`: mutable state is touched only under the loop's lock.
 final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
   let connection: Connection
   let core: NodeCore
-  /// Woken when `isWaiting` ends.
+  /// The tasks to wake when `isWaiting` becomes false.
   let settled = WaitList()
-  /// Set once the peer is trusted and has been answered with a hello.
+  /// Both hellos, or nil until the peer has been found trusted and this side has answered.
   private(set) var greeting: Greeting?
   private(set) var request: MembershipRequest?
-  /// Whether a request has come and is still unanswered.
+  /// Whether the peer's request has arrived and is still unanswered.
   private(set) var isWaiting: Bool = false
-  /// Set while this side's yes awaits the peer's confirmation.
+  /// The crossed requests, while this side's tentative acceptance awaits the peer's `confirm`.
   var crossing: Crossing?
 
   private var hasHello: Bool = false
-  private var judgement: Task<Void, Never>?
+  private var trustCheck: Task<Void, Never>?
 
   init(connection: Connection, core: NodeCore) {
     self.connection = connection
@@ -32,7 +35,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
     switch frame {
     case .hello(let hello) where !hasHello:
       hasHello = true
-      judge(hello, from: id)
+      checkTrust(hello, from: id)
     case .request(let request) where hasHello && self.request == nil:
       self.request = request
       guard core.pending.makeRoom(for: id) else { return dismiss(Goodbye(.busy)) }
@@ -51,40 +54,43 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
     crossing?.incomingFailed(error)
   }
 
+  /// Sends `goodbye` and closes the connection, so that the peer joins no session.
   func dismiss(_ goodbye: Goodbye) {
     connection.part(saying: goodbye)
     self.connection(
-      connection, didEnd: NearbyError(.notConnected, "the invitation of \(connection.label) was dropped."),
+      connection, didEnd: NearbyError(.notConnected, "the invitation of \(connection.label) was closed."),
       goodbye: nil)
   }
 
-  /// Ends the wait with a yes from `session`, and returns the terms. Nil if they disagree about encryption, and the
-  /// caller has been sent away.
+  /// Ends the wait because `session` accepts the peer, and returns the final greeting. If the two disagree
+  /// about encryption, it refuses the peer and returns nil.
   func settle(in session: SessionCore) -> Greeting? {
-    guard let settled = greeting?.settled(for: session) else {
+    guard let agreed = greeting?.settled(for: session) else {
       dismiss(Goodbye(.encryptionMismatch))
       return nil
     }
-    greeting = settled
+    greeting = agreed
     settle()
-    return settled
+    return agreed
   }
 
-  /// Ends the wait, whatever the answer.
+  /// Marks the request as answered, and removes its invitation if the application has not read it.
   func settle() {
-    judgement.take()?.cancel()
+    trustCheck.take()?.cancel()
     guard isWaiting else { return }
     isWaiting = false
     core.invitations.items.removeAll { $0.request === self }
     settled.wakeAll()
   }
 
-  private func judge(_ hello: Hello, from id: PeerID) {
+  private func checkTrust(_ hello: Hello, from id: PeerID) {
     let policy: TrustPolicy = core.configuration.trust
-    if let verdict = core.blocked.contains(id) ? false : policy.verdict(on: id) {
-      return greet(hello, from: id, isTrusted: verdict)
+    let immediateVerdict: Bool? = core.blocked.contains(id) ? false : policy.verdict(on: id)
+    if let immediateVerdict {
+      greet(hello, from: id, isTrusted: immediateVerdict)
+      return
     }
-    judgement = Task { [self, chain = connection.certificates] in
+    trustCheck = Task { [self, chain = connection.certificates] in
       let verdict: Bool = await policy.allows(id, chain: chain)
       core.loop.locked {
         guard connection.isOpen else { return }
@@ -96,12 +102,14 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
 
   private func greet(_ hello: Hello, from id: PeerID, isTrusted: Bool) {
     let wish: Hello.Encryption = core.encryption(toAnswer: hello)
-    if let objection = isTrusted ? core.objection(to: hello, from: id, wish: wish) : Goodbye(.untrusted) {
-      if objection == .outdated {
+    let goodbye: Goodbye? = isTrusted ? core.objection(to: hello, from: id, wish: wish) : Goodbye(.untrusted)
+    if let goodbye {
+      if goodbye == .outdated {
         // The application must not be called under the loop's lock.
-        Task { [hear = core.configuration.onOutdatedPeer] in hear(Peer(id: id, name: hello.name)) }
+        Task { [report = core.configuration.onOutdatedPeer] in report(Peer(id: id, name: hello.name)) }
       }
-      return dismiss(objection)
+      dismiss(goodbye)
+      return
     }
     var ours: Hello = core.makeHello(encryption: wish)
     if !core.configuration.givesName(id, connection.address) { ours.name = core.id.short }
@@ -112,7 +120,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
     dispatch()
   }
 
-  /// Acts once the request has come and the peer is trusted, in whichever order those happen.
+  /// Acts on the request once it has arrived and the peer is trusted, which can happen in either order.
   private func dispatch() {
     guard let greeting, let request else { return }
     switch request.purpose {

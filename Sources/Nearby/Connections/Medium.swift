@@ -9,19 +9,20 @@ import NearbyPlatform
 /// A stream is the descriptor of a connected, non-blocking stream socket. If the bytes come from something
 /// else, hand over one end of a `Socket.pair` and copy to and from the other.
 package protocol Medium: Sendable {
-  /// Lower-case letters. The node passes this medium every address of the form `NAME=PLACE`.
+  /// The medium's name, in lower-case letters. The node passes this medium every address of the form
+  /// `NAME=PLACE`.
   var name: String { get }
 
   /// Connects to the node at `place`. It must return or throw soon after its task is cancelled.
   func connect(to place: String) async throws -> Descriptor
 
-  /// Passes each incoming stream to `adopt` until its task is cancelled.
+  /// Passes each incoming stream to `adopt` until the task is cancelled.
   ///
-  /// The node calls this while it listens. `place` says where the caller can be dialled, or is empty if that
-  /// is not known.
+  /// The node calls this while it listens. `place` is where the connecting peer can be dialled, or is empty
+  /// if that is not known.
   func listen(adopt: @escaping @Sendable (_ stream: Descriptor, _ place: String) -> Void) async throws
 
-  /// Makes the discovery for one node on this medium. Without one, users must give the address.
+  /// Returns the discovery for one node on this medium. If it returns nil, users must give the address.
   func makeDiscovery() -> (any Discovery)?
 }
 

@@ -2,17 +2,21 @@ import NearbyPlatform
 import NearbyWire
 
 /// The dialling side of a trusted connection, from its hello until it joins a session or is refused.
+///
+/// `SessionCore.request` makes one and waits for its `outcome`, which is set exactly once. It is used under
+/// the loop's lock.
 final class OutgoingRequest: ConnectionOwner {
-  /// What is asked for, and where.
+  /// What to request from a peer, and the addresses at which to dial it.
   struct Plan {
     var purpose: MembershipRequest.Purpose
     var addresses: [Address]
+    /// The ID that the peer must prove, or nil to accept any trusted key.
     var expecting: PeerID?
-    /// The one interface to dial through, of those that the node may use.
+    /// The only interface to dial through, or nil for any that the node may use.
     var interface: String?
-    /// Whether discovery may be asked for fresh addresses when reconnecting.
+    /// Whether browsing found the peer, in which case a reconnection browses for fresh addresses.
     var wasDiscovered: Bool = false
-    /// The link that a `resume` carries on.
+    /// The membership to reconnect, if `purpose` is `resume`.
     var resuming: Membership?
   }
 
@@ -22,7 +26,7 @@ final class OutgoingRequest: ConnectionOwner {
   let membershipID: UInt64
   private(set) var greeting: Greeting?
   private(set) var isSent: Bool = false
-  /// Whether the application has been told that the peer is connecting.
+  /// Whether a `connecting` event has been emitted for the peer.
   private(set) var isAnnounced: Bool = false
   private(set) var outcome: Result<Peer, NearbyError>?
   var crossing: Crossing?
@@ -40,8 +44,8 @@ final class OutgoingRequest: ConnectionOwner {
     connection.owner = self
     connection.setDeadline(nil)
     connection.queue(.hello(hello))
-    // The request normally leaves with the hello. If this key is a member already, the peer's hello must first
-    // say whether it is that same process.
+    // The request is normally sent with the hello. If a member has this key already, the request waits for
+    // the peer's hello, which shows whether the peer is that same process.
     if plan.resuming != nil || !session.memberships.contains(where: { $0.peer.id == peerID }) {
       sendRequest()
     }
@@ -57,18 +61,21 @@ final class OutgoingRequest: ConnectionOwner {
   }
 
   func connection(_ connection: Connection, didEnd error: NearbyError, goodbye: Goodbye?) {
+    // A goodbye in answer to a reconnection ends the membership, unless its reason is temporary.
     if let goodbye, ![.busy, .suspending, .superseded].contains(goodbye.reason) { plan.resuming?.end(error) }
     finish(.failure(error))
   }
 
-  /// Takes the request back, unless it has been answered.
+  /// Withdraws the request and makes `result` its outcome. Does nothing if the request has an outcome
+  /// already.
   func withdraw(_ result: Result<Peer, NearbyError>) {
     guard outcome == nil else { return }
     if let membership = plan.resuming, membership.ending == nil {
-      // A goodbye would end the very link that a late yes has just resumed.
+      // The peer may have just accepted the reconnection, and a goodbye would then end the membership.
       connection.close()
     } else {
-      connection.part(saying: Goodbye((try? result.get()) == nil ? .left : .superseded))
+      let isMemberAlready: Bool = (try? result.get()) != nil
+      connection.part(saying: Goodbye(isMemberAlready ? .superseded : .left))
     }
     finish(result)
   }
@@ -85,13 +92,15 @@ final class OutgoingRequest: ConnectionOwner {
 
   private func greet(_ theirs: Hello) {
     connection.label = printable(theirs.name)
-    if let objection = session.node.objection(to: theirs, from: peerID, wish: hello.encryption) {
-      connection.part(saying: objection)
-      guard objection == .outdated else {
-        return finish(.failure(NearbyError(objection, from: connection.label)))
+    if let goodbye = session.node.objection(to: theirs, from: peerID, wish: hello.encryption) {
+      connection.part(saying: goodbye)
+      if goodbye == .outdated {
+        let advice: String = "\(connection.label) runs a version that is too old. It must be upgraded."
+        finish(.failure(NearbyError(.outdated, advice)))
+      } else {
+        finish(.failure(NearbyError(goodbye, from: connection.label)))
       }
-      let advice: String = "\(connection.label) runs a version that is too old. It must be upgraded."
-      return finish(.failure(NearbyError(.outdated, advice)))
+      return
     }
     let greeting = Greeting(id: peerID, ours: hello, theirs: theirs)
     self.greeting = greeting
@@ -100,7 +109,8 @@ final class OutgoingRequest: ConnectionOwner {
         $0.peer.id == peerID && $0.instance == theirs.instance
       }
       if let member, member.connection != nil || !member.hasConnected {
-        return withdraw(.success(member.peer))
+        withdraw(.success(member.peer))
+        return
       }
       sendRequest()
     }
@@ -114,7 +124,8 @@ final class OutgoingRequest: ConnectionOwner {
     if let wish = acceptance.encryption { greeting.theirs.encryption = wish }
     if let membership = plan.resuming {
       membership.attach(connection, greeting: greeting, peerReceived: acceptance.received)
-      return finish(membership.ending.map { .failure($0) } ?? .success(membership.peer))
+      finish(membership.joinResult)
+      return
     }
     let peer = Peer(greeting, session: acceptance.session)
     let membership: Membership =
@@ -135,7 +146,10 @@ final class OutgoingRequest: ConnectionOwner {
     session.requests.removeAll { $0 === self }
     session.progress.wakeAll()
     guard case .failure(let error) = result else { return }
-    if let crossing { return crossing.outgoingFailed(error) }
-    if isAnnounced, let greeting { session.emit(Peer(greeting, session: nil), .notConnected(error)) }
+    if let crossing {
+      crossing.outgoingFailed(error)
+    } else if isAnnounced, let greeting {
+      session.emit(Peer(greeting, session: nil), .notConnected(error))
+    }
   }
 }

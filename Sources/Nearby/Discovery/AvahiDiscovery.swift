@@ -1,6 +1,8 @@
 import NearbyPlatform
 
-/// The `Discovery` of IP networks: DNS-SD through Avahi. Avahi runs only while there is work for it.
+/// The `Discovery` for IP networks, which uses DNS-SD through Avahi.
+///
+/// Every node that is not on a `MemoryNetwork` has one. Avahi runs only while the node advertises or browses.
 final class AvahiDiscovery: Discovery {
   private struct State {
     var service: ServiceDiscovery?
@@ -35,7 +37,8 @@ final class AvahiDiscovery: Discovery {
   private func publish(_ record: ServiceRecord, in state: inout State) throws {
     guard let index = state.published.firstIndex(where: { $0.record.isSameService(as: record) }) else {
       let publication: ServiceDiscovery.Publication = try service(in: &state).publish(record)
-      return state.published.append((record, publication))
+      state.published.append((record, publication))
+      return
     }
     guard state.published[index].record != record else { return }
     try state.published[index].publication.update(text: record.text)
@@ -48,7 +51,7 @@ final class AvahiDiscovery: Discovery {
     return service
   }
 
-  /// Runs `edit`, and then stops Avahi if it has nothing left to do.
+  /// Runs `edit` under the lock, and then stops Avahi if nothing is published or browsed for.
   private func change(_ edit: (inout State) throws -> Void) rethrows {
     try state.withLock { state in
       defer {
@@ -60,7 +63,8 @@ final class AvahiDiscovery: Discovery {
 }
 
 extension ServiceRecord {
-  /// Whether the two differ in their text at most. Text can change without withdrawing the service.
+  /// Returns whether the records have the same name, port and interface. The TXT data of such a record can
+  /// change without the service being withdrawn.
   fileprivate func isSameService(as other: ServiceRecord) -> Bool {
     instance == other.instance && port == other.port && interface == other.interface
   }

@@ -1,19 +1,24 @@
 import NearbyPlatform
 
-/// The comings and goings of nearby devices: one entry for each ID, and never the node's own.
+/// The sequence of changes among nearby devices, which `Node.browse` returns. Each ID counts as one device,
+/// and the node's own ID never appears.
 ///
-/// Each loop over it starts with `found` for the devices already known, and ends when its task is cancelled or
-/// the node stops. It throws `.discovery` if browsing cannot start. A slow reader skips states that have passed.
+/// Each loop starts with `found` for the devices already known, and ends when its task is cancelled or the
+/// node stops. A slow reader gets the latest state of a device and skips the states in between.
 public struct Discoveries: AsyncSequence, Sendable {
   let core: NodeCore
 
-  /// Browsing lasts as long as an iterator does.
+  /// An iterator over discovery events. The node browses from the first `next` until the iterator is
+  /// released.
   public struct AsyncIterator: AsyncIteratorProtocol {
     fileprivate let core: NodeCore
     fileprivate var browsing: Browsing?
-    fileprivate var told: [PeerID: DiscoveredPeer] = [:]
+    fileprivate var reported: [PeerID: DiscoveredPeer] = [:]
 
-    /// Waits for the next change.
+    /// Waits for the next change. Returns nil once the task is cancelled or the node has stopped.
+    ///
+    /// Throws `.discovery` if browsing cannot start, and `.invalidArgument` if a configured interface is
+    /// missing.
     public mutating func next() async throws -> DiscoveryEvent? {
       guard !Task.isCancelled, !core.loop.locked({ core.isClosed }) else { return nil }
       if browsing == nil { browsing = try await Browsing(core) }
@@ -25,20 +30,21 @@ public struct Discoveries: AsyncSequence, Sendable {
     }
 
     private mutating func nextDifference(from peers: [PeerID: DiscoveredPeer]) -> DiscoveryEvent? {
-      if let (id, gone) = told.first(where: { peers[$0.key] == nil }) {
-        told[id] = nil
+      if let (id, gone) = reported.first(where: { peers[$0.key] == nil }) {
+        reported[id] = nil
         return .lost(gone)
       }
-      guard let (id, changed) = peers.first(where: { told[$0.key] != $0.value }) else { return nil }
-      return told.updateValue(changed, forKey: id) == nil ? .found(changed) : .updated(changed)
+      guard let (id, changed) = peers.first(where: { reported[$0.key] != $0.value }) else { return nil }
+      return reported.updateValue(changed, forKey: id) == nil ? .found(changed) : .updated(changed)
     }
   }
 
-  /// Starts a new loop.
+  /// Returns a new iterator, which starts by reporting the devices already known.
   public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(core: core) }
 }
 
-/// Keeps the node browsing for as long as it exists.
+/// A token that keeps a node browsing for as long as the token exists. Discovery iterators, snapshot
+/// sequences and reconnecting memberships each hold one.
 final class Browsing: Sendable {
   private let discovery: NodeDiscovery
 
@@ -47,7 +53,8 @@ final class Browsing: Sendable {
     self.discovery = discovery
   }
 
-  /// For the application, which is told of a mistyped interface.
+  /// Starts browsing at the application's request. Throws `.invalidArgument` if a configured interface is
+  /// missing, so that a mistyped name is reported.
   convenience init(_ core: NodeCore) async throws {
     try core.interfaces.checkPresent()
     try await self.init(core.discovery)

@@ -1,11 +1,12 @@
 import NearbyPlatform
 import NearbyWire
 
-/// What a node advertises on one interface.
+/// The form in which a node advertises itself on one interface: by name, or by a `PairTag`. Ferry uses
+/// beacons to be visible differently on each network.
 package struct Beacon: Hashable, Sendable {
   /// The interface's index, or nil for every interface.
   package let interface: UInt32?
-  /// With a tag, nothing else about the node is said. Without one, its name and ID are.
+  /// The tag to advertise in place of the node's name and ID, or nil to advertise the name and ID.
   package let tag: PairTag?
 
   package init(on interface: UInt32?, tag: PairTag? = nil) {
@@ -15,8 +16,8 @@ package struct Beacon: Hashable, Sendable {
 }
 
 extension Node {
-  /// Advertises exactly `beacons` from now on, as `advertise(info:)` describes. `info` goes with the name
-  /// only.
+  /// Replaces the node's advertisements with `beacons`, and otherwise acts as `advertise(info:)` does. Only
+  /// beacons without a tag carry `info`.
   package func advertise(_ beacons: [Beacon], info: [String: String] = [:]) async throws {
     let advertisement: Advertisement
     do {
@@ -29,7 +30,7 @@ extension Node {
     core.loop.locked { core.watchNetwork() }
   }
 
-  /// Has browsing find the devices behind these keys by their tags, and no others.
+  /// Sets the paired devices whose tags browsing recognises. The tags of all other devices are ignored.
   package func recognise(_ keys: [PairTag.Key]) {
     core.loop.locked { core.discovery.browser.recognise(keys) }
   }

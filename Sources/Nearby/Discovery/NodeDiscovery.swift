@@ -1,19 +1,22 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Keeps each `Discovery` of a node advertising and browsing exactly while the node wants that.
+/// Starts and stops advertising and browsing on all of a node's `Discovery` objects, and passes their results
+/// to the `PeerBrowser`.
 ///
-/// A discovery may block, so this has its own lock, taken only on blocking threads and never under the loop's.
+/// `NodeCore` owns it. A discovery may block, so this class has its own lock, which is taken only on blocking
+/// threads and never under the loop's lock.
 final class NodeDiscovery: Sendable {
-  private struct Wishes {
+  private struct DesiredState {
     var records: [ServiceRecord] = []
+    /// The number of `Browsing` tokens that exist.
     var browsers: Int = 0
     var isSuspended: Bool = false
     var isClosed: Bool = false
   }
 
   private struct State {
-    var wishes = Wishes()
+    var desired = DesiredState()
     var isBrowsing: Bool = false
   }
 
@@ -21,8 +24,9 @@ final class NodeDiscovery: Sendable {
   private let type: String
   private let discoveries: [any Discovery]
   private let state = Locked<State>(State())
-  /// Spares a node that never used discovery from starting a thread to shut it down.
-  private let gate = Locked<(wasUsed: Bool, isClosed: Bool)>((false, false))
+  /// Whether discovery was ever used, and whether it has stopped. With these, a node that never used
+  /// discovery can stop without starting a blocking thread.
+  private let usage = Locked<(wasUsed: Bool, isClosed: Bool)>((false, false))
 
   init(type: String, discoveries: [any Discovery], browser: PeerBrowser) {
     self.type = type
@@ -55,45 +59,47 @@ final class NodeDiscovery: Sendable {
   }
 
   func shutDown() async {
-    let wasUsed: Bool = gate.withLock { gate in
-      gate.isClosed = true
-      return gate.wasUsed
+    let wasUsed: Bool = usage.withLock { usage in
+      usage.isClosed = true
+      return usage.wasUsed
     }
     guard wasUsed else { return }
     await onBlockingThreads {
       state.withLock { state in
-        state.wishes.isClosed = true
-        try? fulfil(&state)
+        state.desired.isClosed = true
+        try? reconcile(&state)
       }
     }
     browser.loop.locked { browser.changes.wakeAll() }
   }
 
-  /// Applies `edit`, or leaves everything as it was.
-  private func change(_ edit: @Sendable (inout Wishes) -> Void) async throws {
-    try gate.withLock { gate in
-      if gate.isClosed { throw NearbyError.nodeClosed }
-      gate.wasUsed = true
+  /// Edits the desired state and applies it. If that fails, it restores the previous state and throws
+  /// `.discovery`.
+  private func change(_ edit: @Sendable (inout DesiredState) -> Void) async throws {
+    try usage.withLock { usage in
+      if usage.isClosed { throw NearbyError.nodeClosed }
+      usage.wasUsed = true
     }
     try await onBlockingThreads {
       try state.withLock { state in
-        let before: Wishes = state.wishes
-        edit(&state.wishes)
+        let before: DesiredState = state.desired
+        edit(&state.desired)
         do {
-          try fulfil(&state)
+          try reconcile(&state)
         } catch {
-          state.wishes = before
-          try? fulfil(&state)
+          state.desired = before
+          try? reconcile(&state)
           throw NearbyError(.discovery, "\(error)")
         }
       }
     }
   }
 
-  private func fulfil(_ state: inout State) throws {
-    let isActive: Bool = !state.wishes.isSuspended && !state.wishes.isClosed
-    let records: [ServiceRecord] = isActive ? state.wishes.records : []
-    let browses: Bool = isActive && state.wishes.browsers > 0
+  /// Makes every discovery advertise and browse as `state.desired` requires.
+  private func reconcile(_ state: inout State) throws {
+    let isActive: Bool = !state.desired.isSuspended && !state.desired.isClosed
+    let records: [ServiceRecord] = isActive ? state.desired.records : []
+    let browses: Bool = isActive && state.desired.browsers > 0
     for discovery in discoveries { try discovery.advertise(records) }
     guard browses != state.isBrowsing else { return }
     state.isBrowsing = browses
@@ -107,7 +113,8 @@ final class NodeDiscovery: Sendable {
     }
   }
 
-  /// The display name and the start of the ID, so that devices with one name seldom collide.
+  /// Returns the DNS-SD instance name: the display name and the start of the ID, so that devices with the
+  /// same name seldom collide.
   private static func instanceName(for advertisement: Advertisement) -> String {
     let suffix: String = " (\(PeerID(bytes: advertisement.id)?.short ?? ""))"
     var name: String = printable(advertisement.name)

@@ -1,12 +1,13 @@
 import NearbyPlatform
 import NearbyWire
 
-/// What a node advertises in place of its name and ID. Only a device that shares a `PairSecret` with it can
-/// tell whose it is, and to anyone else two tags have nothing in common.
+/// An anonymous advertisement, which a node publishes in place of its name and ID. Only a device that shares
+/// a `PairSecret` with the node can identify it, and nobody else can tell that two tags have the same owner.
 ///
-/// It is a random nonce and one mark for each secret. Random marks fill it up, to hide how many are real.
+/// A tag is a random nonce and one *mark*, a truncated HMAC, for each secret. Random marks pad the tag, to
+/// hide how many devices are paired.
 package struct PairTag: Hashable, Sendable {
-  /// A paired device, ready to have its tags made and recognised.
+  /// A paired device, with the HMAC key for making marks for it and recognising marks from it.
   package struct Key: Hashable, Sendable {
     package let peer: Peer
     fileprivate let bytes: [UInt8]
@@ -17,7 +18,7 @@ package struct PairTag: Hashable, Sendable {
     }
   }
 
-  /// With more, the record would outgrow a multicast DNS packet.
+  /// The most marks in a tag. With more, the record would outgrow a multicast DNS packet.
   package static let capacity: Int = 512
   private static let nonceBytes: Int = 16
   private static let markBytes: Int = 8
@@ -26,7 +27,7 @@ package struct PairTag: Hashable, Sendable {
   private let nonce: [UInt8]
   private let marks: Set<[UInt8]>
 
-  /// A new tag of the node `id`, for the first `capacity` of `keys`.
+  /// Creates a tag, with a new nonce, by which the first `capacity` of `keys` can recognise the node `id`.
   package init(of id: PeerID, for keys: [Key]) throws(TLSError) {
     nonce = Self.randomBytes(Self.nonceBytes)
     var marks: Set<[UInt8]> = []
@@ -37,7 +38,7 @@ package struct PairTag: Hashable, Sendable {
     self.marks = marks
   }
 
-  /// Nil if the TXT record is not a tag.
+  /// Parses a TXT record. Returns nil if the record is not a tag.
   package init?(text: [[UInt8]]) {
     func values(after prefix: String) -> [[UInt8]] {
       text.filter { $0.starts(with: prefix.utf8) }.compactMap {
@@ -52,7 +53,7 @@ package struct PairTag: Hashable, Sendable {
     marks = Set(strings.flatMap { Self.pieces(of: $0, size: Self.markBytes) })
   }
 
-  /// The marks are sorted, so that none is known by its place.
+  /// The tag as a TXT record. The marks are sorted, so that a mark's position does not reveal its device.
   package var text: [[UInt8]] {
     let sorted: [UInt8] = marks.sorted { $0.lexicographicallyPrecedes($1) }.flatMap { $0 }
     let strings: [String] = Self.pieces(of: sorted, size: Self.markBytes * Self.marksPerString).enumerated()
@@ -60,19 +61,22 @@ package struct PairTag: Hashable, Sendable {
     return (["_nonce=\(Base32.encode(nonce))"] + strings).map { Array($0.utf8) }
   }
 
-  /// The paired device whose tag this is, if any.
+  /// Returns the paired device that published this tag, or nil if none of `keys` matches.
   package func owner(among keys: [Key]) -> Peer? {
-    keys.first { key in (try? Self.mark(of: key.peer.id, nonce: nonce, key: key)).map(marks.contains) == true
-    }?.peer
+    let match: Key? = keys.first { key in
+      guard let mark = try? Self.mark(of: key.peer.id, nonce: nonce, key: key) else { return false }
+      return marks.contains(mark)
+    }
+    return match?.peer
   }
 
   var instanceName: String { hexadecimal(nonce.prefix(8)) }
   var hostName: String { hexadecimal(nonce.suffix(8)) }
-  /// Stands in for `Advertisement.instance`.
+  /// A number from the nonce, which takes the place of `Advertisement.instance`.
   var instance: UInt64 { nonce.prefix(8).reduce(0) { $0 << 8 | UInt64($1) } }
 
-  /// The ID makes the mark of one direction differ from the other's, so a node never takes its own tag for a
-  /// peer's.
+  /// Computes the mark that the node `id` publishes for `key`. Including the ID makes the two directions
+  /// differ, so a node never mistakes its own tag for a peer's.
   private static func mark(of id: PeerID, nonce: [UInt8], key: Key) throws(TLSError) -> [UInt8] {
     Array(try hmac(id.bytes + nonce, key: key.bytes).prefix(markBytes))
   }

@@ -1,29 +1,33 @@
 import NearbyPlatform
 import NearbyWire
 
-/// What browsing has heard, merged into one entry for each ID.
+/// Merges the results of browsing into one `DiscoveredPeer` for each ID. `NodeDiscovery` feeds it, and
+/// `Discoveries`, snapshots and reconnections read `peers`.
 ///
-/// Anyone can claim any ID, so every claim's address is kept: a forged record adds a wrong address, which the
-/// handshake rejects, and cannot hide the right one. DNS-SD needs minutes to forget a device that died, so each
-/// entry's port is also tried now and then.
+/// Anyone can claim any ID, so every claim's address is kept: a forged record adds a wrong address, which
+/// fails the handshake, but cannot hide the right one. DNS-SD needs minutes to forget a device that died, so
+/// each device's port is also probed periodically.
 ///
 /// Invariant behind `@unchecked Sendable`: mutable state is touched only under the loop's lock.
 final class PeerBrowser: @unchecked Sendable {
+  /// Identifies one advertised service, as found on one interface over one IP version.
   private struct Source: Hashable {
-    /// Which of the node's discoveries heard it.
+    /// The index of the `Discovery` that reported the service.
     let discovery: Int
     let instance: String
     let interface: UInt32
     let isIPv6Transport: Bool
   }
 
+  /// One unverified advertisement, and the address that it gave.
   private struct Claim {
     let advertisement: Advertisement
     let address: Address
-    /// Higher for a later claim.
+    /// A sequence number, which is higher for a later claim.
     let serial: Int
   }
 
+  /// All claims to one ID, and the state of probing that device.
   private struct Entry {
     var claims: [Source: Claim] = [:]
     var missedProbes: Int = 0
@@ -31,14 +35,14 @@ final class PeerBrowser: @unchecked Sendable {
     var lastAnswer: Address?
     var probe: Dial?
 
-    /// The newest advertisement's first, and IPv4 before IPv6.
+    /// The claimed addresses without duplicates. Those of the device's newest run come first, and IPv4 comes
+    /// before IPv6.
     var addresses: [Address] {
       let newest: UInt64? = claims.values.max { $0.serial < $1.serial }?.advertisement.instance
       func rank(_ claim: Claim) -> (Int, Int, String, UInt16) {
-        (
-          claim.advertisement.instance == newest ? 0 : 1, claim.address.host.contains(":") ? 1 : 0,
-          claim.address.host, claim.address.port
-        )
+        let isNewest: Bool = claim.advertisement.instance == newest
+        let isIPv6: Bool = claim.address.host.contains(":")
+        return (isNewest ? 0 : 1, isIPv6 ? 1 : 0, claim.address.host, claim.address.port)
       }
       var seen: Set<Address> = []
       return claims.values.sorted { rank($0) < rank($1) }.map(\.address).filter { seen.insert($0).inserted }
@@ -51,10 +55,11 @@ final class PeerBrowser: @unchecked Sendable {
 
   private let interfaces: InterfacePolicy
   private let ownID: PeerID
-  /// Bounded by the number of services that a browse follows.
+  /// The entry for each ID. The limit on the services that one browse follows bounds their number.
   private var entries: [PeerID: Entry] = [:]
   private var owners: [Source: PeerID] = [:]
-  /// Every tag that is heard, since one that means nothing now is recognised once its device is paired.
+  /// Every service that advertises a `PairTag`. Unrecognised tags are kept too, because their device may be
+  /// paired later.
   private var tagged: [Source: ResolvedService] = [:]
   private var tagKeys: [PairTag.Key] = []
   private var round: Int = 0
@@ -67,7 +72,8 @@ final class PeerBrowser: @unchecked Sendable {
     self.ownID = ownID
   }
 
-  /// Forgets everything. Returns the number that events of the next browse must carry.
+  /// Forgets all peers. Returns the round number that `handle` requires of the next browse's events, so that
+  /// late events from an earlier browse are ignored.
   func reset() -> Int {
     for entry in entries.values { entry.probe?.cancel() }
     entries = [:]
@@ -100,7 +106,7 @@ final class PeerBrowser: @unchecked Sendable {
       tagged[source] = nil
       remove(source)
     case .failed:
-      // Browsing restarts by itself, and the probes keep the entries honest meanwhile.
+      // Browsing restarts by itself, and until then the probes detect devices that have gone.
       break
     }
   }
@@ -136,6 +142,7 @@ final class PeerBrowser: @unchecked Sendable {
     publish(id)
   }
 
+  /// Updates `peers` from the entry for `id`, and wakes the readers if that changes anything.
   private func publish(_ id: PeerID) {
     var current: DiscoveredPeer?
     if let entry = entries[id], entry.missedProbes < NearbyLimits.missedProbes,
@@ -177,9 +184,10 @@ final class PeerBrowser: @unchecked Sendable {
     }
   }
 
-  /// Opens a connection and drops it at once, starting with the address that answered last time.
+  /// Checks that a device is alive by connecting to its port and closing at once. The address that answered
+  /// last time is tried first.
   private func probe(_ id: PeerID, _ entry: Entry) {
-    // A medium's discovery says by itself when a node has gone, and a connection there may be costly.
+    // A medium's discovery reports by itself when a node has gone, and a connection there may be costly.
     guard entry.claims.values.allSatisfy({ $0.address.mediumPlace == nil }) else { return }
     let dial = Dial(loop: loop, interfaces: interfaces)
     serial += 1

@@ -1,21 +1,24 @@
 import FoundationEssentials
 import NearbyPlatform
 
-/// Everyone nearby who runs one service and is trusted, joined without questions, and exchanging `Codable` values.
+/// A session that automatically joins every trusted nearby device of one service, and exchanges `Codable`
+/// values with them.
 ///
-/// Traffic is always encrypted. Make the group, say which types it receives, and start it. It runs until `stop`,
-/// or until it is released.
+/// Make the group, register the types that it receives, and start it. It runs until `stop`, or until it is
+/// released. Traffic is always encrypted.
 public final class PeerGroup: Sendable {
-  /// The group's node, to block a key or to suspend. Leave its `invitations` to the group.
+  /// The group's node, for blocking a key or suspending. Do not read its `invitations`, which the group
+  /// answers.
   public let node: Node
-  /// The group's session, for streams, resources and pairing codes. Leave its `messages` to the group.
+  /// The group's session, for streams, resources and pairing codes. Do not read its `messages`, which the
+  /// group passes to the handlers.
   public let session: Session
 
   private let handlers = ValueHandlers()
   private let unreadFailures = IncomingQueue<NearbyError>()
   private let work = Locked<Task<Void, Never>?>(nil)
 
-  /// A group that has not started.
+  /// Creates a group that has not started.
   ///
   /// - Parameters:
   ///   - service: The application's protocol.
@@ -24,6 +27,7 @@ public final class PeerGroup: Sendable {
   ///   - identity: This device's key; by default a new one.
   ///   - interfaces: See `Node.Configuration.interfaces`.
   ///   - network: See `Node.Configuration.network`.
+  /// - Throws: `.invalidArgument` unless `name` has 1 to 63 bytes, and `.identity` if no key can be made.
   public init(
     service: ServiceType, name: String, trust: TrustPolicy, identity: Identity? = nil,
     interfaces: [String] = [],
@@ -35,7 +39,7 @@ public final class PeerGroup: Sendable {
       encryption: .required)
     configuration.network = network
     node = try Node.start(configuration)
-    // Everyone invites everyone, which leaves nobody to introduce.
+    // Every member invites every other, so introductions are not needed.
     session = node.makeSession(
       Session.Options(introducesMembers: false, reconnectionTimeout: NearbyLimits.groupReconnectionTime))
   }
@@ -45,18 +49,22 @@ public final class PeerGroup: Sendable {
     _ = node.beginParting()
   }
 
-  /// Has `handler` called with each value of `type` and its sender. Do this before `start`, so as to miss none.
+  /// Registers `handler` for each received value of `type` and its sender. Call this before `start`, so that
+  /// no value is missed.
   ///
-  /// Handlers run one at a time, in the order that the values came, and a slow one slows the senders. A type is known
-  /// by its bare name, such as `Move`. Throws `.invalidArgument` if a type of that name has a handler already.
+  /// Handlers run one at a time, in the order that the values arrived, and a slow handler slows the senders.
+  /// A type is identified by its name without the module, such as `Move`. Throws `.invalidArgument` if a type
+  /// of that name has a handler already.
   public func receive<Value: Decodable & Sendable>(
     _ type: Value.Type, _ handler: @escaping @Sendable (Value, Peer) async throws -> Void
   ) throws(NearbyError) {
     try handlers.add(type, handler)
   }
 
-  /// Advertises, and from then on joins every trusted peer that is or comes nearby. Throws `.discovery` if it cannot,
-  /// and may then be called again.
+  /// Starts to advertise, and to join every trusted peer that is nearby or appears later.
+  ///
+  /// Throws `.discovery` if advertising cannot start, and may then be called again. Cancelling the calling
+  /// task does not stop the group.
   public func start() async throws {
     try await node.advertise()
     work.withLock { [node, session, handlers, unreadFailures] work in
@@ -65,7 +73,7 @@ public final class PeerGroup: Sendable {
     }
   }
 
-  /// Leaves the group for good, as `Node.stop` does. A handler may call it.
+  /// Leaves the group permanently, as `Node.stop` does. A handler may call this method.
   public func stop() async {
     work.withLock { $0 }?.cancel()
     handlers.removeAll()
@@ -73,19 +81,22 @@ public final class PeerGroup: Sendable {
     session.loop.locked { unreadFailures.finish() }
   }
 
-  /// Sends `value` to `peers`, or to all who are members now, as `Session.send(_:to:delivery:)` does. It is not kept for
-  /// those who join later.
+  /// Sends `value` to `peers`, or to all current members. Peers that join later do not receive it.
+  ///
+  /// Throws `.invalidArgument` if the value cannot be encoded as JSON. Waiting, cancellation and other errors
+  /// are as for `Session.send(_:to:delivery:)`.
   public func send(_ value: some Encodable, to peers: [Peer]? = nil, delivery: Delivery = .reliable)
     async throws
   {
     try await session.send(ValueHandlers.pack(value), to: peers, delivery: delivery)
   }
 
-  /// See `Session.snapshots`.
+  /// The nearby and connected peers, now and after each change. See `Session.snapshots`.
   public var snapshots: AsyncThrowingStream<PeerSnapshot, any Error> { session.snapshots }
 
-  /// What went wrong where nobody could be thrown to: a peer that cannot be joined, a value that has no handler or
-  /// does not decode, or a handler's own error. The group carries on. Only the latest 256 unread ones are kept.
+  /// The errors of the group's background work: a peer that cannot be joined, a value that has no handler or
+  /// does not decode, or an error from a handler. The group keeps running. Only the latest 256 unread errors
+  /// are kept.
   public var failures: Incoming<NearbyError> { unreadFailures.incoming(on: session.loop) { $0 } }
 
   private static func run(
@@ -102,7 +113,11 @@ public final class PeerGroup: Sendable {
       tasks.addTask { for await invitation in node.invitations { invitation.accept(into: session) } }
       tasks.addTask { await StandingInvitations(session: session, report: report).extend(to: node.browse()) }
       for await message in session.messages {
-        do { try await handlers.handle(message) } catch { report(error) }
+        do {
+          try await handlers.handle(message)
+        } catch {
+          report(error)
+        }
       }
       tasks.cancelAll()
     }

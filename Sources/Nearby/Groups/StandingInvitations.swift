@@ -1,25 +1,26 @@
 import NearbyPlatform
 
-/// Invites each nearby peer to a session whenever it is not a member, for as long as it is nearby.
+/// Invites each nearby peer to a `PeerGroup`'s session whenever that peer is not a member.
 ///
-/// The peer does the same, so it is enough that one side finds the other. The session merges invitations that cross.
+/// The peer does the same, so it is enough that one side finds the other. The session merges invitations that
+/// cross.
 struct StandingInvitations: Sendable {
   let session: Session
   let report: @Sendable (any Error) -> Void
 
-  /// Returns when browsing ends.
+  /// Keeps an inviting task running for each peer that `discoveries` reports. Returns when browsing ends.
   func extend(to discoveries: Discoveries) async {
-    var standing: [PeerID: (instance: UInt64, task: Task<Void, any Error>)] = [:]
-    defer { for (_, task) in standing.values { task.cancel() } }
+    var inviting: [PeerID: (instance: UInt64, task: Task<Void, any Error>)] = [:]
+    defer { for (_, task) in inviting.values { task.cancel() } }
     do {
       for try await event in discoveries {
         switch event {
         case .lost(let gone):
-          standing.removeValue(forKey: gone.id)?.task.cancel()
+          inviting.removeValue(forKey: gone.id)?.task.cancel()
         case .found(let found), .updated(let found):
-          guard standing[found.id]?.instance != found.instance else { continue }
+          guard inviting[found.id]?.instance != found.instance else { continue }
           let task = Task<Void, any Error> { try await keepInviting(found) }
-          standing.updateValue((found.instance, task), forKey: found.id)?.task.cancel()
+          inviting.updateValue((found.instance, task), forKey: found.id)?.task.cancel()
         }
       }
     } catch {
@@ -41,7 +42,8 @@ struct StandingInvitations: Sendable {
         delay = NearbyLimits.firstRedialDelay
         isReported = false
       } catch let error as NearbyError {
-        // A peer that has just left is advertised a moment longer, which is no news.
+        // A peer that has just left is still advertised for a moment, so a failure is reported only when it
+        // persists or is about trust.
         if !isReported, error.code == .untrusted || delay == NearbyLimits.longestRedialDelay {
           report(NearbyError(error.code, "cannot join \(found.peer): \(error)"))
           isReported = true
@@ -52,7 +54,8 @@ struct StandingInvitations: Sendable {
     }
   }
 
-  /// A member that is reconnecting counts as there, unless the peer has restarted since.
+  /// Waits until `found` is not a member. A member that is reconnecting still counts, unless the peer has
+  /// restarted since.
   private func waitUntilAbsent(_ found: DiscoveredPeer) async throws {
     try await session.loop.wait(on: session.core.membership) { () -> Void? in
       let isMember: Bool = session.core.memberships.contains {

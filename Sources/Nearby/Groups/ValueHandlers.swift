@@ -1,12 +1,13 @@
 import FoundationEssentials
 import NearbyPlatform
 
-/// Takes each message of a `PeerGroup` to the handler for its type. A message is the type's name, a line feed and JSON.
+/// Passes each message of a `PeerGroup` to the handler that is registered for its type. A message consists of
+/// the type's name, a line feed and the value as JSON.
 final class ValueHandlers: Sendable {
   private typealias Handler = @Sendable (Message) async throws -> Void
 
   private static let separator = UInt8(ascii: "\n")
-  /// How much of an unknown name is repeated in an error.
+  /// The most bytes of an unknown type's name that an error message quotes.
   private static let shownNameBytes: Int = 100
 
   private let handlers = Locked<[Data: Handler]>([:])
@@ -25,7 +26,9 @@ final class ValueHandlers: Sendable {
       }
       handlers[name] = { message in
         let value: Value = try message.decode(type)
-        do { try await handler(value, message.sender) } catch {
+        do {
+          try await handler(value, message.sender)
+        } catch {
           throw error as? NearbyError
             ?? NearbyError(.interrupted, "the handler for \(type) failed: \(error)", cause: error)
         }
@@ -33,7 +36,7 @@ final class ValueHandlers: Sendable {
     }
   }
 
-  /// Handlers often refer to whoever owns the group.
+  /// Releases all handlers. They often capture the group's owner, which would be a reference cycle.
   func removeAll() { _ = handlers.withLock { exchange(&$0, with: [:]) } }
 
   func handle(_ message: Message) async throws {
@@ -49,6 +52,6 @@ final class ValueHandlers: Sendable {
         sender: message.sender, data: message.data.dropFirst(name.count + 1), delivery: message.delivery))
   }
 
-  /// Without the module's name, so that two programs agree on it.
+  /// Returns the type's name without its module, so that different programs agree on it.
   private static func name(of type: Any.Type) -> Data { Data(String(describing: type).utf8) }
 }

@@ -1,7 +1,10 @@
 import FoundationEssentials
 import NearbyPlatform
 
-/// A private key and its certificate chain: what a node proves itself with.
+/// A private key and its certificate chain, with which a node proves its ID in the TLS handshake.
+///
+/// An application passes one in `Node.Configuration`. Keep the same identity between runs, so that peers
+/// recognise the device.
 public struct Identity: Sendable {
   /// The ID by which peers know this identity.
   public let id: PeerID
@@ -16,29 +19,32 @@ public struct Identity: Sendable {
     id = PeerID(of: credentials.certificate)
   }
 
-  /// The caller's own X.509 identity: an unencrypted private key and its certificate chain in PEM, the
-  /// key's own certificate first.
+  /// Creates an identity from an unencrypted private key and its X.509 certificate chain in PEM, with the
+  /// key's own certificate first. Throws `.identity` if they cannot be used.
   public init(keyPEM: String, chainPEM: String) throws(NearbyError) {
     try self.init(pem: Data("\(keyPEM)\n\(chainPEM)".utf8))
   }
 
-  /// The identity that `pem` gave.
+  /// Restores an identity from the bytes of its `pem` property. Throws `.identity` if they cannot be used.
   public init(pem: Data) throws(NearbyError) {
     try self.init("the given identity") { try Credentials(pem: Array(pem)) }
   }
 
-  /// The unencrypted private key and its certificates, as `stored(at:)` keeps them, for a keyring. Whoever has
-  /// these bytes can pass for this identity.
+  /// The unencrypted private key and its certificates in PEM, for storing in a keyring. Whoever has these
+  /// bytes can impersonate the identity.
   public var pem: Data { Data(credentials.keyPEM + credentials.chainPEM) }
 
-  /// A new P-256 key with a self-signed certificate. It lasts only as long as the value.
+  /// Generates a P-256 key with a self-signed certificate, and does not store it. Throws `.identity` if the
+  /// key cannot be made.
   public static func generate() throws(NearbyError) -> Identity {
     try Identity("a new identity") { try Credentials.generate() }
   }
 
-  /// The identity in the PEM file at `path`, made on first use with mode 0600, along with missing folders.
+  /// Loads the identity in the PEM file at `path`. If the file is missing, it is created with mode 0600,
+  /// along with its folders.
   ///
-  /// Processes that race to make it all get the same one. A damaged file is an error and is never replaced.
+  /// Processes that race to create the file all get the same identity. Throws `.identity` if the file cannot
+  /// be read or written, or is damaged. A damaged file is never replaced.
   public static func stored(at path: LocalPath) throws(NearbyError) -> Identity {
     let advice: String = " Repair or restore it; removing it makes a new identity that peers must trust anew."
     return try Identity("the identity in \(path)", advice: advice) { try Credentials.stored(at: path) }

@@ -1,27 +1,31 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Another device. It is its key; its name is only a label that it chose.
+/// A device, as sessions, messages and invitations refer to it.
+///
+/// A peer is identified by its key. Its name is only a label that the device chose, so do not base trust on
+/// it.
 public struct Peer: Hashable, Identifiable, Codable, Sendable, CustomStringConvertible {
   private enum CodingKeys: CodingKey { case id, name }
 
   /// The digest of the peer's key.
   public let id: PeerID
-  /// The display name, 1 to 63 bytes of UTF-8. It may hold control characters: print `description`.
+  /// The display name, 1 to 63 bytes of UTF-8. It may contain control characters, so print `description`
+  /// instead.
   public let name: String
-  /// Which of the device's sessions this value came from. Several processes may share one key, and a
-  /// reply must go to the one that asked.
+  /// The token of the peer's session that this value came from, if any. Several processes may share one key,
+  /// and a reply must go to the process that sent the message.
   var session: UInt64?
-  /// What that session's node announced.
+  /// The capabilities that the peer announced in its hello.
   var capabilities: Set<Capability> = []
 
-  /// A peer from its ID and name.
+  /// Creates a peer with an ID and a display name.
   public init(id: PeerID, name: String) {
     self.id = id
     self.name = name
   }
 
-  /// The name, made safe to print.
+  /// The peer's name with control characters escaped, so that it is safe to print.
   public var description: String { printable(name) }
 
   /// Peers are equal when their IDs are, whatever their names.

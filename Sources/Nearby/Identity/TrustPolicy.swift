@@ -1,22 +1,26 @@
 import FoundationEssentials
 import NearbyPlatform
 
-/// What a peer presented in the TLS handshake. It has proved that it holds the first certificate's key;
-/// nothing else about the chain has been checked.
+/// The certificates that a peer presented in the TLS handshake, as passed to `TrustPolicy.custom`.
+///
+/// The peer has proved that it holds the first certificate's key. Nothing else about the chain has been
+/// checked.
 public struct PeerCertificates: Sendable {
   /// The digest of the first certificate's key.
   public let id: PeerID
-  /// X.509 certificates in DER, the peer's own first.
+  /// The X.509 certificates in DER, with the peer's own first.
   public let chain: [Data]
 
-  /// Certificates from their parts, for testing a trust callback.
+  /// Creates a value for testing a trust callback.
   public init(id: PeerID, chain: [Data]) {
     self.id = id
     self.chain = chain
   }
 }
 
-/// Which keys a node will talk to. It applies in both directions, before the node gives its name.
+/// The rule for which keys a node connects with, set in `Node.Configuration.trust`.
+///
+/// The policy applies to both incoming and outgoing connections, before the node sends its name.
 public struct TrustPolicy: Sendable, CustomStringConvertible {
   private enum Rule {
     case any
@@ -26,19 +30,21 @@ public struct TrustPolicy: Sendable, CustomStringConvertible {
 
   private let rule: Rule
 
-  /// Every key that is not blocked. Invitations still have to be accepted.
+  /// Trusts every key that is not blocked. Invitations must still be accepted.
   public static let any = TrustPolicy(rule: .any)
 
-  /// Only these keys.
+  /// Returns a policy that trusts only the keys with these IDs.
   public static func pinned(_ ids: Set<PeerID>) -> TrustPolicy { TrustPolicy(rule: .pinned(ids)) }
 
-  /// Asks `decide` for every connection, reconnections included. The other side waits ten seconds for a
-  /// dialling node's answer, so put questions for people in the invitation instead.
+  /// Returns a policy that calls `decide` for every connection, including reconnections.
+  ///
+  /// The handshake times out after ten seconds, so `decide` should not wait for a person. Ask people when the
+  /// invitation arrives instead.
   public static func custom(_ decide: @escaping @Sendable (PeerCertificates) async -> Bool) -> TrustPolicy {
     TrustPolicy(rule: .custom(decide))
   }
 
-  /// The kind of rule.
+  /// The kind of policy, with the short IDs of any pinned keys.
   public var description: String {
     switch rule {
     case .any: "any"
@@ -47,7 +53,7 @@ public struct TrustPolicy: Sendable, CustomStringConvertible {
     }
   }
 
-  /// The answer, if it needs no callback.
+  /// Returns whether `id` is trusted, or nil if only the custom callback can decide.
   func verdict(on id: PeerID) -> Bool? {
     switch rule {
     case .any: true
@@ -56,7 +62,11 @@ public struct TrustPolicy: Sendable, CustomStringConvertible {
     }
   }
 
-  func pins(_ id: PeerID) -> Bool { if case .pinned(let ids) = rule { ids.contains(id) } else { false } }
+  /// Returns whether the policy lists `id` explicitly.
+  func pins(_ id: PeerID) -> Bool {
+    guard case .pinned(let ids) = rule else { return false }
+    return ids.contains(id)
+  }
 
   func allows(_ id: PeerID, chain: [Certificate]) async -> Bool {
     guard case .custom(let decide) = rule else { return verdict(on: id) == true }

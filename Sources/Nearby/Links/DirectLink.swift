@@ -1,18 +1,22 @@
 import NearbyPlatform
 import NearbyWire
 
-/// A way from one of this machine's interfaces to one of a peer's, with no router between them.
+/// A link from one of this machine's interfaces to one of a peer's, with no router between them. `LinkFinder`
+/// opens a connection over each.
 struct DirectLink: Hashable, Sendable {
   let interface: String
-  /// The peer's addresses on it. Link-local ones come first, since their answers return the same way even
-  /// when several interfaces are on one network.
+  /// The peer's addresses on the link. Link-local addresses come first, because replies from them return over
+  /// the same link even when several interfaces are on one network.
   let addresses: [SocketAddress]
 
-  /// Every pair of interfaces that may be joined, the likeliest first.
+  /// Returns every pair of a local and a remote interface that may share a link. `peer` has the endpoints of
+  /// each remote interface.
   ///
-  /// A shared prefix shows that. A link-local address shows nothing, so it is tried on each interface.
+  /// Pairs with a common subnet come first. A link-local address gives no such hint, so it is tried on each
+  /// interface.
   static func all(from interfaces: [NetworkInterface], to peer: [[Endpoint]]) -> [DirectLink] {
-    // Two machines often give a bridge for their containers the same address.
+    // Addresses that this machine has too are skipped. Two machines often give their container bridges the
+    // same address.
     let own = Set<[UInt8]>(interfaces.flatMap(\.addresses).filter { !$0.needsZone }.map(\.ip))
     let theirs: [[SocketAddress]] = peer.map {
       $0.compactMap(SocketAddress.init).filter { !own.contains($0.ip) }
@@ -21,7 +25,8 @@ struct DirectLink: Hashable, Sendable {
     var possible: [DirectLink] = []
     for interface in interfaces where interface.isLocalNetwork {
       func isNeighbour(_ address: SocketAddress) -> Bool { !address.needsZone && interface.reaches(address) }
-      // A link-local address that several of the peer's interfaces have can lead to only one of them from here.
+      // Several of the peer's interfaces may have the same link-local address. From one local interface it
+      // leads to only one of them, so it is used once.
       var seen: Set<SocketAddress> = []
       let matching: [[SocketAddress]] = theirs.filter { $0.contains(where: isNeighbour) }
       for group in matching + theirs.filter({ !matching.contains($0) }) {
@@ -35,7 +40,7 @@ struct DirectLink: Hashable, Sendable {
     return likely + possible
   }
 
-  /// Whether both lead from the same interface to the same one.
+  /// Returns whether both links join the same local interface to the same remote interface.
   func overlaps(_ other: DirectLink) -> Bool {
     interface == other.interface && addresses.contains { own in other.addresses.contains { $0.ip == own.ip } }
   }

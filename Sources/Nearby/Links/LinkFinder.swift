@@ -1,16 +1,17 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Gives a channel a companion over each other link that both nodes are directly on, as links come and go.
+/// Opens a side channel to a peer over each direct link besides the one that a given channel uses, and keeps
+/// doing so as links appear and disappear.
 ///
-/// Both ends of the channel run one. The node that dialled the session dials these too, since only the other is
-/// known to listen, and to be let through its firewall.
+/// Both ends of a large transfer run a finder. The node that dialled the session also dials the side
+/// channels, since only the other node is known to listen and to be reachable through its firewall.
 package final class LinkFinder: Sendable {
   private let side: SideChannels
   private let first: Channel
   private let isDialer: Bool
-  /// The links that have a connection, or are being dialled, or are resting after that.
-  private let taken = Locked<Set<DirectLink>>([])
+  /// The links that are being dialled, have a connection, or are waiting out `NearbyLimits.linkRetryDelay`.
+  private let claimed = Locked<Set<DirectLink>>([])
   private let bell = Bell()
 
   init(beside first: Channel, isDialer: Bool, through side: SideChannels) {
@@ -19,21 +20,27 @@ package final class LinkFinder: Sendable {
     self.side = side
   }
 
+  /// Whether this node is configured to use only the fastest link.
   package var wantsOnlyBest: Bool { side.node.configuration.usesOnlyBestLink }
 
-  /// Runs until it is cancelled. What it has `found` stays open until `close`.
+  /// Passes each new side channel to `found`, until the task is cancelled. The channels stay open until
+  /// `close`.
   ///
-  /// The caller carries this side's directions to the peer with `tell`, and puts the peer's in `theirs`.
+  /// The caller carries the `LinkDirections`: `send` must deliver this side's to the peer, and `theirs` must
+  /// be updated with the peer's.
   package func run(
-    hearing theirs: Watched<LinkDirections?>, tell: @escaping @Sendable (LinkDirections) async throws -> Void,
+    hearing theirs: Watched<LinkDirections?>,
+    tell send: @escaping @Sendable (LinkDirections) async throws -> Void,
     found: @escaping @Sendable (any RecordChannel) -> Void
   ) async throws {
     let changes: AsyncStream<Void> = side.node.loop.locked(side.node.observeNetwork)
     if !isDialer { side.admit(first.peer.id) }
-    try await tell(directions)
+    try await send(directions)
     try await withThrowingDiscardingTaskGroup { group in
       group.addTask { [self] in
-        for await _ in changes { if isDialer { bell.ring() } else { try await tell(directions) } }
+        for await _ in changes {
+          if isDialer { bell.ring() } else { try await send(directions) }
+        }
       }
       guard isDialer else {
         while let (_, channel) = await side.next() { found(channel) }
@@ -46,7 +53,7 @@ package final class LinkFinder: Sendable {
       }
       let _: Never = try await bell.wait {
         guard let directions = theirs.value else { return nil }
-        for link in takeFreeLinks(to: directions) {
+        for link in claimFreeLinks(to: directions) {
           group.addTask { await self.use(link, key: directions.key, found) }
         }
         return nil
@@ -67,21 +74,22 @@ package final class LinkFinder: Sendable {
       key: side.key, wantsOnlyBest: wantsOnlyBest, interfaces: interfaces?.filter { !$0.isEmpty } ?? [])
   }
 
-  private func takeFreeLinks(to directions: LinkDirections) -> [DirectLink] {
+  private func claimFreeLinks(to directions: LinkDirections) -> [DirectLink] {
     let interfaces: [NetworkInterface] = side.node.interfaces.present
     let inUse: DirectLink? = first.path.flatMap { path in
       path.interface(among: interfaces).map { DirectLink(interface: $0, addresses: [path.remote]) }
     }
     let links: [DirectLink] = DirectLink.all(from: interfaces, to: directions.interfaces)
-    return taken.withLock { taken in
+    return claimed.withLock { claimed in
       links.prefix(NearbyLimits.directLinks).filter { link in
-        inUse?.overlaps(link) != true && !taken.contains(where: link.overlaps)
-          && taken.count < NearbyLimits.directLinks && taken.insert(link).inserted
+        inUse?.overlaps(link) != true && !claimed.contains(where: link.overlaps)
+          && claimed.count < NearbyLimits.directLinks && claimed.insert(link).inserted
       }
     }
   }
 
-  /// Keeps a link taken for as long as it works, and a while more.
+  /// Opens a side channel over `link`, and waits until its connection ends. After a delay, it frees the link
+  /// to be tried again.
   private func use(_ link: DirectLink, key: UInt64, _ found: (any RecordChannel) -> Void) async {
     let endpoints: [Endpoint] = link.addresses.map { Endpoint(ip: $0.ip, port: $0.port) }
     if let (_, channel) = try? await side.open(
@@ -91,7 +99,7 @@ package final class LinkFinder: Sendable {
       try? await (channel as? Channel)?.waitUntilDisconnected()
     }
     try? await Task.sleep(for: NearbyLimits.linkRest)
-    taken.withLock { _ = $0.remove(link) }
+    claimed.withLock { _ = $0.remove(link) }
     bell.ring()
   }
 }

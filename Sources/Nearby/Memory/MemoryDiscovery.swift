@@ -2,11 +2,12 @@ import NearbyPlatform
 
 /// The `Discovery` of one node on a `MemoryNetwork`. All nodes of the network share one `Directory`.
 ///
-/// A report takes its node's lock under the directory's, so this is never called under a node's lock.
+/// Reporting an event takes the browsing node's lock while the directory's lock is held. To avoid deadlock,
+/// these methods are never called under a node's lock.
 final class MemoryDiscovery: Discovery {
   typealias Directory = Locked<[ObjectIdentifier: Entry]>
 
-  /// What one node advertises and browses for.
+  /// The record that one node advertises, and the service type that it browses for.
   struct Entry: Sendable {
     var record: ServiceRecord?
     var browse: (type: String, report: @Sendable (BrowseEvent) -> Void)?
@@ -17,7 +18,7 @@ final class MemoryDiscovery: Discovery {
 
   init(in directory: Directory) { self.directory = directory }
 
-  /// The network has one interface, so one record is enough.
+  /// Advertises the last of `records`. A memory network has one interface, so one record is enough.
   func advertise(_ records: [ServiceRecord]) {
     change { own, others in
       let old: ServiceRecord? = exchange(&own.record, with: records.last)

@@ -1,13 +1,14 @@
 import NearbyPlatform
 
-/// A network inside this process, for testing an application. Put nodes on it with `Node.Configuration.network`.
+/// A simulated network inside this process, for testing an application. Put nodes on it with
+/// `Node.Configuration.network`.
 ///
-/// They find, invite and talk to each other as on any network, TLS included, and neither see nor reach anything
-/// else. Each has the address `127.0.0.1` and a port of its own, which exist only here.
+/// The nodes discover each other and connect as on a real network, TLS included, and can reach nothing
+/// outside it. Each node has the address `127.0.0.1` and a port of its own, which exist only on this network.
 public final class MemoryNetwork: Sendable {
   let ports = MemoryPorts()
   let directory = MemoryDiscovery.Directory([:])
 
-  /// An empty network.
+  /// Creates a network with no nodes.
   public init() {}
 }

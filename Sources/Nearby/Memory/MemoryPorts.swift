@@ -1,8 +1,9 @@
 import NearbyPlatform
 
-/// Stands in for TCP and UDP on a `MemoryNetwork`. A connection is a pair of local sockets.
+/// Simulates TCP and UDP ports for the nodes of a `MemoryNetwork`. A connection is a pair of local sockets.
 ///
-/// It is called under one node's lock, so what is meant for another is posted to that one's loop.
+/// Its methods are called under the calling node's lock, so work for another node is posted to that node's
+/// loop.
 final class MemoryPorts: Sendable {
   private struct Holder {
     let node: NodeCore
@@ -14,12 +15,13 @@ final class MemoryPorts: Sendable {
   private static let freePorts: ClosedRange<UInt16> = 32768...65535
 
   private let holders = Locked<[UInt16: Holder]>([:])
-  /// Ports are given out in turn, so that a suspended node finds its own still free.
+  /// The port that was assigned last. Ports are assigned in rotation, so that a suspended node's port is
+  /// still free when it resumes.
   private let lastGiven = Locked<UInt16>(0)
 
   static func address(port: UInt16) -> SocketAddress? { SocketAddress(numeric: host, port: port) }
 
-  /// With 0, any free port will do.
+  /// Reserves the port `wanted` for `node`, or any free port if `wanted` is 0, and returns the port.
   func claim(_ wanted: UInt16, listens: Bool, for node: NodeCore) throws(NearbyError) -> UInt16 {
     let port: UInt16? = holders.withLock { holders in
       guard let port = wanted == 0 ? freePort(among: holders) : wanted else { return nil }
@@ -29,7 +31,7 @@ final class MemoryPorts: Sendable {
     guard let port else {
       throw NearbyError(.portInUse, "another node of this network has port \(wanted). Choose another port.")
     }
-    // A loop's thread starts with its first timer or socket, and nothing that is posted runs before.
+    // A loop's thread starts with its first timer or socket, and posted jobs do not run until then.
     node.loop.schedule(after: .zero) {}
     return port
   }
@@ -49,7 +51,7 @@ final class MemoryPorts: Sendable {
     return near
   }
 
-  /// Drops the datagram if its receiver is far behind, as the kernel would.
+  /// Delivers a datagram, or discards it if the receiving node is far behind, as the kernel would.
   func send(datagram: [UInt8], from sourcePort: UInt16, to port: UInt16) {
     let node: NodeCore? = holders.withLock { holders in
       guard let holder = holders[port], holder.datagramsUnderWay < NearbyLimits.unreadDatagrams else {

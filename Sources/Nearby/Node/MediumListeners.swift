@@ -9,7 +9,7 @@ final class MediumListeners {
 
   init(core: NodeCore) { self.core = core }
 
-  /// Does nothing if the media are listening already.
+  /// Starts a listening task for each medium, unless the tasks are running already.
   func start() {
     guard tasks.isEmpty else { return }
     tasks = core.configuration.media.map { medium in
@@ -17,7 +17,8 @@ final class MediumListeners {
     }
   }
 
-  /// Returns the tasks, so that a node that is stopping can wait until the media have cleaned up.
+  /// Cancels the listening tasks and returns them, so that a stopping node can wait until the media have
+  /// cleaned up.
   @discardableResult
   func stop() -> [Task<Void, Never>] {
     for task in tasks { task.cancel() }

@@ -1,37 +1,38 @@
-import NearbyWire
-
 extension Node {
-  /// What a node is, and whom it talks to.
+  /// The settings with which a node starts: its service, name and identity, and which peers it trusts.
   public struct Configuration: Sendable {
-    /// The application's protocol.
+    /// The name of the application's protocol. The node finds and accepts only nodes of this type.
     public var service: ServiceType
     /// The display name, 1 to 63 bytes of UTF-8.
     public var name: String
-    /// The key that the node proves itself with.
+    /// The key and certificate with which the node proves its ID.
     public var identity: Identity
-    /// The interfaces to discover, listen and dial on, by name. Empty for all of them.
+    /// The names of the interfaces to discover, listen and dial on. An empty list means all interfaces.
     public var interfaces: [String]
-    /// Which keys the node will talk to.
+    /// The rule for which keys the node connects with.
     public var trust: TrustPolicy
-    /// Whether traffic must stay encrypted after the handshake, in sessions that have no wish of their own.
+    /// Whether traffic stays encrypted after the handshake, in sessions that do not have their own setting.
     public var encryption: Encryption
-    /// Puts the node on this network and no real one. `interfaces` then means nothing.
+    /// A simulated network to use in place of the real ones, for tests. If it is set, `interfaces` is
+    /// ignored.
     public var network: MemoryNetwork?
-    /// Which keys share the `StrangerBudget`. It is asked as a member joins, and must not wait.
+    /// Returns whether a key counts against the `StrangerBudget`. It is called under the loop's lock as a
+    /// member joins, so it must not block.
     package var isStranger: @Sendable (PeerID) -> Bool = { _ in false }
-    /// Hears of each caller that was sent away because its version is too old.
+    /// Called for each connecting peer that is refused because its version is too old.
     package var onOutdatedPeer: @Sendable (Peer) -> Void = { _ in }
-    /// Whether a caller with this key and address is told the node's name. If not, it hears the start of the
-    /// ID, which the handshake has given away. It must not wait.
+    /// Returns whether a connecting peer with this key and address is sent the node's name. Otherwise the
+    /// peer gets the start of the ID, which the handshake has revealed anyway. The function must not block.
     package var givesName: @Sendable (PeerID, Address) -> Bool = { _, _ in true }
-    /// Whether a transfer keeps to the fastest link, where it would otherwise use all of them.
+    /// Whether a transfer uses only the fastest link instead of all links.
     package var usesOnlyBestLink: Bool = false
     /// The ways to reach other nodes besides IP networks.
     package var media: [any Medium] = []
-    /// Hears why a medium has stopped listening. The node goes on without it.
+    /// Called with the error when a medium fails to listen. The node continues without that medium.
     package var onMediumFailure: @Sendable (any Medium, any Error) -> Void = { _, _ in }
 
-    /// A configuration, which is checked as the node starts.
+    /// Creates a configuration without validating it. `Node.start` checks the name, and the interfaces are
+    /// checked when they are first used.
     public init(
       service: ServiceType, name: String, identity: Identity, interfaces: [String] = [],
       trust: TrustPolicy = .any, encryption: Encryption = .required
@@ -42,27 +43,6 @@ extension Node {
       self.interfaces = interfaces
       self.trust = trust
       self.encryption = encryption
-    }
-  }
-}
-
-/// A session's wish about encryption, settled inside the authenticated handshake.
-///
-/// Traffic is plain only when one side says `none` and neither says `required`. Plain traffic can be read and
-/// altered by anyone on the path. Invitations and unreliable messages are always encrypted.
-public enum Encryption: Sendable, Hashable {
-  /// Encrypt, and refuse a peer that says `none`.
-  case required
-  /// Encrypt, unless the peer says `none`.
-  case optional
-  /// Do not encrypt, and refuse a peer that says `required`.
-  case none
-
-  var onWire: Hello.Encryption {
-    switch self {
-    case .required: .required
-    case .optional: .optional
-    case .none: .none
     }
   }
 }

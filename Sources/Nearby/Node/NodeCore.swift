@@ -1,25 +1,28 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The state of a node.
+/// The state behind a `Node`: its event loop, ports, connections and sessions. Internal objects refer to the
+/// core and not to the `Node`, so that releasing the `Node` can stop it.
 ///
-/// Invariant behind `@unchecked Sendable`, here and in the objects that hang from it: mutable state is touched
-/// only under the loop's lock. Synchronous methods expect the lock to be held; `async` ones take it. Debug
-/// builds assert that wherever a socket, a timer or a session's members are touched.
+/// Invariant behind `@unchecked Sendable`, here and in the objects that the core owns: mutable state is
+/// touched only under the loop's lock. Synchronous methods expect the lock to be held, and `async` methods
+/// take it. Debug builds assert this wherever a socket, a timer or a session's members are touched.
 final class NodeCore: @unchecked Sendable {
   private struct WeakSession { weak var session: SessionCore? }
 
   let configuration: Node.Configuration
-  /// At first the configuration's.
+  /// The current display name. It starts as `configuration.name`, and `Node.rename` changes it.
   let name: Locked<String>
   let tls: TLSStarter
   let loop: EventLoop
   let interfaces: InterfacePolicy
+  /// A random number for this run of the node, which tells apart processes that share one key.
   let instance: UInt64 = .random(in: 1 ... .max)
   let discovery: NodeDiscovery
   let invitations = IncomingQueue<Invitation>()
   let strangerBudget = StrangerBudget()
-  /// Woken when the node resumes or ends, the network changes, or a connection closes.
+  /// The tasks to wake when the node suspends, resumes or stops, or the network changes. While the node is
+  /// stopping, each closed connection wakes them too.
   let changes = WaitList()
 
   private(set) lazy var ports = Ports(core: self)
@@ -27,10 +30,12 @@ final class NodeCore: @unchecked Sendable {
   private lazy var mediumListeners = MediumListeners(core: self)
   var blocked: Set<PeerID> = []
   var memberships: [Membership] = []
+  /// The membership for each datagram token that this node has given out.
   var datagramReceivers: [UInt64: Membership] = [:]
   private(set) var isSuspended: Bool = false
   private(set) var isClosed: Bool = false
-  /// Grows whenever a failed dial deserves another try at once.
+  /// A counter that grows when the network changes or the node resumes. A failed dial is then retried at
+  /// once.
   private(set) var networkEpoch: Int = 0
 
   private var sessions: [WeakSession] = []
@@ -91,7 +96,7 @@ final class NodeCore: @unchecked Sendable {
     return chosen
   }
 
-  // Sessions.
+  // MARK: Sessions
 
   func makeSession(_ options: Session.Options, encryption: Hello.Encryption) -> SessionCore {
     let session = SessionCore(node: self, options: options, encryption: encryption)
@@ -105,8 +110,9 @@ final class NodeCore: @unchecked Sendable {
     sessions.lazy.compactMap(\.session).first { $0.admits(id, with: key) }
   }
 
-  /// What to tell a caller before it is known which session will take it: the node's own wish or, if only an open
-  /// session's can be met, that one.
+  /// Returns the encryption setting for answering `hello`, before it is known which session will accept the
+  /// peer. This is the node's own setting, unless that conflicts with the peer's and an open session has a
+  /// different one.
   func encryption(toAnswer hello: Hello) -> Hello.Encryption {
     let own: Hello.Encryption = configuration.encryption.onWire
     guard own.agreement(with: hello.encryption) == nil else { return own }
@@ -124,7 +130,7 @@ final class NodeCore: @unchecked Sendable {
     }
   }
 
-  // Connections.
+  // MARK: Connections
 
   func register(_ connection: Connection) {
     connections[ObjectIdentifier(connection)] = connection
@@ -139,9 +145,10 @@ final class NodeCore: @unchecked Sendable {
     idleTimer = loop.schedule(after: NearbyLimits.idleTime, Buffer.releaseIdleMemory)
   }
 
-  // The network.
+  // MARK: Network changes
 
-  /// Without this a node still recovers, only later, so a failure to start it is not reported.
+  /// Starts to watch for network changes, once. A failure is ignored, because the node still recovers from a
+  /// change without the watch, only later.
   func watchNetwork() {
     guard networkWatch == nil, !isClosed, interfaces.memory == nil else { return }
     networkWatch = try? NetworkWatch(loop: loop) { [weak self] in self?.networkDidChange(didSleep: $0) }
@@ -149,10 +156,11 @@ final class NodeCore: @unchecked Sendable {
 
   func observeNetwork() -> AsyncStream<Void> {
     watchNetwork()
-    let told = Locked<Int>(networkEpoch)
+    let reportedEpoch = Locked<Int>(networkEpoch)
     return AsyncStream(unfolding: { [self] in
       let isOpen: Bool? = try? await loop.wait(on: changes) { () -> Bool? in
-        guard told.withLock({ exchange(&$0, with: networkEpoch) }) == networkEpoch else { return true }
+        let previousEpoch: Int = reportedEpoch.withLock { exchange(&$0, with: networkEpoch) }
+        if previousEpoch != networkEpoch { return true }
         return isClosed ? false : nil
       }
       return isOpen == true ? () : nil
@@ -172,7 +180,7 @@ final class NodeCore: @unchecked Sendable {
     changes.wakeAll()
   }
 
-  // The life cycle.
+  // MARK: Life cycle
 
   func suspend() {
     guard !isSuspended, !isClosed else { return }
@@ -203,6 +211,7 @@ final class NodeCore: @unchecked Sendable {
     }
     for listener in listeners { await listener.value }
     await discovery.shutDown()
+    // Members' connections close by themselves, within `NearbyLimits.closingTime`.
     _ = try? await loop.wait(on: changes) { connections.values.contains(where: \.isMember) ? nil : () }
     loop.locked {
       for connection in connections.values { connection.abort(.nodeClosed) }

@@ -1,38 +1,41 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Bounds the incoming connections that are not yet part of a session.
+/// The incoming connections that have not yet joined a session, with limits on their number.
 ///
-/// When it is full the oldest go, never the newest. A real peer needs its place for a few milliseconds, so it
-/// gets through however many connections others hold open.
+/// At a limit, the oldest connection is closed and never the newest. A real peer needs its place for only a
+/// few milliseconds, so it gets through however many connections others hold open. The node uses this class
+/// under the loop's lock.
 final class PendingConnections {
   private unowned let core: NodeCore
-  /// Oldest first.
-  private var visitors: [IncomingRequest] = []
+  /// The request of each pending connection, oldest first.
+  private var requests: [IncomingRequest] = []
 
   init(core: NodeCore) { self.core = core }
 
-  /// Takes a stream that another node has opened, and starts the handshake as its listener.
+  /// Takes a stream that another node has opened, and starts the TLS handshake as the server.
   func adopt(_ stream: ConnectedStream) {
-    if visitors.count(where: { !$0.isWaiting }) >= NearbyLimits.strangers { _ = evictStranger() }
+    if requests.count(where: { !$0.isWaiting }) >= NearbyLimits.strangers { _ = evictStranger() }
     guard let connection = try? Connection(adopting: stream, isDialer: false, core: core) else { return }
-    visitors.append(IncomingRequest(connection: connection, core: core))
+    requests.append(IncomingRequest(connection: connection, core: core))
   }
 
-  /// Drops the oldest connection that has made no request, preferring one that has sent nothing at all.
+  /// Closes the oldest connection that has made no request, preferring one that has sent no bytes. Returns
+  /// false if there is no such connection.
   func evictStranger() -> Bool {
-    // The newest are spared that preference: their first bytes may simply not have been read yet.
-    let silent: IncomingRequest? = visitors.dropLast(NearbyLimits.batch * 2).first {
+    // The newest connections do not count as silent, since their first bytes may not have been read yet.
+    let silent: IncomingRequest? = requests.dropLast(NearbyLimits.batch * 2).first {
       !$0.connection.hasSpoken
     }
-    guard let victim = silent ?? visitors.first(where: { !$0.isWaiting }) else { return false }
+    guard let victim = silent ?? requests.first(where: { !$0.isWaiting }) else { return false }
     victim.connection.abort(NearbyError(.limitExceeded, "too many connections are waiting."))
     return true
   }
 
-  /// Whether `id` may have one more request waiting. Makes room for it if need be.
+  /// Returns whether `id` may have one more request waiting. If too many requests wait in total, it refuses
+  /// the oldest request of the key that has the most.
   func makeRoom(for id: PeerID) -> Bool {
-    let waiting: [IncomingRequest] = visitors.filter(\.isWaiting)
+    let waiting: [IncomingRequest] = requests.filter(\.isWaiting)
     let byKey: [PeerID?: [IncomingRequest]] = Dictionary(grouping: waiting, by: \.connection.peerID)
     let held: Int = (byKey[id]?.count ?? 0) + core.memberships.count { $0.peer.id == id }
     guard held < NearbyLimits.connectionsPerKey || core.configuration.trust.pins(id) else { return false }
@@ -43,9 +46,9 @@ final class PendingConnections {
   }
 
   func dismissAll(_ goodbye: Goodbye, where matches: (IncomingRequest) -> Bool) {
-    for visitor in visitors where matches(visitor) { visitor.dismiss(goodbye) }
+    for request in requests where matches(request) { request.dismiss(goodbye) }
   }
 
-  /// The connection closed, or joined a session.
-  func forget(_ connection: Connection) { visitors.removeAll { $0.connection === connection } }
+  /// Stops tracking a connection that has closed or joined a session.
+  func forget(_ connection: Connection) { requests.removeAll { $0.connection === connection } }
 }

@@ -1,12 +1,16 @@
 import NearbyPlatform
 import NearbyWire
 
-/// A node's listening and datagram sockets: for each port, one set for every permitted interface.
+/// A node's TCP listeners and UDP sockets.
+///
+/// Each port has one pair of sockets, or a pair for each permitted interface if the node is confined to some.
+/// `NodeCore` owns this object and uses it under the loop's lock.
 final class Ports {
-  private struct Place: Hashable {
+  /// A port on one interface, or on all interfaces if `device` is nil.
+  private struct Binding: Hashable {
     let port: UInt16
     let device: String?
-    /// Changes when an interface of the same name is made anew.
+    /// The interface's index, which changes when an interface is recreated under the same name.
     let index: UInt32
   }
 
@@ -17,13 +21,13 @@ final class Ports {
 
   private unowned let core: NodeCore
   private var listeningPorts: [UInt16] = []
-  /// For a node that only dials.
+  /// The UDP port of a node that dials but does not listen.
   private var datagramOnlyPort: UInt16?
-  private var open: [Place: Sockets] = [:]
+  private var open: [Binding: Sockets] = [:]
 
   init(core: NodeCore) { self.core = core }
 
-  /// The port that others are told of.
+  /// The most recent listening port, which is the one that the node announces to peers.
   var listening: UInt16? { listeningPorts.last }
 
   func listen(on port: UInt16) throws(NearbyError) -> UInt16 {
@@ -33,7 +37,7 @@ final class Ports {
     return chosen
   }
 
-  /// The port on which datagrams arrive, or 0 if none can be had.
+  /// Returns the port on which datagrams arrive, binding one if necessary. Returns 0 if no port can be bound.
   func datagramPort() -> UInt16 {
     if let port = listening ?? datagramOnlyPort { return port }
     datagramOnlyPort = try? claim(0, listens: false)
@@ -52,36 +56,37 @@ final class Ports {
       datagram: Array(bytes[DatagramHeader.size...]), header: header, from: source)
   }
 
-  /// Opens whatever is missing, after `close` or a change of interfaces.
+  /// Opens the sockets that are missing after `close` or after a change of interfaces.
   func reopen() throws(NearbyError) {
     for port in listeningPorts { _ = try claim(port, listens: true) }
     datagramOnlyPort = datagramOnlyPort.flatMap { try? claim($0, listens: false) }
   }
 
-  /// Closes every socket, and remembers the ports.
+  /// Closes every socket, but remembers the port numbers for `reopen`.
   func close() {
     core.interfaces.memory?.release(portsOf: core)
     release { _ in true }
   }
 
-  private func release(where isUnwanted: (Place) -> Bool) {
-    for place in open.keys where isUnwanted(place) {
-      open.removeValue(forKey: place)?.watches.forEach(core.loop.unwatch)
+  private func release(where isUnwanted: (Binding) -> Bool) {
+    for binding in open.keys where isUnwanted(binding) {
+      open.removeValue(forKey: binding)?.watches.forEach(core.loop.unwatch)
     }
   }
 
+  /// Binds the port `wanted`, or any free port for 0, on every permitted interface, and returns the port.
   private func claim(_ wanted: UInt16, listens: Bool) throws(NearbyError) -> UInt16 {
     if let memory = core.interfaces.memory { return try memory.claim(wanted, listens: listens, for: core) }
     let devices: [(name: String?, index: UInt32)] =
       core.interfaces.names.isEmpty ? [(nil, 0)] : core.interfaces.present.map { ($0.name, $0.index) }
-    release { place in !devices.contains { $0.index == place.index } }
+    release { binding in !devices.contains { $0.index == binding.index } }
     var attempts: Int = wanted == 0 ? NearbyLimits.portAttempts : 1
     while true {
-      let before = Set<Place>(open.keys)
+      let before = Set<Binding>(open.keys)
       do {
         var port: UInt16 = wanted
         for device in devices {
-          port = try bind(Place(port: port, device: device.name, index: device.index), listens: listens)
+          port = try bind(Binding(port: port, device: device.name, index: device.index), listens: listens)
         }
         return port
       } catch {
@@ -97,41 +102,43 @@ final class Ports {
     }
   }
 
-  private func bind(_ wanted: Place, listens: Bool) throws(SystemError) -> UInt16 {
+  private func bind(_ wanted: Binding, listens: Bool) throws(SystemError) -> UInt16 {
     guard open[wanted] == nil else { return wanted.port }
     let listener: Socket? =
       listens ? try Socket.bound(.stream, port: wanted.port, device: wanted.device) : nil
     let datagram = try Socket.bound(
       .datagram, port: listener?.localPort ?? wanted.port, device: wanted.device)
-    let place = Place(port: datagram.localPort, device: wanted.device, index: wanted.index)
+    let binding = Binding(port: datagram.localPort, device: wanted.device, index: wanted.index)
     let receiving: EventLoop.Token = try core.loop.watch(datagram.descriptor, for: .readable) {
       [unowned self] _ in receive(from: datagram)
     }
-    open[place] = Sockets(datagram: datagram, watches: [receiving])
-    guard let listener else { return place.port }
+    open[binding] = Sockets(datagram: datagram, watches: [receiving])
+    guard let listener else { return binding.port }
     let accepting: EventLoop.Token = try core.loop.watch(listener.descriptor, for: .readable) {
-      [unowned self] _ in accept(from: listener, at: place)
+      [unowned self] _ in accept(from: listener, at: binding)
     }
-    open[place]?.watches.append(accepting)
-    return place.port
+    open[binding]?.watches.append(accepting)
+    return binding.port
   }
 
-  private func accept(from listener: Socket, at place: Place) {
+  private func accept(from listener: Socket, at binding: Binding) {
     for _ in 0..<NearbyLimits.batch {
       do {
         guard let (socket, source) = try listener.accept() else { return }
-        core.pending.adopt(ConnectedStream(socket, along: Route(address: source, device: place.device)))
+        core.pending.adopt(ConnectedStream(socket, along: Route(address: source, device: binding.device)))
       } catch {
         guard error.isOutOfDescriptors else { continue }
-        // One eviction a turn: the newest arrivals get to speak before they are the oldest.
-        if !core.pending.evictStranger(), let watch = open[place]?.watches.last { rest(watch) }
+        // Only one connection is evicted in each turn, so that new connections can send their first bytes
+        // before they become the oldest.
+        if !core.pending.evictStranger(), let watch = open[binding]?.watches.last { pauseAccepting(watch) }
         return
       }
     }
   }
 
-  /// A connection that cannot be accepted stays ready, which would spin the loop.
-  private func rest(_ watch: EventLoop.Token) {
+  /// Stops watching a listener for a moment. A connection that cannot be accepted keeps the listener
+  /// readable, which would spin the loop.
+  private func pauseAccepting(_ watch: EventLoop.Token) {
     let loop: EventLoop = core.loop
     loop.setInterest([], of: watch)
     loop.schedule(after: NearbyLimits.acceptPause) { loop.setInterest(.readable, of: watch) }

@@ -1,17 +1,19 @@
-/// Bounds what all strangers together have sent to a node and its application has not taken.
+/// Limits the memory that unread messages and unclaimed channels from all strangers take in one node.
 ///
-/// Keys cost nothing to make, so a bound for each peer is none. When the budget is spent, the stranger that holds
-/// the most is sent away, so one that hoards cannot shut the others out.
+/// Keys cost nothing to make, so a limit for each peer would not be enough. When the budget is exceeded, the
+/// stranger that holds the most is evicted, so that it cannot lock out the rest. `SessionCore` uses the
+/// budget under the loop's lock.
 final class StrangerBudget {
   private var holdings: [ObjectIdentifier: (membership: Membership, bytes: Int)] = [:]
   private var total: Int = 0
 
-  /// May end `link`, or another.
+  /// Counts `bytes` against the budget if `membership` is a stranger's. Exceeding the budget ends the
+  /// membership that holds the most, which may be this one.
   func charge(_ bytes: Int, to membership: Membership) {
     guard membership.isStranger else { return }
     holdings[ObjectIdentifier(membership), default: (membership, 0)].bytes += bytes
     total += bytes
-    // The largest holding is no smaller than this charge, so one is enough.
+    // The largest holding is at least as large as this charge, so one eviction is enough.
     guard total > NearbyLimits.strangerBytes, let largest = holdings.values.max(by: { $0.bytes < $1.bytes })
     else { return }
     largest.membership.session.evict(largest.membership)

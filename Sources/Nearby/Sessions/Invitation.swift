@@ -2,13 +2,15 @@ import FoundationEssentials
 import NearbyPlatform
 import NearbyWire
 
-/// A peer's request to share a session. Answer it now or later; only the first answer counts.
+/// A peer's request to share a session, delivered by `Node.invitations`.
+///
+/// The application can answer at once or later, from any task. Only the first answer counts.
 public struct Invitation: Sendable {
-  /// Who asks. The ID has been proved; the name is the peer's own choice.
+  /// The inviting peer. Its ID has been proved, but its name is its own choice.
   public let peer: Peer
-  /// The address that the peer called from, with the port it listens on if it has one.
+  /// The address that the peer connected from, with the port that it listens on if it has one.
   public let address: Address
-  /// What the peer sent along.
+  /// The data that the peer passed to `Session.invite`.
   public let context: Data
   let request: IncomingRequest
 
@@ -17,20 +19,21 @@ public struct Invitation: Sendable {
   /// Whether the invitation is unanswered and the peer still waits.
   public var isPending: Bool { loop.locked { request.isWaiting } }
 
-  /// Makes the peer a member of `session`. Returns false if it is too late, or if the session is closed, full or
-  /// another node's.
+  /// Makes the peer a member of `session`. Returns false if the invitation is not pending, or if the session
+  /// is closed, is full, belongs to another node or disagrees with the peer about encryption.
   @discardableResult
   public func accept(into session: Session) -> Bool {
     guard session.core.node === request.core else { return false }
     return loop.locked { session.core.admit(request) }
   }
 
-  /// Says no. The peer's `invite` throws `.declined`, with up to 512 bytes of `reason` in its message.
+  /// Declines the invitation. The peer's `invite` throws `.declined`, with up to 512 bytes of `reason` in its
+  /// message.
   public func decline(reason: String = "") {
     loop.locked { if request.isWaiting { request.dismiss(Goodbye(.declined, reason)) } }
   }
 
-  /// Says no, and blocks the peer's key as `Node.block` does.
+  /// Declines the invitation, and blocks the peer's key as `Node.block` does.
   public func block() {
     decline()
     loop.locked { request.core.block(peer.id) }

@@ -1,18 +1,20 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Bringing a member back. The side that dialled dials again; the other waits for it.
+/// Reconnection after a lost connection. The side that first dialled dials again, and the other side waits.
 extension Membership {
-  /// Starts the wait for a new connection, unless the node is suspended.
+  /// Starts the reconnection timeout, and on the dialling side starts to redial. Does nothing while the node
+  /// is suspended.
   func awaitReturn() {
     guard connection == nil, hasConnected, !node.isSuspended else { return }
     node.loop.cancelTimer(expiry)
     expiry = node.loop.schedule(after: session.options.reconnectionTimeout) { [self] in
       end(NearbyError(.connectionLost, "\(peer) did not come back."))
     }
-    if isDialer, redial == nil { redial = Task { await dialUntilBack() } }
+    if isDialer, redial == nil { redial = Task { await dialUntilReconnected() } }
   }
 
+  /// Makes this membership the `successor` of each disconnected membership with the same key.
   func succeedAbsentMembers() {
     for old in session.memberships where old.peer.id == peer.id && old.hasConnected && old.connection == nil {
       old.successor = self
@@ -20,8 +22,12 @@ extension Membership {
     }
   }
 
+  /// Closes the connection because the node is suspending. A membership that cannot reconnect ends.
   func suspend() {
-    guard reconnects, hasConnected else { return end(.nodeSuspended, saying: Goodbye(.suspending)) }
+    guard reconnects, hasConnected else {
+      end(.nodeSuspended, saying: Goodbye(.suspending))
+      return
+    }
     node.loop.cancelTimer(expiry.take())
     redial.take()?.cancel()
     guard connection != nil else { return }
@@ -29,7 +35,8 @@ extension Membership {
     session.emit(peer, .connecting)
   }
 
-  /// The peer is back, perhaps before this side noticed that it had gone.
+  /// Accepts the peer's reconnection on `fresh`. The old connection is closed if this side had not yet
+  /// noticed its loss.
   func resume(on fresh: Connection, greeting: Greeting, attempt: UInt64, peerReceived: UInt64) {
     resumeAttempt = attempt
     if let stale = detach(because: NearbyError(.connectionLost, "\(peer) reconnected.")) {
@@ -44,7 +51,7 @@ extension Membership {
     attach(fresh, greeting: greeting, peerReceived: peerReceived)
   }
 
-  private func dialUntilBack() async {
+  private func dialUntilReconnected() async {
     var delay: Duration = NearbyLimits.firstRedialDelay
     var browsing: Browsing?
     while let (plan, epoch) = node.loop.locked({ Task.isCancelled ? nil : nextPlan() }) {
@@ -59,6 +66,8 @@ extension Membership {
     }
   }
 
+  /// Returns the next reconnection request and the current network epoch, or nil if the membership is
+  /// connected or has ended.
   private func nextPlan() -> (OutgoingRequest.Plan, epoch: Int)? {
     guard var plan = dialled, connection == nil, ending == nil else { return nil }
     resumeAttempt += 1
@@ -66,9 +75,9 @@ extension Membership {
     plan.expecting = peer.id
     plan.resuming = self
     let found: DiscoveredPeer? = node.discovery.browser.peers[peer.id]
-    plan.addresses =
-      (listeningAddress.map { [Address($0)] } ?? []) + (found?.addresses ?? []) + plan.addresses
-      + addresses(from: joinDetails?.endpoints ?? [])
+    let lastUsed: [Address] = listeningAddress.map { [Address($0)] } ?? []
+    let announced: [Address] = addresses(from: joinDetails?.endpoints ?? [])
+    plan.addresses = lastUsed + (found?.addresses ?? []) + plan.addresses + announced
     return (plan, node.networkEpoch)
   }
 }

@@ -1,28 +1,37 @@
 import NearbyPlatform
 import NearbyWire
 
-/// One member of a session, over however many connections its membership lasts.
+/// One peer's place in a session. It uses one connection at a time, and can outlast a lost connection.
 ///
-/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
+/// `SessionCore` owns it. Reliable messages continue across connections, but channels, pairing and datagram
+/// keys start afresh with each.
+///
+/// Invariant behind `@unchecked Sendable`: mutable state is touched only under the loop's lock.
 final class Membership: ConnectionOwner, @unchecked Sendable {
   let session: SessionCore
   let peer: Peer
+  /// The `Hello.instance` of the peer's node, which identifies its process.
   let instance: UInt64
   let isStranger: Bool
-  /// Woken when the connection, the message window, the number of channels or the pairing changes.
+  /// The tasks to wake when the connection, the message window, the number of channels or the pairing
+  /// changes.
   let changes = WaitList()
 
+  /// The random number that the dialling side gave the membership, by which a reconnection names it.
   var id: UInt64 = 0
   var reconnects: Bool = false
-  /// The crossed request that this link made needless, or 0.
+  /// The membership number of the crossed request that this membership replaced, or 0.
   var supersedes: UInt64 = 0
-  /// How the peer was reached, on the side that dialled. That side also dials again.
+  /// The plan by which this side dialled the peer, for dialling again. It is nil on the accepting side.
   var dialled: OutgoingRequest.Plan?
+  /// The number of the latest reconnection attempt. The accepting side refuses a request with no higher
+  /// number.
   var resumeAttempt: UInt64 = 0
   var expiry: EventLoop.Token?
   var redial: Task<Void, Never>?
-  /// The member with the same key that joined while this one was away. Most likely the peer has restarted, but
-  /// processes can share a key. So this one is still waited for, and only new channels go to the other.
+  /// A membership with the same key that joined while this one was disconnected. The peer has most likely
+  /// restarted, but processes can share a key. So this membership still awaits its reconnection, and only new
+  /// channels go to the successor.
   weak var successor: Membership?
   var machine = MembershipMachine()
   var inboxes: [UInt32: ChannelInbox] = [:]
@@ -32,15 +41,17 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
   private(set) var joinDetails: JoinDetails?
   private(set) var pairing: PairingExchange?
   private(set) var hasConnected: Bool = false
-  /// Why the peer is no longer a member.
+  /// The reason that the membership ended, or nil while it lasts.
   private(set) var ending: NearbyError?
-  /// What to throw to those who were using the last connection.
+  /// The error to throw to tasks that were using the previous connection.
   private(set) var loss: NearbyError = .sessionClosed
   private(set) var datagrams: DatagramPath?
-  private var drained: [UInt32] = []
+  /// The channels whose send queues became empty in the current turn of sending.
+  private var drainedChannels: [UInt32] = []
   private var isIntroduced: Bool = false
-  private var isLocal: Bool = false
-  /// A join key admits its holder uninvited, so none may cross a link that others can read.
+  private var isOverLoopback: Bool = false
+  /// Whether introductions may use the connection, which requires encryption. A join key admits its holder
+  /// without an invitation, so it must not be sent where others can read it.
   private var isInMesh: Bool = false
 
   init(session: SessionCore, peer: Peer, instance: UInt64) {
@@ -53,15 +64,27 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
   var node: NodeCore { session.node }
   var isDialer: Bool { dialled != nil }
 
-  // Connections.
+  /// The outcome for a request that led to this membership: the peer, or the error if the membership ended.
+  var joinResult: Result<Peer, NearbyError> {
+    if let error = ending { return .failure(error) }
+    return .success(peer)
+  }
 
+  // MARK: Connections
+
+  /// Starts to use `connection`. `peerReceived` is the number of reliable messages that the peer has
+  /// received, and later messages are sent again.
   func attach(_ connection: Connection, greeting: Greeting, peerReceived: UInt64) {
-    guard ending == nil else { return connection.part(saying: Goodbye(.left)) }
+    guard ending == nil else {
+      connection.part(saying: Goodbye(.left))
+      return
+    }
     do {
       try machine.attach(isDialer: connection.isDialer, peerReceived: peerReceived)
     } catch {
       connection.part(saying: Goodbye(.protocolViolation, error.description))
-      return end(NearbyError(.protocolViolation, "cannot talk to \(peer): \(error)."))
+      end(NearbyError(.protocolViolation, "cannot talk to \(peer): \(error)."))
+      return
     }
     self.connection = connection
     connection.owner = self
@@ -73,10 +96,11 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
     pairing = nil
     redial = nil
     successor = nil
-    isLocal = connection.route?.address.isLoopback ?? false
+    isOverLoopback = connection.route?.address.isLoopback ?? false
     isInMesh = greeting.isEncrypted
     listeningAddress = greeting.theirs.listeningPort == 0 ? nil : connection.route?.address
-    // A dialled port is kept even if the peer names another: something may be forwarding it.
+    // The dialling side keeps the port that it dialled even if the peer names another, since a router may be
+    // forwarding that port.
     if !connection.isDialer { listeningAddress?.port = greeting.theirs.listeningPort }
     datagrams = DatagramPath(connection: connection, greeting: greeting)
     if let token = datagrams?.ownToken { node.datagramReceivers[token] = self }
@@ -87,10 +111,10 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
     connection.flush()
   }
 
-  /// Lets go of the connection, and fails the channels that were on it.
+  /// Stops using the connection and fails its channels. Returns the connection without closing it.
   func detach(because error: NearbyError) -> Connection? {
-    let isOwnDoing: Bool = [.closed, .protocolViolation].contains(error.code)
-    loss = isOwnDoing ? error : NearbyError(.connectionLost, error.message)
+    let keepsCode: Bool = [.closed, .protocolViolation].contains(error.code)
+    loss = keepsCode ? error : NearbyError(.connectionLost, error.message)
     for inbox in inboxes.values { inbox.end(.failure(loss)) }
     inboxes = [:]
     machine.channels = ChannelMultiplexer(isDialer: false)
@@ -99,15 +123,16 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
     return connection.take()
   }
 
-  /// Lets go of the connection, which sends what is queued and then `goodbye`.
+  /// Detaches the connection, which then sends what is queued, sends `goodbye` and closes.
   func part(saying goodbye: Goodbye, because error: NearbyError) {
     var remainder: MembershipMachine = machine
-    // The copy may send messages that the original would otherwise not expect the peer to have.
+    // The copy may send every queued message. They are marked as sent here too, so that the peer's count of
+    // received messages is valid after a reconnection.
     while machine.messages.nextFrame() != nil {}
     detach(because: error)?.part(saying: goodbye) { remainder.nextOutput() }
   }
 
-  /// Ends the membership.
+  /// Ends the membership permanently: closes its connection with `goodbye` and removes it from the session.
   func end(_ reason: NearbyError, saying goodbye: Goodbye = Goodbye(.left)) {
     guard ending == nil else { return }
     ending = reason
@@ -119,12 +144,15 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
 
   func connection(_ connection: Connection, didEnd error: NearbyError, goodbye: Goodbye?) {
     _ = detach(because: error)
-    guard reconnects, error.code == .connectionLost else { return end(error) }
+    guard reconnects, error.code == .connectionLost else {
+      end(error)
+      return
+    }
     session.emit(peer, .connecting)
     awaitReturn()
   }
 
-  // Receiving.
+  // MARK: Receiving
 
   func handle(_ frame: SessionFrame) throws(WireError) {
     try machine.handle(frame)
@@ -162,22 +190,23 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
     }
   }
 
-  // Sending.
+  // MARK: Sending
 
-  /// Drops `frame` if there is no connection, or the peer is not reading.
+  /// Sends a control frame. The frame is discarded if there is no connection or the peer is not reading.
   func send(_ frame: SessionFrame) {
     guard let connection, !machine.isFlooded else { return }
     machine.send(frame)
     connection.flush()
   }
 
-  /// Returns false if the window is full.
+  /// Queues a reliable message. Returns false, without queueing it, if the message window is full.
   func send(message: [UInt8]) -> Bool {
     defer { connection?.flush() }
     return machine.messages.send(message)
   }
 
-  /// Without UDP the message goes in the stream, and is lost if the stream has no room for it.
+  /// Sends an unreliable message. On a connection without UDP it is sent as a reliable message, or discarded
+  /// if the message window is full.
   func send(datagram: [UInt8]) {
     if let datagrams {
       datagrams.send(datagram, through: node.ports)
@@ -186,13 +215,14 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
     }
   }
 
-  /// Nil when too many are open.
+  /// Opens a channel to the peer. Returns nil if too many channels are open.
   func open(_ purpose: ChannelPurpose) -> Channel? {
     defer { connection?.flush() }
     return machine.channels.open(purpose).flatMap(makeChannel)
   }
 
-  /// Returns the connection that the code will belong to, or nil while there is none.
+  /// Starts this side's part of the pairing exchange. Returns the connection that the code will belong to, or
+  /// nil while the peer is disconnected.
   func beginPairing() throws(NearbyError) -> Connection? {
     if ending != nil { throw loss }
     guard let connection else { return nil }
@@ -216,25 +246,30 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
     return Channel(id: id, membership: self, connection: connection, inbox: inbox)
   }
 
-  /// A writer woken sooner would only wait for the lock, and then again for room.
-  func connectionDidFlush() { while let id = drained.popLast() { inboxes[id]?.writers.wakeAll() } }
+  /// Wakes the writers of the drained channels. A writer that was woken earlier in the turn would only wait
+  /// for the lock, and then again for room.
+  func connectionDidFlush() {
+    while let id = drainedChannels.popLast() { inboxes[id]?.writers.wakeAll() }
+  }
 
   private func nextOutput() -> MembershipMachine.Output? {
     let output: MembershipMachine.Output? = machine.nextOutput()
-    if case .record(_, let id) = output, !machine.channels.hasQueuedRecords(on: id) { drained.append(id) }
+    if case .record(_, let id) = output, !machine.channels.hasQueuedRecords(on: id) {
+      drainedChannels.append(id)
+    }
     return output
   }
 
-  // Addresses.
+  // MARK: Addresses
 
-  /// Tells the peer where this node listens, if a reconnection or an introduction may need that.
+  /// Sends the peer this node's listening addresses, if a reconnection or an introduction may need them.
   func announceJoinDetails() {
     guard connection != nil, session.mesh.joinKey != 0 || (reconnects && !isDialer) else { return }
     let endpoints: [Endpoint] = node.ports.listening.map(node.interfaces.endpoints) ?? []
     send(.joinDetails(JoinDetails(joinKey: isInMesh ? session.mesh.joinKey : 0, endpoints: endpoints)))
   }
 
-  /// How another member can join the peer, if the peer wants that.
+  /// The details with which another member can join the peer, or nil if the peer takes no part in the mesh.
   var introduction: Introduction? {
     guard isInMesh, var joinDetails, joinDetails.joinKey != 0, let token = peer.session else { return nil }
     if let seen = listeningAddress {
@@ -243,10 +278,12 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
     return Introduction(id: peer.id.bytes, session: token, joinDetails: joinDetails)
   }
 
-  /// The addresses that the peer named. Another machine has no business pointing at this one's loopback.
+  /// Converts endpoints that the peer sent into addresses. Loopback and all-zero addresses are removed unless
+  /// the peer is connected over loopback, so that a remote peer cannot make this node dial its own machine.
   func addresses(from endpoints: [Endpoint]) -> [Address] {
-    endpoints.compactMap(SocketAddress.init).filter {
-      isLocal || !($0.isLoopback || $0.ip.allSatisfy { $0 == 0 })
+    endpoints.compactMap(SocketAddress.init).filter { address in
+      let leadsToThisMachine: Bool = address.isLoopback || address.ip.allSatisfy { $0 == 0 }
+      return isOverLoopback || !leadsToThisMachine
     }.map(Address.init)
   }
 }

@@ -1,20 +1,23 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Introduces a session's members to each other, and follows the introductions that it receives.
+/// Introduces a session's members to each other, and joins the members that are introduced to this node.
 ///
-/// Of each pair only the lower is told, so only one of them dials. Every member introduces every newcomer,
-/// which completes the mesh even when different members invite at the same time.
+/// Of each pair, only the member with the lower ID gets the introduction, so only one of them dials. Every
+/// member introduces every newcomer, which completes the mesh even when several members invite at once.
+/// `SessionCore` owns the mesh and uses it under the loop's lock.
 final class Mesh {
   private struct Member: Hashable {
     let id: PeerID
     let session: UInt64
   }
 
-  /// Lets its holder into the session without an invitation, so only members learn it. 0 if there is no mesh.
+  /// The secret that admits a peer to the session without an invitation. Only members learn it. It is 0 if
+  /// the session makes no introductions.
   let joinKey: UInt64
   private unowned let session: SessionCore
   private var joining: Set<Member> = []
+  /// The peers that the application disconnected, oldest first. Introductions do not bring them back.
   private var excluded: [PeerID] = []
 
   init(session: SessionCore) {
@@ -22,7 +25,8 @@ final class Mesh {
     joinKey = session.options.introducesMembers ? .random(in: 1 ... .max) : 0
   }
 
-  /// Members must be able to dial this node. If it cannot listen, the session goes on with a partial mesh.
+  /// Makes the node listen, so that introduced members can dial it. If listening fails, the session continues
+  /// with a partial mesh.
   func prepare() { if joinKey != 0 { _ = try? session.node.listen(port: 0) } }
 
   func welcomes(_ id: PeerID) -> Bool { joinKey != 0 && !excluded.contains(id) }
@@ -46,6 +50,8 @@ final class Mesh {
     }
   }
 
+  /// Starts to join the introduced peer, unless it is a member already, is excluded or untrusted, or the
+  /// session is full.
   func follow(_ introduction: Introduction, from introducer: Membership) {
     guard let id = PeerID(bytes: introduction.id), welcomes(id), introduction.session != session.token,
       session.node.configuration.trust.verdict(on: id) != false,

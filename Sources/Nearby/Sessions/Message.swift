@@ -1,35 +1,36 @@
 import FoundationEssentials
 import NearbyWire
 
-/// How a message travels.
+/// The guarantee with which `Session.send` delivers a message.
 public enum Delivery: Hashable, Sendable {
-  /// In order and exactly once, across reconnections.
+  /// The message arrives in order and exactly once, even across reconnections.
   case reliable
-  /// As one sealed UDP datagram, which may be lost or overtaken but is never repeated or altered.
+  /// The message is one encrypted UDP datagram, which may be lost or reordered but is never repeated or
+  /// altered.
   case unreliable
 
-  /// The largest message: 1 MiB when reliable, 1,180 bytes when not.
+  /// The largest size of a message in bytes: 1 MiB if reliable, and 1,180 if unreliable.
   public var sizeLimit: Int { self == .reliable ? SessionLimits.messageBytes : SessionLimits.datagramBytes }
 }
 
-/// Bytes from a member of a session.
+/// A message from a member of a session, delivered by `Session.messages`.
 public struct Message: Sendable {
-  /// Who sent it.
+  /// The member that sent the message.
   public let sender: Peer
-  /// What was sent.
+  /// The content of the message.
   public let data: Data
-  /// How it came.
+  /// Whether the message arrived as a reliable or an unreliable one.
   public let delivery: Delivery
 
-  /// A message from its parts, for tests and previews.
+  /// Creates a message, for tests and previews.
   public init(sender: Peer, data: Data, delivery: Delivery = .reliable) {
     self.sender = sender
     self.data = data
     self.delivery = delivery
   }
 
-  /// Reads a value sent with `Session.send(encoding:to:delivery:)`. If it is not one, throws `.protocolViolation`
-  /// with the decoder's error as its `cause`.
+  /// Decodes a value that was sent with `Session.send(encoding:to:delivery:)`. Throws `.protocolViolation`,
+  /// with the decoder's error as its `cause`, if the data is not that type in JSON.
   public func decode<Value: Decodable>(_ type: Value.Type = Value.self) throws(NearbyError) -> Value {
     do {
       return try JSONDecoder().decode(type, from: data)
@@ -39,7 +40,7 @@ public struct Message: Sendable {
     }
   }
 
-  /// What `decode` reads.
+  /// Encodes `value` as the JSON that `decode` reads.
   static func encode(_ value: some Encodable) throws(NearbyError) -> Data {
     do {
       return try JSONEncoder().encode(value)

@@ -1,21 +1,21 @@
-/// A change in one peer's membership of a session.
+/// A change in one peer's membership of a session, delivered by `Session.events`.
 public struct PeerEvent: Hashable, Sendable {
-  /// Where a peer stands.
+  /// The state of a peer's connection to a session.
   public enum State: Hashable, Sendable {
-    /// An invitation is being answered, or a lost link is being restored.
+    /// An invitation is being answered, or a lost connection is being restored.
     case connecting
-    /// Messages and streams can pass.
+    /// The peer is a member, and can exchange messages and streams.
     case connected
-    /// The peer is not a member, for this reason.
+    /// The peer is not a member. The error gives the reason.
     case notConnected(NearbyError)
   }
 
-  /// Whose state changed.
+  /// The peer whose state changed.
   public let peer: Peer
   /// The new state.
   public let state: State
 
-  /// An event from its parts, for tests and previews.
+  /// Creates an event, for tests and previews.
   public init(peer: Peer, state: State) {
     self.peer = peer
     self.state = state

@@ -1,24 +1,26 @@
 import NearbyPlatform
 
-/// Who is around and who is in a session, at one moment: what a list of peers shows.
+/// The nearby devices and a session's members at one moment, for showing a list of peers.
 ///
-/// Each list has one entry for each ID, and is sorted by name.
+/// `Session.snapshots` delivers them. Each list has one entry for each ID, and is sorted by name.
 public struct PeerSnapshot: Hashable, Sendable {
-  /// The devices that advertise the service, members or not.
+  /// The devices that advertise the service, whether or not they are members.
   public let nearby: [DiscoveredPeer]
-  /// Those that have yet to answer an invitation, and members whose lost link is being restored.
+  /// The peers that have yet to answer an invitation, and the members whose lost connection is being
+  /// restored.
   public let connecting: [Peer]
   /// The members that are connected.
   public let connected: [Peer]
 
-  /// A snapshot from its parts; by default, of nobody.
+  /// Creates a snapshot, which is empty by default.
   public init(nearby: [DiscoveredPeer] = [], connecting: [Peer] = [], connected: [Peer] = []) {
     self.nearby = nearby
     self.connecting = connecting
     self.connected = connected
   }
 
-  /// Equal when a list on screen would look the same, so a new name counts as a change.
+  /// Two snapshots are equal when their lists and all names in them are equal, so a new name counts as a
+  /// change.
   public static func == (left: PeerSnapshot, right: PeerSnapshot) -> Bool {
     left.nearby == right.nearby && left.connecting == right.connecting && left.connected == right.connected
       && left.memberNames == right.memberNames
@@ -34,7 +36,7 @@ public struct PeerSnapshot: Hashable, Sendable {
     let invited: [Peer] = session.requests.filter(\.isAnnounced).compactMap(\.greeting).map {
       Peer($0, session: nil)
     }
-    // Of two links to one key, the newer is the one that a message would take.
+    // Of two memberships with one key, the newer is listed, since a message would go to it.
     let memberships: [Membership] = session.memberships.reversed()
     connected = list(memberships.filter { $0.connection != nil }.map(\.peer))
     connecting = list(memberships.map(\.peer) + invited)
@@ -47,19 +49,20 @@ public struct PeerSnapshot: Hashable, Sendable {
 }
 
 extension Session {
-  /// The peers now, and again after each change, until the session closes. A slow reader skips states that have passed.
+  /// A sequence of the current peers and then of each change. A slow reader skips intermediate states.
   ///
-  /// Each access makes a new sequence, which takes nothing from `events`. The node browses for as long as one is
-  /// being read, and it throws `.discovery` if that cannot start.
+  /// Each access makes a new sequence, which does not consume `events`. It ends when the session closes or
+  /// the reading task is cancelled. The node browses while a sequence is being read, and the sequence throws
+  /// `.discovery` if browsing cannot start.
   public var snapshots: AsyncThrowingStream<PeerSnapshot, any Error> {
-    let reading = Locked<(browsing: Browsing?, told: PeerSnapshot?)>((nil, nil))
+    let reading = Locked<(browsing: Browsing?, previous: PeerSnapshot?)>((nil, nil))
     return AsyncThrowingStream { [core, loop] in
-      let (known, told): (Browsing?, PeerSnapshot?) = reading.withLock { $0 }
+      let (known, previous): (Browsing?, PeerSnapshot?) = reading.withLock { $0 }
       guard !loop.locked({ core.isClosed }) else { return nil }
       let browsing: Browsing = if let known { known } else { try await Browsing(core.node) }
       let next: PeerSnapshot? = try? await race(
-        { try await core.snapshot(otherThan: told, wokenBy: core.membership) },
-        { try await core.snapshot(otherThan: told, wokenBy: core.node.discovery.browser.changes) })
+        { try await core.snapshot(otherThan: previous, wokenBy: core.membership) },
+        { try await core.snapshot(otherThan: previous, wokenBy: core.node.discovery.browser.changes) })
       reading.withLock { $0 = (browsing, next) }
       return next
     }
@@ -67,13 +70,14 @@ extension Session {
 }
 
 extension SessionCore {
-  fileprivate func snapshot(otherThan told: PeerSnapshot?, wokenBy list: WaitList) async throws
+  /// Waits until the session's snapshot differs from `previous`, checking each time that `list` is woken.
+  fileprivate func snapshot(otherThan previous: PeerSnapshot?, wokenBy list: WaitList) async throws
     -> PeerSnapshot
   {
     try await node.loop.wait(on: list) { () -> PeerSnapshot? in
       if isClosed { throw NearbyError.sessionClosed }
       let now = PeerSnapshot(of: self)
-      return now == told ? nil : now
+      return now == previous ? nil : now
     }
   }
 }

@@ -2,7 +2,8 @@ import NearbyPlatform
 import NearbyWire
 
 extension Session {
-  /// The streams that members open. One that is not taken or not read holds up nothing else.
+  /// The streams that members open to this node. A stream that is not taken or not read delays no other
+  /// traffic.
   public var streams: Incoming<ByteStream> {
     core.streams.incoming(on: loop) { [core] stream in
       core.release(stream.channel)
@@ -10,9 +11,11 @@ extension Session {
     }
   }
 
-  /// Opens a stream, which appears in the peer's `streams`. `name` may have up to 255 bytes.
+  /// Opens a stream, which appears in the peer's `streams`. Waits while a lost connection is being restored.
   ///
-  /// Waits while a lost link is being restored. Throws `.limitExceeded` with 128 streams and resources open to the peer.
+  /// Throws `.invalidArgument` if `name` has more than 255 bytes, `.notConnected` if `peer` is not a member,
+  /// `.connectionLost` if it leaves during the wait, `.closed` if the session is closed, and `.limitExceeded`
+  /// if 128 streams and resources to the peer are open. Cancelling the task throws `CancellationError`.
   public func openStream(named name: String, to peer: Peer) async throws -> ByteStream {
     guard name.utf8.count <= SessionLimits.streamNameBytes else {
       throw NearbyError(
@@ -21,16 +24,18 @@ extension Session {
     return ByteStream(name: name, channel: try await core.open(.stream(name: name), to: peer))
   }
 
-  /// Waits while a reconnecting session brings the peer back, and for a free channel.
+  /// Opens a channel for a transfer. Waits while the peer is reconnecting, and while too many channels are
+  /// open.
   package func openResourceChannel(to peer: Peer) async throws -> any RecordChannel {
     try await core.open(.resource, to: peer)
   }
 
+  /// The channels that members open to this node for transfers.
   package var resourceChannels: Incoming<ResourceChannel> { core.incomingResourceChannels }
 }
 
-/// A channel that a member has opened for a resource. What a stranger makes this node hold counts against a budget
-/// that all strangers share.
+/// A channel that a member has opened for a transfer. If `isStranger` is true, the memory that the transfer
+/// takes must count against a budget that all strangers share.
 package typealias ResourceChannel = (peer: Peer, records: any RecordChannel, isStranger: Bool)
 
 extension SessionCore {
@@ -51,6 +56,7 @@ extension SessionCore {
     }
   }
 
+  /// The result of opening a channel on one membership: the channel, or the successor to try instead.
   private enum Opening {
     case opened(Channel)
     case passed(to: Membership)
@@ -60,10 +66,12 @@ extension SessionCore {
     try await node.loop.wait(on: membership.changes) {
       if membership.ending != nil { throw membership.loss }
       guard membership.connection != nil else {
-        return membership.successor.flatMap { $0.ending == nil ? .passed(to: $0) : nil }
+        guard let successor = membership.successor, successor.ending == nil else { return nil }
+        return .passed(to: successor)
       }
       if let channel = membership.open(purpose) { return .opened(channel) }
-      // A transfer ends by itself and frees its channel; a stream may never.
+      // A transfer waits for a free channel, since other transfers end by themselves. Streams may stay open
+      // forever, so opening one fails instead.
       guard purpose != .resource else { return nil }
       throw NearbyError(
         .limitExceeded,

@@ -2,14 +2,17 @@ import FoundationEssentials
 import NearbyPlatform
 
 extension Session {
-  /// Messages from every member. A sender is slowed once 2 MiB of its reliable messages are unread.
+  /// The messages from all members. A sender has to wait once 2 MiB of its reliable messages are unread.
   public var messages: Incoming<Message> { core.messages.incoming(on: loop) { [core] in core.claim($0) } }
 
-  /// Sends `data` to `peers`, or to every member if that is nil.
+  /// Sends `data` to `peers`, or to every member if `peers` is nil.
   ///
-  /// A reliable message is queued by the time this returns, which waits for any peer that is 2 MiB behind. It
-  /// arrives unless the peer leaves the session first. Throws `.limitExceeded` above `delivery.sizeLimit`, and
-  /// `.notConnected` if a peer that was named is not a member.
+  /// A reliable message is queued by the time that the call returns, and the call waits for any peer that is
+  /// 2 MiB behind. The message arrives unless the peer leaves the session first.
+  ///
+  /// Throws `.limitExceeded` above `delivery.sizeLimit`, `.notConnected` if one of `peers` is not a member,
+  /// and `.closed` if the session is closed. Cancelling the task throws `CancellationError`, and members that
+  /// had room may still receive the message.
   public func send(_ data: Data, to peers: [Peer]? = nil, delivery: Delivery = .reliable) async throws {
     guard data.count <= delivery.sizeLimit else {
       let remedy: String = data.count <= Delivery.reliable.sizeLimit ? "Send it reliably" : "Use a stream"
@@ -19,7 +22,7 @@ extension Session {
     }
     try Task.checkCancellation()
     let bytes: [UInt8] = Array(data)
-    // Those who have room get the message at once, whoever else is behind.
+    // Members that have room get the message at once, so that a slow member does not delay them.
     let behind: [Membership] = try loop.locked {
       try core.members(peers).filter { membership in
         guard delivery == .unreliable else { return !membership.send(message: bytes) }
@@ -30,16 +33,19 @@ extension Session {
     var failure: NearbyError?
     for membership in behind {
       try await loop.wait(on: membership.changes) { () -> Void? in
-        guard let ending = membership.ending else { return membership.send(message: bytes) ? () : nil }
+        guard let reason = membership.ending else { return membership.send(message: bytes) ? () : nil }
         if core.isClosed { throw NearbyError.sessionClosed }
-        failure = NearbyError(.notConnected, ending.message)
+        failure = NearbyError(.notConnected, reason.message)
         return ()
       }
     }
     if peers != nil, let failure { throw failure }
   }
 
-  /// Sends `value` as JSON, for `Message.decode`.
+  /// Sends `value` as JSON, which the receiver reads with `Message.decode`.
+  ///
+  /// Throws `.invalidArgument` if the value cannot be encoded, and otherwise acts as `send(_:to:delivery:)`
+  /// does.
   public func send(encoding value: some Encodable, to peers: [Peer]? = nil, delivery: Delivery = .reliable)
     async throws
   {

@@ -3,19 +3,25 @@ import NearbyPlatform
 import NearbyWire
 
 /// A group of peers that exchange messages, streams and resources. Each member has its own connection.
+///
+/// An application makes a session with `Node.makeSession`, and adds members with `invite` or
+/// `Invitation.accept`. It may be called from any task or thread. A session keeps its node running.
 public final class Session: Sendable {
-  /// How a session behaves.
+  /// A session's settings for reconnection and introductions.
   public struct Options: Sendable {
-    /// Whether a lost link is restored, if the peer's session says so too.
+    /// Whether a lost connection is restored. The peer's session must enable this too.
     public var reconnects: Bool
-    /// Whether members are introduced to each other, to form a full mesh. The node then listens, and admits any
-    /// peer that a member introduces and that its own trust policy allows. That goes for former members too, so only
-    /// the trust policy keeps someone out for good. Members on unencrypted links are not introduced.
+    /// Whether members are introduced to each other, to form a full mesh.
+    ///
+    /// The node then listens, and admits any peer that a member introduces and that its own trust policy
+    /// allows. Former members can still introduce peers, so only the trust policy keeps a peer out
+    /// permanently. Members on unencrypted connections are not introduced.
     public var introducesMembers: Bool
-    /// How long a lost member is waited for, not counting time that this node sleeps or is suspended.
+    /// How long the session waits for a disconnected member. Time in which this machine sleeps or the node is
+    /// suspended does not count.
     public var reconnectionTimeout: Duration
 
-    /// Options, with everything on by default.
+    /// Creates options. By default, a session reconnects for ten minutes and introduces its members.
     public init(
       reconnects: Bool = true, introducesMembers: Bool = true, reconnectionTimeout: Duration = .seconds(600)
     ) {
@@ -27,7 +33,7 @@ public final class Session: Sendable {
 
   let core: SessionCore
   var loop: EventLoop { core.node.loop }
-  /// Keeps the node running.
+  /// A strong reference that keeps the node running while the session exists.
   private let node: Node
   private let attachments = Locked<[any Sendable]>([])
 
@@ -36,8 +42,11 @@ public final class Session: Sendable {
     self.node = node
   }
 
-  /// Invites a peer that is known only by its ID, such as one that was saved, once browsing has found it.
-  /// See `invite(addresses:expecting:context:timeout:)`.
+  /// Browses until a device with `peer`'s ID is found, and invites it. Use this for a peer that was saved.
+  ///
+  /// Throws `.unreachable` if the peer is not found within `timeout`, `.discovery` if browsing cannot start,
+  /// and `.invalidArgument` for the node's own ID. Other errors and cancellation are as for
+  /// `invite(addresses:expecting:context:timeout:)`.
   @discardableResult
   public func invite(_ peer: Peer, context: Data = Data(), timeout: Duration = .seconds(30)) async throws
     -> Peer
@@ -62,7 +71,8 @@ public final class Session: Sendable {
     return try await invite(found, context: context, timeout: deadline - .now)
   }
 
-  /// Invites a peer found by browsing. See `invite(addresses:expecting:context:timeout:)`.
+  /// Invites a peer that browsing found. Errors and cancellation are as for
+  /// `invite(addresses:expecting:context:timeout:)`.
   @discardableResult
   public func invite(_ found: DiscoveredPeer, context: Data = Data(), timeout: Duration = .seconds(30))
     async throws -> Peer
@@ -70,7 +80,8 @@ public final class Session: Sendable {
     try await invite(found.addresses, found.peer.id, context, timeout, wasDiscovered: true)
   }
 
-  /// Invites the node that made `ticket`. See `invite(addresses:expecting:context:timeout:)`.
+  /// Invites the node that made `ticket`. Errors and cancellation are as for
+  /// `invite(addresses:expecting:context:timeout:)`.
   @discardableResult
   public func invite(_ ticket: Ticket, context: Data = Data(), timeout: Duration = .seconds(30)) async throws
     -> Peer
@@ -78,12 +89,16 @@ public final class Session: Sendable {
     try await invite(ticket.addresses, ticket.id, context, timeout, wasDiscovered: false)
   }
 
-  /// Tries every address, invites the first device that proves the key `expecting` (with nil, any trusted key),
-  /// and returns once it has accepted. A device with another key is sent nothing. Inviting a member returns it;
-  /// if that member is still reconnecting, it joins anew and the messages queued for it are dropped.
+  /// Tries every address, invites the first device that proves the ID `expecting`, and returns the peer once
+  /// it has accepted. With nil, any trusted key will do. A device with another key is sent nothing.
   ///
-  /// `context` may have up to 60 KiB. Throws `.unreachable`, `.untrusted`, `.declined`, `.encryptionMismatch`, or
-  /// `.timedOut` if the peer was reached but gave no answer. Cancelling the task withdraws the invitation.
+  /// Inviting a connected member returns that member. A member that is reconnecting joins anew, and the
+  /// messages queued for it are discarded.
+  ///
+  /// Throws `.unreachable`, `.untrusted`, `.declined`, `.outdated` or `.encryptionMismatch`, or `.timedOut`
+  /// if the peer was reached but did not answer. Throws `.limitExceeded` if `context` has more than 60 KiB or
+  /// the session is full, and `.closed` if the session is closed. Cancelling the task withdraws the
+  /// invitation and throws `CancellationError`.
   @discardableResult
   public func invite(
     addresses: [Address], expecting: PeerID?, context: Data = Data(), timeout: Duration = .seconds(30)
@@ -96,23 +111,24 @@ public final class Session: Sendable {
     loop.locked { core.memberships.filter { $0.connection != nil }.map(\.peer) }
   }
 
-  /// Every change of a peer's state since the session was made. Only the latest 4,096 unread ones are kept.
+  /// Every change of a peer's state since the session was made. Only the latest 4,096 unread events are kept.
   public var events: Incoming<PeerEvent> { core.events.incoming(on: loop) { $0 } }
 
-  /// Where a member can be dialled again, if it listens.
+  /// Returns the address at which `peer` can be dialled, or nil if it is not a member or does not listen.
   public func address(of peer: Peer) -> Address? {
     loop.locked { core.membership(to: peer)?.listeningAddress.map(Address.init) }
   }
 
-  /// Throws `.notConnected`, or `.closed`, unless `peer` is a member.
+  /// Throws `.closed` if the session is closed, and `.notConnected` if `peer` is not a member.
   package func checkIsMember(_ peer: Peer) throws { try loop.locked { _ = try core.member(peer) } }
 
-  /// Whether `peer` is a member and announced `capability`.
+  /// Returns whether `peer` is a member and has announced `capability`.
   package func supports(_ capability: Capability, _ peer: Peer) -> Bool {
     loop.locked { core.membership(to: peer)?.peer.capabilities.contains(capability) ?? false }
   }
 
-  /// The one value of its type that a library above this one keeps with the session, made on first use.
+  /// Returns the session's attached value of type `Value`, calling `make` on first use. Higher layers keep
+  /// their state for a session this way.
   package func attachment<Value: Sendable>(_ make: () -> Value) -> Value {
     attachments.withLock { all in
       for case let known as Value in all { return known }
@@ -122,14 +138,20 @@ public final class Session: Sendable {
     }
   }
 
-  /// Six digits that match the peer's only if nobody stands between the two devices. Both sides must call it.
+  /// Returns six digits that match the peer's only if no attacker is between the two devices. Both sides must
+  /// call this method.
   ///
-  /// Have people compare the codes before trusting the peer's ID. A connection has one code; do not reconnect and
-  /// ask again without telling them, since every try gives an impostor one chance in a million.
+  /// Have people compare the codes before trusting the peer's ID. A connection has one code. Do not reconnect
+  /// and try again without informing them, since every try gives an impostor one chance in a million.
+  ///
+  /// Throws `.notConnected` if `peer` is not a member, `.timedOut` if it does not call in time, and
+  /// `.connectionLost` if the connection breaks. Cancelling the task throws `CancellationError`.
   public func pairingCode(with peer: Peer, timeout: Duration = .seconds(300)) async throws -> String {
     let membership: Membership = try loop.locked { try core.member(peer) }
     var used: Connection?
     let code: String? = try await loop.wait(on: membership.changes, until: .after(timeout)) {
+      // A code belongs to one connection. It is still returned if that connection was lost after the
+      // exchange finished, unless a new connection has replaced it.
       if let used, membership.pairing?.code == nil || membership.connection != nil,
         membership.connection !== used
       {
@@ -142,7 +164,8 @@ public final class Session: Sendable {
     return code
   }
 
-  /// Removes one member, after sending what is queued for it. Introductions will not bring it back; an invitation will.
+  /// Removes one member, after sending what is queued for it. The peer can return by an invitation, but not
+  /// by an introduction.
   public func disconnect(_ peer: Peer) { loop.locked { core.disconnect(peer) } }
 
   /// Removes every member, after sending what is queued for it, and ends the session's sequences.

@@ -1,18 +1,20 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The two ways into a session: asking, and being asked.
+/// The two ways in which a peer becomes a member: this side's request, or the peer's.
 extension SessionCore {
-  /// Dials, asks, and returns the peer once it is a member.
+  /// Dials the peer, sends the request that `plan` describes, and returns the peer once it is a member.
+  /// Cancellation or the deadline withdraws the request.
   func request(_ plan: OutgoingRequest.Plan, until deadline: Deadline) async throws -> Peer {
     let loop: EventLoop = node.loop
     while true {
-      let approach = AddressSearch(
+      let search = AddressSearch(
         core: node, expecting: plan.expecting, through: plan.interface, progress: progress)
-      let (request, isOurs): (OutgoingRequest, Bool) = try await approach.connect(
+      let (request, isOurs): (OutgoingRequest, Bool) = try await search.connect(
         to: plan.addresses, until: deadline, check: { try checkCanRequest(plan) },
         adopt: { connection, id in
-          // Two requests to one key at once could each replace the other's link, so the later one waits.
+          // Two simultaneous requests to one key could each replace the other's membership. So the later
+          // request waits for the earlier one, and then starts again.
           if plan.resuming == nil,
             let earlier = requests.first(where: { $0.peerID == id && $0.plan.resuming == nil })
           {
@@ -47,13 +49,13 @@ extension SessionCore {
     }
   }
 
-  /// Says yes to `incoming`. Returns whether its peer is now a member.
+  /// Accepts `incoming` into this session. Returns whether its peer is now a member.
   func admit(_ incoming: IncomingRequest) -> Bool {
-    guard let caller = incoming.greeting?.id, let request = incoming.request else { return false }
+    guard let peerID = incoming.greeting?.id, let request = incoming.request else { return false }
     if memberships.contains(where: {
-      $0.peer.id == caller && $0.supersedes == request.membership && request.membership != 0
+      $0.peer.id == peerID && $0.supersedes == request.membership && request.membership != 0
     }) {
-      // This is the losing half of two crossed invitations. Its sender will withdraw it.
+      // This request lost to the one that it crossed, so the peer will withdraw it.
       incoming.settle()
       return true
     }
@@ -80,6 +82,7 @@ extension SessionCore {
           session: token, reconnects: options.reconnects, isTentative: isTentative,
           supersedes: membership.supersedes, encryption: greeting.ours.encryption)))
     if let crossed, isTentative {
+      // The two requests keep this object alive.
       _ = Crossing(membership: membership, incoming: incoming, outgoing: crossed)
       incoming.connection.setDeadline(NearbyLimits.handshakeTime)
       incoming.connection.flush()

@@ -2,36 +2,39 @@ import FoundationEssentials
 import NearbyPlatform
 import NearbyWire
 
-/// The state of a session: its members, its requests, and what waits to be read.
+/// The state behind a `Session`: its memberships, its outgoing requests, and the queues that the application
+/// reads. `SideChannels` also uses hidden sessions, which have a core but no `Session`.
 ///
-/// Invariant behind `@unchecked Sendable`: see `NodeCore`.
+/// Invariant behind `@unchecked Sendable`: mutable state is touched only under the loop's lock.
 final class SessionCore: @unchecked Sendable {
-  /// An unread message, with the link that it counts against until the session is closed.
+  /// An unread message and the membership whose limits it counts against. The membership is nil once the
+  /// session is closed.
   typealias Unread = (message: Message, membership: Membership?)
 
   let node: NodeCore
   let options: Session.Options
   let encryption: Hello.Encryption
-  /// Tells this session from the node's others, and from those of other processes with the same key.
+  /// A random number that distinguishes this session from other sessions with the same key, in any process.
   let token: UInt64 = .random(in: 1 ... .max)
   let events = IncomingQueue<PeerEvent>()
   let messages = IncomingQueue<Unread>()
   let streams = IncomingQueue<ByteStream>()
   let resourceChannels = IncomingQueue<Channel>()
-  /// Woken whenever a dial or request of this session moves on.
+  /// The tasks to wake whenever a dial or an outgoing request of this session advances.
   let progress = WaitList()
-  /// Woken with each event, and when the session closes.
+  /// The tasks to wake at each `PeerEvent`, and when the session closes.
   let membership = WaitList()
 
   private(set) lazy var mesh = Mesh(session: self)
   private(set) var memberships: [Membership] = []
   var requests: [OutgoingRequest] = []
-  /// Set for a hidden session that `SideChannels` are let into.
+  /// The peers that may join, if this is the hidden session that accepts connections for a `SideChannels`.
   var entrance: SideChannels.Entrance?
   private var isSide: Bool = false
   private var sides: [SessionCore] = []
   private(set) var isClosed: Bool = false
   private var unreadDatagrams: Int = 0
+  /// The cost of the unread messages from memberships that have ended.
   private var departedCost: Int = 0
 
   init(node: NodeCore, options: Session.Options, encryption: Hello.Encryption) {
@@ -40,13 +43,13 @@ final class SessionCore: @unchecked Sendable {
     self.encryption = encryption
   }
 
-  // Members.
+  // MARK: Members
 
   var isFull: Bool {
     memberships.count >= NearbyLimits.sessionMembers || node.memberships.count >= NearbyLimits.memberships
   }
 
-  /// The very member that `peer` came from, or else the newest with its key.
+  /// Returns the membership that the value `peer` came from, or else the newest membership with its key.
   func membership(to peer: Peer) -> Membership? {
     node.loop.assertLocked()
     return memberships.last { $0.peer.id == peer.id && $0.peer.session == peer.session }
@@ -61,14 +64,15 @@ final class SessionCore: @unchecked Sendable {
     return membership
   }
 
-  /// Every member for nil.
+  /// Returns the memberships of `peers` without duplicates, or all memberships if `peers` is nil.
   func members(_ peers: [Peer]?) throws(NearbyError) -> [Membership] {
     if isClosed { throw .sessionClosed }
     var seen: Set<ObjectIdentifier> = []
     return try peers?.map(member).filter { seen.insert(ObjectIdentifier($0)).inserted } ?? memberships
   }
 
-  /// A member with no connection yet. It takes the place of an earlier link to the same session.
+  /// Adds a membership that has no connection yet, and ends any earlier membership of the same remote
+  /// session. `isAnnounced` is true if the `connecting` event has been emitted already.
   func makeMembership(to peer: Peer, instance: UInt64, isAnnounced: Bool) -> Membership {
     for old in memberships where old.peer.id == peer.id && old.peer.session == peer.session {
       old.end(NearbyError(.notConnected, "\(peer) joined the session anew."), saying: Goodbye(.superseded))
@@ -89,7 +93,8 @@ final class SessionCore: @unchecked Sendable {
     emit(membership.peer, .notConnected(reason))
   }
 
-  /// Ends a membership, if it has not ended, and drops all that came from it and was not taken.
+  /// Ends a membership for exceeding the `StrangerBudget`, and discards its unread messages and unclaimed
+  /// channels.
   func evict(_ membership: Membership) {
     membership.end(
       NearbyError(.limitExceeded, "\(membership.peer) sent more than is kept unread."), saying: Goodbye(.busy)
@@ -116,7 +121,8 @@ final class SessionCore: @unchecked Sendable {
     for membership in memberships { membership.end(.sessionClosed, saying: Goodbye(.left)) }
     for request in requests { request.withdraw(.failure(.sessionClosed)) }
     for side in exchange(&sides, with: []) { side.close() }
-    // These refer back to the session, and nobody may ever come to take them.
+    // Queued channels and messages refer back to the session, and may never be read. To break that cycle, the
+    // channels are discarded and the messages lose their memberships.
     discardChannels { _ in true }
     var unread = Queue<Unread>()
     while let item = messages.items.popFirst() {
@@ -124,14 +130,17 @@ final class SessionCore: @unchecked Sendable {
       unread.append((item.message, nil))
     }
     messages.items = unread
-    for finish in [events.finish, messages.finish, streams.finish, resourceChannels.finish, progress.wakeAll]
-    { finish() }
+    events.finish()
+    messages.finish()
+    streams.finish()
+    resourceChannels.finish()
+    progress.wakeAll()
     membership.wakeAll()
   }
 
-  // Side channels.
+  // MARK: Side channels
 
-  /// A hidden session, which is closed with this one.
+  /// Returns a new hidden session for side channels. It closes when this session closes.
   func makeSide() -> SessionCore {
     var hidden: Session.Options = options
     hidden.reconnects = false
@@ -143,19 +152,20 @@ final class SessionCore: @unchecked Sendable {
     return side
   }
 
-  /// A hidden session's link ends with its one channel, and so does the session if it was made to dial that.
+  /// Ends a hidden session's membership after its only channel has closed. A hidden session that was made to
+  /// dial that channel closes too. Does nothing in an ordinary session.
   func endSide(_ membership: Membership) {
     guard isSide else { return }
     if entrance == nil { close() } else { membership.end(.sessionClosed) }
   }
 
-  /// Whether `key` lets `id` in without an invitation.
+  /// Returns whether the peer `id` may join with the join key `key`, without an invitation.
   func admits(_ id: PeerID, with key: UInt64) -> Bool {
-    guard let entrance else { return !isClosed && key == mesh.joinKey && mesh.welcomes(id) }
-    return !isClosed && key == entrance.key && entrance.guests.contains(id)
+    guard let list = entrance else { return !isClosed && key == mesh.joinKey && mesh.welcomes(id) }
+    return !isClosed && key == list.key && list.guests.contains(id)
   }
 
-  // What waits to be read.
+  // MARK: Unread events, messages and channels
 
   func emit(_ peer: Peer, _ state: PeerEvent.State) {
     node.loop.assertLocked()
@@ -173,7 +183,8 @@ final class SessionCore: @unchecked Sendable {
     node.strangerBudget.charge(MessageLedger.cost(ofSize: bytes.count), to: membership)
   }
 
-  /// The application takes a message, which makes room for another.
+  /// Accounts for a message that the application is reading, which gives its sender room for more, and
+  /// returns the message.
   func claim(_ unread: Unread) -> Message {
     release(unread)
     if unread.message.delivery == .reliable, let membership = unread.membership,
@@ -184,7 +195,8 @@ final class SessionCore: @unchecked Sendable {
     return unread.message
   }
 
-  /// A channel that is not kept closes itself. One that is can hold its first credit, and no more until it is read.
+  /// Queues a channel that a member has opened, for the application to take. Until it is read, it holds at
+  /// most its initial credit. If the queue is full, the channel is released, which closes it.
   func offer(_ channel: Channel, for purpose: ChannelPurpose) {
     switch purpose {
     case .stream(let name) where streams.items.count < NearbyLimits.unclaimedChannels:
@@ -196,12 +208,12 @@ final class SessionCore: @unchecked Sendable {
     node.strangerBudget.charge(SessionLimits.initialWindow, to: channel.membership)
   }
 
-  /// Stops counting a channel that has left its queue.
+  /// Refunds the `StrangerBudget` for a channel that has left its queue.
   func release(_ channel: Channel) {
     node.strangerBudget.refund(SessionLimits.initialWindow, to: channel.membership)
   }
 
-  /// Stops counting a message that has left its queue.
+  /// Removes a message that has left its queue from the counts of unread data.
   private func release(_ unread: Unread) {
     guard let membership = unread.membership else { return }
     let cost: Int = MessageLedger.cost(ofSize: unread.message.data.count)

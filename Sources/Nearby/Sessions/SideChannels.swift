@@ -1,12 +1,16 @@
 import NearbyPlatform
 import NearbyWire
 
-/// Channels that have a connection each, beside a session's own. They outlive its links, and end when it is closed.
+/// Opens and accepts resource channels that each have a connection of their own, for further links and for
+/// relaying between fellows.
 ///
-/// No application is asked about them. Each is a hidden session's, and gets in by a key and an ID that was admitted.
+/// Each channel belongs to a hidden session, so the application sees no invitation. A peer needs both `key`
+/// and an admitted ID to connect. The channels outlast the parent session's connections, and end when that
+/// session is closed.
 package final class SideChannels: Sendable {
-  /// Who may join a hidden session.
+  /// The join key of a hidden session, and the IDs that may use it.
   struct Entrance {
+    /// The join key that an admitted peer must pass to its own `open`.
     let key: UInt64
     var guests: Set<PeerID> = []
   }
@@ -14,7 +18,7 @@ package final class SideChannels: Sendable {
   package let key: UInt64 = .random(in: 1 ... .max)
   private let core: SessionCore
 
-  /// Needs the loop's lock.
+  /// Creates side channels that close with `parent`. The caller must hold the loop's lock.
   init(beside parent: SessionCore) {
     core = parent.makeSide()
     core.entrance = Entrance(key: key)
@@ -22,22 +26,23 @@ package final class SideChannels: Sendable {
 
   var node: NodeCore { core.node }
 
-  /// Where this node listens, if it does.
+  /// The endpoints at which this node listens. The list is empty if the node does not listen.
   package var endpoints: [Endpoint] {
     node.loop.locked { node.ports.listening }.map(node.interfaces.endpoints) ?? []
   }
 
   package func admit(_ id: PeerID) { node.loop.locked { _ = core.entrance?.guests.insert(id) } }
 
-  /// Refuses the peer's further connections. One that it has stays.
+  /// Refuses further connections from the peer `id`. Its existing connections stay open.
   package func stopAdmitting(_ id: PeerID) { node.loop.locked { _ = core.entrance?.guests.remove(id) } }
 
-  /// The next channel that an admitted peer has opened. Nil once these are closed or the task is cancelled.
+  /// Waits for the next channel that an admitted peer opens. Returns nil after `close`, or if the task is
+  /// cancelled.
   package func next() async -> (Peer, any RecordChannel)? {
     await core.incomingResourceChannels.next().map { ($0.peer, $0.records) }
   }
 
-  /// Connects to the peer that gave out `key`, through `interface` if one is named.
+  /// Connects to the peer that gave out `key` and opens a channel, through `interface` if one is named.
   package func open(to id: PeerID, at endpoints: [Endpoint], key: UInt64, through interface: String? = nil)
     async throws -> (Peer, any RecordChannel)
   {
@@ -54,6 +59,6 @@ package final class SideChannels: Sendable {
     }
   }
 
-  /// Ends every connection, after what is queued on it.
+  /// Closes every side channel's connection, after sending what is queued on it.
   package func close() { node.loop.locked { core.close() } }
 }

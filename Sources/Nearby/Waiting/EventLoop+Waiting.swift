@@ -1,21 +1,23 @@
 import NearbyPlatform
 
+/// A point in time for timeouts. Its clock stops while the machine sleeps.
 typealias Deadline = SuspendingClock.Instant
 
 extension Deadline {
-  /// A deadline from a caller's timeout, however absurd.
+  /// Returns the deadline that is `timeout` from now. The timeout is clamped, so that no value can overflow.
   static func after(_ timeout: Duration) -> Deadline { .now + min(max(timeout, .zero), .seconds(Int32.max)) }
 }
 
 extension EventLoop {
-  /// Runs `attempt` under the lock, and again whenever `list` is woken, until it gives a value.
+  /// Runs `attempt` under the loop's lock, and again whenever `list` is woken, until it returns a value.
+  /// Throws `CancellationError` if the task is cancelled.
   func wait<Value>(on list: WaitList, for attempt: () throws -> Value?) async throws -> Value {
     while true {
       if let value = try await wait(on: list, until: nil, for: attempt) { return value }
     }
   }
 
-  /// The same, but nil once `deadline` has passed.
+  /// Waits as `wait(on:for:)` does, but returns nil once `deadline` has passed.
   func wait<Value>(on list: WaitList, until deadline: Deadline?, for attempt: () throws -> Value?)
     async throws -> Value?
   {
