@@ -6,7 +6,7 @@ import NearbyResources
 import NearbyWire
 
 extension Resource {
-  /// How long a server may send nothing.
+  /// How long a server may send nothing before the fetch fails.
   private static let stallLimit: Duration = .seconds(60)
 
   /// Fetches an HTTP or HTTPS URL on this device, and lends the result to `body` as a resource.
@@ -17,16 +17,17 @@ extension Resource {
   /// }
   /// ```
   ///
-  /// The bytes wait in a temporary file, so a send can resume and several peers can share one fetch. The
+  /// The bytes are kept in a temporary file, so a send can resume and several peers can share one fetch. The
   /// file is removed when `body` ends. Redirects are followed, though never from HTTPS to HTTP, and the
-  /// system's certificate authorities and proxy variables apply. Cancelling the task stops the fetch.
+  /// system's certificate authorities and proxy variables apply. Cancelling the task stops the fetch and
+  /// throws `CancellationError`.
   ///
   /// - Parameters:
-  ///   - url: What to fetch.
-  ///   - name: What the receiver should call it; by default the last part of the URL's path.
-  ///   - folder: Where the temporary file goes; by default `$TMPDIR`, or else `/var/tmp`.
-  ///   - progress: Told how many bytes have been fetched, on a thread that it must not hold up.
-  ///   - body: Uses the resource.
+  ///   - url: The URL to fetch.
+  ///   - name: The file's name on the receiver; by default the last part of the URL's path.
+  ///   - folder: The folder for the temporary file; by default `$TMPDIR`, or else `/var/tmp`.
+  ///   - progress: Called with the number of bytes fetched so far. It must not block its thread.
+  ///   - body: The closure that uses the resource.
   /// - Throws: `NearbyError.Code.invalidArgument` for a URL of another kind, `.sourceUnreadable` if the
   ///   fetch fails, `.noSpace` or `.storage` if the file cannot be written, and whatever `body` throws.
   public static func fetching<Value>(
@@ -65,14 +66,16 @@ extension Resource {
     return (try? RelativePath.validate(name: last.utf8)) == nil ? "download" : String(last)
   }
 
+  /// Runs `work` on the blocking threads, and turns any error but cancellation into a `NearbyError` that
+  /// names `source`.
   private static func explainingFailure<Value: Sendable>(
     fetching source: String, _ work: @Sendable () async throws -> Value
   ) async throws -> Value {
     do {
       return try await onBlockingThreads(work)
     } catch let error where !(error is CancellationError) {
-      let code: NearbyError.Code =
-        (error as? SystemError).map { $0.isOutOfSpace ? .noSpace : .storage } ?? .sourceUnreadable
+      var code: NearbyError.Code = .sourceUnreadable
+      if let systemError = error as? SystemError { code = systemError.isOutOfSpace ? .noSpace : .storage }
       throw NearbyError(code, "cannot fetch \(source): \(error)")
     }
   }

@@ -1,13 +1,15 @@
 import NearbyPlatform
 
-/// A temporary file, in a folder that only this user can enter. Its calls block.
+/// The temporary file into which `Resource.fetching` downloads, in a new folder that only this user can
+/// enter. Its methods block, so they run on the blocking threads.
 struct Spool: Sendable {
   private let parent: Directory
   private let folderName: [UInt8] = Array("nearby-\(UInt64.random(in: 0 ... .max))".utf8)
   private let file: File
   private let size = Locked<Int64>(0)
 
-  /// The default is not `/tmp`, which is often in memory.
+  /// Creates the file under `folder`, or else `$TMPDIR`, or else `/var/tmp`. `/tmp` is avoided because it is
+  /// often held in memory.
   init(in folder: LocalPath?) throws {
     let chosen: LocalPath? = ThisProcess.environment["TMPDIR"].flatMap {
       $0.isEmpty ? nil : LocalPath(bytes: $0)
@@ -24,7 +26,7 @@ struct Spool: Sendable {
 
   var path: LocalPath { file.path }
 
-  /// Returns the new size.
+  /// Appends `bytes` to the file, and returns the file's new size.
   func append(_ bytes: UnsafeRawBufferPointer) throws -> Int64 {
     try size.withLock { size in
       try file.write(bytes, at: size)
