@@ -22,16 +22,19 @@ extension Chat {
 
   /// Handles each incoming invitation according to its purpose, until cancelled.
   func followInvitations() async {
-    let codesLeft = Watched<Int>(ChatProtocol.shownCodes)
+    var codesLeft: Int = ChatProtocol.shownCodes
     let callers = Watched<Int>(0)
     await withDiscardingTaskGroup { group in
       for await invitation in node.invitations {
         switch ChatProtocol.Purpose(rawValue: String(decoding: invitation.context, as: UTF8.self)) {
         case .join: consider(invitation)
-        case .identify where callers.value < ChatProtocol.waitingInvitations && codesLeft.value > 0:
+        case .identify where callers.value < ChatProtocol.waitingInvitations && codesLeft > 0:
           callers.update { $0 += 1 }
+          // The code counts as used even if the caller disconnects, because a man in the middle would disconnect
+          // on seeing a wrong code.
+          if !home.store.device(invitation.peer).isTrusted { codesLeft -= 1 }
           group.addTask {
-            await self.identify(to: invitation, codesLeft: codesLeft)
+            await self.identify(to: invitation)
             callers.update { $0 -= 1 }
           }
         case .identify:
@@ -67,13 +70,10 @@ extension Chat {
   }
 
   /// Accepts an `identify` invitation, and shows the pairing code that the inviter's user will compare.
-  private func identify(to invitation: Invitation, codesLeft: Watched<Int>) async {
+  private func identify(to invitation: Invitation) async {
     let sideSession: Session = makeAside()
     defer { sideSession.close() }
     guard invitation.accept(into: sideSession) else { return }
-    // The code counts as used even if the caller disconnects, because a man in the middle would disconnect on
-    // seeing a wrong code.
-    if !home.store.device(invitation.peer).isTrusted { codesLeft.update { $0 -= 1 } }
     let code: String? = try? await within(ChatProtocol.answerTime) {
       try await sideSession.pairingCode(with: invitation.peer)
     }

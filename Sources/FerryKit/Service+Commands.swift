@@ -17,7 +17,7 @@ extension Service {
       await openControlSocket()
       // A `ferry pause` could not reach this command before the socket existed. Loading no records still
       // reads the stored pauses.
-      try? await transfers.load(.sends(key: "")) { _ in false }
+      try? await transfers.load(.unacknowledgedCancels) { _ in false }
       transfers.update { table in
         for row in table.rows.values where table.pauses.wish(for: row.record.flow.device) == .pause {
           table.apply(.paused, to: row)

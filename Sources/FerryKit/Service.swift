@@ -166,7 +166,7 @@ package final class Service: Sendable {
   /// Loads the cancels that ended `ferry send` commands could not deliver, so that this service delivers
   /// them.
   private func loadUnacknowledgedCancels() async {
-    try? await transfers.load(.sends(key: "")) { [locks = transfers.records.locks] in
+    try? await transfers.load(.unacknowledgedCancels) { [locks = transfers.records.locks] in
       $0.isUntold && $0.item == nil && !locks.isClaimed($0.id)
     }
   }

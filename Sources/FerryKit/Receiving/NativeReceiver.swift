@@ -105,6 +105,7 @@ struct NativeReceiver: Sendable {
         try await offer.unlessWithdrawn { try await waitForDescriptors(as: ticket) }
       }
     } catch {
+      service.turn?.release(from: first)
       guard let refusal = error as? FerryError else {
         await offer.postpone(because: error)
         return

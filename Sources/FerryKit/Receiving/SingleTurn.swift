@@ -7,7 +7,7 @@ final class SingleTurn: Sendable {
   /// The transfer that has the turn and, once it has started, its attempt.
   private let holder = Watched<(id: TransferID, attempt: Attempt?)?>(nil)
 
-  /// Waits until the transfer `id` has the turn. The caller must then `assign` the turn to an attempt. A
+  /// Waits until the transfer `id` has the turn. The caller must then `assign` or `release` it. A
   /// transfer that is offered again over a new connection keeps its turn.
   func take(for id: TransferID) async throws {
     try await holder.claim { holder in
@@ -16,6 +16,9 @@ final class SingleTurn: Sendable {
       return true
     }
   }
+
+  /// Frees the turn that was taken for `id` if no attempt has it, because the offer ended before it began.
+  func release(from id: TransferID) { holder.update { if $0?.id == id, $0?.attempt == nil { $0 = nil } } }
 
   func hand(to attempt: Attempt) { holder.update { $0?.attempt = attempt } }
 

@@ -1,5 +1,4 @@
 import FerryHome
-import FoundationEssentials
 import NearbyPlatform
 import NearbyWire
 
@@ -24,10 +23,9 @@ extension Payload {
   /// Decodes UTF-8, or UTF-16 with a byte order mark, and removes the mark. `name` names the source in the
   /// error.
   package static func text(in bytes: [UInt8], of name: String) throws(FerryError) -> String {
-    let isUTF16: Bool = bytes.starts(with: [0xFF, 0xFE]) || bytes.starts(with: [0xFE, 0xFF])
-    guard let text = String(bytes: bytes, encoding: isUTF16 ? .utf16 : .utf8), !text.utf8.contains(0) else {
+    guard let text = String(textFile: bytes) else {
       throw FerryError(.failed, "\(name) is not UTF-8 text. Save it as UTF-8, or send it as a file.")
     }
-    return String(Substring(text.unicodeScalars.trimmingPrefix(["\u{FEFF}"])))
+    return text
   }
 }

@@ -4,7 +4,7 @@ import Glibc
 /// A wait ends when its task is cancelled.
 extension Descriptor {
   /// The event loop that all these waits share. It is created on first use.
-  private static let loop = Result<EventLoop, SystemError> { () throws(SystemError) in try EventLoop() }
+  private static let loop = Locked<EventLoop?>(nil)
 
   /// Runs the system call `call` on this non-blocking descriptor, and returns its result. Each time the call
   /// would block, waits for `readiness` and retries. `action` completes the sentence "cannot …" in an error.
@@ -24,7 +24,11 @@ extension Descriptor {
 
   /// Suspends until the descriptor is ready. If the task is cancelled, returns without throwing.
   func wait(until readiness: EventLoop.Readiness) async throws {
-    let loop: EventLoop = try Self.loop.get()
+    let loop: EventLoop = try Self.loop.withLock { shared in
+      let loop = try shared ?? EventLoop()
+      shared = loop
+      return loop
+    }
     // epoll accepts each descriptor only once, and another task may already be waiting on this descriptor.
     let copy = Descriptor(
       owning: try systemCall("wait for a socket") { withNumber { fcntl($0, F_DUPFD_CLOEXEC, 3) } })

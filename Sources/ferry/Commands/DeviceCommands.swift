@@ -118,10 +118,12 @@ extension Context {
     -> ExitStatus
   {
     let peer: String = try invocation.operand ?? ""
-    let device: Device = try await withService { try await edit($0.knownDevices, peer) }
+    let (device, home): (Device, Home) = try await withService {
+      (try await edit($0.knownDevices, peer), $0.home)
+    }
     console.confirm(
       "\(device.name) (\(device.id.short)) is now \(outcome).", json: ["event": outcome] + device.json)
-    if device.isTrusted, outcome == "trusted" { try await offerWaitingItems(to: device, in: home()) }
+    if device.isTrusted, outcome == "trusted" { try await offerWaitingItems(to: device, in: home) }
     return .done
   }
 

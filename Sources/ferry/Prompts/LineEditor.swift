@@ -21,8 +21,8 @@ struct LineEditor {
       beforeCursor += afterCursor.prefix(1)
       afterCursor = String(afterCursor.dropFirst())
     case .home:
-      beforeCursor = ""
       afterCursor = text
+      beforeCursor = ""
     case .end:
       beforeCursor = text
       afterCursor = ""

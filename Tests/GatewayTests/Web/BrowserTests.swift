@@ -150,7 +150,7 @@ import Testing
     try await phone.waitForText("The receiver declined.")
 
     try await phone.call("Page.navigate", ["url": String(desk.web.base.dropLast())])
-    try await phone.waitForText("This link does not work")
+    try await phone.waitForText("This URL does not work")
     try await waitUntil("the visitor to be gone") {
       try await !desk.device.run(["peers", "--wait", "0.3"]).output.contains("Android")
     }

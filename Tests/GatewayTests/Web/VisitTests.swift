@@ -106,7 +106,7 @@ struct VisitTests {
     for path in ["/", "/old", "/old/items/0"] {
       let page = try await stranger("GET", path, ["--header", "Accept: text/html,*/*;q=0.8"])
       #expect(page.status == 403 && page.headers["content-type"]?.hasPrefix("text/html") == true)
-      #expect(page.text.contains("<h1>This link does not work</h1>") && !page.text.contains("desk"))
+      #expect(page.text.contains("<h1>This URL does not work</h1>") && !page.text.contains("desk"))
       #expect(try await stranger("GET", path).json["message"] is String)
     }
   }

@@ -28,7 +28,7 @@ extension FileTime {
   }
 
   /// The time without its fraction of a second, clamped to the years that have four digits.
-  var date: Date {
+  private var date: Date {
     Date(timeIntervalSince1970: Double(min(max(seconds, Self.writable.lowerBound), Self.writable.upperBound)))
   }
 }

@@ -114,11 +114,6 @@ struct ZipMember {
 
   /// The "version made by" field: ZIP 4.5 on Unix, which makes readers treat the attributes as a file mode.
   private static let madeBy: [UInt8] = [45, 3]
-  private static let calendar: Calendar = {
-    var calendar = Calendar(identifier: .gregorian)
-    calendar.timeZone = .current
-    return calendar
-  }()
 
   /// Returns the fields that the local header and the directory record share, from "version needed" to the
   /// length of the name.
@@ -141,13 +136,12 @@ struct ZipMember {
   /// The modification time in MS-DOS format, for programs that ignore the extended timestamp. The format has
   /// no time zone, and covers the years from 1980 to 2107.
   private var dosTime: Int {
-    let time: DateComponents = Self.calendar.dateComponents(
-      [.year, .month, .day, .hour, .minute, .second], from: modified.date)
-    let fields: [(value: Int?, shift: Int)] = [
-      (min(max((time.year ?? 0) - 1980, 0), 127), 25), (time.month, 21), (time.day, 16), (time.hour, 11),
-      (time.minute, 5), ((time.second ?? 0) / 2, 0),
+    guard let time = LocalTime(secondsSince1970: modified.seconds) else { return 0 }
+    let fields: [(value: Int, shift: Int)] = [
+      (min(max(time.year - 1980, 0), 127), 25), (time.month, 21), (time.day, 16), (time.hour, 11),
+      (time.minute, 5), (time.second / 2, 0),
     ]
-    return fields.reduce(0) { $0 | ($1.value ?? 0) << $1.shift }
+    return fields.reduce(0) { $0 | $1.value << $1.shift }
   }
 
   /// The "extended timestamp" extra field, which gives the modification time in UTC seconds.
