@@ -83,8 +83,18 @@ def limited_to(rate: str) -> Iterator[None]:
 
 
 @contextmanager
-def delayed_by(milliseconds: int, folder: Path) -> Iterator[None]:
-    """Delays each direction of the receiver's link. It uses VDE, since not every kernel has netem."""
+def congestion_control(name: str) -> Iterator[None]:
+    """Makes every TCP connection between sender and receiver use this algorithm, whatever the kernel's default."""
+    for host in ADDRESSES:
+        run(host, f"ip route add 10.77.0.0/25 dev eth0 congctl lock {name}")
+    yield
+    for host in ADDRESSES:
+        run(host, "ip route delete 10.77.0.0/25 dev eth0")
+
+
+@contextmanager
+def delayed_by(milliseconds: int, folder: Path, loss_percent: float = 0) -> Iterator[None]:
+    """Delays each direction of the receiver's link, and loses packets. It uses VDE, since not every kernel has netem."""
     run(
         None,
         """for tap in near far; do ip tuntap add $tap mode tap; ip link set $tap up txqueuelen 10000; done
@@ -93,7 +103,8 @@ def delayed_by(milliseconds: int, folder: Path) -> Iterator[None]:
     )
     hub: Process = start(None, f"exec vde_switch --hub --tap near --sock {folder}/hub < <(sleep infinity)")
     wait_for("the hub", (folder / "hub" / "ctl").exists)
-    wire: Process = start(None, f"exec wirefilter -v {folder}/hub:tap://far -d {milliseconds} < <(sleep infinity)")
+    faults: str = f"-d {milliseconds} -l {loss_percent}"
+    wire: Process = start(None, f"exec wirefilter -v {folder}/hub:tap://far {faults} < <(sleep infinity)")
     with stopping(hub), stopping(wire):
         run(SENDER, f"ping -c 2 -w 30 {ADDRESSES[RECEIVER]}")
         yield

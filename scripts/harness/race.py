@@ -25,6 +25,9 @@ class Race:
     is_on_disk: bool = False
     rate: str | None = None
     delay_milliseconds: int = 0
+    loss_percent: float = 0
+    # The kernel's own default if this is None.
+    congestion_control: str | None = None
     counts_bytes: bool = False
 
     def __call__(self, bench: Bench) -> Result:
@@ -53,7 +56,9 @@ class Race:
             if self.rate:
                 stack.enter_context(lab.limited_to(self.rate))
             if self.delay_milliseconds:
-                stack.enter_context(lab.delayed_by(self.delay_milliseconds, bench.folder()))
+                stack.enter_context(lab.delayed_by(self.delay_milliseconds, bench.folder(), self.loss_percent))
+            if self.congestion_control:
+                stack.enter_context(lab.congestion_control(self.congestion_control))
             laps: dict[str, list[float]] = bench.take_turns(
                 {tool: functools.partial(self._lap, bench, tool, folder / "item") for tool in tools}
             )
@@ -132,7 +137,7 @@ def _prepare(bench: Bench, tool: str, source: Path, inbox: Path) -> tuple[str, P
 
 BIG: Race = Race(lambda path: inputs.make_random(path, 512), ("raw", "rsync", "scp", "tar", "croc"), 2.0)
 TREE: Race = Race(inputs.make_tree, ("rsync", "tar"), 1.5, is_on_disk=True)
-SLOW: Race = Race(inputs.make_mixed, ("rsync-z", "tar-zstd", "croc"), 1.05, rate="100mbit")
-TINY: Race = Race(inputs.make_tiny, ("rsync", "scp", "croc"), 3.5)
+SLOW: Race = Race(inputs.make_mixed, ("rsync-z", "tar-zstd", "croc"), 1.1, rate="100mbit")
+TINY: Race = Race(inputs.make_tiny, ("rsync", "scp", "croc"), 4.0)
 RESEND: Race = Race(inputs.make_edited, ("rsync",), 1.0, counts_bytes=True)
 DELAY: Race = Race(lambda path: inputs.make_random(path, 128), ("raw", "tar"), 1.0, delay_milliseconds=25)
