@@ -12,7 +12,7 @@ ARGS ?=
 TEST_WIDTH ?= 12
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: build demo debug test compat storage lint format bench soak fuzz install uninstall deb clean
+.PHONY: build demo debug test compat storage docs lint format bench soak fuzz install uninstall deb clean
 .PHONY: desktop test-desktop install-desktop deb-desktop
 
 build: $(RELEASE)
@@ -45,6 +45,10 @@ compat: debug
 storage: debug
 	@scripts/need storage
 	$(AS_ROOT) scripts/storage --ferry $(DEBUG) $(ARGS)
+
+docs: debug
+	@scripts/need docs
+	scripts/docs --ferry $(DEBUG) $(ARGS)
 
 $(VENV)/installed: Tests/requirements.txt
 	/usr/bin/python3 -m venv $(VENV)

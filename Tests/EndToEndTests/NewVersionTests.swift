@@ -22,7 +22,7 @@ import Testing
     #expect(check.output == "\(commits)\n")
   }
 
-  /// The developer's recipe in docs/reference/recipes.md.
+  /// The developer's example in docs/guide/folders.md.
   @Test func aDeveloperKeepsAProjectUpToDateOnAnotherMachine() async throws {
     let service = try await bob.serve()
     let send = "ferry send app --gitignore --update --to bob"

@@ -2,7 +2,7 @@ import FerryTestSupport
 import Foundation
 import Testing
 
-/// The teacher's and the family server's pages of docs/reference/recipes.md.
+/// The class in docs/guide/sending.md, and the family's server in docs/guide/desktop.md.
 @Suite(.serialized) struct RecipeTests {
   @Test func aTeacherHandsOutASheetAndGetsOneHomeworkFromEachPupil() async throws {
     let teacher = try await TestDevice("teacher", on: LAN(hosts: 5)[1])
