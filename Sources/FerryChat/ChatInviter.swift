@@ -42,13 +42,13 @@ final class ChatInviter: Sendable {
     let guest: Destination = try await resolver.resolve(query, timeout: max(timeout, ChatProtocol.knockTime))
     guard let key = guest.device.id.peerID else { throw Self.notAFerry }
     try guest.checkNotBlocked()
-    if guest.isVouchedFor { chat.namedKeys.update { _ = $0.insert(key) } }
+    if guest.isApproved { chat.namedKeys.update { _ = $0.insert(key) } }
     let addresses: [Address] = try await retrying(under: RetryPolicy(patience: timeout, at: .now)) { _ in
       try await locateChat(of: guest)
     } rest: { error, wait in
-      try await directory.rest(after: error, for: wait, seeking: guest)
+      try await directory.waitToRetry(after: error, for: wait, seeking: guest)
     }
-    if !guest.isVouchedFor { try await confirm(guest.device, at: addresses) }
+    if !guest.isApproved { try await confirm(guest.device, at: addresses) }
     guard !chat.session.connectedPeers.contains(where: { $0.id == key }) else { return }
     try await chat.session.invite(
       addresses: addresses, expecting: key, context: ChatProtocol.Purpose.join.context,
@@ -76,20 +76,20 @@ final class ChatInviter: Sendable {
     let addresses: [Address] = (guest.address != nil || isGuess ? known.addresses : known.announced)
       .compactMap { try? Address($0, defaultPort: ChatProtocol.defaultPort) }
       .map { isGuess ? Address(host: $0.host, port: ChatProtocol.defaultPort) : $0 }
-    guard !addresses.isEmpty else { throw Absence(of: guest, despite: known, cause: nil) }
+    guard !addresses.isEmpty else { throw DialFailure(of: guest, despite: known, cause: nil) }
     let sideSession: Session = chat.makeAside()
     defer { sideSession.close() }
     do {
       try await sideSession.invite(
         addresses: addresses, expecting: guest.device.id.peerID, context: ChatProtocol.Purpose.knock.context,
         timeout: ChatProtocol.knockTime)
-    } catch let error as NearbyError where Setback(error) == .absent(grace: nil) {
+    } catch let error as NearbyError where FailureKind(error) == .absent(grace: nil) {
       // A wrong key at a guessed address is retried: another chat may have the default port there, and
       // discovery can still find the guest. At any other address, the invitation itself reports the wrong
       // key.
       guard error.code != .untrusted || isGuess else { return addresses }
       chat.report(.other(.detail("\(error)")))
-      throw Absence(of: guest, despite: known, cause: nil)
+      throw DialFailure(of: guest, despite: known, cause: nil)
     } catch is NearbyError {
       // A chat always declines a `knock` invitation, so a decline proves that a chat is listening.
     }

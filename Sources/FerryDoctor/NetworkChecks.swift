@@ -119,7 +119,7 @@ struct NetworkChecks: Sendable {
         .discovery, "\(error)", remedy: "Until then, give each peer's address: \(PeerChecks.addressCommand)")
     }
     _ = try? await within(Doctor.listeningTime) { try await answered.wait { $0.count == expected.count } }
-    await onBlockingThreads { discovery.shutDown() }
+    await onBlockingThreads { discovery.stop() }
     try Task.checkCancellation()
 
     let backEnd: String =

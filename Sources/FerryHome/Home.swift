@@ -84,7 +84,7 @@ package final class Home: Sendable {
     configuration.media = []
     configuration.usesOnlyBestLink = settings.links == .best
     configuration.isStranger = { [store] in !store.device(DeviceID($0), calling: "").isTrusted }
-    configuration.givesName = { presence.isOpen(to: $0, at: $1) }
+    configuration.revealsName = { presence.isOpen(to: $0, at: $1) }
     return configuration
   }
 }

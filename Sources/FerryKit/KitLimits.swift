@@ -30,7 +30,7 @@ enum KitLimits {
   /// How long a sender keeps an idle connection open, in case another item follows.
   static let linger: Duration = .seconds(5)
   /// How long a cancelled `ferry send` keeps running so that the receiver can acknowledge the cancel.
-  static let tellingTime: Duration = .seconds(3)
+  static let cancelAcknowledgementTime: Duration = .seconds(3)
   /// How often `ferry send` starts over when its source changes during the transfer.
   static let rescans: Int = 3
   /// The number of write failures on the receiver after which `ferry send` fails.
@@ -45,7 +45,7 @@ enum KitLimits {
   /// and so cause no write.
   static let saveDelay: Duration = .seconds(5)
   /// How long a steering command waits for a running transfer to stop.
-  static let haltTime: Duration = .seconds(3)
+  static let stopTime: Duration = .seconds(3)
   /// How many seconds an interrupted incoming transfer still counts as under way while its sender is away.
   static let interruptedMemory: Int64 = 600
   /// How many seconds a cancel is kept while the other device has not acknowledged it.
@@ -102,7 +102,7 @@ enum KitLimits {
   /// instead.
   static let crossedPairingWait: Duration = .seconds(3)
   /// How long a connection stays open so that the last message of a pairing or a probe can arrive.
-  static let farewellTime: Duration = .seconds(5)
+  static let lastMessageTime: Duration = .seconds(5)
 
   // MARK: Reporting and control
 
@@ -111,7 +111,7 @@ enum KitLimits {
   /// How long after its last chunk a link still counts as carrying a transfer.
   static let carrierMemory: Duration = .seconds(2)
   /// The gap that ends a drop. Transfers with one device that follow each other more closely form one drop.
-  static let jobGap: Duration = .seconds(1)
+  static let dropGap: Duration = .seconds(1)
   /// The period over which a transfer's speed is averaged.
   static let rateWindow: Duration = .seconds(3)
   /// How long after work has ended the pooled buffers are returned to the system.

@@ -50,7 +50,7 @@ extension Service {
   func startSending(_ handover: Handover, to device: Device) async throws {
     let destination = Destination(picked: device, in: home.store)
     try destination.checkNotBlocked()
-    guard destination.isVouchedFor else {
+    guard destination.isApproved else {
       throw FerryError(.refused, "\(destination.label) is not trusted. Pair with it first.")
     }
     try await directory.transport(for: device.id.kind).prepare()

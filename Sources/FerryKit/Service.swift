@@ -167,7 +167,7 @@ package final class Service: Sendable {
   /// them.
   private func loadUnacknowledgedCancels() async {
     try? await transfers.load(.unacknowledgedCancels) { [locks = transfers.records.locks] in
-      $0.isUntold && $0.item == nil && !locks.isClaimed($0.id)
+      $0.isCancelUnacknowledged && $0.item == nil && !locks.isClaimed($0.id)
     }
   }
 

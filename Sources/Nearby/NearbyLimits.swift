@@ -4,7 +4,7 @@ enum NearbyLimits {
   /// The time from a connection's first packet until the peer must have proved its key and sent its request.
   static let handshakeTime: Duration = .seconds(10)
   /// The time that a closing connection gets to deliver its queued data and its goodbye.
-  static let partingTime: Duration = .seconds(3)
+  static let closingTime: Duration = .seconds(3)
   /// The longest time that an incoming invitation waits for the application's answer.
   static let invitationLifetime: Duration = .seconds(3600)
 
@@ -49,7 +49,7 @@ enum NearbyLimits {
   /// The most pairs of interfaces that a `LinkFinder` tries.
   static let directLinks: Int = 32
   /// The delay before a `LinkFinder` retries a link that failed or disconnected.
-  static let linkRest: Duration = .seconds(1)
+  static let linkRetryDelay: Duration = .seconds(1)
   /// The silence after which `closeConnectionIfSilent` treats a connection as dead.
   static let outlivedSilence: Duration = .milliseconds(750)
   /// The least time that `closeConnectionIfSilent` gives the peer to answer a channel's `close`.

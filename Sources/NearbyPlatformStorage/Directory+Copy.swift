@@ -3,7 +3,7 @@ import NearbyPlatform
 
 /// The error for a symlink, name or file size that the destination's file system cannot store. Retrying the
 /// copy cannot succeed.
-package struct UnfitItem: Error {
+package struct UnstorableItem: Error {
   package let name: [UInt8]
   package let cause: SystemError
 }
@@ -44,15 +44,15 @@ private struct TreeCopy {
         return try create()
       } catch let error as SystemError
         where error.isForbiddenName || error.isAlreadyThere || error.isAbsent
-        || (status.kind == .link && error.isUnsupported)
+        || (status.kind == .symlink && error.isUnsupported)
       {
-        throw UnfitItem(name: name, cause: error)
+        throw UnstorableItem(name: name, cause: error)
       }
     }
     switch status.kind {
     case .special:
       break
-    case .link:
+    case .symlink:
       let target: [UInt8] = try source.symlinkTarget(of: name)
       try creating { try destination.makeSymlink(newName, to: target) }
       try destination.setModified(status.modified, of: newName)
@@ -61,7 +61,7 @@ private struct TreeCopy {
       do {
         try source.openFile(name).copy(to: file)
       } catch let error as SystemError where error.code == EFBIG {
-        throw UnfitItem(name: name, cause: error)
+        throw UnstorableItem(name: name, cause: error)
       }
       try file.finishCopy(of: status)
       try file.close()

@@ -16,7 +16,7 @@ extension FileStatus {
 
   /// The `stamp` combined with the inode number, so that it also differs between two files that were written
   /// at the same moment.
-  package var mark: UInt64 { stamp ^ inode }
+  package var stampWithInode: UInt64 { stamp ^ inode }
 
   /// Whether the file changed so recently that another change could leave the same `stamp`, because the file
   /// system's clock has not advanced yet. That clock ticks at least every 10 ms on Linux, and every 2 s on

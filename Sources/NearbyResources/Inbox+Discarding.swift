@@ -24,7 +24,7 @@ extension Inbox {
     for index in items.indices where holders[index] !== claim {
       if let offer = holders[index].offer, let number = offer.numbers[items[index].id] {
         guard [0, offer.items[number].fingerprint].contains(items[index].version) else { continue }
-        await offer.drop(number, because: TransferFailure(NearbyError.transferCancelled))
+        await offer.fail(number, because: TransferFailure(NearbyError.transferCancelled))
       }
       busy.append(index)
     }

@@ -24,7 +24,7 @@ extension Directory {
     guard let old = try? status(of: name) else { return 0 }
     guard old.kind == .directory else {
       guard let index, manifest[index].kind != .folder else { return 1 }
-      if old.kind == .link {
+      if old.kind == .symlink {
         return (try? symlinkTarget(of: name)) == manifest.symlinkTarget(of: index) ? 0 : 1
       }
       return Stems.Member(index, of: manifest).resembles(old) ? 0 : 1

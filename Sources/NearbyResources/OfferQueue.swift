@@ -81,7 +81,7 @@ final class OfferQueue: Sendable {
         }
       }
     } catch {
-      _ = await channel.abort(error)
+      _ = await channel.fail(error)
     }
   }
 

@@ -125,7 +125,7 @@ public struct ResourceOffer: Sendable {
       throw NearbyError(.declined, "the receiver takes only a single file or stream")
     }
     let postponement = TransferFailure(NearbyError(.interrupted, "the receiver takes one file at a time"))
-    for other in items.indices where other != number { incoming.queue.drop(other, because: postponement) }
+    for other in items.indices where other != number { incoming.queue.fail(other, because: postponement) }
     try await incoming.whileWanted {
       let client = ContentClient(incoming, transfer: transfer)
       let writeChunk: (Chunk) async throws -> Void = { chunk in
@@ -145,7 +145,7 @@ public struct ResourceOffer: Sendable {
       await client.endGroup()
     }
     if let failure = incoming.queue.failure(of: number) { throw failure }
-    await incoming.tell(
+    await incoming.send(
       items.indices.map {
         ItemVerdict($0, $0 == number ? .delivered(DeliveryReport()) : postponement.verdict)
       })
@@ -158,7 +158,7 @@ public struct ResourceOffer: Sendable {
   }
 
   /// Notifies the sender that the receiver is asking its user about the offer.
-  package func tellAsking() async { await incoming.tellAsking() }
+  package func reportAsking() async { await incoming.reportAsking() }
 
   /// Answers the offer with the error `reason`, such as a full disk, after which the sender should offer it
   /// again.

@@ -38,7 +38,8 @@ enum Ferry {
     if invocation.has(.help), invocation.command != nil || invocation.problem == nil {
       context.printHelp(for: invocation.command)
     } else if invocation.has(.version) {
-      context.console.result("ferry \(Prose.version)", json: ["event": "version", "version": Prose.version])
+      context.console.result(
+        "ferry \(ReferenceText.version)", json: ["event": "version", "version": ReferenceText.version])
     } else if let problem = invocation.problem {
       throw problem
     } else if let command = invocation.command {

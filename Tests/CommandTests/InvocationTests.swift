@@ -84,7 +84,7 @@ func words(_ line: String) -> [[UInt8]] {
     ("run --inbox ", ["folders"]), ("send --to B", ["words", "bob"]),
   ])
   func completionOffersWhatFits(line: String, expected: [String]) {
-    let lines = Candidates(words: words(line)).lines(with: [("bob", ""), ("carol", "")])
+    let lines = CompletionCandidates(words: words(line)).lines(with: [("bob", ""), ("carol", "")])
     #expect(lines.map { String($0.prefix { $0 != "\t" }) } == expected)
   }
 }

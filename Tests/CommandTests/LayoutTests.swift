@@ -71,7 +71,7 @@ func transfer(_ name: String = "trip.mov", peer: Device = device("bob"), bytes: 
   }
 
   @Test func plainProgressThinsOut() {
-    var narrator = Narrator()
+    var narrator = EventFormatter()
     let start = ContinuousClock.now
     #expect(
       narrator.remarks(on: .started(transfer()), at: start).map(\.text) == [

@@ -21,8 +21,8 @@ func queue(_ done: Int, of items: Int = 600, peer: Device = device("bob")) -> Qu
     return ProgressBar(theme: Theme(hasUnicode: true), width: width).lines(for: activity, rows: rows)
   }
 
-  private func said(_ events: [Event], least: Remark.Kind = .news) -> [String] {
-    var narrator = Narrator()
+  private func said(_ events: [Event], least: ConsoleMessage.Kind = .news) -> [String] {
+    var narrator = EventFormatter()
     narrator.leastKind = least
     let start = ContinuousClock.now
     return events.flatMap { narrator.remarks(on: $0, at: start) }.map(\.text)

@@ -37,7 +37,7 @@ struct EventTests {
       let now = start + .milliseconds(milliseconds)
       for _ in 0..<arriving { drop.noteArrival(of: 1000, named: "photo", at: nil, now: now) }
       for _ in 0..<arriving + cancelling { drop.replace(share, with: nil, at: now) }
-      let (events, notice) = drop.look(at: transfer.flow, with: transfer.peer, now: now)
+      let (events, notice) = drop.poll(at: transfer.flow, with: transfer.peer, now: now)
       return events.map {
         guard case .queue(let status) = $0 else { return "ended" }
         return "\(status.itemsDone)/\(status.items) \(status.phase) \(status.bytesPerSecond ?? 0)"
@@ -50,7 +50,7 @@ struct EventTests {
     #expect(step(cancelling: 2, at: 800) == ["2/2 active 5000"])
     #expect(step(at: 1400) == [])
     #expect(step(at: 1800) == ["ended", "photo and 1 more"])
-    #expect(drop.nextLook == nil)
+    #expect(drop.nextPoll == nil)
   }
 
   @Test func theRateForgetsAnEarlierSpeed() {

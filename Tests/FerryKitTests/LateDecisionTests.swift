@@ -49,11 +49,11 @@ struct LateDecisionTests {
   @Test func aReceiverTakesBackAPauseThatCameTooLate() throws {
     offer()
     var record = try #require(bob.run?.table.rows.values.first?.record)
-    let circumstances = Circumstances(time: 0, standingWish: .go, partialLifetime: 1)
+    let circumstances = TransferContext(time: 0, standingWish: .go, partialLifetime: 1)
     _ = record.apply(.paused, in: circumstances)
     let effects = record.apply(.ended(.received([Arrival(paths: [], bytes: 10)])), in: circumstances)
     let said: [SteeringNote.Kind] = effects.compactMap { effect in
-      guard case .say(let kind, _) = effect else { return nil }
+      guard case .sendNote(let kind, _) = effect else { return nil }
       return kind
     }
     #expect(said == [.go])

@@ -32,7 +32,7 @@ struct OutboxCrossingTests {
       let fault = Fault(at: step, isCrash: isCrash)
       let source = try Directory(at: here.localPath("\(step)"))
       let items = try source.names().compactMap { try ItemSnapshot(of: $0, in: source) }
-      let results = await DiskCrossing(
+      let results = await CrossDiskMove(
         from: try Directory(at: source.path, observer: fault),
         to: try Directory(at: there.localPath("\(step)"), observer: fault), token: Array("1".utf8),
         warn: { _ in }
@@ -61,7 +61,7 @@ struct OutboxCrossingTests {
     let source = try Directory(at: here.localPath())
     let items = try source.names().compactMap { try ItemSnapshot(of: $0, in: source) }
     try here.write("changed", "not delivered")
-    let results = await DiskCrossing(from: source, to: try Directory(at: there.localPath()), token: [49]) {
+    let results = await CrossDiskMove(from: source, to: try Directory(at: there.localPath()), token: [49]) {
       Issue.record("\($0)")
     }.carry(items)
     #expect(results == [.changed, .moved, .failed("there is no room for it in \"\(there.path)\"")])

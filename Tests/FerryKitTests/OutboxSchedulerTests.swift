@@ -144,7 +144,7 @@ struct OutboxSchedulerTests {
       of: ResourceID(), in: Flow(device: bob.id, direction: .outgoing), named: "far", origin: .send(order))
     record.wish = .pause
     let path = try #require(record.item)
-    world.sender.command { $0.enter(record, saving: .durably) }
+    world.sender.command { $0.insert(record, saving: .durably) }
     world.sender.run?.handle(.noticed([ItemNotice(queued: path, isFolder: false)]))
     world.wait(.seconds(60))
     #expect(world.sender.history.isEmpty && world.offers.isEmpty)
@@ -275,7 +275,7 @@ struct OutboxSchedulerTests {
     world.wait(.seconds(1))
     world.delete("deleted")
     world.write(["changed"])
-    #expect(world.sender.run?.halts.map(\.halt) == [.cancel, .putOff])
+    #expect(world.sender.run?.halts.map(\.halt) == [.cancel, .postpone])
   }
 
   @Test func choosingAnotherDeviceReaddressesOnlyTheLooseItemsThatWait() {

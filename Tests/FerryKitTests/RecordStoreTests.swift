@@ -27,7 +27,8 @@ struct RecordStoreTests {
       id: TransferID(value: .max - UInt64(-rank)),
       flow: Flow(device: device, direction: direction), origin: origin, name: "Grüße",
       size: ItemSize(bytes: 1 << 40, entries: 3), bytes: 99, rank: rank, expiry: 12345, outcome: .cancelled,
-      wish: .pause, isUntold: true, wasAsked: true, stage: .queued, delay: .deviceAway, bytesPerSecond: 5,
+      wish: .pause, isCancelUnacknowledged: true, wasAsked: true, stage: .queued, delay: .deviceAway,
+      bytesPerSecond: 5,
       isFlowing: true, isPausedByPeer: true, isAttended: true, isShown: true, mayBeKnown: true,
       mayBeLogged: true,
       isReleased: true)
@@ -54,7 +55,7 @@ struct RecordStoreTests {
     for origin in origins {
       for (index, wish) in wishes.enumerated() {
         var record = record(
-          from: origin, with: [bob, phone, .nobody][index % 3], rank: Int64(records.count - 99))
+          from: origin, with: [bob, phone, .unassigned][index % 3], rank: Int64(records.count - 99))
         record.wish = wish
         record.outcome = outcomes[index % outcomes.count]
         if index == 0 { record.size.bytes = nil }

@@ -39,7 +39,7 @@ struct ResolverTests {
     let found = try await alice.command(transports: [app]) {
       try await $0.resolver.resolve(try PeerQuery("localsend:phone"), timeout: isAttended ? patience : nil)
     }
-    #expect(found.device.id == app.device.id && found.isVouchedFor == isAttended)
+    #expect(found.device.id == app.device.id && found.isApproved == isAttended)
   }
 
   @Test func aNameNeverLeadsToADeviceThatIsKnownByAnother() async throws {

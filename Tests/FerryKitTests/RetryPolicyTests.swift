@@ -6,13 +6,15 @@ import Testing
 
 struct RetryPolicyTests {
   let start = ContinuousClock.now
-  let passing: [Setback] = [.absent(grace: nil), .absent(grace: .zero), .interrupted, .noRoom, .unwritable]
+  let passing: [FailureKind] = [
+    .absent(grace: nil), .absent(grace: .zero), .interrupted, .noRoom, .unwritable,
+  ]
 
   /// Moves the clock through one setback after another, and returns how long it took to give up.
-  private func timeToGiveUp(_ policy: inout RetryPolicy, on setback: Setback) -> Duration? {
+  private func timeToGiveUp(_ policy: inout RetryPolicy, on setback: FailureKind) -> Duration? {
     var now = start
     for _ in 0..<1000 {
-      guard let pause = policy.pause(after: setback, at: now) else { return now - start }
+      guard let pause = policy.backoff(after: setback, at: now) else { return now - start }
       now += pause
     }
     return nil
@@ -20,23 +22,24 @@ struct RetryPolicyTests {
 
   @Test func retriesStartQuicklyAndNeverWaitLongerThanFifteenSeconds() {
     var policy = RetryPolicy()
-    let pauses = (0..<40).map { _ in policy.nextPause() }
+    let pauses = (0..<40).map { _ in policy.nextBackoff() }
     #expect(pauses.prefix(4).reduce(.zero, +) < .seconds(1))
     #expect(pauses.max() == .seconds(15))
   }
 
   @Test(arguments: [
-    (Setback.absent(grace: nil), Duration?.some(.seconds(30))), (.absent(grace: .seconds(5)), .seconds(5)),
+    (FailureKind.absent(grace: nil), Duration?.some(.seconds(30))),
+    (.absent(grace: .seconds(5)), .seconds(5)),
     (.absent(grace: .zero), .zero), (.refused, .zero), (.failed, .zero), (.interrupted, nil), (.noRoom, nil),
   ])
-  func aUserWaitsExactlyAsLongAsTheSetbackDeserves(setback: Setback, time: Duration?) {
+  func aUserWaitsExactlyAsLongAsTheSetbackDeserves(setback: FailureKind, time: Duration?) {
     var policy = RetryPolicy(patience: .seconds(30), at: start)
     #expect(timeToGiveUp(&policy, on: setback) == time)
   }
 
   @Test func anImpostorDoesNotCutTheWaitForADeviceThatWasJustHere() throws {
     var policy = RetryPolicy(patience: .seconds(30), at: start)
-    _ = policy.pause(after: .interrupted, at: start)
+    _ = policy.backoff(after: .interrupted, at: start)
     #expect(try #require(timeToGiveUp(&policy, on: .absent(grace: .zero))) >= .seconds(30))
   }
 
@@ -46,9 +49,9 @@ struct RetryPolicyTests {
   }
 
   @Test func aUserGetsFiveAttemptsAtAnUnwritableInboxAndThreeRescans() {
-    for (setback, retries) in [(Setback.unwritable, 4), (.sourceChanged, 3)] {
+    for (setback, retries) in [(FailureKind.unwritable, 4), (.sourceChanged, 3)] {
       var policy = RetryPolicy(patience: .seconds(30), at: start)
-      #expect((0..<9).count { _ in policy.pause(after: setback, at: start) != nil } == retries)
+      #expect((0..<9).count { _ in policy.backoff(after: setback, at: start) != nil } == retries)
     }
   }
 
@@ -64,7 +67,7 @@ struct RetryPolicyTests {
       policy.noteProgress(to: bytes + gain)
       bytes += max(gain, 0)
       let setback = passing.randomElement(using: &random)!
-      guard let pause = policy.pause(after: setback, at: now) else {
+      guard let pause = policy.backoff(after: setback, at: now) else {
         #expect([.noRoom, .unwritable].contains(setback) && gain <= 0)
         policy = RetryPolicy()
         bytes = 0
@@ -79,8 +82,9 @@ struct RetryPolicyTests {
 
   @Test func aReleasedReceiversWordsForLaterAreNoRefusal() {
     for reason in ["not taking transfers just now", "too many offers are waiting for an answer there"] {
-      #expect(Setback(Postponement.translating(NearbyError(.declined, "bob: \(reason)"))).isPassing)
+      #expect(FailureKind(Postponement.translating(NearbyError(.declined, "bob: \(reason)"))).isTransient)
     }
-    #expect(Setback(Postponement.translating(NearbyError(.declined, "bob: its user said no"))) == .refused)
+    #expect(
+      FailureKind(Postponement.translating(NearbyError(.declined, "bob: its user said no"))) == .refused)
   }
 }

@@ -40,7 +40,7 @@ extension Parser {
     let words = input.split(separator: UInt8(ascii: " "), omittingEmptySubsequences: false).map(Array.init)
     let invocation = Invocation(words)
     _ = invocation.settingFlags
-    _ = Candidates(words: words)
+    _ = CompletionCandidates(words: words)
     try requireHarmless(invocation.problem?.message.filter { $0 != "\n" } ?? "")
   }
 

@@ -231,7 +231,7 @@ struct RelayTests {
         stock = $0
         try await offer.channel.send(.progress(0))
         try await alongside {
-          while true { _ = try offer.hear(await offer.channel.receive().message) }
+          while true { _ = try offer.handle(await offer.channel.receive().message) }
         } do: {
           offer.sources.add(try await eventually("a fellow") { offer.sources.takeNews().newcomers.first })
         }

@@ -59,7 +59,7 @@ struct SharedOfferTests {
     let sender = Sender(items, options: SendOptions(), transfer: sending)
     async let sent = sender.run(on: TransferChannel(link.sender, peer: Rig.bob))
     let offer = try await link.offer()
-    await offer.tellAsking()
+    await offer.reportAsking()
     try await waitUntil("the question to show") { sending.isPeerAsking }
     try await offer.accept { data in written.withLock { $0 += data } }
     _ = try? await sent

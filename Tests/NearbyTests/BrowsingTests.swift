@@ -82,7 +82,7 @@ extension Discoveries.AsyncIterator {
       var events = nodes[0].browse().makeAsyncIterator()
       _ = try await events.sight()
       let forger = try claim(toBe: nodes[1].peer.id, service: all[0].service, port: try nodes[2].listen())
-      defer { forger.shutDown() }
+      defer { forger.stop() }
       let found = try await events.sight { $0.addresses.first?.port == nodes[2].port }
       async let invited = nodes[0].makeSession().invite(found, timeout: patience)
       try await nodes[1].nextInvitation().accept(into: nodes[1].makeSession())
@@ -99,7 +99,7 @@ extension Discoveries.AsyncIterator {
       // These records are answered for ever, so only the closed port can give the death away.
       let id = try Identity.generate().id
       let ghost = try claim(toBe: id, service: all[0].service, port: 1)
-      defer { ghost.shutDown() }
+      defer { ghost.stop() }
       _ = try await events.sight { $0.peer.id == id }
       #expect(try await events.loss().id == id)
     }
@@ -111,7 +111,7 @@ extension Discoveries.AsyncIterator {
       let id = try Identity.generate().id
       let listener = try RawListener()
       let discovery = try ServiceDiscovery(interfaces: ["lo"])
-      defer { discovery.shutDown() }
+      defer { discovery.stop() }
       let publication = try discovery.publish(record(id, all[0].service, listener.address.port, run: 1))
       var events = nodes[0].browse().makeAsyncIterator()
       let before = try await events.sight()

@@ -82,10 +82,10 @@ extension LabHost {
         try await seenByTwo.find { $0.instance == "one" && $0.text == [[0, 255]] }
         second.withdraw()
         try await seenByOne.waitUntilGone("two")
-        one.shutDown()
+        one.stop()
         try await seenByTwo.waitUntilGone("one")
         #expect(throws: DiscoveryError.self) { try one.publish(record("late")) }
-        two.shutDown()
+        two.stop()
       }
     }
   }
@@ -97,10 +97,10 @@ extension LabHost {
       let seen = try Neighbours(two)
       _ = try one.publish(record("one"))
       try await seen.find { $0.instance == "one" }
-      one.shutDown()
-      one.shutDown()
+      one.stop()
+      one.stop()
       try await seen.waitUntilGone("one")
-      two.shutDown()
+      two.stop()
     }
   }
 
@@ -214,7 +214,7 @@ extension LabHost {
       try await waitUntil("the daemon") { one.backEnd == .daemon }
       try publication.update(text: [[2]])
       try await seenByTwo.find { $0.text == [[2]] }
-      one.shutDown()
+      one.stop()
       withExtendedLifetime((system, daemon, two)) {}
     }
   }
@@ -238,7 +238,7 @@ extension LabHost {
           try await browser.waitForText(";10.77.0.1;4000;")
         }
         try await zeroconf.waitForText("10.77.0.1 4000 b'1' \(backEnd == .daemon ? "daemon1" : "ferry-")")
-        one.shutDown()
+        one.stop()
       }
     }
   }
@@ -246,7 +246,7 @@ extension LabHost {
   @Test func recordsThatDNSCannotCarryAreRefused() throws {
     try requireLab()
     let discovery = try ServiceDiscovery(interfaces: ["lo"])
-    defer { discovery.shutDown() }
+    defer { discovery.stop() }
     let bad = [
       record(""), record(String(repeating: "x", count: 64)), record("a\0b"),
       ServiceRecord(instance: "a", type: "ferry", port: 1, text: []),

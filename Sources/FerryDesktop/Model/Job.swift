@@ -104,7 +104,7 @@ extension Job {
   }
 }
 
-extension Measured {
+extension MeasuredProgress {
   fileprivate var state: Job.State {
     if isPausedThere { return .pausedByPeer }
     return phase == .paused ? .paused : .running

@@ -68,7 +68,7 @@ struct ServiceLauncher: Sendable {
 
   /// Runs `systemctl --user VERB ferry.service`, and returns whether it succeeded.
   private func systemctl(_ verb: String) async -> Bool {
-    (try? await abandoningOnCancel {
+    (try? await detachingOnCancel {
       try ChildProcess(["systemctl", "--user", verb, "ferry.service"], silenced: true).wait()
     }) == .exited(0)
   }

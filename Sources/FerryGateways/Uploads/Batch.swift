@@ -129,7 +129,7 @@ final class Batch: Sendable {
 
   /// Waits for the batch to end, discards its partial files, and records the transfer's outcome. `text` is
   /// the offer's message, if it has one, which is delivered only if no file is missing.
-  func conclude(text: String?) async -> BatchLedger.Ending {
+  func reportWhenEnded(text: String?) async -> BatchLedger.Ending {
     let ending: BatchLedger.Ending = await alongside {
       if (try? await self.transfer.waitUntilCancelled()) != nil { self.end(.cancelledHere) }
     } do: {

@@ -117,7 +117,7 @@ final class UploadSessions<Details: Sendable>: Sendable {
     let known = Entry(batch: batch, host: request.clientHost, details: offer.details)
     state.withLock { $0.batches.append(known) }
     tasks.add { [text = offer.text] in
-      let ending: BatchLedger.Ending = await batch.conclude(text: text)
+      let ending: BatchLedger.Ending = await batch.reportWhenEnded(text: text)
       self.markEnded(batch, offerID: offerID)
       if ending == .cancelledHere { await self.tellCancelled(known) }
     }

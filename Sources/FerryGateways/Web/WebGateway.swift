@@ -57,7 +57,7 @@ package final class WebGateway: PageHost {
     guard !state.value.isOver else { throw FerryError(.failed, "Ferry is stopping.") }
     if let site = state.value.receiver?.site {
       site.activity.noteUse()
-      let urls: [String] = site.links
+      let urls: [String] = site.urls
       if !urls.isEmpty { return urls }
       await stopReceiver()
     }
@@ -71,7 +71,7 @@ package final class WebGateway: PageHost {
       service.report(
         .warning("a browser is never trusted, so --accept trusted declines every upload. Use --accept ask."))
     }
-    return receiver.site.links
+    return receiver.site.urls
   }
 
   package func close() async {
@@ -91,7 +91,7 @@ package final class WebGateway: PageHost {
   }
 
   package func describe(in status: inout ServiceStatus) {
-    status.gateways["web"] = state.value.receiver?.site.links.first
+    status.gateways["web"] = state.value.receiver?.site.urls.first
   }
 
   /// Manages the lifetime of one URL. Waits for the page to be on, turns it off when its URL must end, and

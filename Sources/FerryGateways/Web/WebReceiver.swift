@@ -40,7 +40,7 @@ final class WebReceiver: Sendable {
       guard request.method == "POST" else { throw Refusal.notFound }
       return try sessions.receiveOffer(request) { json in
         let offer = try BrowserOffer(json: json)
-        let active: VisitList.Stay? = request.header("Ferry-Visit").flatMap { visits.stay($0) }
+        let active: VisitList.ActiveVisit? = request.header("Ferry-Visit").flatMap { visits.stay($0) }
         return UploadSessions.Offer(
           sender: active?.visitor.sighting.device ?? request.browser, files: offer.files, text: offer.text,
           visit: active?.visit, isFromPage: true, details: ())

@@ -29,7 +29,7 @@ package final class Store: Sendable {
     ALTER TABLE devices ADD COLUMN group_names TEXT;
     ALTER TABLE devices ADD COLUMN former_keys TEXT;
     """,
-    // FerryKit's `EarlierQueue` moves the rows of `sends` to `transfers`, and drops that table.
+    // FerryKit's `LegacyQueueImport` moves the rows of `sends` to `transfers`, and drops that table.
     """
     CREATE TABLE IF NOT EXISTS originals (number INTEGER PRIMARY KEY, is_text INTEGER NOT NULL, bytes BLOB);
     ALTER TABLE history ADD COLUMN is_text INTEGER;

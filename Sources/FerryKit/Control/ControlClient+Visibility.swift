@@ -34,7 +34,7 @@ extension ControlClient {
   /// makes the device visible on networks without a chosen level. The call runs until cancelled.
   @Sendable package func attend() async throws {
     try await RunningCommands(home).meetEach { _, line in
-      try? await ControlEndpoint.converse(.attend, on: line) { _, _ in }
+      try? await ControlEndpoint.perform(.attend, on: line) { _, _ in }
     }
   }
 

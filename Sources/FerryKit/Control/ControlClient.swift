@@ -47,7 +47,7 @@ package struct ControlClient: Sendable {
     guard let id = try offers.choose(transfer).first?.id else { throw offers.complaint(about: transfer) }
     var isWhole: Bool = false
     for endpoint in try await ControlEndpoint.all(in: home) where !isWhole {
-      try await endpoint.converse(.entries(transfer: id)) { reply, _ in
+      try await endpoint.perform(.entries(transfer: id)) { reply, _ in
         if case .entries(let entries) = reply { page(entries) } else { isWhole = true }
       }
     }
@@ -67,7 +67,7 @@ package struct ControlClient: Sendable {
     async throws -> [String]
   {
     var misses: [FerryError] = []
-    let steered: [Steered] = try await QueueLocks(in: home.settings.state).takingTurns {
+    let steered: [SteeredTransfer] = try await QueueLocks(in: home.settings.state).takingTurns {
       var statuses: [CommandStatus] = try await statuses()
       if statuses.isEmpty, action == .accept || action == .decline { throw Self.nothingRuns }
       if selection.isByName,
@@ -81,7 +81,7 @@ package struct ControlClient: Sendable {
       stored.describe(in: &report, limit: .max)
       let client = SteeringClient(
         action: action, endpoints: statuses.map(\.endpoint), stored: stored, report: report)
-      let steered: [Steered] = try await client.steer(selection) { misses.append($0) }
+      let steered: [SteeredTransfer] = try await client.steer(selection) { misses.append($0) }
       await stored.registry.close()
       return steered
     }

@@ -40,13 +40,13 @@ struct ControlEndpoint: Sendable {
 
   /// Sends `request`, and passes each reply to `handle` until the command closes the connection or exits. A
   /// `failure` reply is thrown.
-  func converse(_ request: ControlRequest, _ handle: (ControlReply, Line) async throws -> Void) async throws {
-    if let line = try connect() { try await Self.converse(request, on: line, handle) }
+  func perform(_ request: ControlRequest, _ handle: (ControlReply, Line) async throws -> Void) async throws {
+    if let line = try connect() { try await Self.perform(request, on: line, handle) }
   }
 
   /// Sends `request` on a connection that is open already, and passes each reply to `handle`. A `failure`
   /// reply is thrown.
-  static func converse(
+  static func perform(
     _ request: ControlRequest, on line: Line, _ handle: (ControlReply, Line) async throws -> Void
   )
     async throws
@@ -69,7 +69,7 @@ struct ControlEndpoint: Sendable {
   {
     let replies = Locked<[ControlReply]>([])
     let completion: Void? = try await within(limit) {
-      try await converse(request) { reply, _ in replies.withLock { $0.append(reply) } }
+      try await perform(request) { reply, _ in replies.withLock { $0.append(reply) } }
     }
     guard completion != nil else {
       let process: String = printable(name.prefix { $0 != UInt8(ascii: "-") })
@@ -82,7 +82,7 @@ struct ControlEndpoint: Sendable {
   /// end. `revealing` makes this device visible to everyone meanwhile.
   func watchPairing(revealing: Bool, _ onChange: ([PairingRequest]) -> Void) async throws {
     defer { onChange([]) }
-    try await converse(.watchPairing(revealing: revealing)) { reply, _ in
+    try await perform(.watchPairing(revealing: revealing)) { reply, _ in
       if case .pairingRequests(let requests) = reply { onChange(requests) }
     }
   }
@@ -104,7 +104,7 @@ struct ControlEndpoint: Sendable {
     // cancels it.
     let questions = TaskQueue()
     try await questions.stopping {
-      try await converse(request) { reply, line in
+      try await perform(request) { reply, line in
         if case .paired(let device) = reply { paired = device }
         guard case .code(let code) = reply else { return }
         questions.add { try? await line.send(.confirm(isSame: await confirm(code))) }

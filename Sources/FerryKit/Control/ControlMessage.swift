@@ -56,7 +56,7 @@ enum ControlReply: Sendable, Codable {
   case overview(overview: Overview)
   case notice(notice: Notice)
   case visitors(sightings: [Sighting])
-  case steered(transfers: [Steered])
+  case steered(transfers: [SteeredTransfer])
   /// The request has succeeded. `names` holds its result, such as the page's URLs, and is often empty.
   case done(names: [String])
   case failure(error: FerryError)

@@ -58,7 +58,9 @@ struct ControlServer: Sendable {
       let answered: [TransferStatus] = inbox?.admission.steer(action, selection) ?? []
       let records: [TransferRecord] = try await service.transfers.steer(action, selection)
       try await line.send(
-        .steered(transfers: answered.map { Steered(id: $0.id, name: $0.name) } + records.map(Steered.init)))
+        .steered(
+          transfers: answered.map { SteeredTransfer(id: $0.id, name: $0.name) }
+            + records.map(SteeredTransfer.init)))
     case .attend:
       try await service.presence.attending { _ = try await line.receive() }
     case .declinePairing(let device):

@@ -16,7 +16,7 @@ package struct OverviewWatch: Sendable {
       defer { overviews.update { $0[endpoint.name] = nil } }
       // A command of another version sends no overview. That error is ignored here, because `ControlClient`
       // reports it.
-      try? await ControlEndpoint.converse(.overview, on: line) { reply, _ in
+      try? await ControlEndpoint.perform(.overview, on: line) { reply, _ in
         if case .overview(let overview) = reply { overviews.update { $0[endpoint.name] = overview } }
         if case .notice(let notice) = reply { await notify(notice) }
       }

@@ -36,13 +36,13 @@ package enum SteeringAction: String, Sendable, Codable {
 }
 
 /// The ID and name of a transfer that a steering command has changed.
-struct Steered: Sendable, Codable {
+struct SteeredTransfer: Sendable, Codable {
   let id: String
   let name: String
   var isOutgoing: Bool = false
 }
 
-extension Steered {
+extension SteeredTransfer {
   init(_ record: TransferRecord) {
     self.init(
       id: record.id.description, name: record.item?.description ?? record.name, isOutgoing: record.isOutgoing)

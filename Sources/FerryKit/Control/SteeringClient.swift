@@ -13,9 +13,9 @@ struct SteeringClient {
 
   /// Applies the action to `selection`, and returns the transfers that changed. `missed` receives an error
   /// for each operand that changed nothing.
-  func steer(_ selection: QueueSelection, missed: (FerryError) -> Void) async throws -> [Steered] {
+  func steer(_ selection: QueueSelection, missed: (FerryError) -> Void) async throws -> [SteeredTransfer] {
     guard case .names(let operands) = selection else {
-      let steered: [Steered] = try await send(action, selection)
+      let steered: [SteeredTransfer] = try await send(action, selection)
       let wasPaused: Bool =
         report.isPaused
         || report.pausedDevices.contains { selection.covers(Flow(device: $0.id, direction: .outgoing)) }
@@ -26,7 +26,7 @@ struct SteeringClient {
     guard !operands.isEmpty else { return try await steerWithoutOperand(among: candidates) }
     let idsByOperand: [[String]] = try operands.map { try candidates.choose($0).map(\.id) }
     var seen: Set<String> = []
-    let steered: [Steered] = try await send(
+    let steered: [SteeredTransfer] = try await send(
       action, .names(idsByOperand.joined().filter { seen.insert($0).inserted }))
     let done = Set<String>(steered.map(\.id))
     for (operand, ids) in zip(operands, idsByOperand) where done.isDisjoint(with: ids) {
@@ -37,7 +37,7 @@ struct SteeringClient {
 
   /// Applies the action to the only transfer that it fits. A resume first tries the paused queues, and then
   /// the items that wait for the user's confirmation.
-  private func steerWithoutOperand(among candidates: CandidateList) async throws -> [Steered] {
+  private func steerWithoutOperand(among candidates: CandidateList) async throws -> [SteeredTransfer] {
     if action == .resume, report.isPaused || !report.pausedDevices.isEmpty {
       return try await send(action, .all)
     }
@@ -49,18 +49,19 @@ struct SteeringClient {
       throw endpoints.isEmpty
         ? ControlClient.nothingRuns : FerryError(.failed, "there is nothing to \(action.verb).\(hint)")
     }
-    let steered: [Steered] = try await send(action, .names(ids))
+    let steered: [SteeredTransfer] = try await send(action, .names(ids))
     guard !steered.isEmpty else { throw candidates.complaint(about: first) }
     return steered
   }
 
-  private func send(_ action: SteeringAction, _ selection: QueueSelection) async throws -> [Steered] {
-    var steered: [Steered] = []
+  private func send(_ action: SteeringAction, _ selection: QueueSelection) async throws -> [SteeredTransfer] {
+    var steered: [SteeredTransfer] = []
     for endpoint in endpoints {
       let replies: [ControlReply] = try await endpoint.ask(
         .steer(action: action, selection: selection), within: ControlClient.listingTime)
       for case .steered(let transfers) in replies { steered += transfers }
     }
-    return steered + (try await stored.registry.steer(action, selection, waits: false)).map(Steered.init)
+    return steered
+      + (try await stored.registry.steer(action, selection, waits: false)).map(SteeredTransfer.init)
   }
 }

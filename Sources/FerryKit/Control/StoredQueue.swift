@@ -72,7 +72,7 @@ struct StoredQueue {
 
   /// Cancels the stored transfers of each device that is in `trusted` but is not trusted any more, as a
   /// running service would.
-  static func dismissDevices(once trusted: Set<DeviceID>, in home: Home) async throws {
+  static func cancelTransfersOfDevices(once trusted: Set<DeviceID>, in home: Home) async throws {
     guard !trusted.isSubset(of: home.store.trusted.map(\.id)) else { return }
     try await QueueLocks(in: home.settings.state).takingTurns {
       let queue = StoredQueue(home, isReadOnly: false) { _ in }
@@ -99,14 +99,14 @@ struct StoredQueue {
   private mutating func load(outbox: LocalPath) async throws {
     let rules: OutboxRules = home.settings.outboxRules
     let isOwn: Bool = outbox == (try? home.settings.outbox.resolved())
-    let found: (listing: OutboxFolder.Listing, emptyFolders: [OutboxPath: Keeping], chosen: String?)? =
+    let found: (listing: OutboxFolder.Listing, emptyFolders: [OutboxPath: KeptFolderKind], chosen: String?)? =
       try await onBlockingThreads { [home, warn] in
         guard let folder = try? OutboxFolder(lookingAt: outbox, rules: rules),
           let listing = try? folder.list(), !listing.items.isEmpty
         else { return nil }
         guard let database = try Self.ledger(of: home, warn: warn) else { return (listing, [:], nil) }
         var finder = ItemFinder(folder)
-        let emptyFolders: [OutboxPath: Keeping] = try OutboxLedger(database: database, outbox: outbox)
+        let emptyFolders: [OutboxPath: KeptFolderKind] = try OutboxLedger(database: database, outbox: outbox)
           .keptFolders()
           .filter {
             (try? finder.folder(holding: $0.key)?.scan($0.key.name).files.isEmpty) == true

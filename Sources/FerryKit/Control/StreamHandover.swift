@@ -13,7 +13,7 @@ package enum StreamHandover {
     var isWhole: Bool = false
     for endpoint in try await ControlEndpoint.all(in: home)
     where endpoint.name.starts(with: "\(service.process)-".utf8) {
-      try await endpoint.converse(.takeStream) { reply, line in
+      try await endpoint.perform(.takeStream) { reply, line in
         switch reply {
         case .event(let event): report(event)
         case .bytes(let count):
@@ -61,6 +61,6 @@ package enum StreamHandover {
   /// Writes `data` to standard output. Cancellation ends the wait even if the write is blocked, so that a
   /// stalled reader cannot disable Ctrl-C.
   @Sendable static func writeToOutput(_ data: Data) async throws {
-    try await abandoningOnCancel { try data.withUnsafeBytes { try StandardStream.output.write($0) } }
+    try await detachingOnCancel { try data.withUnsafeBytes { try StandardStream.output.write($0) } }
   }
 }

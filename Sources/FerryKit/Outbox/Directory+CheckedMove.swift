@@ -63,7 +63,7 @@ extension Directory {
   }
 }
 
-extension Retirement {
+extension ArchiveResult {
   init(_ move: Result<Bool, SystemError>) {
     switch move {
     case .success(let hasMoved): self = hasMoved ? .moved : .changed

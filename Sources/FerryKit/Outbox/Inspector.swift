@@ -28,7 +28,8 @@ struct Inspector {
         verdict = try inspect(job, in: folder, began: began, loopGuard: loopGuard)
       }
     } catch {
-      let hasChanged: Bool = Setback(error) == .sourceChanged || (error as? SystemError)?.isMissing == true
+      let hasChanged: Bool =
+        FailureKind(error) == .sourceChanged || (error as? SystemError)?.isMissing == true
       verdict =
         hasChanged
         ? .notYet(0, wait: OutboxLimits.writerPoll, reason: "settling") : .failed(FerryError(error).message)
@@ -66,28 +67,31 @@ struct Inspector {
     _ earlier: ItemJob, in folder: Directory, began: ContinuousClock.Instant, loopGuard: LoopGuard?
   ) throws -> InspectionFinding.Verdict {
     var job: ItemJob = earlier
-    job.history.restless = []
+    job.history.unsettledPaths = []
     var item: ItemSnapshot? = try ItemSnapshot(of: job, in: folder, exclude: rules.exclude)
     if let kind = job.history.keeping, let tree = item?.folder {
       if kind == .copy, tree.hasOnlyFolders {
         let isDue: Bool = tree.idleTime >= OutboxLimits.emptiedCopyLifetime && tree.excluded.isEmpty
         return isDue && tree.removeEmptyFolders(from: folder) ? .gone : .empty
       }
-      job.history.restless = try unsettledPaths(in: tree, keptAs: kind, within: folder)
+      job.history.unsettledPaths = try unsettledPaths(in: tree, keptAs: kind, within: folder)
     }
-    if !job.history.restless.isEmpty { item = try ItemSnapshot(of: job, in: folder, exclude: rules.exclude) }
+    if !job.history.unsettledPaths.isEmpty {
+      item = try ItemSnapshot(of: job, in: folder, exclude: rules.exclude)
+    }
     guard let item else { return .gone }
     return try judge(item, in: folder, job, began: began, loopGuard: loopGuard)
   }
 
   /// Returns the absolute paths of the files in a kept folder that are still changing and should be left out,
   /// so that the rest can be sent. Returns no paths while the folder as a whole should still wait.
-  private func unsettledPaths(in tree: SourceTree, keptAs kind: Keeping, within folder: Directory) throws
+  private func unsettledPaths(in tree: SourceTree, keptAs kind: KeptFolderKind, within folder: Directory)
+    throws
     -> [String]
   {
     let patience: Duration = max(rules.folderSettle, kind == .toFill ? .zero : OutboxLimits.copyPatience)
     guard tree.idleTime >= patience, download(inside: tree) == nil else { return [] }
-    let unsettled: [Int] = try tree.restlessFiles(within: rules.folderSettle)
+    let unsettled: [Int] = try tree.unsettledFiles(within: rules.folderSettle)
     guard unsettled.count < tree.files.count else { return [] }
     let place: LocalPath = try folder.path.resolved()
     return unsettled.map {
@@ -126,7 +130,9 @@ struct Inspector {
     if isEmptyFile { settle = max(settle, rules.emptyFileSettle) }
     if writers == .unknown || isRemote { settle = max(settle, rules.unleasedSettle) }
     if item.folder?.hasOnlyFolders == true, isInOutbox, job.history.isKept || !job.history.wasMovedIn {
-      guard job.history.restless.isEmpty else { return .notYet(version, wait: settle, reason: "settling") }
+      guard job.history.unsettledPaths.isEmpty else {
+        return .notYet(version, wait: settle, reason: "settling")
+      }
       if job.history.keeping == .toFill || quiet >= OutboxLimits.emptyFolderTime { return .empty }
       settle = OutboxLimits.emptyFolderTime
     }
@@ -139,7 +145,7 @@ struct Inspector {
     let holders: [DeviceID]? = isInOutbox ? try loopGuard?.holders(of: item) : nil
     return .ready(
       version, item.size, holders: holders ?? [], list: job.history.isKept ? item.folder : nil,
-      restless: job.history.restless)
+      unsettledPaths: job.history.unsettledPaths)
   }
 
   /// Returns how long the item had been unchanged when the scan began. The scan's own duration does not

@@ -136,7 +136,7 @@ extension ItemJob {
   /// Returns the options for scanning the item. A queued send uses the options of its `ferry send` command,
   /// and an outbox item excludes the given patterns and its unsettled files.
   func options(exclude: [String]) -> FolderOptions {
-    path.queued?.options ?? FolderOptions(exclude: exclude + history.restless)
+    path.queued?.options ?? FolderOptions(exclude: exclude + history.unsettledPaths)
   }
 }
 

@@ -7,7 +7,7 @@ import NearbyWire
 ///
 /// `OutboxScheduler` keeps every folder that was created in the outbox. If such a folder were archived, the
 /// next `mv FILE folder` would create a file of that name, and a further `mv` would overwrite that file.
-enum Keeping: Sendable {
+enum KeptFolderKind: Sendable {
   /// The folder is new, and no inspection has decided its kind yet.
   case undecided
   /// The folder was filled at once, as by `cp -r`. It is removed after it has been empty for a long time.
@@ -25,7 +25,7 @@ extension SourceTree {
 
   /// The indices of the hidden folders that an interrupted `CrossDiskMove` has left. Their content is already
   /// delivered.
-  var unfinishedMoves: [Int] { folders.filter { DiskCrossing.token(in: manifest.name(of: $0)) != nil } }
+  var unfinishedMoves: [Int] { folders.filter { CrossDiskMove.token(in: manifest.name(of: $0)) != nil } }
 
   var folders: [Int] { manifest.indices.filter { manifest[$0].kind == .folder } }
 
@@ -37,7 +37,7 @@ extension SourceTree {
   }
 
   /// Returns the indices of the files that are open for writing or were modified within the last `quietTime`.
-  func restlessFiles(within quietTime: Duration) throws -> [Int] {
+  func unsettledFiles(within quietTime: Duration) throws -> [Int] {
     let hasWriters: Bool = try writers().path != nil
     return try files.filter { index in
       guard manifest[index].kind == .file else { return false }

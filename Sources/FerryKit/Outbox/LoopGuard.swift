@@ -89,7 +89,7 @@ final class LoopGuard: Sendable {
 
   /// Deletes the records that are older than `OutboxLimits.loopGuardLifetime`. This method blocks.
   func forgetOld() throws {
-    let oldest: Int64 = FileTime.now.seconds - OutboxLimits.loopMemory.components.seconds
+    let oldest: Int64 = FileTime.now.seconds - OutboxLimits.loopGuardLifetime.components.seconds
     for table in ["arrivals", "passings"] {
       try database().execute("DELETE FROM \(table) WHERE time < ?", oldest, durable: false)
     }

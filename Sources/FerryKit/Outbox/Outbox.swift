@@ -48,14 +48,14 @@ final class Outbox: TransferOwner {
     view = Locked(OutboxWatcher.View(folder: folder))
     sent = SentFolder(
       AnchoredFolder(settings.sent, notes: settings.state),
-      retention: try SentRetention(settings, report: service.events.report), warn: warn)
+      retention: try Retention(settings, report: service.events.report), warn: warn)
     if let gone = sent.anchor.absence { warn("\(gone)") } else { try sent.anchor.open().checkWritable() }
     let path: LocalPath = try absence?.folder ?? settings.outbox.resolved()
     try settings.checkApart(outboxAt: path)
     ledger = OutboxLedger(database: try OutboxLedger.open(in: settings.state, warn: warn), outbox: path)
     loopGuard = LoopGuard(settings, database: ledger.database, warn: warn)
     try loopGuard.forgetOld()
-    let kept: [OutboxPath: Keeping] = try ledger.keptFolders()
+    let kept: [OutboxPath: KeptFolderKind] = try ledger.keptFolders()
     let addressees = Addressees(known: service.home.store.devices, to: chosenPeer)
     scheduler = registry.update {
       Locked(
@@ -81,7 +81,7 @@ final class Outbox: TransferOwner {
       var watcher = OutboxWatcher(
         anchor, rules: settings.outboxRules, home: service.home, view: view, sent: sent,
         known: { self.known },
-        tell: { self.handle($0) })
+        emit: { self.handle($0) })
       watcher.migrationTime = try ledger.migrationTime() ?? .min
       let nextScan: ContinuousClock.Instant = watcher.scan()
       idleWatcher.withLock { $0 = (watcher, nextScan) }
@@ -174,7 +174,7 @@ final class Outbox: TransferOwner {
       // A new send may come from a disk that has replaced an earlier disk, so sends from unmounted disks are
       // inspected again.
       let disks: [Disk?: [OutboxPath]] = Dictionary(grouping: open, by: \.queued?.disk)
-      handle(.doubted(disks.filter { $0.key?.isMounted == false }.flatMap(\.value)))
+      handle(.mayHaveChanged(disks.filter { $0.key?.isMounted == false }.flatMap(\.value)))
     }
   }
 
@@ -207,8 +207,8 @@ final class Outbox: TransferOwner {
     }
   }
 
-  func takeBack(_ transfers: [(record: TransferRecord, handback: Handback)]) {
-    handle(.handedBack(transfers))
+  func receiveUpdates(_ transfers: [(record: TransferRecord, update: OwnerUpdate)]) {
+    handle(.transfersUpdated(transfers))
   }
 
   private func reopen(_ jobs: ArraySlice<ItemJob?>) -> [Result<Resource, any Error>] {
@@ -260,12 +260,12 @@ final class Outbox: TransferOwner {
         }
         return Task.isCancelled ? nil : .inspected(findings, areFolders: areFolders)
       }
-    case .retire(let jobs, let areLarge):
+    case .archive(let jobs, let areLarge):
       startDiskWork { [self] in
         // The history is stored first, because nothing could restore a lost line once the item has left the
         // outbox.
         await registry.flush()
-        return .retired(await archive(jobs), areLarge: areLarge)
+        return .archived(await archive(jobs), areLarge: areLarge)
       }
     case .setKept(let kind, let item):
       saves.add { [ledger, sent] in
@@ -287,12 +287,12 @@ final class Outbox: TransferOwner {
     work.add { await onBlockingThreads { if let event = await job() { self.handle(event) } } }
   }
 
-  private func archive(_ jobs: [ItemJob]) async -> [(key: ItemKey, result: Retirement)] {
+  private func archive(_ jobs: [ItemJob]) async -> [(key: ItemKey, result: ArchiveResult)] {
     let folder: OutboxFolder? = view.withLock { $0.folder }
     let loopGuard: LoopGuard? = loopGuard.isInUse ? loopGuard : nil
-    var results: [(key: ItemKey, result: Retirement)] = []
+    var results: [(key: ItemKey, result: ArchiveResult)] = []
     for group in Dictionary(grouping: jobs, by: \.path.folder).values {
-      let moves: [Retirement] = await sent.retire(
+      let moves: [ArchiveResult] = await sent.archive(
         group, from: folder, exclude: settings.outboxRules.exclude, loopGuard: loopGuard)
       results += zip(group, moves).map { job, result in (job.key, result) }
     }

@@ -51,7 +51,7 @@ struct OutboxFolder: Sendable {
   /// Returns whether a name belongs to one of Ferry's own folders, which are never items: `.ferry` and the
   /// hidden folders of a `CrossDiskMove`.
   static func isOwn(_ name: [UInt8]) -> Bool {
-    name.starts(with: ".ferry".utf8) && (name.count == 6 || DiskCrossing.token(in: name) != nil)
+    name.starts(with: ".ferry".utf8) && (name.count == 6 || CrossDiskMove.token(in: name) != nil)
   }
 
   /// Returns whether a path is an `@NAME` folder. Ignored names do not count, because NAS devices create
@@ -77,7 +77,7 @@ struct OutboxFolder: Sendable {
 
   private func add(_ folder: Directory, named folderName: [UInt8]?, to listing: inout Listing) throws {
     let names: [[UInt8]] = try folder.names()
-    if names.contains(where: { DiskCrossing.token(in: $0) != nil }) { listing.crossed.append(folder) }
+    if names.contains(where: { CrossDiskMove.token(in: $0) != nil }) { listing.crossed.append(folder) }
     for name in names where !Self.isOwn(name) {
       guard let status = try folder.status(of: name) else { continue }
       let path = OutboxPath(folder: folderName, name: name)

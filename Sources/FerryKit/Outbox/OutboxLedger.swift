@@ -81,7 +81,7 @@ struct OutboxLedger: Sendable {
     try database.query("SELECT migrated FROM outboxes WHERE path = ?", outbox.bytes).first?.integer(0)
   }
 
-  func keptFolders() throws -> [OutboxPath: Keeping] {
+  func keptFolders() throws -> [OutboxPath: KeptFolderKind] {
     let rows: [Database.Row] = try database.query(
       "SELECT folder, name, is_copy FROM kept WHERE outbox = ?", outbox.bytes)
     return rows.reduce(into: [:]) { kinds, row in
@@ -91,7 +91,7 @@ struct OutboxLedger: Sendable {
   }
 
   /// Stores the kind of a kept folder. With nil, records that the item is not a kept folder.
-  func setKept(_ kind: Keeping?, _ item: OutboxPath) throws {
+  func setKept(_ kind: KeptFolderKind?, _ item: OutboxPath) throws {
     if let kind {
       try database.execute(
         "REPLACE INTO kept VALUES (?, ?, ?, ?)", outbox.bytes, item.folder ?? [], item.name, kind == .copy,

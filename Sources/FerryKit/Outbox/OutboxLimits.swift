@@ -53,5 +53,5 @@ enum OutboxLimits {
 
   // Forwarding.
   /// How long `LoopGuard` remembers where a file came from and where it was forwarded.
-  static let loopMemory: Duration = .seconds(30 * 86400)
+  static let loopGuardLifetime: Duration = .seconds(30 * 86400)
 }

@@ -57,7 +57,7 @@ struct OutboxWatcher {
 
   init(
     _ anchor: AnchoredFolder, rules: OutboxRules, home: Home, view: Locked<View>, sent: SentFolder,
-    known: @escaping @Sendable () -> Known, tell emit: @escaping @Sendable (OutboxEvent) -> Void
+    known: @escaping @Sendable () -> Known, emit: @escaping @Sendable (OutboxEvent) -> Void
   ) {
     self.anchor = anchor
     self.rules = rules

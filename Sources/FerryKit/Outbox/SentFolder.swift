@@ -10,13 +10,12 @@ import NearbyWire
 struct SentFolder: Sendable {
   let anchor: AnchoredFolder
   /// The tracker that deletes archived items after the `keep-sent` time, or nil if that setting is off.
-  let retention: SentRetention?
+  let retention: Retention?
   let warn: @Sendable (String) -> Void
   /// The tokens of the `CrossDiskMove`s that are running, which `recover` must not touch.
   private let activeMoves = Locked<Set<[UInt8]>>([])
 
-  init(_ anchor: AnchoredFolder, retention: SentRetention? = nil, warn: @escaping @Sendable (String) -> Void)
-  {
+  init(_ anchor: AnchoredFolder, retention: Retention? = nil, warn: @escaping @Sendable (String) -> Void) {
     self.anchor = anchor
     self.retention = retention
     self.warn = warn
@@ -24,10 +23,10 @@ struct SentFolder: Sendable {
 
   /// Archives each item that is still exactly what was delivered and that no process can still add to.
   /// Returns a result for each job. `jobs` must not be empty, and all items must be in the same folder.
-  func retire(_ jobs: [ItemJob], from outbox: OutboxFolder?, exclude: [String], loopGuard: LoopGuard?) async
-    -> [Retirement]
+  func archive(_ jobs: [ItemJob], from outbox: OutboxFolder?, exclude: [String], loopGuard: LoopGuard?) async
+    -> [ArchiveResult]
   {
-    var results: [Retirement] = Array(repeating: .changed, count: jobs.count)
+    var results: [ArchiveResult] = Array(repeating: .changed, count: jobs.count)
     var finder = ItemFinder(outbox)
     do {
       guard let source = try finder.folder(holding: jobs[0].path) else { return results }
@@ -50,7 +49,7 @@ struct SentFolder: Sendable {
           try loopGuard?.notePassing(of: .tree(list), to: job.devices)
           // Excluded entries are archived too. But unsettled files are also listed as excluded and must still
           // be sent, so while there are any, all excluded entries stay.
-          let excluded: [SourceTree.Excluded] = job.history.restless.isEmpty ? list.excluded : []
+          let excluded: [SourceTree.Excluded] = job.history.unsettledPaths.isEmpty ? list.excluded : []
           results[index] = try await archiveContents(list, with: excluded, in: source, into: sent)
           continue
         }
@@ -70,7 +69,7 @@ struct SentFolder: Sendable {
         if item.folder?.excluded.isEmpty == false { unsent.insert(item.name) }
         whole.append((index, full ?? item))
       }
-      let moves: [Retirement] = try await move(whole.map(\.item), from: source, to: sent, unsent: unsent)
+      let moves: [ArchiveResult] = try await move(whole.map(\.item), from: source, to: sent, unsent: unsent)
       for ((index, _), result) in zip(whole, moves) { results[index] = result }
       return results
     } catch {
@@ -81,11 +80,11 @@ struct SentFolder: Sendable {
   /// Finishes or undoes the interrupted moves from `source` to another disk. If `source` is part of a kept
   /// folder, `kept` is its path, beginning with the kept folder's name.
   func recover(_ source: Directory, within kept: [[UInt8]] = []) throws {
-    for token in try source.names().compactMap(DiskCrossing.token) {
+    for token in try source.names().compactMap(CrossDiskMove.token) {
       guard activeMoves.withLock({ $0.insert(token).inserted }) else { continue }
       defer { activeMoves.withLock { _ = $0.remove(token) } }
       let sent: Directory = try anchor.open().folder(mirroring: kept)
-      try DiskCrossing(from: source, to: sent, token: token, warn: warn).settle()
+      try CrossDiskMove(from: source, to: sent, token: token, warn: warn).finishOrUndo()
     }
   }
 
@@ -93,11 +92,11 @@ struct SentFolder: Sendable {
   /// Sent. The kept folder and its subfolders stay in the outbox.
   private func archiveContents(
     _ tree: SourceTree, with excluded: [SourceTree.Excluded], in parent: Directory, into sent: Directory
-  ) async throws -> Retirement {
+  ) async throws -> ArchiveResult {
     let manifest: Manifest = tree.manifest
     let files: [Int?: [Int]] = Dictionary(grouping: tree.files, by: manifest.parent)
     let unsent: [Int?: [[UInt8]]] = Dictionary(grouping: excluded, by: \.folder).mapValues { $0.map(\.name) }
-    var outcome: Retirement = .moved
+    var outcome: ArchiveResult = .moved
     // Children come before their parent, because creating a child would change the parent's modification
     // time.
     for folder in tree.folders.reversed() {
@@ -116,7 +115,7 @@ struct SentFolder: Sendable {
       let destination: Directory = try sent.folder(mirroring: names)
       let permissions: UInt16? = items.isEmpty ? nil : try source.allowWriting()
       defer { if let permissions { try? source.setPermissions(permissions) } }
-      let moves: [Retirement] = try await move(
+      let moves: [ArchiveResult] = try await move(
         items, from: source, to: destination, unsent: Set(unsent[folder] ?? []))
       outcome = moves.first { $0 != .moved } ?? outcome
       try destination.setModified(manifest[folder].modified)
@@ -125,7 +124,7 @@ struct SentFolder: Sendable {
       // own.
       if let retention, try destination.names().isEmpty {
         let holder: Directory = try sent.folder(mirroring: names.dropLast())
-        retention.note([SentRetention.Note(destination.path.name, in: holder)].compactMap { $0 }, in: holder)
+        retention.note([Retention.Note(destination.path.name, in: holder)].compactMap { $0 }, in: holder)
       }
     }
     return outcome
@@ -135,14 +134,14 @@ struct SentFolder: Sendable {
   /// because they hold excluded content of which Sent may have the only copy.
   private func move(_ items: [ItemSnapshot], from source: Directory, to sent: Directory, unsent: Set<[UInt8]>)
     async throws
-    -> [Retirement]
+    -> [ArchiveResult]
   {
     guard !items.isEmpty else { return [] }
     guard let retention else { return try await move(items, from: source, to: sent, placed: nil) }
-    let tracked = Locked<[SentRetention.Note]>([])
+    let tracked = Locked<[Retention.Note]>([])
     defer { retention.note(tracked.withLock { $0 }, in: sent) }
     return try await move(items, from: source, to: sent) { name, newName in
-      guard !unsent.contains(name), let item = SentRetention.Note(newName, in: sent) else { return }
+      guard !unsent.contains(name), let item = Retention.Note(newName, in: sent) else { return }
       tracked.withLock { $0.append(item) }
     }
   }
@@ -151,19 +150,19 @@ struct SentFolder: Sendable {
   private func move(
     _ items: [ItemSnapshot], from source: Directory, to sent: Directory, placed: Directory.Placed?
   )
-    async throws -> [Retirement]
+    async throws -> [ArchiveResult]
   {
     if try source.status().device == sent.status().device {
       let moves: [Result<Bool, SystemError>] = await source.move(items, to: sent, placed: placed)
       // A rename also fails between two mounts of the same disk, and then the items are copied.
       guard case .failure(let error) = moves[0], error.isAcrossFileSystems else {
-        return moves.map(Retirement.init)
+        return moves.map(ArchiveResult.init)
       }
     }
     let token: [UInt8] = Array(ResourceID().description.utf8)
     activeMoves.withLock { _ = $0.insert(token) }
     defer { activeMoves.withLock { _ = $0.remove(token) } }
-    var crossDiskMove = DiskCrossing(from: source, to: sent, token: token, warn: warn)
+    var crossDiskMove = CrossDiskMove(from: source, to: sent, token: token, warn: warn)
     crossDiskMove.placed = placed
     return await crossDiskMove.carry(items)
   }

@@ -62,7 +62,7 @@ package struct PageClient: Sendable {
         known = sightings
       }
       defer { update(to: []) }
-      try await ControlEndpoint.converse(.page(request: .watchVisitors), on: line) { reply, _ in
+      try await ControlEndpoint.perform(.page(request: .watchVisitors), on: line) { reply, _ in
         if case .visitors(let sightings) = reply { update(to: sightings) }
       }
     }

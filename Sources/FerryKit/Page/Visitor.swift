@@ -7,7 +7,7 @@ import NearbyPlatform
 /// The number of handouts is bounded.
 package final class Visitor: Sendable {
   /// What the visitor's page shows. The browser polls for it as JSON.
-  package struct News: Encodable, Sendable {
+  package struct PageState: Encodable, Sendable {
     /// A counter that grows with each change, so that a poll can wait for the next change.
     package private(set) var version: Int = 0
     fileprivate(set) var handouts: [Handout] = [] { didSet { version += 1 } }
@@ -20,7 +20,7 @@ package final class Visitor: Sendable {
   private static let keptHandouts: Int = 64
 
   package let sighting: Sighting
-  package let news = Watched<News>(News())
+  package let pageState = Watched<PageState>(PageState())
   /// Whether the user has confirmed this visitor's code. Later sends to the visitor then need no
   /// confirmation.
   let isConfirmed = Locked<Bool>(false)
@@ -29,7 +29,7 @@ package final class Visitor: Sendable {
 
   /// Adds a handout, or replaces the handout that has the same token. Throws if too many handouts are open.
   func show(_ handout: Handout) throws(FerryError) {
-    try news.update { (page) throws(FerryError) in
+    try pageState.update { (page) throws(FerryError) in
       if let index = page.handouts.firstIndex(where: { $0.link == handout.link }) {
         page.handouts[index] = handout
         return
@@ -49,7 +49,7 @@ package final class Visitor: Sendable {
   /// Marks the handout with `token` as withdrawn if it is still open, as it is when the sending command ends
   /// without reporting an outcome.
   func withdraw(_ token: String) {
-    news.update { page in
+    pageState.update { page in
       if let index = page.handouts.firstIndex(where: { $0.link == token && $0.isOpen }) {
         page.handouts[index].state = .withdrawn
       }

@@ -117,7 +117,7 @@ final class Pairing: Sendable {
       do: {
         try await race({ try await self.ask(find) }, answer)
       })
-    return await FirstContact(home: home, prompter: prompter, report: report).welcome(
+    return await PairingFollowUp(home: home, prompter: prompter, report: report).setUp(
       outcome.paired, whoWas: outcome.before)
   }
 
@@ -139,7 +139,8 @@ final class Pairing: Sendable {
 
   private func invite(_ destination: Destination) async throws -> Outcome {
     try destination.checkNotBlocked()
-    let connection: NativeConnection = try await connections.call(destination, for: .pair, patience: patience)
+    let connection: NativeConnection = try await connections.connectToFerry(
+      destination, for: .pair, patience: patience)
     defer { connection.close() }
     let conversation = PairingConversation(connection, home: home, directory: connections.directory)
     state.update { $0.outbound = .connected(conversation.device.id) }

@@ -44,7 +44,7 @@ final class PairingConversation: Sendable {
   /// Receives the other device's messages until that device disconnects. It must run concurrently with the
   /// other methods, which wait for those messages.
   @Sendable func listen() async {
-    await connection.listen { line in
+    await connection.receiveMessages { line in
       if let keyword = Keyword(rawValue: line) { received.update { _ = $0.keywords.insert(keyword) } }
       let name: String = trimmed(String(line.dropFirst(Self.namePrefix.count)))
       if line.hasPrefix(Self.namePrefix), !name.isEmpty, !received.value.keywords.contains(.attending) {
@@ -70,7 +70,7 @@ final class PairingConversation: Sendable {
   /// Takes up the request on the invited side and compares the code. Returns the device, which is then
   /// trusted.
   func attend(confirm: @escaping Confirm) async throws -> Device {
-    try? await connection.say(Self.namePrefix + home.settings.name)
+    try? await connection.sendMessage(Self.namePrefix + home.settings.name)
     try await send(.attending)
     return try await compare(confirm: confirm)
   }
@@ -105,7 +105,7 @@ final class PairingConversation: Sendable {
     // A transfer may follow at once, so this call waits until the other device has stored this device's key
     // too.
     try? await send(.stored)
-    _ = try await waitFor(.stored, within: KitLimits.farewellTime)
+    _ = try await waitFor(.stored, within: KitLimits.lastMessageTime)
     return home.store.device(paired.id, calling: paired.name)
   }
 
@@ -115,7 +115,7 @@ final class PairingConversation: Sendable {
 
   private func send(_ keyword: Keyword) async throws {
     do {
-      try await connection.say(keyword.rawValue)
+      try await connection.sendMessage(keyword.rawValue)
     } catch is NearbyError {
       throw notConfirmedThere
     }

@@ -74,13 +74,13 @@ final class PairingRequests: Sendable {
         }
         // The other device may disconnect as soon as it has this device's last message, while its key is
         // still being stored here.
-        _ = try? await within(KitLimits.farewellTime) {
+        _ = try? await within(KitLimits.lastMessageTime) {
           try await self.state.wait { !$0.entries.contains { $0.request == request && $0.isTaken } }
         }
       })
     remove(request.id)
     guard let paired = paired.value, let prompter else { return }
-    _ = await FirstContact(home: home, prompter: prompter, report: report).welcome(
+    _ = await PairingFollowUp(home: home, prompter: prompter, report: report).setUp(
       paired, whoWas: request.device)
   }
 

@@ -9,7 +9,7 @@ package struct Connections: Sendable {
 
   /// Connects to another Ferry for a purpose other than a transfer, retrying for up to `patience`. Throws if
   /// the device is not a Ferry.
-  func call(_ destination: Destination, for purpose: Purpose, patience: Duration) async throws
+  func connectToFerry(_ destination: Destination, for purpose: Purpose, patience: Duration) async throws
     -> NativeConnection
   {
     let connection: any DeviceConnection = try await retrying(
@@ -17,7 +17,7 @@ package struct Connections: Sendable {
     ) { policy in
       try await dial(destination, for: purpose, until: policy.deadline)
     } rest: { error, wait in
-      try await directory.rest(after: error, for: wait, seeking: destination)
+      try await directory.waitToRetry(after: error, for: wait, seeking: destination)
     }
     if let connection = connection as? NativeConnection { return connection }
     connection.close()
@@ -35,7 +35,7 @@ package struct Connections: Sendable {
     guard let deadline else { return try await round.run() }
     return try await interruptible(round.run) {
       try await Task.sleep(until: deadline)
-      return Absence(of: destination, despite: directory.reachability(of: destination), cause: nil)
+      return DialFailure(of: destination, despite: directory.reachability(of: destination), cause: nil)
     }
   }
 }

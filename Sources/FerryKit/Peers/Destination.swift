@@ -12,7 +12,7 @@ package struct Destination: Sendable {
 
   package var label: String { device.label }
   /// Whether Ferry may send to the device without pairing first.
-  package var isVouchedFor: Bool { isPinned || device.isTrusted }
+  package var isApproved: Bool { isPinned || device.isTrusted }
 
   package func checkNotBlocked() throws(FerryError) {
     guard device.standing == .blocked else { return }

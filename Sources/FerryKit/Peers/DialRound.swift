@@ -45,7 +45,7 @@ struct DialRound: Sendable {
       // This first step starts the first dial.
       group.addTask { .reachabilityChanged }
       group.addTask {
-        if (try? await Task.sleep(for: Self.discoveryDelay)) != nil { directory.seek(destination) }
+        if (try? await Task.sleep(for: Self.discoveryDelay)) != nil { directory.startFinding(destination) }
         return nil
       }
       for await case let step? in group {
@@ -64,7 +64,11 @@ struct DialRound: Sendable {
         case .failed(let error) where !group.isCancelled:
           running -= 1
           report(.detail("\(destination.label): \(error)"))
-          if Setback(error).isPassing { cause = error as? NearbyError } else { outcome = .failure(error) }
+          if FailureKind(error).isTransient {
+            cause = error as? NearbyError
+          } else {
+            outcome = .failure(error)
+          }
         default:
           break
         }
@@ -72,7 +76,7 @@ struct DialRound: Sendable {
       }
     }
     if let outcome { return try outcome.get() }
-    throw Absence(of: destination, despite: known, cause: cause)
+    throw DialFailure(of: destination, despite: known, cause: cause)
   }
 
   private func dial(_ addresses: [String], by transport: any Transport) async -> Step {

@@ -81,7 +81,7 @@ extension Home {
     let result: Result = try await edit(store)
     await ControlClient(self).announceChange()
     await DeviceFolders.follow(before, in: self)
-    try await StoredQueue.dismissDevices(once: Set(before.filter(\.isTrusted).map(\.id)), in: self)
+    try await StoredQueue.cancelTransfersOfDevices(once: Set(before.filter(\.isTrusted).map(\.id)), in: self)
     return result
   }
 }

@@ -69,11 +69,11 @@ struct NativeConnection: DeviceConnection {
     for await event in session.events { if case .notConnected = event.state { return } }
   }
 
-  func say(_ text: String) async throws { try await session.send(Data(text.utf8)) }
+  func sendMessage(_ text: String) async throws { try await session.send(Data(text.utf8)) }
 
   /// Passes each text message to `handle`, until `handle` returns false or the other device has disconnected.
   /// Messages that arrived before the disconnect are still passed on.
-  func listen(_ handle: (String) -> Bool) async {
+  func receiveMessages(_ handle: (String) -> Bool) async {
     await alongside {
       await waitUntilOver()
       if !Task.isCancelled { session.close() }

@@ -119,11 +119,11 @@ package final class PeerDirectory: Sendable {
 
   /// Waits for `duration` after a failed attempt, or less if the device's reachability changes. After a
   /// `DialFailure` it also starts discovery.
-  package func rest(after error: any Error, for duration: Duration, seeking destination: Destination)
+  package func waitToRetry(after error: any Error, for duration: Duration, seeking destination: Destination)
     async throws
   {
-    let tried: Reachability = (error as? Absence)?.known ?? reachability(of: destination)
-    if error is Absence { seek(destination) }
+    let tried: Reachability = (error as? DialFailure)?.known ?? reachability(of: destination)
+    if error is DialFailure { startFinding(destination) }
     try await within(duration) { try await self.wait { self.reachability(of: destination) != tried } }
   }
 
@@ -131,7 +131,7 @@ package final class PeerDirectory: Sendable {
 
   /// Starts watching for network changes and, unless `destination` has a fixed address, browsing for its kind
   /// of device.
-  func seek(_ destination: Destination) {
+  func startFinding(_ destination: Destination) {
     followNetwork()
     if destination.address == nil { browse(destination.device.id.kind) }
   }
@@ -143,7 +143,7 @@ package final class PeerDirectory: Sendable {
 
   /// Records that `device` has just connected to this device. If the device is trusted, tasks that wait to
   /// dial it retry at once.
-  func noteSign(of device: Device) {
+  func noteActivity(of device: Device) {
     if device.isTrusted { state.update { $0.markActive(device.id) } }
   }
 
@@ -158,7 +158,7 @@ package final class PeerDirectory: Sendable {
   /// Connects to each nearby trusted device that shares no secret with this device yet, so that the two
   /// recognise each other on other networks. A device is tried once each time it is active. The call runs
   /// until cancelled.
-  @Sendable func meetTrustedDevices() async throws {
+  @Sendable func exchangeMissingSecrets() async throws {
     let tried = Locked<[DeviceID: Int]>([:])
     let due: @Sendable () -> [(claim: Sighting, activity: Int?)] = { [self] in
       let current: State = state.value

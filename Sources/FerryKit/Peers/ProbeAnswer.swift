@@ -38,7 +38,7 @@ extension ProbeAnswer {
     guard let connection = connection as? NativeConnection else { return nil }
     let received = Watched<ProbeAnswer?>(nil)
     try await within(KitLimits.dialTime) {
-      await connection.listen { line in
+      await connection.receiveMessages { line in
         received.set(ProbeAnswer(words: line))
         return false
       }

@@ -167,7 +167,7 @@ final class Admission: Sendable {
     status.movesAside = offer.movesAside
     status.phase = .offered
     let question = Question(
-      offer: status, entries: offer.entries, visit: offer.visit, number: transfers.update { $0.count() })
+      offer: status, entries: offer.entries, visit: offer.visit, number: transfers.update { $0.nextSerial() })
     guard enqueue(question) else { throw Self.busy }
     await whenAsking()
     try await requireConsent(to: question, as: asked)

@@ -76,7 +76,7 @@ final class ArrivalHook: Sendable {
     guard let (job, list, child) = started else { return false }
     wake()
     let subject: String = "the --on-receive command for \"\(job.path)\""
-    switch try await abandoningOnCancel({ try child.wait() }) {
+    switch try await detachingOnCancel({ try child.wait() }) {
     case .exited(0): break
     case .exited(let status): warn("\(subject) failed with status \(status)")
     case .signalled(let signal): warn("\(subject) was ended by signal \(signal)")

@@ -27,7 +27,7 @@ final class DesktopNotifier: Sendable {
     let arguments: [String] = ["notify-send", "--app-name=Ferry", "--", notice.summary, body]
     queue.add {
       do {
-        _ = try await abandoningOnCancel { try ChildProcess(arguments, silenced: true).wait() }
+        _ = try await detachingOnCancel { try ChildProcess(arguments, silenced: true).wait() }
       } catch {
         if (error as? SystemError)?.isMissing == true { self.hasNotifySend.set(false) }
       }

@@ -34,7 +34,7 @@ package final class InboxService: ServiceRole {
   private let sendOptions: Locked<SendOptions>
   private let hook: ArrivalHook
   /// The rule that deletes old files from `Replaced`, or nil if they are kept.
-  private let retention: Watched<SentRetention?>
+  private let retention: Watched<Retention?>
   /// The tasks that register newly replaced files with `retention`.
   private let replacedNotes = TaskQueue(width: 1)
 
@@ -52,7 +52,7 @@ package final class InboxService: ServiceRole {
     let warn: @Sendable (String) -> Void = { [events = service.events] in events.report(.warning($0)) }
     loopGuard = LoopGuard(home.settings, warn: warn)
     hook = ArrivalHook(in: home, warn: warn)
-    retention = Watched(try SentRetention(home.settings, in: .replaced, report: transfers.report))
+    retention = Watched(try Retention(home.settings, in: .replaced, report: transfers.report))
     inboxes = try await Inboxes(home, warn: warn)
     do {
       try service.node.listen(port: home.settings.port)
@@ -124,7 +124,7 @@ package final class InboxService: ServiceRole {
 
   package func adopt(_ settings: Settings) async throws {
     try await inboxes.adopt(settings)
-    retention.set(try SentRetention(settings, in: .replaced, report: transfers.report))
+    retention.set(try Retention(settings, in: .replaced, report: transfers.report))
     hook.command.withLock { $0 = settings.onReceive }
     if mode == .continuous { await hook.resume() }
     updateTable(settings)
@@ -194,7 +194,7 @@ package final class InboxService: ServiceRole {
     let transfer: TrackedTransfer = transfers.begin(
       .incoming, name: offer.name, peer: sender, total: offer.totalBytes, entryCount: offer.entries.count,
       as: id, under: permit)
-    turn?.hand(to: transfer.attempt)
+    turn?.assign(to: transfer.attempt)
     return transfer
   }
 
@@ -243,7 +243,7 @@ package final class InboxService: ServiceRole {
   /// result type only matches the other tasks in `run`.
   private func expireReplaced() async throws -> HistoryRecord.Outcome {
     while true {
-      let current: SentRetention? = retention.value
+      let current: Retention? = retention.value
       try await alongside {
         try? await current?.run()
       } do: {

@@ -32,7 +32,7 @@ struct InvitationRouter: Sendable {
     let occupancy = Locked<Occupancy>(Occupancy())
     await alongside(Advertiser(presence, on: node, report: transfers.report).run) {
       await withDiscardingTaskGroup { group in
-        group.addTask { try? await directory.meetTrustedDevices() }
+        group.addTask { try? await directory.exchangeMissingSecrets() }
         defer { group.cancelAll() }
         for await invitation in node.invitations {
           let device: Device = home.store.device(invitation.peer)
@@ -43,7 +43,7 @@ struct InvitationRouter: Sendable {
           group.addTask {
             await answer(invitation, receive: receive)
             _ = occupancy.withLock { Self.count(-1, for: device, in: &$0) }
-            transfers.noteRelease()
+            transfers.scheduleMemoryRelease()
           }
         }
       }
@@ -78,7 +78,7 @@ struct InvitationRouter: Sendable {
     switch purpose {
     case .transfer:
       if let address = connection.address { await home.store.remember(address, of: device.id) }
-      directory.noteSign(of: device)
+      directory.noteActivity(of: device)
       await receive?(connection)
     case .pair:
       await pairingRequests.host(PairingConversation(connection, home: home, directory: directory))
@@ -87,8 +87,8 @@ struct InvitationRouter: Sendable {
       let answer = ProbeAnswer(
         trustsUs: device.isTrusted, acceptance: isOpen ? home.settings.accept : nil,
         isReceiving: receive != nil)
-      try? await connection.say(answer.words)
-      _ = try? await within(KitLimits.farewellTime, connection.waitUntilOver)
+      try? await connection.sendMessage(answer.words)
+      _ = try? await within(KitLimits.lastMessageTime, connection.waitUntilOver)
     }
   }
 

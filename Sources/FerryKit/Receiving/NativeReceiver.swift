@@ -34,7 +34,7 @@ struct NativeReceiver: Sendable {
           // through it.
           repeat {
             try await open.waitUntilIdle(for: KitLimits.idleTime) { $0 == 0 }
-          } while registry.read({ $0.standingNotes(in: flow) }).contains(where: { $0.kind == .pause })
+          } while registry.read({ $0.initialNotes(in: flow) }).contains(where: { $0.kind == .pause })
         }
         isOver.set(true)
         // Data that arrived before the sender disconnected is still written.
@@ -63,7 +63,8 @@ struct NativeReceiver: Sendable {
     }
     defer { strangersChannels.withLock { $0 -= share } }
     guard !isStranger || open <= KitLimits.steeringChannelsOfStrangers else { return }
-    try? await registry.converse(on: channel, about: flow, unreadLimit: isStranger ? 1 : KitLimits.records)
+    try? await registry.exchangeNotes(
+      on: channel, about: flow, unreadLimit: isStranger ? 1 : KitLimits.records)
   }
 
   /// Handles one offer from start to end: applies rules and earlier steering, obtains a permit, and runs an
@@ -96,7 +97,7 @@ struct NativeReceiver: Sendable {
       return
     }
     let permit: Permit
-    let ticket: Int64 = registry.update { $0.count() }
+    let ticket: Int64 = registry.update { $0.nextSerial() }
     defer { writing.update { _ = $0.remove(ticket) } }
     do {
       permit = try await admit(offer, as: first, in: flow)
@@ -119,19 +120,19 @@ struct NativeReceiver: Sendable {
       return
     }
     let attempt: Attempt = begin(taken, of: offer, in: flow, under: permit)
-    service.turn?.hand(to: attempt)
+    service.turn?.assign(to: attempt)
     let coming = Set<ResourceID>(taken.map(\.item.id))
     let cancelled = Set<ResourceID>(items.filter(\.wish.isCancel).map(\.item.id))
     for item in offer.items where !coming.contains(item.id) {
       if let reason = refusals[item.id] {
         attempt.control.decline(item: item.id, because: reason)
       } else {
-        attempt.halt(item.id, cancelled.contains(item.id) ? .cancel : .putOff)
+        attempt.steer(item.id, cancelled.contains(item.id) ? .cancel : .postpone)
       }
     }
     do {
       try await interruptible {
-        try await attempt.watching(unbegunAs: nil) {
+        try await attempt.monitoring(unbegunAs: nil) {
           try await accept(offer, startingWith: taken[0].item.id, as: attempt, under: permit)
         }
       } by: {
@@ -146,8 +147,10 @@ struct NativeReceiver: Sendable {
       await attempt.finish()
     } catch {
       let cannotResume: Bool = offer.kind == .stream || service.mode == .standardOutput
-      if cannotResume, Setback(error).isPassing, attempt.control.progress.hasStarted {
-        attempt.settle([(taken[0].item.id, .ended(.failed("it broke off and cannot be resumed: \(error)")))])
+      if cannotResume, FailureKind(error).isTransient, attempt.control.progress.hasStarted {
+        attempt.reportResults([
+          (taken[0].item.id, .ended(.failed("it broke off and cannot be resumed: \(error)")))
+        ])
       }
       await attempt.finish(after: error)
     }
@@ -176,7 +179,7 @@ struct NativeReceiver: Sendable {
       if offer.isUpdate { incoming.movesAside = try await inbox.filesDisplaced(by: offer) }
     }
     return try await offer.unlessWithdrawn { [service, incoming] in
-      try await service.admit(incoming, as: first, whenAsking: offer.tellAsking)
+      try await service.admit(incoming, as: first, whenAsking: offer.reportAsking)
     }
   }
 
@@ -187,8 +190,8 @@ struct NativeReceiver: Sendable {
   ) -> Attempt {
     let isStored: Bool = offer.kind == .files && service.mode != .standardOutput
     return registry.update { table in
-      table.introduce(registry.store.device(offer.peer))
-      let number = Int(table.count())
+      table.register(registry.store.device(offer.peer))
+      let number = Int(table.nextSerial())
       let attempt = Attempt(
         number, at: items.map { ($0.item.id, $0.id) }, isResumable: isStored && service.mode == .continuous,
         in: registry)
@@ -198,7 +201,7 @@ struct NativeReceiver: Sendable {
           size: ItemSize(
             bytes: item.totalBytes, entries: item.entries.count,
             files: offer.entries.fileCount(in: item.entries)))
-        let stop: Halt? = table.receive(
+        let stop: AttemptCommand? = table.receive(
           incoming, as: id, in: flow, attempt: number, origin: isStored ? .offer : .momentary
         ) { row in
           row.listSize = Int32(clamping: items.count)
@@ -208,7 +211,7 @@ struct NativeReceiver: Sendable {
         // The user may have cancelled the item while its offer was being admitted.
         if let stop { table.work.tasks.append(.halt(item.id, stop, attempt: number)) }
         // A text counts as empty, because its size is not known yet and it has a small size limit of its own.
-        table.hold(id, to: permit, size: offer.kind == .text ? 0 : item.totalBytes)
+        table.bind(id, to: permit, size: offer.kind == .text ? 0 : item.totalBytes)
       }
       return attempt
     }
@@ -229,7 +232,7 @@ struct NativeReceiver: Sendable {
         attempt.advance(first, to: attempt.control.progress.bytes)
       }
       attempt.advance(first, to: attempt.control.progress.bytes)
-      attempt.settle([(first, .ended(.passedOn(bytes: attempt.control.progress.bytes)))])
+      attempt.reportResults([(first, .ended(.passedOn(bytes: attempt.control.progress.bytes)))])
     }
     if service.mode == .standardOutput { return try await pass(to: StreamHandover.writeToOutput) }
     if offer.kind == .stream, let transfer = attempt.transfer(for: first),
@@ -258,7 +261,7 @@ struct NativeReceiver: Sendable {
         }
       }
       guard !results.isEmpty else { return }
-      attempt.settle(results)
+      attempt.reportResults(results)
       // The receipts go out when this closure returns, and the history must be stored before that.
       await registry.flush()
     }

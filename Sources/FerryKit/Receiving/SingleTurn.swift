@@ -20,7 +20,7 @@ final class SingleTurn: Sendable {
   /// Frees the turn that was taken for `id` if no attempt has it, because the offer ended before it began.
   func release(from id: TransferID) { holder.update { if $0?.id == id, $0?.attempt == nil { $0 = nil } } }
 
-  func hand(to attempt: Attempt) { holder.update { $0?.attempt = attempt } }
+  func assign(to attempt: Attempt) { holder.update { $0?.attempt = attempt } }
 
   /// Waits until a transfer that has the turn has ended, and returns its outcome.
   func outcome() async throws -> HistoryRecord.Outcome {

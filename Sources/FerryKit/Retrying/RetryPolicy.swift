@@ -24,7 +24,7 @@ package struct RetryPolicy: Sendable {
 
   /// Returns the next wait, and makes the following wait half as long again, up to a ceiling. The first waits
   /// are short because most interruptions are brief.
-  package mutating func nextPause() -> Duration {
+  package mutating func nextBackoff() -> Duration {
     let ceiling: Duration = patience == nil ? KitLimits.longestRetry : KitLimits.longestAttendedRetry
     defer { upcomingWait = min(upcomingWait * 3 / 2, ceiling) }
     return upcomingWait
@@ -44,7 +44,7 @@ package struct RetryPolicy: Sendable {
   }
 
   /// Returns how long to wait before the next attempt, or nil if the caller must not retry.
-  package mutating func pause(after failure: Setback, at now: ContinuousClock.Instant) -> Duration? {
+  package mutating func backoff(after failure: FailureKind, at now: ContinuousClock.Instant) -> Duration? {
     switch failure {
     case .refused, .failed:
       return nil
@@ -52,8 +52,8 @@ package struct RetryPolicy: Sendable {
       // The shorter deadline applies only before the first connection. A device that was connected a moment
       // ago may be restarting while another key answers.
       if let grace, !hasConnected { deadline = deadline.map { min($0, now + grace) } }
-      guard let deadline else { return nextPause() }
-      return now < deadline ? min(nextPause(), deadline - now) : nil
+      guard let deadline else { return nextBackoff() }
+      return now < deadline ? min(nextBackoff(), deadline - now) : nil
     case .sourceChanged:
       rescans += 1
       guard patience != nil, rescans <= KitLimits.rescans else { return nil }
@@ -65,7 +65,7 @@ package struct RetryPolicy: Sendable {
       if failure == .unwritable { writeFailures += 1 }
       if patience != nil, writeFailures >= KitLimits.attendedWriteFailures { return nil }
     }
-    let wait: Duration = nextPause()
+    let wait: Duration = nextBackoff()
     hasConnected = true
     renewPatience(at: now + wait)
     return wait
@@ -81,15 +81,15 @@ package func retrying<Result>(
   rest: (any Error, Duration) async throws -> Void = { try await Task.sleep(for: $1) }
 ) async throws -> Result {
   var policy: RetryPolicy = policy
-  var dialFailure: Absence?
+  var dialFailure: DialFailure?
   while true {
     do {
       return try await attempt(&policy)
     } catch {
       try Task.checkCancellation()
-      dialFailure = (error as? Absence)?.following(dialFailure)
-      guard let wait = policy.pause(after: Setback(error), at: .now) else {
-        throw dialFailure?.failure ?? error
+      dialFailure = (error as? DialFailure)?.merging(dialFailure)
+      guard let wait = policy.backoff(after: FailureKind(error), at: .now) else {
+        throw dialFailure?.finalError ?? error
       }
       try await rest(dialFailure ?? error, wait)
     }

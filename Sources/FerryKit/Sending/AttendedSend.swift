@@ -20,7 +20,7 @@ final class AttendedSend: TransferOwner {
   /// Whether the transfer shares the outbox's queue for the device, and so never fails because the device is
   /// absent.
   private let waitsForEver: Bool
-  private let updates = Watched<[(record: TransferRecord, handback: Handback)]>([])
+  private let updates = Watched<[(record: TransferRecord, update: OwnerUpdate)]>([])
 
   /// Creates a send of `resource`, which must have been scanned already.
   init(
@@ -40,7 +40,7 @@ final class AttendedSend: TransferOwner {
     [.success(resource.withLock { $0 })]
   }
 
-  func takeBack(_ transfers: [(record: TransferRecord, handback: Handback)]) {
+  func receiveUpdates(_ transfers: [(record: TransferRecord, update: OwnerUpdate)]) {
     updates.update { $0 += transfers }
   }
 
@@ -57,8 +57,8 @@ final class AttendedSend: TransferOwner {
       outcome = .failure(error)
     }
     // A cancel gets a short time to reach the receiver. If it does not, a later command sends the cancel.
-    _ = try? await within(KitLimits.tellingTime) {
-      try await registry.changes.wait { _ in registry.read { $0[record.id]?.isUntold != true } }
+    _ = try? await within(KitLimits.cancelAcknowledgementTime) {
+      try await registry.changes.wait { _ in registry.read { $0[record.id]?.isCancelUnacknowledged != true } }
     }
     registry.update { table in
       if let row = table.rows[record.id] { table.unload(row) }
@@ -80,7 +80,7 @@ final class AttendedSend: TransferOwner {
     let earlier: TransferRecord? = await service.claimEarlierSend(key, in: flow)
     if earlier?.order?.isQueued == true { await ControlClient(service.home).announceChange() }
     return registry.update { table in
-      table.introduce(destination.device)
+      table.register(destination.device)
       let origin: TransferRecord.Origin =
         key.map { .send(SendOrder(key: $0, address: destination.address)) } ?? .momentary
       var record: TransferRecord =
@@ -92,8 +92,8 @@ final class AttendedSend: TransferOwner {
       record.mayBeKnown = earlier != nil
       if table.pauses.wish(for: flow.device) == .pause { record.wish = .pause }
       registry.parts.withLock { $0.senders[record.id] = self }
-      let row: TransferRow = table.enter(record, saving: .now)
-      row.travelsAlone = true
+      let row: TransferRow = table.insert(record, saving: .now)
+      row.needsOwnOffer = true
       row.queue = table.queue(
         QueueKey(device: flow.device, address: destination.address, isAttended: !waitsForEver))
       makeReady(record.id, in: table)
@@ -118,7 +118,7 @@ final class AttendedSend: TransferOwner {
     // retry delays of an attended send.
     try await retrying(under: RetryPolicy(patience: .seconds(Int32.max), at: .now)) { policy in
       while true {
-        let (record, update): (TransferRecord, Handback) = try await updates.take {
+        let (record, update): (TransferRecord, OwnerUpdate) = try await updates.take {
           $0.isEmpty ? nil : $0.removeFirst()
         }
         policy.noteProgress(to: record.bytes)
@@ -126,14 +126,14 @@ final class AttendedSend: TransferOwner {
         case .ended(.delivered(let receipt)): return receipt
         case .ended(.declined(let reason)): throw FerryError(.refused, reason)
         case .ended: throw FerryError(.failed, "\"\(record.name)\" was not delivered")
-        case .stopped(let error) where Setback(error).isPassing && !canRepeat():
+        case .stopped(let error) where FailureKind(error).isTransient && !canRepeat():
           throw FerryError(.failed, "a stream cannot be resumed, and this one broke off: \(error)")
         case .stopped(let error): throw error
         case .changed: continue
         }
       }
     } rest: { error, pause in
-      if Setback(error) == .sourceChanged {
+      if FailureKind(error) == .sourceChanged {
         guard let source else { throw error }
         service.transfers.update { $0.apply(.delayed(.note("\(error), so it is read again")), to: id) }
         let fresh: Resource = try await source.scan(after: resource.withLock { $0 })
@@ -156,7 +156,7 @@ extension Service {
     do {
       try await transfers.load(scope) { [transfers] record in
         guard record.flow == flow else { return false }
-        guard record.isOpen else { return record.isUntold && record.order?.isQueued != true }
+        guard record.isOpen else { return record.isCancelUnacknowledged && record.order?.isQueued != true }
         // A send that was queued from another disk at the same path must keep waiting for that disk.
         guard record.order?.absenceOfDisk == nil else { return false }
         found.withLock { if $0 == nil, transfers.records.locks.claim(record.id) { $0 = record } }

@@ -68,9 +68,9 @@ final class Courier: Sendable {
       }
       try await serve(connection)
     } rest: { error, pause in
-      if let absence = error as? Absence { report(absence, isSilent: .now < silentUntil) }
+      if let absence = error as? DialFailure { report(absence, isSilent: .now < silentUntil) }
       try await whileNeeded {
-        try await self.service.directory.rest(after: error, for: pause, seeking: self.destination)
+        try await self.service.directory.waitToRetry(after: error, for: pause, seeking: self.destination)
       }
     }
   }
@@ -87,7 +87,7 @@ final class Courier: Sendable {
 
   /// Shows why the device was not reached. With `isSilent`, only an absence with a specific obstacle is
   /// shown.
-  private func report(_ absence: Absence, isSilent: Bool) {
+  private func report(_ absence: DialFailure, isSilent: Bool) {
     if !isSilent || absence.obstacle != nil { registry.update { $0.noteAbsence(absence.delay, of: key) } }
     guard !key.isAttended, let message = absence.obstacle?.message else { return }
     if lastWarning.withLock({ exchange(&$0, with: message) }) != message {
@@ -102,13 +102,13 @@ final class Courier: Sendable {
     let device: Device = registry.store.device(key.device, calling: connection.device.name)
     registry.report(.detail("connected to \(device.label) at \(connection.address ?? "its address")"))
     registry.update { table in
-      table.introduce(device)
+      table.register(device)
       table.noteAbsence(nil, of: key)
     }
     defer {
       connection.close()
       registry.update { $0.queue(key).absence = .deviceAway }
-      registry.noteRelease()
+      registry.scheduleMemoryRelease()
     }
     let attempts = TaskQueue()
     try await attempts.stopping {
@@ -118,7 +118,7 @@ final class Courier: Sendable {
       let isIdle: Bool = try await race(
         { try await self.dispatch(on: connection, in: attempts) },
         {
-          try? await self.registry.converse(
+          try? await self.registry.exchangeNotes(
             on: connection.device.id.abilities.steers ? try await connection.openSteering() : nil,
             about: Flow(device: self.key.device, direction: .outgoing))
           try await untilCancelled()
@@ -174,19 +174,19 @@ final class Courier: Sendable {
         failures.append((record.resource, .stopped(error)))
       }
     }
-    attempt.settle(failures)
+    attempt.reportResults(failures)
     guard !items.isEmpty else {
       await attempt.finish()
       return
     }
     let sources = Dictionary(items.lazy.map { ($0.id, $0) }) { first, _ in first }
     do {
-      try await attempt.watching(
+      try await attempt.monitoring(
         unbegunAs: connection.device.id.abilities.reportsAsking ? .slowToBegin : .awaitingConsent
       ) {
         try await connection.send(items, options: service.sendOptions.withLock { $0 }, as: attempt) {
           results in
-          attempt.settle(results.map { id, result in (id, TransferChange(result, of: sources[id])) })
+          attempt.reportResults(results.map { id, result in (id, TransferChange(result, of: sources[id])) })
         }
       }
       await attempt.finish()

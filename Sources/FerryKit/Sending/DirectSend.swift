@@ -68,7 +68,7 @@ struct DirectSend: Sendable {
     var destination: Destination = try await service.resolver.resolve(peer, timeout: service.patience)
     try destination.checkNotBlocked()
     try await service.directory.transport(for: destination.device.id.kind).prepare()
-    if destination.isVouchedFor { return destination }
+    if destination.isApproved { return destination }
     guard let pairing = service.pairing(), pairing.isAttended else {
       throw FerryError(
         .refused,

@@ -6,7 +6,7 @@ extension Payload {
   /// Reads a text payload from a file, or from standard input if `path` is `-`. Line endings are not changed.
   package static func text(from path: LocalPath) async throws -> Payload {
     let name: String = path == "-" ? "standard input" : "\"\(path)\""
-    let bytes: [UInt8]? = try await abandoningOnCancel {
+    let bytes: [UInt8]? = try await detachingOnCancel {
       guard let input = try path == "-" ? Input.standard() : Input.file(at: path) else {
         throw FerryError(.failed, "cannot read \(name): no such file")
       }

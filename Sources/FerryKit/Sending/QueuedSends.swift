@@ -66,14 +66,14 @@ struct QueuedSends {
   private func enter(
     _ order: SendOrder, to device: Device, continuing earlier: TransferRecord?, in table: TransferTable
   ) {
-    table.introduce(device)
+    table.register(device)
     var record: TransferRecord = table.makeRecord(
       of: earlier?.resource ?? ResourceID(), in: Flow(device: device.id, direction: .outgoing),
       named: printable(order.name),
       origin: .send(order))
     record.version = earlier?.version ?? 0
     if earlier?.wish == .pause { record.wish = .pause }
-    table.enter(record, saving: .durably)
+    table.insert(record, saving: .durably)
   }
 
   /// Throws unless the destination supports the options, sends receipts, and is trusted or given by its full
@@ -81,7 +81,7 @@ struct QueuedSends {
   private func check(_ destination: Destination, _ options: FolderOptions) throws {
     try options.check(for: destination)
     if !destination.device.id.abilities.givesReceipts { throw FerryError.visitorsGiveNoReceipt }
-    guard !destination.isVouchedFor || destination.device.standing == .blocked else { return }
+    guard !destination.isApproved || destination.device.standing == .blocked else { return }
     throw FerryError(
       .refused, "\(destination.label) is not trusted, so nothing can be queued for it. Run `ferry pair`.")
   }

@@ -65,11 +65,11 @@ package final class Attempt: Sendable {
   // MARK: Steering
 
   /// Pauses, resumes, cancels or postpones one item.
-  func halt(_ item: ResourceID, _ command: Halt) {
+  func steer(_ item: ResourceID, _ command: AttemptCommand) {
     switch command {
     case .cancel:
       withdraw(item, NearbyError(.cancelled, "the transfer was cancelled"))
-    case .putOff:
+    case .postpone:
       withdraw(item, Self.postponement)
     case .pause where isResumable:
       withdraw(item, Self.postponement)
@@ -144,7 +144,7 @@ package final class Attempt: Sendable {
 
   /// Passes the results of items to the table. Each is an `ended` or a `stopped` change, and only an item's
   /// first result counts.
-  func settle(_ results: [(ResourceID, TransferChange)]) {
+  func reportResults(_ results: [(ResourceID, TransferChange)]) {
     let changes: [(ResourceID, TransferChange)] = state.update { state in
       var changes: [(ResourceID, TransferChange)] = []
       for (item, change) in results where state.open.remove(item) != nil {
@@ -171,7 +171,7 @@ package final class Attempt: Sendable {
 
   /// Runs `body`, and meanwhile reports stalled items, the links in use and the other user's pauses. `delay`
   /// is reported if the attempt is slow to begin.
-  func watching(unbegunAs delay: Delay?, _ body: () async throws -> Void) async rethrows {
+  func monitoring(unbegunAs delay: Delay?, _ body: () async throws -> Void) async rethrows {
     try await alongside { [self] in
       try await race(followPeer) {
         var carriers = CarrierWatch(self.control.carriers)
@@ -197,14 +197,14 @@ package final class Attempt: Sendable {
   /// Ends the attempt. Items that have no result stop with `error`. Returns once the changes are stored.
   func finish(after error: any Error = NearbyError(.interrupted, "it was cut short")) async {
     let open: [ResourceID] = state.update { state in order.filter(state.open.contains) }
-    settle(open.map { ($0, .stopped(error)) })
+    reportResults(open.map { ($0, .stopped(error)) })
     await registry.flush()
     registry.parts.withLock { $0.attempts[number] = nil }
     state.update { $0.isOver = true }
-    registry.noteRelease()
+    registry.scheduleMemoryRelease()
   }
 
-  func note(_ outcome: HistoryRecord.Outcome) { state.update { $0.outcome = outcome } }
+  func setOutcome(_ outcome: HistoryRecord.Outcome) { state.update { $0.outcome = outcome } }
 
   var hasOutcome: Bool { state.update { $0.outcome != nil } }
 
@@ -222,7 +222,7 @@ package final class Attempt: Sendable {
     for await _ in control.peerHolds {
       if control.isPeerAsking { wait(.awaitingConsent) }
       guard exchange(&isPaused, with: control.isPausedByPeer) != isPaused else { continue }
-      apply(order.map { ($0, .heard(isPaused ? .pause : .go)) })
+      apply(order.map { ($0, .noteReceived(isPaused ? .pause : .go)) })
     }
     if isPaused { apply(order.map { ($0, .disconnected) }) }
   }

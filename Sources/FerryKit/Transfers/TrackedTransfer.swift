@@ -50,7 +50,7 @@ package struct TrackedTransfer: Sendable {
   package func endDelivered() async { await end(.delivered(Receipt(bytes: status.total ?? status.bytes))) }
 
   func end(_ ending: TransferEnding) async {
-    attempt.settle([(item, .ended(ending))])
+    attempt.reportResults([(item, .ended(ending))])
     await attempt.finish()
   }
 }
@@ -71,14 +71,14 @@ extension TransferRegistry {
   ) -> TrackedTransfer {
     let item = ResourceID()
     return update { table in
-      table.introduce(store.device(peer.id, calling: peer.name))
+      table.register(store.device(peer.id, calling: peer.name))
       var record: TransferRecord = table.makeRecord(
         of: item, in: Flow(device: peer.id, direction: direction), named: printable(name), origin: .momentary,
         id: id)
       // If the user was just asked about the offer under this ID, its offer event has been reported already.
       record.isShown = permit?.question == id
-      let row: TransferRow = table.enter(record, saving: .later)
-      let number = Int(table.count())
+      let row: TransferRow = table.insert(record, saving: .later)
+      let number = Int(table.nextSerial())
       let attempt = Attempt(number, at: [(item, id)], isResumable: false, in: self)
       if record.wish == .pause { attempt.control.pause() }
       table.apply(
@@ -86,7 +86,7 @@ extension TransferRegistry {
       if direction == .incoming, !exchange(&row.record.isShown, with: true) {
         table.work.tasks.append(.report(table.event(.offer, of: row)))
       }
-      if let permit { table.hold(id, to: permit, size: total) }
+      if let permit { table.bind(id, to: permit, size: total) }
       return TrackedTransfer(
         item: item, id: id, attempt: attempt, firstStatus: table.status(of: row), registry: self,
         permit: permit)

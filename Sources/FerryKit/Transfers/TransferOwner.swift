@@ -9,5 +9,5 @@ protocol TransferOwner: Sendable {
   func open(_ records: [TransferRecord]) async -> [Result<Resource, any Error>]
 
   /// Receives updates about the owner's transfers, after they have been stored. This method must not block.
-  func takeBack(_ transfers: [(record: TransferRecord, handback: Handback)])
+  func receiveUpdates(_ transfers: [(record: TransferRecord, update: OwnerUpdate)])
 }

@@ -129,7 +129,7 @@ package final class TransferRegistry: Sendable {
     }
     let stopping: [TransferID] = read { table in steered.map(\.id).filter { isStopping(table[$0]) } }
     guard !stopping.isEmpty, waits else { return steered }
-    try await within(KitLimits.haltTime) { [self] in
+    try await within(KitLimits.stopTime) { [self] in
       try await changes.wait { _ in read { table in !stopping.contains { isStopping(table[$0]) } } }
     }
     await flush()
@@ -146,13 +146,13 @@ package final class TransferRegistry: Sendable {
   ///
   /// A nil `channel` means that the device does not support steering, so each cancel counts as acknowledged.
   /// Reading from the channel stops while `unreadLimit` notes wait to be sent, which bounds their memory.
-  func converse(on channel: SteeringChannel?, about flow: Flow, unreadLimit: Int = KitLimits.records)
+  func exchangeNotes(on channel: SteeringChannel?, about flow: Flow, unreadLimit: Int = KitLimits.records)
     async throws
   {
     let unsent = Watched<[SteeringNote]>([])
     update { table in
       parts.withLock { $0.conversations[flow, default: []].append(unsent) }
-      table.work.tasks += table.standingNotes(in: flow).map { .say($0, flow) }
+      table.work.tasks += table.initialNotes(in: flow).map { .say($0, flow) }
     }
     defer {
       parts.withLock { parts in
@@ -191,7 +191,7 @@ package final class TransferRegistry: Sendable {
   {
     let answers: [SteeringNote] = update { table in
       let earlier: Int = table.work.tasks.count
-      for note in notes { table.hear(note, in: flow) }
+      for note in notes { table.receiveNote(note, in: flow) }
       return table.work.takeNotes(after: earlier)
     }
     await flush()
@@ -208,7 +208,7 @@ package final class TransferRegistry: Sendable {
     let parts: Parts = parts.withLock { $0 }
     var notes: [Flow: [SteeringNote]] = [:]
     var discards: [TransferRecord] = []
-    var forOutbox: [(TransferRecord, Handback)] = []
+    var forOutbox: [(TransferRecord, OwnerUpdate)] = []
     for task in work.tasks {
       switch task {
       case .report(let event): report(event)
@@ -218,13 +218,14 @@ package final class TransferRegistry: Sendable {
       case .log(let entry):
         entry.ending.events(of: entry.status).forEach(report)
         parts.announce(entry)
-        entry.attempt.flatMap { parts.attempts[$0] }?.note(entry.ending.outcome)
-      case .halt(let item, let command, let attempt): parts.attempts[attempt]?.halt(item, command)
+        entry.attempt.flatMap { parts.attempts[$0] }?.setOutcome(entry.ending.outcome)
+      case .halt(let item, let command, let attempt): parts.attempts[attempt]?.steer(item, command)
       case .say(let note, let flow): notes[flow, default: []].append(note)
       case .discard(let record): discards.append(record)
       case .handBack(let record, let ownerUpdate) where record.item != nil:
         forOutbox.append((record, ownerUpdate))
-      case .handBack(let record, let ownerUpdate): parts.senders[record.id]?.takeBack([(record, ownerUpdate)])
+      case .handBack(let record, let ownerUpdate):
+        parts.senders[record.id]?.receiveUpdates([(record, ownerUpdate)])
       case .dispatch(let queue, let demand): parts.dispatch(queue, demand)
       case .notify(let notice): parts.notify(notice)
       }
@@ -233,14 +234,14 @@ package final class TransferRegistry: Sendable {
       for unsent in parts.conversations[flow] ?? [] { unsent.update { $0 += newNotes } }
     }
     if !discards.isEmpty { parts.discard(discards) }
-    if !forOutbox.isEmpty { parts.outbox?.takeBack(forOutbox) }
+    if !forOutbox.isEmpty { parts.outbox?.receiveUpdates(forOutbox) }
   }
 
   // MARK: Memory
 
   /// Schedules the return of unused memory to the system. Call this when an attempt or a connection has
   /// ended.
-  @Sendable func noteRelease() { releases.update { $0 += 1 } }
+  @Sendable func scheduleMemoryRelease() { releases.update { $0 += 1 } }
 
   /// Returns unused buffer memory to the system whenever no attempt is running, until the task is cancelled.
   func releaseMemoryWhenIdle() async throws {

@@ -78,14 +78,14 @@ final class Channel: RecordChannel {
     try await loop.wait(on: membership.changes) { membership.connection === connection ? nil : () }
   }
 
-  func dropConnectionIfSilent() {
+  func closeConnectionIfSilent() {
     guard !inbox.wasClosed else { return }
     loop.locked {
       let receivedAt: Deadline = connection.lastHeard
       let timeout: Duration = max(NearbyLimits.outlivedSilence - (.now - receivedAt), NearbyLimits.replyTime)
       _ = loop.schedule(after: timeout) { [connection] in
         guard connection.lastHeard == receivedAt else { return }
-        connection.abort(NearbyError(.connectionLost, "\(connection.label) stopped answering."))
+        connection.fail(NearbyError(.connectionLost, "\(connection.label) stopped answering."))
       }
     }
   }
@@ -108,7 +108,7 @@ extension Membership {
   /// Grants the peer new credit for the records that have been read from `inbox`.
   fileprivate func renewCredit(_ id: UInt32, _ inbox: ChannelInbox) {
     guard inboxes[id] === inbox else { return }
-    inbox.settle { machine.channels.consume($0, on: id) }
+    inbox.reportConsumed { machine.channels.consume($0, on: id) }
     connection?.flush()
   }
 }

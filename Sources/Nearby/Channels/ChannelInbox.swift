@@ -57,7 +57,7 @@ final class ChannelInbox: Sendable {
 
   /// Passes `consume` the cost of the records read since the last call. `consume` returns the cost at which
   /// the next report is due.
-  func settle(_ consume: (_ cost: Int) -> Int) {
+  func reportConsumed(_ consume: (_ cost: Int) -> Int) {
     state.withLock { state in
       state.threshold = consume(state.unreported)
       state.unreported = 0

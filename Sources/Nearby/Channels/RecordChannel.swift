@@ -48,7 +48,7 @@ package protocol RecordChannel: Sendable {
   /// Call this just before `close`, which the peer must answer, when a transfer used several links and this
   /// link may have died unnoticed. The heartbeat would take longer to notice, and meanwhile new data would be
   /// sent into the dead connection and a stopping node would wait for it.
-  func dropConnectionIfSilent()
+  func closeConnectionIfSilent()
 }
 
 /// The defaults for a channel that crosses no network.
@@ -58,5 +58,5 @@ extension RecordChannel {
   package func permitted(_ endpoints: [Endpoint]) -> [Endpoint] { [] }
   package func makeSideChannels() -> SideChannels? { nil }
   package func makeLinkFinder() -> LinkFinder? { nil }
-  package func dropConnectionIfSilent() {}
+  package func closeConnectionIfSilent() {}
 }

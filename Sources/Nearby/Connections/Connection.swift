@@ -70,7 +70,7 @@ final class Connection: @unchecked Sendable {
 
   var hasSpoken: Bool { frames != nil }
   var isOpen: Bool { phase == .open }
-  var isParting: Bool { phase == .closing }
+  var isClosing: Bool { phase == .closing }
   /// The total time for which the socket has been too full to take all output.
   var congestedTime: Duration { pastCongestion + (congestedSince.map { .now - $0 } ?? .zero) }
 
@@ -80,7 +80,7 @@ final class Connection: @unchecked Sendable {
     core.loop.cancelTimer(deadline)
     deadline = limit.map { limit in
       core.loop.schedule(after: limit) { [self] in
-        abort(NearbyError(.timedOut, "\(label) did not answer in time."))
+        fail(NearbyError(.timedOut, "\(label) did not answer in time."))
       }
     }
   }
@@ -119,7 +119,7 @@ final class Connection: @unchecked Sendable {
 
   /// Sends what `remainder` supplies and then `goodbye`, and closes once the peer has closed its end. Closing
   /// earlier could reset the connection and lose unsent bytes. The owner gets no further calls.
-  func part(saying goodbye: Goodbye, after remainder: Source? = nil) {
+  func closeGracefully(saying goodbye: Goodbye, after remainder: Source? = nil) {
     owner = nil
     if phase == .securing { close() }
     guard phase == .open else { return }
@@ -127,12 +127,12 @@ final class Connection: @unchecked Sendable {
     source = remainder
     pendingGoodbye = goodbye
     core.loop.cancelTimer(ticker)
-    setDeadline(NearbyLimits.partingTime)
+    setDeadline(NearbyLimits.closingTime)
     flush()
   }
 
   /// Closes the connection at once, and reports `error` to the owner.
-  func abort(_ error: NearbyError, goodbye: Goodbye? = nil) {
+  func fail(_ error: NearbyError, goodbye: Goodbye? = nil) {
     let owner: (any ConnectionOwner)? = owner
     close()
     owner?.connection(self, didEnd: error, goodbye: goodbye)
@@ -187,11 +187,11 @@ final class Connection: @unchecked Sendable {
   /// any other error as a lost connection.
   private func handleFailure(_ error: any Error) {
     guard let error = error as? WireError else {
-      abort(NearbyError(.connectionLost, "lost the connection to \(label): \(error)."))
+      fail(NearbyError(.connectionLost, "lost the connection to \(label): \(error)."))
       return
     }
     let owner: (any ConnectionOwner)? = owner
-    part(saying: Goodbye(.protocolViolation, error.description))
+    closeGracefully(saying: Goodbye(.protocolViolation, error.description))
     close()
     owner?.connection(
       self, didEnd: NearbyError(.protocolViolation, "cannot talk to \(label): \(error)."), goodbye: nil)
@@ -221,7 +221,7 @@ final class Connection: @unchecked Sendable {
     }
   }
 
-  private func process(_ result: FrameSocket.Intake) throws {
+  private func process(_ result: FrameSocket.ReceiveResult) throws {
     if result.hasOutput, congestedSince == nil { hasUntriedOutput = true }
     if let chain = result.certificates, phase == .securing {
       certificates = chain
@@ -233,13 +233,13 @@ final class Connection: @unchecked Sendable {
     for input in result.inputs where phase == .open {
       switch input {
       case .record(let record, let channel): try owner?.handle(record: record, on: channel)
-      case .frame(.goodbye(let goodbye)): abort(NearbyError(goodbye, from: label), goodbye: goodbye)
+      case .frame(.goodbye(let goodbye)): fail(NearbyError(goodbye, from: label), goodbye: goodbye)
       case .frame(let frame): try owner?.handle(frame)
       }
     }
     guard phase == .open || phase == .securing else { return }
     if let failure = result.failure { throw failure }
-    if result.isAtEnd { abort(NearbyError(.connectionLost, "\(label) closed the connection.")) }
+    if result.isAtEnd { fail(NearbyError(.connectionLost, "\(label) closed the connection.")) }
   }
 
   // MARK: Sending
@@ -303,7 +303,7 @@ final class Connection: @unchecked Sendable {
     ticker = core.loop.schedule(after: SessionLimits.heartbeatInterval) { [self] in
       let action: Heartbeat.Action = heartbeat.tick()
       guard action != .giveUp else {
-        abort(NearbyError(.connectionLost, "\(label) stopped answering."))
+        fail(NearbyError(.connectionLost, "\(label) stopped answering."))
         return
       }
       scheduleTick()

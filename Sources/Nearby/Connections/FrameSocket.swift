@@ -13,7 +13,7 @@ final class FrameSocket: Sendable {
 
   /// The result of one `receive`. The caller handles the certificates, the inputs, the failure and the end of
   /// the stream in that order.
-  struct Intake: Sendable {
+  struct ReceiveResult: Sendable {
     /// The peer's certificate chain, if this read completed the handshake.
     var certificates: [Certificate]?
     var inputs: [Input] = []
@@ -47,7 +47,7 @@ final class FrameSocket: Sendable {
   }
 
   /// The result of one `send`: everything was written, the socket was full, or writing failed.
-  enum Departure: Sendable { case complete, congested, broken }
+  enum SendResult: Sendable { case complete, congested, broken }
 
   private struct State {
     let stream: TLSStream
@@ -84,9 +84,9 @@ final class FrameSocket: Sendable {
   ///
   /// Before `admit` it returns one frame at a time, since handling a frame may change the limits for the
   /// next.
-  func receive(fromSocket: Bool) -> Intake {
+  func receive(fromSocket: Bool) -> ReceiveResult {
     state.withLock { state in
-      var result = Intake()
+      var result = ReceiveResult()
       do {
         result.isAtEnd = try fromSocket && !state.stream.fill(from: socket)
         if !state.isSecure, !result.isAtEnd, try state.stream.handshake() {
@@ -108,7 +108,7 @@ final class FrameSocket: Sendable {
   }
 
   /// Encrypts all of `outputs`, and writes as much as the socket takes. Later calls write the rest.
-  func send(_ outputs: [Output]) -> Departure {
+  func send(_ outputs: [Output]) -> SendResult {
     state.withLock { state in
       do {
         for output in outputs {

@@ -19,7 +19,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
   /// Whether the peer's request has arrived and is still unanswered.
   private(set) var isWaiting: Bool = false
   /// The crossed requests, while this side's tentative acceptance awaits the peer's `confirm`.
-  var crossing: Crossing?
+  var crossing: CrossedRequests?
 
   private var hasHello: Bool = false
   private var trustCheck: Task<Void, Never>?
@@ -38,7 +38,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
       checkTrust(hello, from: id)
     case .request(let request) where hasHello && self.request == nil:
       self.request = request
-      guard core.pending.makeRoom(for: id) else { return dismiss(Goodbye(.busy)) }
+      guard core.pending.makeRoom(for: id) else { return close(Goodbye(.busy)) }
       isWaiting = true
       connection.setDeadline(NearbyLimits.invitationLifetime)
       dispatch()
@@ -55,8 +55,8 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
   }
 
   /// Sends `goodbye` and closes the connection, so that the peer joins no session.
-  func dismiss(_ goodbye: Goodbye) {
-    connection.part(saying: goodbye)
+  func close(_ goodbye: Goodbye) {
+    connection.closeGracefully(saying: goodbye)
     self.connection(
       connection, didEnd: NearbyError(.notConnected, "the invitation of \(connection.label) was closed."),
       goodbye: nil)
@@ -66,7 +66,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
   /// about encryption, it refuses the peer and returns nil.
   func settle(in session: SessionCore) -> Greeting? {
     guard let agreed = greeting?.settled(for: session) else {
-      dismiss(Goodbye(.encryptionMismatch))
+      close(Goodbye(.encryptionMismatch))
       return nil
     }
     greeting = agreed
@@ -108,11 +108,11 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
         // The application must not be called under the loop's lock.
         Task { [report = core.configuration.onOutdatedPeer] in report(Peer(id: id, name: hello.name)) }
       }
-      dismiss(goodbye)
+      close(goodbye)
       return
     }
     var ours: Hello = core.makeHello(encryption: wish)
-    if !core.configuration.givesName(id, connection.address) { ours.name = core.id.short }
+    if !core.configuration.revealsName(id, connection.address) { ours.name = core.id.short }
     let greeting = Greeting(id: id, ours: ours, theirs: hello)
     self.greeting = greeting
     connection.label = printable(hello.name)
@@ -134,7 +134,7 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
         Invitation(peer: peer, address: address, context: Data(context), request: self))
     case .join(let key):
       guard let session = core.session(admitting: greeting.id, with: key) else {
-        return dismiss(Goodbye(.declined))
+        return close(Goodbye(.declined))
       }
       _ = session.admit(self)
     case .resume(let attempt, let received):
@@ -142,8 +142,8 @@ final class IncomingRequest: ConnectionOwner, @unchecked Sendable {
         $0.id == request.membership && $0.peer.id == greeting.id && $0.reconnects && $0.hasConnected
           && !$0.isDialer
       }
-      guard let membership else { return dismiss(Goodbye(.unknownMembership)) }
-      guard attempt > membership.resumeAttempt else { return dismiss(Goodbye(.superseded)) }
+      guard let membership else { return close(Goodbye(.unknownMembership)) }
+      guard attempt > membership.resumeAttempt else { return close(Goodbye(.superseded)) }
       guard let greeting = settle(in: membership.session) else { return }
       membership.resume(on: connection, greeting: greeting, attempt: attempt, peerReceived: received)
     }

@@ -29,7 +29,7 @@ final class OutgoingRequest: ConnectionOwner {
   /// Whether a `connecting` event has been emitted for the peer.
   private(set) var isAnnounced: Bool = false
   private(set) var outcome: Result<Peer, NearbyError>?
-  var crossing: Crossing?
+  var crossing: CrossedRequests?
 
   private let session: SessionCore
   private let hello: Hello
@@ -75,7 +75,7 @@ final class OutgoingRequest: ConnectionOwner {
       connection.close()
     } else {
       let isMemberAlready: Bool = (try? result.get()) != nil
-      connection.part(saying: Goodbye(isMemberAlready ? .superseded : .left))
+      connection.closeGracefully(saying: Goodbye(isMemberAlready ? .superseded : .left))
     }
     finish(result)
   }
@@ -93,7 +93,7 @@ final class OutgoingRequest: ConnectionOwner {
   private func greet(_ theirs: Hello) {
     connection.label = printable(theirs.name)
     if let goodbye = session.node.objection(to: theirs, from: peerID, wish: hello.encryption) {
-      connection.part(saying: goodbye)
+      connection.closeGracefully(saying: goodbye)
       if goodbye == .outdated {
         let advice: String = "\(connection.label) runs a version that is too old. It must be upgraded."
         finish(.failure(NearbyError(.outdated, advice)))

@@ -55,7 +55,7 @@ final class AvahiDiscovery: Discovery {
   private func change(_ edit: (inout State) throws -> Void) rethrows {
     try state.withLock { state in
       defer {
-        if state.published.isEmpty, state.browse == nil { state.service.take()?.shutDown() }
+        if state.published.isEmpty, state.browse == nil { state.service.take()?.stop() }
       }
       try edit(&state)
     }

@@ -58,7 +58,7 @@ final class NodeDiscovery: Sendable {
     }
   }
 
-  func shutDown() async {
+  func stop() async {
     let wasUsed: Bool = usage.withLock { usage in
       usage.isClosed = true
       return usage.wasUsed

@@ -46,7 +46,7 @@ public final class PeerGroup: Sendable {
 
   deinit {
     work.withLock { $0 }?.cancel()
-    _ = node.beginParting()
+    _ = node.beginClosing()
   }
 
   /// Registers `handler` for each received value of `type` and its sender. Call this before `start`, so that
@@ -111,7 +111,7 @@ public final class PeerGroup: Sendable {
     }
     await withDiscardingTaskGroup { tasks in
       tasks.addTask { for await invitation in node.invitations { invitation.accept(into: session) } }
-      tasks.addTask { await StandingInvitations(session: session, report: report).extend(to: node.browse()) }
+      tasks.addTask { await GroupInviter(session: session, report: report).extend(to: node.browse()) }
       for await message in session.messages {
         do {
           try await handlers.handle(message)

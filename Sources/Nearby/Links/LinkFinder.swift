@@ -29,8 +29,8 @@ package final class LinkFinder: Sendable {
   /// The caller carries the `LinkDirections`: `send` must deliver this side's to the peer, and `theirs` must
   /// be updated with the peer's.
   package func run(
-    hearing theirs: Watched<LinkDirections?>,
-    tell send: @escaping @Sendable (LinkDirections) async throws -> Void,
+    following theirs: Watched<LinkDirections?>,
+    send: @escaping @Sendable (LinkDirections) async throws -> Void,
     found: @escaping @Sendable (any RecordChannel) -> Void
   ) async throws {
     let changes: AsyncStream<Void> = side.node.loop.locked(side.node.observeNetwork)
@@ -98,7 +98,7 @@ package final class LinkFinder: Sendable {
       found(channel)
       try? await (channel as? Channel)?.waitUntilDisconnected()
     }
-    try? await Task.sleep(for: NearbyLimits.linkRest)
+    try? await Task.sleep(for: NearbyLimits.linkRetryDelay)
     claimed.withLock { _ = $0.remove(link) }
     bell.ring()
   }

@@ -23,7 +23,7 @@ extension Node {
     package var onOutdatedPeer: @Sendable (Peer) -> Void = { _ in }
     /// Returns whether a connecting peer with this key and address is sent the node's name. Otherwise the
     /// peer gets the start of the ID, which the handshake has revealed anyway. The function must not block.
-    package var givesName: @Sendable (PeerID, Address) -> Bool = { _, _ in true }
+    package var revealsName: @Sendable (PeerID, Address) -> Bool = { _, _ in true }
     /// Whether a transfer uses only the fastest link instead of all links.
     package var usesOnlyBestLink: Bool = false
     /// The ways to reach other nodes besides IP networks.

@@ -12,7 +12,7 @@ public final class Node: Sendable {
 
   private init(core: NodeCore) { self.core = core }
 
-  deinit { _ = beginParting() }
+  deinit { _ = beginClosing() }
 
   /// Returns a new node, which runs until `stop`, or until the node and all its sessions are released.
   ///
@@ -25,7 +25,7 @@ public final class Node: Sendable {
   /// Stops the node permanently. Its sessions close, their queued data gets up to three seconds to be sent,
   /// advertising stops and every sequence ends. The call waits for all of that, even if its task is
   /// cancelled.
-  public func stop() async { await beginParting().value }
+  public func stop() async { await beginClosing().value }
 
   /// Runs `body` with a new node, and stops the node when `body` returns, throws or is cancelled. Throws what
   /// `start` or `body` throws.
@@ -127,9 +127,9 @@ public final class Node: Sendable {
 
   /// Starts to stop the node, once, and returns the task that does so. The task is detached, so that
   /// connections close gracefully even if the caller is cancelled.
-  func beginParting() -> Task<Void, Never> {
+  func beginClosing() -> Task<Void, Never> {
     stopping.withLock { [core] stopping in
-      let task: Task<Void, Never> = stopping ?? Task.detached { await core.shutDown() }
+      let task: Task<Void, Never> = stopping ?? Task.detached { await core.stop() }
       stopping = task
       return task
     }

@@ -124,7 +124,7 @@ final class NodeCore: @unchecked Sendable {
     for membership in memberships where membership.peer.id == id {
       membership.end(NearbyError(.untrusted, "\(membership.peer) is blocked."), saying: Goodbye(.untrusted))
     }
-    pending.dismissAll(Goodbye(.untrusted)) { $0.connection.peerID == id }
+    pending.closeAll(Goodbye(.untrusted)) { $0.connection.peerID == id }
     for request in sessions.compactMap(\.session).flatMap(\.requests) where request.peerID == id {
       request.withdraw(.failure(NearbyError(.untrusted, "\(request.connection.label) is blocked.")))
     }
@@ -200,7 +200,7 @@ final class NodeCore: @unchecked Sendable {
     announceNewEpoch()
   }
 
-  func shutDown() async {
+  func stop() async {
     let listeners: [Task<Void, Never>] = loop.locked {
       isClosed = true
       for session in sessions.compactMap(\.session) { session.close() }
@@ -210,11 +210,11 @@ final class NodeCore: @unchecked Sendable {
       return mediumListeners.stop()
     }
     for listener in listeners { await listener.value }
-    await discovery.shutDown()
+    await discovery.stop()
     // Members' connections close by themselves, within `NearbyLimits.closingTime`.
     _ = try? await loop.wait(on: changes) { connections.values.contains(where: \.isMember) ? nil : () }
     loop.locked {
-      for connection in connections.values { connection.abort(.nodeClosed) }
+      for connection in connections.values { connection.fail(.nodeClosed) }
       loop.stop()
     }
     tls.stop()
@@ -222,8 +222,8 @@ final class NodeCore: @unchecked Sendable {
 
   private func leaveNetwork(saying goodbye: Goodbye, because error: NearbyError) {
     ports.close()
-    pending.dismissAll(goodbye) { _ in true }
-    for connection in connections.values where !connection.isParting { connection.abort(error) }
+    pending.closeAll(goodbye) { _ in true }
+    for connection in connections.values where !connection.isClosing { connection.fail(error) }
     for session in sessions.compactMap(\.session) { session.progress.wakeAll() }
     changes.wakeAll()
   }

@@ -28,7 +28,7 @@ final class PendingConnections {
       !$0.connection.hasSpoken
     }
     guard let victim = silent ?? requests.first(where: { !$0.isWaiting }) else { return false }
-    victim.connection.abort(NearbyError(.limitExceeded, "too many connections are waiting."))
+    victim.connection.fail(NearbyError(.limitExceeded, "too many connections are waiting."))
     return true
   }
 
@@ -41,12 +41,12 @@ final class PendingConnections {
     guard held < NearbyLimits.connectionsPerKey || core.configuration.trust.pins(id) else { return false }
     guard waiting.count >= NearbyLimits.pendingRequests else { return true }
     let most: Int? = byKey.values.map(\.count).max()
-    waiting.first { byKey[$0.connection.peerID]?.count == most }?.dismiss(Goodbye(.busy))
+    waiting.first { byKey[$0.connection.peerID]?.count == most }?.close(Goodbye(.busy))
     return true
   }
 
-  func dismissAll(_ goodbye: Goodbye, where matches: (IncomingRequest) -> Bool) {
-    for request in requests where matches(request) { request.dismiss(goodbye) }
+  func closeAll(_ goodbye: Goodbye, where matches: (IncomingRequest) -> Bool) {
+    for request in requests where matches(request) { request.close(goodbye) }
   }
 
   /// Stops tracking a connection that has closed or joined a session.

@@ -30,7 +30,7 @@ public struct Invitation: Sendable {
   /// Declines the invitation. The peer's `invite` throws `.declined`, with up to 512 bytes of `reason` in its
   /// message.
   public func decline(reason: String = "") {
-    loop.locked { if request.isWaiting { request.dismiss(Goodbye(.declined, reason)) } }
+    loop.locked { if request.isWaiting { request.close(Goodbye(.declined, reason)) } }
   }
 
   /// Declines the invitation, and blocks the peer's key as `Node.block` does.

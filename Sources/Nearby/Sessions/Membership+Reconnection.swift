@@ -31,7 +31,7 @@ extension Membership {
     node.loop.cancelTimer(expiry.take())
     redial.take()?.cancel()
     guard connection != nil else { return }
-    part(saying: Goodbye(.suspending), because: .nodeSuspended)
+    closeGracefully(saying: Goodbye(.suspending), because: .nodeSuspended)
     session.emit(peer, .connecting)
   }
 

@@ -76,13 +76,13 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
   /// received, and later messages are sent again.
   func attach(_ connection: Connection, greeting: Greeting, peerReceived: UInt64) {
     guard ending == nil else {
-      connection.part(saying: Goodbye(.left))
+      connection.closeGracefully(saying: Goodbye(.left))
       return
     }
     do {
       try machine.attach(isDialer: connection.isDialer, peerReceived: peerReceived)
     } catch {
-      connection.part(saying: Goodbye(.protocolViolation, error.description))
+      connection.closeGracefully(saying: Goodbye(.protocolViolation, error.description))
       end(NearbyError(.protocolViolation, "cannot talk to \(peer): \(error)."))
       return
     }
@@ -124,19 +124,19 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
   }
 
   /// Detaches the connection, which then sends what is queued, sends `goodbye` and closes.
-  func part(saying goodbye: Goodbye, because error: NearbyError) {
+  func closeGracefully(saying goodbye: Goodbye, because error: NearbyError) {
     var remainder: MembershipMachine = machine
     // The copy may send every queued message. They are marked as sent here too, so that the peer's count of
     // received messages is valid after a reconnection.
     while machine.messages.nextFrame() != nil {}
-    detach(because: error)?.part(saying: goodbye) { remainder.nextOutput() }
+    detach(because: error)?.closeGracefully(saying: goodbye) { remainder.nextOutput() }
   }
 
   /// Ends the membership permanently: closes its connection with `goodbye` and removes it from the session.
   func end(_ reason: NearbyError, saying goodbye: Goodbye = Goodbye(.left)) {
     guard ending == nil else { return }
     ending = reason
-    part(saying: goodbye, because: reason)
+    closeGracefully(saying: goodbye, because: reason)
     node.loop.cancelTimer(expiry.take())
     redial.take()?.cancel()
     session.remove(self, because: reason)

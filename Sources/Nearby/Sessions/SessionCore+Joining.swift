@@ -61,7 +61,7 @@ extension SessionCore {
     }
     guard incoming.isWaiting else { return false }
     guard !isClosed, !isFull else {
-      incoming.dismiss(Goodbye(isClosed ? .declined : .busy))
+      incoming.close(Goodbye(isClosed ? .declined : .busy))
       return false
     }
     guard let greeting = incoming.settle(in: self) else { return false }
@@ -83,7 +83,7 @@ extension SessionCore {
           supersedes: membership.supersedes, encryption: greeting.ours.encryption)))
     if let crossed, isTentative {
       // The two requests keep this object alive.
-      _ = Crossing(membership: membership, incoming: incoming, outgoing: crossed)
+      _ = CrossedRequests(membership: membership, incoming: incoming, outgoing: crossed)
       incoming.connection.setDeadline(NearbyLimits.handshakeTime)
       incoming.connection.flush()
     } else {

@@ -29,7 +29,7 @@ final class SessionCore: @unchecked Sendable {
   private(set) var memberships: [Membership] = []
   var requests: [OutgoingRequest] = []
   /// The peers that may join, if this is the hidden session that accepts connections for a `SideChannels`.
-  var entrance: SideChannels.Entrance?
+  var entrance: SideChannels.AccessList?
   private var isSide: Bool = false
   private var sides: [SessionCore] = []
   private(set) var isClosed: Bool = false

@@ -9,7 +9,7 @@ import NearbyWire
 /// session is closed.
 package final class SideChannels: Sendable {
   /// The join key of a hidden session, and the IDs that may use it.
-  struct Entrance {
+  struct AccessList {
     /// The join key that an admitted peer must pass to its own `open`.
     let key: UInt64
     var guests: Set<PeerID> = []
@@ -21,7 +21,7 @@ package final class SideChannels: Sendable {
   /// Creates side channels that close with `parent`. The caller must hold the loop's lock.
   init(beside parent: SessionCore) {
     core = parent.makeSide()
-    core.entrance = Entrance(key: key)
+    core.entrance = AccessList(key: key)
   }
 
   var node: NodeCore { core.node }

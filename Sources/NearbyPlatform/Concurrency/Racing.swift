@@ -71,7 +71,7 @@ package func untilCancelled() async throws -> Never {
 
 /// Runs a call that may block indefinitely on a blocking thread, and waits for its result. Cancelling the
 /// task ends the wait and leaves the call running.
-package func abandoningOnCancel<Result: Sendable>(_ call: @escaping @Sendable () throws -> Result)
+package func detachingOnCancel<Result: Sendable>(_ call: @escaping @Sendable () throws -> Result)
   async throws -> Result
 {
   let outcome = Watched<Swift.Result<Result, any Error>?>(nil)

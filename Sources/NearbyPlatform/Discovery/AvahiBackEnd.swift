@@ -34,7 +34,7 @@ protocol AvahiBackEnd: AnyObject {
   func freeBrowser(_ browser: OpaquePointer)
   /// Starts to resolve one service instance to its address, port and TXT record.
   func makeResolver(
-    for key: SightingKey, type: String, callback: AvahiServiceResolverCallback,
+    for key: InstanceKey, type: String, callback: AvahiServiceResolverCallback,
     context: UnsafeMutableRawPointer
   ) -> OpaquePointer?
   func freeResolver(_ resolver: OpaquePointer)

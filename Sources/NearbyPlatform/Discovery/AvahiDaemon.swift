@@ -145,7 +145,7 @@ final class AvahiDaemon: AvahiBackEnd {
   func freeBrowser(_ browser: OpaquePointer) { _ = library.freeBrowser(browser) }
 
   func makeResolver(
-    for key: SightingKey, type: String, callback: AvahiServiceResolverCallback,
+    for key: InstanceKey, type: String, callback: AvahiServiceResolverCallback,
     context: UnsafeMutableRawPointer
   ) -> OpaquePointer? {
     library.newResolver(

@@ -145,7 +145,7 @@ final class EmbeddedAvahi: AvahiBackEnd {
   func freeBrowser(_ browser: OpaquePointer) { library.freeBrowser(browser) }
 
   func makeResolver(
-    for key: SightingKey, type: String, callback: AvahiServiceResolverCallback,
+    for key: InstanceKey, type: String, callback: AvahiServiceResolverCallback,
     context: UnsafeMutableRawPointer
   ) -> OpaquePointer? {
     let resolver: OpaquePointer? = library.prepareResolver(

@@ -11,11 +11,11 @@ import CNearbyAvahi
 final class ServiceBrowser: @unchecked Sendable {
   /// A service instance that the browser has found, and the context of its resolver's callback.
   private final class TrackedInstance {
-    let key: SightingKey
+    let key: InstanceKey
     unowned let serviceBrowser: ServiceBrowser
     var resolver: OpaquePointer?
 
-    init(_ key: SightingKey, by serviceBrowser: ServiceBrowser) {
+    init(_ key: InstanceKey, by serviceBrowser: ServiceBrowser) {
       self.key = key
       self.serviceBrowser = serviceBrowser
     }
@@ -25,11 +25,11 @@ final class ServiceBrowser: @unchecked Sendable {
   private let type: String
   private var backEnd: (any AvahiBackEnd)?
   private var browsers: [OpaquePointer] = []
-  private var instances: [SightingKey: TrackedInstance] = [:]
+  private var instances: [InstanceKey: TrackedInstance] = [:]
   /// The instances that were reported as resolved and have not been reported as removed since.
-  private var reported: Set<SightingKey> = []
+  private var reported: Set<InstanceKey> = []
   /// The instances that were reported before the back end last restarted and have not been resolved since.
-  private var unconfirmed: Set<SightingKey> = []
+  private var unconfirmed: Set<InstanceKey> = []
   /// The timer that reports the instances still in `unconfirmed` as removed, some time after a restart.
   private var rediscoveryTimer: AvahiLoop.Timer?
 
@@ -46,7 +46,7 @@ final class ServiceBrowser: @unchecked Sendable {
       rediscoveryTimer?.fire(after: DiscoveryLimits.rediscoveryTime)
     }
     let callback: AvahiServiceBrowserCallback = { _, interface, transport, event, name, _, _, _, context in
-      (avahiObject(from: context) as ServiceBrowser?)?.handle(event, SightingKey(name, interface, transport))
+      (avahiObject(from: context) as ServiceBrowser?)?.handle(event, InstanceKey(name, interface, transport))
     }
     guard let made = backEnd.makeBrowsers(type: type, callback: callback, context: avahiContext(of: self))
     else { throw Avahi.failure(backEnd.lastError, "look for peers") }
@@ -61,7 +61,7 @@ final class ServiceBrowser: @unchecked Sendable {
     backEnd = nil
   }
 
-  private func handle(_ event: AvahiBrowserEvent, _ key: SightingKey?) {
+  private func handle(_ event: AvahiBrowserEvent, _ key: InstanceKey?) {
     if event == AVAHI_BROWSER_FAILURE, let backEnd {
       report(.failed(Avahi.failure(backEnd.lastError, "look for peers").description))
     } else if event == AVAHI_BROWSER_NEW, let key {
@@ -73,7 +73,7 @@ final class ServiceBrowser: @unchecked Sendable {
   }
 
   /// Starts a resolver for a newly found instance, unless the limit on tracked instances prevents it.
-  private func track(_ key: SightingKey) {
+  private func track(_ key: InstanceKey) {
     guard instances[key] == nil else { return }
     if instances.count >= DiscoveryLimits.sightings {
       // At the limit, an instance that is not resolved makes room. Its publisher has probably died.
@@ -95,13 +95,13 @@ final class ServiceBrowser: @unchecked Sendable {
     if instance.resolver != nil { instances[key] = instance }
   }
 
-  private func untrack(_ key: SightingKey) {
+  private func untrack(_ key: InstanceKey) {
     if let resolver = instances[key]?.resolver { backEnd?.freeResolver(resolver) }
     instances[key] = nil
   }
 
   private func reportResolved(
-    _ key: SightingKey, at address: UnsafePointer<AvahiAddress>, port: UInt16, text: AvahiText
+    _ key: InstanceKey, at address: UnsafePointer<AvahiAddress>, port: UInt16, text: AvahiText
   ) {
     guard let host = InterfaceAddress(address.pointee, on: key.interface).host else { return }
     reported.insert(key)
@@ -112,7 +112,7 @@ final class ServiceBrowser: @unchecked Sendable {
     report(.resolved(service))
   }
 
-  private func reportRemoved(_ key: SightingKey) {
+  private func reportRemoved(_ key: InstanceKey) {
     guard reported.remove(key) != nil else { return }
     report(
       .removed(

@@ -85,7 +85,7 @@ package final class ServiceDiscovery: Sendable {
   package func refresh() { loop.submit { [responder] in responder.restartSoon() } }
 
   /// Withdraws every service, stops every browse, and blocks until the discovery thread has ended.
-  package func shutDown() {
+  package func stop() {
     loop.stop { [responder] in responder.stop() }
     loop.waitUntilStopped()
   }

@@ -4,7 +4,7 @@ import Glibc
 /// detect changes.
 package struct FileStatus: Sendable {
   /// The type of a file. `special` covers FIFOs, sockets and devices.
-  package enum Kind: Sendable { case file, directory, link, special }
+  package enum Kind: Sendable { case file, directory, symlink, special }
 
   package let kind: Kind
   /// The nine permission bits, without setuid, setgid or sticky.
@@ -26,7 +26,7 @@ package struct FileStatus: Sendable {
       switch status.st_mode & S_IFMT {
       case S_IFREG: .file
       case S_IFDIR: .directory
-      case S_IFLNK: .link
+      case S_IFLNK: .symlink
       default: .special
       }
     permissions = UInt16(status.st_mode & 0o777)

@@ -35,7 +35,7 @@ package struct Keyboard: Sendable {
 
   /// Makes the terminal deliver each key immediately and without echo, until `restore` is called. Ctrl-C and
   /// Ctrl-Z still send their signals.
-  package func takeKeys() {
+  package func enterCbreakMode() {
     Self.original.withLock { original in
       var mode = termios()
       guard original == nil, isForeground, input.descriptor.withNumber({ tcgetattr($0, &mode) }) == 0 else {

@@ -37,7 +37,7 @@ final class Assembly {
   func run() async throws {
     try tree.checkUpdate(under: options)
     tree.findings.withLock { $0.isFromStranger = options.isStranger }
-    let held: [Int: Int64] = try tree.takeStock()
+    let held: [Int: Int64] = try tree.keepEarlierFiles()
     let existing: ExistingFiles = try findExistingFiles()
     writer.adopt(held)
 

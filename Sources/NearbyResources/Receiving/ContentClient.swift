@@ -34,7 +34,7 @@ final class ContentClient {
   /// no item of the offer is left to deliver.
   func endGroup() async {
     group = []
-    if !offer.queue.isAbandoned { await reportProgress() }
+    if !offer.queue.haveAllFailed { await reportProgress() }
   }
 
   /// Adds `bytes`, which may be negative, to the progress, and reports the progress at a limited rate. The
@@ -67,7 +67,9 @@ final class ContentClient {
   func fetchBytes(_ ranges: [Range<Int64>], _ consume: (Chunk) async throws -> Void) async throws {
     guard !ranges.isEmpty else { return }
     try checkWanted()
-    if offer.manifest.totalBytes >= EngineLimits.smallestSpread { offer.channel.links.spread() }
+    if offer.manifest.totalBytes >= EngineLimits.smallestMultiLinkTransfer {
+      offer.channel.links.findMoreLinks()
+    }
     let unconfirmed: [Range<Int64>] = try await sources.fetch(ranges, answerEnded: checkOmitted) { chunk in
       try await consume(chunk)
       try await advance(by: Int64(chunk.range.count))
@@ -120,7 +122,7 @@ final class ContentClient {
     read: (ResourceMessage, inout RequestLedger) async throws -> Void
   ) async throws {
     try checkWanted()
-    if ranges.totalLength >= EngineLimits.smallestSpread { offer.channel.links.spread() }
+    if ranges.totalLength >= EngineLimits.smallestMultiLinkTransfer { offer.channel.links.findMoreLinks() }
     var ledger = RequestLedger(ranges)
     func rest() -> ContentRequest? { ledger.owed.isEmpty ? nil : ContentRequest(form, ledger.owed) }
     let isConfirmed: Bool = try await sources.inquire(rest, prepare: prepare) { event in
@@ -156,10 +158,10 @@ final class ContentClient {
         groupBytes
       }
     transfer.report(bytes: held, of: offer.totalBytes)
-    await offer.tell(.progress(held))
+    await offer.send(.progress(held))
     guard let (number, bytes) = itemInFlight else { return }
     await report([.progress(offer.items[number].id, bytes: bytes)])
-    await offer.tell(.itemProgress(item: number, bytes))
+    await offer.send(.itemProgress(item: number, bytes))
   }
 
   /// The item that is currently arriving, and how many of its bytes are done. A group's items arrive in
@@ -176,9 +178,9 @@ final class ContentClient {
 
   /// Throws `AllItemsFailed` if every item of the current group has failed.
   private func checkWanted() throws {
-    guard group.allSatisfy(offer.queue.isDropped), let failure = group.first.flatMap(offer.queue.failure)
+    guard group.allSatisfy(offer.queue.hasFailed), let failure = group.first.flatMap(offer.queue.failure)
     else { return }
-    throw Abandoned(failure: failure)
+    throw AllItemsFailed(failure: failure)
   }
 
   /// Checks the ranges that an answer omitted, which must all belong to one failed item. Returns the whole
@@ -186,7 +188,7 @@ final class ContentClient {
   private func checkOmitted(_ leftOut: [Range<Int64>]) throws -> Range<Int64>? {
     try checkWanted()
     guard let first = leftOut.first, let last = leftOut.last else { return nil }
-    for number in group where offer.queue.isDropped(number) {
+    for number in group where offer.queue.hasFailed(number) {
       let content: Range<Int64> = offer.items[number].content
       if content.contains(first.lowerBound), last.upperBound <= content.upperBound { return content }
     }

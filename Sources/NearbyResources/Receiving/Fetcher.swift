@@ -59,14 +59,14 @@ final class Fetcher {
       tree = offer.header.kind == .update ? try await surveyed(plain, for: group) : plain
       if let tree { try await stage(tree) }
       return tree
-    } catch is Abandoned {
+    } catch is AllItemsFailed {
       return nil
     } catch {
       let failure = TransferFailure(error)
       guard tree == nil || [.noSpace, .storage].contains(failure.error.code) else {
         throw error
       }
-      for number in group { await offer.drop(number, because: failure) }
+      for number in group { await offer.fail(number, because: failure) }
       return nil
     }
   }
@@ -95,7 +95,7 @@ final class Fetcher {
         if offer.header.kind == .text { text += bytes }
       }
     }
-    try tree.putAway(stream: writer, as: 0)
+    try tree.finishFile(stream: writer, as: 0)
     if offer.header.kind == .text {
       tree.findings.withLock { $0.text = String(decoding: text, as: UTF8.self) }
     }

@@ -45,14 +45,14 @@ final class ItemQueue: Sendable {
   var waitingBytes: Int64 { state.value.waitingBytes }
 
   /// Whether every item that has no verdict yet has failed, so that nothing is left to fetch.
-  var isAbandoned: Bool { state.value.wanted.isEmpty }
+  var haveAllFailed: Bool { state.value.wanted.isEmpty }
   var hasFailures: Bool { !state.value.failures.isEmpty }
 
-  func waitUntilAbandoned() async throws { try await allFailed.wait { $0 } }
+  func waitUntilAllFailed() async throws { try await allFailed.wait { $0 } }
 
   func failure(of number: Int) -> TransferFailure? { state.value.failures[number] }
 
-  func isDropped(_ number: Int) -> Bool { failure(of: number) != nil }
+  func hasFailed(_ number: Int) -> Bool { failure(of: number) != nil }
 
   /// Puts items at the front of the queue: first the small items in the given order, and then the rest from
   /// smallest to largest.
@@ -78,14 +78,14 @@ final class ItemQueue: Sendable {
 
   /// Marks an item as failed. An item that is already being committed is delivered anyway. If the item has
   /// already failed, its first reason is kept.
-  func drop(_ number: Int, because failure: TransferFailure) {
+  func fail(_ number: Int, because failure: TransferFailure) {
     state.update { state in
       guard state.failures[number] == nil else { return }
       state.failures[number] = failure
       state.wanted.remove(number)
       if leaveQueue(number, in: &state) { state.ready.append((number, nil)) }
     }
-    if isAbandoned { allFailed.set(true) }
+    if haveAllFailed { allFailed.set(true) }
   }
 
   /// Waits for the next items to fetch, and returns their numbers in ascending order. A group is one large
@@ -148,7 +148,7 @@ final class ItemQueue: Sendable {
       state.pendingCount -= numbers.count
       state.wanted.subtract(numbers)
     }
-    if isAbandoned, hasFailures { allFailed.set(true) }
+    if haveAllFailed, hasFailures { allFailed.set(true) }
   }
 
   /// Releases the staged items that were not taken, which closes their folders.

@@ -22,7 +22,9 @@ struct KnownCopies: Sendable {
   /// `ours`. Returns nil if the sender gave no mark.
   static func pair(theirs: UInt64, ours: FileStatus) -> UInt64? {
     guard theirs != 0 else { return nil }
-    return withUnsafeBytes(of: (theirs, ours.mark)) { UInt64(truncatingIfNeeded: contentDigest($0)) }
+    return withUnsafeBytes(of: (theirs, ours.stampWithInode)) {
+      UInt64(truncatingIfNeeded: contentDigest($0))
+    }
   }
 
   /// Removes the cache files that have not been written for as long as receipts are kept.

@@ -83,7 +83,7 @@ final class OfferConversation: Sendable {
 
   /// Sends a message to the sender, unless the wire form of a one-item offer omits it. A write error is
   /// ignored: a later read throws the cause, after it has returned the content that had already arrived.
-  func tell(_ message: ResourceMessage) async {
+  func send(_ message: ResourceMessage) async {
     switch message {
     case .drop where isAlone, .itemProgress where isAlone: break
     default: try? await channel.send(message)
@@ -92,7 +92,7 @@ final class OfferConversation: Sendable {
 
   /// Sends the verdicts, even from a cancelled task. The verdict of a one-item offer is instead kept as the
   /// final message.
-  func tell(_ verdicts: [ItemVerdict]) async {
+  func send(_ verdicts: [ItemVerdict]) async {
     switch isAlone ? verdicts.first?.outcome : nil {
     case .delivered(let report): finalMessage.withLock { $0 = .receipt(report) }
     case .failed(let code, let reason): finalMessage.withLock { $0 = .abort(code, reason: reason) }
@@ -105,10 +105,10 @@ final class OfferConversation: Sendable {
   /// normally.
   func whileWanted(_ fetch: @escaping @Sendable () async throws -> Void) async throws {
     do {
-      try await race(fetch) { try await self.queue.waitUntilAbandoned() }
+      try await race(fetch) { try await self.queue.waitUntilAllFailed() }
     } catch {
-      if isAlone, channel.isOver { queue.drop(0, because: TransferFailure(error)) }
-      if !queue.isAbandoned { throw error }
+      if isAlone, channel.isOver { queue.fail(0, because: TransferFailure(error)) }
+      if !queue.haveAllFailed { throw error }
     }
   }
 
@@ -116,18 +116,18 @@ final class OfferConversation: Sendable {
 
   /// Handles a message from the sender that is not part of an answer: `links`, `relay` or `drop`. Returns
   /// false for any other message.
-  func hear(_ message: ResourceMessage) throws -> Bool {
+  func handle(_ message: ResourceMessage) throws -> Bool {
     if case .links = message { return true }
     if case .relay(let order) = message, let relayOrders {
-      try relayOrders.hear(order)
+      try relayOrders.handle(order)
       return true
     }
-    return try Self.noteDrop(message, from: channel, in: queue)
+    return try Self.noteFailure(message, from: channel, in: queue)
   }
 
   /// If `message` is a `drop`, marks its item as failed and returns true. Returns false for any other
   /// message.
-  private static func noteDrop(
+  private static func noteFailure(
     _ message: ResourceMessage, from channel: TransferChannel, in queue: ItemQueue
   )
     throws -> Bool
@@ -136,15 +136,15 @@ final class OfferConversation: Sendable {
     guard queue.items.indices.contains(number) else {
       throw WireError("an item was named that was not offered")
     }
-    queue.drop(number, because: TransferFailure(channel.error(code, reason: reason)))
+    queue.fail(number, because: TransferFailure(channel.error(code, reason: reason)))
     return true
   }
 
   /// Marks an item as failed, and notifies the sender so that it stops sending the item.
-  func drop(_ number: Int, because failure: TransferFailure) async {
-    guard !queue.isDropped(number) else { return }
-    queue.drop(number, because: failure)
-    await tell(failure.dropping(number))
+  func fail(_ number: Int, because failure: TransferFailure) async {
+    guard !queue.hasFailed(number) else { return }
+    queue.fail(number, because: failure)
+    await send(failure.dropping(number))
   }
 
   /// Waits until the sender withdraws the unanswered offer, or the task is cancelled. The sender has nothing
@@ -162,9 +162,9 @@ final class OfferConversation: Sendable {
   }
 
   /// Notifies the sender that the receiver is asking its user about the offer.
-  func tellAsking() async {
+  func reportAsking() async {
     decision.withLock { $0.isAsking = true }
-    await tell(.hold(.asking))
+    await send(.hold(.asking))
   }
 
   /// Accepts the offer, runs `body` on the blocking threads, and then ends the conversation. `body` must give
@@ -173,7 +173,7 @@ final class OfferConversation: Sendable {
     let watch: Task<(any Error)?, Never>? = try decide()
     do {
       if let withdrawal = await watch?.value { throw withdrawal }
-      if decision.withLock({ $0.isAsking }) { await tell(.hold(.running)) }
+      if decision.withLock({ $0.isAsking }) { await send(.hold(.running)) }
       try await transfer.unlessCancelled(isWhole: false) { [self] in
         let applied: Int = await applyWithdrawals(of: transfer, after: 0)
         try await alongside {
@@ -188,7 +188,7 @@ final class OfferConversation: Sendable {
       }
       await channel.finish(with: finalMessage.withLock { $0 })
     } catch {
-      throw await channel.abort(error)
+      throw await channel.fail(error)
     }
   }
 
@@ -207,7 +207,7 @@ final class OfferConversation: Sendable {
     let withdrawals: [Transfer.Withdrawal] = transfer.withdrawals(after: count)
     for withdrawal in withdrawals {
       guard let number = numbers[withdrawal.item] else { continue }
-      await drop(number, because: TransferFailure(withdrawal.error))
+      await fail(number, because: TransferFailure(withdrawal.error))
     }
     return count + withdrawals.count
   }
@@ -229,7 +229,7 @@ final class OfferConversation: Sendable {
   /// Returns nil if the task is cancelled.
   private static func watch(_ channel: TransferChannel, noting queue: ItemQueue) async -> (any Error)? {
     do {
-      while try noteDrop(await channel.receive().message, from: channel, in: queue) {}
+      while try noteFailure(await channel.receive().message, from: channel, in: queue) {}
       return WireError("content arrived before the offer was accepted")
     } catch {
       return error is CancellationError ? nil : error

@@ -91,7 +91,7 @@ struct Receiver: Sendable {
           lost.append(number)
         }
       } catch {
-        await offer.drop(number, because: TransferFailure(error))
+        await offer.fail(number, because: TransferFailure(error))
         found.append((number, nil))
       }
     }
@@ -151,7 +151,7 @@ struct Receiver: Sendable {
     for number in numbers {
       rounds[number, default: 0] += 1
       guard rounds[number] == EngineLimits.stagingRounds || offer.header.kind.isOpenEnded else { continue }
-      offer.queue.drop(number, because: TransferFailure(NearbyError.stagingDisturbed))
+      offer.queue.fail(number, because: TransferFailure(NearbyError.stagingDisturbed))
     }
     offer.queue.schedule(numbers, isSmall: records.isSmall)
   }
@@ -184,7 +184,7 @@ struct Receiver: Sendable {
     // The listener runs first, so that the sender never has a verdict that this side has not recorded. It
     // runs in its own task, because it must finish even if the attempt is cancelled.
     await Task { await onBlockingThreads { await report(endings.map(\.event)) } }.value
-    await offer.tell(endings.map { ItemVerdict($0.number, $0.verdict) })
+    await offer.send(endings.map { ItemVerdict($0.number, $0.verdict) })
     offer.queue.noteSettled(endings.map(\.number))
   }
 

@@ -84,11 +84,11 @@ struct Strays: Sendable {
 
   /// Sends one `strays` message, and returns whether the sender excludes each stray in it.
   private static func ask(about page: [Stray], in offer: OfferConversation) async throws -> [Bool] {
-    await offer.tell(.strays(page))
+    await offer.send(.strays(page))
     while true {
       let message: ResourceMessage = try await offer.channel.receive().message
       if case .excluded(let answers) = message, answers.count == page.count { return answers }
-      guard try offer.hear(message) else { throw AnswerReader.unexpected }
+      guard try offer.handle(message) else { throw AnswerReader.unexpected }
     }
   }
 }

@@ -45,11 +45,11 @@ struct UpdateSurvey: Sendable {
       }
       try survey(root, named: name, in: area.inbox, proven: proven)
     }
-    unsettled = manifest.indices.filter { !isSettled($0) }
+    unsettled = manifest.indices.filter { !isUpToDate($0) }
     renamed = try findRenamed(in: area)
   }
 
-  func isSettled(_ index: Int) -> Bool { pairs[index] != nil }
+  func isUpToDate(_ index: Int) -> Bool { pairs[index] != nil }
 
   var settledBytes: Int64 { unsettled.reduce(manifest.totalBytes) { $0 - manifest[$1].size } }
 
@@ -57,7 +57,7 @@ struct UpdateSurvey: Sendable {
   func stillHolds(in inbox: ExistingFiles) -> Bool {
     var cursor = TreeCursor(inbox)
     return manifest.indices.allSatisfy { index in
-      guard isSettled(index) else { return true }
+      guard isUpToDate(index) else { return true }
       guard let status = try? cursor.status(of: index) else { return false }
       return pairs[index] == KnownCopies.pair(theirs: manifest.mark(of: index), ours: status)
     }
@@ -80,7 +80,7 @@ struct UpdateSurvey: Sendable {
     if let pair = KnownCopies.pair(theirs: manifest.mark(of: index), ours: status), proven.contains(pair) {
       pairs[index] = pair
     }
-    if !isSettled(index), Stems.Member(index, of: manifest).resembles(status) { unmoved.insert(index) }
+    if !isUpToDate(index), Stems.Member(index, of: manifest).resembles(status) { unmoved.insert(index) }
   }
 
   /// Surveys the children of the offered folder at `index`. Returns whether `folder` contains exactly those
@@ -100,9 +100,9 @@ struct UpdateSurvey: Sendable {
     where new.isEmpty || !new.contains(NameCandidates.folded(name)) {
       try survey(child, named: name, in: folder, proven: proven)
     }
-    if isSameList && children.allSatisfy(isSettled) { return true }
+    if isSameList && children.allSatisfy(isUpToDate) { return true }
     let staying = Set(
-      children.filter { isSettled($0) || unmoved.contains($0) || manifest[$0].kind == .folder }.map(
+      children.filter { isUpToDate($0) || unmoved.contains($0) || manifest[$0].kind == .folder }.map(
         manifest.name))
     let path: [UInt8] = manifest.path(of: index) + "/".utf8
     let spared = Set<[UInt8]>(present).subtracting(offered).filter {

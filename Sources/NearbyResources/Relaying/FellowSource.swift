@@ -24,7 +24,7 @@ final class FellowSource: ContentSource {
   let carrier: Carrier
   let traits = SourceTraits(
     isSender: false, depth: ResourceLimits.pipelinedRequests / 2, grain: Int64(RelayLimits.blockBytes),
-    leastAllowance: FellowSource.leastAllowance, isVouchedFor: true)
+    leastAllowance: FellowSource.leastAllowance, isVerified: true)
   private let link: LinkChannel
   private let orders: RelayOrders
   /// The reason why the source has ended, or nil while it works. The source sets it on a failure, and

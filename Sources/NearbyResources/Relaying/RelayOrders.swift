@@ -35,7 +35,7 @@ final class RelayOrders: Sendable {
   }
 
   /// Applies a `relay` message from the sender.
-  func hear(_ message: RelayMessage) throws {
+  func handle(_ message: RelayMessage) throws {
     switch message {
     case .grant(let hop, let fellow): grant.set(PeerID(bytes: fellow).map { Grant(hop: hop, fellow: $0) })
     case .revocation: grant.set(nil)
@@ -63,10 +63,10 @@ final class RelayOrders: Sendable {
   func askForDigests(of blocks: [Range<Int64>]) async -> Slot {
     let slot: Slot = Locked(nil)
     slots.withLock { $0.append(slot) }
-    await tell(.digestRequest(blocks))
+    await send(.digestRequest(blocks))
     return slot
   }
 
   /// Sends a `relay` message to the sender. A write error is ignored, because the next read throws the cause.
-  func tell(_ message: RelayMessage) async { try? await channel.send(.relay(message)) }
+  func send(_ message: RelayMessage) async { try? await channel.send(.relay(message)) }
 }

@@ -33,7 +33,7 @@ struct RelayParticipant: Sendable {
   /// reported yet, because the protocol requires `ready` before the first `progress`.
   func takingPart<Result>(in body: (RelayStock?) async throws -> Result) async throws -> Result {
     setSenderRole(for: orders.source.value)
-    await orders.tell(.ready(passesOn: stock != nil))
+    await orders.send(.ready(passesOn: stock != nil))
     return try await alongside {
       try await race(
         { try await orders.source.following(useSource) }, { try await orders.grant.following(serveFellow) })
@@ -86,7 +86,7 @@ struct RelayParticipant: Sendable {
   }
 
   private func report(_ fault: RelayFault, on hop: Int) async {
-    if !Task.isCancelled { await orders.tell(.fault(hop: hop, fault)) }
+    if !Task.isCancelled { await orders.send(.fault(hop: hop, fault)) }
   }
 
   /// Serves the fellow that `grant` names, or replies with the join key 0 to refuse. Each grant gets its own
@@ -96,7 +96,7 @@ struct RelayParticipant: Sendable {
     offer.sources.changeSenderRole { $0 == .sole ? .replaceable : $0 }
     guard let stock, options.admitsFellow(grant.fellow), let side = sender.makeSideChannels()
     else {
-      await orders.tell(.entry(hop: grant.hop, joinKey: 0))
+      await orders.send(.entry(hop: grant.hop, joinKey: 0))
       return
     }
     side.admit(grant.fellow)
@@ -105,7 +105,7 @@ struct RelayParticipant: Sendable {
       stock.setHasFellow(false)
       side.close()
     }
-    await orders.tell(.entry(hop: grant.hop, joinKey: side.key))
+    await orders.send(.entry(hop: grant.hop, joinKey: side.key))
     guard let (peer, records) = await side.next() else { return }
     side.stopAdmitting(peer.id)
     let server = FellowServer(

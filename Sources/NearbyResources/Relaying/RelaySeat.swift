@@ -87,7 +87,7 @@ final class RelaySeat: Sendable {
 
   /// Passes the number of bytes that the receiver holds to the plan. The first call adds the receiver to the
   /// plan.
-  func hear(progress held: Int64) {
+  func handle(progress held: Int64) {
     let hasJoined: Bool = state.value.hasJoined
     let part: RelayPlan.Part = state.value.part
     guard !hasJoined else {
@@ -103,7 +103,7 @@ final class RelaySeat: Sendable {
   }
 
   /// Handles a `relay` message from the receiver. Throws if the message breaks the protocol.
-  func hear(_ message: RelayMessage) throws {
+  func handle(_ message: RelayMessage) throws {
     switch message {
     case .ready(let passesOn):
       guard !state.value.hasJoined else { throw WireError("it agreed to relay after it had begun") }

@@ -58,7 +58,7 @@ final class ContentServer {
       case .chunks(let bits): try await sendChunks(request.ranges, bits: bits, from: &reader)
       }
       try reader.checkUnchanged()
-    } catch is ItemReader.NothingLeft {
+    } catch is ItemReader.OnlyItemFailed {
       try await encoder?.flush()
     }
     // A failed item was sent as zeros, so its `drop` message must reach the receiver before the `done`.
@@ -123,7 +123,7 @@ final class ContentServer {
       try Task.checkCancellation()
       return
     }
-    try await race(transfer.waitWhilePaused) { [items] in try await items.waitUntilDropped(at: offset) }
+    try await race(transfer.waitWhilePaused) { [items] in try await items.waitUntilFailed(at: offset) }
   }
 
   /// Reads one byte of each file in `ranges`, which makes `reader` check that the file is unchanged.

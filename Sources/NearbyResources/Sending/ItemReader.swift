@@ -7,7 +7,7 @@ import NearbyWire
 /// zeros, so that the other items can continue.
 struct ItemReader {
   /// The error that ends a request whose only item has failed.
-  struct NothingLeft: Error {}
+  struct OnlyItemFailed: Error {}
 
   /// The numbers of the items visited so far, including failed items. The last is the item being read.
   private(set) var numbers: [Int] = []
@@ -66,10 +66,10 @@ struct ItemReader {
       do {
         return try step(&reader)
       } catch let failure as TransferFailure {
-        items.drop(number, because: failure)
+        items.fail(number, because: failure)
       }
     }
-    if isForOneItem { throw NothingLeft() }
+    if isForOneItem { throw OnlyItemFailed() }
     return nil
   }
 }

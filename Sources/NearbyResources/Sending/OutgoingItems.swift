@@ -94,8 +94,8 @@ final class OutgoingItems: Sendable {
       }
       return (message, link)
     } catch  where isAlone && channel.isOver {
-      drop(0, because: TransferFailure(error))
-      throw Abandoned(failure: TransferFailure(error))
+      fail(0, because: TransferFailure(error))
+      throw AllItemsFailed(failure: TransferFailure(error))
     }
   }
 
@@ -146,7 +146,7 @@ final class OutgoingItems: Sendable {
   /// The number of items whose outcome has not been reported yet.
   var unsettledCount: Int { state.withLock { $0.pending.count } }
   /// Whether every item whose outcome is still unreported has failed, so that nothing is left to send.
-  var isAbandoned: Bool {
+  var haveAllFailed: Bool {
     state.withLock { state in state.pending.allSatisfy { state.failures[$0] != nil } }
   }
   var hasFailures: Bool { state.withLock { !$0.failures.isEmpty } }
@@ -164,13 +164,13 @@ final class OutgoingItems: Sendable {
 
   /// Marks an item as failed, without reporting it yet. If the item has already failed, its first reason is
   /// kept.
-  func drop(_ number: Int, because failure: TransferFailure) {
+  func fail(_ number: Int, because failure: TransferFailure) {
     state.withLock { $0.failures[number] = $0.failures[number] ?? failure }
     failureBell.ring()
   }
 
   /// Waits until the item that contains the byte at `offset` has failed.
-  func waitUntilDropped(at offset: Int64) async throws {
+  func waitUntilFailed(at offset: Int64) async throws {
     _ = try await failureBell.wait { failure(of: number(at: offset)) }
   }
 
@@ -195,7 +195,7 @@ final class OutgoingItems: Sendable {
     var reportable: [Int] = []
     for withdrawal in withdrawals {
       guard let number = numbers[withdrawal.item] else { continue }
-      drop(number, because: TransferFailure(withdrawal.error))
+      fail(number, because: TransferFailure(withdrawal.error))
       withdrawn.append(number)
       // The receiver can commit an empty item without a request. A postponed item must not be offered again
       // before the receiver has released it.
@@ -205,22 +205,22 @@ final class OutgoingItems: Sendable {
       }
       if !awaitsVerdict { reportable.append(number) }
     }
-    settleDropped(reportable)
+    settleFailed(reportable)
     return withdrawn
   }
 
   /// Throws `AllItemsFailed` if an item has failed and no pending item can still be delivered.
   func checkWanted() throws {
-    let failures: [TransferFailure] = isAbandoned ? state.withLock { Array($0.failures.values) } : []
+    let failures: [TransferFailure] = haveAllFailed ? state.withLock { Array($0.failures.values) } : []
     // One `abort` message applies to every item, so its code must not make the receiver discard a postponed
     // item.
     guard let failure = failures.first(where: { !$0.discardsPartial }) ?? failures.first else { return }
-    throw Abandoned(failure: failure)
+    throw AllItemsFailed(failure: failure)
   }
 
   /// Reports the failed items that have no verdict yet. If `numbers` is given, only those items are
   /// considered.
-  func settleDropped(_ numbers: [Int]? = nil) {
+  func settleFailed(_ numbers: [Int]? = nil) {
     reportEndings(
       (numbers ?? Array(resources.indices)).compactMap { number in
         failure(of: number).map { (number, .failed(resources[number].id, $0.error)) }
@@ -232,7 +232,7 @@ final class OutgoingItems: Sendable {
     state.withLock { $0.isAccepted = true }
     switch message {
     case .drop(let number, let code, let reason):
-      drop(try checked(number), because: TransferFailure(channel.error(code, reason: reason)))
+      fail(try checked(number), because: TransferFailure(channel.error(code, reason: reason)))
     case .itemProgress(let number, let bytes):
       let item: Resource = resources[try checked(number)]
       state.withLock { $0.heldBytes = bytes }

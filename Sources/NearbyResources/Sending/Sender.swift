@@ -39,9 +39,11 @@ struct Sender: Sendable {
       }
       await channel.finish(with: nil)
     } catch {
-      if transfer.isCancelled || error is Abandoned { await awaitFinalVerdicts(after: error, on: channel) }
-      let failure: any Error = await channel.abort(error)
-      if error is Abandoned { items.settleDropped() }
+      if transfer.isCancelled || error is AllItemsFailed {
+        await awaitFinalVerdicts(after: error, on: channel)
+      }
+      let failure: any Error = await channel.fail(error)
+      if error is AllItemsFailed { items.settleFailed() }
       if items.unsettledCount > 0 { throw failure }
     }
     guard let outcome = items.outcome else {
@@ -120,7 +122,7 @@ struct Sender: Sendable {
       count += withdrawals.count
       let drops: [ResourceMessage] = try items.drops(among: items.withdraw(withdrawals))
       // If no item is left, the wait is limited, because a receiver that has paused reads nothing.
-      try await within(items.isAbandoned ? EngineLimits.lastWordTime : nil) {
+      try await within(items.haveAllFailed ? EngineLimits.lastWordTime : nil) {
         // A write error is ignored, because `listen` throws the cause.
         for drop in drops { try? await channel.send(drop) }
       }
@@ -135,12 +137,12 @@ struct Sender: Sendable {
       switch message {
       case .request(let request): try link.requests.add(request)
       case .trim(let offset): link.requests.trim(at: offset)
-      case .links: if items.totalBytes != nil { channel.links.spread() }
+      case .links: if items.totalBytes != nil { channel.links.findMoreLinks() }
       case .progress(let held):
         attempt.update { $0.isAccepted = true }
-        attempt.value.seat?.hear(progress: held)
+        attempt.value.seat?.handle(progress: held)
         transfer.report(bytes: held, of: items.totalBytes)
-      case .relay(let message): try attempt.value.seat?.hear(message)
+      case .relay(let message): try attempt.value.seat?.handle(message)
       case .strays(let strays):
         guard let rules = items.rules else {
           throw WireError("a receiver asked about rules that were not offered")
@@ -163,7 +165,7 @@ struct Sender: Sendable {
   private func awaitFinalVerdicts(after error: any Error, on channel: TransferChannel) async {
     // On a single link, an unfinished answer shows that one item is incomplete, so its verdict cannot be a
     // delivery.
-    let isFetching: Bool = !channel.links.hasBranched && channel.links.first.requests.isAnswering
+    let isFetching: Bool = !channel.links.hasHadSeveralLinks && channel.links.first.requests.isAnswering
     guard !channel.isOver, !channel.isPausedByPeer, attempt.value.isAccepted,
       items.unsettledCount > (isFetching ? 1 : 0)
     else { return }

@@ -152,7 +152,7 @@ struct SourceScan {
     switch status.kind {
     case .special:
       return "it is a pipe, socket or device"
-    case .link:
+    case .symlink:
       let target: [UInt8] = try trail.folder(at: depth).symlinkTarget(of: localName)
       try append(.link, name, status, depth: depth, symlinkTarget: target)
     case .file:
@@ -248,6 +248,6 @@ struct SourceScan {
       isSparse: kind == .file && status.allocated < status.size - 4096)
     try manifest.append(depth: depth, name: name, attributes, symlinkTarget: symlinkTarget)
     stamps.append(status.stamp)
-    if wantsMarks { marks.append(status.mayChangeUnseen ? 0 : status.mark) }
+    if wantsMarks { marks.append(status.mayChangeUnseen ? 0 : status.stampWithInode) }
   }
 }

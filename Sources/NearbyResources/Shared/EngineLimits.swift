@@ -24,7 +24,7 @@ enum EngineLimits {
 
   /// The smallest transfer that uses several links. A smaller transfer ends before another link could
   /// connect.
-  static let smallestSpread: Int64 = 1 << 20
+  static let smallestMultiLinkTransfer: Int64 = 1 << 20
   /// The most links that one transfer uses.
   static let links: Int = 16
   /// The most numbered messages that may be queued for a link before it is closed. Each item of an offer may

@@ -47,7 +47,7 @@ final class LinkSet: Sendable {
 
   var open: [LinkChannel] { state.value.open }
   /// Whether the set has ever had more than one link.
-  var hasBranched: Bool { state.value.count > 1 }
+  var hasHadSeveralLinks: Bool { state.value.count > 1 }
   /// Whether either side has asked that only the fastest link carry content.
   var usesOnlyBest: Bool {
     state.value.finder?.wantsOnlyBest == true || peerDirections.value?.wantsOnlyBest == true
@@ -62,7 +62,7 @@ final class LinkSet: Sendable {
 
   /// Starts searching for further links to the peer, which starts its own search when it receives the
   /// resulting `links` message. Later calls do nothing.
-  func spread() {
+  func findMoreLinks() {
     guard !state.value.numbersMessages, !state.value.isClosed, let finder = first.records.makeLinkFinder()
     else {
       return
@@ -71,7 +71,7 @@ final class LinkSet: Sendable {
       state.numbersMessages = true
       state.finder = finder
       state.search = Task { [weak self, peerDirections] in
-        try await finder.run(hearing: peerDirections) { [weak self] in
+        try await finder.run(following: peerDirections) { [weak self] in
           try await self?.send(.links($0))
         } found: { [weak self] in
           self?.add($0)
@@ -99,7 +99,7 @@ final class LinkSet: Sendable {
   /// Waits a limited time until every link has written its queued messages, even if the task is cancelled.
   /// The link that wrote a message first may be dead, so one copy is not enough.
   func waitUntilSent() async {
-    guard hasBranched else { return }
+    guard hasHadSeveralLinks else { return }
     let links: [LinkChannel] = open
     _ = await Task {
       try await within(EngineLimits.lastWordTime) {
@@ -119,7 +119,7 @@ final class LinkSet: Sendable {
     guard !last.isClosed else { return }
     last.search?.cancel()
     for link in last.open {
-      if last.count > 1 { link.records.dropConnectionIfSilent() }
+      if last.count > 1 { link.records.closeConnectionIfSilent() }
       link.close()
     }
     last.finder?.close()

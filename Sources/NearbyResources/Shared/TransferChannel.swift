@@ -96,7 +96,7 @@ final class TransferChannel: Sendable {
 
   /// Ends the conversation with an `abort` message that describes `error`, and returns the error that the
   /// caller should throw.
-  func abort(_ error: any Error) async -> any Error {
+  func fail(_ error: any Error) async -> any Error {
     let failure = TransferFailure(error, peer: peer)
     await finish(with: failure.abortCode.map { .abort($0, reason: failure.reasonForPeer) })
     return error is CancellationError ? error : failure.error

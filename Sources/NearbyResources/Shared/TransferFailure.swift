@@ -51,7 +51,7 @@ struct TransferFailure: Error {
     switch cause {
     case let failure as TransferFailure:
       self = failure
-    case let cause as Abandoned:
+    case let cause as AllItemsFailed:
       self = cause.failure
     case let cause as NearbyError:
       self.init(cause, cause.message)
@@ -90,7 +90,7 @@ struct TransferFailure: Error {
 }
 
 /// The error that stops work once every item that the work serves has failed.
-struct Abandoned: Error {
+struct AllItemsFailed: Error {
   /// The failure of one of the items, which represents them all.
   let failure: TransferFailure
 }

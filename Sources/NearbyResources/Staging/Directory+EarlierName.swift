@@ -16,7 +16,7 @@ extension Directory {
         if attributes.kind == .folder {
           status.kind == .directory && (found == nil || hasOfferedTime)
         } else {
-          hasOfferedTime && (status.kind == .link || status.size == attributes.size)
+          hasOfferedTime && (status.kind == .symlink || status.size == attributes.size)
         }
       if isMatch { found = name }
     }

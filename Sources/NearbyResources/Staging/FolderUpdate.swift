@@ -34,7 +34,7 @@ final class FolderUpdate {
   /// new version lacks move to `Replaced`, and the rest get their offered names, times and permissions.
   func finish(_ root: Int, named name: [UInt8], flushing flusher: Flusher) throws {
     try finish(root, named: name, in: tree.area.inbox, flusher)
-    if !survey.isSettled(root) { try rootSpellings.adopt(name, unlessAmong: rootNames, after: flusher) }
+    if !survey.isUpToDate(root) { try rootSpellings.adopt(name, unlessAmong: rootNames, after: flusher) }
     pairs += manifest.subtree(at: root).compactMap { survey.pairs[$0] }
   }
 
@@ -49,7 +49,8 @@ final class FolderUpdate {
   }
 
   private func finish(_ index: Int, named name: [UInt8], in parent: Directory, _ flusher: Flusher) throws {
-    guard !survey.isSettled(index), let status = try parent.status(of: name), isAsPlaced(status, index) else {
+    guard !survey.isUpToDate(index), let status = try parent.status(of: name), isAsPlaced(status, index)
+    else {
       return
     }
     if status.kind == .directory {
@@ -79,7 +80,7 @@ final class FolderUpdate {
     let offered: Manifest.Attributes = manifest[index]
     return switch offered.kind {
     case .folder: status.kind == .directory
-    case .link: status.kind == .link
+    case .link: status.kind == .symlink
     case .file:
       status.kind == .file && status.size == offered.size
         && (offered.size == 0 || offered.modified.isKept(as: status.modified))

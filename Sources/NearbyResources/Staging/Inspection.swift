@@ -80,7 +80,7 @@ struct Inspection {
   private func hasKindAndSize(_ status: FileStatus, _ index: Int) -> Bool {
     switch manifest[index].kind {
     case .folder: status.kind == .directory
-    case .link: status.kind == .link
+    case .link: status.kind == .symlink
     case .file: status.kind == .file && status.size == manifest[index].size
     }
   }

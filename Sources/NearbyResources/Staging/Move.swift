@@ -51,7 +51,7 @@ package struct Move {
   func isIdentical(to otherName: [UInt8], _ other: FileStatus) throws(SystemError) -> Bool {
     if item.kind == .directory { return other.kind == .directory ? try hasSameEntries(as: otherName) : false }
     guard other.kind == item.kind, other.size == item.size else { return false }
-    if item.kind == .link {
+    if item.kind == .symlink {
       return try source.symlinkTarget(of: name) == destination.symlinkTarget(of: otherName)
     }
     guard try destination.isReadable(otherName) else { return false }

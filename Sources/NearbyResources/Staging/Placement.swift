@@ -164,12 +164,12 @@ final class Placement {
     var names: [[UInt8]] = []
     var own = OwnNames()
     placer.report.identicalCount += manifest.indices.count {
-      survey.isSettled($0) && manifest[$0].kind != .folder
+      survey.isUpToDate($0) && manifest[$0].kind != .folder
     }
     for root in manifest.roots {
       let name: [UInt8] = manifest.name(of: root)
       var given: [UInt8]?
-      if !survey.isSettled(root), !tree.findings.withLock({ $0.unstaged.contains(root) }) {
+      if !survey.isUpToDate(root), !tree.findings.withLock({ $0.unstaged.contains(root) }) {
         given = try placer.place(root: root, among: nil, beside: &own)
       }
       let local: [UInt8] = given ?? placer.report.renamed.last { $0.path == name }?.detail ?? name
@@ -190,7 +190,7 @@ final class Placement {
     at index: Int, of tree: StagedTree, in parent: Directory, except apart: Set<[UInt8]>,
     staged: inout TreeCursor
   ) throws {
-    guard tree.survey?.isSettled(index) != true,
+    guard tree.survey?.isUpToDate(index) != true,
       tree.findings.withLock({ !$0.unstaged.contains(index) && $0.altered[index] == nil })
     else { return }
     let name: [UInt8] = tree.manifest.name(of: index)

@@ -61,7 +61,8 @@ struct Repositories {
     }
     guard onConflict == .rename else { return false }
     if offered.kind == .link {
-      return try existing.kind != .link || parent.symlinkTarget(of: name) != manifest.symlinkTarget(of: index)
+      return try existing.kind != .symlink
+        || parent.symlinkTarget(of: name) != manifest.symlinkTarget(of: index)
     }
     guard existing.kind == .file, existing.size == offered.size else { return true }
     return try offered.size > 0 && !isIdentical(index, existing, parent)

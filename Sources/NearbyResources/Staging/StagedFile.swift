@@ -62,7 +62,7 @@ package final class StagedFile {
     defer { discard() }
     return try reportingStorageErrors {
       try writer.file.setModified(tree.manifest[index].modified)
-      try tree.putAway(stream: writer, as: index)
+      try tree.finishFile(stream: writer, as: index)
       tree.noteAlteredNames()
       let commit = Commit(inbox: series.inbox, options: options, memory: series.memory)
       switch try commit.run([Commit.Candidate(tree: tree, item: tree.items[0])])[0] {

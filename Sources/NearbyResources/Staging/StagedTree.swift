@@ -102,7 +102,7 @@ final class StagedTree: TreeLayout {
     var placings = FileList.Placings()
     findings.withLock { findings in
       placings.names = findings.altered
-      for index in item.entries where findings.unstaged.contains(index) || survey?.isSettled(index) == true {
+      for index in item.entries where findings.unstaged.contains(index) || survey?.isUpToDate(index) == true {
         placings.fates[index] = .alreadyThere
       }
     }
@@ -148,7 +148,7 @@ final class StagedTree: TreeLayout {
       var writer: FileWriter = try createFile(piece.index, using: &cursor)
       try chunk.withBytes(of: piece.content) { try writer.write($0, at: 0) }
       try restrict(writer.file, as: piece.index, isNew: true)
-      try putAway(writer.file, as: piece.index, using: &cursor)
+      try finishFile(writer.file, as: piece.index, using: &cursor)
     }
   }
 
@@ -174,13 +174,13 @@ final class StagedTree: TreeLayout {
   }
 
   /// Sets a written file's modification time from the manifest, and closes it as `close` does.
-  func putAway(_ file: File, as index: Int, using cursor: inout TreeCursor) throws {
+  func finishFile(_ file: File, as index: Int, using cursor: inout TreeCursor) throws {
     try file.setModified(manifest[index].modified)
     try close(file, as: index, using: &cursor)
   }
 
   /// Records the final size and the inode of a streamed file, and closes it as `close` does.
-  func putAway(stream writer: FileWriter, as index: Int) throws {
+  func finishFile(stream writer: FileWriter, as index: Int) throws {
     var cursor = TreeCursor(self)
     let inode: UInt64 = try writer.file.status().inode
     findings.withLock { $0.stream = (writer.size, inode) }

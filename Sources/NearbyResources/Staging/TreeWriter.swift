@@ -88,7 +88,7 @@ final class TreeWriter {
     case .file where manifest[index].size == 0:
       let file: File = try tree.createFile(index, using: &cursor).file
       try tree.restrict(file, as: index, isNew: true)
-      try tree.putAway(file, as: index, using: &cursor)
+      try tree.finishFile(file, as: index, using: &cursor)
     case .file
     where adopted.contains(index) || (manifest[index].permissions & 0o200 == 0 && sizes[index] != nil):
       // The earlier attempt that wrote an adopted file may never have flushed it.
@@ -110,7 +110,7 @@ final class TreeWriter {
     guard let index = currentIndex.take(), var writer = current.take() else { return }
     writer.startWriteBack()
     sizes[index] = writer.size
-    try tree.putAway(writer.file, as: index, using: &cursor)
+    try tree.finishFile(writer.file, as: index, using: &cursor)
   }
 
   private func makeSymlink(_ index: Int) throws {

@@ -33,7 +33,7 @@ package final class SteeringChannel: Sendable {
         if !notes.isEmpty { return notes }
       }
     } catch let error as WireError {
-      throw await channel.abort(error)
+      throw await channel.fail(error)
     }
   }
 

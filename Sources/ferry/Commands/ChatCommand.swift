@@ -55,13 +55,13 @@ extension Console {
       return
     }
     switch event {
-    case .ready(let name, let port): say("Open to chat as \"\(name)\" on port \(port).")
+    case .ready(let name, let port): printMessage("Open to chat as \"\(name)\" on port \(port).")
     case .invited(let device): ask("\(device.label) invites you. Answer /accept, /decline or /block.")
     case .code(let code, let device):
       ask("\(device.label) checks who you are. It should show the code \(code).")
-    case .joined(let device): say("\(device.label) joined.", as: .success)
+    case .joined(let device): printMessage("\(device.label) joined.", as: .success)
     case .message(let bytes, let device): print("\(device.label): \(printable(bytes))")
-    case .left(let device): say("\(device.label) left.")
+    case .left(let device): printMessage("\(device.label) left.")
     case .other: break
     }
   }

@@ -26,7 +26,7 @@ extension Context {
         "nothing was sent: any browser can call itself \"\(visitor.name)\". If the page on your device shows "
           + "\(visitor.id), run `ferry send FILE --to \(visitor.id)`.")
     }
-    let answer: Bool? = try await dialog.hold {
+    let answer: Bool? = try await dialog.withKeyboard {
       let code: String = dialog.screen.theme.paint(visitor.id.description, .bold)
       dialog.screen.write("A browser that calls itself \"\(visitor.name)\" has the code \(code).\n")
       return try await dialog.choose(
@@ -77,17 +77,18 @@ extension Context {
   /// prints the first URL itself.
   func showQRCode(for urls: [String]) {
     if console.isErrorLogged {
-      console.say("URLs are kept out of the journal. `ferry status` shows them.")
+      console.printMessage("URLs are kept out of the journal. `ferry status` shows them.")
     } else if console.verbosity != .quiet, !console.isJSON {
       do {
         let code: [String] = try QRCode(urls.first ?? "").lines(
           inColour: console.screen.theme.hasColour, within: StandardStream.error.size?.columns)
-        console.say(code.isEmpty ? "The terminal is too narrow for a QR code." : code.joined(separator: "\n"))
+        console.printMessage(
+          code.isEmpty ? "The terminal is too narrow for a QR code." : code.joined(separator: "\n"))
       } catch {
         console.report(.warning("there is no QR code: \(error)"))
       }
     }
-    for url in urls.dropFirst() { console.say("On another network of this machine: \(url)") }
+    for url in urls.dropFirst() { console.printMessage("On another network of this machine: \(url)") }
     console.report(.warning(PageClient.caution))
   }
 }

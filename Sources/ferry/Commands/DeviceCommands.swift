@@ -20,7 +20,8 @@ extension Command {
     let sightings: [Sighting] = try await context.withService { await $0.survey.all(after: wait) }
     try Task.checkCancellation()
     if sightings.isEmpty {
-      context.console.say("No devices found. Start `ferry run` on the other one, or try `ferry doctor`.")
+      context.console.printMessage(
+        "No devices found. Start `ferry run` on the other one, or try `ferry doctor`.")
     }
     context.console.results(sightings, under: ["NAME", "TRUST", "WHERE", "ID"]) { sighting in
       let device: Device = sighting.device
@@ -140,7 +141,7 @@ extension Context {
       + (more > 0 ? " and \(more) more" : "")
     let pronoun: String = waiting.count == 1 ? "it" : "them"
     let list: String = "The outbox holds \(counted(waiting.count, "item")) from before: \(names)."
-    let answer: Bool? = try await dialog?.hold {
+    let answer: Bool? = try await dialog?.withKeyboard {
       try await dialog?.choose(
         "\(list) Send \(pronoun) to \(device.name)? [y/n] ", among: ["yes": true, "no": false])
     }

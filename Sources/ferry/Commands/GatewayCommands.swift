@@ -60,11 +60,11 @@ extension Command {
       }
       let size: String =
         formattedSize(resource.totalBytes ?? 0) + context.leavingOut(resource.tree?.excluded.count ?? 0)
-      context.console.say(
+      context.console.printMessage(
         "Sharing \(resource.name) (\(size)) until \(expiry == nil ? "an idle hour" : "it expires"), or Ctrl-C."
       )
-      context.showQRCode(for: share.links)
-      context.printSharedURL(from: share.links)
+      context.showQRCode(for: share.urls)
+      context.printSharedURL(from: share.urls)
       try await service.serve([share])
     }
     return .done

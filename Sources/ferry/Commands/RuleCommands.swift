@@ -69,7 +69,7 @@ extension Command {
     let home: Home = try await context.home()
     guard let name = words.first else {
       if home.store.devices.groups.isEmpty {
-        context.console.say("There are no groups. `ferry group NAME PEER...` makes one.")
+        context.console.printMessage("There are no groups. `ferry group NAME PEER...` makes one.")
       }
       context.console.show(home.store.devices.groups)
       return .done
@@ -87,7 +87,8 @@ extension Command {
       let spelling: String = home.store.devices.group(named: name)?.name ?? name
       try await home.changeDevices { try await $0.setGroup(spelling, to: members.map(\.id)) }
       do {
-        context.console.say("Files dropped in \(try await home.makeFolders(for: spelling)) go to these:")
+        context.console.printMessage(
+          "Files dropped in \(try await home.makeFolders(for: spelling)) go to these:")
       } catch {
         context.console.report(.warning("\(spelling) has no folder in the outbox yet: \(error)"))
       }

@@ -65,7 +65,9 @@ extension Command {
       var overall: ExitStatus?
       for payload in payloads {
         defer {
-          if Task.isCancelled, case .paths = payload { context.console.say("The same command resumes it.") }
+          if Task.isCancelled, case .paths = payload {
+            context.console.printMessage("The same command resumes it.")
+          }
         }
         let status: ExitStatus = try await service.send(payload, to: peers)
         guard status == .done || status == .partial else { return overall == nil ? status : .partial }
@@ -74,7 +76,7 @@ extension Command {
       return overall ?? .done
     }
     if status == .unreachable, case .paths? = payloads.first {
-      context.console.say(
+      context.console.printMessage(
         "with --queue, `ferry run` sends it whenever a paired device is back.", as: .failure)
     }
     return status
@@ -96,7 +98,7 @@ extension Context {
       }
     }
     let pronoun: String = names.count == 1 ? "it" : "them"
-    console.say(
+    console.printMessage(
       "Nothing was copied, so leave \(pronoun) there until `ferry status` no longer lists \(pronoun).")
     guard try await !ControlClient(service.home).services().contains(where: { $0.outbox != nil }) else {
       return

@@ -11,7 +11,8 @@ extension Command {
   ) { context in
     let configuration: Configuration = try context.configuration()
     let file: LocalPath = configuration.settings.configFile
-    context.console.say(configuration.hasFile ? "Read \(file)" : "There is no \(file); the defaults apply.")
+    context.console.printMessage(
+      configuration.hasFile ? "Read \(file)" : "There is no \(file); the defaults apply.")
     let members: [String] = configuration.members
     context.console.print(
       context.console.isJSON
@@ -52,7 +53,7 @@ extension Command {
     name: "__complete", operands: Operands(usage: "WORD...", count: 0...Int.max),
     summary: "List what may follow"
   ) { context in
-    let candidates = Candidates(words: context.invocation.operands)
+    let candidates = CompletionCandidates(words: context.invocation.operands)
     context.console.print(candidates.lines(with: await candidates.lookUp()).joined(separator: "\n"))
     return .done
   }

@@ -33,7 +33,7 @@ extension Command {
         text.lines.joined(separator: "\n"), json: report.json + text.hooks.json + replaced)
       guard context.invocation.has(.follow) else { return .done }
       let isWatched: Bool = context.console.screen.isLive && !context.console.isJSON
-      try await Follower(home, outlastsCommands: isWatched).run { context.console.report($0) }
+      try await EventFollower(home, outlastsCommands: isWatched).run { context.console.report($0) }
       return .done
     })
 
@@ -69,7 +69,8 @@ extension Command {
     }
     if matches.isEmpty {
       let nothing: String = onlyFailed ? "Nothing has failed." : "Nothing has come or gone yet."
-      context.console.say(name.map { "Nothing in the history matches \"\(printable($0))\"." } ?? nothing)
+      context.console.printMessage(
+        name.map { "Nothing in the history matches \"\(printable($0))\"." } ?? nothing)
       return .done
     }
     let text = HistoryText(matches: matches.reversed(), listsFiles: name != nil)

@@ -115,9 +115,9 @@ extension Command {
       ["event": "steered", "action": action.rawValue, "name": $0]
     }
     if action == .pause, !selections[0].isByName {
-      console.say("What comes later waits too, until `ferry resume\(operand)`.")
+      console.printMessage("What comes later waits too, until `ferry resume\(operand)`.")
     } else if names.isEmpty {
-      console.say(
+      console.printMessage(
         action == .resume
           ? "Nothing is paused here now." : "There is nothing to \(action.verb).")
     }
@@ -131,7 +131,7 @@ extension Command {
       let offers: [TransferStatus] = try await client.status().transfers.filter { $0.phase == .offered }
       guard !offers.isEmpty else { throw FerryError(.failed, "no offer is waiting.") }
       for offer in offers {
-        console.say(offer.offerText + " " + offer.answerHint)
+        console.printMessage(offer.offerText + " " + offer.answerHint)
         try await list(offer: offer.id, of: client, on: console)
       }
       return

@@ -17,7 +17,7 @@ extension Context {
           console.report(event)
           return
         }
-        console.say(
+        console.printMessage(
           "Waiting for the next stream that the running Ferry receives. Files still go to its inbox.")
       }
       return .done

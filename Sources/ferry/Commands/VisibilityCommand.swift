@@ -29,7 +29,7 @@ extension Command {
       context.console.report(.visibility(report))
     }
     if !isListening {
-      context.console.say("That holds once `ferry run` is started. Nothing is receiving now.")
+      context.console.printMessage("That holds once `ferry run` is started. Nothing is receiving now.")
     }
     return .done
   }

@@ -6,7 +6,7 @@ extension Context {
   /// is paired and a service is running.
   func printWelcome() async {
     let home: Home? = await invocation.existingHome()
-    var lines: [String] = ["Ferry \(Prose.version): \(Prose.tagline).", ""]
+    var lines: [String] = ["Ferry \(ReferenceText.version): \(ReferenceText.tagline).", ""]
     if let home, let peer = home.store.trusted.first {
       let isRunning: Bool = (try? await ControlClient(home).services())?.isEmpty == false
       let others: Int = home.store.trusted.count - 1

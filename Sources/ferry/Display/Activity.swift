@@ -4,7 +4,7 @@ import FerryHome
 /// lock, and `ProgressBar` draws it.
 struct Activity: Sendable {
   /// The devices to which one item is being sent, for a note such as "2 of 5 devices".
-  struct Spread: Sendable {
+  struct FanOut: Sendable {
     /// The devices whose transfer of the item has not ended.
     var running: Set<DeviceID> = []
     /// The devices to which the item has been delivered.
@@ -15,7 +15,7 @@ struct Activity: Sendable {
   /// The drops that have several items, oldest first.
   private(set) var queues: [QueueStatus] = []
   /// The receivers of each outgoing item, by the item's name.
-  private(set) var spreads: [String: Spread] = [:]
+  private(set) var spreads: [String: FanOut] = [:]
   /// The transfer that each drop completed most recently.
   private(set) var latest: [Flow: TransferStatus] = [:]
   /// The transfers in progress by ID, each with a number that orders them by their first event.
@@ -31,7 +31,7 @@ struct Activity: Sendable {
       eventCount += 1
       running[transfer.id] = (running[transfer.id]?.order ?? eventCount, transfer)
       guard transfer.direction == .outgoing else { return }
-      spreads[transfer.name, default: Spread()].running.insert(transfer.peer.id)
+      spreads[transfer.name, default: FanOut()].running.insert(transfer.peer.id)
       spreads[transfer.name]?.devices.insert(transfer.peer.id)
     } else if let transfer = event.endedTransfer {
       running[transfer.id] = nil

@@ -18,7 +18,7 @@ final class Console: Sendable {
   /// Whether standard output goes to the systemd journal.
   private let isOutputLogged: Bool = StandardStream.output.isJournal
   private let onWriteFailure: @Sendable (SystemError) -> Void
-  private let formatter = Locked<Narrator>(Narrator())
+  private let formatter = Locked<EventFormatter>(EventFormatter())
   /// Whether standard output carries a received stream, so that nothing else may be written to it.
   private let isOutputReserved = Atomic<Bool>(false)
 
@@ -52,7 +52,7 @@ final class Console: Sendable {
 
   /// Prints a confirmation on standard error. With `--json`, it prints `json` on standard output instead.
   func confirm(_ text: String, json: JSONObject) {
-    if isJSON { print(json.line) } else { say(text) }
+    if isJSON { print(json.line) } else { printMessage(text) }
   }
 
   /// Prints a confirmation such as "Paused a.mov." for each of `names`, or one line with a count if there are
@@ -64,7 +64,10 @@ final class Console: Sendable {
       return
     }
     let areNamed: Bool = names.count <= DisplayLimits.namedItems || verbosity == .verbose
-    say((areNamed ? names : [counted(names.count, "item")]).map { Remark(.news, "\(verb) \($0)\(ending).") })
+    printMessage(
+      (areNamed ? names : [counted(names.count, "item")]).map {
+        ConsoleMessage(.news, "\(verb) \($0)\(ending).")
+      })
   }
 
   /// Prints a line on standard output, regardless of `--quiet` and `--json`.
@@ -72,7 +75,9 @@ final class Console: Sendable {
 
   /// Prints a message on standard error, unless `--quiet`, `--json` or the lack of `--verbose` suppresses its
   /// kind.
-  func say(_ text: String, as kind: Remark.Kind = .news) { say([Remark(kind, text)]) }
+  func printMessage(_ text: String, as kind: ConsoleMessage.Kind = .news) {
+    printMessage([ConsoleMessage(kind, text)])
+  }
 
   func report(_ event: Event) { report([event]) }
 
@@ -95,7 +100,7 @@ final class Console: Sendable {
     } else if screen.isLive, verbosity != .quiet {
       screen.note(events)
     }
-    var messages: [Remark] = []
+    var messages: [ConsoleMessage] = []
     formatter.withLock { formatter in
       formatter.width = screen.isLive ? screen.size.width : nil
       formatter.theme = screen.theme
@@ -105,12 +110,12 @@ final class Console: Sendable {
       for event in events {
         messages += formatter.remarks(on: isErrorLogged ? event.withoutText : event, at: now)
         guard !isJSON, !isReserved, !isResultLogged, case .received(_, _, let text?) = event else { continue }
-        say(messages)
+        printMessage(messages)
         messages = []
         print(received: text)
       }
     }
-    say(messages)
+    printMessage(messages)
   }
 
   private func printJSON(of events: [Event]) {
@@ -140,14 +145,14 @@ final class Console: Sendable {
 
   private func write(error text: String) { screen.write(isErrorLogged ? text.withoutURLTokens : text) }
 
-  private func say(_ messages: [Remark]) {
+  private func printMessage(_ messages: [ConsoleMessage]) {
     guard !(isJSON && isOutputReserved.load(ordering: .relaxed)) else { return }
     let text: String = messages.filter { $0.kind >= minimumKind }.map { painted($0) + "\n" }.joined()
     if !text.isEmpty { write(error: text) }
   }
 
   /// Returns the text of `message` in its kind's colour. Warnings and failures get the prefix "ferry:".
-  private func painted(_ message: Remark) -> String {
+  private func painted(_ message: ConsoleMessage) -> String {
     let theme: Theme = screen.theme
     return switch message.kind {
     case .detail: theme.paint(message.text, .faint)
@@ -171,7 +176,7 @@ final class Console: Sendable {
   }
 
   /// The least important kind of message that is printed.
-  private var minimumKind: Remark.Kind {
+  private var minimumKind: ConsoleMessage.Kind {
     switch verbosity {
     case .verbose: .detail
     case .normal: isJSON ? .warning : .news

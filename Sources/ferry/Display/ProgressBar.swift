@@ -73,7 +73,7 @@ struct ProgressBar {
     return lines(for: queue, named: fits ? queue.countText : "\(queue.itemsDone)/\(queue.items)")
   }
 
-  private func lines(for work: some Measured, named name: String) -> [String] {
+  private func lines(for work: some MeasuredProgress, named name: String) -> [String] {
     let arrow: String = " \(work.direction == .outgoing ? theme.outgoing : theme.incoming) "
     let room: Int = titleWidth - arrow.columns
     let peer: String = clip(work.peer.label, max(room * 2 / 5, room - name.columns))
@@ -87,7 +87,7 @@ struct ProgressBar {
 
   /// Returns the indented line of a transfer beneath its drop's bar. It omits the device, the rate and the
   /// time, which the drop's bar shows.
-  private func line(under transfer: TransferStatus, _ fanOut: Activity.Spread?) -> String {
+  private func line(under transfer: TransferStatus, _ fanOut: Activity.FanOut?) -> String {
     let fanOutText: String? = transfer.direction == .outgoing ? fanOut?.text : nil
     let deviceCount: String = fanOutText.map { " (\($0))" } ?? ""
     let room: Int = titleWidth - Self.indent.count
@@ -101,7 +101,7 @@ struct ProgressBar {
   }
 
   /// Returns the first part of a line: the title, the bar itself and the percentage.
-  private func head(_ title: String, _ work: some Measured) -> String {
+  private func head(_ title: String, _ work: some MeasuredProgress) -> String {
     let gauge: String =
       work.fraction.map { theme.bar(filled: $0, width: barWidth) } ?? "".padded(to: barWidth)
     return " \(title.padded(to: titleWidth)) \(gauge) \((work.percent ?? "").rightAligned(to: 4))"
@@ -109,7 +109,7 @@ struct ProgressBar {
 
   /// Returns the amount, the rate and the time left. For work that is not active, its state replaces the rate
   /// and the time.
-  private func figures(of work: some Measured) -> String {
+  private func figures(of work: some MeasuredProgress) -> String {
     let amount: String = work.amount.rightAligned(to: 12)
     guard work.phase == .active else {
       return "\(amount) \(work.isPausedThere ? "paused there" : work.phase.rawValue)"
@@ -120,7 +120,7 @@ struct ProgressBar {
   private func clip(_ text: String, _ width: Int) -> String { text.clipped(to: width, mark: theme.ellipsis) }
 }
 
-extension Activity.Spread {
+extension Activity.FanOut {
   /// A note such as "2 of 5 devices", or nil if the item goes to only one device.
   fileprivate var text: String? { devices.count > 1 ? "\(reached.count) of \(devices.count) devices" : nil }
 }

@@ -82,14 +82,14 @@ final class Screen: Sendable {
   func listen(to keyboard: Keyboard?) {
     state.withLock { state in
       state.keyboard = keyboard
-      if let keyboard, isLive { keyboard.takeKeys() } else { Keyboard.restore() }
+      if let keyboard, isLive { keyboard.enterCbreakMode() } else { Keyboard.restore() }
     }
   }
 
   /// Redraws the live area after the terminal was resized or the process returned to the foreground.
   func redraw() {
     state.withLock { state in
-      if isLive { state.keyboard?.takeKeys() }
+      if isLive { state.keyboard?.enterCbreakMode() }
       draw(&state, after: "", isForced: true)
     }
   }

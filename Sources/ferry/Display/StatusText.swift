@@ -69,7 +69,7 @@ struct StatusText {
   }
 }
 
-extension Measured {
+extension MeasuredProgress {
   fileprivate var figuresText: String { progressText + (reason.map { " (\($0))" } ?? "") }
 }
 

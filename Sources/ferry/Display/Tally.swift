@@ -22,7 +22,7 @@ struct Tally {
   private var cancelled: Int = 0
   private var failed: Int = 0
 
-  init(for work: some Measured, at now: ContinuousClock.Instant) {
+  init(for work: some MeasuredProgress, at now: ContinuousClock.Instant) {
     route = work.route
     direction = work.direction
     span = (now, now)
@@ -67,7 +67,7 @@ struct Tally {
 
   /// The message that summarises the drop. It is nil if the items' own messages were enough: the drop was
   /// short, or nothing arrived and at most one item had a problem.
-  var summary: Remark? {
+  var summary: ConsoleMessage? {
     guard hasOmitted, arrived > 0 || partial + declined + cancelled + failed > 1 else { return nil }
     let problems: [String] = Self.listed([
       "in part": partial, "declined": declined, "cancelled": cancelled, "failed": failed,
@@ -75,7 +75,7 @@ struct Tally {
     let rest: String = problems.isEmpty ? "." : "; \(problems.joined(separator: ", "))."
     let verb: String = direction == .outgoing ? "Sent" : "Received"
     guard arrived > 0 else {
-      return Remark(.warning, "\(verb.lowercased()) nothing \(route)\(rest)")
+      return ConsoleMessage(.warning, "\(verb.lowercased()) nothing \(route)\(rest)")
     }
     let seconds: Double = (span.end - span.start) / .seconds(1)
     let extent: [String] =
@@ -84,7 +84,8 @@ struct Tally {
     let fact: String =
       "\(counted(files.sent, "file")) \(route) (\(extent.joined(separator: ", ")))"
     return problems.isEmpty
-      ? Remark(.success, "\(verb) \(fact).") : Remark(.warning, "\(verb.lowercased()) \(fact)\(rest)")
+      ? ConsoleMessage(.success, "\(verb) \(fact).")
+      : ConsoleMessage(.warning, "\(verb.lowercased()) \(fact)\(rest)")
   }
 
   private static func listed(_ counts: KeyValuePairs<String, Int>) -> [String] {

@@ -27,11 +27,11 @@ struct ChatInput {
   }
 
   private func readTyped(from dialog: Dialog) async throws {
-    try await dialog.hold {
+    try await dialog.withKeyboard {
       while let line = try await dialog.readLine(after: "> "), trimmed(line) != "/quit" {
         guard try await !runCommand(line) else { continue }
         if try await !chat.say(Array(line.utf8)) {
-          context.console.say("nobody is here, so that was not sent.", as: .warning)
+          context.console.printMessage("nobody is here, so that was not sent.", as: .warning)
         } else if dialog.isLive {
           dialog.screen.write("\(dialog.screen.theme.paint(name + ":", .faint)) \(printable(line))\n")
         }
@@ -72,11 +72,11 @@ struct ChatInput {
     let word: String = trimmed(line)
     if word == "/who" {
       let members: [String] = chat.members.map(\.label)
-      context.console.say(
+      context.console.printMessage(
         members.isEmpty ? "Nobody else is here." : "Here: \(members.joined(separator: ", ")).")
     } else if let consent = Self.answers[word] {
       let inviter: Device? = try await chat.answer(consent)
-      context.console.say(
+      context.console.printMessage(
         inviter.map { "Answered \($0.label): \(word.dropFirst())." } ?? "No invitation is waiting.")
     } else {
       return word.isEmpty

@@ -61,7 +61,7 @@ final class Dialog: Sendable {
 
   /// Waits until earlier questions have ended, and then runs `body` with sole use of the keyboard. Keys that
   /// were typed earlier are discarded, so that they cannot answer the question by accident.
-  func hold<Answer>(_ body: () async throws -> Answer) async throws -> Answer {
+  func withKeyboard<Answer>(_ body: () async throws -> Answer) async throws -> Answer {
     let (wait, turn) = AsyncStream<Void>.makeStream()
     let ticket: Int = state.withLock { state in
       state.tickets += 1

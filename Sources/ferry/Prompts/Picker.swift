@@ -7,7 +7,7 @@ extension Dialog {
   /// `CancellationError`.
   func pick(_ prompt: String, from nearby: AsyncStream<[Sighting]>) async throws -> PeerList.Choice {
     let picker = Picker(dialog: self, prompt: prompt)
-    return try await hold {
+    return try await withKeyboard {
       try await withThrowingTaskGroup(of: Void.self) { group in
         picker.change { _ in }
         group.addTask { for await sightings in nearby { picker.change { $0.update(to: sightings) } } }

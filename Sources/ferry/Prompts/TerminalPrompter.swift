@@ -13,7 +13,7 @@ struct TerminalPrompter: Prompter {
   /// answer, so that the offer waits for `ferry accept`.
   func decide(_ offer: TransferStatus, entries: OfferedEntries) async -> Consent? {
     guard dialog.isAttended else { return nil }
-    return try? await dialog.hold {
+    return try? await dialog.withKeyboard {
       write([dialog.screen.theme.paint(offer.offerText, .bold)])
       var unlisted: Slice<OfferedEntries> = entries[...]
       // A single plain file is not listed, because the offer's line already names it.
@@ -43,7 +43,7 @@ struct TerminalPrompter: Prompter {
   /// Shows the pairing `code`, and returns whether the user confirms that the other device shows the same
   /// code.
   func confirm(code: String, with device: Device) async -> Bool {
-    let answer: Bool? = try? await dialog.hold {
+    let answer: Bool? = try? await dialog.withKeyboard {
       write(["Pairing with \(device.label).", "Code: \(dialog.screen.theme.paint(code, .bold))"])
       return try await dialog.choose("Same code on both devices? [y/n] ", among: ["yes": true, "no": false])
     }
@@ -54,7 +54,7 @@ struct TerminalPrompter: Prompter {
   /// returns false, because its input was written to answer only the question about the code.
   func confirm(replacing old: Device, with new: Device) async -> Bool {
     guard !dialog.isScripted else { return false }
-    let answer: Bool? = try? await dialog.hold {
+    let answer: Bool? = try? await dialog.withKeyboard {
       write([
         "You already trust a \"\(old.name)\" (\(old.id.short)). If this is that device installed anew, its name, "
           + "rules, groups and waiting items can pass to the new key (\(new.id.short))."

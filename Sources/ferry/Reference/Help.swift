@@ -8,7 +8,7 @@ struct Help {
       ["\(group.title):"] + definitions(group.commands.map { ($0.name, $0.summary) }, column: 15)
     }
     return page(
-      [["Usage: ferry COMMAND [OPTION]..."], wrapped(Prose.description, to: width)] + commands + [
+      [["Usage: ferry COMMAND [OPTION]..."], wrapped(ReferenceText.description, to: width)] + commands + [
         ["Options of every command:"] + definitions(of: Option.common),
         wrapped("`ferry COMMAND --help` explains one command, and `man ferry` all of them.", to: width),
       ])
@@ -17,7 +17,8 @@ struct Help {
   func text(for command: Command) -> String {
     let takesPeer: Bool =
       command.operands.usage.contains("PEER") || command.options.contains { $0.value == "PEER" }
-    let paragraphs: [String] = [command.summary + "."] + command.details + (takesPeer ? [Prose.peers] : [])
+    let paragraphs: [String] =
+      [command.summary + "."] + command.details + (takesPeer ? [ReferenceText.peers] : [])
     var blocks: [[String]] = [["Usage: " + command.usage]] + paragraphs.map { wrapped($0, to: width) }
     if !command.options.isEmpty { blocks.append(["Options:"] + definitions(of: command.options)) }
     blocks.append(["Options of every command:"] + definitions(of: Option.common))

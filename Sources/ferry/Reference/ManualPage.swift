@@ -3,19 +3,20 @@
 enum ManualPage {
   static var text: String {
     var lines: [String] = [
-      ".TH FERRY 1 \(Prose.releaseDate) \"Ferry \(Prose.version)\" \"User Commands\"",
-      ".SH NAME", "ferry \\- \(Prose.tagline)",
+      ".TH FERRY 1 \(ReferenceText.releaseDate) \"Ferry \(ReferenceText.version)\" \"User Commands\"",
+      ".SH NAME", "ferry \\- \(ReferenceText.tagline)",
       ".SH SYNOPSIS", ".B ferry", ".I COMMAND", ".RI [ OPTION ]...",
       ".SH DESCRIPTION",
     ]
-    lines += paragraphs([Prose.description, Prose.peers, Prose.optionRules])
+    lines += paragraphs([ReferenceText.description, ReferenceText.peers, ReferenceText.optionRules])
     lines += [".SH COMMANDS"] + Command.listed.flatMap(section)
     lines +=
       [".SH OPTIONS", "Every command takes these."] + definitions(Option.common.map { ($0.usage, $0.help) })
-    lines += [".SH ENVIRONMENT"] + definitions(Prose.variables)
-    lines += [".SH FILES"] + definitions(Prose.files)
+    lines += [".SH ENVIRONMENT"] + definitions(ReferenceText.variables)
+    lines += [".SH FILES"] + definitions(ReferenceText.files)
     lines +=
-      [".SH EXIT STATUS"] + definitions(Prose.exitStatuses.map { ("\($0.status.rawValue)", $0.meaning) })
+      [".SH EXIT STATUS"]
+      + definitions(ReferenceText.exitStatuses.map { ("\($0.status.rawValue)", $0.meaning) })
     return lines.joined(separator: "\n")
   }
 

@@ -149,7 +149,7 @@ extension TransferRecord {
     stored.expiry = isOutgoing || outcome != nil ? expiry : date
     stored.outcome = outcome
     stored.wish = wish
-    stored.isUntold = isUntold
+    stored.isCancelUnacknowledged = isCancelUnacknowledged
     stored.wasAsked = wasAsked
     return stored
   }
@@ -157,7 +157,8 @@ extension TransferRecord {
   var summary: String {
     let ending = outcome.map { " \($0) for v\(outcomeVersion)" } ?? ""
     let flags =
-      (isUntold ? " untold" : "") + (isReleased ? " released" : "") + (isPausedByPeer ? " peer-paused" : "")
+      (isCancelUnacknowledged ? " untold" : "") + (isReleased ? " released" : "")
+      + (isPausedByPeer ? " peer-paused" : "")
     return "\(id) \"\(name)\" v\(version) \(wish) \(stage)\(ending)\(flags)"
       .replacing("FerryKit.TransferRecord.Cause", with: "")
   }

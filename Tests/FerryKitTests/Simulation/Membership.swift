@@ -35,7 +35,7 @@ final class Link {
       let id = note.item.map { hearer.table.id(of: $0, in: flow(of: hearer)) }
       hearer.world.note(
         "  \(hearer.machine.device.name) hears \(note.kind) of \(id?.description ?? "all") v\(note.version)")
-      hearer.update { $0.hear(note, in: flow(of: hearer)) }
+      hearer.update { $0.receiveNote(note, in: flow(of: hearer)) }
     }
   }
 
@@ -66,7 +66,7 @@ final class Link {
     guard !isCut, !run.conversations.contains(where: { $0 === self }) else { return }
     run.conversations.append(self)
     run.update { table in
-      table.work.tasks += table.standingNotes(in: flow(of: run)).map { .say($0, flow(of: run)) }
+      table.work.tasks += table.initialNotes(in: flow(of: run)).map { .say($0, flow(of: run)) }
     }
   }
 

@@ -41,7 +41,7 @@ final class Offer {
       run.attempts[number] = self
     }
 
-    func halt(_ resource: ResourceID, _ halt: Halt) {
+    func halt(_ resource: ResourceID, _ halt: AttemptCommand) {
       if halt != .resume { withdrawals[resource] = halt == .cancel ? .cancelled : .putOff }
     }
 
@@ -136,7 +136,7 @@ final class Offer {
   private func begin(_ wanted: [Item]) {
     guard !link.isCut else { return }
     receiver.update { table in
-      let number = Int(table.count())
+      let number = Int(table.nextSerial())
       incoming = End(number, at: wanted, in: receiver)
       for item in wanted {
         let offered = IncomingItem(

@@ -17,7 +17,7 @@ final class Run {
   var demands: [DeviceID: DeviceQueue.Demand] = [:]
   /// What waits while the world does not work at once.
   private(set) var diskWork: [OutboxAction] = []
-  private(set) var halts: [(name: String, halt: Halt)] = []
+  private(set) var halts: [(name: String, halt: AttemptCommand)] = []
   /// The files that were inspected, and whose findings the scheduler has yet to get.
   private(set) var inspected: [OutboxPath] = []
   private var isWorking = false
@@ -90,7 +90,7 @@ final class Run {
   }
 
   private func perform(_ tasks: [Work.Task]) {
-    var handbacks: [(record: TransferRecord, handback: Handback)] = []
+    var handbacks: [(record: TransferRecord, update: OwnerUpdate)] = []
     for task in tasks {
       switch task {
       case .halt(let resource, let halt, let number):
@@ -101,8 +101,8 @@ final class Run {
         for link in conversations where link.flow(of: self) == flow { link.say(note, from: self) }
       case .discard(let record):
         later { self.discard(record) }
-      case .handBack(let record, let handback):
-        if record.item != nil { handbacks.append((record, handback)) }
+      case .handBack(let record, let update):
+        if record.item != nil { handbacks.append((record, update)) }
       case .dispatch(let key, let demand):
         demands[key.device] = demand
         world.receivers.filter { $0.id == key.device }.forEach(dial)
@@ -110,7 +110,7 @@ final class Run {
         break
       }
     }
-    if !handbacks.isEmpty { handle(.handedBack(handbacks)) }
+    if !handbacks.isEmpty { handle(.transfersUpdated(handbacks)) }
   }
 
   /// As `Courier`: connects if the queue needs it, and makes the offers that may leave.
@@ -161,7 +161,7 @@ final class Run {
     for action in exchange(&scheduler.actions, with: []) {
       switch action {
       case .report(.notice(let text)): machine.notices.append(text)
-      case .inspect, .retire: if world.worksAtOnce { work(action) } else { diskWork.append(action) }
+      case .inspect, .archive: if world.worksAtOnce { work(action) } else { diskWork.append(action) }
       default: break
       }
     }
@@ -181,10 +181,10 @@ final class Run {
           handle(.inspected(findings, areFolders: areFolders))
         }
       }
-    case .retire(let jobs, let areLarge):
+    case .archive(let jobs, let areLarge):
       flush { [self] in
         let results = jobs.map { ($0.key, retire($0)) }
-        later { self.handle(.retired(results, areLarge: areLarge)) }
+        later { self.handle(.archived(results, areLarge: areLarge)) }
         notice(jobs.map(\.path), closes: 0)
       }
     default: break
@@ -197,7 +197,7 @@ final class Run {
     return .ready(file.version, ItemSize(bytes: file.bytes), holders: [])
   }
 
-  private func retire(_ job: ItemJob) -> Retirement {
+  private func retire(_ job: ItemJob) -> ArchiveResult {
     guard let file = machine.files[job.path], file.version == job.history.version?.fingerprint else {
       return .changed
     }

@@ -149,7 +149,7 @@ final class Scenario {
   }
 
   private func select(for action: SteeringAction, in table: TransferTable, side: Int) -> QueueSelection {
-    let records = table.rows.values.map(\.record).filter { $0.heeds(action, isNamed: true) }
+    let records = table.rows.values.map(\.record).filter { $0.accepts(action, isNamed: true) }
     switch draw(6) {
     case 0: return .all
     case 1: return .device(world.machines[1 - side].id)

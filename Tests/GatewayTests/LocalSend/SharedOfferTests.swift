@@ -44,7 +44,7 @@ struct SharedOfferTests {
         guard name == "small" else { return }
         #expect(desk.home.list("Inbox") == ["small"])
         _ = try? files.write("changed late", "other")
-        items[3].1.attempt.halt(items[3].1.item, .cancel)
+        items[3].1.attempt.steer(items[3].1.item, .cancel)
       }
 
       let changed = NearbyError.Code.sourceChanged

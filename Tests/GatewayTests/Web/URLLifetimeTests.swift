@@ -132,7 +132,7 @@ struct LinkIdleTests {
     let file = try await Resource.file(at: LocalPath(desk.home.write("shared", "a"))).scanned()
     let lifetime = URLLifetime(service: desk.service, idle: Self.idle) { _ in }
     let share = try await WebShare(file, lifetime: lifetime, expiry: nil, mayMove: true)
-    let client = Client(base: try #require(share.links.first))
+    let client = Client(base: try #require(share.urls.first))
     #expect(try await client("GET", "/items/0").text == "a")
     await share.run()
     #expect(try await client("GET", "/items/0").status == 0)

@@ -63,7 +63,7 @@ final class FaultyDisk: FileObserver {
       for (name, status, target) in durable.folders[inode] ?? [] {
         let path = prefix.appending(name)
         switch status.kind {
-        case .link: tree[path] = .link(String(decoding: target, as: UTF8.self))
+        case .symlink: tree[path] = .link(String(decoding: target, as: UTF8.self))
         case .directory:
           tree[path] = .folder
           restore(status.inode, at: path)
@@ -89,8 +89,8 @@ final class FaultyDisk: FileObserver {
     var listing: [(name: [UInt8], status: FileStatus, target: [UInt8])] = []
     for name in try folder.names() {
       guard let status = try folder.status(of: name) else { continue }
-      listing.append((name, status, status.kind == .link ? try folder.symlinkTarget(of: name) : []))
-      if deep, status.kind != .link { try remember(path.appending(name), deep: true, in: &state) }
+      listing.append((name, status, status.kind == .symlink ? try folder.symlinkTarget(of: name) : []))
+      if deep, status.kind != .symlink { try remember(path.appending(name), deep: true, in: &state) }
     }
     state.folders[try folder.status().inode] = listing
   }

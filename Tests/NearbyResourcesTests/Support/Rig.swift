@@ -90,7 +90,7 @@ extension MemoryLink {
     do {
       return try await ResourceOffer(incoming: .read(from: channel, after: channel.receive().message))
     } catch {
-      throw await channel.abort(error)
+      throw await channel.fail(error)
     }
   }
 }

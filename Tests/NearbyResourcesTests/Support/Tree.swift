@@ -40,7 +40,8 @@ struct Tree: Equatable, Sendable, ExpressibleByDictionaryLiteral, CustomStringCo
         let path = prefix.appending(name)
         switch try folder.status(of: name)?.kind {
         case .file: items[path] = .file(try folder.openFile(name).contents())
-        case .link: items[path] = .link(String(decoding: try folder.symlinkTarget(of: name), as: UTF8.self))
+        case .symlink:
+          items[path] = .link(String(decoding: try folder.symlinkTarget(of: name), as: UTF8.self))
         case .directory:
           items[path] = .folder
           try read(try folder.openDirectory(name), at: path)

@@ -76,7 +76,7 @@ package final class WebShare: ServiceRole {
   }
 
   /// The share's URLs, with the one most likely to work first. The list is empty while no site is running.
-  package var links: [String] { site.withLock { $0 }?.links ?? [] }
+  package var urls: [String] { site.withLock { $0 }?.urls ?? [] }
 
   package func run() async {
     do {
@@ -89,7 +89,7 @@ package final class WebShare: ServiceRole {
     await downloads.tasks.finish()
   }
 
-  package func describe(in status: inout ServiceStatus) { status.gateways["share"] = links.first }
+  package func describe(in status: inout ServiceStatus) { status.gateways["share"] = urls.first }
 
   /// Replaces the site after each change of network, if the settings ask for that. Returns once a URL has
   /// ended and will not be replaced.
@@ -102,7 +102,7 @@ package final class WebShare: ServiceRole {
       try await lifetime.renew {
         let next: WebSite = try await makeSite()
         site.withLock { $0 = next }
-        return next.links
+        return next.urls
       }
     }
   }

@@ -54,7 +54,7 @@ struct URLLifetime: Sendable {
   private func followNetwork(of site: WebSite) async throws {
     var shown: String? = site.firstURL
     try await checkOnNetworkChanges {
-      let urls: [String] = site.links
+      let urls: [String] = site.urls
       guard let first = urls.first else { return true }
       if first != shown { show(urls) }
       shown = first

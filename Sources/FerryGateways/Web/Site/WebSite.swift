@@ -130,7 +130,7 @@ final class WebSite: Sendable {
 
   /// The site's URL for each address that a browser could use, with the one most likely to work first. The
   /// list is empty if the site has no port, or this machine has left the site's network.
-  var links: [String] { Self.makeURLs(on: networks, port: portNumber, token: token) }
+  var urls: [String] { Self.makeURLs(on: networks, port: portNumber, token: token) }
 
   func stop() async {
     await port.close()

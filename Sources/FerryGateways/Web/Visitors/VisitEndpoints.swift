@@ -30,9 +30,11 @@ struct VisitEndpoints {
       guard let visitor = visits.stay(secret)?.visitor else { throw Refusal(410, "The visit has ended.") }
       let seen: Int? = request.header("Ferry-Seen").flatMap { Int($0) }
       try request.wait {
-        _ = try await within(GatewayLimits.newsWait) { try await visitor.news.wait { $0.version != seen } }
+        _ = try await within(GatewayLimits.newsWait) {
+          try await visitor.pageState.wait { $0.version != seen }
+        }
       }
-      return .respond(HTTPResponse(json: visitor.news.value))
+      return .respond(HTTPResponse(json: visitor.pageState.value))
     case ("DELETE", let secret?, 1):
       visits.end(secret)
       return .respond(HTTPResponse(status: 204))
@@ -48,7 +50,7 @@ struct VisitEndpoints {
         400, "The key must have \(Self.keyBytes.lowerBound) to \(Self.keyBytes.upperBound) bytes.")
     }
     let agent: String = request.header("User-Agent") ?? ""
-    let active: VisitList.Stay = try visits.begin(
+    let active: VisitList.ActiveVisit = try visits.begin(
       key: body.key, name: Self.names.first { agent.contains($0.key) }?.value ?? "Browser",
       host: request.clientHost)
     let device: Device = active.visitor.sighting.device

@@ -9,7 +9,7 @@ import NearbyPlatform
 /// the page is a new visit, with a secret that only that load receives. A visitor has at most one visit.
 final class VisitList: Sendable {
   /// A visitor's current visit, with its secret and the time at which it expires.
-  struct Stay: Sendable {
+  struct ActiveVisit: Sendable {
     let visitor: Visitor
     let visit = Visit()
     /// The secret that the page sends with its requests, or nil once the page has ended the visit.
@@ -23,7 +23,7 @@ final class VisitList: Sendable {
   /// The random value that is hashed with a tab's key to make the visitor's ID. It keeps a client from
   /// searching offline for a key that gives another browser's ID.
   private let salt = Secret()
-  private let visits = Watched<[Stay]>([])
+  private let visits = Watched<[ActiveVisit]>([])
 
   /// Creates an empty list, in which a visit ends after `silence` without a request.
   init(silence: Duration, report: @escaping @Sendable (Event) -> Void) {
@@ -33,10 +33,10 @@ final class VisitList: Sendable {
 
   /// Begins a visit for the tab that has `key`, replacing that tab's earlier visit. Throws a `Refusal` if
   /// there are too many visitors.
-  func begin(key: String, name: String, host: String) throws -> Stay {
+  func begin(key: String, name: String, host: String) throws -> ActiveVisit {
     let id = DeviceID(visitor: Secret(salt.text + key).digest(bytes: DeviceID.visitorDigits / 2))
     return try change { visits in
-      var earlier: Stay?
+      var earlier: ActiveVisit?
       if let index = visits.firstIndex(where: { $0.visitor.sighting.device.id == id }) {
         earlier = visits.remove(at: index)
       }
@@ -44,7 +44,7 @@ final class VisitList: Sendable {
       let hasRoom: Bool =
         visits.count < GatewayLimits.visitors && countAtHost < GatewayLimits.visitorsPerAddress
       guard earlier != nil || hasRoom else { throw Refusal(429, "Too many browsers have this page open.") }
-      let active = Stay(
+      let active = ActiveVisit(
         visitor: earlier?.visitor ?? Visitor(Sighting(device: Device(id: id, name: name), addresses: [host])),
         secret: Secret(), expiry: .now + silence)
       visits.append(active)
@@ -57,7 +57,7 @@ final class VisitList: Sendable {
 
   /// Returns the visit that has `secret`, and postpones its expiry. Returns nil if the visit has ended or is
   /// unknown.
-  func stay(_ secret: some StringProtocol) -> Stay? { edit(secret) { $0.expiry = .now + silence } }
+  func stay(_ secret: some StringProtocol) -> ActiveVisit? { edit(secret) { $0.expiry = .now + silence } }
 
   /// Ends the visit that has `secret`. The visitor stays listed for a moment, so that it keeps its handouts
   /// if the page is only reloading.
@@ -84,7 +84,7 @@ final class VisitList: Sendable {
   /// Applies `body` to the unexpired visit that has `secret`, and returns the result, or nil if there is
   /// none.
   @discardableResult
-  private func edit(_ secret: some StringProtocol, _ body: (inout Stay) -> Void) -> Stay? {
+  private func edit(_ secret: some StringProtocol, _ body: (inout ActiveVisit) -> Void) -> ActiveVisit? {
     visits.update { visits in
       guard let index = visits.firstIndex(where: { $0.secret?.matches(secret) == true && $0.expiry > .now })
       else {
@@ -96,7 +96,7 @@ final class VisitList: Sendable {
   }
 
   /// Applies `body` to the list of visits, and updates `visitors` to match.
-  private func change<Result>(_ body: (inout [Stay]) throws -> Result) rethrows -> Result {
+  private func change<Result>(_ body: (inout [ActiveVisit]) throws -> Result) rethrows -> Result {
     try visits.update { visits in
       defer { visitors.set(visits.map(\.visitor)) }
       return try body(&visits)

@@ -18,7 +18,7 @@ struct Addressees: Sendable {
   }
 
   /// The error for an item that has no device, with advice for the user.
-  struct Nobody: Error {
+  struct NoDevice: Error {
     let advice: String
   }
 
@@ -54,8 +54,8 @@ struct Addressees: Sendable {
   }
 
   /// Returns the devices for an item that is not addressed yet, or advice on why it has none.
-  func devices(for path: OutboxPath) -> Result<[DeviceID], Nobody> {
-    func nobody(_ advice: String) -> Result<[DeviceID], Nobody> { .failure(Nobody(advice: advice)) }
+  func devices(for path: OutboxPath) -> Result<[DeviceID], NoDevice> {
+    func nobody(_ advice: String) -> Result<[DeviceID], NoDevice> { .failure(NoDevice(advice: advice)) }
     let folder: [UInt8]? = folder(for: path)
     if folder == nil, case .destination(let destination) = chosen {
       let device: Device = current(destination.device)

@@ -40,12 +40,12 @@ final class Addressing {
   func address(_ item: OutboxItem, warn: (String) -> Void) -> (rows: [TransferRow], advice: Delay?) {
     let path: OutboxPath = item.path
     for row in rows(of: path)
-    where row.record.flow.device != .nobody && !addressees.allows(row.record.flow.device, for: path) {
+    where row.record.flow.device != .unassigned && !addressees.allows(row.record.flow.device, for: path) {
       removeUntrusted(row, of: item)
     }
     let present: [TransferRow] = rows(of: path)
     let placeholder: TransferRow? = present.first {
-      $0.record.flow.device == .nobody && $0.record.outcome == nil
+      $0.record.flow.device == .unassigned && $0.record.outcome == nil
     }
     if path.queued != nil {
       let lost: DeviceID? = present.map(\.record.flow.device).first { !addressees.allows($0, for: path) }
@@ -61,7 +61,7 @@ final class Addressing {
       assign(path, to: devices, after: placeholder, needsConfirmation: needsConfirmation)
       return (rows(of: path), nil)
     case .failure(let noDevice):
-      let row: TransferRow = placeholder ?? findOrCreateRow(path, for: .nobody)
+      let row: TransferRow = placeholder ?? findOrCreateRow(path, for: .unassigned)
       // An earlier confirmation applied only to the devices that were known at that time.
       row.record.wasAsked = false
       // Each piece of advice is shown once, and not once for each of a thousand files.
@@ -93,7 +93,7 @@ final class Addressing {
       }
       guard let new = found else { continue }
       moves[old] = new
-      for row in moved { table.enter(row.record.moved(to: new), saving: .durably) }
+      for row in moved { table.insert(row.record.moved(to: new), saving: .durably) }
     }
     return moves
   }
@@ -109,7 +109,7 @@ final class Addressing {
       for row in present where row.record.isUnconfirmed || !chosen.contains(row.record.flow.device) {
         table.apply(.released(.readdressed), to: row)
       }
-      let placeholder: TransferRow = findOrCreateRow(path, for: .nobody)
+      let placeholder: TransferRow = findOrCreateRow(path, for: .unassigned)
       if wish == .pause { table.apply(.paused, to: placeholder) }
     }
     table.saveAll()
@@ -143,7 +143,7 @@ final class Addressing {
     guard successor != nil || item.path.queued == nil else { return }
     table.apply(.released(.untrusted), to: row)
     guard successor != nil || rows(of: item.path).isEmpty else { return }
-    let next: TransferRow = findOrCreateRow(item.path, for: successor ?? .nobody)
+    let next: TransferRow = findOrCreateRow(item.path, for: successor ?? .unassigned)
     if record.wish == .pause { table.apply(.paused, to: next) }
     if successor == nil {
       let hold: String =
@@ -167,9 +167,9 @@ final class Addressing {
       of: path.queued == nil ? path.resourceID(in: outbox) : ResourceID(),
       in: Flow(device: device, direction: .outgoing),
       named: printable(path.name), origin: path.queued.map { .send($0) } ?? .outbox(path))
-    record.mayBeKnown = isFirstListing && device != .nobody
+    record.mayBeKnown = isFirstListing && device != .unassigned
     record.mayBeLogged = isFirstListing
-    return table.enter(record, saving: path.queued == nil ? .later : .durably)
+    return table.insert(record, saving: path.queued == nil ? .later : .durably)
   }
 
   /// Registers the `--to` device with the table, so that its address also applies to items in its `@NAME`
@@ -179,7 +179,7 @@ final class Addressing {
       table.forgetAddresses()
       return
     }
-    table.introduce(addressees.current(chosen.device), at: .some(chosen.address))
+    table.register(addressees.current(chosen.device), at: .some(chosen.address))
   }
 }
 
@@ -193,7 +193,7 @@ extension TransferRecord {
     var record = TransferRecord(
       resource: resource, version: version, outcomeVersion: outcomeVersion, id: id, flow: flow,
       origin: .outbox(path), name: name, size: size, bytes: bytes, rank: rank, expiry: expiry,
-      outcome: outcome, wish: wish, isUntold: isUntold, wasAsked: wasAsked)
+      outcome: outcome, wish: wish, isCancelUnacknowledged: isCancelUnacknowledged, wasAsked: wasAsked)
     record.mayBeKnown = mayBeKnown
     record.mayBeLogged = true
     return record

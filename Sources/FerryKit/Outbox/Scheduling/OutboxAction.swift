@@ -4,9 +4,9 @@ import FerryHome
 /// answered by the matching `OutboxEvent`, with the same flag.
 enum OutboxAction: Sendable {
   case inspect([ItemJob], areFolders: Bool)
-  case retire([ItemJob], areLarge: Bool)
+  case archive([ItemJob], areLarge: Bool)
   /// Stores the kind of a kept folder in the ledger. Nil means that the folder is no longer kept.
-  case setKept(Keeping?, OutboxPath)
+  case setKept(KeptFolderKind?, OutboxPath)
   case report(Event)
   case notify(Notice)
 }
@@ -15,7 +15,7 @@ extension OutboxAction {
   /// Returns one desktop notification for each device whose transfers failed or were declined, since no user
   /// is watching the outbox's sends.
   static func notifications(
-    ofFailuresAmong transfers: [(record: TransferRecord, handback: Handback)], in table: TransferTable
+    ofFailuresAmong transfers: [(record: TransferRecord, update: OwnerUpdate)], in table: TransferTable
   ) -> [OutboxAction] {
     var failures: [DeviceID: [(name: String, reason: String)]] = [:]
     for (record, update) in transfers {
@@ -34,7 +34,7 @@ extension OutboxAction {
   /// Returns one notice for each reason for which items are now held, since one refusal can hold a thousand
   /// items. Items that the user cancelled get no notice.
   static func notices(
-    ofHoldsAmong transfers: [(record: TransferRecord, handback: Handback)], in table: TransferTable
+    ofHoldsAmong transfers: [(record: TransferRecord, update: OwnerUpdate)], in table: TransferTable
   ) -> [OutboxAction] {
     var held: [String: [TransferRecord]] = [:]
     for case (let record, .ended) in transfers where record.isHeld && record.wish != .cancel(.user) {

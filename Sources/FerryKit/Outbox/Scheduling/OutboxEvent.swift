@@ -10,13 +10,13 @@ enum OutboxEvent: Sendable {
   case listed([ItemNotice], unread: Set<[UInt8]>)
   case timerFired
   /// These items may have changed without an inotify event, and must be inspected again.
-  case doubted([OutboxPath])
+  case mayHaveChanged([OutboxPath])
   /// One `OutboxAction.inspect` has finished, with these findings.
   case inspected([(key: ItemKey, finding: InspectionFinding)], areFolders: Bool)
   /// The registry has stored these updates to the outbox's transfers.
-  case handedBack([(record: TransferRecord, handback: Handback)])
+  case transfersUpdated([(record: TransferRecord, update: OwnerUpdate)])
   /// One `OutboxAction.archive` has finished, with these results.
-  case retired([(key: ItemKey, result: Retirement)], areLarge: Bool)
+  case archived([(key: ItemKey, result: ArchiveResult)], areLarge: Bool)
 
   case devicesChanged([Device])
   /// The search for the device that `--to` names has a new result.
@@ -52,7 +52,7 @@ struct InspectionFinding: Sendable {
     /// The item can be sent. `holders` are the devices that it came from or was forwarded to. For a kept
     /// folder, `list` is the scanned tree, and the last value has the paths of the unsettled files that the
     /// tree omits.
-    case ready(UInt128, ItemSize, holders: [DeviceID], list: SourceTree? = nil, restless: [String] = [])
+    case ready(UInt128, ItemSize, holders: [DeviceID], list: SourceTree? = nil, unsettledPaths: [String] = [])
     /// The item has not settled, and must be inspected again after `wait`.
     case notYet(UInt128, wait: Duration, reason: String)
     /// The item is a folder without files, which stays in the outbox.
@@ -67,7 +67,7 @@ struct InspectionFinding: Sendable {
 }
 
 /// The result of trying to move one delivered item to Sent.
-enum Retirement: Equatable, Sendable {
+enum ArchiveResult: Equatable, Sendable {
   case moved
   /// The item cannot move yet, for the given reason. It is tried again without a warning.
   case deferred(String)
@@ -76,7 +76,7 @@ enum Retirement: Equatable, Sendable {
   /// The file system of Sent can never store the item as it is, so the item is held in the outbox.
   case impossible(String)
 
-  static let changed: Retirement = .deferred("it changed after it was sent")
+  static let changed: ArchiveResult = .deferred("it changed after it was sent")
 }
 
 extension ItemNotice {

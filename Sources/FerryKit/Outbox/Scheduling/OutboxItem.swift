@@ -5,7 +5,7 @@ import NearbyResources
 ///
 /// The state of the item's transfer to each device is not here, but in the item's `TransferRecord`s.
 struct OutboxItem {
-  enum Stage { case ignored, settling, ready, retiring }
+  enum Stage { case ignored, settling, ready, archiving }
 
   let path: OutboxPath
   var appearance: ItemAppearance
@@ -33,18 +33,18 @@ struct OutboxItem {
 
   /// Returns whether the item needs an offer of its own: a queued send that does not merge, or a large item
   /// for several devices.
-  func travelsAlone(to deviceCount: Int) -> Bool {
+  func needsOwnOffer(to deviceCount: Int) -> Bool {
     if let order = path.queued { return order.options.arrangement != .merge }
     return deviceCount > 1 && (size.bytes ?? 0) > OutboxLimits.sharedAloneBytes
   }
 
   /// Counts a retry and returns the delay before it. The delay grows with each retry, and is at least four
   /// times the last inspection's duration, so that a huge folder is not scanned most of the time.
-  mutating func nextPause() -> Duration {
+  mutating func nextBackoff() -> Duration {
     var policy = RetryPolicy()
-    for _ in 0..<retries { _ = policy.nextPause() }
+    for _ in 0..<retries { _ = policy.nextBackoff() }
     if retries < .max { retries += 1 }
-    return max(policy.nextPause(), history.cost * 4)
+    return max(policy.nextBackoff(), history.cost * 4)
   }
 
   /// Records the version that an inspection found. An unchanged version keeps the time at which it was first
@@ -87,12 +87,12 @@ struct ItemHistory: Sendable {
   var list: SourceTree?
   /// The absolute paths of a kept folder's files that are still being written. They serve as exclude
   /// patterns, so those files are not part of `version`.
-  var restless: [String] = []
+  var unsettledPaths: [String] = []
   /// How often a writer has closed the item.
   var closes: Int = 0
   var wasMovedIn: Bool = false
   /// The kind of kept folder that the item is, or nil for an item that is archived as a whole.
-  var keeping: Keeping?
+  var keeping: KeptFolderKind?
 
   var isKept: Bool { keeping != nil }
 }

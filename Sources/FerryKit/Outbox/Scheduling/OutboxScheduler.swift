@@ -12,7 +12,7 @@ final class OutboxScheduler {
   var actions: [OutboxAction] = []
   private(set) var items = ItemTable()
   /// The kept folders, which stay in the outbox while their files are archived.
-  private(set) var kept: [OutboxPath: Keeping]
+  private(set) var kept: [OutboxPath: KeptFolderKind]
   let addressing: Addressing
   private let table: TransferTable
   private let rules: OutboxRules
@@ -25,7 +25,7 @@ final class OutboxScheduler {
   private var archivals: [WorkQueue] = [WorkQueue(width: 2), WorkQueue(width: 2)]
 
   init(
-    of outbox: LocalPath, rules: OutboxRules, addressees: Addressees, kept: [OutboxPath: Keeping],
+    of outbox: LocalPath, rules: OutboxRules, addressees: Addressees, kept: [OutboxPath: KeptFolderKind],
     in table: TransferTable
   ) {
     self.rules = rules
@@ -41,15 +41,16 @@ final class OutboxScheduler {
     case .noticed(let notices): notices.forEach(apply)
     case .listed(let notices, let unread): reconcile(with: notices, unread: unread)
     case .timerFired: break
-    case .doubted(let paths): for key in paths.compactMap(items.key) { items.setTimer(for: key, at: now) }
+    case .mayHaveChanged(let paths):
+      for key in paths.compactMap(items.key) { items.setTimer(for: key, at: now) }
     case .inspected(let findings, let areFolders):
       inspections[areFolders ? 1 : 0].endGroup()
       for (key, finding) in findings where items.contains(key) { apply(finding, of: key) }
-    case .handedBack(let transfers):
+    case .transfersUpdated(let transfers):
       actions += OutboxAction.notices(ofHoldsAmong: transfers, in: table)
       actions += OutboxAction.notifications(ofFailuresAmong: transfers, in: table)
       for (record, update) in transfers { apply(update, of: record) }
-    case .retired(let results, let areLarge):
+    case .archived(let results, let areLarge):
       archivals[areLarge ? 1 : 0].endGroup()
       for (key, result) in results { apply(result, of: key) }
     case .devicesChanged(let devices): readdress { $0.known = devices }
@@ -90,7 +91,7 @@ final class OutboxScheduler {
     let known: ItemKey? = items.key(of: notice.path)
     // Moving an item to Sent, and perhaps back, causes inotify events, so the notice waits until archiving
     // ends.
-    if let known, items[known].stage == .retiring {
+    if let known, items[known].stage == .archiving {
       items[known].successor = notice.appearance
       return
     }
@@ -169,14 +170,14 @@ final class OutboxScheduler {
     if path.queued == nil { addressing.release(path) }
   }
 
-  private func setKept(_ kind: Keeping?, _ path: OutboxPath) {
+  private func setKept(_ kind: KeptFolderKind?, _ path: OutboxPath) {
     guard kept[path] != kind else { return }
     kept[path] = kind
     actions.append(.setKept(kind, path))
   }
 
   /// Sets the kind of a kept folder, unless an earlier inspection has already decided the kind.
-  private func keep(_ key: ItemKey, as kind: Keeping) {
+  private func keep(_ key: ItemKey, as kind: KeptFolderKind) {
     guard kept[items[key].path] == nil else { return }
     items[key].history.keeping = kind
     setKept(kind, items[key].path)
@@ -196,13 +197,13 @@ final class OutboxScheduler {
     // A periodic inspection of a folder must not interrupt an attempt that has begun in the meantime.
     let isBusy: Bool =
       items[key].stage == .ready && table.rows(of: path).contains { $0.record.attempt != nil }
-    guard items[key].stage != .retiring, !isBusy else { return }
+    guard items[key].stage != .archiving, !isBusy else { return }
     items[key].history.lastInspection = now
     items[key].history.cost = finding.cost
     switch finding.verdict {
     case .ready(let fingerprint, let size, let holders, let list, let unsettled):
       if items[key].history.isKept { keep(key, as: .copy) }
-      items[key].history.restless = unsettled
+      items[key].history.unsettledPaths = unsettled
       items[key].identify(as: fingerprint, at: now)
       items[key].history.list = list
       items[key].stage = .ready
@@ -234,7 +235,7 @@ final class OutboxScheduler {
     case .failed(let reason):
       warn(of: reason, key)
       items[key].identify(as: 0, at: now)
-      restartSettling(key, for: items[key].nextPause(), delay: .note(reason))
+      restartSettling(key, for: items[key].nextBackoff(), delay: .note(reason))
     }
   }
 
@@ -269,12 +270,12 @@ final class OutboxScheduler {
         needsInspection = true
         continue
       }
-      row.travelsAlone = item.travelsAlone(to: rows.count)
+      row.needsOwnOffer = item.needsOwnOffer(to: rows.count)
       table.apply(.ready(version, item.size), to: row)
     }
     if !item.holders.isEmpty { skipHolders(of: item, as: version, among: rows) }
     if item.path.queued == nil, rows.allSatisfy({ $0.record.outcome == .arrived }), !needsInspection {
-      items[key].stage = .retiring
+      items[key].stage = .archiving
       let isLarge: Bool = item.size.sizeClass == QueueLimits.sizeClasses.count - 1
       archivals[isLarge ? 1 : 0].add(key)
     } else if needsInspection {
@@ -300,7 +301,7 @@ final class OutboxScheduler {
 
   // MARK: Transfer updates
 
-  private func apply(_ update: Handback, of record: TransferRecord) {
+  private func apply(_ update: OwnerUpdate, of record: TransferRecord) {
     guard let path = record.item else { return }
     if path.queued != nil {
       // A queued send is an item only while its record is open.
@@ -317,26 +318,27 @@ final class OutboxScheduler {
     }
     if record.bytes > items[key].furthest { items[key].retries = 0 }
     items[key].furthest = max(items[key].furthest, record.bytes)
-    switch Setback(error) {
+    switch FailureKind(error) {
     case .sourceChanged:
-      restartSettling(key, for: items[key].nextPause(), delay: .note("it changed while it was sent"))
+      restartSettling(key, for: items[key].nextBackoff(), delay: .note("it changed while it was sent"))
     case .interrupted where record.wish == .pause || record.isPausedByPeer:
       advance(key)
     case .interrupted, .absent:
       // After a lost connection the item is queued again soon, because the courier has its own backoff.
-      let delay: Duration = Setback.isLossOfConnection(error) ? KitLimits.firstRetry : items[key].nextPause()
+      let delay: Duration =
+        FailureKind.isLossOfConnection(error) ? KitLimits.firstRetry : items[key].nextBackoff()
       items.setTimer(for: key, at: now + delay)
     default:
       let reason: String = FerryError(error).message
       warn(of: reason, key)
       table.rows[record.id]?.record.delay = .note(reason)
-      items.setTimer(for: key, at: now + items[key].nextPause())
+      items.setTimer(for: key, at: now + items[key].nextBackoff())
     }
   }
 
   // MARK: Archiving results
 
-  private func apply(_ result: Retirement, of key: ItemKey) {
+  private func apply(_ result: ArchiveResult, of key: ItemKey) {
     let path: OutboxPath = items[key].path
     let newAppearance: ItemAppearance? = items[key].successor.take()
     switch result {
@@ -345,10 +347,10 @@ final class OutboxScheduler {
     case .moved:
       remove(path)
     case .deferred(let reason):
-      restartSettling(key, for: items[key].nextPause(), delay: .note(reason))
+      restartSettling(key, for: items[key].nextBackoff(), delay: .note(reason))
     case .failed(let reason):
       warn(of: reason, key)
-      restartSettling(key, for: items[key].nextPause(), delay: .note(reason))
+      restartSettling(key, for: items[key].nextBackoff(), delay: .note(reason))
     case .impossible(let reason):
       let hold: String = "delivered, but it cannot move to Sent: \(reason)"
       if exchange(&items[key].lastFailure, with: hold) != hold {
@@ -373,9 +375,9 @@ final class OutboxScheduler {
       let stages: [TransferRecord.Stage] =
         items[key].stage == .ready ? table.rows(of: items[key].path).map(\.record.stage) : []
       let isRunning: Bool = stages.contains { if case .running = $0 { true } else { false } }
-      if stages.contains(.resting) {
+      if stages.contains(.betweenAttempts) {
         advance(key)
-      } else if items[key].stage != .retiring, !isRunning {
+      } else if items[key].stage != .archiving, !isRunning {
         inspections[items[key].appearance.isFolder ? 1 : 0].add(key)
       }
     }
@@ -384,7 +386,7 @@ final class OutboxScheduler {
         actions.append(.inspect(jobs(keys), areFolders: index == 1))
       }
       while let keys = archivals[index].startGroup() {
-        actions.append(.retire(jobs(keys), areLarge: index == 1))
+        actions.append(.archive(jobs(keys), areLarge: index == 1))
       }
     }
     table.areMoreComing = inspections[0].isBehind

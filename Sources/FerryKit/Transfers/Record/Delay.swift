@@ -9,7 +9,7 @@ indirect enum Delay: Equatable, Sendable {
 
   static let settling = Delay.note("settling")
 
-  var words: String {
+  var message: String {
     switch self {
     case .deviceAway: "waiting for the device to appear"
     case .awaitingConsent: "waiting to be accepted"

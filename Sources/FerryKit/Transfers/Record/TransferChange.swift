@@ -12,7 +12,7 @@ enum TransferChange: Sendable {
 
   // Messages from the other device.
   /// The other device sent a steering note about this version of the item.
-  case heard(SteeringNote.Kind, version: UInt128 = 0)
+  case noteReceived(SteeringNote.Kind, version: UInt128 = 0)
   /// The connection that carried the other device's steering notes has ended.
   case disconnected
 
@@ -74,27 +74,27 @@ enum TransferEffect {
   /// Removes a cancel from the history, because the item had arrived before the cancel.
   case retract
   /// Passes a command for this item to the attempt with this number.
-  case halt(Halt, attempt: Int)
+  case command(AttemptCommand, attempt: Int)
   /// Sends a steering note about this version of the item to the other device.
-  case say(SteeringNote.Kind, version: UInt128)
+  case sendNote(SteeringNote.Kind, version: UInt128)
   /// Deletes the partial content that the inbox has staged for the item.
   case discard
   /// Passes an update to the `TransferOwner` of the item's source.
-  case handBack(Handback)
+  case updateOwner(OwnerUpdate)
   /// Replaces the record with a fresh record that has a new ID, since a cancelled ID is never used again.
   case renew
 }
 
 /// A command to a running `Attempt` about one of its items.
-enum Halt: Sendable {
+enum AttemptCommand: Sendable {
   case pause, resume, cancel
   /// The item leaves the attempt without ending, so a later attempt can offer it again.
-  case putOff
+  case postpone
 }
 
 /// A report to a `TransferOwner` about one of its outgoing transfers. The owner decides what happens next,
 /// such as retrying the item or archiving it.
-enum Handback: Sendable {
+enum OwnerUpdate: Sendable {
   case ended(TransferEnding)
   /// An attempt stopped with this error, and the transfer is still open.
   case stopped(any Error)
@@ -103,7 +103,7 @@ enum Handback: Sendable {
 }
 
 /// The facts outside a record that `TransferRecord.apply` depends on.
-struct Circumstances {
+struct TransferContext {
   /// The current time, in seconds since 1970.
   var time: Int64
   /// `.pause` if the user has paused all transfers with the record's device, or else `.go`.

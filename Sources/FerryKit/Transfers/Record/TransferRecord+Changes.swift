@@ -5,13 +5,13 @@ import NearbyResources
 /// The state machine of a transfer, for both directions. It does no I/O and reads no clock.
 extension TransferRecord {
   /// Applies one change to the record, and returns the effects that the caller must carry out in order.
-  mutating func apply(_ change: TransferChange, in context: Circumstances) -> [TransferEffect] {
+  mutating func apply(_ change: TransferChange, in context: TransferContext) -> [TransferEffect] {
     switch change {
     case .paused: pause()
     case .resumed: resume()
     case .cancelled(let cause): cancel(cause, in: context)
     case .putFirst(let rank): putFirst(rank)
-    case .heard(let kind, let version): receiveNote(kind, about: version, in: context)
+    case .noteReceived(let kind, let version): receiveNote(kind, about: version, in: context)
     case .disconnected: clearPeerPause()
     case .ready(let version, let size): becomeReady(as: version, size, in: context)
     case .unready(let delay): becomeUnready(delay)
@@ -41,7 +41,7 @@ extension TransferRecord {
   private mutating func resume() -> [TransferEffect] {
     if isHeld {
       wasAsked = true
-      return reopen(wishing: .go) + [.handBack(.changed)]
+      return reopen(wishing: .go) + [.updateOwner(.changed)]
     }
     guard isOpen, wish == .pause else { return [] }
     wish = .go
@@ -51,7 +51,7 @@ extension TransferRecord {
   private mutating func putFirst(_ newRank: Int64) -> [TransferEffect] {
     rank = newRank
     // The item may be last in a running offer. Postponing it lets a new offer send it at once.
-    return [.save(.durably)] + (isFlowing || isAttended ? [] : command(.putOff))
+    return [.save(.durably)] + (isFlowing || isAttended ? [] : command(.postpone))
   }
 
   /// Records that the other device's user has paused or resumed the transfer.
@@ -71,31 +71,31 @@ extension TransferRecord {
 
   // MARK: Cancelling
 
-  private mutating func cancel(_ cause: Cause, in context: Circumstances) -> [TransferEffect] {
+  private mutating func cancel(_ cause: Cause, in context: TransferContext) -> [TransferEffect] {
     guard isOpen else { return [] }
     wish = .cancel(cause)
     guard outcome == nil else {
       // The item was resumed after a cancel that is still unacknowledged, so that cancel applies again.
       if cause == .user { outcomeVersion = 0 }
-      return [.save(.durably), .handBack(.changed)]
+      return [.save(.durably), .updateOwner(.changed)]
     }
-    isUntold = isStored && mayBeKnown && [.user, .removed, .readdressed].contains(cause)
+    isCancelUnacknowledged = isStored && mayBeKnown && [.user, .removed, .readdressed].contains(cause)
     // A sender that is no longer trusted loses its partial content, but may offer the item again as a
     // stranger. Its attempt is therefore postponed and not cancelled.
-    let attemptCommand: Halt = cause == .forgotten && !isOutgoing && isStored ? .putOff : .cancel
+    let attemptCommand: AttemptCommand = cause == .forgotten && !isOutgoing && isStored ? .postpone : .cancel
     // Only the receiver knows whether a running item is being committed, so the attempt's result decides
     // whether the cancel succeeds.
     return [.save(.durably)] + (attempt == nil ? completeCancel(in: context) : command(attemptCommand))
   }
 
   /// Ends a cancelled transfer that has no attempt. A receiver of files first asks its inbox to discard them.
-  private mutating func completeCancel(in context: Circumstances) -> [TransferEffect] {
+  private mutating func completeCancel(in context: TransferContext) -> [TransferEffect] {
     stage = .idle
     return isOutgoing || !isStored ? end(.cancelled(""), in: context) : [.discard]
   }
 
   /// Handles the inbox's answer to a `discard` effect. An answer about another version is ignored.
-  private mutating func finishDiscard(of discarded: UInt128, isTooLate: Bool, in context: Circumstances)
+  private mutating func finishDiscard(of discarded: UInt128, isTooLate: Bool, in context: TransferContext)
     -> [TransferEffect]
   {
     guard discarded == version, wish.isCancel, outcome == nil else { return [] }
@@ -104,17 +104,17 @@ extension TransferRecord {
 
   /// Withdraws the cancel of an incoming item that the inbox has already begun to commit. The sender must
   /// offer the item once more to get its receipt.
-  private mutating func withdrawCancelAsReceiver(in context: Circumstances) -> [TransferEffect] {
+  private mutating func withdrawCancelAsReceiver(in context: TransferContext) -> [TransferEffect] {
     // A sender that has cancelled may never connect again, so the record does not wait for another offer.
-    if wish == .cancel(.peer) { return [.say(.tooLate, version: version)] + endSilently() }
+    if wish == .cancel(.peer) { return [.sendNote(.tooLate, version: version)] + endSilently() }
     wish = context.standingWish
-    isUntold = false
+    isCancelUnacknowledged = false
     expiry = context.time + context.partialLifetime
-    return [.save(.durably), .say(wish == .pause ? .pause : .go, version: version)]
+    return [.save(.durably), .sendNote(wish == .pause ? .pause : .go, version: version)]
   }
 
   private mutating func receiveNote(
-    _ kind: SteeringNote.Kind, about notedVersion: UInt128, in context: Circumstances
+    _ kind: SteeringNote.Kind, about notedVersion: UInt128, in context: TransferContext
   )
     -> [TransferEffect]
   {
@@ -128,9 +128,9 @@ extension TransferRecord {
 
   /// Withdraws the cancel of an outgoing item that arrived before the cancel did. If the source still has
   /// that version, one more offer fetches the receipt. Otherwise the transfer ends as delivered at once.
-  private mutating func withdrawCancelAsSender(in context: Circumstances) -> [TransferEffect] {
-    guard isOutgoing, hasCancelToSay else { return [] }
-    isUntold = false
+  private mutating func withdrawCancelAsSender(in context: TransferContext) -> [TransferEffect] {
+    guard isOutgoing, hasCancelToSend else { return [] }
+    isCancelUnacknowledged = false
     outcome = nil
     expiry = .max
     mayBeLogged = true
@@ -138,13 +138,14 @@ extension TransferRecord {
       return [.save(.durably), .retract] + end(.delivered(Receipt(bytes: size.bytes ?? 0)), in: context)
     }
     if wish.isCancel { wish = context.standingWish }
-    return [.save(.durably), .retract, .handBack(.changed)]
+    return [.save(.durably), .retract, .updateOwner(.changed)]
   }
 
   /// Handles a cancel from the other device, and acknowledges the cancel as soon as its outcome is certain.
-  private mutating func receiveCancel(of notedVersion: UInt128, in context: Circumstances) -> [TransferEffect]
+  private mutating func receiveCancel(of notedVersion: UInt128, in context: TransferContext)
+    -> [TransferEffect]
   {
-    let answer: [TransferEffect] = [.say(.heard, version: notedVersion)]
+    let answer: [TransferEffect] = [.sendNote(.heard, version: notedVersion)]
     guard outcome == nil else {
       return (notedVersion == version ? markCancelAcknowledged(in: context) : []) + answer
     }
@@ -156,21 +157,21 @@ extension TransferRecord {
     // first.
     var effects: [TransferEffect] = cancel(.peer, in: context)
     wish = .cancel(.peer)
-    isUntold = false
+    isCancelUnacknowledged = false
     if exchange(&version, with: notedVersion) != notedVersion {
       // The sender has cancelled a later version, so an attempt at an earlier version is useless too.
-      effects = [.save(.durably)] + command(.putOff) + completeCancel(in: context)
+      effects = [.save(.durably)] + command(.postpone) + completeCancel(in: context)
     }
     return effects
   }
 
   /// Records that the other device knows of this device's cancel. An item that was resumed in the meantime
   /// then gets a new record.
-  private mutating func markCancelAcknowledged(in context: Circumstances) -> [TransferEffect] {
-    guard isUntold, outcome == .cancelled else { return [] }
-    isUntold = false
+  private mutating func markCancelAcknowledged(in context: TransferContext) -> [TransferEffect] {
+    guard isCancelUnacknowledged, outcome == .cancelled else { return [] }
+    isCancelUnacknowledged = false
     expiry = isOutgoing ? .max : context.time + KitLimits.toldCancelMemory
-    return [.save(.now), isOpen ? .renew : .handBack(.changed)]
+    return [.save(.now), isOpen ? .renew : .updateOwner(.changed)]
   }
 
   /// Reopens a transfer that has ended. A cancelled transfer needs a new record and ID instead, which is
@@ -178,7 +179,7 @@ extension TransferRecord {
   private mutating func reopen(wishing newWish: Wish) -> [TransferEffect] {
     wish = newWish
     bytes = 0
-    guard outcome != .cancelled else { return [.save(.durably)] + (isUntold ? [] : [.renew]) }
+    guard outcome != .cancelled else { return [.save(.durably)] + (isCancelUnacknowledged ? [] : [.renew]) }
     outcome = nil
     mayBeLogged = true
     return [.save(.durably)]
@@ -188,7 +189,7 @@ extension TransferRecord {
 
   /// Queues the transfer with the version that was found. A transfer that has ended is reopened only if the
   /// source has changed since.
-  private mutating func becomeReady(as found: UInt128, _ foundSize: ItemSize, in context: Circumstances)
+  private mutating func becomeReady(as found: UInt128, _ foundSize: ItemSize, in context: TransferContext)
     -> [TransferEffect]
   {
     guard attempt == nil, !isReleased else { return [] }
@@ -203,7 +204,7 @@ extension TransferRecord {
       effects = reopen(wishing: wish == .pause ? .pause : context.standingWish)
       guard outcome == nil else { return effects }
     }
-    guard flow.device != .nobody else { return effects }
+    guard flow.device != .unassigned else { return effects }
     if stage == .idle { delay = nil }
     stage = .queued
     size = foundSize
@@ -219,7 +220,7 @@ extension TransferRecord {
   }
 
   private mutating func becomeUnready(_ reason: Delay?) -> [TransferEffect] {
-    guard attempt == nil else { return command(.putOff) }
+    guard attempt == nil else { return command(.postpone) }
     stage = .idle
     delay = reason
     return hide()
@@ -234,21 +235,21 @@ extension TransferRecord {
   }
 
   /// Detaches the record from its item, and cancels the transfer if the other device may know of it.
-  private mutating func release(_ cause: Cause, in context: Circumstances) -> [TransferEffect] {
-    let wasCancelSent: Bool = hasCancelToSay
+  private mutating func release(_ cause: Cause, in context: TransferContext) -> [TransferEffect] {
+    let wasCancelSent: Bool = hasCancelToSend
     isReleased = true
-    if cause == .untrusted { isUntold = false }
+    if cause == .untrusted { isCancelUnacknowledged = false }
     guard outcome == nil else {
       // The stored wish shows a later run that this record does not belong to a new item of the same name.
       wish = .cancel(cause)
-      return (isUntold ? [.save(.now)] : []) + (wasCancelSent ? [] : cancelNote)
+      return (isCancelUnacknowledged ? [.save(.now)] : []) + (wasCancelSent ? [] : cancelNote)
     }
     // An item that never had a version was never offered.
     mayBeKnown = mayBeKnown && version != 0
     return mayBeKnown ? cancel(cause, in: context) : endSilently()
   }
 
-  private mutating func adopt(in context: Circumstances) -> [TransferEffect] {
+  private mutating func adopt(in context: TransferContext) -> [TransferEffect] {
     isReleased = false
     return outcome == nil ? [] : reopen(wishing: context.standingWish)
   }
@@ -289,35 +290,36 @@ extension TransferRecord {
 
   /// Handles an attempt that stopped early. A refusal or a receiver's own failure ends the transfer, and any
   /// other error leaves it open for another attempt.
-  private mutating func stop(after error: any Error, in context: Circumstances) -> [TransferEffect] {
+  private mutating func stop(after error: any Error, in context: TransferContext) -> [TransferEffect] {
     guard outcome == nil else { return [] }
-    let failure = Setback(error)
+    let failure = FailureKind(error)
     if wish.isCancel, (error as? NearbyError)?.code != .cancelled { return completeCancel(in: context) }
     if failure == .refused || (failure == .failed && !isOutgoing) {
       return end(TransferEnding(error), in: context)
     }
-    stage = .resting
+    stage = .betweenAttempts
     isFlowing = false
     // When many items share a lost connection, only those that already had an event report the failure.
-    let isReported: Bool = failure == .noRoom || failure == .unwritable || (isShown && failure.isPassing)
+    let isReported: Bool = failure == .noRoom || failure == .unwritable || (isShown && failure.isTransient)
     var reports: [TransferEffect] = []
     if isReported, let error = error as? NearbyError { reports = wait(.failure(error)) }
-    if isOutgoing { return reports + (bytes > 0 ? [.save(.later)] : []) + [.handBack(.stopped(error))] }
+    if isOutgoing { return reports + (bytes > 0 ? [.save(.later)] : []) + [.updateOwner(.stopped(error))] }
     guard isStored else { return reports + endSilently() }
     expiry = context.time + KitLimits.interruptedMemory
     return reports + [.save(.now)]
   }
 
-  private mutating func end(_ reported: TransferEnding, hold: String? = nil, in context: Circumstances)
+  private mutating func end(_ reported: TransferEnding, hold: String? = nil, in context: TransferContext)
     -> [TransferEffect]
   {
     guard outcome == nil else { return [] }
     var ending: TransferEnding = reported
-    if case .cancel(let cause) = wish, !ending.hasArrived { ending = .cancelled(cause.words) }
+    if case .cancel(let cause) = wish, !ending.hasArrived { ending = .cancelled(cause.message) }
     // The history omits an item that left the outbox before it was offered. It also omits an incoming item
     // that was cancelled before its offer came, and so has no name.
     let isDecided: Bool = ending.outcome == .declined || wish == .cancel(.user)
-    let isLogged: Bool = !name.isEmpty && flow.device != .nobody && (mayBeKnown || !isInOutbox || isDecided)
+    let isLogged: Bool =
+      !name.isEmpty && flow.device != .unassigned && (mayBeKnown || !isInOutbox || isDecided)
     var effects: [TransferEffect] = isLogged ? reportLastProgress(of: ending) : []
     if isLogged { effects.append(.log(ending, attempt: attempt)) }
     stage = .idle
@@ -336,7 +338,7 @@ extension TransferRecord {
       outcome = .held(reason)
       effects.append(.save(.durably))
     }
-    return effects + (isOutgoing ? [.handBack(.ended(ending))] : [])
+    return effects + (isOutgoing ? [.updateOwner(.ended(ending))] : [])
   }
 
   /// Records that the item has arrived. With `hold`, the item stays in the outbox for that reason.
@@ -344,21 +346,21 @@ extension TransferRecord {
     var answer: [TransferEffect] = []
     // A later version of the item has the same ID, so the sender must not keep regarding that ID as paused.
     if !isOutgoing, wish != .go {
-      answer = [.say(wish == .cancel(.peer) ? .tooLate : .go, version: version)]
+      answer = [.sendNote(wish == .cancel(.peer) ? .tooLate : .go, version: version)]
     }
     outcome = hold.map(Outcome.held) ?? .arrived
-    isUntold = false
+    isCancelUnacknowledged = false
     // The user's cancel is kept, because it still applies if the item has changed since this offer.
     if wish.isCancel, wish != .cancel(.user) { wish = .go }
     return [.save(hold == nil ? .later : .durably)] + answer
   }
 
-  private mutating func endCancelled(in context: Circumstances) -> [TransferEffect] {
+  private mutating func endCancelled(in context: TransferContext) -> [TransferEffect] {
     outcome = .cancelled
     // The user cancelled the item in its current state, which may differ from the last version that was
     // scanned.
     if wish == .cancel(.user) { outcomeVersion = 0 }
-    if isUntold { expiry = context.time + KitLimits.untoldCancelMemory }
+    if isCancelUnacknowledged { expiry = context.time + KitLimits.untoldCancelMemory }
     guard wish == .cancel(.peer), !isOutgoing else {
       if !wish.isCancel { wish = .cancel(.peer) }
       return [.save(.durably)] + cancelNote
@@ -366,7 +368,7 @@ extension TransferRecord {
     // The record is kept for a while, to refuse an offer that was sent before the cancel and is still in
     // transit.
     if isStored { expiry = context.time + KitLimits.interruptedMemory }
-    return [.save(.durably), .say(.heard, version: version)]
+    return [.save(.durably), .sendNote(.heard, version: version)]
   }
 
   /// Reports the full size as the final progress, even for a stream or for files that the receiver already
@@ -382,8 +384,8 @@ extension TransferRecord {
   // MARK: Time
 
   /// Rebuilds the unstored state of a record that was read from the database, and completes a pending cancel.
-  private mutating func restore(in context: Circumstances) -> [TransferEffect] {
-    mayBeKnown = flow.device != .nobody
+  private mutating func restore(in context: TransferContext) -> [TransferEffect] {
+    mayBeKnown = flow.device != .unassigned
     mayBeLogged = true
     isReleased = isInOutbox && [.removed, .readdressed, .untrusted].map(Wish.cancel).contains(wish)
     guard outcome == nil else { return [] }
@@ -394,11 +396,13 @@ extension TransferRecord {
 
   /// Handles the record's expiry. An interrupted incoming transfer first becomes idle, and ends at its next
   /// expiry unless it is paused. A cancel is forgotten.
-  private mutating func expire(in context: Circumstances) -> [TransferEffect] {
+  private mutating func expire(in context: TransferContext) -> [TransferEffect] {
     expiry = .max
-    if isUntold, outcome == .cancelled, isOutgoing { return markCancelAcknowledged(in: context) }
+    if isCancelUnacknowledged, outcome == .cancelled, isOutgoing {
+      return markCancelAcknowledged(in: context)
+    }
     guard outcome == nil else { return endSilently() }
-    if wish == .go, stage != .resting { return endSilently() }
+    if wish == .go, stage != .betweenAttempts { return endSilently() }
     expiry = context.time + context.partialLifetime
     return wish == .go ? becomeUnready(delay) : []
   }
@@ -407,7 +411,7 @@ extension TransferRecord {
   private mutating func endSilently() -> [TransferEffect] {
     stage = .idle
     outcome = .held("")
-    isUntold = false
+    isCancelUnacknowledged = false
     expiry = .max
     return hide()
   }
@@ -415,16 +419,16 @@ extension TransferRecord {
   // MARK: Effects
 
   /// The effect that sends this device's cancel, or no effect if no cancel is ready to be sent.
-  private var cancelNote: [TransferEffect] { hasCancelToSay ? [.say(.cancel, version: version)] : [] }
+  private var cancelNote: [TransferEffect] { hasCancelToSend ? [.sendNote(.cancel, version: version)] : [] }
 
   /// Returns the effect that passes a command to the running attempt, or no effect if no attempt is running.
-  private func command(_ command: Halt) -> [TransferEffect] {
+  private func command(_ command: AttemptCommand) -> [TransferEffect] {
     guard let attempt else { return [] }
-    return [.halt(command, attempt: attempt)]
+    return [.command(command, attempt: attempt)]
   }
 
   private func noteIfKnown(_ kind: SteeringNote.Kind) -> [TransferEffect] {
-    mayBeKnown && outcome == nil ? [.say(kind, version: version)] : []
+    mayBeKnown && outcome == nil ? [.sendNote(kind, version: version)] : []
   }
 
   private func reportIfShown(_ milestone: TransferEffect.Milestone) -> [TransferEffect] {

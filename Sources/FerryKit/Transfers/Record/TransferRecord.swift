@@ -61,7 +61,7 @@ struct TransferRecord: Sendable {
     /// The source is not ready, the sender has been away for a long time, or the transfer has ended.
     case idle
     /// An attempt has stopped, and the next attempt has not been queued yet.
-    case resting
+    case betweenAttempts
     /// The transfer waits in a `DeviceQueue` to be offered.
     case queued
     case running(attempt: Int)
@@ -87,7 +87,7 @@ struct TransferRecord: Sendable {
   var outcome: Outcome?
   var wish: Wish = .go
   /// Whether this device cancelled the transfer and the other device has not acknowledged the cancel yet.
-  var isUntold: Bool = false
+  var isCancelUnacknowledged: Bool = false
   /// Whether this device's user approved the transfer, by accepting its offer or by resuming a held item.
   var wasAsked: Bool = false
 
@@ -131,8 +131,8 @@ struct TransferRecord: Sendable {
 
   /// Whether a cancel is ready to be sent to the other device. A cancel is sent only once it is certain to
   /// succeed and the version that the user meant is known.
-  var hasCancelToSay: Bool {
-    isUntold && outcome == .cancelled && (outcomeVersion != 0 || isReleased || !isInOutbox)
+  var hasCancelToSend: Bool {
+    isCancelUnacknowledged && outcome == .cancelled && (outcomeVersion != 0 || isReleased || !isInOutbox)
   }
 
   /// The outbox item that the transfer sends, or nil. A queued send counts as an outbox item unless a running
@@ -146,7 +146,7 @@ struct TransferRecord: Sendable {
   /// Whether the record can be deleted. A receiver keeps a cancelled record until it expires, in order to
   /// refuse the item if it is offered again.
   var isFinished: Bool {
-    guard outcome != nil, !isUntold else { return false }
+    guard outcome != nil, !isCancelUnacknowledged else { return false }
     if isInOutbox { return isReleased }
     return isOutgoing || expiry == .max
   }
@@ -154,11 +154,11 @@ struct TransferRecord: Sendable {
 
 extension DeviceID {
   /// The placeholder device in the record of an outbox item that is not addressed to any device yet.
-  static let nobody = DeviceID(kind: .native, text: "")
+  static let unassigned = DeviceID(kind: .native, text: "")
 }
 
 extension TransferRecord.Cause {
-  var words: String {
+  var message: String {
     switch self {
     case .user: "cancelled on this device"
     case .peer: "cancelled on the other device"

@@ -43,7 +43,7 @@ final class RecordStore: Sendable {
   /// Returns the records of a scope by rank, each with its device's name, and the stored pauses.
   func read(_ scope: Scope) async throws -> ([(record: TransferRecord, peer: String)], QueuePauses) {
     try await onBlockingThreads { [self] in
-      try EarlierQueue(of: home, warn: warn).importOnce()
+      try LegacyQueueImport(of: home, warn: warn).importOnce()
       let key: [UInt8]? =
         switch scope {
         case .offers, .outbox: nil
@@ -146,7 +146,8 @@ final class RecordStore: Sendable {
       Int64(bitPattern: record.id.value), record.resource.bytes, record.flow.device.stored, peer, source,
       try record.order.map { Array(try JSONEncoder().encode($0)) }, record.name, record.size.bytes,
       record.size.entries, record.bytes, record.version.bigEndianBytes, record.rank, record.wish.stored,
-      record.outcome?.stored, record.outcomeVersion.bigEndianBytes, record.isUntold, record.wasAsked, expiry)
+      record.outcome?.stored, record.outcomeVersion.bigEndianBytes, record.isCancelUnacknowledged,
+      record.wasAsked, expiry)
   }
 
   /// Deletes all but the newest records of interrupted sends, since the user may never run those commands
@@ -181,7 +182,7 @@ final class RecordStore: Sendable {
     record.wish = TransferRecord.Wish(stored: row.text(13))
     record.outcome = row.text(14).map(TransferRecord.Outcome.init(stored:))
     record.outcomeVersion = row.blob(15).flatMap(UInt128.init(bigEndianBytes:)) ?? 0
-    record.isUntold = row.integer(16) == 1
+    record.isCancelUnacknowledged = row.integer(16) == 1
     record.wasAsked = row.integer(17) == 1
     record.expiry = row.integer(18) ?? .max
     return (record, row.text(4) ?? "")

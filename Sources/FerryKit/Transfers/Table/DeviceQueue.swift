@@ -20,9 +20,9 @@ final class DeviceQueue {
   /// Why the device is not connected, or nil while it is connected.
   var absence: Delay? = .deviceAway
   /// The number of transfers that need a connection, to send either content or a cancel.
-  var clients: Int = 0
+  var activeTransferCount: Int = 0
   /// The demand that was last passed to the queue's courier.
-  var told = Demand()
+  var lastDemand = Demand()
   private var runningOffers: Int = 0
   /// How many more items the running offers may hold. Small offers can take the number below zero.
   private var freeItemSlots: Int = QueueLimits.itemsUnderWay
@@ -54,7 +54,7 @@ final class DeviceQueue {
   init(_ key: QueueKey) { self.key = key }
 
   var hasWaiting: Bool { waitingCounts.contains { $0 > 0 } }
-  var isUnused: Bool { clients == 0 && runningOffers == 0 }
+  var isUnused: Bool { activeTransferCount == 0 && runningOffers == 0 }
   var canOffer: Bool { waitingCounts.indices.contains(where: mayStart) }
 
   /// Puts a row at a new position in the queue. With nil, removes the row from the queue.
@@ -85,14 +85,14 @@ final class DeviceQueue {
         let (row, place) = heaps[sizeClass].popLowest()
       {
         guard row.place == place else { continue }
-        guard rows.isEmpty || !row.travelsAlone else {
+        guard rows.isEmpty || !row.needsOwnOffer else {
           heaps[sizeClass].insert((row, place), rank: place.rank)
           break filling
         }
         move(row, to: nil)
         rows.append(row)
         entries += row.record.size.entries
-        if row.travelsAlone { break filling }
+        if row.needsOwnOffer { break filling }
       }
     }
     guard !rows.isEmpty else { return [] }

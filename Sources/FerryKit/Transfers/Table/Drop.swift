@@ -33,7 +33,7 @@ struct Drop {
   private var lastReport: ContinuousClock.Instant?
   private var reported: QueueStatus?
   /// When `poll` must next be called, or nil if the drop's status cannot change with time alone.
-  private(set) var nextLook: ContinuousClock.Instant?
+  private(set) var nextPoll: ContinuousClock.Instant?
 
   init(at now: ContinuousClock.Instant) { lastChange = now }
 
@@ -74,14 +74,14 @@ struct Drop {
       status.phase = .active
       status.bytesPerSecond = rate
     } else {
-      status.reason = delay?.words
+      status.reason = delay?.message
     }
     return status
   }
 
   /// Updates the rate, and returns the events and the notification that are due. The drop has ended if the
   /// last event is `queueEnded`.
-  mutating func look(at flow: Flow, with peer: Device, now: ContinuousClock.Instant) -> (
+  mutating func poll(at flow: Flow, with peer: Device, now: ContinuousClock.Instant) -> (
     events: [Event], notice: Notice?
   ) {
     if !isMoving(at: now) { meter = RateMeter() }
@@ -94,8 +94,8 @@ struct Drop {
       lastReport = now
       events.append(.queue(status))
     }
-    let isQuiet: Bool = now - lastChange >= KitLimits.jobGap && count(.flowing) == 0
-    nextLook = isQuiet ? nil : now + KitLimits.progressInterval
+    let isQuiet: Bool = now - lastChange >= KitLimits.dropGap && count(.flowing) == 0
+    nextPoll = isQuiet ? nil : now + KitLimits.progressInterval
     guard isQuiet else { return (events, nil) }
     if status.isDone { events.append(.queueEnded(status)) }
     let notice: Notice? = unannounced.take().map {
@@ -109,7 +109,7 @@ struct Drop {
   private func isMoving(at now: ContinuousClock.Instant) -> Bool {
     if count(.flowing) > 0 { return true }
     guard let lastProgress else { return false }
-    return now - lastProgress < KitLimits.jobGap
+    return now - lastProgress < KitLimits.dropGap
   }
 
   private func count(_ state: Share.State) -> Int { counts[state.rawValue] }
@@ -121,7 +121,7 @@ struct Drop {
     let soonest: ContinuousClock.Instant =
       lastReport.map { $0 + KitLimits.progressInterval }
       ?? (openCount > 1 ? now : now + KitLimits.progressInterval)
-    nextLook = min(nextLook ?? soonest, soonest)
+    nextPoll = min(nextPoll ?? soonest, soonest)
   }
 
   private mutating func add(_ share: Share, times sign: Int) {
@@ -135,7 +135,7 @@ struct Drop {
 extension Drop.Share {
   /// Returns nil if the transfer is not part of a drop. A transfer that was paused individually is left out,
   /// so that the drop of the remaining transfers can end.
-  init?(of record: TransferRecord, in context: Circumstances) {
+  init?(of record: TransferRecord, in context: TransferContext) {
     let isWanted: Bool = record.wish == .go || record.wish == context.standingWish || record.attempt != nil
     guard record.stage != .idle, isWanted else { return nil }
     let state: State =

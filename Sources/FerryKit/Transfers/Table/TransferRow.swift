@@ -14,13 +14,13 @@ final class TransferRow {
   /// The links and fellows over which the transfer's content last travelled.
   var carriers: [CarrierStatus]?
   /// The permit under which the latest incoming attempt was admitted.
-  var grounds: Grounds?
+  var grounds: AttemptPermit?
   /// The number of items in the offer that last included this transfer.
   var listSize: Int32?
   /// Whether the transfer must be the only item of its offer.
-  var travelsAlone: Bool = false
+  var needsOwnOffer: Bool = false
   /// Whether the row is counted among the transfers for which its queue needs a connection.
-  var isClient: Bool = false
+  var needsConnection: Bool = false
   var isInStore: Bool = false
 
   init(_ record: TransferRecord) { self.record = record }

@@ -3,7 +3,7 @@ import FerryHome
 /// The permit under which an incoming attempt was admitted, with the item size that was checked.
 ///
 /// The type is a class so that the many outgoing rows, which have no permit, spend only a pointer on it.
-final class Grounds {
+final class AttemptPermit {
   let permit: Permit
   let size: Int64?
 
@@ -17,8 +17,8 @@ final class Grounds {
 extension TransferTable {
   /// Replaces the table's copy of the known devices, and checks that each transfer is still allowed.
   func adopt(_ devices: [Device]) {
-    for (id, known) in peers { introduce(Device(id: id, name: known.device.name)) }
-    for device in devices { introduce(device) }
+    for (id, known) in peers { register(Device(id: id, name: known.device.name)) }
+    for device in devices { register(device) }
     let before: Set<DeviceID> = exchange(&trusted, with: Set(devices.filter(\.isTrusted).map(\.id)))
     let forgotten: Set<DeviceID> = before.subtracting(trusted)
     let replaced = Set(devices.flatMap(\.formerKeys))
@@ -33,9 +33,9 @@ extension TransferTable {
 
   /// Stores the permit of an attempt that has just begun, and checks the permit at once, since the rules may
   /// have changed while the offer was being admitted.
-  func hold(_ id: TransferID, to permit: Permit, size: Int64?) {
+  func bind(_ id: TransferID, to permit: Permit, size: Int64?) {
     guard let row = rows[id] else { return }
-    row.grounds = Grounds(permit: permit, size: size)
+    row.grounds = AttemptPermit(permit: permit, size: size)
     review(row, isForgotten: false)
   }
 

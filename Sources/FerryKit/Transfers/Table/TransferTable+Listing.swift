@@ -19,7 +19,7 @@ extension TransferTable {
       status.phase = .active
       status.bytesPerSecond = record.bytesPerSecond
     } else {
-      status.reason = record.delay?.words
+      status.reason = record.delay?.message
     }
     return status
   }
@@ -82,7 +82,7 @@ extension TransferTable {
 
   private func backlogItem(for row: TransferRow, at item: OutboxPath) -> BacklogItem {
     let record: TransferRecord = row.record
-    let peer: String? = record.flow.device == .nobody ? nil : device(record.flow.device).label
+    let peer: String? = record.flow.device == .unassigned ? nil : device(record.flow.device).label
     var listed = BacklogItem(
       id: record.id.description, name: item.description, state: record.isHeld ? .held : .waiting,
       reason: reason(for: row, to: peer ?? "a device"), peer: peer)
@@ -96,9 +96,9 @@ extension TransferTable {
     if let reason = record.holdReason { return reason }
     if record.wish == .pause, record.isOpen { return BacklogItem.pausedReason }
     if record.isPausedByPeer { return TransferStatus.pausedThere }
-    if let delay = record.delay { return delay.words }
+    if let delay = record.delay { return delay.message }
     guard let absence = row.queue?.absence else { return "queued for \(peer)" }
-    return absence == .deviceAway ? "waiting for \(peer) to appear" : absence.words
+    return absence == .deviceAway ? "waiting for \(peer) to appear" : absence.message
   }
 }
 

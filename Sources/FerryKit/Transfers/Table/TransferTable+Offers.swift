@@ -16,10 +16,10 @@ extension TransferTable {
   func takeOffers(from key: QueueKey) -> [(attempt: Int, records: [TransferRecord])] {
     let queue: DeviceQueue = queue(key)
     var offers: [(attempt: Int, records: [TransferRecord])] = []
-    queue.told.hasOffers = false
-    guard mayLeave(queue) else { return [] }
+    queue.lastDemand.hasOffers = false
+    guard canSendOffer(queue) else { return [] }
     while case let taken = queue.takeOffer(), !taken.isEmpty {
-      let attempt = Int(count())
+      let attempt = Int(nextSerial())
       for row in taken {
         row.listSize = Int32(clamping: taken.count)
         apply(.began(attempt: attempt, row.record.version, row.record.size), to: row)
@@ -45,13 +45,13 @@ extension TransferTable {
   /// Stops all active transfers of a queue, because their device could not be reached or refused the
   /// connection.
   func fail(_ key: QueueKey, with error: any Error) {
-    for row in rows.values where row.isClient && row.queue?.key == key {
+    for row in rows.values where row.needsConnection && row.queue?.key == key {
       if row.record.outcome == nil {
         apply(.stopped(error), to: row)
-      } else if Setback(error) == .refused {
+      } else if FailureKind(error) == .refused {
         // A device that refuses connections can never receive the cancel, so the cancel counts as
         // acknowledged.
-        apply(.heard(.heard, version: row.record.version), to: row)
+        apply(.noteReceived(.heard, version: row.record.version), to: row)
       }
     }
   }
@@ -73,21 +73,21 @@ extension TransferTable {
     _ item: IncomingItem, as id: TransferID, in flow: Flow, attempt: Int,
     origin: TransferRecord.Origin = .offer,
     prepare: (TransferRow) -> Void = { _ in }
-  ) -> Halt? {
+  ) -> AttemptCommand? {
     var row: TransferRow? = rows[id]
     if let known = row?.record, known.wish.isCancel {
       guard known.outcome != nil else {
         // The inbox repeats its receipt even for a postponed item, and that receipt must be able to end the
         // record.
         if known.version == item.version { apply(.began(attempt: attempt, item.version, item.size), to: id) }
-        return .putOff
+        return .postpone
       }
       guard known.version != item.version else { return .cancel }
       row = nil
     }
     let begun: TransferRow =
       row
-      ?? enter(
+      ?? insert(
         makeRecord(of: item.resource, in: flow, named: item.name, origin: origin, id: id), saving: .later)
     begun.record.name = item.name
     prepare(begun)

@@ -7,7 +7,7 @@ extension TransferTable {
   func steer(_ action: SteeringAction, _ selection: QueueSelection) -> [TransferRecord] {
     let isPauseOfQueue: Bool = !selection.isByName && (action == .pause || action == .resume)
     var chosen: [TransferRow] = rows(in: selection).filter {
-      $0.record.heeds(action, isNamed: selection.isByName)
+      $0.record.accepts(action, isNamed: selection.isByName)
     }
     let records: [TransferRecord] = chosen.map(\.record)
     let earlierTasks: Int = work.tasks.count
@@ -27,7 +27,7 @@ extension TransferTable {
       case .pause: apply(.paused, to: row)
       case .resume, .retry: apply(.resumed, to: row)
       case .cancel: apply(.cancelled(.user), to: row)
-      case .first: apply(.putFirst(rank: -count()), to: row)
+      case .first: apply(.putFirst(rank: -nextSerial()), to: row)
       case .accept, .decline: break
       }
     }
@@ -53,12 +53,12 @@ extension TransferTable {
   }
 
   /// Returns the notes to send at the start of each connection: all pauses and all unacknowledged cancels.
-  func standingNotes(in flow: Flow) -> [SteeringNote] {
+  func initialNotes(in flow: Flow) -> [SteeringNote] {
     let standing: TransferRecord.Wish = sharesPauses(in: flow) ? pauses.wish(for: flow.device) : .go
     let notes: [SteeringNote] = rows.values.compactMap { row in
       let record: TransferRecord = row.record
       guard record.mayBeKnown, record.flow == flow else { return nil }
-      if record.hasCancelToSay {
+      if record.hasCancelToSend {
         return SteeringNote(.cancel, item: record.resource, version: record.version)
       }
       guard record.outcome == nil, record.isOpen, record.wish != standing else { return nil }
@@ -68,7 +68,7 @@ extension TransferTable {
   }
 
   /// Applies a steering note from the other device.
-  func hear(_ note: SteeringNote, in flow: Flow) {
+  func receiveNote(_ note: SteeringNote, in flow: Flow) {
     guard let resource = note.item else {
       receiveQueueNote(note.kind, in: flow)
       return
@@ -83,14 +83,14 @@ extension TransferTable {
       }
       var record: TransferRecord = makeRecord(of: resource, in: flow, named: "", origin: .offer, id: id)
       record.version = note.version
-      enter(record, saving: .later)
+      insert(record, saving: .later)
     }
     guard let row = rows[id] else { return }
     // The receiver's pause of a single item is reported even if the item has had no event yet.
     if note.kind == .pause, row.record.isOutgoing, row.record.outcome == nil, row.record.stage != .idle {
       row.record.isShown = true
     }
-    apply(.heard(note.kind, version: note.version), to: row)
+    apply(.noteReceived(note.kind, version: note.version), to: row)
   }
 
   /// Clears the pauses that a receiver has set, once the connection to that receiver has ended.
@@ -106,7 +106,7 @@ extension TransferTable {
     guard kind == .go || kind == .pause, sharesPauses(in: flow) else { return }
     if flow.direction == .outgoing, kind == .pause { pausingPeers.insert(flow.device) }
     if flow.direction == .outgoing, kind == .go { pausingPeers.remove(flow.device) }
-    for row in rows.values where row.record.flow == flow { apply(.heard(kind), to: row) }
+    for row in rows.values where row.record.flow == flow { apply(.noteReceived(kind), to: row) }
   }
 
   /// Returns the selected rows, in the order of the given IDs or else by rank.
@@ -124,7 +124,7 @@ extension TransferTable {
 extension TransferRecord {
   /// Returns whether a steering action applies to this transfer. `isNamed` means that the command named the
   /// item. Resuming a whole queue only lifts pauses, so `resume` retries a held item only if it is named.
-  func heeds(_ action: SteeringAction, isNamed: Bool) -> Bool {
+  func accepts(_ action: SteeringAction, isNamed: Bool) -> Bool {
     switch action {
     case .pause: isOpen && wish == .go
     case .resume: (isOpen && wish == .pause) || (isNamed && isHeld)

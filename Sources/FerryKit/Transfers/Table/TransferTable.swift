@@ -6,7 +6,7 @@ import NearbyResources
 /// The table does no I/O and reads no clock. It collects `Work`, which `TransferRegistry` carries out. The
 /// table is not thread-safe, so it is only used under the registry's lock. A change costs O(log n).
 final class TransferTable {
-  let own: DeviceID
+  let ownID: DeviceID
   /// The current monotonic time. The registry sets `now` and `date` before each update.
   var now: ContinuousClock.Instant
   /// The current wall-clock time, in seconds since 1970.
@@ -35,8 +35,8 @@ final class TransferTable {
   private var nextExpiry: Int64 = .max
   private var counter: Int64
 
-  init(of own: DeviceID, at now: ContinuousClock.Instant, date: Int64) {
-    self.own = own
+  init(of ownID: DeviceID, at now: ContinuousClock.Instant, date: Int64) {
+    self.ownID = ownID
     self.now = now
     self.date = date
     // Ranks are stored, so each run must start above the ranks of earlier runs. The shift leaves room for 16
@@ -61,8 +61,8 @@ final class TransferTable {
 
   func id(of resource: ResourceID, in flow: Flow) -> TransferID {
     flow.direction == .outgoing
-      ? TransferID(of: resource, from: own, to: flow.device)
-      : TransferID(of: resource, from: flow.device, to: own)
+      ? TransferID(of: resource, from: ownID, to: flow.device)
+      : TransferID(of: resource, from: flow.device, to: ownID)
   }
 
   /// When `tick` must next be called, or nil if nothing is scheduled.
@@ -72,19 +72,19 @@ final class TransferTable {
     }
     let expiry: ContinuousClock.Instant? =
       nextExpiry == .max ? nil : now + .seconds(min(nextExpiry - date, 3600))
-    return (bursts + drops.values.map(\.nextLook) + [saveTime, expiry]).compactMap { $0 }.min()
+    return (bursts + drops.values.map(\.nextPoll) + [saveTime, expiry]).compactMap { $0 }.min()
   }
 
   // MARK: Changing
 
   /// Returns a number that is higher than all earlier results, for use as a rank or an attempt number.
-  func count() -> Int64 {
+  func nextSerial() -> Int64 {
     counter += 1
     return counter
   }
 
   /// Adds or updates a device. Omitting `address` keeps the known address, and `.some(nil)` clears it.
-  func introduce(_ device: Device, at address: String?? = nil) {
+  func register(_ device: Device, at address: String?? = nil) {
     peers[device.id] = Destination(device: device, address: address ?? peers[device.id]?.address)
   }
 
@@ -100,7 +100,7 @@ final class TransferTable {
   {
     var record = TransferRecord(
       resource: resource, id: known ?? id(of: resource, in: flow), flow: flow, origin: origin, name: name,
-      rank: count())
+      rank: nextSerial())
     record.wish = pauses.wish(for: flow.device)
     return record
   }
@@ -108,7 +108,7 @@ final class TransferTable {
   /// Adds a record, and replaces any record with the same ID. An `urgency` of nil means that the record was
   /// read from the database and needs no saving.
   @discardableResult
-  func enter(_ record: TransferRecord, saving urgency: TransferEffect.Urgency?) -> TransferRow {
+  func insert(_ record: TransferRecord, saving urgency: TransferEffect.Urgency?) -> TransferRow {
     let row = TransferRow(record)
     row.isInStore = urgency == nil || rows[record.id]?.isInStore == true
     if let replaced = rows[record.id] { unload(replaced) }
@@ -125,8 +125,8 @@ final class TransferTable {
     if work.pauses == nil { pauses = storedPauses }
     for (record, peer) in stored where rows[record.id] == nil && work.writes[record.id] == nil {
       let device: DeviceID = record.flow.device
-      if peers[device] == nil, device != .nobody { introduce(Device(id: device, name: peer)) }
-      enter(record, saving: nil)
+      if peers[device] == nil, device != .unassigned { register(Device(id: device, name: peer)) }
+      insert(record, saving: nil)
     }
   }
 
@@ -137,7 +137,7 @@ final class TransferTable {
   /// Applies a change to a row's record, turns the effects into work, and removes the record if it is
   /// finished.
   func apply(_ change: TransferChange, to row: TransferRow) {
-    let context = Circumstances(
+    let context = TransferContext(
       time: date, standingWish: pauses.wish(for: row.record.flow.device), partialLifetime: partialLifetime)
     let effects: [TransferEffect] = row.record.apply(change, in: context)
     for effect in effects { perform(effect, for: row) }
@@ -155,7 +155,7 @@ final class TransferTable {
   /// A running attempt postpones the item.
   func unload(_ row: TransferRow) {
     if unsaved.contains(row.record.id) { save(row, .now) }
-    if let attempt = row.record.attempt { perform(.halt(.putOff, attempt: attempt), for: row) }
+    if let attempt = row.record.attempt { perform(.command(.postpone, attempt: attempt), for: row) }
     if row.record.isShown { perform(.report(.interrupted), for: row) }
     detach(row)
   }
@@ -174,16 +174,18 @@ final class TransferTable {
     if nextExpiry <= date { expire() }
     if let saveTime, saveTime <= now { saveAll() }
     for (flow, drop) in drops {
-      if let due = drop.nextLook, due <= now { pollDrop(of: flow) }
+      if let due = drop.nextPoll, due <= now { pollDrop(of: flow) }
     }
     for queue in queues.values {
-      let demand = DeviceQueue.Demand(needsConnection: !queue.isUnused, hasOffers: mayLeave(queue))
-      if exchange(&queue.told, with: demand) != demand { work.tasks.append(.dispatch(queue.key, demand)) }
+      let demand = DeviceQueue.Demand(needsConnection: !queue.isUnused, hasOffers: canSendOffer(queue))
+      if exchange(&queue.lastDemand, with: demand) != demand {
+        work.tasks.append(.dispatch(queue.key, demand))
+      }
     }
   }
 
   /// Returns whether the queue has an offer that need not wait for more files.
-  func mayLeave(_ queue: DeviceQueue) -> Bool {
+  func canSendOffer(_ queue: DeviceQueue) -> Bool {
     queue.canOffer && queue.burst.isOver(at: now) && (queue.key.isAttended || !areMoreComing)
   }
 
@@ -198,7 +200,7 @@ final class TransferTable {
   func close() {
     rows.values.forEach(unload)
     // A drop ends only after a quiet gap, so the table's clock skips that gap.
-    now += KitLimits.jobGap
+    now += KitLimits.dropGap
     drops.keys.forEach(pollDrop)
   }
 
@@ -216,14 +218,14 @@ final class TransferTable {
       log(ending, of: row, attempt: attempt)
     case .retract:
       work.retractions.append(row.record.id)
-    case .halt(let command, let attempt):
+    case .command(let command, let attempt):
       work.tasks.append(.halt(row.record.resource, command, attempt: attempt))
-    case .say(let kind, let version):
+    case .sendNote(let kind, let version):
       work.tasks.append(
         .say(SteeringNote(kind, item: row.record.resource, version: version), row.record.flow))
     case .discard:
       work.tasks.append(.discard(row.record))
-    case .handBack(let update):
+    case .updateOwner(let update):
       work.tasks.append(.handBack(row.record, update))
     case .renew:
       renew(row)
@@ -248,7 +250,7 @@ final class TransferTable {
     record.rank = old.rank
     record.wasAsked = old.wasAsked
     remove(row)
-    enter(record, saving: .durably)
+    insert(record, saving: .durably)
     work.tasks.append(.handBack(record, .changed))
   }
 
@@ -282,7 +284,7 @@ final class TransferTable {
       rowsByItem[item] = others.isEmpty ? nil : others
     }
     row.record.stage = .idle
-    row.record.isUntold = false
+    row.record.isCancelUnacknowledged = false
     updateDropAndQueue(for: row, share: nil)
     guard rows.isEmpty else { return }
     // Swift's collections never shrink, so they are replaced to release their memory.
@@ -301,22 +303,22 @@ final class TransferTable {
     }
     if row.record.isShown, share != nil { drops[flow]?.delay = row.record.delay }
     let needsConnection: Bool =
-      row.record.hasCancelToSay || (row.record.stage != .idle && row.record.wish == .go)
+      row.record.hasCancelToSend || (row.record.stage != .idle && row.record.wish == .go)
     guard row.queue != nil || (needsConnection && row.record.isOutgoing && row.record.isStored) else {
       return
     }
     let queue: DeviceQueue =
       row.queue ?? queue(QueueKey(device: flow.device, address: row.record.order?.address))
     row.queue = queue
-    if exchange(&row.isClient, with: needsConnection) != needsConnection {
-      queue.clients += needsConnection ? 1 : -1
+    if exchange(&row.needsConnection, with: needsConnection) != needsConnection {
+      queue.activeTransferCount += needsConnection ? 1 : -1
     }
     queue.move(row, to: DeviceQueue.Place(of: row.record))
   }
 
   /// Reports the progress of a drop, and removes the drop once it has ended.
   private func pollDrop(of flow: Flow) {
-    guard let (events, notice) = drops[flow]?.look(at: flow, with: device(flow.device), now: now) else {
+    guard let (events, notice) = drops[flow]?.poll(at: flow, with: device(flow.device), now: now) else {
       return
     }
     work.tasks += events.map(Work.Task.report)
@@ -326,7 +328,7 @@ final class TransferTable {
     // Any stranger can add itself to `peers`, so unused strangers are removed to bound the memory.
     if peers.count > KitLimits.sightings {
       let needed = Set<DeviceID>(rows.values.map(\.record.flow.device) + drops.keys.map(\.device))
-      peers = peers.filter { needed.contains($0.key) || $0.value.isVouchedFor }
+      peers = peers.filter { needed.contains($0.key) || $0.value.isApproved }
     }
   }
 

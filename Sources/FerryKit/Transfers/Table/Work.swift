@@ -16,10 +16,10 @@ struct Work: Sendable {
   enum Task: Sendable {
     indirect case report(Event)
     indirect case log(LogEntry)
-    case halt(ResourceID, Halt, attempt: Int)
+    case halt(ResourceID, AttemptCommand, attempt: Int)
     case say(SteeringNote, Flow)
     indirect case discard(TransferRecord)
-    indirect case handBack(TransferRecord, Handback)
+    indirect case handBack(TransferRecord, OwnerUpdate)
     case dispatch(QueueKey, DeviceQueue.Demand)
     indirect case notify(Notice)
   }

@@ -28,7 +28,7 @@ final class SenderLink: ContentSource {
 
   func poll() async throws -> SourceEvent? {
     while let (message, record) = try await offer.channel.poll(link) {
-      if try !offer.hear(message) { return try answers.read(message, record) }
+      if try !offer.handle(message) { return try answers.read(message, record) }
     }
     return nil
   }

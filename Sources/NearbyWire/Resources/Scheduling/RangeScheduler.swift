@@ -71,7 +71,7 @@ package struct RangeScheduler<Piece> {
     let positions: Range<Int64> = line.positions(of: range)
     let isUsed: Bool = buffer.insert(piece, size: range.count, at: positions)
     request.owed = request.owed.clamped(to: positions.upperBound..<Int64.max)
-    if isUsed, !sources[index].traits.isVouchedFor {
+    if isUsed, !sources[index].traits.isVerified {
       let before: Range<Int64> = request.used ?? positions
       request.used =
         min(before.lowerBound, positions.lowerBound)..<max(before.upperBound, positions.upperBound)

@@ -14,15 +14,15 @@ package struct SourceTraits: Equatable, Sendable {
   package var leastAllowance: Int64
   /// Whether the source's content has already been verified against the sender's digests when it reaches the
   /// scheduler.
-  package var isVouchedFor: Bool
+  package var isVerified: Bool
 
   package init(
     isSender: Bool, depth: Int, holdings: [Range<Int64>]? = nil, grain: Int64 = 64 << 10,
     leastAllowance: Int64 = 0,
-    isVouchedFor: Bool = false
+    isVerified: Bool = false
   ) {
     self.leastAllowance = leastAllowance
-    self.isVouchedFor = isVouchedFor
+    self.isVerified = isVerified
     self.isSender = isSender
     self.depth = depth
     self.holdings = holdings

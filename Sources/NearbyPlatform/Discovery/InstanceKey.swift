@@ -3,7 +3,7 @@ import Glibc
 
 /// The identity of a service instance on one interface over one IP version. Avahi reports each such
 /// combination separately, so `ServiceBrowser` tracks each separately.
-struct SightingKey: Hashable {
+struct InstanceKey: Hashable {
   /// The instance name as a NUL-terminated C string, exactly as received. It need not be valid UTF-8.
   let name: [CChar]
   let interface: AvahiIfIndex

@@ -2,7 +2,7 @@ import NearbyPlatform
 
 /// The progress figures that a single transfer and a whole drop have in common. The progress bars, `ferry
 /// status` and the desktop window format both through this protocol.
-package protocol Measured {
+package protocol MeasuredProgress {
   var direction: TransferStatus.Direction { get }
   var peer: Device { get }
   var phase: TransferStatus.Phase { get }
@@ -13,7 +13,7 @@ package protocol Measured {
 }
 
 /// The progress figures, formatted for the user.
-extension Measured {
+extension MeasuredProgress {
   /// The completed part, from 0 to 1. It is nil if the total is unknown, as for a stream.
   package var fraction: Double? {
     guard let total else { return nil }
@@ -50,12 +50,12 @@ extension Measured {
   package var isPausedThere: Bool { phase == .paused && reason != nil }
 }
 
-extension QueueStatus: Measured {
+extension QueueStatus: MeasuredProgress {
   /// The number of finished items and of all items, such as `212 of 600 files`.
   package var countText: String { "\(itemsDone) of \(counted(items, "file"))" }
 }
 
-extension TransferStatus: Measured {
+extension TransferStatus: MeasuredProgress {
   /// The transfer's size for the user, such as `120 files, 3.4 GB`. If files were not sent, it has the form
   /// `3.4 GB: 3 files sent, 6 already there, 1 left out`.
   package var extent: String {

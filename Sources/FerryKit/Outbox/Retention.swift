@@ -9,7 +9,7 @@ import NearbyWire
 /// `SentFolder` and `InboxService` call `track` for each item that they move there, and `run` deletes the
 /// expired items. An item that was never tracked, or that has changed since, belongs to the user and is never
 /// deleted. All methods except `run` block.
-final class SentRetention: Sendable {
+final class Retention: Sendable {
   /// The folder that an instance clears. The raw value also gives the names of the setting and the database.
   enum Place: String {
     case sent = "Sent"

@@ -2,7 +2,7 @@ import Nearby
 
 /// The category of an error, which decides whether a transfer is retried. Senders, receivers and the outbox
 /// all classify errors with this type, so that they agree.
-package enum Setback: Equatable, Sendable {
+package enum FailureKind: Equatable, Sendable {
   /// The device was not reached. If another key appeared in its place, `grace` is how long to keep trying.
   case absent(grace: Duration?)
   /// The connection was lost, or the other device stopped or is busy.
@@ -18,7 +18,7 @@ package enum Setback: Equatable, Sendable {
   case failed
 
   package init(_ error: any Error) {
-    if let dialFailure = error as? Absence {
+    if let dialFailure = error as? DialFailure {
       self = .absent(grace: dialFailure.obstacle?.grace)
       return
     }
@@ -40,5 +40,5 @@ package enum Setback: Equatable, Sendable {
   }
 
   /// Whether the cause may go away by itself, so that a retry can succeed.
-  package var isPassing: Bool { self != .refused && self != .failed }
+  package var isTransient: Bool { self != .refused && self != .failed }
 }

@@ -4,7 +4,7 @@ import NearbyPlatform
 
 /// The possible completions of a partly typed command line. `ferry __complete` prints them for the shell's
 /// completion script. Only `lookUp` does I/O.
-struct Candidates {
+struct CompletionCandidates {
   typealias Word = (text: String, meaning: String)
 
   /// The parsed words before the word that is being typed.

@@ -2,7 +2,7 @@ import FerryHome
 import FerryKit
 
 /// The version, and the text for `--help` and the manual page that belongs to no single command.
-enum Prose {
+enum ReferenceText {
   static let version: String = "0.3.0"
   static let releaseDate: String = "2026-12-25"
   static let tagline: String = "send files to nearby devices"

@@ -4,7 +4,7 @@ import NearbyPlatform
 ///
 /// The peer does the same, so it is enough that one side finds the other. The session merges invitations that
 /// cross.
-struct StandingInvitations: Sendable {
+struct GroupInviter: Sendable {
   let session: Session
   let report: @Sendable (any Error) -> Void
 

@@ -5,7 +5,7 @@ import Nearby
 ///
 /// `DialRound` throws it and `retrying` catches it. It holds what is needed to decide on a retry, and to
 /// explain the wait or the final failure to the user.
-package struct Absence: Error, CustomStringConvertible {
+package struct DialFailure: Error, CustomStringConvertible {
   /// A cause that retrying is unlikely to fix: another key in the device's place, or a Ferry that is too old.
   struct Obstacle {
     let message: String
@@ -53,20 +53,20 @@ package struct Absence: Error, CustomStringConvertible {
 
   /// Returns this failure with a missing cause or obstacle filled in from `earlier`. The deadline may end the
   /// last round before that round has learnt anything.
-  func following(_ earlier: Absence?) -> Absence {
-    var merged: Absence = self
+  func merging(_ earlier: DialFailure?) -> DialFailure {
+    var merged: DialFailure = self
     merged.cause = cause ?? earlier?.cause
     merged.obstacle = obstacle ?? earlier?.obstacle
     return merged
   }
 
   /// The text to show while Ferry is still trying to reach the device.
-  package var description: String { delay.words }
+  package var description: String { delay.message }
 
   var delay: Delay { obstacle.map { .note($0.message) } ?? .deviceAway }
 
   /// The error to show once Ferry has stopped trying to reach the device.
-  var failure: FerryError {
+  var finalError: FerryError {
     if let obstacle { return FerryError(.refused, obstacle.message) }
     if destination.device.id.isVisitor { return .visitorIsAway }
     let operand: String = destination.device.isTrusted ? destination.device.name : "PEER"

@@ -6,7 +6,7 @@ import NearbyPlatform
 ///
 /// It remembers earlier events, so that it can throttle progress lines, suppress repeated reasons and
 /// summarise a long drop. It does no I/O and reads no clock.
-struct Narrator {
+struct EventFormatter {
   /// The terminal's width in columns when bars show the progress. It is nil when progress is printed as plain
   /// lines.
   var width: Int?
@@ -15,7 +15,7 @@ struct Narrator {
   var asksAboutOffers: Bool = false
   /// The least important kind of message that will be printed. The text of less important messages need not
   /// be built.
-  var leastKind: Remark.Kind = .news
+  var leastKind: ConsoleMessage.Kind = .news
 
   /// The schedule of plain progress lines for one transfer or drop. Each interval is longer than the last, up
   /// to a limit.
@@ -42,7 +42,7 @@ struct Narrator {
   private var lastWait: String?
 
   /// Returns the messages to print for `event`, which may be none.
-  mutating func remarks(on event: Event, at now: ContinuousClock.Instant) -> [Remark] {
+  mutating func remarks(on event: Event, at now: ContinuousClock.Instant) -> [ConsoleMessage] {
     if let transfer = event.runningTransfer { return remarks(onRunning: transfer, event, at: now) }
     if let transfer = event.endedTransfer {
       transferThrottles[transfer.id] = nil
@@ -50,7 +50,7 @@ struct Narrator {
       return remarks(onEnded: transfer, event, isOneOfMany: isOneOfMany(transfer, at: now))
     }
     switch event {
-    case .ready(let service): return service.summary.map { Remark(.news, $0) }
+    case .ready(let service): return service.summary.map { ConsoleMessage(.news, $0) }
     case .peerFound(let sighting): return emit(.detail, "Found \(sighting.device.label).")
     case .peerLost(let sighting): return emit(.detail, "Lost \(sighting.device.label).")
     case .offer(let transfer):
@@ -60,7 +60,7 @@ struct Narrator {
     case .skipped(_, let path, let reason): return emit(.warning, sentence("skipped \(path)", reason))
     case .renamed(let transfer, let path, let newName):
       defer { tallies[transfer.flow]?.note(event, at: now) }
-      let kind: Remark.Kind = isOneOfMany(transfer, at: now) ? .detail : .news
+      let kind: ConsoleMessage.Kind = isOneOfMany(transfer, at: now) ? .detail : .news
       return emit(kind, "Saved \(path) as \(newName).")
     case .queue(let queue): return remarks(on: queue, at: now)
     case .queueEnded(let queue):
@@ -70,13 +70,13 @@ struct Narrator {
       return tallies.removeValue(forKey: queue.flow)?.summary.map { [$0] } ?? []
     case .failed(_, let reason): return emit(.failure, reason)
     case .pairingRequested(let device):
-      return [Remark(.news, "\(device.label) asks to pair. Run `ferry pair` here to compare codes.")]
-    case .paired(let device): return [Remark(.success, "Paired with \(device.label).")]
+      return [ConsoleMessage(.news, "\(device.label) asks to pair. Run `ferry pair` here to compare codes.")]
+    case .paired(let device): return [ConsoleMessage(.success, "Paired with \(device.label).")]
     case .visibility(let report):
-      return report.lines.map { Remark(.news, $0) }
-    case .notice(let message): return [Remark(.news, message)]
-    case .warning(let message): return [Remark(.warning, message)]
-    case .detail(let message): return [Remark(.detail, message)]
+      return report.lines.map { ConsoleMessage(.news, $0) }
+    case .notice(let message): return [ConsoleMessage(.news, message)]
+    case .warning(let message): return [ConsoleMessage(.warning, message)]
+    case .detail(let message): return [ConsoleMessage(.detail, message)]
     default: return []
     }
   }
@@ -84,10 +84,10 @@ struct Narrator {
   private mutating func remarks(
     onRunning transfer: TransferStatus, _ event: Event, at now: ContinuousClock.Instant
   )
-    -> [Remark]
+    -> [ConsoleMessage]
   {
     let isOneOfMany: Bool = isOneOfMany(transfer, at: now)
-    let usualKind: Remark.Kind = isOneOfMany ? .detail : .news
+    let usualKind: ConsoleMessage.Kind = isOneOfMany ? .detail : .news
     switch event {
     case .started:
       lastWait = nil
@@ -116,9 +116,11 @@ struct Narrator {
     }
   }
 
-  private func remarks(onEnded transfer: TransferStatus, _ event: Event, isOneOfMany: Bool) -> [Remark] {
-    let success: Remark.Kind = isOneOfMany ? .detail : .success
-    func unlessRepeated(_ kind: Remark.Kind, _ reason: String) -> Remark.Kind {
+  private func remarks(onEnded transfer: TransferStatus, _ event: Event, isOneOfMany: Bool)
+    -> [ConsoleMessage]
+  {
+    let success: ConsoleMessage.Kind = isOneOfMany ? .detail : .success
+    func unlessRepeated(_ kind: ConsoleMessage.Kind, _ reason: String) -> ConsoleMessage.Kind {
       tallies[transfer.flow]?.hasTold(reason) == true ? .detail : kind
     }
     switch event {
@@ -135,7 +137,7 @@ struct Narrator {
       return emit(
         success, arrival("Received", paths.count == 1 ? printable(paths[0].name) : transfer.name, transfer))
     case .declined(_, let reason):
-      let kind: Remark.Kind = transfer.direction == .outgoing ? .failure : .news
+      let kind: ConsoleMessage.Kind = transfer.direction == .outgoing ? .failure : .news
       return emit(unlessRepeated(kind, reason), sentence(about: transfer, "was", "declined", reason))
     case .cancelled(_, let reason):
       return emit(unlessRepeated(.warning, reason), sentence(about: transfer, "was", "cancelled", reason))
@@ -143,14 +145,14 @@ struct Narrator {
       return emit(
         unlessRepeated(.failure, reason), sentence("\(transfer.name) \(transfer.route) failed", reason))
     default:
-      let kind: Remark.Kind = transfer.bytes > 0 && !isOneOfMany ? .news : .detail
+      let kind: ConsoleMessage.Kind = transfer.bytes > 0 && !isOneOfMany ? .news : .detail
       return emit(kind, "Stopped \(subject(transfer)) at \(transfer.amount).")
     }
   }
 
   /// Returns the message for a long drop's pause, resumption or progress. A short drop has none, because each
   /// of its items gets its own messages.
-  private mutating func remarks(on queue: QueueStatus, at now: ContinuousClock.Instant) -> [Remark] {
+  private mutating func remarks(on queue: QueueStatus, at now: ContinuousClock.Instant) -> [ConsoleMessage] {
     let before: QueueStatus? = tallies[queue.flow]?.queue
     tallies[queue.flow, default: Tally(for: queue, at: now)].queue = queue
     guard tallies[queue.flow]?.isLong == true, !queue.isDone else { return [] }
@@ -173,8 +175,8 @@ struct Narrator {
   }
 
   /// Returns one message, or none if `kind` would not be printed. `text` is evaluated only if it is needed.
-  private func emit(_ kind: Remark.Kind, _ text: @autoclosure () -> String) -> [Remark] {
-    kind >= leastKind ? [Remark(kind, text())] : []
+  private func emit(_ kind: ConsoleMessage.Kind, _ text: @autoclosure () -> String) -> [ConsoleMessage] {
+    kind >= leastKind ? [ConsoleMessage(kind, text())] : []
   }
 
   /// Returns a message such as "Sent a.mov to bob (3.4 GB)." On a terminal it replaces a one-line bar, so it

@@ -4,7 +4,7 @@ import NearbyPlatform
 /// Collects the events of every command of one home, including commands that start later, for
 /// `ferry status --follow`. Every transfer that it reports as running gets a final event, even if its command
 /// is killed.
-package struct Follower: Sendable {
+package struct EventFollower: Sendable {
   private let commands: RunningCommands
   private let outlastsCommands: Bool
   private let events = EventQueue()
@@ -29,7 +29,7 @@ package struct Follower: Sendable {
   private func follow(_ line: ControlEndpoint.Line) async throws {
     var transfers: [String: TransferStatus] = [:]
     var queues: [Flow: QueueStatus] = [:]
-    try await ControlEndpoint.converse(.follow, on: line) { reply, _ in
+    try await ControlEndpoint.perform(.follow, on: line) { reply, _ in
       guard case .event(let event) = reply else { return }
       if let transfer = event.runningTransfer { transfers[transfer.id] = transfer }
       if let transfer = event.endedTransfer { transfers[transfer.id] = nil }

@@ -8,7 +8,7 @@ import NearbyResources
 ///
 /// `RecordStore` runs the import before each read. The importing transaction also drops the `sends` table of
 /// ferry.db, so the import is pending exactly while that table exists. All methods block.
-struct EarlierQueue {
+struct LegacyQueueImport {
   private typealias Import = (record: TransferRecord, peer: String, scope: [UInt8])
 
   private let home: Home
@@ -72,7 +72,7 @@ struct EarlierQueue {
       let named: [DeviceID]? = try? Addressees(known: home.store.devices, to: nil).devices(for: path).get()
       addressees = Set(outcomes.flatMap { devices(in: $0.text(0)) } + (path.folder == nil ? [] : named ?? []))
     }
-    if addressees.isEmpty, item.integer(5) != 1 { addressees = [.nobody] }
+    if addressees.isEmpty, item.integer(5) != 1 { addressees = [.unassigned] }
     return addressees.map { device in
       var record: TransferRecord = table.makeRecord(
         of: path.resourceID(in: LocalPath(bytes: outbox)), in: Flow(device: device, direction: .outgoing),

@@ -1,7 +1,7 @@
 import FerryTestSupport
 import Testing
 
-@Suite(.serialized) struct FirstContactTests {
+@Suite(.serialized) struct PairingFollowUpTests {
   /// Has both confirm the code, and returns the `pair` of `device`.
   private func pair(_ device: TestDevice, with other: TestDevice, onTerminal: Bool = false) async throws
     -> TestProcess

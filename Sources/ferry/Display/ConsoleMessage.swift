@@ -1,5 +1,5 @@
 /// One message for standard error, with its importance.
-struct Remark: Equatable {
+struct ConsoleMessage: Equatable {
   /// The importance of a message, from least to most. It decides the message's colour and whether it is
   /// printed.
   enum Kind: Comparable { case detail, news, success, warning, failure }

@@ -5,7 +5,7 @@ import NearbyWire
 /// `SessionCore.admit` makes one on the side with the higher ID, which has accepted tentatively while its own
 /// request is still unanswered. The peer either confirms that acceptance or accepts this side's request,
 /// never both. So one connection remains, and no data is sent on the other. It is used under the loop's lock.
-final class Crossing {
+final class CrossedRequests {
   private let membership: Membership
   private var incoming: IncomingRequest?
   private var outgoing: OutgoingRequest?
@@ -35,7 +35,7 @@ final class Crossing {
       outgoingFailed(NearbyError(.notConnected, "\(membership.peer) withdrew its invitation."))
       return nil
     }
-    takeRequests().incoming?.dismiss(Goodbye(.superseded))
+    takeRequests().incoming?.close(Goodbye(.superseded))
     return membership
   }
 

@@ -11,7 +11,7 @@ import NearbyWire
 /// outbox whose name records the stage, and the copies pass through a hidden folder in Sent. Each step is
 /// flushed before the next step on the other disk, so `finishOrUndo` can recover from a crash or a power cut.
 /// All methods block.
-struct DiskCrossing {
+struct CrossDiskMove {
   /// How far a move has got. The raw value is the prefix of the name of the folder that holds the originals.
   private enum Stage: String, CaseIterable {
     /// The hidden copies may be incomplete or out of date.
@@ -47,21 +47,21 @@ struct DiskCrossing {
   }
 
   /// Moves the items, and returns a result for each.
-  func carry(_ items: [ItemSnapshot]) async -> [Retirement] {
+  func carry(_ items: [ItemSnapshot]) async -> [ArchiveResult] {
     do {
-      let results: [Retirement] = try await prepare(items)
-      try settle()
+      let results: [ArchiveResult] = try await prepare(items)
+      try finishOrUndo()
       return results
     } catch {
       // If this recovery fails too, the watcher's next scan tries again.
-      try? settle()
+      try? finishOrUndo()
       return items.map { _ in failure(error) }
     }
   }
 
   /// Completes a move that has reached the `copied` stage, and undoes any other. Then removes the hidden
   /// folders.
-  func settle() throws {
+  func finishOrUndo() throws {
     if try source.status(of: name(.copied)) != nil {
       try advance(from: .copied, to: try publish() ? .spent : .leaving)
     }
@@ -79,16 +79,16 @@ struct DiskCrossing {
   }
 
   /// Brings the move to the `copied` stage, with those items that could be copied and have not changed.
-  private func prepare(_ items: [ItemSnapshot]) async throws -> [Retirement] {
+  private func prepare(_ items: [ItemSnapshot]) async throws -> [ArchiveResult] {
     try source.makeDirectory(name(.leaving), permissions: 0o700)
     try source.flush()
     try sent.makeDirectory(copies, permissions: 0o700)
     let leaving: Directory = try source.openDirectory(name(.leaving))
     let hidden: Directory = try sent.openDirectory(copies)
-    var results: [Retirement] = try items.map { try copy($0, to: hidden) }
+    var results: [ArchiveResult] = try items.map { try copy($0, to: hidden) }
     let copied: [Int] = results.indices.filter { results[$0] == .moved }
     for (index, move) in zip(copied, await source.move(copied.map { items[$0] }, to: leaving)) {
-      results[index] = Retirement(move)
+      results[index] = ArchiveResult(move)
     }
     // The move fails if it would delete an original that has no equal copy, such as a changed item that could
     // not be moved back.
@@ -103,7 +103,7 @@ struct DiskCrossing {
 
   /// Copies one item into the hidden folder. A failed copy is deleted at once, to free its space for the next
   /// item.
-  private func copy(_ item: ItemSnapshot, to hidden: Directory) throws -> Retirement {
+  private func copy(_ item: ItemSnapshot, to hidden: Directory) throws -> ArchiveResult {
     // The space is checked first, because filling the disk at every retry would harm other programs that
     // write to it.
     let needed: Int64 = item.entries.reduce(0) { sum, entry in
@@ -117,7 +117,7 @@ struct DiskCrossing {
       return .moved
     } catch {
       try hidden.removeTree(Self.copyName(of: item.name))
-      guard let unfit = error as? UnfitItem else { return failure(error) }
+      guard let unfit = error as? UnstorableItem else { return failure(error) }
       return .impossible("\"\(sent.path)\" cannot hold \"\(printable(unfit.name))\" (\(unfit.cause.reason))")
     }
   }
@@ -144,7 +144,7 @@ struct DiskCrossing {
 
   /// Returns the failure for an error. The message omits the hidden names, which differ at each try, so that
   /// a repeated failure is recognised and reported only once.
-  private func failure(_ error: any Error) -> Retirement {
+  private func failure(_ error: any Error) -> ArchiveResult {
     .failed("cannot move it to \"\(sent.path)\": \((error as? SystemError)?.reason ?? "\(error)")")
   }
 

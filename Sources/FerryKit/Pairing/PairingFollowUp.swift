@@ -6,14 +6,14 @@ import NearbyPlatform
 ///
 /// `Pairing` and `PairingRequests` run it. The device is trusted already, so a failure here is only a
 /// warning.
-struct FirstContact: Sendable {
+struct PairingFollowUp: Sendable {
   let home: Home
   let prompter: any Prompter
   let report: @Sendable (Event) -> Void
 
   /// Runs the follow-up steps for `paired`, and returns the device under its final name. `original` is the
   /// same device before the pairing, under the name that it gave itself.
-  func welcome(_ paired: Device, whoWas original: Device) async -> Device {
+  func setUp(_ paired: Device, whoWas original: Device) async -> Device {
     let device: Device =
       original.isTrusted ? paired : await offerReplacement(with: paired, claiming: original.name)
     do {
