@@ -235,7 +235,7 @@ struct OutboxSchedulerTests {
     #expect(world.offers.map(\.names) == [["film", "b", "a"]])
     world.answer(0, count: 2)
     world.steer(.first, named: "a")
-    #expect(world.sender.run?.halts.map { "\($0.name) \($0.halt)" } == ["a putOff"])
+    #expect(world.sender.run?.halts.map { "\($0.name) \($0.halt)" } == ["a postpone"])
     world.answer(0)
     world.wait(.milliseconds(100))
     #expect(world.offers.last?.names == ["a"])

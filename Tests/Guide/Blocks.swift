@@ -88,7 +88,7 @@ public func receive(in session: Session, into downloads: URL) async throws {
 public func joinInMemory() async throws -> (nodes: [Node], alice: Session, bob: Session) {
   let network = MemoryNetwork()
   let nodes: [Node] = try ["alice", "bob"].map { name in
-    var configuration: Node.Configuration = try .init(
+    var configuration = try Node.Configuration(
       service: ServiceType("my-game"), name: name, identity: .generate())
     configuration.network = network
     return try Node.start(configuration)
