@@ -24,6 +24,10 @@ final class Channel: RecordChannel {
   var peer: Peer { membership.peer }
   var congestedTime: Duration { loop.locked { connection.congestedTime } }
   var path: ChannelPath? { loop.locked { ChannelPath(connection) } }
+  /// The statistics of the channel's TCP connection, or nil once that is closing.
+  var statistics: Socket.Statistics? {
+    loop.locked { connection.isOpen ? connection.socket?.statistics : nil }
+  }
   var peerEndpoint: Endpoint? {
     loop.locked { membership.listeningAddress }.map { Endpoint(ip: $0.ip, port: $0.port) }
   }

@@ -2,7 +2,7 @@ import NearbyPlatform
 import NearbyWire
 
 /// Opens a side channel to a peer over each direct link besides the one that a given channel uses, and keeps
-/// doing so as links appear and disappear.
+/// doing so as links appear and disappear. `FurtherConnections` adds side channels on that channel's own link.
 ///
 /// Both ends of a large transfer run a finder. The node that dialled the session also dials the side
 /// channels, since only the other node is known to listen and to be reachable through its firewall.
@@ -12,12 +12,14 @@ package final class LinkFinder: Sendable {
   private let isDialer: Bool
   /// The links that are being dialled, have a connection, or are waiting out `NearbyLimits.linkRetryDelay`.
   private let claimed = Locked<Set<DirectLink>>([])
+  private let further: FurtherConnections
   private let bell = Bell()
 
   init(beside first: Channel, isDialer: Bool, through side: SideChannels) {
     self.first = first
     self.isDialer = isDialer
     self.side = side
+    further = FurtherConnections(beside: first)
   }
 
   /// Whether this node is configured to use only the fastest link.
@@ -42,10 +44,18 @@ package final class LinkFinder: Sendable {
           if isDialer { bell.ring() } else { try await send(directions) }
         }
       }
+      if !wantsOnlyBest { group.addTask { [further] in try await further.measure() } }
       guard isDialer else {
-        while let (_, channel) = await side.next() { found(channel) }
+        group.addTask { [self] in
+          for await _ in further.wanted.values.dropFirst() { try await send(directions) }
+        }
+        while let (_, channel) = await side.next() {
+          further.note(channel)
+          found(channel)
+        }
         return
       }
+      if !wantsOnlyBest { group.addTask { try await self.dialFurtherConnections(following: theirs, found) } }
       group.addTask { [bell] in for await _ in theirs.values { bell.ring() } }
       group.addTask { [first, bell] in
         try await first.waitUntilDisconnected()
@@ -71,7 +81,23 @@ package final class LinkFinder: Sendable {
       }
     }
     return LinkDirections(
-      key: side.key, wantsOnlyBest: wantsOnlyBest, interfaces: interfaces?.filter { !$0.isEmpty } ?? [])
+      key: side.key, wantsOnlyBest: wantsOnlyBest, interfaces: interfaces?.filter { !$0.isEmpty } ?? [],
+      furtherConnections: further.wanted.value)
+  }
+
+  private func dialFurtherConnections(
+    following theirs: Watched<LinkDirections?>, _ found: @escaping @Sendable (any RecordChannel) -> Void
+  ) async throws {
+    try await further.dial(following: theirs) { [self] in
+      guard let key = theirs.value?.key, let endpoint = first.peerEndpoint, let path = first.path,
+        let (_, channel) = try? await side.open(
+          to: first.peer.id, at: [endpoint], key: key,
+          through: path.remote.needsZone ? path.interface(among: side.node.interfaces.present) : nil)
+      else { return nil }
+      further.note(channel)
+      found(channel)
+      return channel
+    }
   }
 
   private func claimFreeLinks(to directions: LinkDirections) -> [DirectLink] {

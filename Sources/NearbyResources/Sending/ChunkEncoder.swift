@@ -13,6 +13,9 @@ final class ChunkEncoder {
   /// time.
   private static let zstdLevels: [Int] = [1, 3, 5, 7, 12]
   private static let deflateLevels: [Int] = [1, 3, 6]
+  /// The levels and the window of an encoder that saves memory. They need about 1 MiB on each side.
+  private static let smallLevels: [Int] = [1, 3]
+  private static let smallWindowLog: Int = 18
 
   /// A chunk that is being compressed and has not been sent yet.
   private struct Job {
@@ -36,15 +39,19 @@ final class ChunkEncoder {
   private var limitedTime: Duration = .zero
   private var jobs: [Job] = []
 
-  init(_ records: any RecordChannel, options: SendOptions, peerAcceptsZstd: Bool) {
+  /// Creates an encoder. `savesMemory` is for a further connection, of which a transfer may have dozens.
+  init(_ records: any RecordChannel, options: SendOptions, peerAcceptsZstd: Bool, savesMemory: Bool = false) {
     let usesZstd: Bool = peerAcceptsZstd && options.compression != .deflate
     self.records = records
     limit = options.limit
-    lanes = (0..<ResourceLimits.compressionLanes).map { _ in Compressor(usesZstd: usesZstd) }
+    let laneCount: Int = savesMemory ? 1 : ResourceLimits.compressionLanes
+    let windowLog: Int = savesMemory ? Self.smallWindowLog : ResourceLimits.windowLog
+    lanes = (0..<laneCount).map { _ in Compressor(usesZstd: usesZstd, windowLog: windowLog) }
     congestedAtStart = records.congestedTime
     guard options.compression != .off else { return }
+    let allLevels: [Int] = usesZstd ? Self.zstdLevels : Self.deflateLevels
     governor = CompressionGovernor(
-      levels: usesZstd ? Self.zstdLevels : Self.deflateLevels, mayStop: options.compression == .automatic)
+      levels: savesMemory ? Self.smallLevels : allLevels, mayStop: options.compression == .automatic)
   }
 
   /// The most content that the caller should pass to one call of `send`.

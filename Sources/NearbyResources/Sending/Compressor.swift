@@ -22,9 +22,13 @@ final class Compressor: Sendable {
   }
 
   private let usesZstd: Bool
+  private let windowLog: Int
   private let stream = Locked<Stream>(Stream())
 
-  init(usesZstd: Bool) { self.usesZstd = usesZstd }
+  init(usesZstd: Bool, windowLog: Int = ResourceLimits.windowLog) {
+    self.usesZstd = usesZstd
+    self.windowLog = windowLog
+  }
 
   /// Compresses the content in `record`. Both `record` and the result begin with unused room for a
   /// `DataHeader`.
@@ -54,7 +58,7 @@ final class Compressor: Sendable {
   ) -> (DataHeader.Encoding, Int?) {
     stream.withLock { stream in
       let isNew: Bool = stream.level != level
-      if isNew { stream.encoder?.restart(level: level, windowLog: ResourceLimits.windowLog) }
+      if isNew { stream.encoder?.restart(level: level, windowLog: windowLog) }
       let size: Int? = stream.encoder?.encode(source, into: room)
       stream.level = size == nil ? nil : level
       return (isNew ? .zstdStart : .zstd, size)

@@ -69,7 +69,9 @@ final class ContentServer {
   /// Returns the link's encoder, which the first request for bytes creates.
   private func encoder(for request: ContentRequest) -> ChunkEncoder {
     let chosen: ChunkEncoder =
-      encoder ?? ChunkEncoder(link.records, options: options, peerAcceptsZstd: request.acceptsZstd)
+      encoder
+      ?? ChunkEncoder(
+        link.records, options: options, peerAcceptsZstd: request.acceptsZstd, savesMemory: link.isFurther)
     encoder = chosen
     return chosen
   }

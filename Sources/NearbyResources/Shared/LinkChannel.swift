@@ -2,7 +2,7 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// One of a transfer's channels to its peer. Each channel crosses a different link, and carries its own
+/// One of a transfer's channels to its peer. Each channel has its own connection, and carries its own
 /// requests and answers.
 ///
 /// A `LinkSet` owns the channels between a sender and a receiver. Two fellow receivers use a single channel
@@ -15,15 +15,18 @@ final class LinkChannel: Sendable {
   let number: Int
   let records: any RecordChannel
   let carrier: Carrier
+  /// Whether this is a further connection on the first channel's link.
+  let isFurther: Bool
   /// The content requests that have arrived on this channel and wait for their answers.
   let requests = RequestQueue()
   /// The queue of numbered messages to write to this link. Each link has its own queue, so that a dead link
   /// delays no other link.
   let outbox = TaskQueue(width: 1, depth: EngineLimits.unsentMessages)
 
-  init(_ records: any RecordChannel, number: Int, peer: Peer) {
+  init(_ records: any RecordChannel, number: Int, peer: Peer, isFurther: Bool = false) {
     self.number = number
     self.records = records
+    self.isFurther = isFurther
     carrier = Carrier(device: peer, path: records.path)
   }
 

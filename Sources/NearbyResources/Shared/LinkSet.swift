@@ -83,9 +83,10 @@ final class LinkSet: Sendable {
   /// Adds a channel as a new link, or closes the channel if the set is full or closed.
   func add(_ records: any RecordChannel) {
     records.ring(bell)
+    let isFurther: Bool = records.path != nil && records.path == first.carrier.path
     let isAdded: Bool = state.update { state in
       guard !state.isClosed, !state.open.isEmpty, state.open.count < EngineLimits.links else { return false }
-      let link = LinkChannel(records, number: state.count, peer: peer)
+      let link = LinkChannel(records, number: state.count, peer: peer, isFurther: isFurther)
       // The new link repeats the latest messages, in case the links that carried them are dead.
       for (number, message) in state.numbering.latest { enqueue(message, as: number, on: link) }
       state.open.append(link)

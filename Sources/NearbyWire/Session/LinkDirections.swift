@@ -9,16 +9,21 @@ package struct LinkDirections: Equatable, Sendable {
   package var wantsOnlyBest: Bool
   /// The listening endpoints on each of the node's interfaces. The dialling side sends an empty list.
   package var interfaces: [[Endpoint]]
+  /// The number of further connections that the node wants on the first link, up to 31.
+  package var furtherConnections: Int
 
-  package init(key: UInt64, wantsOnlyBest: Bool, interfaces: [[Endpoint]]) {
+  package init(key: UInt64, wantsOnlyBest: Bool, interfaces: [[Endpoint]], furtherConnections: Int = 0) {
     self.key = key
     self.wantsOnlyBest = wantsOnlyBest
     self.interfaces = interfaces
+    self.furtherConnections = furtherConnections
   }
 
   init(from reader: inout ByteReader) throws(WireError) {
     key = try reader.fixed()
-    wantsOnlyBest = try reader.byte() & 1 != 0
+    let flags: UInt8 = try reader.byte()
+    wantsOnlyBest = flags & 1 != 0
+    furtherConnections = Int(flags >> 3)
     interfaces = []
     for _ in 0..<(try reader.number(atMost: Self.interfaceLimit)) {
       interfaces.append(try Endpoint.list(from: &reader))
@@ -27,7 +32,7 @@ package struct LinkDirections: Equatable, Sendable {
 
   func write(to writer: inout ByteWriter) {
     writer.fixed(key)
-    writer.byte(wantsOnlyBest ? 1 : 0)
+    writer.byte((wantsOnlyBest ? 1 : 0) | UInt8(clamping: furtherConnections) << 3)
     writer.number(min(interfaces.count, Self.interfaceLimit))
     for endpoints in interfaces.prefix(Self.interfaceLimit) { Endpoint.write(endpoints, to: &writer) }
   }
