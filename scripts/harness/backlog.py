@@ -95,13 +95,17 @@ def loose(bench: Bench) -> Result:
     figures["ferry/send"] = median_ratio(laps["ferry"], laps["send"])
     for tool in sorted(laps.keys() - {"ferry", "send"}):
         figures[f"{tool}/ferry"] = median_ratio(laps[tool], laps["ferry"])
-    is_met: bool = figures["ferry/send"] <= 2 and figures.get("rsync/ferry", 0) > 1
-    return Result(figures, "at most 2 times `send`, and faster than rsync", is_met)
+    is_met: bool = figures["ferry/send"] <= 1.7 and figures.get("rsync/ferry", 0) >= 1.6
+    return Result(figures, "at most 1.7 times `send`, and 1.6 times as fast as rsync", is_met)
 
 
 def crowd(bench: Bench) -> Result:
-    small, large = ((f"{files:,}", _drop(bench, bench.ferry, files)) for files in (FILES, FILES * 10))
-    return tenfold(small, large, mebibytes=100)
+    def median_drop(files: int) -> Cost:
+        costs: list[Cost] = [_drop(bench, bench.ferry, files) for _ in range(bench.rounds)]
+        return sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
+
+    small, large = ((f"{files:,}", median_drop(files)) for files in (FILES, FILES * 10))
+    return tenfold(small, large, mebibytes=100, most_ratio=11)
 
 
 def queued(bench: Bench) -> Result:

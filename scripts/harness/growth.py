@@ -45,12 +45,12 @@ def _send(bench: Bench, make: Callable[[Path], None], options: str = "") -> Cost
     return cost
 
 
-def tenfold(small: tuple[str, Cost], large: tuple[str, Cost], mebibytes: int) -> Result:
+def tenfold(small: tuple[str, Cost], large: tuple[str, Cost], mebibytes: int, most_ratio: int = 12) -> Result:
     ratio: float = large[1].seconds / small[1].seconds
     return Result(
         small[1].figures(small[0]) | large[1].figures(large[0]) | {"time ratio": ratio},
-        f"ratio at most 12, under {mebibytes} MiB a side",
-        ratio <= 12 and max(large[1].sender_mebibytes, large[1].receiver_mebibytes) < mebibytes,
+        f"ratio at most {most_ratio}, under {mebibytes} MiB a side",
+        ratio <= most_ratio and max(large[1].sender_mebibytes, large[1].receiver_mebibytes) < mebibytes,
     )
 
 

@@ -13,7 +13,7 @@ from . import inputs, lab
 from .lab import ADDRESSES, RECEIVER, SENDER, Process, run, start, stopping
 from .rows import Bench, Result
 
-SETTLING_SECONDS: int = 10
+SETTLING_SECONDS: int = 15
 IDLE_SECONDS: int = 30
 
 
@@ -93,7 +93,7 @@ def outbox(bench: Bench) -> Result:
             time.sleep(1)
             laps.append(link.carry(f"file{number}"))
         figures[f"{tool} ms"] = statistics.median(laps) * 1000
-    return Result(figures, "at most 100 ms", figures["ferry ms"] <= 100)
+    return Result(figures, "at most 25 ms", figures["ferry ms"] <= 25)
 
 
 def status_mebibytes(process: int, field: str) -> float:
@@ -119,4 +119,5 @@ def idle(bench: Bench) -> Result:
         time.sleep(IDLE_SECONDS)
         figures[f"{tool} % CPU"] = (_processor_seconds(processes) - before) / IDLE_SECONDS * 100
         figures[f"{tool} MiB"] = sum(status_mebibytes(process, "VmRSS") for process in processes)
-    return Result(figures, "30 MiB and under 0.1% CPU", figures["ferry MiB"] <= 30 and figures["ferry % CPU"] < 0.1)
+        figures[f"{tool} MiB not from files"] = sum(status_mebibytes(process, "RssAnon") for process in processes)
+    return Result(figures, "22 MiB and under 0.1% CPU", figures["ferry MiB"] <= 22 and figures["ferry % CPU"] < 0.1)
