@@ -116,6 +116,9 @@ enum KitLimits {
   static let rateWindow: Duration = .seconds(3)
   /// How long after work has ended the pooled buffers are returned to the system.
   static let idleMemoryDelay: Duration = .seconds(1)
+  /// How long after that the program's code leaves resident memory too. Mapping it again delays the next
+  /// transfer by a few milliseconds.
+  static let idleCodeDelay: Duration = .seconds(10)
   /// The most control connections that a command serves at once.
   static let controlClients: Int = 64
   /// The size limit of a control request, which leaves room for 300,000 transfer IDs.
