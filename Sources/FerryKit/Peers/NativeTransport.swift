@@ -39,7 +39,8 @@ package struct NativeTransport: Transport {
     let connection = try await NativeConnection(
       dialling: addresses.compactMap { try? Address(ferry: $0) }, expecting: id?.peerID, for: purpose,
       from: node)
-    await home.keepSecret(of: connection.peer, in: connection.session)
+    // A transfer's `Courier` stores the secret while the first offer is already on its way.
+    if purpose != .transfer { await home.keepSecret(of: connection.peer, in: connection.session) }
     return connection
   }
 }

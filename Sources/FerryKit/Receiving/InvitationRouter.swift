@@ -74,15 +74,18 @@ struct InvitationRouter: Sendable {
     guard let connection = NativeConnection(answering: invitation, on: node) else { return }
     defer { connection.close() }
     transfers.report(.detail("\(device.label) connected from \(invitation.address)"))
-    await home.keepSecret(of: connection.peer, in: connection.session)
+    async let secretIsKept: Void = home.keepSecret(of: connection.peer, in: connection.session)
     switch purpose {
     case .transfer:
       if let address = connection.address { await home.store.remember(address, of: device.id) }
       directory.noteActivity(of: device)
       await receive?(connection)
+      await secretIsKept
     case .pair:
+      await secretIsKept
       await pairingRequests.host(PairingConversation(connection, home: home, directory: directory))
     case .probe:
+      await secretIsKept
       let isOpen: Bool = presence.isOpen(to: invitation.peer.id, at: invitation.address)
       let answer = ProbeAnswer(
         trustsUs: device.isTrusted, acceptance: isOpen ? home.settings.accept : nil,

@@ -115,6 +115,9 @@ final class Courier: Sendable {
       if let address = connection.address {
         attempts.add { await self.service.directory.remember(address, of: self.key.device) }
       }
+      if let native = connection as? NativeConnection {
+        attempts.add { await self.service.home.keepSecret(of: native.peer, in: native.session) }
+      }
       let isIdle: Bool = try await race(
         { try await self.dispatch(on: connection, in: attempts) },
         {
