@@ -36,7 +36,16 @@ package func isPrintable(_ scalar: Unicode.Scalar) -> Bool { escape(for: scalar)
 
 /// Returns `bytes` as two lower-case hexadecimal digits each, without separators.
 package func hexadecimal(_ bytes: some Sequence<UInt8>) -> String {
-  bytes.map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined()
+  func digit(_ value: UInt8) -> UInt8 {
+    value < 10 ? UInt8(ascii: "0") + value : UInt8(ascii: "a") + value - 10
+  }
+  var digits: [UInt8] = []
+  digits.reserveCapacity(bytes.underestimatedCount * 2)
+  for byte in bytes {
+    digits.append(digit(byte >> 4))
+    digits.append(digit(byte & 15))
+  }
+  return String(decoding: digits, as: UTF8.self)
 }
 
 /// Returns the backslash escape for `scalar`, or nil if the character is safe to show as it is.

@@ -18,7 +18,7 @@ public struct Resource: Sendable {
   ///
   /// Sending again with the same ID resumes the transfer, even from another run of the program. If the
   /// resource was delivered and has not changed, the receiver only repeats its receipt.
-  public var id = ResourceID()
+  public var id: ResourceID
   /// A label for people, with control characters escaped.
   public let name: String
   private let content: Content
@@ -54,7 +54,8 @@ public struct Resource: Sendable {
     Resource(name: StreamSource.textName, content: .stream(StreamSource(text: text)))
   }
 
-  private init(name: String, content: Content) {
+  private init(name: String, content: Content, id: ResourceID = ResourceID()) {
+    self.id = id
     self.name = name
     self.content = content
   }
@@ -65,8 +66,8 @@ public struct Resource: Sendable {
   }
 
   /// Creates a resource from a tree that the caller has already scanned.
-  package init(_ tree: SourceTree) {
-    self.init(name: tree.manifest.label, content: .tree(tree))
+  package init(_ tree: SourceTree, id: ResourceID = ResourceID()) {
+    self.init(name: tree.manifest.label, content: .tree(tree), id: id)
   }
 
   /// Returns a copy of the resource with its paths scanned, so that errors come early and later sends share
@@ -82,8 +83,7 @@ public struct Resource: Sendable {
       try SourceTree(scanning: roots, options: options, after: earlier)
     }
     let hasEveryRoot: Bool = tree.excluded.allSatisfy { $0.folder != nil }
-    var copy = Resource(name: hasEveryRoot ? name : tree.manifest.label, content: .tree(tree))
-    copy.id = id
+    var copy = Resource(name: hasEveryRoot ? name : tree.manifest.label, content: .tree(tree), id: id)
     copy.chosenVersion = chosenVersion
     return copy
   }

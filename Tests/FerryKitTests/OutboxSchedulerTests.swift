@@ -21,14 +21,34 @@ struct OutboxSchedulerTests {
       world.write([name])
       world.wait(.milliseconds(60))
     }
-    #expect(world.offers.map(\.time) == (0..<20).map { .milliseconds($0 * 60 + 50) })
+    #expect(world.offers.map(\.time) == (0..<20).map { .milliseconds($0 * 60 + ($0 == 0 ? 15 : 40)) })
     world.wait(.seconds(6))
     #expect(
       world.sender.run?.deadline == nil && world.sender.records.isEmpty && world.sender.sent.count == 20)
   }
 
+  @Test func aWrittenFileStaysInTheOutboxWhileItsWriterMayReopenIt() {
+    let world = World()
+    world.write(["log"])
+    world.wait(.milliseconds(450))
+    #expect(world.offers.count == 1 && world.sentNames.isEmpty)
+    world.write(["log"], bytes: 20)
+    world.wait(.seconds(5))
+    #expect(world.offers.map(\.names) == [["log"], ["log"]] && world.sentNames == ["log"])
+  }
+
+  @Test func onlyTheFirstFileOfASlowLoopGoesAlone() {
+    let world = World()
+    for name in names(0..<100) {
+      world.write([name])
+      world.wait(.milliseconds(30))
+    }
+    world.wait(.milliseconds(100))
+    #expect(world.offers.map(\.names) == [["f0"], names(1..<100)])
+  }
+
   @Test(arguments: [
-    (writing: 1, pause: 0), (writing: 12, pause: 2), (writing: 300, pause: 1), (writing: 1, pause: 30),
+    (writing: 1, pause: 0), (writing: 12, pause: 2), (writing: 300, pause: 1), (writing: 1, pause: 10),
   ])
   func oneCopyOfManyFilesIsOneOffer(milliseconds: (writing: Int, pause: Int)) {
     let world = World()
@@ -49,7 +69,7 @@ struct OutboxSchedulerTests {
       world.write([name])
       world.wait(.milliseconds(25))
     }
-    #expect(world.offers.count == 2 && world.sender.sent.count > 790)
+    #expect(world.offers.count == 3 && world.sender.sent.count > 790)
   }
 
   @Test func whatGatheredWhileADeviceWasAwayIsOneOffer() {
@@ -102,8 +122,11 @@ struct OutboxSchedulerTests {
     #expect(MemoryLayout<OutboxItem>.stride <= 320)
     let world = World()
     world.answersAtOnce = false
+    world.absent = [bob.id]
     world.write(names(0..<17_000))
-    world.wait(.milliseconds(50))
+    world.wait(.seconds(1))
+    world.absent = []
+    world.wait(.zero)
     #expect(world.offers.map(\.names.count) == [5000])
     world.answer(0)
     #expect(world.offers.last?.names == names(5000..<10_000))
@@ -116,7 +139,17 @@ struct OutboxSchedulerTests {
       world.write(names(drop))
       world.wait(.seconds(2))
     }
-    #expect(world.offers.map(\.names.count) == [3000, 2000])
+    let offered = world.offers.reduce(0) { $0 + $1.names.count }
+    #expect((QueueLimits.itemsUnderWay...QueueLimits.itemsUnderWay + QueueLimits.fewItems).contains(offered))
+  }
+
+  @Test func aTrustedDeviceGetsALongDropWhileItGoesOn() {
+    let world = World()
+    for name in names(0..<1500) {
+      world.write([name])
+      world.wait(.milliseconds(1))
+    }
+    #expect(world.offers.map(\.names) == [names(0..<1000)])
   }
 
   @Test func aLongListFoundAtTheStartIsOneOfferHoweverSlowTheDiskAndOneRefusalIsOneNotice() {

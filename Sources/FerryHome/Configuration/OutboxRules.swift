@@ -2,7 +2,7 @@
 /// part of `Settings`. The outbox obeys all of them, and other sends obey only `exclude`.
 package struct OutboxRules: Sendable, Equatable {
   /// How long a file must stay unchanged after its last writer has closed it.
-  package var fileSettle: Duration = .milliseconds(50)
+  package var fileSettle: Duration = .milliseconds(15)
   /// How long everything in a folder must stay unchanged before the folder is sent.
   package var folderSettle: Duration = .seconds(2)
   /// How long an empty file must stay unchanged. An empty file is often a placeholder that is about to be

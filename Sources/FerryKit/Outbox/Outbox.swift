@@ -198,7 +198,9 @@ final class Outbox: TransferOwner {
   /// Scans the records' items again for an offer. The receiver is waiting, so a long list is split over two
   /// threads.
   func open(_ records: [TransferRecord]) async -> [Result<Resource, any Error>] {
-    let jobs: [ItemJob?] = registry.read { _ in scheduler.withLock { records.map($0.job) } }
+    let jobs: [(id: ResourceID, job: ItemJob?)] = registry.read { _ in
+      scheduler.withLock { scheduler in records.map { ($0.resource, scheduler.job(for: $0)) } }
+    }
     return await onBlockingThreads { [self] in
       guard jobs.count > QueueLimits.fewItems else { return reopen(jobs[...]) }
       async let front: [Result<Resource, any Error>] = reopen(jobs[..<(jobs.count / 2)])
@@ -211,14 +213,14 @@ final class Outbox: TransferOwner {
     handle(.transfersUpdated(transfers))
   }
 
-  private func reopen(_ jobs: ArraySlice<ItemJob?>) -> [Result<Resource, any Error>] {
+  private func reopen(_ jobs: ArraySlice<(id: ResourceID, job: ItemJob?)>) -> [Result<Resource, any Error>] {
     var inspector = Inspector(view.withLock { $0 }, rules: settings.outboxRules)
-    return jobs.map { job in
+    return jobs.map { id, job in
       guard let job, let tree = inspector.reopen(job) else {
         return .failure(NearbyError(.sourceChanged, "it has changed since it was queued"))
       }
       warnIfSymlink(tree)
-      return .success(Resource(tree))
+      return .success(Resource(tree, id: id))
     }
   }
 

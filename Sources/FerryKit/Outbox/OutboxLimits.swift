@@ -33,12 +33,14 @@ enum OutboxLimits {
   static let copyPatience: Duration = .seconds(10)
   /// How long a copied folder must be empty and unchanged before it is removed from the outbox.
   static let emptiedCopyLifetime: Duration = .seconds(3600)
+  /// How long a delivered file stays in the outbox after a writer has closed it. A writer that opens it again
+  /// in that time adds to the whole file, and does not start a new file with only the rest.
+  static let reopenTime: Duration = .milliseconds(500)
   /// The largest number of items that one thread inspects or archives in one batch.
   static let groupSize: Int = 512
 
   // Gathering.
-  /// The initial gap between two files that ends a `FileBurst`. It is shorter than a file's settle time, so a
-  /// single file is not delayed.
+  /// The initial gap between two files that ends a `FileBurst`.
   static let burstPause: Duration = .milliseconds(40)
   static let longestBurstPause: Duration = .seconds(1)
   /// The longest time for which a `FileBurst` delays its files, even if more files keep appearing.

@@ -6,7 +6,7 @@ import NearbyWire
 
 /// Implements `keep-sent` and `keep-replaced`, which delete items from Sent and `Replaced` after a set time.
 ///
-/// `SentFolder` and `InboxService` call `track` for each item that they move there, and `run` deletes the
+/// `SentFolder` and `InboxService` call `note` for each item that they move there, and `run` deletes the
 /// expired items. An item that was never tracked, or that has changed since, belongs to the user and is never
 /// deleted. All methods except `run` block.
 final class Retention: Sendable {
@@ -59,7 +59,7 @@ final class Retention: Sendable {
   private let lifetime: Duration
   private let database: Database
   private let report: @Sendable (Event) -> Void
-  /// A counter that rises with each call of `track`, and wakes `run` when no item was being tracked.
+  /// A counter that rises with each call of `note`, and wakes `run` when no item was being tracked.
   private let trackCount = Watched<Int>(0)
 
   /// Opens the database for a place, or returns nil if the setting for that place is off.

@@ -209,7 +209,7 @@ struct NativeReceiver: Sendable {
           row.record.isShown = row.record.isShown || (permit.question == id && offer.items.count == 1)
         }
         // The user may have cancelled the item while its offer was being admitted.
-        if let stop { table.work.tasks.append(.halt(item.id, stop, attempt: number)) }
+        if let stop { table.work.tasks.append(.steer(item.id, stop, attempt: number)) }
         // A text counts as empty, because its size is not known yet and it has a small size limit of its own.
         table.bind(id, to: permit, size: offer.kind == .text ? 0 : item.totalBytes)
       }

@@ -152,7 +152,7 @@ package final class TransferRegistry: Sendable {
     let unsent = Watched<[SteeringNote]>([])
     update { table in
       parts.withLock { $0.conversations[flow, default: []].append(unsent) }
-      table.work.tasks += table.initialNotes(in: flow).map { .say($0, flow) }
+      table.work.tasks += table.initialNotes(in: flow).map { .sendNote($0, flow) }
     }
     defer {
       parts.withLock { parts in
@@ -219,12 +219,12 @@ package final class TransferRegistry: Sendable {
         entry.ending.events(of: entry.status).forEach(report)
         parts.announce(entry)
         entry.attempt.flatMap { parts.attempts[$0] }?.setOutcome(entry.ending.outcome)
-      case .halt(let item, let command, let attempt): parts.attempts[attempt]?.steer(item, command)
-      case .say(let note, let flow): notes[flow, default: []].append(note)
+      case .steer(let item, let command, let attempt): parts.attempts[attempt]?.steer(item, command)
+      case .sendNote(let note, let flow): notes[flow, default: []].append(note)
       case .discard(let record): discards.append(record)
-      case .handBack(let record, let ownerUpdate) where record.item != nil:
+      case .updateOwner(let record, let ownerUpdate) where record.item != nil:
         forOutbox.append((record, ownerUpdate))
-      case .handBack(let record, let ownerUpdate):
+      case .updateOwner(let record, let ownerUpdate):
         parts.senders[record.id]?.receiveUpdates([(record, ownerUpdate)])
       case .dispatch(let queue, let demand): parts.dispatch(queue, demand)
       case .notify(let notice): parts.notify(notice)
@@ -243,11 +243,15 @@ package final class TransferRegistry: Sendable {
   /// ended.
   @Sendable func scheduleMemoryRelease() { releases.update { $0 += 1 } }
 
-  /// Returns unused buffer memory to the system whenever no attempt is running, until the task is cancelled.
+  /// Returns unused memory to the system whenever no attempt is running, until the task is cancelled.
   func releaseMemoryWhenIdle() async throws {
     var handled: Int = 0
     while true {
-      try await releases.wait { $0 != handled }
+      let isDue: @Sendable (Int) -> Bool = { [handled] in $0 != handled }
+      if try await within(KitLimits.idleCodeDelay, { try await self.releases.wait(until: isDue) }) == nil {
+        if parts.withLock({ $0.attempts.isEmpty }) { releaseProgramCode() }
+        try await releases.wait(until: isDue)
+      }
       try await Task.sleep(for: KitLimits.idleMemoryDelay)
       handled = releases.value
       if parts.withLock({ $0.attempts.isEmpty }) { Buffer.releaseIdleMemory() }

@@ -25,8 +25,8 @@ enum EngineLimits {
   /// The smallest transfer that uses several links. A smaller transfer ends before another link could
   /// connect.
   static let smallestMultiLinkTransfer: Int64 = 1 << 20
-  /// The most links that one transfer uses.
-  static let links: Int = 16
+  /// The most channels that one transfer uses, over all its links.
+  static let links: Int = 32
   /// The most numbered messages that may be queued for a link before it is closed. Each item of an offer may
   /// need two.
   static let unsentMessages: Int = 1 << 18
@@ -57,6 +57,8 @@ enum EngineLimits {
   static let groupEntries: Int = 1024
   /// The most staged groups that may wait for their commit. Each waiting group holds file descriptors.
   static let stagedGroups: Int = 8
+  /// The number of items in one commit from which more of the same list are assumed to be staged behind them.
+  static let longListItems: Int = 64
   /// The number of bytes after which a sender checks again whether the file that it is reading has changed.
   static let recheckBytes: Int64 = 64 << 20
   /// The smallest chunk, in bytes, that is compressed. Compressing a smaller chunk saves less than a packet.

@@ -106,6 +106,10 @@ struct Commit {
       // files.
       bytes += min(Int64(size), Int64(entries) * EngineLimits.writeBackBytes / 16)
     }
+    // While a long list arrives, most unwritten data belongs to its next groups, which need flushing anyway.
+    if candidates.count >= EngineLimits.longListItems {
+      bytes += Int64(EngineLimits.stagedGroups * EngineLimits.groupBytes.upperBound)
+    }
     for tree in trees where !StagingArea.Kind.scrap.matches(tree.area.name) { try tree.area.placeWitness() }
     for tree in trees { try tree.flushWritten() }
     let flusher = Flusher(near: first.tree.area.folder, count: count, bytes: bytes)

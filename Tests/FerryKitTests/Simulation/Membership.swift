@@ -66,7 +66,7 @@ final class Link {
     guard !isCut, !run.conversations.contains(where: { $0 === self }) else { return }
     run.conversations.append(self)
     run.update { table in
-      table.work.tasks += table.initialNotes(in: flow(of: run)).map { .say($0, flow(of: run)) }
+      table.work.tasks += table.initialNotes(in: flow(of: run)).map { .sendNote($0, flow(of: run)) }
     }
   }
 

@@ -142,7 +142,7 @@ final class Offer {
         let offered = IncomingItem(
           resource: item.resource, version: item.version, name: item.record.name, size: item.record.size)
         let halt = table.receive(offered, as: item.record.id, in: link.flow(of: receiver), attempt: number)
-        if let halt { table.work.tasks.append(.halt(item.resource, halt, attempt: number)) }
+        if let halt { table.work.tasks.append(.steer(item.resource, halt, attempt: number)) }
         world.note("  the receiver begins \(item.record.id) v\(item.version)\(halt.map { ": \($0)" } ?? "")")
       }
     }

@@ -93,15 +93,15 @@ final class Run {
     var handbacks: [(record: TransferRecord, update: OwnerUpdate)] = []
     for task in tasks {
       switch task {
-      case .halt(let resource, let halt, let number):
+      case .steer(let resource, let halt, let number):
         guard let end = attempts[number] else { continue }
         halts.append((end.items[resource]?.path.description ?? "", halt))
         end.halt(resource, halt)
-      case .say(let note, let flow):
+      case .sendNote(let note, let flow):
         for link in conversations where link.flow(of: self) == flow { link.say(note, from: self) }
       case .discard(let record):
         later { self.discard(record) }
-      case .handBack(let record, let update):
+      case .updateOwner(let record, let update):
         if record.item != nil { handbacks.append((record, update)) }
       case .dispatch(let key, let demand):
         demands[key.device] = demand

@@ -134,7 +134,8 @@ final class Addressing {
   }
 
   /// Releases an item's record for a device that is no longer trusted, unless the device already has the
-  /// item. A device with a new key gets a new record. An item that is left without a device is held.
+  /// item's current version. If the device has a new key, a record for that key replaces the old one.
+  /// Otherwise a queued send keeps its record, and an outbox item that is left without a device is held.
   private func removeUntrusted(_ row: TransferRow, of item: OutboxItem) {
     let record: TransferRecord = row.record
     let isCurrent: Bool = item.stage != .ready || record.outcomeVersion == item.history.version?.fingerprint

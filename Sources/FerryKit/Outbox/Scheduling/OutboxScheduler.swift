@@ -275,9 +275,7 @@ final class OutboxScheduler {
     }
     if !item.holders.isEmpty { skipHolders(of: item, as: version, among: rows) }
     if item.path.queued == nil, rows.allSatisfy({ $0.record.outcome == .arrived }), !needsInspection {
-      items[key].stage = .archiving
-      let isLarge: Bool = item.size.sizeClass == QueueLimits.sizeClasses.count - 1
-      archivals[isLarge ? 1 : 0].add(key)
+      archiveWhenDue(key)
     } else if needsInspection {
       items.setTimer(for: key, at: now)
     } else if item.appearance.isFolder {
@@ -285,6 +283,18 @@ final class OutboxScheduler {
         item.history.isKept ? OutboxLimits.unwatchedScanInterval : OutboxLimits.watchedScanInterval
       items.setTimer(for: key, at: now + max(interval, item.history.cost * 50))
     }
+  }
+
+  /// Starts archiving a delivered item, or sets its timer if its writer may still reopen it.
+  private func archiveWhenDue(_ key: ItemKey) {
+    let history: ItemHistory = items[key].history
+    if history.closes > 0, let settled = history.version?.since, now < settled + OutboxLimits.reopenTime {
+      items.setTimer(for: key, at: settled + OutboxLimits.reopenTime)
+      return
+    }
+    items[key].stage = .archiving
+    let isLarge: Bool = items[key].size.sizeClass == QueueLimits.sizeClasses.count - 1
+    archivals[isLarge ? 1 : 0].add(key)
   }
 
   /// Marks an item as delivered to the devices that it came from or was forwarded to. If no other device is
@@ -405,7 +415,7 @@ final class OutboxScheduler {
   private func job(_ key: ItemKey) -> ItemJob {
     ItemJob(
       key: key, path: items[key].path, history: items[key].history,
-      devices: table.rows(of: items[key].path).map(\.record.flow.device),
+      devices: table.rows(of: items[key].path).filter { !$0.record.isReleased }.map(\.record.flow.device),
       isFolder: items[key].appearance.isFolder)
   }
 

@@ -54,6 +54,8 @@ final class DeviceQueue {
   init(_ key: QueueKey) { self.key = key }
 
   var hasWaiting: Bool { waitingCounts.contains { $0 > 0 } }
+  /// Whether so many transfers wait that nothing is gained by waiting for more.
+  var hasFullOffer: Bool { waitingCounts.reduce(0, +) >= QueueLimits.leastRoom }
   var isUnused: Bool { activeTransferCount == 0 && runningOffers == 0 }
   var canOffer: Bool { waitingCounts.indices.contains(where: mayStart) }
 
@@ -98,7 +100,7 @@ final class DeviceQueue {
     guard !rows.isEmpty else { return [] }
     runningOffers += 1
     freeItemSlots -= rows.count
-    burst = FileBurst()
+    burst.close()
     return rows
   }
 

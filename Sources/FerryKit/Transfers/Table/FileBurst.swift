@@ -9,6 +9,13 @@ struct FileBurst: Sendable {
   /// The `ItemKey.slot` of the file that was added last.
   private var newest: Int?
   private var isNewestUnfinished: Bool = false
+  /// When the last file was added, also to an earlier burst.
+  private var lastAdded: ContinuousClock.Instant?
+  /// Whether the burst has one file, which came after a quiet time.
+  private var hasLoneFile: Bool = false
+
+  /// Whether the burst consists of one finished file, with no sign that others will follow.
+  var isOneFile: Bool { hasLoneFile && !isNewestUnfinished }
 
   /// When the burst ends unless another file is added, or nil if no burst has begun.
   var end: ContinuousClock.Instant? {
@@ -22,6 +29,9 @@ struct FileBurst: Sendable {
   /// Extends the burst with a file, or begins a new burst. A file that has not finished settling keeps the
   /// burst open for longer.
   mutating func add(_ key: ItemKey, isFinished: Bool, at now: ContinuousClock.Instant) {
+    let isAfterQuiet: Bool = lastAdded.map { now - $0 > OutboxLimits.longestBurstPause } ?? true
+    hasLoneFile = (isAfterQuiet && isOver(at: now)) || (hasLoneFile && key.slot == newest)
+    lastAdded = now
     if let times, now - times.last <= pause {
       if key.slot != newest {
         pause = min(max(pause, (now - times.last) * 3), OutboxLimits.longestBurstPause)
@@ -35,6 +45,14 @@ struct FileBurst: Sendable {
     }
     newest = key.slot
     isNewestUnfinished = !isFinished
+  }
+
+  /// Ends the burst, because its files have been offered.
+  mutating func close() {
+    times = nil
+    newest = nil
+    isNewestUnfinished = false
+    hasLoneFile = false
   }
 
   /// Stops holding the burst open for a file that has settled or was removed.

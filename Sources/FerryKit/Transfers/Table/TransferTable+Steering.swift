@@ -39,7 +39,7 @@ extension TransferTable {
       [Flow(device: $0, direction: .incoming), Flow(device: $0, direction: .outgoing)]
     }
     work.tasks += flows.filter { selection.covers($0) && (action == .resume || sharesPauses(in: $0)) }.map {
-      .say(note, $0)
+      .sendNote(note, $0)
     }
     return records
   }
@@ -78,7 +78,7 @@ extension TransferTable {
       // The inbox may hold content that an earlier run never recorded, so a trusted sender's cancel gets a
       // record that discards the content. Any other cancel is only acknowledged.
       guard flow.direction == .incoming, device(flow.device).isTrusted, rows.count < KitLimits.records else {
-        work.tasks.append(.say(SteeringNote(.heard, item: resource, version: note.version), flow))
+        work.tasks.append(.sendNote(SteeringNote(.heard, item: resource, version: note.version), flow))
         return
       }
       var record: TransferRecord = makeRecord(of: resource, in: flow, named: "", origin: .offer, id: id)

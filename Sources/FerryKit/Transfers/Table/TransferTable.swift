@@ -185,8 +185,13 @@ final class TransferTable {
   }
 
   /// Returns whether the queue has an offer that need not wait for more files.
+  ///
+  /// A device that is not trusted asks its user about each offer, so it gets a whole drop in as few as
+  /// possible. A trusted device gets a lone file at once, and a long drop while that goes on.
   func canSendOffer(_ queue: DeviceQueue) -> Bool {
-    queue.canOffer && queue.burst.isOver(at: now) && (queue.key.isAttended || !areMoreComing)
+    guard queue.canOffer else { return false }
+    if queue.burst.isOver(at: now) { return queue.key.isAttended || !areMoreComing }
+    return trusted.contains(queue.key.device) && (queue.burst.isOneFile || queue.hasFullOffer)
   }
 
   func saveAll() {
@@ -219,14 +224,14 @@ final class TransferTable {
     case .retract:
       work.retractions.append(row.record.id)
     case .command(let command, let attempt):
-      work.tasks.append(.halt(row.record.resource, command, attempt: attempt))
+      work.tasks.append(.steer(row.record.resource, command, attempt: attempt))
     case .sendNote(let kind, let version):
       work.tasks.append(
-        .say(SteeringNote(kind, item: row.record.resource, version: version), row.record.flow))
+        .sendNote(SteeringNote(kind, item: row.record.resource, version: version), row.record.flow))
     case .discard:
       work.tasks.append(.discard(row.record))
     case .updateOwner(let update):
-      work.tasks.append(.handBack(row.record, update))
+      work.tasks.append(.updateOwner(row.record, update))
     case .renew:
       renew(row)
     }
@@ -251,7 +256,7 @@ final class TransferTable {
     record.wasAsked = old.wasAsked
     remove(row)
     insert(record, saving: .durably)
-    work.tasks.append(.handBack(record, .changed))
+    work.tasks.append(.updateOwner(record, .changed))
   }
 
   private func save(_ row: TransferRow, _ urgency: TransferEffect.Urgency) {

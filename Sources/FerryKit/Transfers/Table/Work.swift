@@ -16,10 +16,10 @@ struct Work: Sendable {
   enum Task: Sendable {
     indirect case report(Event)
     indirect case log(LogEntry)
-    case halt(ResourceID, AttemptCommand, attempt: Int)
-    case say(SteeringNote, Flow)
+    case steer(ResourceID, AttemptCommand, attempt: Int)
+    case sendNote(SteeringNote, Flow)
     indirect case discard(TransferRecord)
-    indirect case handBack(TransferRecord, OwnerUpdate)
+    indirect case updateOwner(TransferRecord, OwnerUpdate)
     case dispatch(QueueKey, DeviceQueue.Demand)
     indirect case notify(Notice)
   }
@@ -43,7 +43,7 @@ struct Work: Sendable {
     tasks.removeSubrange(count...)
     var notes: [SteeringNote] = []
     for task in later {
-      if case .say(let note, _) = task { notes.append(note) } else { tasks.append(task) }
+      if case .sendNote(let note, _) = task { notes.append(note) } else { tasks.append(task) }
     }
     return notes
   }
