@@ -6,11 +6,11 @@ import NearbyWire
 /// Traffic is unencrypted only if one side chooses `none` and neither chooses `required`. Anyone on the path
 /// can read and alter such traffic. Invitations and unreliable messages are always encrypted.
 public enum Encryption: Sendable, Hashable {
-  /// Encrypts, and refuses a peer that chooses `none`.
+  /// Encrypts the session's traffic, and refuses a peer that chooses `none`.
   case required
-  /// Encrypts, unless the peer chooses `none`.
+  /// Encrypts the session's traffic, unless the peer chooses `none`.
   case optional
-  /// Does not encrypt, and refuses a peer that chooses `required`.
+  /// Leaves reliable messages, streams and resources unencrypted, and refuses a peer that chooses `required`.
   case none
 
   var onWire: Hello.Encryption {

@@ -28,12 +28,13 @@ public struct Invitation: Sendable {
   }
 
   /// Declines the invitation. The peer's `invite` throws `.declined`, with up to 512 bytes of `reason` in its
-  /// message.
+  /// message. Does nothing if the invitation is no longer pending.
   public func decline(reason: String = "") {
     loop.locked { if request.isWaiting { request.close(Goodbye(.declined, reason)) } }
   }
 
-  /// Declines the invitation, and blocks the peer's key as `Node.block` does.
+  /// Declines the invitation if it is still pending. In any case it blocks the peer's key, as `Node.block`
+  /// does.
   public func block() {
     decline()
     loop.locked { request.core.block(peer.id) }

@@ -3,8 +3,8 @@ import NearbyWire
 
 /// Reconnection after a lost connection. The side that first dialled dials again, and the other side waits.
 extension Membership {
-  /// Starts the reconnection timeout, and on the dialling side starts to redial. Does nothing while the node
-  /// is suspended.
+  /// Starts the timeout after which a disconnected membership ends, and on the dialling side starts to
+  /// redial. Does nothing if the peer is connected or never was, or while the node is suspended.
   func awaitReturn() {
     guard connection == nil, hasConnected, !node.isSuspended else { return }
     node.loop.cancelTimer(expiry)

@@ -13,14 +13,15 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
   /// The `Hello.instance` of the peer's node, which identifies its process.
   let instance: UInt64
   let isStranger: Bool
-  /// The tasks to wake when the connection, the message window, the number of channels or the pairing
-  /// changes.
+  /// The tasks to wake when the connection comes or goes, the peer acknowledges messages or closes a channel,
+  /// or pairing advances.
   let changes = WaitList()
 
   /// The random number that the dialling side gave the membership, by which a reconnection names it.
   var id: UInt64 = 0
   var reconnects: Bool = false
-  /// The membership number of the crossed request that this membership replaced, or 0.
+  /// If both sides invited each other at once, the `id` in the request that lost to this membership.
+  /// Otherwise it is 0.
   var supersedes: UInt64 = 0
   /// The plan by which this side dialled the peer, for dialling again. It is nil on the accepting side.
   var dialled: OutgoingRequest.Plan?
@@ -72,8 +73,9 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
 
   // MARK: Connections
 
-  /// Starts to use `connection`. `peerReceived` is the number of reliable messages that the peer has
-  /// received, and later messages are sent again.
+  /// Starts to use `connection`, or closes it if the membership has ended. `peerReceived` is the number of
+  /// reliable messages that the peer has received, and later messages are sent again. An impossible number
+  /// ends the membership.
   func attach(_ connection: Connection, greeting: Greeting, peerReceived: UInt64) {
     guard ending == nil else {
       connection.closeGracefully(saying: Goodbye(.left))
@@ -199,14 +201,15 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
     connection.flush()
   }
 
-  /// Queues a reliable message. Returns false, without queueing it, if the message window is full.
+  /// Queues a reliable message, even while the peer is disconnected. Returns false, without queueing it, if
+  /// too many earlier messages are unacknowledged.
   func send(message: [UInt8]) -> Bool {
     defer { connection?.flush() }
     return machine.messages.send(message)
   }
 
-  /// Sends an unreliable message. On a connection without UDP it is sent as a reliable message, or discarded
-  /// if the message window is full.
+  /// Sends an unreliable message, or discards it while the peer is disconnected. On a connection without UDP
+  /// it is sent as a reliable message, or discarded if too many of those are unacknowledged.
   func send(datagram: [UInt8]) {
     if let datagrams {
       datagrams.send(datagram, through: node.ports)
@@ -215,14 +218,14 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
     }
   }
 
-  /// Opens a channel to the peer. Returns nil if too many channels are open.
+  /// Opens a channel to the peer. Returns nil if too many channels are open or there is no connection.
   func open(_ purpose: ChannelPurpose) -> Channel? {
     defer { connection?.flush() }
     return machine.channels.open(purpose).flatMap(makeChannel)
   }
 
   /// Starts this side's part of the pairing exchange. Returns the connection that the code will belong to, or
-  /// nil while the peer is disconnected.
+  /// nil while the peer is disconnected. Throws if the membership has ended.
   func beginPairing() throws(NearbyError) -> Connection? {
     if ending != nil { throw loss }
     guard let connection else { return nil }
@@ -246,8 +249,8 @@ final class Membership: ConnectionOwner, @unchecked Sendable {
     return Channel(id: id, membership: self, connection: connection, inbox: inbox)
   }
 
-  /// Wakes the writers of the drained channels. A writer that was woken earlier in the turn would only wait
-  /// for the lock, and then again for room.
+  /// Wakes the writers of the channels whose send queues the connection has just emptied. A writer that was
+  /// woken while the connection was still sending would only wait for the lock, and then again for room.
   func connectionDidFlush() {
     while let id = drainedChannels.popLast() { inboxes[id]?.writers.wakeAll() }
   }

@@ -25,8 +25,8 @@ final class Mesh {
     joinKey = session.options.introducesMembers ? .random(in: 1 ... .max) : 0
   }
 
-  /// Makes the node listen, so that introduced members can dial it. If listening fails, the session continues
-  /// with a partial mesh.
+  /// Makes the node listen, so that introduced members can dial it. Does nothing if the session makes no
+  /// introductions. If listening fails, some members may stay unconnected to this node.
   func prepare() { if joinKey != 0 { _ = try? session.node.listen(port: 0) } }
 
   func welcomes(_ id: PeerID) -> Bool { joinKey != 0 && !excluded.contains(id) }
@@ -50,8 +50,8 @@ final class Mesh {
     }
   }
 
-  /// Starts to join the introduced peer, unless it is a member already, is excluded or untrusted, or the
-  /// session is full.
+  /// Starts to join the introduced peer, unless it is a member or is being joined already, the application
+  /// disconnected it, or it is untrusted. Does nothing if the session is full or makes no introductions.
   func follow(_ introduction: Introduction, from introducer: Membership) {
     guard let id = PeerID(bytes: introduction.id), welcomes(id), introduction.session != session.token,
       session.node.configuration.trust.verdict(on: id) != false,

@@ -3,10 +3,11 @@ import NearbyWire
 
 /// The guarantee with which `Session.send` delivers a message.
 public enum Delivery: Hashable, Sendable {
-  /// The message arrives in order and exactly once, even across reconnections.
+  /// The message arrives in order and exactly once, even across reconnections, unless the peer leaves the
+  /// session first.
   case reliable
   /// The message is one encrypted UDP datagram, which may be lost or reordered but is never repeated or
-  /// altered.
+  /// altered. On a `Medium`, which has no UDP, it arrives as a reliable message or not at all.
   case unreliable
 
   /// The largest size of a message in bytes: 1 MiB if reliable, and 1,180 if unreliable.
@@ -17,7 +18,7 @@ public enum Delivery: Hashable, Sendable {
 public struct Message: Sendable {
   /// The member that sent the message.
   public let sender: Peer
-  /// The content of the message.
+  /// The bytes that the sender passed to `Session.send`.
   public let data: Data
   /// Whether the message arrived as a reliable or an unreliable one.
   public let delivery: Delivery

@@ -9,7 +9,8 @@ public struct PeerSnapshot: Hashable, Sendable {
   /// The peers that have yet to answer an invitation, and the members whose lost connection is being
   /// restored.
   public let connecting: [Peer]
-  /// The members that are connected.
+  /// The session's members that have a connection now. A member that is reconnecting is in `connecting`
+  /// instead.
   public let connected: [Peer]
 
   /// Creates a snapshot, which is empty by default.

@@ -3,7 +3,7 @@ import NearbyWire
 
 extension Session {
   /// The streams that members open to this node. A stream that is not taken or not read delays no other
-  /// traffic.
+  /// traffic. While 256 streams wait to be taken, further ones are closed.
   public var streams: Incoming<ByteStream> {
     core.streams.incoming(on: loop) { [core] stream in
       core.release(stream.channel)

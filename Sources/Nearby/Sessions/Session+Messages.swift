@@ -3,12 +3,14 @@ import NearbyPlatform
 
 extension Session {
   /// The messages from all members. A sender has to wait once 2 MiB of its reliable messages are unread.
+  /// While 1,024 unreliable messages are unread, further ones are discarded.
   public var messages: Incoming<Message> { core.messages.incoming(on: loop) { [core] in core.claim($0) } }
 
   /// Sends `data` to `peers`, or to every member if `peers` is nil.
   ///
   /// A reliable message is queued by the time that the call returns, and the call waits for any peer that is
-  /// 2 MiB behind. The message arrives unless the peer leaves the session first.
+  /// 2 MiB behind. The message arrives unless the peer leaves the session first. An unreliable message never
+  /// waits, and is not sent to a member that is reconnecting.
   ///
   /// Throws `.limitExceeded` above `delivery.sizeLimit`, `.notConnected` if one of `peers` is not a member,
   /// and `.closed` if the session is closed. Cancelling the task throws `CancellationError`, and members that

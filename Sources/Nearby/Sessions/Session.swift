@@ -42,7 +42,8 @@ public final class Session: Sendable {
     self.node = node
   }
 
-  /// Browses until a device with `peer`'s ID is found, and invites it. Use this for a peer that was saved.
+  /// Browses until a device with `peer`'s ID is found, and invites it. Use this for a peer that was saved. If
+  /// a connected member has that ID, it is returned at once.
   ///
   /// Throws `.unreachable` if the peer is not found within `timeout`, `.discovery` if browsing cannot start,
   /// and `.invalidArgument` for the node's own ID. Other errors and cancellation are as for
@@ -114,7 +115,8 @@ public final class Session: Sendable {
   /// Every change of a peer's state since the session was made. Only the latest 4,096 unread events are kept.
   public var events: Incoming<PeerEvent> { core.events.incoming(on: loop) { $0 } }
 
-  /// Returns the address at which `peer` can be dialled, or nil if it is not a member or does not listen.
+  /// Returns the address at which `peer` can be dialled, or nil if it is not a member of this session, does
+  /// not listen, or is not connected over an IP network.
   public func address(of peer: Peer) -> Address? {
     loop.locked { core.membership(to: peer)?.listeningAddress.map(Address.init) }
   }
@@ -164,11 +166,12 @@ public final class Session: Sendable {
     return code
   }
 
-  /// Removes one member, after sending what is queued for it. The peer can return by an invitation, but not
-  /// by an introduction.
+  /// Removes `peer` from the session, after sending what is queued for it if it is connected. The peer can
+  /// return by an invitation, but not by an introduction.
   public func disconnect(_ peer: Peer) { loop.locked { core.disconnect(peer) } }
 
-  /// Removes every member, after sending what is queued for it, and ends the session's sequences.
+  /// Closes the session for good. Connected members are first sent what is queued for them. Unanswered
+  /// invitations from this session are withdrawn, and sequences such as `messages` and `events` end.
   public func close() { loop.locked { core.close() } }
 
   private func invite(

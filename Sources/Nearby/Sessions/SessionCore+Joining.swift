@@ -49,7 +49,8 @@ extension SessionCore {
     }
   }
 
-  /// Accepts `incoming` into this session. Returns whether its peer is now a member.
+  /// Accepts `incoming` into this session, and returns whether its peer is now a member. Returns false if the
+  /// request no longer waits, the two sides disagree about encryption, or the session is closed or full.
   func admit(_ incoming: IncomingRequest) -> Bool {
     guard let peerID = incoming.greeting?.id, let request = incoming.request else { return false }
     if memberships.contains(where: {

@@ -64,7 +64,8 @@ final class SessionCore: @unchecked Sendable {
     return membership
   }
 
-  /// Returns the memberships of `peers` without duplicates, or all memberships if `peers` is nil.
+  /// Returns the memberships of `peers` without duplicates, or all memberships if `peers` is nil. Throws if
+  /// the session is closed or one of `peers` is not a member.
   func members(_ peers: [Peer]?) throws(NearbyError) -> [Membership] {
     if isClosed { throw .sessionClosed }
     var seen: Set<ObjectIdentifier> = []
@@ -208,7 +209,8 @@ final class SessionCore: @unchecked Sendable {
     node.strangerBudget.charge(SessionLimits.initialWindow, to: channel.membership)
   }
 
-  /// Refunds the `StrangerBudget` for a channel that has left its queue.
+  /// Stops counting a channel against the `StrangerBudget`, once the application has taken it or it is
+  /// discarded.
   func release(_ channel: Channel) {
     node.strangerBudget.refund(SessionLimits.initialWindow, to: channel.membership)
   }

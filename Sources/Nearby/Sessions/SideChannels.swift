@@ -10,7 +10,7 @@ import NearbyWire
 package final class SideChannels: Sendable {
   /// The join key of a hidden session, and the IDs that may use it.
   struct AccessList {
-    /// The join key that an admitted peer must pass to its own `open`.
+    /// The secret that a peer in `guests` must pass to `SideChannels.open` in order to connect.
     let key: UInt64
     var guests: Set<PeerID> = []
   }
