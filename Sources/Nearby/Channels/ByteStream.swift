@@ -43,7 +43,8 @@ public struct ByteStream: AsyncSequence, AsyncIteratorProtocol, Sendable {
   /// Ends both directions. Data that was written is still sent, and unread data is discarded.
   public func close() { channel.close() }
 
-  /// Returns the next bytes, exactly as `read` does.
+  /// Returns the next bytes, or nil at the end of the stream. It is `read` under the name that
+  /// `for try await` calls.
   public func next() async throws -> Data? { try await read() }
 
   /// Returns the stream itself. All iterators share one read position.

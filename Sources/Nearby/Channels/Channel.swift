@@ -24,7 +24,7 @@ final class Channel: RecordChannel {
   var peer: Peer { membership.peer }
   var congestedTime: Duration { loop.locked { connection.congestedTime } }
   var path: ChannelPath? { loop.locked { ChannelPath(connection) } }
-  /// The statistics of the channel's TCP connection, or nil once that is closing.
+  /// The statistics of the channel's TCP connection, or nil if that connection is closing or has no socket.
   var statistics: Socket.Statistics? {
     loop.locked { connection.isOpen ? connection.socket?.statistics : nil }
   }
@@ -96,7 +96,8 @@ final class Channel: RecordChannel {
 }
 
 extension Membership {
-  /// Ends writing on channel `id`, and with `closing` also reading.
+  /// Ends writing on channel `id`. With `closing` it also ends reading and discards unread records, and the
+  /// membership of a side channel ends.
   ///
   /// Channel numbers start again with each connection, so `inbox` identifies which channel the caller means.
   fileprivate func finish(_ id: UInt32, _ inbox: ChannelInbox, closing: Bool) {

@@ -22,14 +22,16 @@ final class ChannelInbox: Sendable {
   private let readers = WaitList()
   private let state = Locked<State>(State())
 
-  /// Whether either side finished or closed the channel, as opposed to its ending with the connection.
+  /// Whether either side has closed the channel, or the peer has finished writing. It is false while the
+  /// channel can still receive, and if it ended because its connection did.
   var wasClosed: Bool { state.withLock { (try? $0.end?.get()) != nil } }
 
   var isReadable: Bool { state.withLock { !$0.records.isEmpty || $0.end != nil } }
 
   func ring(_ bell: Bell) { state.withLock { $0.bell = bell } }
 
-  /// Waits for the next record, and returns nil at the end of the channel.
+  /// Waits for the next record. After the last record it returns nil, or throws if the channel ended with an
+  /// error.
   ///
   /// Calls `report`, with no lock held, when the peer is due more credit: on the first read, and then each
   /// time that enough has been read.
@@ -55,8 +57,8 @@ final class ChannelInbox: Sendable {
 
   // The remaining methods need the loop's lock.
 
-  /// Passes `consume` the cost of the records read since the last call. `consume` returns the cost at which
-  /// the next report is due.
+  /// Passes `consume` the flow-control credit that the records read since the last call had used. `consume`
+  /// returns how much more must be read before `read` calls its `report` again.
   func reportConsumed(_ consume: (_ cost: Int) -> Int) {
     state.withLock { state in
       state.threshold = consume(state.unreported)

@@ -11,8 +11,8 @@ package protocol RecordChannel: Sendable {
   /// queued. Throws `.closed` once either side has closed the channel. Several tasks may write at once.
   func write(_ record: Buffer) async throws
 
-  /// Returns the next record, or nil after the peer has closed the channel. Records that arrived before a
-  /// close or a lost connection are still delivered.
+  /// Returns the next record, or nil after either side has closed the channel. Records that arrived before
+  /// the peer's close or a lost connection are still delivered.
   func read() async throws -> Buffer?
 
   /// Whether `read` would return or throw without waiting.
@@ -28,13 +28,16 @@ package protocol RecordChannel: Sendable {
   /// The total time for which the connection's socket was full. Waiting for credit does not count.
   var congestedTime: Duration { get }
 
-  /// The IP addresses at the two ends of the channel's connection, or nil once the connection is closed.
+  /// The IP addresses at the two ends of the channel's connection, or nil if the connection is closed or is
+  /// not on an IP network.
   var path: ChannelPath? { get }
 
-  /// The address and port at which this node can dial the peer, or nil if the peer does not listen.
+  /// The address and port at which this node can dial the peer, or nil if the peer does not listen or is not
+  /// connected over an IP network.
   var peerEndpoint: Endpoint? { get }
 
-  /// Filters endpoints that the peer has sent. A peer on another machine may not name a loopback address.
+  /// Returns those of the peer's `endpoints` that this node may dial. Loopback and all-zero addresses are
+  /// removed unless the peer is connected over loopback.
   func permitted(_ endpoints: [Endpoint]) -> [Endpoint]
 
   /// Returns a new set of side channels for this channel's session, or nil if the channel crosses no network.
