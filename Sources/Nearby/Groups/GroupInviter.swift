@@ -54,8 +54,8 @@ struct GroupInviter: Sendable {
     }
   }
 
-  /// Waits until `found` is not a member. A member that is reconnecting still counts, unless the peer has
-  /// restarted since.
+  /// Waits until `found` is not a member of the group's session. A member that is reconnecting still counts,
+  /// unless the peer has restarted since.
   private func waitUntilAbsent(_ found: DiscoveredPeer) async throws {
     try await session.loop.wait(on: session.core.membership) { () -> Void? in
       let isMember: Bool = session.core.memberships.contains {

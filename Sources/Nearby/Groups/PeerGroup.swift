@@ -18,15 +18,15 @@ public final class PeerGroup: Sendable {
   private let unreadFailures = IncomingQueue<NearbyError>()
   private let work = Locked<Task<Void, Never>?>(nil)
 
-  /// Creates a group that has not started.
+  /// Creates a group, which neither advertises nor joins anyone until `start` is called.
   ///
   /// - Parameters:
   ///   - service: The application's protocol.
   ///   - name: This device's display name.
   ///   - trust: Who may join. With `.any`, that is anyone on the network who knows the name of the service.
   ///   - identity: This device's key; by default a new one.
-  ///   - interfaces: See `Node.Configuration.interfaces`.
-  ///   - network: See `Node.Configuration.network`.
+  ///   - interfaces: The network interfaces to use; by default all. See `Node.Configuration.interfaces`.
+  ///   - network: A network in memory to use instead of the real one, for tests.
   /// - Throws: `.invalidArgument` unless `name` has 1 to 63 bytes, and `.identity` if no key can be made.
   public init(
     service: ServiceType, name: String, trust: TrustPolicy, identity: Identity? = nil,
