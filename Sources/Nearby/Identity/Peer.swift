@@ -10,8 +10,8 @@ public struct Peer: Hashable, Identifiable, Codable, Sendable, CustomStringConve
 
   /// The digest of the peer's key.
   public let id: PeerID
-  /// The display name, 1 to 63 bytes of UTF-8. It may contain control characters, so print `description`
-  /// instead.
+  /// The display name. One that a device sent has 1 to 63 bytes of UTF-8. It may contain control characters,
+  /// so print `description` instead.
   public let name: String
   /// The token of the peer's session that this value came from, if any. Several processes may share one key,
   /// and a reply must go to the process that sent the message.
@@ -19,7 +19,7 @@ public struct Peer: Hashable, Identifiable, Codable, Sendable, CustomStringConve
   /// The capabilities that the peer announced in its hello.
   var capabilities: Set<Capability> = []
 
-  /// Creates a peer with an ID and a display name.
+  /// Creates a peer from an ID that is already known, such as a saved one. `name` is not checked.
   public init(id: PeerID, name: String) {
     self.id = id
     self.name = name
@@ -31,6 +31,6 @@ public struct Peer: Hashable, Identifiable, Codable, Sendable, CustomStringConve
   /// Peers are equal when their IDs are, whatever their names.
   public static func == (left: Peer, right: Peer) -> Bool { left.id == right.id }
 
-  /// Hashes the ID.
+  /// Hashes only the ID, so that a peer keeps its hash when its name changes.
   public func hash(into hasher: inout Hasher) { hasher.combine(id) }
 }

@@ -62,7 +62,8 @@ public struct TrustPolicy: Sendable, CustomStringConvertible {
     }
   }
 
-  /// Returns whether the policy lists `id` explicitly.
+  /// Returns whether the policy is `pinned` and lists `id`. It is false for `any` and `custom`, even if they
+  /// trust the key.
   func pins(_ id: PeerID) -> Bool {
     guard case .pinned(let ids) = rule else { return false }
     return ids.contains(id)
