@@ -66,7 +66,7 @@ final class Assembly {
   }
 
   /// Whether files in the inbox may be reused instead of fetched. Reuse reveals the inbox's contents, so it
-  /// needs a trusted sender.
+  /// needs a sender that is trusted and is no stranger.
   private var usesInbox: Bool { options.trustsSender && !options.isStranger }
 
   private func findExistingFiles() throws -> ExistingFiles {
@@ -79,7 +79,8 @@ final class Assembly {
   }
 
   /// Returns the entries that must be staged even if the inbox has them: every entry of a separate copy, and
-  /// the entries of each repository that cannot be merged.
+  /// the entries of each repository that cannot be merged. The set is empty for an update, and if the inbox's
+  /// files are not reused at all.
   private func entriesNeededWhole(isIdentical: (Int) -> Bool) throws -> RangeSet<Int> {
     guard usesInbox, tree.arrangement != .update else { return RangeSet() }
     guard tree.arrangement == .merge else { return RangeSet(manifest.indices) }

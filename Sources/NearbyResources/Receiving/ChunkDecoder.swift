@@ -3,8 +3,8 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// A range of received content whose digest has been checked. Uncompressed content stays in the buffer in
-/// which it arrived, which saves a copy.
+/// A range of received content. Its digest has been checked, unless it was sent as a run of zeros, which has
+/// none. Uncompressed content stays in the buffer in which it arrived, which saves a copy.
 struct Chunk: Sendable {
   let range: Range<Int64>
   fileprivate let buffer: Buffer

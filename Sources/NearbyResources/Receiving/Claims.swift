@@ -61,8 +61,8 @@ final class Claims: Sendable {
     guard release != nil else { throw NearbyError(.interrupted, "an earlier attempt is still being stored") }
   }
 
-  /// Releases those of `keys` that `claim` holds. An attempt releases each item when it ends, so that a new
-  /// offer of that item does not stop the attempt's other items.
+  /// Releases those of `keys` that `claim` holds. An attempt releases each item as soon as that item is
+  /// delivered or has failed, so that a new offer of that item does not stop the attempt's other items.
   func release(_ keys: [Journal.Key], from claim: Claim) {
     holders.update { holders in
       for key in keys where holders[key] === claim { holders[key] = nil }

@@ -133,9 +133,9 @@ final class ContentClient {
     if !isConfirmed { try await requestConfirmation(of: ranges) }
   }
 
-  /// Asks the sender to confirm that the source of `ranges` is unchanged, for content whose answer never
-  /// ended with `done`. A failed item is sent as zeros, and the `drop` message that reports the failure may
-  /// have been lost too.
+  /// Asks the sender to confirm that the files behind `ranges` are unchanged. It is needed for content whose
+  /// answer never ended with `done`: a failed item is sent as zeros, and the `drop` message that reports the
+  /// failure may have been lost along with the `done`.
   private func requestConfirmation(of ranges: [Range<Int64>]) async throws {
     for batch in ranges.batches(of: ResourceLimits.rangesPerRequest) {
       _ = try await sources.inquire {
@@ -183,8 +183,8 @@ final class ContentClient {
     throw AllItemsFailed(failure: failure)
   }
 
-  /// Checks the ranges that an answer omitted, which must all belong to one failed item. Returns the whole
-  /// content range of that item, or nil if nothing was omitted.
+  /// Returns the whole content range of the failed item to which the ranges that an answer omitted belong, or
+  /// nil if nothing was omitted. Throws if they do not all belong to one failed item.
   private func checkOmitted(_ leftOut: [Range<Int64>]) throws -> Range<Int64>? {
     try checkWanted()
     guard let first = leftOut.first, let last = leftOut.last else { return nil }

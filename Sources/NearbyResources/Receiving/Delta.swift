@@ -9,7 +9,7 @@ import NearbyWire
 final class Delta {
   typealias Write = (UnsafeRawBufferPointer, _ contentOffset: Int64) throws -> Void
 
-  /// The base-2 logarithm of the smallest average chunk size in the second pass.
+  /// The base-2 logarithm of the smallest average chunk size in the pass with small chunks.
   private static let fineBits: Int = 12
   private static let coarseBits: Int = ResourceLimits.chunkingBits.upperBound
   /// The fewest missing bytes for which the pass with large chunks runs. For less, it would find only a few
@@ -28,8 +28,8 @@ final class Delta {
     unmatched = [0..<size]
   }
 
-  /// Passes to `write` the parts of `ranges` that the old version contains, and returns the parts that it
-  /// lacks.
+  /// Passes to `write` the parts of `ranges` that the old version contains, and returns the parts that must
+  /// still be fetched. Matching is by whole chunks, so some common bytes are missed.
   func copyMatches(in ranges: [Range<Int64>], write: Write) async throws -> [Range<Int64>] {
     var missing: [Range<Int64>] = ranges
     if missing.totalLength >= Self.smallestCoarse {
@@ -71,8 +71,8 @@ final class Delta {
     return missing
   }
 
-  /// Cuts the unmatched parts of the old version into chunks. Returns their ranges, and each digest's
-  /// position in that list.
+  /// Cuts the unmatched parts of the old version into chunks, and stops at `EngineLimits.indexedChunks` or at
+  /// a read error. Returns their ranges, and each digest's position in that list.
   private func index(bits: Int) throws -> (chunks: [Range<Int64>], positions: [UInt128: Int]) {
     var scanner = ChunkScanner(unmatched, bits: bits)
     var chunks: [Range<Int64>] = []

@@ -19,8 +19,9 @@ struct ExistingFiles: TreeLayout {
   private let inbox: Directory
   private var found: [Int: Found] = [:]
 
-  /// Finds the inbox's files for the entries at `indices`. Nothing beneath a missing folder is checked, so a
-  /// new top-level item costs one system call.
+  /// Finds the inbox's files for the offered files at `indices` that are not empty. Nothing is checked
+  /// beneath a folder that is missing or cannot be merged into, so a new top-level item costs one system
+  /// call.
   init(_ manifest: Manifest, at indices: some Sequence<Int>, in area: StagingArea) throws {
     self.manifest = manifest
     inbox = area.inbox
@@ -52,6 +53,7 @@ struct ExistingFiles: TreeLayout {
   }
 
   /// Adds the inbox files that an update seems to have renamed, as the existing versions of their new paths.
+  /// Empty files are skipped, and so is a new path that already has a file of the offered size and time.
   mutating func addRenamed(_ survey: UpdateSurvey) {
     for (index, old) in survey.renamed where old.status.size > 0 && !survey.unmoved.contains(index) {
       found[index] = Found(size: old.status.size, stamp: old.status.stamp, oldPath: old.path)

@@ -50,8 +50,8 @@ final class Fetcher {
     }
   }
 
-  /// Stages a group, and returns its tree, or nil if the group's items have failed. A storage error fails
-  /// only the items of this group.
+  /// Stages a group, and returns its tree, or nil if the group's items have failed. A storage error, or any
+  /// error before the tree is ready, fails only the items of this group. Other errors are thrown.
   private func stageUnlessFailed(_ group: [Int]) async throws -> StagedTree? {
     var tree: StagedTree?
     do {
@@ -71,7 +71,8 @@ final class Fetcher {
     }
   }
 
-  /// Returns a tree for an update, with a survey of the entries that the inbox already has.
+  /// Returns a tree for an update, with a survey of the entries that the inbox already has. Throws
+  /// `.declined` if the sender may not make this update.
   private func surveyed(_ tree: StagedTree, for group: [Int]) async throws -> StagedTree {
     // A device that may not update the folder must not learn what the folder contains.
     try tree.checkUpdate(under: receiver.options)

@@ -89,7 +89,8 @@ final class ItemQueue: Sendable {
   }
 
   /// Waits for the next items to fetch, and returns their numbers in ascending order. A group is one large
-  /// item, or small items of up to `bytes` in total.
+  /// item, or small items of up to `bytes` in total, and always has at least one item. The call also waits
+  /// while too many staged groups await their commit.
   func nextGroup(upTo bytes: Int) async throws -> [Int] {
     try await state.take { (state) -> [Int]? in
       guard state.readyGroups < EngineLimits.stagedGroups, !state.waiting.isEmpty else { return nil }
@@ -142,7 +143,8 @@ final class ItemQueue: Sendable {
     }
   }
 
-  /// Records that these items have their verdicts.
+  /// Records that the sender has been told the outcome of these items, so that `takeReady` no longer waits
+  /// for them.
   func noteSettled(_ numbers: [Int]) {
     state.update { state in
       state.pendingCount -= numbers.count

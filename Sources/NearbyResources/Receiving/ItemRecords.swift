@@ -11,7 +11,8 @@ import NearbyWire
 final class ItemRecords: Sendable {
   /// The offer's item numbers, sorted by how far earlier attempts got with them.
   struct Plan {
-    /// The items that were delivered before, whose receipts are only repeated.
+    /// The items that were delivered before in this version and with nothing skipped. Only their receipts are
+    /// sent again.
     var delivered: [(number: Int, report: DeliveryReport)] = []
     /// The items whose commit was interrupted.
     var committing: [Int] = []
@@ -165,8 +166,9 @@ final class ItemRecords: Sendable {
     }
   }
 
-  /// Releases items that were not delivered. If `discarding` is true, their partial data and records are
-  /// deleted too, except for items whose commit has begun.
+  /// Ends this attempt's work on items, and unlocks their own staging areas. A small item's staged data is
+  /// deleted. If `discarding` is true, so are a large item's data and the journal records. Nothing is deleted
+  /// for an item whose commit has begun.
   func leave(_ numbers: [Int], discarding: Bool) {
     var forgotten: [Journal.Key] = []
     for number in numbers {
@@ -185,7 +187,8 @@ final class ItemRecords: Sendable {
     try? inbox.journal.forget(forgotten)
   }
 
-  /// Removes each shared staging area in which no item has a slot any more.
+  /// Removes each shared staging area in which no item of this attempt has a slot any more, unless the
+  /// journal has an interrupted commit in it.
   func removeEmptiedAreas() {
     for name in state.withLock({ $0.slotHolders.filter(\.value.isEmpty).keys }) {
       let (area, isKnownUnused): (StagingArea?, Bool) = state.withLock { state in

@@ -5,8 +5,8 @@ import NearbyPlatformStorage
 /// update need not read them.
 ///
 /// `UpdateSurvey` loads it and `Placement` saves it. It holds one digest for each equal pair, made from the
-/// two entries' marks, and any change to an entry changes its mark. Losing or damaging the file only costs a
-/// comparison, so it is never flushed.
+/// two entries' marks. A mark is a digest of an entry's size, times and inode, so any change to the entry
+/// changes it. Losing or damaging the file only costs a comparison, so it is never flushed.
 struct KnownCopies: Sendable {
   private static let folderName: String = "known-copies"
 

@@ -21,7 +21,8 @@ final class ListBudget: Sendable {
 
   deinit { pool.withLock { $0 -= share.withLock { $0 } } }
 
-  /// Sets the offer's memory use to `bytes` in total. Throws `.interrupted` if the pool has no room.
+  /// Sets the offer's memory use to `bytes` in total, of which the first `EngineLimits.freeListBytes` do not
+  /// count against the pool. Throws `.interrupted` if the pool has no room.
   func grow(to bytes: Int) throws {
     try pool.withLock { used in
       let more: Int = max(bytes - EngineLimits.freeListBytes, 0) - share.withLock { $0 }

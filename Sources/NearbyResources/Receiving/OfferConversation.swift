@@ -81,8 +81,9 @@ final class OfferConversation: Sendable {
 
   private var isAlone: Bool { header.kind != .items }
 
-  /// Sends a message to the sender, unless the wire form of a one-item offer omits it. A write error is
-  /// ignored: a later read throws the cause, after it has returned the content that had already arrived.
+  /// Sends a message to the sender, except that `drop` and `itemProgress` are not sent for a one-item offer.
+  /// A write error is ignored: a later read throws the cause, after it has returned the content that had
+  /// already arrived.
   func send(_ message: ResourceMessage) async {
     switch message {
     case .drop where isAlone, .itemProgress where isAlone: break
@@ -140,7 +141,8 @@ final class OfferConversation: Sendable {
     return true
   }
 
-  /// Marks an item as failed, and notifies the sender so that it stops sending the item.
+  /// Marks an item as failed, unless it has failed already. If the offer has several items, the sender is
+  /// notified so that it stops sending this one.
   func fail(_ number: Int, because failure: TransferFailure) async {
     guard !queue.hasFailed(number) else { return }
     queue.fail(number, because: failure)
@@ -168,7 +170,8 @@ final class OfferConversation: Sendable {
   }
 
   /// Accepts the offer, runs `body` on the blocking threads, and then ends the conversation. `body` must give
-  /// every item a verdict, or throw. The call throws if the offer was already answered.
+  /// every item a verdict, or throw. The call throws if the offer was already answered or withdrawn. Any
+  /// other error is also sent to the sender.
   func answer(transfer: Transfer, _ body: @escaping @Sendable () async throws -> Void) async throws {
     let watch: Task<(any Error)?, Never>? = try decide()
     do {

@@ -144,8 +144,8 @@ struct Receiver: Sendable {
     return endings
   }
 
-  /// Queues items whose staged files another program has changed. An item fails instead if that has happened
-  /// too often, or if it is a stream or a text.
+  /// Queues for another fetch the items whose staged files another program has changed. An item fails instead
+  /// if that has happened too often, or if it is a stream or a text.
   private func fetchAgain(_ numbers: [Int], _ records: ItemRecords, rounds: inout [Int: Int]) throws {
     try records.restart(numbers)
     for number in numbers {
@@ -156,8 +156,9 @@ struct Receiver: Sendable {
     offer.queue.schedule(numbers, isSmall: records.isSmall)
   }
 
-  /// Releases items that were not delivered. Their partial data is kept if a later offer can resume it, and
-  /// is discarded otherwise.
+  /// Ends this attempt's work on items that were not delivered. Their partial data is discarded after a
+  /// cancel, a decline or a protocol violation, and for a stream or a text. Otherwise a later offer can
+  /// resume a large item.
   private func release(_ failures: [(number: Int, failure: TransferFailure)], _ records: ItemRecords) {
     let isFinal: Bool = transfer.isCancelled || offer.header.kind.isOpenEnded
     for discards in [true, false] {
@@ -167,7 +168,8 @@ struct Receiver: Sendable {
     }
   }
 
-  /// Releases failed items, and returns their outcomes.
+  /// Keeps or discards the partial data of failed items, as `release` does, and returns the verdict and the
+  /// event for each.
   private func endAsFailed(_ failures: [(number: Int, failure: TransferFailure)], _ records: ItemRecords)
     -> [Ending]
   {

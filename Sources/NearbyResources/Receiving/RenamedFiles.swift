@@ -20,7 +20,8 @@ struct RenamedFiles {
     var name: [UInt8]?
   }
 
-  /// The number of matching passes. Each pass uses a less specific `MatchKey`.
+  /// The number of passes in which `match` pairs old and offered files. The first compares size, time and
+  /// name, and the last only size.
   private static let passCount: Int = 4
 
   private var files: [Old] = []

@@ -17,7 +17,8 @@ struct Strays: Sendable {
   /// The fate of each stray, by its path in the inbox. It is nil if the sender has no exclude rules.
   private var fates: [[UInt8]: Fate]?
 
-  /// Creates the value for a sender without exclude rules, for which every stray leaves.
+  /// Creates the value for a sender without exclude rules, for which every entry that the offer lacks moves
+  /// to `Replaced`.
   init() {}
 
   /// Finds the strays and asks the sender which are excluded, one folder level at a time, so that no excluded
@@ -54,14 +55,16 @@ struct Strays: Sendable {
     self.fates = fates
   }
 
-  /// Returns what happens to the stray at `path`. An entry that appeared after the sender was asked might be
-  /// excluded, so it stays until the next update.
+  /// Returns what happens to the inbox's entry at `path`, which the offer lacks. Without exclude rules it
+  /// always moves to `Replaced`. An entry that appeared after the sender was asked might be excluded, so it
+  /// stays until the next update.
   func fate(of path: [UInt8]) -> Fate {
     guard let fates else { return .leaves }
     return fates[path] ?? .stays
   }
 
-  /// Adds to `found` the strays in the offered folder at `index` and in its offered subfolders.
+  /// Adds to `found` the entries that the offer lacks, from the inbox's copy of the folder at `index` and of
+  /// its offered subfolders.
   private static func find(
     at index: Int, of manifest: Manifest, in parent: Directory, adding found: inout [Stray]
   ) throws {

@@ -4,6 +4,7 @@ import NearbyPlatformStorage
 import NearbyWire
 
 /// Finds, without reading any content, which entries of an update the inbox already has exactly as offered.
+/// It knows that only of entries that an earlier update recorded in `KnownCopies`.
 ///
 /// Those entries are *up to date*, and nothing is fetched, staged or flushed for them. A folder is up to date
 /// only if everything in it is. The survey is made before staging, and `Inspection` checks it again before
@@ -64,7 +65,8 @@ struct UpdateSurvey: Sendable {
   }
 
   /// Compares the offered entry at `index`, and everything beneath it, with the entry `name` in `parent`.
-  /// `proven` has the digests from `KnownCopies`.
+  /// `proven` has the digests from `KnownCopies`. Throws `.declined` if another disk is mounted on an offered
+  /// folder.
   private mutating func survey(_ index: Int, named name: [UInt8], in parent: Directory, proven: Set<UInt64>)
     throws
   {

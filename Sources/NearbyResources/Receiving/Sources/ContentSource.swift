@@ -25,7 +25,7 @@ protocol ContentSource: AnyObject {
 
 /// One part of a source's answer to a request.
 enum SourceEvent {
-  /// Content whose digest has been checked.
+  /// Requested content, decompressed and verified.
   case content(Chunk)
   /// A message with digests or with descriptions of chunks.
   case page(ResourceMessage)

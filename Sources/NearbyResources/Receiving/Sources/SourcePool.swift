@@ -65,8 +65,8 @@ final class SourcePool {
     }
   }
 
-  /// Sends a request that only the sender can answer over one link, and passes the answer to `consume`.
-  /// Returns whether a single answer covered the whole request.
+  /// Sends a request that only the sender can answer. It uses one link at a time, and passes the answer to
+  /// `consume`. Returns whether a single answer covered the whole request.
   ///
   /// `rest` returns the request for whatever is still unanswered, and is called again for another link if the
   /// first link goes silent. `prepare` runs once, while the sender is already working.
