@@ -13,7 +13,8 @@ final class ChunkEncoder {
   /// time.
   private static let zstdLevels: [Int] = [1, 3, 5, 7, 12]
   private static let deflateLevels: [Int] = [1, 3, 6]
-  /// The levels and the window of an encoder that saves memory. They need about 1 MiB on each side.
+  /// The compression levels of an encoder that saves memory. With `smallWindowLog`, they need about 1 MiB on
+  /// each side.
   private static let smallLevels: [Int] = [1, 3]
   private static let smallWindowLog: Int = 18
 
@@ -39,7 +40,8 @@ final class ChunkEncoder {
   private var limitedTime: Duration = .zero
   private var jobs: [Job] = []
 
-  /// Creates an encoder. `savesMemory` is for a further connection, of which a transfer may have dozens.
+  /// Creates an encoder. With `savesMemory` it has one compression stream, low levels and a small window.
+  /// That is for the further connections on one link, of which a transfer may have dozens.
   init(_ records: any RecordChannel, options: SendOptions, peerAcceptsZstd: Bool, savesMemory: Bool = false) {
     let usesZstd: Bool = peerAcceptsZstd && options.compression != .deflate
     self.records = records
@@ -61,8 +63,8 @@ final class ChunkEncoder {
   /// several sources requests no more from a link than it can carry, so a slow link is idle instead of full.
   func noteHeldBack(for time: Duration) { limitedTime += time }
 
-  /// Sends the content at `range` as one chunk. `fill` writes the bytes directly into the outgoing record,
-  /// which saves a copy.
+  /// Sends the content at `range` as one chunk. A chunk that is compressed goes out only with a later call or
+  /// with `flush`. `fill` writes the bytes directly into the outgoing record, which saves a copy.
   func send(_ range: Range<Int64>, fill: (UnsafeMutableRawBufferPointer) throws -> Void) async throws {
     let record = Buffer(capacity: DataHeader.size + range.count)
     record.count = record.capacity

@@ -8,7 +8,8 @@ import NearbyWire
 /// they were compressed.
 final class Compressor: Sendable {
   struct Output: Sendable {
-    /// The record to send. If the chunk did not shrink, it is the original record, and `encoding` is `raw`.
+    /// The record to send. If the chunk did not shrink by more than 1/32, it is the original record, and
+    /// `encoding` is `raw`.
     let record: Buffer
     let encoding: DataHeader.Encoding
     let time: Duration

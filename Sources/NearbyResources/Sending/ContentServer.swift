@@ -66,7 +66,8 @@ final class ContentServer {
     for drop in try items.drops(among: reader.numbers) { try await link.send(drop) }
   }
 
-  /// Returns the link's encoder, which the first request for bytes creates.
+  /// Returns the link's encoder. The first request for bytes creates it, and so decides whether it uses
+  /// Zstandard.
   private func encoder(for request: ContentRequest) -> ChunkEncoder {
     let chosen: ChunkEncoder =
       encoder

@@ -17,7 +17,8 @@ struct ExcludePattern: Sendable {
   /// The number of leading components that have no wildcard.
   var plainCount: Int { parts.prefix { !$0.contains(where: "*?[".utf8.contains) }.count }
 
-  /// Returns a copy of the pattern that has the given `prefix`.
+  /// Returns a copy of the pattern that puts `prefix`, instead of its current prefix, before every path that
+  /// it tests.
   func after(_ prefix: [[UInt8]]) -> ExcludePattern {
     ExcludePattern(parts: parts, isForFolders: isForFolders, prefix: prefix)
   }

@@ -104,6 +104,8 @@ package struct ExcludePatterns: Sendable {
   }
 
   /// Returns the patterns that are paths on this machine, each with an absolute path of `root` as its prefix.
+  /// A pattern is left out if it starts with a wildcard, or if it is as general as `/tmp` or `/var/*` and
+  /// matches a folder that contains `root`.
   private func pathPatterns(for root: SourceRoot) -> [ExcludePattern] {
     guard !locations.isEmpty else { return [] }
     let real: [[UInt8]] = root.realPath.normalizedNames

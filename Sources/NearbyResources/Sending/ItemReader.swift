@@ -4,7 +4,8 @@ import NearbyWire
 /// since the scan.
 ///
 /// `ContentServer` and `BlockDigests` use it. An item that cannot be read is marked as failed and reads as
-/// zeros, so that the other items can continue.
+/// zeros, so that the other items can continue. If the request covers only that item, reading throws
+/// `OnlyItemFailed` instead.
 struct ItemReader {
   /// The error that ends a request whose only item has failed.
   struct OnlyItemFailed: Error {}
@@ -58,7 +59,8 @@ struct ItemReader {
   }
 
   /// Runs `step` on the current item's reader, and marks the item as failed if `step` throws a
-  /// `TransferFailure`. Returns nil if the item has failed, in this call or earlier.
+  /// `TransferFailure`. If the item has failed, in this call or earlier, it returns nil, or throws
+  /// `OnlyItemFailed` if the request covers no other item.
   @discardableResult
   private mutating func attempt<Result>(_ step: (inout SourceReader?) throws -> Result?) throws -> Result? {
     guard let number = numbers.last else { return nil }

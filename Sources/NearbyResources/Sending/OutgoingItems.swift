@@ -14,7 +14,8 @@ final class OutgoingItems: Sendable {
     var failures: [Int: TransferFailure] = [:]
     /// The items whose outcome has not been reported yet.
     var pending: Set<Int>
-    /// The items for which the sender has answered a request in full. The receiver may be committing them.
+    /// The items that the sender has confirmed as unchanged, by ending an answer or by sending relay digests.
+    /// The receiver may be committing them.
     var confirmed: Set<Int> = []
     var isAccepted: Bool = false
     /// The number of bytes that the receiver last reported for the item in flight. It is the only source of a
@@ -51,8 +52,8 @@ final class OutgoingItems: Sendable {
 
   private var isAlone: Bool { resources.count == 1 }
 
-  /// The exclude rules of an update, or nil for any other offer. An update is always the only item of its
-  /// offer.
+  /// The exclude rules of an update. It is nil for an update that has none, and for any other offer. An
+  /// update is always the only item of its offer.
   var rules: SourceRules? { trees.first?.rules }
 
   /// Passes the messages of the offer to `send`: the header, the manifest, and the items' IDs if there are
@@ -174,8 +175,8 @@ final class OutgoingItems: Sendable {
     _ = try await failureBell.wait { failure(of: number(at: offset)) }
   }
 
-  /// Records that the sender has confirmed these items as unchanged, so that the receiver may commit them.
-  /// Returns false if any of them has failed.
+  /// Records that the sender has confirmed those of these items that have not failed as unchanged, so that
+  /// the receiver may commit them. Returns false if any of them has failed.
   @discardableResult
   func vouch(for numbers: [Int]) -> Bool {
     state.withLock { state in
@@ -187,9 +188,9 @@ final class OutgoingItems: Sendable {
 
   /// Marks the withdrawn items as failed, and returns their numbers.
   ///
-  /// An item that can no longer arrive is reported at once, so that the user does not wait for consent or for
-  /// the end of a pause. Any other item waits for its verdict, because only the receiver knows whether it is
-  /// being committed.
+  /// An item is reported at once if the offer is not accepted yet, or if it is cancelled and the receiver
+  /// cannot have all of it. The user then waits neither for consent nor for the end of a pause. Any other
+  /// item waits for its verdict, because only the receiver knows whether it is being committed.
   func withdraw(_ withdrawals: [Transfer.Withdrawal]) -> [Int] {
     var withdrawn: [Int] = []
     var reportable: [Int] = []

@@ -16,7 +16,8 @@ final class RequestQueue: Sendable {
   private let state = Watched<State>(State())
 
   var isAnswering: Bool { state.value.limit != nil }
-  /// The content offset at which the current answer may end early, because of a `trim` message.
+  /// The content offset at which the current answer may end early, because of a `trim` message. It is
+  /// `Int64.max` if there was none, and between answers.
   var limit: Int64 { state.value.limit ?? .max }
 
   func add(_ request: ContentRequest) throws(WireError) {

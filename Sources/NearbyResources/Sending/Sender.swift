@@ -161,7 +161,8 @@ struct Sender: Sendable {
   }
 
   /// Sends `abort`, and then waits briefly for verdicts. The receiver still delivers any item that it is
-  /// already committing, and both sides must agree on what arrived.
+  /// already committing, and both sides must agree on what arrived. The call does nothing if no verdict can
+  /// come, as when the offer was not accepted or the receiver has paused.
   private func awaitFinalVerdicts(after error: any Error, on channel: TransferChannel) async {
     // On a single link, an unfinished answer shows that one item is incomplete, so its verdict cannot be a
     // delivery.

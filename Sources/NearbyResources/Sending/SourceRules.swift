@@ -1,7 +1,8 @@
 import NearbyPlatform
 import NearbyWire
 
-/// The exclude patterns and git state of a scan for an update.
+/// The exclude patterns that the scan of an update applied, and the git repositories whose ignore rules it
+/// followed.
 ///
 /// `Sender` uses them when the receiver asks about strays, which are entries that only the receiver has. The
 /// update leaves a stray in place if these rules exclude it.

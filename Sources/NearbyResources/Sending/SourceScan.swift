@@ -19,8 +19,9 @@ struct SourceScan {
   private(set) var newestChange = FileTime(seconds: 0)
   private(set) var changedFiles: Set<[UInt8]> = []
   private(set) var excluded: [SourceTree.Excluded] = []
-  /// The mark of each entry, by manifest index, or 0 for an entry that changed too recently. The array is
-  /// filled only for an update.
+  /// The mark of each entry, by manifest index: a digest of its size, times and inode. It is 0 for an entry
+  /// that changed so recently that another change could leave the same mark. The array is filled only for an
+  /// update.
   private(set) var marks: [UInt64] = []
   private var folderRules = SourceRules()
   private let wantsMarks: Bool
@@ -118,7 +119,8 @@ struct SourceScan {
     return named
   }
 
-  /// Scans one top-level item, unless it is excluded. Throws if the item cannot be sent.
+  /// Scans one top-level item, unless it is excluded, or is one of several and keeps changing. Throws if the
+  /// item cannot be sent.
   private mutating func add(_ root: SourceRoot, at path: LocalPath, as name: [UInt8], isAlone: Bool) throws {
     let place: SourceTree.Place = (path.parent, path.name)
     let folder = try Directory(traversing: place.folder, observer: observer)
@@ -233,7 +235,7 @@ struct SourceScan {
     return try count == Int(status.size) || file.status().stamp != status.stamp
   }
 
-  /// Records that an entry with content had to be left out, and returns `reason`.
+  /// Records that an entry was left out because it cannot be read, and returns `reason`.
   private mutating func unreadable(_ reason: String = "it cannot be read (permission denied)") -> String {
     hasUnreadableItems = true
     return reason

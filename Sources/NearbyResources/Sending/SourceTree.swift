@@ -40,7 +40,7 @@ package final class SourceTree: TreeLayout {
   private let observer: (any FileObserver)?
 
   /// Scans `roots`, which blocks. If `earlier` is a previous scan, a file that has changed before both that
-  /// scan and this scan is left out.
+  /// scan and this scan is left out, unless it is the only root.
   package init(
     scanning roots: [SourceRoot], options: FolderOptions = FolderOptions(), after earlier: SourceTree? = nil,
     observer: (any FileObserver)? = nil
@@ -93,7 +93,7 @@ package final class SourceTree: TreeLayout {
   }
 
   /// Returns whether any process has one of the files open for writing, and if so the offered path of the
-  /// first such file.
+  /// first such file. The answer is `.unknown` if no writer was found but some file could not be checked.
   package func writers() throws -> (File.Writers, path: LocalPath?) {
     var cursor = TreeCursor(self)
     var answer: File.Writers = .none
