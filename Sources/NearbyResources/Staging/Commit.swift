@@ -32,8 +32,8 @@ struct Commit {
 
   let inbox: Inbox
   let options: ReceiveOptions
-  /// The naming decisions that all commits of one transfer must share. Commits that share this lock move
-  /// their items one commit at a time.
+  /// The numbers and folder names that earlier commits chose, which all commits of one transfer must share.
+  /// Commits that share this lock move their items one commit at a time.
   var memory = Locked<Placement.Memory>(Placement.Memory())
 
   /// Commits the candidates, and returns an outcome for each. Candidates of the same tree must be adjacent.
@@ -122,7 +122,8 @@ struct Commit {
     }
   }
 
-  /// Returns the positions of the candidates whose staged entries no other program has changed.
+  /// Returns the positions of the candidates that may move: those whose staged entries and reused inbox files
+  /// are unchanged, and those whose interrupted commit can be continued.
   private func inspect(_ candidates: [Candidate]) throws -> [Int] {
     var inspection: Inspection?
     return try candidates.indices.filter { position in

@@ -11,7 +11,7 @@ import NearbyWire
 final class EntryPlacer {
   /// What to do with a staged entry whose name is taken in the inbox.
   private enum Resolution {
-    /// The staged folder's contents are placed into the existing folder.
+    /// The staged folder's contents are placed, one by one, into the inbox's folder of the same name.
     case merge
     /// The existing entry has the same contents, and counts as the delivered copy.
     case identical
@@ -154,7 +154,7 @@ final class EntryPlacer {
   }
 
   /// Returns whether an identical inbox entry, under the entry's name or a numbered name, may count as its
-  /// delivered copy.
+  /// delivered copy. It is always false for an update or a separate copy.
   private func mayCompare(_ entry: Entry) -> Bool {
     guard tree.arrangement == .merge else { return false }
     // The only folders that are compared are repositories that cannot be merged.

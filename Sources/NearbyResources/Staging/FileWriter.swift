@@ -61,7 +61,8 @@ struct FileWriter {
     if let dirty, dirty.count >= EngineLimits.writeBackBytes { startWriteBack() }
   }
 
-  /// Asks the kernel to start writing the recently written bytes to disk, and does not wait for it.
+  /// Asks the kernel to start writing the recently written bytes to disk, and does not wait for it. Less than
+  /// 512 KiB is left for the final flush.
   mutating func startWriteBack() {
     // A small amount is cheaper to leave for the final flush.
     if let dirty, dirty.count >= EngineLimits.writeBackBytes / 16 { file.startWriteBack(dirty) }

@@ -2,8 +2,9 @@ import NearbyPlatform
 import NearbyPlatformStorage
 import NearbyWire
 
-/// Completes an update after `Placement` has moved the staged entries into the inbox. It moves strays to
-/// `Replaced`, and corrects names, times and permissions.
+/// Completes an update after `Placement` has moved the staged entries into the inbox. It moves the entries
+/// that the new version lacks to `Replaced`, unless the sender excludes them, and corrects names, times and
+/// permissions.
 ///
 /// Entries that the new version lacks are moved last. After every step, each old entry is either in its place
 /// or in `Replaced`, so after a crash the update can simply start again.
@@ -31,7 +32,8 @@ final class FolderUpdate {
   }
 
   /// Completes the update of the top-level entry `root`, whose name in the inbox is `name`. Entries that the
-  /// new version lacks move to `Replaced`, and the rest get their offered names, times and permissions.
+  /// new version lacks move to `Replaced`, unless the sender excludes them. The offered entries get their
+  /// offered names, times and permissions.
   func finish(_ root: Int, named name: [UInt8], flushing flusher: Flusher) throws {
     try finish(root, named: name, in: tree.area.inbox, flusher)
     if !survey.isUpToDate(root) { try rootSpellings.adopt(name, unlessAmong: rootNames, after: flusher) }
@@ -116,7 +118,8 @@ final class FolderUpdate {
     }
   }
 
-  /// Gives an entry its offered permissions and modification time, and returns its status afterwards.
+  /// Gives an entry its offered modification time and permissions, and returns its status afterwards. The
+  /// umask applies, the owner can always read the entry, and a symlink's permissions are left alone.
   private func adjust(
     _ name: [UInt8], in folder: Directory, _ status: FileStatus, to offered: Manifest.Attributes
   )

@@ -37,7 +37,7 @@ struct Inspection {
   }
 
   /// Returns whether an interrupted commit of `item` can be continued, which requires that each entry is
-  /// still staged or has moved into the inbox.
+  /// still staged or has moved into the inbox. It is always false for an update, which starts again instead.
   mutating func isRecoverable(_ item: StagedTree.Item) throws -> Bool {
     // An update is idempotent, so it is compared and committed again from the start instead.
     guard tree.arrangement != .update else { return false }

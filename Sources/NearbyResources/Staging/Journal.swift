@@ -25,11 +25,13 @@ struct Journal: Sendable {
 
   /// The stored state of one item.
   struct Record: Sendable {
-    /// The `OfferedItem.version` that was accepted.
+    /// The digest of the item's entries and fingerprint as they were accepted, which is its
+    /// `OfferedItem.version`.
     let version: [UInt8]
-    /// The fingerprint that the sender gave the item. It is nil in a record from before the second migration.
+    /// The fingerprint that the sender gave the item. It is nil in a record that was written before the
+    /// journal had this column.
     let fingerprint: UInt128?
-    /// The staging area's name.
+    /// The name of the folder in `.ferry` in which the item is or was staged.
     let area: [UInt8]
     /// The item's number in a shared staging area, or nil if the item has its own area.
     var slot: Int?
@@ -109,7 +111,8 @@ struct Journal: Sendable {
   }
 
   /// Deletes the unfinished records of `inbox` that are older than `cutoff`, in Unix seconds, and whose
-  /// staging area is not in `areas`. Also deletes the oldest records of deliveries.
+  /// staging area is not in `areas`. Also deletes, for every inbox, the records of deliveries that are older
+  /// than `EngineLimits.receiptLifetime` or are not among the newest `EngineLimits.receipts`.
   func prune(inbox: [UInt8], keeping areas: Set<[UInt8]>, unfinishedBefore cutoff: Int64) throws {
     let oldest: Int64 = FileTime.now.seconds - EngineLimits.receiptLifetime.components.seconds
     let delivered: Int64 = Phase.delivered.rawValue

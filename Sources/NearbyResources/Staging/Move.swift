@@ -18,8 +18,9 @@ package struct Move {
     self.destination = destination
   }
 
-  /// Renames the item to `newName` in the destination. If `mayLink` is true, a file system that cannot rename
-  /// without replacing may use a hard link instead.
+  /// Renames the item to `newName` in the destination. Unless `replacing` is true, it throws if that name is
+  /// taken. If `mayLink` is true, a file system that cannot rename without replacing may use a hard link
+  /// instead.
   func perform(as newName: [UInt8], replacing: Bool, mayLink: Bool = true) throws(SystemError) {
     guard item.kind == .directory, item.permissions & 0o200 == 0 else {
       try source.rename(name, to: newName, in: destination, replacing: replacing, mayLink: mayLink)
@@ -32,8 +33,8 @@ package struct Move {
     try source.rename(name, to: newName, in: destination, replacing: replacing)
   }
 
-  /// Moves the item to `newName`, or to a numbered variant if that name is taken. Returns the name that the
-  /// item got.
+  /// Moves the item to `newName`, to a numbered variant if that name is taken, or to a simplified one if the
+  /// file system forbids it. Returns the name that the item got.
   package func performKeepingBoth(as newName: [UInt8], mayLink: Bool = true) throws(SystemError) -> [UInt8] {
     var names = NameCandidates(newName, isFolder: item.kind == .directory)
     while true {
@@ -47,7 +48,7 @@ package struct Move {
   }
 
   /// Returns whether the destination's entry `otherName` has the same contents as the item. If so, that entry
-  /// is flushed, because it will count as the delivered copy.
+  /// is flushed, because it will count as the delivered copy. An unreadable entry counts as different.
   func isIdentical(to otherName: [UInt8], _ other: FileStatus) throws(SystemError) -> Bool {
     if item.kind == .directory { return other.kind == .directory ? try hasSameEntries(as: otherName) : false }
     guard other.kind == item.kind, other.size == item.size else { return false }

@@ -16,7 +16,8 @@ struct Numbering {
   }
 
   /// Returns the names to try for the file that `moving` moves, starting at the number chosen for its stem.
-  /// `index` is the file's manifest index in `tree`, and `stems` groups the files of its folder.
+  /// `index` is the file's manifest index in `tree`, and `stems` groups the files of its folder. A file that
+  /// shares its stem with no other starts at its own name.
   func names(
     for moving: Move, offeredAs name: [UInt8], at index: Int?, of tree: StagedTree, among stems: Stems
   )

@@ -16,7 +16,8 @@ final class Placement {
     var stems: [[UInt8]: Stems] = [:]
     /// The inbox's name for each folder that got another name, or that a stranger added, by offered path.
     var folderNames: [[UInt8]: [UInt8]] = [:]
-    /// The `ReplacedFolder.places` of the transfer's earlier commits.
+    /// The folders in `Replaced` that the transfer's earlier commits created, by the name of the top-level
+    /// inbox folder whose old entries each holds.
     fileprivate var replacedPlaces: [[UInt8]: [UInt8]] = [:]
   }
 
@@ -36,7 +37,8 @@ final class Placement {
   private var mergedFolders: Flusher?
   /// The names of the top-level folders that this commit added, which `SenderNotes` records as the sender's.
   private var addedFolders: [[UInt8]] = []
-  /// The pairs of equal entries that an update has established. They may be saved only after the flush.
+  /// The digests that record which inbox entries equal the sender's after an update, and the cache to save
+  /// them in. They may be saved only after the flush.
   private var equalEntries: (known: KnownCopies, pairs: [UInt64])?
 
   init(
@@ -56,7 +58,8 @@ final class Placement {
   }
 
   /// Makes hard links in `Replaced` to the files that an item will replace, so that each file can then be
-  /// replaced atomically. For an update, it first records the sender as the owner of the folders.
+  /// replaced atomically. None are made on a network or FUSE file system. For an update, it first records the
+  /// sender as the owner of the folders.
   func prepare(_ candidate: Commit.Candidate) throws {
     let tree: StagedTree = candidate.tree
     let roots: [Int] = tree.manifest.roots(in: candidate.item.entries)

@@ -33,14 +33,14 @@ final class ReplacedFolder {
     self.places = places
   }
 
-  /// Moves the entry `name` from `source` into `Replaced`.
+  /// Moves the entry `name` from `source` into `Replaced`, under a numbered name if its own is taken there.
   func take(_ name: [UInt8], _ status: FileStatus, from source: Directory, at path: [UInt8]) throws {
     let move = Move(item: status, name: name, source: source, destination: try folder(holding: path))
     note(path, as: try move.performKeepingBoth(as: name, mayLink: false))
   }
 
-  /// Makes a hard link in `Replaced` to the file `name` in `source`. It does nothing if the file system
-  /// refuses hard links.
+  /// Makes a hard link in `Replaced` to the file `name` in `source`. If the link cannot be made, as on a file
+  /// system without hard links, the call returns without an error.
   func link(_ name: [UInt8], _ status: FileStatus, from source: Directory, at path: [UInt8]) throws {
     let folder: Directory = try folder(holding: path)
     let move = Move(item: status, name: name, source: source, destination: folder)

@@ -27,7 +27,8 @@ struct Repositories {
     manifest = tree.manifest
   }
 
-  /// Returns the manifest indices of each outermost repository in `item` that cannot be merged.
+  /// Returns the range of manifest indices of each outermost repository in `item` in which a merge would
+  /// create a numbered copy. There are none if conflicting files are skipped, or if the tree is an upload.
   func clashing(in item: StagedTree.Item, isIdentical: Comparison) throws -> [Range<Int>] {
     guard onConflict != .skip, item.entries.count > 1, !tree.isStream else { return [] }
     let rule = try MergeRule(tree.area)

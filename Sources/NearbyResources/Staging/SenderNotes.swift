@@ -69,7 +69,8 @@ extension SenderNotes.Sender {
 }
 
 extension StagedTree {
-  /// Throws `.declined` if the tree is an update that its sender may not make.
+  /// Throws `.declined` if the tree is an update that comes from a stranger, or that would change a folder
+  /// that another device sent.
   func checkUpdate(under options: ReceiveOptions) throws {
     guard arrangement == .update else { return }
     guard !options.isStranger else { throw NearbyError(.declined, "it takes no updates from this device") }

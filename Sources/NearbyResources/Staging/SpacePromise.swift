@@ -30,8 +30,8 @@ final class SpacePromise: Sendable {
     return try folder.freeSpace().map { max(max($0 - kept, 0) - promised, 0) }
   }
 
-  /// Sets the reservation to `needed` bytes on the disk of `folder`, or throws `.noSpace`. `name` identifies
-  /// the item in the error message.
+  /// Sets the reservation to `needed` bytes on the disk of `folder`, or throws `.noSpace`. It does nothing if
+  /// `needed` is 0 or the file system reports no size. `name` identifies the item in the error message.
   func cover(_ needed: Int64, in folder: Directory, name: @autoclosure () -> String) throws {
     guard needed > 0 else { return }
     let disk: UInt64 = try folder.status().device

@@ -56,7 +56,9 @@ package final class StagedFile {
     size += Int64(bytes.count)
   }
 
-  /// Moves the file into the inbox, and returns once it is flushed and visible there.
+  /// Moves the file into the inbox, and returns once it is flushed and visible there. It is discarded instead
+  /// if the inbox has an identical copy or `options` say to skip it. Throws if it was already committed or
+  /// discarded.
   package func commit(options: ReceiveOptions) throws -> Arrival {
     guard let writer else { throw NearbyError(.invalidArgument, "this file was already stored or discarded") }
     defer { discard() }

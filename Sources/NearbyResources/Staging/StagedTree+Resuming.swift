@@ -4,7 +4,8 @@ import NearbyWire
 extension StagedTree {
   /// Keeps the offered folders and files that an earlier attempt staged, and removes everything else from the
   /// staging area. Returns the size of each kept file, by manifest index. The kept bytes are not verified
-  /// yet.
+  /// yet. Files that are empty or longer than offered are removed. In an area that small items share, nothing
+  /// is kept or removed.
   func keepEarlierFiles() throws -> [Int: Int64] {
     guard !StagingArea.Kind.shared.matches(area.name) else { return [:] }
     var sizes: [Int: Int64] = [:]

@@ -10,7 +10,7 @@ final class StagedTree: TreeLayout {
   /// The entries of one item, which are delivered or fail together.
   struct Item: Sendable {
     let entries: Range<Int>
-    /// The number that names the item's first entry in the staging area.
+    /// The number that the item's first top-level entry has as its file name in the staging area.
     var slot: Int = 0
   }
 
@@ -48,7 +48,7 @@ final class StagedTree: TreeLayout {
   /// system keeps write errors for that later flush. A network or FUSE file system reports them only to the
   /// descriptor that wrote.
   let defersFlush: Bool
-  /// The number that names each top-level entry in the staging area, by manifest index.
+  /// The number that each top-level entry has as its file name in the staging area, by manifest index.
   private let slots: [Int: Int]
   /// Flushes the written files whose flush is not deferred.
   private let written = Flusher()
@@ -173,13 +173,15 @@ final class StagedTree: TreeLayout {
     if wanted != present { try item.setPermissions(wanted) }
   }
 
-  /// Sets a written file's modification time from the manifest, and closes it as `close` does.
+  /// Sets a written file's modification time from the manifest, and then closes it or queues it for flushing,
+  /// as `close` does.
   func finishFile(_ file: File, as index: Int, using cursor: inout TreeCursor) throws {
     try file.setModified(manifest[index].modified)
     try close(file, as: index, using: &cursor)
   }
 
-  /// Records the final size and the inode of a streamed file, and closes it as `close` does.
+  /// Records the final size and the inode of a streamed file, and then closes it or queues it for flushing,
+  /// as `close` does.
   func finishFile(stream writer: FileWriter, as index: Int) throws {
     var cursor = TreeCursor(self)
     let inode: UInt64 = try writer.file.status().inode
@@ -187,8 +189,8 @@ final class StagedTree: TreeLayout {
     try close(writer.file, as: index, using: &cursor)
   }
 
-  /// Closes a written file. Unless `defersFlush` is true, the file is first queued for flushing, and is
-  /// removed if flushing or closing fails.
+  /// Closes a written file at once if `defersFlush` is true. Otherwise the file is queued to be flushed and
+  /// then closed, and is removed if either fails.
   func close(_ file: File, as index: Int, using cursor: inout TreeCursor) throws {
     if defersFlush {
       try file.close()
@@ -203,7 +205,8 @@ final class StagedTree: TreeLayout {
   }
 
   /// Calls `make` with the entry's parent folder and name. If the file system refuses the name, or confuses
-  /// it with a name that differs only in case, `make` is called again with substitute names.
+  /// it with a name that differs only in case, `make` is called again with substitute names. A top-level
+  /// entry is named by a number, and gets no substitute.
   func create<Made>(
     _ index: Int, using cursor: inout TreeCursor, _ make: (Directory, [UInt8]) throws(SystemError) -> Made
   ) throws(SystemError) -> Made {

@@ -54,8 +54,8 @@ struct StagingArea: Sendable {
     self.name = name
   }
 
-  /// Whether the witness file that a commit creates is still in the area. If so, a missing staged entry has
-  /// moved into the inbox, and was not deleted by a cleanup program.
+  /// Whether the area has its witness, an empty file that a commit creates before it moves anything. If so, a
+  /// missing staged entry has moved into the inbox, and was not deleted by a cleanup program.
   var hasWitness: Bool { get throws { try folder.status(of: Self.witnessName) != nil } }
 
   /// Creates the witness, an empty file dated 1970. A program that deletes old or empty staged files is
@@ -72,8 +72,8 @@ struct StagingArea: Sendable {
     return try folder.createFile(probe, permissions: 0o777).status().permissions
   }
 
-  /// Deletes the area. It is renamed first, so that a half-deleted area is never mistaken for a
-  /// half-committed area.
+  /// Deletes the area, and ignores errors. It is renamed first, so that a half-deleted area is never mistaken
+  /// for a half-committed area.
   func discard() {
     let scrap: [UInt8] = Kind.scrap.newName()
     do {

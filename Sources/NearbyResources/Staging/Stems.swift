@@ -16,7 +16,7 @@ final class Stems {
     var index: Int?
   }
 
-  /// Two or more offered files that have the same stem.
+  /// Two or more offered files in one folder whose names differ only in their extensions.
   final class Family {
     fileprivate(set) var members: [Member] = []
     fileprivate let stemLength: Int
@@ -48,7 +48,8 @@ final class Stems {
     self.init(indices.filter { manifest[$0].kind != .folder }.map { Member($0, of: manifest) })
   }
 
-  /// Returns the files that have the same stem as `name`, or nil if no other file has that stem.
+  /// Returns the offered files that have the same stem as `name`, including itself. Returns nil if `name` is
+  /// not offered or no other file has that stem.
   func family(of name: [UInt8]) -> Family? { families[name] }
 
   /// Returns the number for the names of `family` in `folder`. It prefers a number whose taken names all hold

@@ -64,7 +64,8 @@ final class TreeWriter {
 
   /// Creates the empty files and the symlinks, and sets times and permissions. It visits entries in reverse
   /// order, so that a folder's time and permissions are set after its contents. Symlinks are created only
-  /// now, so that no write can follow one.
+  /// now, so that no write can follow one. A symlink is reported as skipped if the file system cannot hold
+  /// it, or if it is a stranger's `.desktop` launcher.
   func finish() throws {
     try closeCurrentFile()
     let unstaged: Set<Int> = tree.findings.withLock { $0.unstaged }
