@@ -43,7 +43,8 @@ final class BlockDigests: Sendable {
     return digests.compactMap { $0 }
   }
 
-  /// Reads and hashes `blocks`. Returns nil if any item that they belong to has failed.
+  /// Reads and hashes `blocks`. If any item that they belong to has failed, it returns nil, or throws if they
+  /// all belong to that item.
   private static func hash(_ blocks: [Range<Int64>], in items: OutgoingItems) throws -> [[UInt8]]? {
     guard let first = blocks.first, let last = blocks.last else { return [] }
     var reader = ItemReader(items, within: first.lowerBound..<last.upperBound)

@@ -5,8 +5,8 @@ import NearbyWire
 /// Serves one fellow receiver's requests for bytes from this receiver's `RelayStock`, as the bytes are
 /// staged.
 ///
-/// `RelayParticipant` runs one server for each grant. Any request other than for blocks of the offered
-/// content ends the exchange.
+/// `RelayParticipant` runs one server for each fellow that the sender tells it to serve. Any request other
+/// than for blocks of the offered content ends the exchange.
 struct FellowServer: Sendable {
   let link: LinkChannel
   let stock: RelayStock

@@ -16,9 +16,9 @@ final class FellowSource: ContentSource {
     var checked: Int = 0
   }
 
-  /// The number of bytes that may always be outstanding at the fellow. It must cover the time in which the
-  /// next requests pass two full queues: this receiver's to the fellow, and the sender's that brings the
-  /// digests.
+  /// The number of bytes that may be requested from the fellow and not yet received, however slow it seems.
+  /// They must keep it busy while the next requests wait in two full queues: this receiver's to the fellow,
+  /// and the sender's that brings the digests.
   private static let leastAllowance: Int64 = 2 << 20
 
   let carrier: Carrier

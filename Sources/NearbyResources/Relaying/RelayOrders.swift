@@ -34,7 +34,8 @@ final class RelayOrders: Sendable {
     source = Watched(beginsDirectly ? .sender : .undecided)
   }
 
-  /// Applies a `relay` message from the sender.
+  /// Applies a `relay` message from the sender: whom to serve, where to fetch from, or the digests that were
+  /// requested. Throws if the message breaks the protocol.
   func handle(_ message: RelayMessage) throws {
     switch message {
     case .grant(let hop, let fellow): grant.set(PeerID(bytes: fellow).map { Grant(hop: hop, fellow: $0) })

@@ -3,7 +3,7 @@ import NearbyPlatform
 import NearbyWire
 
 /// A receiver's part in a relay. It fetches from the fellow that the sender introduces, and serves the fellow
-/// that the sender names in a grant.
+/// that the sender tells it to serve.
 ///
 /// `Receiver` runs it alongside one attempt. A fault of a fellow never fails the transfer: it is reported to
 /// the sender, which names another source.
@@ -89,8 +89,9 @@ struct RelayParticipant: Sendable {
     if !Task.isCancelled { await orders.send(.fault(hop: hop, fault)) }
   }
 
-  /// Serves the fellow that `grant` names, or replies with the join key 0 to refuse. Each grant gets its own
-  /// session, which admits only that device, for one channel.
+  /// Serves the fellow that `grant` names, if there is one. If this receiver cannot or may not serve it, the
+  /// sender gets the join key 0 as a refusal. Each grant gets its own session, which admits only that device,
+  /// for one channel.
   @Sendable private func serveFellow(_ grant: RelayOrders.Grant?) async {
     guard let grant else { return }
     offer.sources.changeSenderRole { $0 == .sole ? .replaceable : $0 }

@@ -63,7 +63,7 @@ final class RelaySeat: Sendable {
   var proposal: ResourceMessage { .relay(.proposal(beginsDirectly: isAlone)) }
 
   /// The rate limit for serving this receiver directly, which leaves the rest of the sender's link to the
-  /// relay chains. It is nil if no limit is needed.
+  /// receivers that relay to others. It is nil if no limit is needed.
   var share: RateLimit? { state.value.share }
 
   /// Whether the receiver knows of a fellow, and therefore requests only a little from the sender at a time.
@@ -137,7 +137,8 @@ final class RelaySeat: Sendable {
     }
   }
 
-  /// Sends the receiver a message for each change in its routes, and applies its rate limit.
+  /// Tells the receiver whenever the plan changes whom it serves or fetches from, if it has agreed to relay.
+  /// In any case it keeps `share` up to date.
   @Sendable private func sendOrders() async throws {
     try await state.wait(until: \.hasJoined)
     let takesPart: Bool = state.value.part != .none
@@ -218,8 +219,9 @@ final class RelaySeat: Sendable {
     }
   }
 
-  /// Counts `bytes` as carried by the receiver's current fellow. The sender cannot see relayed bytes, but a
-  /// receiver requests their digests just before it fetches them.
+  /// Counts `bytes` as carried by the fellow that the receiver was last told to fetch from, unless that
+  /// fellow has left the group. The sender cannot see relayed bytes, but a receiver requests their digests
+  /// just before it fetches them.
   private func noteCarried(_ bytes: Int64) {
     guard let hop = state.value.introduced.last, let fellow = group.contact(hop.upstream)?.peer else {
       return

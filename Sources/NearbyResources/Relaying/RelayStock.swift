@@ -45,8 +45,8 @@ final class RelayStock: Sendable {
   /// Records that `range` is verified and staged, and so can be served.
   func add(_ range: Range<Int64>) { state.update { $0.held.insert(contentsOf: range) } }
 
-  /// Removes items that are about to be committed. It first waits briefly for the fellow to fetch their last
-  /// bytes.
+  /// Stops serving items that are about to be committed. If a fellow is being served, it first waits up to
+  /// `EngineLimits.relayLinger` for the fellow to fetch their last bytes.
   func release(_ items: [OfferedItem]) async throws {
     let ends: [Int64] = items.compactMap(\.content.last)
     _ = try await within(EngineLimits.relayLinger) { [state] in
