@@ -62,7 +62,7 @@ final class ReceiverSteering: Sendable {
     }
   }
 
-  /// Answers a sender's notes until it closes the channel.
+  /// Answers a sender's `go` and `cancel` notes until the channel is closed or lost. Other notes are ignored.
   @Sendable func answer(_ channel: SteeringChannel) async {
     while let notes = try? await channel.receive() {
       var answers: [SteeringNote] = []
@@ -87,7 +87,8 @@ final class ReceiverSteering: Sendable {
     }
   }
 
-  /// Records the state of a transfer. If the table is full, delivered transfers are forgotten first.
+  /// Records the state of a transfer. If the table is full, all delivered transfers are forgotten, or an
+  /// arbitrary transfer if none is delivered.
   private func note(_ fate: Fate, of key: Key, version: UInt128) {
     fates.withLock { fates in
       if fates.count >= Self.rememberedOffers, fates[key] == nil {

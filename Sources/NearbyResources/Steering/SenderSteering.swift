@@ -41,8 +41,9 @@ final class SenderSteering: Sendable {
     }
   }
 
-  /// Exchanges the steering notes that must precede an offer. Call it once the peer is connected. Throws
-  /// `.cancelled` if the offer would resume a transfer that the receiver has cancelled.
+  /// Waits briefly until any earlier cancel of `resource` is answered. If `isResumed` is true, it then asks
+  /// the receiver whether the transfer may go on. Call it once the peer is connected. Throws `.cancelled` if
+  /// the offer would resume a transfer that the receiver has cancelled.
   func prepare(toOffer resource: Resource, to peer: Peer, in session: Session, isResumed: Bool) async throws {
     // The cancel of an earlier transfer with this ID must not overtake the new offer.
     if let earlier = unanswered.withLock({ $0.removeValue(forKey: Key(peer: peer.id, item: resource.id)) }) {

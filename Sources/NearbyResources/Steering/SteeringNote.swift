@@ -6,9 +6,9 @@ package struct SteeringNote: Hashable, Sendable {
   /// What a note requests or answers. The raw values are sent on the wire, so the order must not change.
   package enum Kind: UInt8, Sendable, CaseIterable {
     case go, pause, cancel
-    /// The answer that acknowledges a note.
+    /// The answer that a note has arrived, so that it need not be sent again.
     case heard
-    /// The answer to a `cancel` of an item that has already arrived.
+    /// The answer to a `cancel` of an item that has already arrived or is being committed.
     case tooLate
   }
 
