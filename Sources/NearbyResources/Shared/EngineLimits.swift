@@ -7,13 +7,14 @@ enum EngineLimits {
   static let queuedOffers: Int = 256
   /// The most steering channels that one peer may have open in a session.
   static let steeringChannels: Int = 4
-  /// The memory that each offer's manifest may use without counting against `sharedListBytes`. It is less
-  /// than the offer's channel costs anyway.
+  /// The bytes of memory that each offer's manifest may use without counting against `sharedListBytes`. The
+  /// offer's channel needs more than that anyway.
   static let freeListBytes: Int = 4 << 10
   /// The memory that the manifests of unanswered offers may use together. All strangers share one such
   /// allowance, and all other devices share a second.
   static let sharedListBytes: Int = 512 << 20
-  /// The memory that each item of a shared offer is assumed to use, in addition to its entries.
+  /// The bytes of memory that each item is assumed to use if an offer has several, in addition to its
+  /// entries.
   static let itemBytes: Int = 320
   /// The longest wait for a final message, such as a receipt or an `abort`, to be sent or to arrive.
   static let lastWordTime: Duration = .seconds(3)
@@ -27,12 +28,12 @@ enum EngineLimits {
   static let smallestMultiLinkTransfer: Int64 = 1 << 20
   /// The most channels that one transfer uses, over all its links.
   static let links: Int = 32
-  /// The most numbered messages that may be queued for a link before it is closed. Each item of an offer may
-  /// need two.
+  /// The most messages, other than requests and answers, that may wait to be written to one link. A link with
+  /// more is closed. Each item of an offer may need two.
   static let unsentMessages: Int = 1 << 18
   /// How often a receiver with several sources runs its scheduler even if no source sends anything.
   static let planningInterval: Duration = .milliseconds(20)
-  /// The most carriers that a transfer's `CarrierLog` remembers.
+  /// The most combinations of device and link for which a transfer's `CarrierLog` counts bytes.
   static let loggedCarriers: Int = 64
 
   /// The number of tasks that create small files in parallel. Creation is the main cost of a small file, and
@@ -40,14 +41,15 @@ enum EngineLimits {
   static let fileCreators: Int = 3
   /// The number of bytes written to a file after which the kernel is asked to start writing them to disk.
   static let writeBackBytes: Int64 = 8 << 20
-  /// The most entries that a staged tree may have for its files to stay open until they are flushed.
+  /// The most entries that a staged tree may have for its files to stay open until they are flushed. On a
+  /// network or FUSE file system they always do.
   static let heldFiles: Int = 16
   /// The number of times that an item is staged before it fails because another program keeps changing its
   /// staged files.
   static let stagingRounds: Int = 3
 
-  /// The largest item of a shared offer that counts as small. Small items are fetched in groups, and start
-  /// again from zero after an interruption.
+  /// The largest size in bytes at which an item counts as small, if its offer has several items. Small items
+  /// are fetched in groups, and start again from zero after an interruption.
   static let smallItemBytes: Int = 1 << 20
   /// The time that fetching one group of small items should take.
   static let groupTime: Duration = .milliseconds(250)
@@ -57,14 +59,16 @@ enum EngineLimits {
   static let groupEntries: Int = 1024
   /// The most staged groups that may wait for their commit. Each waiting group holds file descriptors.
   static let stagedGroups: Int = 8
-  /// The number of items in one commit from which more of the same list are assumed to be staged behind them.
+  /// A commit of at least this many items assumes that more items of the offer are being staged. It counts
+  /// their bytes too when it chooses how to flush.
   static let longListItems: Int = 64
   /// The number of bytes after which a sender checks again whether the file that it is reading has changed.
   static let recheckBytes: Int64 = 64 << 20
-  /// The smallest chunk, in bytes, that is compressed. Compressing a smaller chunk saves less than a packet.
+  /// The smallest chunk, in bytes, that is compressed when there is no rate limit. Compressing a smaller
+  /// chunk saves less than a packet.
   static let smallestCompressed: Int = 4097
-  /// The smallest size in bytes for a delta transfer. For less, finding the differences costs more than it
-  /// saves.
+  /// A delta transfer needs both the old file and the missing part of the new file to have this many bytes.
+  /// For less, finding the differences costs more than it saves.
   static let smallestDelta: Int64 = 32 << 10
   /// The most chunks of a file's old version that a delta transfer indexes in order to find matches.
   static let indexedChunks: Int = 1 << 18

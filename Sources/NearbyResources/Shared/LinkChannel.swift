@@ -15,7 +15,8 @@ final class LinkChannel: Sendable {
   let number: Int
   let records: any RecordChannel
   let carrier: Carrier
-  /// Whether this is a further connection on the first channel's link.
+  /// Whether this channel is an extra connection between the same two IP addresses as the channel that
+  /// carried the offer. Such connections are opened on a link that loses packets.
   let isFurther: Bool
   /// The content requests that have arrived on this channel and wait for their answers.
   let requests = RequestQueue()

@@ -2,8 +2,8 @@ import Nearby
 import NearbyPlatform
 import NearbyWire
 
-/// The channels between the sender and the receiver of one attempt, one for each link. `TransferChannel` owns
-/// the set, and the attempt lasts while any channel is open.
+/// The channels between the sender and the receiver of one attempt, one for each connection.
+/// `TransferChannel` owns the set, and the attempt lasts while any channel is open.
 ///
 /// The set starts with the channel that carried the offer, and `findMoreLinks` adds others. From then on,
 /// each message other than a request or an answer is numbered and sent on every link. The reader uses only
@@ -33,7 +33,8 @@ final class LinkSet: Sendable {
   private let state: Watched<State>
   /// The number of numbered messages that have been written to at least one link.
   private let written = Watched<Int>(0)
-  /// The contents of the peer's latest `links` message.
+  /// What the peer last said, in a `links` message, about making further connections to it. It is nil before
+  /// the first such message.
   private let peerDirections = Watched<LinkDirections?>(nil)
 
   init(_ records: any RecordChannel, peer: Peer) {
@@ -61,7 +62,8 @@ final class LinkSet: Sendable {
   // MARK: Joining and leaving
 
   /// Starts searching for further links to the peer, which starts its own search when it receives the
-  /// resulting `links` message. Later calls do nothing.
+  /// resulting `links` message. The call does nothing if the search has begun, the set is closed, or there
+  /// can be no other link, as over loopback.
   func findMoreLinks() {
     guard !state.value.numbersMessages, !state.value.isClosed, let finder = first.records.makeLinkFinder()
     else {
@@ -98,7 +100,8 @@ final class LinkSet: Sendable {
   }
 
   /// Waits a limited time until every link has written its queued messages, even if the task is cancelled.
-  /// The link that wrote a message first may be dead, so one copy is not enough.
+  /// The link that wrote a message first may be dead, so one copy is not enough. The call returns at once if
+  /// the set never had several links.
   func waitUntilSent() async {
     guard hasHadSeveralLinks else { return }
     let links: [LinkChannel] = open

@@ -138,8 +138,9 @@ package struct NameCandidates {
     return name.count - (followsTar ? dot - 4 : dot)
   }
 
-  /// Returns `name` with an underscore for each character that FAT, exFAT, NTFS or SMB refuses. A reserved
-  /// name such as `CON` gains an underscore.
+  /// Returns `name` with an underscore for each character that FAT, exFAT, NTFS or SMB refuses. If
+  /// `asciiOnly` is true or the name is not UTF-8, each non-ASCII byte is replaced too. A reserved name such
+  /// as `CON` gains an underscore.
   private static func plain(_ name: [UInt8], asciiOnly: Bool) -> [UInt8] {
     let keepsHighBytes: Bool = !asciiOnly && String(validating: name, as: UTF8.self) != nil
     let filler = UInt8(ascii: "_")

@@ -95,7 +95,8 @@ final class TransferChannel: Sendable {
   }
 
   /// Ends the conversation with an `abort` message that describes `error`, and returns the error that the
-  /// caller should throw.
+  /// caller should throw. Nothing is sent if the conversation has already ended, or if the protocol has no
+  /// code for the error, as for a lost connection.
   func fail(_ error: any Error) async -> any Error {
     let failure = TransferFailure(error, peer: peer)
     await finish(with: failure.abortCode.map { .abort($0, reason: failure.reasonForPeer) })

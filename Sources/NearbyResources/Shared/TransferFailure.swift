@@ -45,8 +45,8 @@ struct TransferFailure: Error {
     self.init(NearbyError(.storage, "\(cause)", cause: cause), "the receiver's output stopped taking bytes")
   }
 
-  /// Classifies any error. An error of an unknown type counts as a storage error. `peer` is named in the
-  /// message about a protocol violation.
+  /// Converts any error into an error for the local user and a reason for the peer. An error of an unknown
+  /// type counts as a storage error. `peer` is named in the message about a protocol violation.
   init(_ cause: any Error, peer: Peer? = nil) {
     switch cause {
     case let failure as TransferFailure:
