@@ -8,7 +8,7 @@ public struct Arrival: Sendable {
   /// The top-level files and folders that were added or changed. The list is empty if the inbox already had
   /// everything.
   public let paths: [LocalPath]
-  /// The size of the resource in bytes.
+  /// The size of the resource in bytes. It is 0 for a stream or a text if `isRepeat` is true.
   public internal(set) var bytes: Int64
   /// The entries that were not stored, each with its reason.
   public let skipped: [Omission]
@@ -16,10 +16,11 @@ public struct Arrival: Sendable {
   public let renamed: [Rename]
   /// The number of offered files that the inbox already had.
   public let identicalCount: Int
-  /// The message, if the resource was a text. The sender chose its characters, so escape it before printing.
+  /// The message, if the resource was a text and `isRepeat` is false. The sender chose its characters, so
+  /// escape it before printing.
   public internal(set) var text: String?
-  /// Whether the resource was delivered earlier, so that only its lost receipt was sent again. `paths` then
-  /// lists the files and folders that are still in the inbox.
+  /// Whether the resource was delivered earlier, so that only its receipt was sent again. `paths` then lists
+  /// the files and folders that are still in the inbox.
   public let isRepeat: Bool
   /// A summary of where in the `Replaced` folder the inbox's old entries were moved, and how many.
   package var displaced: [DeliveryReport.Displacement] = []

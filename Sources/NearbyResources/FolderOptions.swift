@@ -9,7 +9,8 @@ import NearbyWire
 package struct FolderOptions: Hashable, Sendable, Codable {
   /// How an item is combined with an item of the same name in the receiver's inbox.
   package enum Arrangement: String, Sendable, Codable {
-    /// Folders of the same name are merged, and the receiver's settings resolve conflicts between files.
+    /// Folders of the same name are merged, and the receiver's settings resolve conflicts between files. A
+    /// stranger's folder is not merged, nor is a repository that a merge would corrupt.
     case merge
     /// The receiver's item is changed to match the sent item. Displaced entries move to the `Replaced`
     /// folder.

@@ -121,19 +121,21 @@ public final class Inbox: Sendable {
   package var absence: String? { anchor.absence?.description }
 
   /// Returns whether this exact offer was accepted before, so that resuming it needs no new consent. The
-  /// result is false if the journal cannot be read.
+  /// result is false if it was delivered with entries skipped, if it was cancelled, or if the journal cannot
+  /// be read.
   public func hasAccepted(_ offer: ResourceOffer) async -> Bool {
     await acceptedItems(of: offer).count == offer.items.count
   }
 
   /// Returns whether every item of `offer` was accepted before. An unfinished item counts only if its ID is
-  /// in `resumable`.
+  /// in `resumable`, and a delivered item only if none of its entries was skipped.
   package func hasAccepted(_ offer: ResourceOffer, resumingOnly resumable: Set<ResourceID>) async -> Bool {
     await acceptedItems(of: offer, resumingOnly: resumable).count == offer.items.count
   }
 
   /// Returns the items of `offer` that were accepted before, alone or in any other offer. If `resumable` is
-  /// given, an unfinished item counts only if its ID is in that set.
+  /// given, an unfinished item counts only if its ID is in that set. A delivered item counts only if none of
+  /// its entries was skipped.
   package func acceptedItems(of offer: ResourceOffer, resumingOnly resumable: Set<ResourceID>? = nil) async
     -> Set<ResourceID>
   {
@@ -150,8 +152,8 @@ public final class Inbox: Sendable {
     }
   }
 
-  /// Discards the partial data of unfinished transfers that have had no attempt for `age`. Running transfers
-  /// are kept, and errors are ignored.
+  /// Discards the partial data of unfinished transfers that have had no attempt for `age`. It also forgets
+  /// deliveries that are more than 90 days old. Running transfers are kept, and errors are ignored.
   public func removePartials(olderThan age: Duration) async {
     try? await onBlockingThreads {
       KnownCopies.removeOld(in: notes)
@@ -175,7 +177,8 @@ public final class Inbox: Sendable {
     }
   }
 
-  /// Returns the cache of comparisons for updates by `peer` of the top-level entries `names`.
+  /// Returns the cache that records which entries at or beneath the top-level `names` are known to equal
+  /// those of `peer`, so that its next update need not compare them.
   func knownCopies(of names: [[UInt8]], from peer: Peer) -> KnownCopies {
     KnownCopies(of: Array(([peer.id.bytes, path.bytes] + names).joined(separator: [0])), in: notes)
   }
@@ -184,11 +187,12 @@ public final class Inbox: Sendable {
     Journal.Key(inbox: anchor.path.bytes, peer: peer.bytes, resource: id.bytes)
   }
 
-  /// Opens the folder at `path`. The descriptor is never cached, because people delete and recreate their
-  /// inbox while a service runs.
+  /// Opens the folder that receives resources, creating it if it is missing. The descriptor is never cached,
+  /// because people delete and recreate their inbox while a service runs.
   func openFolder() throws -> Directory { try descend(from: try anchor.open()) }
 
-  /// Opens and locks an existing staging area. Returns nil if no area has that name.
+  /// Opens and locks an existing staging area. Returns nil if no area has that name, and throws
+  /// `.interrupted` if it is already locked.
   func openStagingArea(named name: [UInt8]) throws -> StagingArea? {
     let top: Directory = try anchor.open()
     let area = try StagingArea(

@@ -6,7 +6,8 @@ import NearbyWire
 /// it.
 ///
 /// Each session has one queue, behind `Session.offers`. The queue outlives any single loop over the offers,
-/// so no offer is lost between two loops.
+/// so no offer is lost between two loops. An offer that arrives while `EngineLimits.queuedOffers` are waiting
+/// is released, and its sender gets `.interrupted`.
 final class OfferQueue: Sendable {
   typealias SteeringHandler = @Sendable (SteeringChannel) async -> Void
 

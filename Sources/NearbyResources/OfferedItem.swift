@@ -5,7 +5,8 @@ import NearbyWire
 /// fails independently of the offer's other items.
 package struct OfferedItem: Sendable {
   package let id: ResourceID
-  /// The sender's `Resource.version`.
+  /// The value by which the sender tells versions of this item apart, which is its `Resource.version`. The
+  /// receiver cannot check it.
   package let fingerprint: UInt128
   /// The indices of the item's entries in the offer's manifest.
   package let entries: Range<Int>
@@ -32,7 +33,8 @@ package struct OfferedItem: Sendable {
     isOpenEnded = kind.isOpenEnded
   }
 
-  /// A key for this version of this item. It does not depend on the other items of the offer.
+  /// The item's ID followed by its `version`, which together identify this version of this item. It does not
+  /// depend on the other items of the offer.
   package var versionedID: [UInt8] { id.bytes + version }
   /// A label for people, with control characters escaped.
   package var name: String { manifest.label(of: entries) }

@@ -10,13 +10,15 @@ public struct Receipt: Sendable {
   /// The entries that were not delivered, because the sender could not read them or the receiver did not
   /// store them.
   public let skipped: [Omission]
-  /// The entries that were stored under another name. The list is empty unless the receiver trusts the
-  /// sender.
+  /// The entries that were stored under another name. The list is empty unless the receiver set
+  /// `ReceiveOptions.trustsSender`.
   public let renamed: [Rename]
-  /// The number of files that the receiver already had. It is 0 unless the receiver trusts the sender.
+  /// The number of files that the receiver already had. It is 0 unless the receiver set
+  /// `ReceiveOptions.trustsSender`.
   public let identicalCount: Int
 
-  /// The places to which the receiver moved the old entries that this resource displaced.
+  /// The places in the receiver's `Replaced` folder to which it moved the old entries that this resource
+  /// displaced. The list is empty unless the receiver set `ReceiveOptions.trustsSender`.
   package var displaced: [DeliveryReport.Displacement] = []
 
   /// The resource that was delivered. The engine leaves it nil, and the caller may set it.
@@ -65,7 +67,7 @@ public struct Omission: Hashable, Sendable {
 public struct Rename: Hashable, Sendable {
   /// The entry's offered path, relative to the inbox.
   public let path: LocalPath
-  /// The name under which the entry was stored.
+  /// The name under which the entry was stored, without the folders above it.
   public let newName: LocalPath
 
   /// Creates a rename from its parts, for tests and previews.

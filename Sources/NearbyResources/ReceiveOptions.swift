@@ -3,8 +3,10 @@ import NearbyPlatform
 
 /// The options for storing a resource in an inbox. Pass them to `ResourceOffer.accept(into:)`.
 public struct ReceiveOptions: Sendable {
-  /// What to do when a different file already has the name. Folders are always merged, and a file and a
-  /// folder never replace one another.
+  /// What to do when the inbox already has a different file under an arriving file's name.
+  ///
+  /// Folders of the same name are merged, except that a version-control repository that a merge would corrupt
+  /// gets a numbered name. A file and a folder never replace one another.
   public struct Conflict: Hashable, Sendable {
     private let name: String
 
@@ -17,12 +19,13 @@ public struct ReceiveOptions: Sendable {
     public static let replace = Conflict(name: "replace")
   }
 
-  /// What to do when a different file already has the name.
+  /// What to do when the inbox already has a different file under an arriving file's name.
   public var onConflict: Conflict
   /// Whether the sender may skip files that the inbox already has, and send only the differences for changed
   /// files. This reveals to the sender what the inbox contains.
   public var trustsSender: Bool
-  /// Whether the sender may send updates, which make an item in the inbox match the sender's version.
+  /// Whether the sender may send updates, which make an item in the inbox match the sender's version. An
+  /// update is still declined unless `trustsSender` is true and `isStranger` is false.
   package var allowsUpdate: Bool = false
   /// Whether the sender is a stranger. A stranger's folders are not merged with existing folders, and its
   /// `.desktop` launchers are not made executable.
@@ -39,7 +42,8 @@ public struct ReceiveOptions: Sendable {
   public var relays: Bool = false
   /// Returns whether this receiver may exchange content with the given fellow receiver.
   package var admitsFellow: @Sendable (PeerID) -> Bool = { _ in true }
-  /// Waits until `admitsFellow` returns false for the given device. Any exchange with that device then stops.
+  /// Waits until this receiver may no longer exchange content with the given fellow receiver. The engine then
+  /// stops relaying to or from that device. The default waits forever.
   package var waitUntilBarred: @Sendable (PeerID) async throws -> Void = { _ in try await untilCancelled() }
   /// The compression and rate limit for content that this receiver relays to a fellow.
   package var passingOn = SendOptions()

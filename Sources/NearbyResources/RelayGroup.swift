@@ -6,13 +6,13 @@ import NearbyWire
 ///
 /// Set one group as `SendOptions.relay` of all the sends, and run the sends at the same time. Receivers that
 /// set `ReceiveOptions.relays` learn each other's ID, name and address. The sender serves all other receivers
-/// directly.
+/// directly. Streams, texts and sends of less than 2 MiB are never relayed.
 public final class RelayGroup: Sendable {
   /// The relay plan's current decisions, which each `RelaySeat` forwards to its receiver.
   struct Routes: Equatable, Sendable {
     var hops: [RelayPlan.Hop] = []
-    /// For each hop, the key that the downstream receiver needs in order to connect. A hop has no key until
-    /// its upstream receiver has sent one.
+    /// For each hop, the key that the fetching receiver needs in order to connect to the serving receiver. A
+    /// hop has no key until the serving receiver has sent one.
     var joinKeys: [RelayPlan.Hop: UInt64] = [:]
     /// The rate limits, in bytes per second, of receivers that are served directly, by receiver number.
     var shares: [Int: Int64] = [:]
@@ -38,7 +38,7 @@ public final class RelayGroup: Sendable {
   private let reviewing = TaskLock()
   private let now: @Sendable () -> Duration
 
-  /// Creates a group that has no sends yet.
+  /// Creates an empty group. A send joins it through `SendOptions.relay`.
   public convenience init() {
     let began: ContinuousClock.Instant = .now
     self.init { .now - began }

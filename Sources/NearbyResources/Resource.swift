@@ -71,10 +71,11 @@ public struct Resource: Sendable {
   }
 
   /// Returns a copy of the resource with its paths scanned, so that errors come early and later sends share
-  /// the scan.
+  /// the scan. A stream, a text or an already scanned resource is returned as it is.
   ///
   /// `earlier` is a scan of the same paths that changed while it was sent. A file that has changed for the
-  /// second time is left out, so that one growing log file does not keep the other files from arriving.
+  /// second time is left out, so that one growing log file does not keep the other files from arriving. A
+  /// file that is sent alone is never left out.
   package func scanned(with options: FolderOptions = FolderOptions(), after earlier: SourceTree? = nil)
     async throws -> Resource
   {
@@ -88,8 +89,9 @@ public struct Resource: Sendable {
     return copy
   }
 
-  /// The fingerprint that the offer carries. Unless it is set explicitly, it changes whenever the source
-  /// changes, and it is 0 for paths that have not been scanned.
+  /// The fingerprint by which the receiver tells versions of this resource apart. Unless it is set
+  /// explicitly, it is a digest of the scan or the text, random for a stream, and 0 for paths that have not
+  /// been scanned.
   package var version: UInt128 {
     get { chosenVersion ?? tree?.fingerprint ?? stream?.fingerprint ?? 0 }
     set { chosenVersion = newValue }

@@ -38,7 +38,7 @@ public struct ResourceEntries: RandomAccessCollection, Sendable {
   /// The position after the last entry.
   public var endIndex: Int { manifest.count }
 
-  /// The entry at a position.
+  /// The entry at a position. Its path is built anew on each access.
   public subscript(index: Int) -> Entry {
     let attributes: Manifest.Attributes = manifest[index]
     let kind: Entry.Kind =

@@ -12,11 +12,11 @@ public struct ResourceOffer: Sendable {
   public struct Kind: Hashable, Sendable {
     let wire: OfferHeader.Kind
 
-    /// Files, folders and symlinks.
+    /// An offer of files, folders and symlinks, whose sizes are known in advance.
     public static let files = Kind(wire: .files)
-    /// One file whose size is known only when it ends.
+    /// An offer of one file whose size is known only when it ends.
     public static let stream = Kind(wire: .stream)
-    /// A message for a person to read.
+    /// An offer of a message for a person to read. An inbox stores it as `message.txt`.
     public static let text = Kind(wire: .text)
   }
 
@@ -43,10 +43,10 @@ public struct ResourceOffer: Sendable {
   package var isUpdate: Bool { incoming.header.kind == .update }
 
   /// Stores the resource in `inbox`, resuming from what an earlier attempt left, and returns once the
-  /// resource is flushed to disk.
+  /// resource is flushed to disk. If only some items of the offer fail, they are listed in `Arrival.skipped`.
   ///
   /// Cancelling the task, like losing the connection, keeps what has arrived, and the sender's next offer
-  /// resumes from there. `Transfer.cancel` discards what has arrived.
+  /// resumes from there. Nothing is kept of a stream or a text. `Transfer.cancel` discards what has arrived.
   /// - Throws: `CancellationError` if the task is cancelled, and otherwise `NearbyError`. The transfer can
   ///   resume after `.connectionLost`, `.interrupted`, `.noSpace` and `.storage`. `.invalidArgument` means
   ///   that the offer was already answered.
@@ -95,14 +95,15 @@ public struct ResourceOffer: Sendable {
     try await incoming.answer(transfer: transfer) { try await receiver.run() }
   }
 
-  /// Passes the bytes of one file, stream or text to `write`, in order, and stores nothing.
+  /// Passes the bytes of one file, stream or text to `write`, in order, and stores nothing. If the offer has
+  /// several independent items, the first that is a single file is taken, and the others fail as interrupted.
   ///
   /// The sender waits while `write` runs, and gets its receipt when the last call has returned. The content
   /// is complete only if this method returns normally. The transfer cannot resume, even after the task is
   /// cancelled.
-  /// - Throws: `NearbyError.Code.declined`, on both sides, if the resource is a folder or several files.
-  ///   `.storage`, with the original error as its `cause`, if `write` throws. `CancellationError` if the task
-  ///   is cancelled.
+  /// - Throws: `NearbyError.Code.declined`, on both sides, if no item is a single file, as for a folder or a
+  ///   resource of several files. `.storage`, with the original error as its `cause`, if `write` throws.
+  ///   `CancellationError` if the task is cancelled.
   public func accept(
     transfer: Transfer = Transfer(), writingTo write: @escaping @Sendable (Data) async throws -> Void
   ) async throws {
@@ -114,7 +115,7 @@ public struct ResourceOffer: Sendable {
   }
 
   /// Passes the content of the first item that is a single file to `write`. The offer's other items fail as
-  /// interrupted, so that the sender offers them again.
+  /// interrupted, so that the sender offers them again. Throws `.declined` if there is no such item.
   private func writeFirstFile(into write: @escaping @Sendable (Data) async throws -> Void, transfer: Transfer)
     async throws
   {
@@ -161,12 +162,12 @@ public struct ResourceOffer: Sendable {
   package func reportAsking() async { await incoming.reportAsking() }
 
   /// Answers the offer with the error `reason`, such as a full disk, after which the sender should offer it
-  /// again.
+  /// again. The call does nothing if the offer was already answered.
   package func postpone(because reason: any Error) async {
     try? await incoming.answer(transfer: Transfer()) { throw reason }
   }
 
   /// Waits until the sender withdraws the unanswered offer or its connection is lost. The call also returns
-  /// when the task is cancelled.
+  /// when the task is cancelled, but not when the offer is accepted or declined.
   public func waitUntilWithdrawn() async { await incoming.waitUntilWithdrawn() }
 }

@@ -1,6 +1,7 @@
 /// The options for sending a resource. Pass them to `Session.send`.
 public struct SendOptions: Sendable {
-  /// Whether and how content is compressed. Data that does not shrink is always sent uncompressed.
+  /// Whether and how content is compressed. Data that does not shrink is always sent uncompressed. So are
+  /// pieces of up to 4 KiB, unless there is a rate limit.
   public struct Compression: Hashable, Sendable {
     enum Choice { case automatic, off, zstd, deflate }
 
@@ -10,13 +11,14 @@ public struct SendOptions: Sendable {
     public static let automatic = Compression(choice: .automatic)
     /// Never compresses.
     public static let off = Compression(choice: .off)
-    /// Always compresses with Zstandard, or with deflate if the peer lacks it.
+    /// Compresses even on a fast link, with Zstandard. A peer that lacks Zstandard gets deflate.
     public static let zstd = Compression(choice: .zstd)
-    /// Always compresses with deflate.
+    /// Compresses even on a fast link, with deflate.
     public static let deflate = Compression(choice: .deflate)
   }
 
-  /// Whether and how content is compressed.
+  /// Whether content is compressed on its way to the peer, and in which format. The peer stores it
+  /// uncompressed.
   public var compression: Compression
   /// A limit on the bytes sent per second. Transfers that are given the same `RateLimit` share it.
   public var limit: RateLimit?

@@ -5,9 +5,9 @@ import NearbyWire
 extension Session {
   /// Offers a resource to `peer`, and returns once the peer has verified it and flushed it to disk.
   ///
-  /// The transfer resumes by itself when the session reconnects, or when the peer restarts and joins again.
-  /// Cancelling the task stops the transfer and keeps what has arrived, whereas `Transfer.cancel` discards
-  /// it.
+  /// The transfer resumes by itself when the session reconnects, or when the peer restarts and joins again. A
+  /// sequence of bytes cannot resume once it has begun to be read. Cancelling the task stops the transfer and
+  /// keeps what has arrived, whereas `Transfer.cancel` discards it.
   /// - Throws: `CancellationError` if the task is cancelled, and otherwise `NearbyError`. After a cancelled
   ///   task, `.connectionLost`, `.interrupted`, `.noSpace` or `.storage`, sending the same resource again
   ///   resumes it. `.declined` means that the peer declined the offer, and `.sourceChanged` that a file was
@@ -95,9 +95,9 @@ extension Session {
   /// The resources that peers offer. The stream ends when the session closes or the reading task is
   /// cancelled.
   ///
-  /// Each offer is queued until it is read, and goes to one reader, so a later loop continues where an
-  /// earlier loop stopped. An interrupted transfer makes `accept` throw, and then arrives as a new offer with
-  /// the same ID.
+  /// Up to 256 offers are queued until they are read. Each goes to one reader, so a later loop continues
+  /// where an earlier loop stopped. An interrupted transfer makes `accept` throw, and then arrives as a new
+  /// offer with the same ID.
   public var offers: AsyncStream<ResourceOffer> {
     offers(steering: attachment(OfferQueue.init).accepted.answer)
   }

@@ -41,7 +41,7 @@ public final class Transfer: Sendable {
 
   private let state = Watched<State>(State())
 
-  /// Whether the peer is delaying the current attempt, because it has paused or is asking its user.
+  /// Whether the peer is running, has paused, or is asking its user. It is `.running` between attempts.
   let peerHold = Watched<HoldReason>(.running)
   /// The links and devices that have carried the transfer's content, over all attempts.
   package let carriers = CarrierLog()
@@ -61,7 +61,8 @@ public final class Transfer: Sendable {
   ///
   /// The stream ends when the transfer is delivered or fails, when this handle is released, or when the
   /// reading task is cancelled. It stays open for the next attempt if an attempt's task is cancelled, or if
-  /// an attempt throws `.connectionLost`, `.interrupted`, `.noSpace` or `.storage`.
+  /// an attempt throws `.connectionLost`, `.interrupted`, `.noSpace` or `.storage`. Receiving a stream, or
+  /// with `accept(transfer:writingTo:)`, cannot resume, so there any error ends it.
   public var updates: AsyncStream<Progress> {
     let lastYielded = Locked<Progress>(Progress())
     return AsyncStream { [state] in
@@ -74,7 +75,8 @@ public final class Transfer: Sendable {
     }
   }
 
-  /// Cancels the transfer and discards what has arrived. Both sides throw `NearbyError.Code.cancelled`.
+  /// Cancels the transfer and discards what has arrived. Both sides throw `NearbyError.Code.cancelled`. What
+  /// the receiver is already moving into its inbox is still delivered.
   ///
   /// If the connection is down, the peer is notified when the session reconnects. To stop a transfer and keep
   /// what has arrived, cancel its task instead.
@@ -89,7 +91,7 @@ public final class Transfer: Sendable {
   /// Pauses the transfer until `resume` is called. Other traffic in the session continues.
   public func pause() { state.update { $0.isPaused = true } }
 
-  /// Resumes the transfer after `pause`.
+  /// Ends this side's `pause`. It does not end a pause by the peer, or restart a transfer that has failed.
   public func resume() { state.update { $0.isPaused = false } }
 
   package var isPaused: Bool { state.value.isPaused }
@@ -98,8 +100,8 @@ public final class Transfer: Sendable {
   /// Whether an attempt was accepted and the transfer has not ended, so that a new attempt would resume it.
   var isCutOff: Bool { state.value.progress.hasStarted && !state.value.isOver }
 
-  /// Sets the action that `cancel` runs, replacing any earlier action. If the transfer is already cancelled,
-  /// the action runs at once.
+  /// Sets the action that `cancel` runs once, replacing any earlier action. If the transfer is already
+  /// cancelled, the action runs at once.
   func whenCancelled(_ action: (@Sendable () -> Void)?) {
     state.update { $0.onCancel = action }
     if isCancelled { cancel() }
@@ -176,17 +178,19 @@ public final class Transfer: Sendable {
   /// it.
   package func cancel(item: ResourceID) { withdraw(item, .transferCancelled) }
 
-  /// Stops one item of the offer, and keeps its partial data so that a later offer can resume it.
+  /// Stops one item of the offer, which fails as interrupted, and keeps its partial data so that a later
+  /// offer can resume it. An item that the receiver is already committing is delivered anyway.
   package func postpone(item: ResourceID) {
     withdraw(item, NearbyError(.interrupted, "it was put off until later"))
   }
 
-  /// Stops one item of the offer and discards its partial data. The sender gets `.declined` with `reason`.
+  /// Stops one item of the offer and discards its partial data. The sender gets `.declined` with `reason`. An
+  /// item that is already being committed is delivered anyway.
   package func decline(item: ResourceID, because reason: String) {
     withdraw(item, NearbyError(.declined, reason))
   }
 
-  /// Returns the withdrawals that follow the first `count`.
+  /// Returns this side's requests to cancel, postpone or decline single items, skipping the first `count`.
   func withdrawals(after count: Int) -> [Withdrawal] { Array(withdrawn.value[count...]) }
 
   func waitForWithdrawal(after count: Int) async throws { try await withdrawn.wait { $0.count > count } }
