@@ -21,7 +21,7 @@ package final class Attempt: Sendable {
     var isOver: Bool = false
   }
 
-  /// The progress of one item, and when that progress was last passed to the table.
+  /// The bytes and the speed of one item, and when they were last reported to the item's record.
   private struct Gauge {
     var bytes: Int64 = 0
     var meter = RateMeter()
@@ -117,8 +117,9 @@ package final class Attempt: Sendable {
 
   // MARK: Reporting
 
-  /// Records an item's progress, and passes it to the table at most once for each progress interval. If
-  /// `bytes` is nil, the last count is repeated, which updates the rate of a stalled item.
+  /// Records an item's progress, and passes it to the item's record at most once for each progress interval.
+  /// If `bytes` is nil, the last count is repeated, which updates the rate of a stalled item. Does nothing
+  /// once the item has a result.
   func advance(_ item: ResourceID, to bytes: Int64?) {
     let change: TransferChange? = state.update { state in
       guard state.open.contains(item) else { return nil }
@@ -142,8 +143,8 @@ package final class Attempt: Sendable {
     apply([(item, .delayed(delay))])
   }
 
-  /// Passes the results of items to the table. Each is an `ended` or a `stopped` change, and only an item's
-  /// first result counts.
+  /// Applies the results of items to their records. Each is an `ended` or a `stopped` change, and only an
+  /// item's first result counts.
   func reportResults(_ results: [(ResourceID, TransferChange)]) {
     let changes: [(ResourceID, TransferChange)] = state.update { state in
       var changes: [(ResourceID, TransferChange)] = []
@@ -215,8 +216,8 @@ package final class Attempt: Sendable {
     return state.value.outcome
   }
 
-  /// Reports to the table when the other device asks its user for consent, or pauses or resumes the whole
-  /// attempt.
+  /// Updates the items' records when the other device asks its user for consent, or pauses or resumes the
+  /// whole attempt.
   @Sendable private func followPeer() async {
     var isPaused: Bool = false
     for await _ in control.peerHolds {

@@ -14,8 +14,8 @@ struct CarrierWatch {
 
   init(_ log: CarrierLog) { self.log = log }
 
-  /// Stores the current carriers in the rows of the `moving` transfers. Reports a detail event if the
-  /// carriers have changed or a fellow has failed.
+  /// Notes which links and fellows carry the `moving` transfers, for their status. Reports a detail event for
+  /// each fellow that has failed, and one if the carriers have changed and any are left.
   mutating func show(on moving: [TransferID], in registry: TransferRegistry) {
     guard !moving.isEmpty else { return }
     let entries: [CarrierLog.Entry] = log.entries.filter { .now - $0.lastUsed < KitLimits.carrierMemory }

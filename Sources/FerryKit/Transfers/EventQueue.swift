@@ -44,8 +44,8 @@ final class EventQueue: Sendable {
 
   func waitUntilRead() async throws { try await state.wait { $0.events.isEmpty && !$0.isBeingRead } }
 
-  /// Passes all events to `report` while `body` runs, and then closes the queue. The remaining events are
-  /// delivered even if the task was cancelled.
+  /// Passes the queue's events to `report` while `body` runs, and then closes the queue. The remaining events
+  /// are delivered even if the task was cancelled.
   func reading<Result>(
     with report: @escaping @Sendable ([Event]) -> Void, during body: () async throws -> Result
   )

@@ -63,8 +63,8 @@ extension TransferRegistry {
     begin(direction, name: name, peer: peer, total: total, entryCount: entryCount, as: .random, under: nil)
   }
 
-  /// Begins an unstored transfer with a given ID. An incoming transfer is cancelled if its `permit` stops
-  /// being valid.
+  /// Begins an unstored transfer with a given ID, in an attempt of its own. If it has a `permit`, the
+  /// transfer is cancelled when trust or the rules no longer allow it.
   func begin(
     _ direction: TransferStatus.Direction, name: String, peer: Device, total: Int64?, entryCount: Int,
     as id: TransferID, under permit: Permit?

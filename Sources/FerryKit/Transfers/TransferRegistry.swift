@@ -6,21 +6,24 @@ import NearbyResources
 /// Guards one command's `TransferTable` with a lock, and carries out the `Work` that the table collects.
 ///
 /// The outbox, the couriers, the receivers and the steering commands make every change through `update`. A
-/// single worker then stores each batch of work, and only afterwards runs the batch's tasks.
+/// single worker then stores each batch of work, and only afterwards sends its events, notes and commands.
 package final class TransferRegistry: Sendable {
-  /// The components of the command that carry out the table's tasks. Each registers itself when it starts.
+  /// The objects and callbacks that the registry calls after it has stored a change to a transfer: the
+  /// outbox, running sends and attempts, steering channels, couriers and the inbox. Each adds itself when it
+  /// starts.
   struct Parts {
     var outbox: (any TransferOwner)?
     /// The `AttendedSend` that owns each transfer of a running `ferry send`.
     var senders: [TransferID: any TransferOwner] = [:]
     var attempts: [Int: Attempt] = [:]
-    /// For each device and direction, the notes that wait to be sent on each open steering channel.
+    /// For each device and direction, the steering notes that wait to be sent, in one list for each open
+    /// steering channel.
     var conversations: [Flow: [Watched<[SteeringNote]>]] = [:]
-    /// Passes a queue's new demand to its courier.
+    /// Tells a `DeviceQueue`'s courier whether the queue now needs a connection and has offers to send.
     var dispatch: @Sendable (QueueKey, DeviceQueue.Demand) -> Void = { _, _ in }
     /// Asks the inbox to delete the partial content of cancelled transfers.
     var discard: @Sendable ([TransferRecord]) -> Void = { _ in }
-    /// Receives each ending after it has been added to the history.
+    /// Called for each transfer that has ended, after its line was added to the history.
     var announce: @Sendable (LogEntry) -> Void = { _ in }
     var notify: @Sendable (Notice) -> Void = { _ in }
   }
@@ -29,7 +32,7 @@ package final class TransferRegistry: Sendable {
   let records: RecordStore
   let report: @Sendable (Event) -> Void
   let parts = Locked(Parts())
-  /// A counter that rises with each `update`, so that tasks can wait for a change to the table.
+  /// A counter that rises with each `update`, so that a caller can wait for a transfer to change.
   let changes = Watched(0)
   private let table: Locked<TransferTable>
   private let isWorkerDue = Locked(false)
@@ -46,8 +49,8 @@ package final class TransferRegistry: Sendable {
     update { $0.adopt(home.store.devices) }
   }
 
-  /// Runs `body` under the table's lock, and schedules the resulting work. `body` must not block, and must
-  /// not call `update` or `read`.
+  /// Runs `body` with the locked `TransferTable`, and schedules the writes and side effects that result.
+  /// `body` must not block, and must not call `update` or `read`.
   @discardableResult
   func update<Result>(_ body: (TransferTable) -> Result) -> Result {
     defer { changes.update { $0 += 1 } }
@@ -64,8 +67,8 @@ package final class TransferRegistry: Sendable {
 
   func read<Result>(_ body: (TransferTable) -> Result) -> Result { table.withLock { body($0) } }
 
-  /// Returns once all earlier changes are stored and their tasks have run, even if the calling task is
-  /// cancelled.
+  /// Returns once all earlier changes have been written and acted on, even if the calling task is cancelled.
+  /// It does not force the saves that were deferred with `Urgency.later`, and does not report a failed write.
   func flush() async {
     await withCheckedContinuation { done in
       worker.add {
@@ -76,7 +79,7 @@ package final class TransferRegistry: Sendable {
   }
 
   /// Reads the stored pauses and the records of a scope, and adds the records that `isWanted` accepts to the
-  /// table.
+  /// `TransferTable`. A record that is loaded already stays as it is.
   ///
   /// The read runs on the same worker as the writes, so it never restores a record that has just ended.
   func load(
@@ -96,7 +99,8 @@ package final class TransferRegistry: Sendable {
     }
   }
 
-  /// Runs the table's timers and keeps its known devices up to date, until the task is cancelled.
+  /// Runs the transfers' expiries, deferred saves and progress reports when they are due, and passes each
+  /// change of the known devices to the `TransferTable`. Returns when the task is cancelled.
   @Sendable func run() async {
     await alongside {
       // The store is read again, because the list from the stream may be older than a list from a reload.
@@ -106,7 +110,8 @@ package final class TransferRegistry: Sendable {
     }
   }
 
-  /// Saves all unsaved records, and reports a final event for each transfer that was shown.
+  /// Unloads all transfers because the command is stopping. Deferred saves are written, and each transfer
+  /// that was shown gets an `interrupted` event.
   func close() async {
     update { $0.close() }
     await flush()
@@ -114,8 +119,9 @@ package final class TransferRegistry: Sendable {
     parts.withLock { $0 = Parts() }
   }
 
-  /// Applies a steering command, and returns the affected records once the decision is on disk. With `waits`,
-  /// also waits a limited time for running transfers to stop. Throws if the decision could not be saved.
+  /// Applies a steering command, and returns once the decision is on disk. The result has the affected
+  /// records as they were before. With `waits`, also waits a limited time for running transfers to stop.
+  /// Throws if the decision could not be saved.
   func steer(_ action: SteeringAction, _ selection: QueueSelection, waits: Bool = true) async throws
     -> [TransferRecord]
   {
@@ -198,7 +204,8 @@ package final class TransferRegistry: Sendable {
     unsent.update { $0 += answers }
   }
 
-  /// Takes the table's collected work, stores it in one transaction, and then runs its tasks.
+  /// Takes the `Work` that has collected since the last call, and stores its writes in one transaction. Then
+  /// runs its side effects, even if the transaction failed.
   @Sendable private func performWork() async {
     let work: Work = table.withLock { table in
       isWorkerDue.withLock { $0 = false }
@@ -243,7 +250,8 @@ package final class TransferRegistry: Sendable {
   /// ended.
   @Sendable func scheduleMemoryRelease() { releases.update { $0 += 1 } }
 
-  /// Returns unused memory to the system whenever no attempt is running, until the task is cancelled.
+  /// Returns pooled buffers to the system shortly after each `scheduleMemoryRelease`, and the program's code
+  /// after a longer quiet time. Either step is skipped while an attempt is running. Runs until cancelled.
   func releaseMemoryWhenIdle() async throws {
     var handled: Int = 0
     while true {

@@ -102,7 +102,7 @@ enum OwnerUpdate: Sendable {
   case changed
 }
 
-/// The facts outside a record that `TransferRecord.apply` depends on.
+/// The time and the settings that `TransferRecord.apply` needs but that a record does not hold.
 struct TransferContext {
   /// The current time, in seconds since 1970.
   var time: Int64

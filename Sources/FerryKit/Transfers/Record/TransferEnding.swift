@@ -32,7 +32,7 @@ enum TransferEnding: Sendable {
   /// Whether the inbox already had the item from an earlier attempt, and only repeated its receipt.
   var isRepeat: Bool { arrivals.contains(where: \.isRepeat) }
 
-  /// The number of bytes that arrived, or nil if nothing did. A stream's size is first known here.
+  /// The number of bytes that arrived, or nil if nothing did. For a stream, this is the first known size.
   var bytes: Int64? {
     if case .delivered(let receipt) = self { return receipt.bytes }
     if case .passedOn(let bytes) = self { return bytes }
@@ -60,7 +60,8 @@ enum TransferEnding: Sendable {
     }
   }
 
-  /// Returns the item's title for a notification about new files, or nil if no new files arrived.
+  /// Returns the item's title for a notification about new files. Returns nil unless files arrived in this
+  /// device's inbox, and for a text or a repeated receipt.
   func title(for name: String) -> String? {
     guard !arrivals.isEmpty, text == nil, !isRepeat else { return nil }
     let moved: Int = arrivals.flatMap(\.displaced).reduce(0) { $0 + $1.count }

@@ -54,7 +54,8 @@ extension TransferRecord {
     return [.save(.durably)] + (isFlowing || isAttended ? [] : command(.postpone))
   }
 
-  /// Records that the other device's user has paused or resumed the transfer.
+  /// Records that the other device's user has paused or resumed the transfer. Does nothing once the transfer
+  /// has an outcome.
   private mutating func setPausedByPeer(_ isPaused: Bool) -> [TransferEffect] {
     guard outcome == nil else { return [] }
     let wasPaused: Bool = exchange(&isPausedByPeer, with: isPaused)
@@ -62,8 +63,8 @@ extension TransferRecord {
     return reportIfShown(isPaused ? .paused : .resumed)
   }
 
-  /// Clears the receiver's pause when the connection ends. The receiver repeats its pauses on each
-  /// connection, so a pause that the receiver has forgotten cannot block the transfer.
+  /// Clears the receiver's pause of an outgoing transfer when the connection ends. The receiver repeats its
+  /// pauses on each connection, so a pause that the receiver has forgotten cannot block the transfer.
   private mutating func clearPeerPause() -> [TransferEffect] {
     if isOutgoing { isPausedByPeer = false }
     return []
@@ -88,13 +89,16 @@ extension TransferRecord {
     return [.save(.durably)] + (attempt == nil ? completeCancel(in: context) : command(attemptCommand))
   }
 
-  /// Ends a cancelled transfer that has no attempt. A receiver of files first asks its inbox to discard them.
+  /// Ends a cancelled transfer that has no attempt. A stored incoming transfer only asks the inbox to discard
+  /// its content, and `finishDiscard` handles the answer.
   private mutating func completeCancel(in context: TransferContext) -> [TransferEffect] {
     stage = .idle
     return isOutgoing || !isStored ? end(.cancelled(""), in: context) : [.discard]
   }
 
-  /// Handles the inbox's answer to a `discard` effect. An answer about another version is ignored.
+  /// Ends a cancelled incoming transfer once the inbox has discarded its content, or withdraws the cancel if
+  /// the inbox was too late. The answer is ignored if it is about another version, or if no cancel is
+  /// pending.
   private mutating func finishDiscard(of discarded: UInt128, isTooLate: Bool, in context: TransferContext)
     -> [TransferEffect]
   {
@@ -102,8 +106,9 @@ extension TransferRecord {
     return isTooLate ? withdrawCancelAsReceiver(in: context) : end(.cancelled(""), in: context)
   }
 
-  /// Withdraws the cancel of an incoming item that the inbox has already begun to commit. The sender must
-  /// offer the item once more to get its receipt.
+  /// Withdraws the cancel of an incoming item that the inbox has already begun to commit. If the sender
+  /// cancelled, it is told `tooLate` and the transfer ends. Otherwise the transfer stays open, and the sender
+  /// must offer the item once more to get its receipt.
   private mutating func withdrawCancelAsReceiver(in context: TransferContext) -> [TransferEffect] {
     // A sender that has cancelled may never connect again, so the record does not wait for another offer.
     if wish == .cancel(.peer) { return [.sendNote(.tooLate, version: version)] + endSilently() }
@@ -126,8 +131,9 @@ extension TransferRecord {
     }
   }
 
-  /// Withdraws the cancel of an outgoing item that arrived before the cancel did. If the source still has
-  /// that version, one more offer fetches the receipt. Otherwise the transfer ends as delivered at once.
+  /// Withdraws the unacknowledged cancel of an outgoing item that arrived before the cancel did. If the
+  /// outbox or a queued send still has that version, one more offer fetches the receipt. Otherwise the
+  /// transfer ends as delivered at once.
   private mutating func withdrawCancelAsSender(in context: TransferContext) -> [TransferEffect] {
     guard isOutgoing, hasCancelToSend else { return [] }
     isCancelUnacknowledged = false
@@ -166,7 +172,7 @@ extension TransferRecord {
   }
 
   /// Records that the other device knows of this device's cancel. An item that was resumed in the meantime
-  /// then gets a new record.
+  /// then gets a new record. Does nothing unless the transfer has ended with an unacknowledged cancel.
   private mutating func markCancelAcknowledged(in context: TransferContext) -> [TransferEffect] {
     guard isCancelUnacknowledged, outcome == .cancelled else { return [] }
     isCancelUnacknowledged = false
@@ -187,8 +193,9 @@ extension TransferRecord {
 
   // MARK: The source
 
-  /// Queues the transfer with the version that was found. A transfer that has ended is reopened only if the
-  /// source has changed since.
+  /// Queues the transfer with the source version that was found, unless the transfer is running, was released
+  /// or has no device yet. A transfer that has ended is reopened only if the source has changed since, and
+  /// never while it waits for the user to confirm its device.
   private mutating func becomeReady(as found: UInt128, _ foundSize: ItemSize, in context: TransferContext)
     -> [TransferEffect]
   {
@@ -212,7 +219,8 @@ extension TransferRecord {
     return effects + (hasNewVersion ? [.save(.later)] : [])
   }
 
-  /// Ties an outcome that had no version to the version that was found, which lets a pending cancel be sent.
+  /// Sets the source version that the outcome applies to, for an outcome that had none. A cancel that was
+  /// waiting for that version is then sent.
   private mutating func pinOutcome(to found: UInt128) -> [TransferEffect] {
     outcomeVersion = found
     if version == 0 { version = found }
@@ -234,7 +242,8 @@ extension TransferRecord {
     return [.save(.durably)] + hide()
   }
 
-  /// Detaches the record from its item, and cancels the transfer if the other device may know of it.
+  /// Marks the record as no longer belonging to its outbox item. An unfinished transfer is cancelled if the
+  /// other device may know of it, and otherwise ends without a line in the history.
   private mutating func release(_ cause: Cause, in context: TransferContext) -> [TransferEffect] {
     let wasCancelSent: Bool = hasCancelToSend
     isReleased = true
@@ -279,7 +288,9 @@ extension TransferRecord {
     return hasChanged ? [.report(.progress)] : []
   }
 
-  /// Records why the transfer is delayed, and reports the reason unless it repeats the previous reason.
+  /// Records why the transfer is delayed, and reports a `waiting` event unless that reason is already shown.
+  /// Nothing is reported while either device has paused the transfer, or while it is being cancelled. Does
+  /// nothing once the transfer has an outcome.
   private mutating func wait(_ reason: Delay) -> [TransferEffect] {
     guard outcome == nil else { return [] }
     let hasChanged: Bool = !reason.repeats(delay) || !isShown
@@ -288,8 +299,9 @@ extension TransferRecord {
     return hasChanged && wish == .go && !isPausedByPeer ? show() + [.report(.waiting)] : []
   }
 
-  /// Handles an attempt that stopped early. A refusal or a receiver's own failure ends the transfer, and any
-  /// other error leaves it open for another attempt.
+  /// Handles an attempt that stopped before the item arrived. A pending cancel is completed. A refusal ends
+  /// the transfer, and so does a lasting failure on the receiver. Any other error leaves the transfer open
+  /// for another attempt, except that an unstored incoming transfer ends silently.
   private mutating func stop(after error: any Error, in context: TransferContext) -> [TransferEffect] {
     guard outcome == nil else { return [] }
     let failure = FailureKind(error)
@@ -371,8 +383,8 @@ extension TransferRecord {
     return [.save(.durably), .sendNote(.heard, version: version)]
   }
 
-  /// Reports the full size as the final progress, even for a stream or for files that the receiver already
-  /// had.
+  /// Reports the bytes that arrived as the final progress, even for a stream or for files that the receiver
+  /// already had. If nothing arrived, only marks the transfer as shown.
   private mutating func reportLastProgress(of ending: TransferEnding) -> [TransferEffect] {
     guard let whole = ending.bytes else { return show() }
     bytes = whole
@@ -394,8 +406,9 @@ extension TransferRecord {
     return wish.isCancel ? completeCancel(in: context) : []
   }
 
-  /// Handles the record's expiry. An interrupted incoming transfer first becomes idle, and ends at its next
-  /// expiry unless it is paused. A cancel is forgotten.
+  /// Handles the passing of `expiry`. An interrupted incoming transfer first becomes idle, and ends at its
+  /// next expiry unless it is paused. A sender's unacknowledged cancel counts as acknowledged. Any other
+  /// cancelled record is forgotten.
   private mutating func expire(in context: TransferContext) -> [TransferEffect] {
     expiry = .max
     if isCancelUnacknowledged, outcome == .cancelled, isOutgoing {
@@ -435,7 +448,8 @@ extension TransferRecord {
     isShown ? [.report(milestone)] : []
   }
 
-  /// Marks the transfer as shown to the user. An incoming transfer's first event is its offer.
+  /// Marks the transfer as shown to the user. Returns the `offer` event if the transfer is incoming and was
+  /// not shown yet.
   private mutating func show() -> [TransferEffect] {
     let wasShown: Bool = exchange(&isShown, with: true)
     return wasShown || isOutgoing ? [] : [.report(.offer)]

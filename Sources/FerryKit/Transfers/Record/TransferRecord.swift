@@ -82,7 +82,7 @@ struct TransferRecord: Sendable {
   var bytes: Int64 = 0
   /// The transfer's position in its queue, lowest first. `ferry first` makes the rank negative.
   var rank: Int64
-  /// When the table applies `TransferChange.expired`, in seconds since 1970. `.max` means never.
+  /// When the record times out and gets `TransferChange.expired`, in seconds since 1970. `.max` means never.
   var expiry: Int64 = .max
   var outcome: Outcome?
   var wish: Wish = .go
@@ -114,8 +114,8 @@ struct TransferRecord: Sendable {
   var order: SendOrder? { if case .send(let order) = origin { order } else { nil } }
   var attempt: Int? { if case .running(let attempt) = stage { attempt } else { nil } }
 
-  /// Whether the transfer is still to be done. An item that was resumed after a cancel counts as open while
-  /// it waits for that cancel to be acknowledged.
+  /// Whether the transfer has not ended and is not being cancelled. An item that was resumed after a cancel
+  /// counts as open while it waits for that cancel to be acknowledged.
   var isOpen: Bool { !wish.isCancel && (outcome == nil || outcome == .cancelled) }
   /// Whether an outbox item has ended without a full delivery, and stays until it changes or is resumed.
   var isHeld: Bool { isInOutbox && !isReleased && !isOpen && outcome != nil && outcome != .arrived }
@@ -143,8 +143,9 @@ struct TransferRecord: Sendable {
     return OutboxPath(folder: nil, name: order.name, queued: order)
   }
 
-  /// Whether the record can be deleted. A receiver keeps a cancelled record until it expires, in order to
-  /// refuse the item if it is offered again.
+  /// Whether the record can be deleted: the transfer has ended, and no cancel is unacknowledged. An outbox
+  /// item's record also stays until it is released. A receiver keeps a cancelled record until it expires, in
+  /// order to refuse the item if it is offered again.
   var isFinished: Bool {
     guard outcome != nil, !isCancelUnacknowledged else { return false }
     if isInOutbox { return isReleased }

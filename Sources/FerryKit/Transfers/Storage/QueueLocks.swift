@@ -26,7 +26,8 @@ final class QueueLocks: Sendable {
     return try await body()
   }
 
-  /// Returns whether this command may send the queued sends. Only the first command that asks gets the right.
+  /// Returns whether this command may send what `ferry send --queue` has queued. One command at a time has
+  /// that right, and keeps it until it exits.
   func claimQueuedSends() -> Bool { file?.tryLock(byte: Self.queuedSendsByte) ?? true }
 
   /// Takes the lock that `ferry send` holds while it runs a transfer. Returns false if another command holds

@@ -59,7 +59,7 @@ final class RecordStore: Sendable {
   }
 
   /// Writes a batch of work in one transaction. Returns the `LogEntry.key`s of arrivals that the history
-  /// already had.
+  /// already had. A read-only store writes nothing.
   ///
   /// A failure only causes a warning, since a full disk must not keep the user from sending files off that
   /// disk.

@@ -21,7 +21,7 @@ final class DeviceQueue {
   var absence: Delay? = .deviceAway
   /// The number of transfers that need a connection, to send either content or a cancel.
   var activeTransferCount: Int = 0
-  /// The demand that was last passed to the queue's courier.
+  /// What the queue's courier was last told: whether to stay connected, and whether offers are ready.
   var lastDemand = Demand()
   private var runningOffers: Int = 0
   /// How many more items the running offers may hold. Small offers can take the number below zero.
@@ -45,7 +45,7 @@ final class DeviceQueue {
     }
   }
 
-  /// What a queue currently needs from its courier.
+  /// Whether a queue needs its `Courier` to be connected, and whether it has offers for the courier to send.
   struct Demand: Equatable, Sendable {
     var needsConnection: Bool = false
     var hasOffers: Bool = false

@@ -16,7 +16,8 @@ struct Drop {
     let state: State
   }
 
-  /// The latest reason for which one of the drop's transfers is waiting.
+  /// Why the shown transfer that changed last is waiting, or nil if it is not. The drop's status gives this
+  /// reason while nothing moves.
   var delay: Delay?
   /// The number of unfinished transfers in each `Share.State`, indexed by raw value.
   private var counts: [Int] = Share.State.allCases.map { _ in 0 }
@@ -114,8 +115,8 @@ struct Drop {
 
   private func count(_ state: Share.State) -> Int { counts[state.rawValue] }
 
-  /// Schedules the next poll, at most one for each progress interval. The first poll of several items is
-  /// immediate.
+  /// Records the time of a change, and schedules a `poll` for one progress interval after the last report.
+  /// Before the first report, a drop of several items is polled at once.
   private mutating func noteChange(at now: ContinuousClock.Instant) {
     lastChange = now
     let soonest: ContinuousClock.Instant =

@@ -1,7 +1,8 @@
 /// Tracks files that appear in the outbox in quick succession, as from one `cp`.
 ///
 /// `OutboxScheduler` adds each file to the burst of its `DeviceQueue`. The queue forms no offer until the
-/// burst is over, so that the files travel together. A burst lasts at most `OutboxLimits.longestBurst`.
+/// burst is over, so that the files travel together. Only a trusted device gets a lone file or a full offer
+/// sooner. A burst lasts at most `OutboxLimits.longestBurst`.
 struct FileBurst: Sendable {
   private var times: (first: ContinuousClock.Instant, last: ContinuousClock.Instant)?
   /// The gap between two files that ends the burst. It grows with the gaps seen so far.

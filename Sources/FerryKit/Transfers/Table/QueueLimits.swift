@@ -6,8 +6,8 @@ enum QueueLimits {
     (1 << 20, 100, 12), (16 << 20, 1000, 8), (.max, .max, 4),
   ]
   static let entriesPerOffer: Int = 5000
-  /// The number of items that all running offers to one device may hold, apart from small offers. Each item
-  /// takes about 4 kB of memory until its offer ends.
+  /// The number of items that all running offers to one device may hold. An offer of up to `fewItems` items
+  /// may go beyond it. Each item takes about 4 kB of memory until its offer ends.
   static let itemsUnderWay: Int = 5000
   /// The number of free item slots below which a long queue waits, instead of forming many small offers.
   static let leastRoom: Int = 1000

@@ -1,9 +1,9 @@
 import FerryHome
 
-/// A record in a `TransferTable`, together with the bookkeeping that the table keeps for it.
+/// One transfer's record, with its place in its `DeviceQueue`, its part in its drop and other unstored facts.
 ///
-/// The table, its queues and the outbox's scheduler share rows by reference. A row must only be used under
-/// the lock of `TransferRegistry`.
+/// `TransferTable`, its queues and the outbox's scheduler share rows by reference. A row must only be used
+/// under the lock of `TransferRegistry`.
 final class TransferRow {
   var record: TransferRecord
   var queue: DeviceQueue?

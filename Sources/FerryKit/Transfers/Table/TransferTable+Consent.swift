@@ -15,7 +15,8 @@ final class AttemptPermit {
 
 /// Cancels the transfers that trust or the rules no longer allow. `Addressing` does this for outbox items.
 extension TransferTable {
-  /// Replaces the table's copy of the known devices, and checks that each transfer is still allowed.
+  /// Takes in the current list of known devices, and cancels or postpones the transfers that are no longer
+  /// allowed. Outbox items are left to `Addressing`.
   func adopt(_ devices: [Device]) {
     for (id, known) in peers { register(Device(id: id, name: known.device.name)) }
     for device in devices { register(device) }

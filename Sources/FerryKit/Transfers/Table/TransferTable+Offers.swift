@@ -1,7 +1,7 @@
 import FerryHome
 import NearbyResources
 
-/// One item of an incoming offer, with the facts that its record needs.
+/// The ID, version, name and size of one offered item, from which `TransferTable.receive` makes its record.
 struct IncomingItem: Sendable {
   let resource: ResourceID
   let version: UInt128
@@ -31,8 +31,9 @@ extension TransferTable {
 
   func endOffer(of count: Int, from key: QueueKey) { queue(key).endOffer(of: count) }
 
-  /// Records why a queue's device is not connected, and shows the reason on the waiting transfers. Nil means
-  /// that the device is connected.
+  /// Records why a queue's device is not connected. Nil means that it is connected. The reason is passed on
+  /// to the queue's waiting transfers that were already shown: when it changes, or each time for an attended
+  /// queue.
   func noteAbsence(_ delay: Delay?, of key: QueueKey) {
     let queue: DeviceQueue = queue(key)
     let hasChanged: Bool = exchange(&queue.absence, with: delay) != delay
@@ -42,8 +43,8 @@ extension TransferTable {
     }
   }
 
-  /// Stops all active transfers of a queue, because their device could not be reached or refused the
-  /// connection.
+  /// Stops the active transfers of a queue with `error`, because their device could not be reached or refused
+  /// the connection. After a refusal, the queue's cancels also count as acknowledged.
   func fail(_ key: QueueKey, with error: any Error) {
     for row in rows.values where row.needsConnection && row.queue?.key == key {
       if row.record.outcome == nil {
@@ -56,8 +57,8 @@ extension TransferTable {
     }
   }
 
-  /// Returns whether an offered item should run, wait or be refused as cancelled, according to the user's
-  /// earlier decisions. The table is not changed.
+  /// Returns whether an offered item should run, wait or be refused as cancelled, according to earlier pauses
+  /// and cancels. A cancel that has ended applies only to the version that was cancelled. Nothing is changed.
   func wish(for id: TransferID, version: UInt128, from sender: DeviceID) -> TransferRecord.Wish {
     guard let record = self[id], record.outcome == nil || record.version == version else {
       return pauses.wish(for: sender)
@@ -95,7 +96,8 @@ extension TransferTable {
     return nil
   }
 
-  /// Applies a change that an attempt reports, unless a newer attempt has taken over the transfer.
+  /// Applies a change that an attempt reports. The change is ignored unless that attempt is still the one
+  /// that runs the transfer.
   func apply(_ change: TransferChange, to id: TransferID, from attempt: Int) {
     guard let row = rows[id], row.record.attempt == attempt else { return }
     apply(change, to: row)

@@ -46,13 +46,15 @@ extension TransferTable {
 
   // MARK: The other device
 
-  /// Returns whether pauses of a whole queue are exchanged with this device. They are not exchanged with a
-  /// stranger that has no transfer to this device in progress.
+  /// Returns whether pauses of a whole queue are exchanged with `flow`'s device. They always are, except with
+  /// a sender that is not trusted and has no drop in progress.
   func sharesPauses(in flow: Flow) -> Bool {
     flow.direction == .outgoing || device(flow.device).isTrusted || drops[flow] != nil
   }
 
-  /// Returns the notes to send at the start of each connection: all pauses and all unacknowledged cancels.
+  /// Returns the steering notes to send at the start of each connection: the pause of the whole queue, the
+  /// items that are paused or resumed apart from it, and the cancels that are ready to be sent. Items that
+  /// the other device cannot know of are left out.
   func initialNotes(in flow: Flow) -> [SteeringNote] {
     let standing: TransferRecord.Wish = sharesPauses(in: flow) ? pauses.wish(for: flow.device) : .go
     let notes: [SteeringNote] = rows.values.compactMap { row in

@@ -19,8 +19,8 @@ final class TransferTable {
   var pauses = QueuePauses()
   /// The receivers that have paused all transfers from this device.
   var pausingPeers: Set<DeviceID> = []
-  /// Whether the outbox is still inspecting a long list of files. Unattended queues wait meanwhile, so that
-  /// the files share offers.
+  /// Whether the outbox is still inspecting a long list of files. Meanwhile, `canSendOffer` holds back an
+  /// unattended queue whose `FileBurst` is over, so that the files share offers.
   var areMoreComing: Bool = false
   var work = Work()
   private(set) var rows: [TransferID: TransferRow] = [:]
@@ -120,7 +120,8 @@ final class TransferTable {
     return row
   }
 
-  /// Adds the records and pauses that were read from the database, except where the table has newer data.
+  /// Adds the records and pauses that were read from the database. It skips records that are loaded already,
+  /// and records and pauses that have a write pending.
   func restore(_ stored: [(record: TransferRecord, peer: String)], pauses storedPauses: QueuePauses) {
     if work.pauses == nil { pauses = storedPauses }
     for (record, peer) in stored where rows[record.id] == nil && work.writes[record.id] == nil {
@@ -151,8 +152,8 @@ final class TransferTable {
     updateDropAndQueue(for: row, share: Drop.Share(of: row.record, in: context))
   }
 
-  /// Removes a transfer from the table but keeps its stored record, so that another command can continue it.
-  /// A running attempt postpones the item.
+  /// Removes a transfer from memory but keeps its stored record, so that another command can continue it. A
+  /// running attempt postpones the item, and a transfer that was shown gets an `interrupted` event.
   func unload(_ row: TransferRow) {
     if unsaved.contains(row.record.id) { save(row, .now) }
     if let attempt = row.record.attempt { perform(.command(.postpone, attempt: attempt), for: row) }
@@ -300,7 +301,8 @@ final class TransferTable {
     nextExpiry = .max
   }
 
-  /// Updates the row's drop and queue to match its record. `share` is the row's new contribution to its drop.
+  /// Brings a transfer's part in its drop's totals, and its place in its `DeviceQueue`, up to date with its
+  /// record. `share` is its new part in the totals. Incoming transfers have no queue.
   private func updateDropAndQueue(for row: TransferRow, share: Drop.Share?) {
     let flow: Flow = row.record.flow
     if row.share != share {

@@ -1,10 +1,11 @@
 import FerryHome
 import NearbyResources
 
-/// The writes and side effects that a `TransferTable` has collected for `TransferRegistry` to carry out.
+/// The database writes and side effects that a `TransferTable` has collected for `TransferRegistry` to carry
+/// out.
 ///
-/// The registry stores the writes and the history in one transaction, and only then runs the tasks. So no
-/// event, steering note or move to Sent depends on state that a killed process would lose.
+/// The registry stores the writes and the history in one transaction, and only then runs the side effects in
+/// `tasks`. So no event, steering note or move to Sent depends on state that a killed process would lose.
 struct Work: Sendable {
   /// A change to one stored record. `peer` is the name of the record's device.
   enum Write: Sendable {
