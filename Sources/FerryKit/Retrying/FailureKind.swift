@@ -3,7 +3,8 @@ import Nearby
 /// The category of an error, which decides whether a transfer is retried. Senders, receivers and the outbox
 /// all classify errors with this type, so that they agree.
 package enum FailureKind: Equatable, Sendable {
-  /// The device was not reached. If another key appeared in its place, `grace` is how long to keep trying.
+  /// The device was not reached. `grace` shortens how long to keep trying, if another key answered in the
+  /// device's place or its Ferry is too old.
   case absent(grace: Duration?)
   /// The connection was lost, or the other device stopped or is busy.
   case interrupted
@@ -12,9 +13,10 @@ package enum FailureKind: Equatable, Sendable {
   /// The receiver cannot write, for a reason other than a full disk.
   case unwritable
   case sourceChanged
-  /// A user declined or cancelled the transfer, or a rule forbids it. A retry would get the same answer.
+  /// A user declined or cancelled the transfer, a rule or a limit forbids it, or a device broke the protocol.
+  /// A retry would get the same answer.
   case refused
-  /// Any other error, such as a source that cannot be read. It is not retried.
+  /// An error of no other kind, such as a source that cannot be read. `RetryPolicy` does not retry it.
   case failed
 
   package init(_ error: any Error) {

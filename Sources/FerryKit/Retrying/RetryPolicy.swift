@@ -30,15 +30,15 @@ package struct RetryPolicy: Sendable {
     return upcomingWait
   }
 
-  /// Resets the wait to its shortest value if `bytes` exceeds all earlier progress. A failure that recurs at
-  /// the same position therefore keeps backing off.
+  /// Resets the wait between retries to its shortest value if `bytes` exceeds all earlier progress. A failure
+  /// that recurs at the same position therefore keeps backing off.
   package mutating func noteProgress(to bytes: Int64) {
     guard bytes > furthestProgress else { return }
     furthestProgress = bytes
     upcomingWait = KitLimits.firstRetry
   }
 
-  /// Restarts the timeout from `now`.
+  /// Sets `deadline` to `patience` after `now`. A policy without a timeout keeps having no deadline.
   package mutating func renewPatience(at now: ContinuousClock.Instant) {
     deadline = patience.map { now + $0 }
   }
@@ -72,8 +72,8 @@ package struct RetryPolicy: Sendable {
   }
 }
 
-/// Calls `attempt` until it succeeds or `policy` allows no further retry. Every retry loop of the service
-/// uses this function.
+/// Calls `attempt` until it succeeds, `policy` allows no further retry, or the task is cancelled. A
+/// `DialFailure` that ends the retries is thrown as its `finalError`.
 ///
 /// `rest` is called between attempts with the error and the time to wait, and may return early.
 package func retrying<Result>(
