@@ -87,7 +87,8 @@ final class Admission: Sendable {
   }
 
   /// Checks each item of a Ferry's offer against the sender's rules, and returns the reason for each refused
-  /// item. Items are checked separately, so that an oversized item does not block the rest.
+  /// item. Items are checked separately, so that an oversized item does not block the rest. A text is never
+  /// refused here.
   func screen(_ offer: ResourceOffer, from sender: Device) async -> [ResourceID: String] {
     var refusals: [ResourceID: String] = [:]
     // A text is exempt, because its size is not known yet and it has a small size limit of its own.
@@ -176,8 +177,9 @@ final class Admission: Sendable {
     return asked
   }
 
-  /// Binds `id` to the offer's list of entries. Returns false if `id` is bound to another list, has an open
-  /// question, or cannot be bound because too many IDs are.
+  /// Binds `id` to the offer's list of entries, so that an answer under that ID fits only that list. Returns
+  /// false if `id` is bound to another list, has an open question, or cannot be bound because too many IDs
+  /// are.
   private func reserve(_ id: TransferID, for offer: IncomingOffer) -> Bool {
     // `Hasher` is seeded at random in each process, so a sender cannot construct two lists with the same
     // hash.
@@ -193,7 +195,8 @@ final class Admission: Sendable {
     return isSameList && questions.value[id.description] == nil
   }
 
-  /// Adds `question` to the open questions. Returns false if a limit forbids that, or if its ID is in use.
+  /// Adds `question` to those that wait for the user's answer. Returns false if its ID is in use, if too many
+  /// offers or entries are waiting, or if too many offers of its device are.
   private func enqueue(_ question: Question) -> Bool {
     questions.update { questions in
       let held: Int = questions.values.reduce(question.entries.count) { $0 + $1.entries.count }

@@ -130,8 +130,8 @@ package final class InboxService: ServiceRole {
     updateTable(settings)
   }
 
-  /// Passes the settings and the known devices to the transfer table, which then rechecks the running
-  /// transfers.
+  /// Passes the settings and the known devices to the `TransferTable`, which then cancels or postpones the
+  /// transfers that they no longer allow.
   private func updateTable(_ settings: Settings) {
     transfers.update { table in
       table.partialLifetime = settings.partialExpiry.components.seconds
@@ -178,8 +178,9 @@ package final class InboxService: ServiceRole {
     return permit
   }
 
-  /// Admits a gateway's offer and starts to track it as one transfer. The gateway must cancel the task if the
-  /// sender withdraws the offer.
+  /// Admits a gateway's offer and starts to track it as one transfer. Throws if the offer is refused or
+  /// declined, and always with `--stdout`. The gateway must cancel the task if the sender withdraws the
+  /// offer.
   package func admit(_ offer: IncomingOffer) async throws -> TrackedTransfer {
     guard mode != .standardOutput else {
       throw FerryError(.refused, "it takes only transfers from Ferry just now")
@@ -206,8 +207,8 @@ package final class InboxService: ServiceRole {
     await transfer.end(.received(arrivals, missing: missing, text: text))
   }
 
-  /// Wakes the hook, registers replaced files and shows a notification for a transfer that has ended. In
-  /// `continuous` mode, files get one notification for their whole drop instead.
+  /// Wakes the hook, registers replaced files and shows a notification of new files or a text, after a
+  /// transfer has ended. In `continuous` mode, files get one notification for their whole drop instead.
   private func announce(_ entry: LogEntry) {
     let sender: Device = entry.status.peer
     hook.wake()
@@ -239,8 +240,8 @@ package final class InboxService: ServiceRole {
     }
   }
 
-  /// Runs the current `retention`, and switches over when the settings replace it. It never returns; the
-  /// result type only matches the other tasks in `run`.
+  /// Deletes old files from `Replaced` as `keep-replaced` says, and follows changes to that setting. It never
+  /// returns; the result type only matches the other tasks in `run`.
   private func expireReplaced() async throws -> HistoryRecord.Outcome {
     while true {
       let current: Retention? = retention.value

@@ -22,7 +22,7 @@ struct NativeReceiver: Sendable {
   private let strangersChannels = Locked(0)
 
   /// Handles the offers of one connection until the sender disconnects or the connection has been idle for
-  /// too long.
+  /// too long. An idle connection stays open while this device has paused any of the sender's transfers.
   @Sendable func serve(_ connection: NativeConnection) async {
     let flow = Flow(device: connection.device.id, direction: .incoming)
     let open = Watched(0)
@@ -270,7 +270,8 @@ struct NativeReceiver: Sendable {
 
 extension InboxService.Mode {
   /// Returns the items that the command receives from this offer. A command that exits after one transfer
-  /// takes at most one item, and the sender offers the rest again.
+  /// takes at most one item, and the sender offers the rest again. With `--stdout`, that item must be a
+  /// single file.
   fileprivate func take(from items: [(item: OfferedItem, id: TransferID)], of offer: ResourceOffer) -> [(
     item: OfferedItem, id: TransferID
   )] {

@@ -1,6 +1,7 @@
 import FerryHome
 
-/// The grounds on which `Admission` let an offer proceed.
+/// Proof that `Admission` let an offer proceed. It holds the sender's trust and rules at that time, and
+/// whether the user consented.
 ///
 /// Trust and rules can change during a transfer, so the permit is checked again before each commit, and by
 /// `TransferTable` after each such change.

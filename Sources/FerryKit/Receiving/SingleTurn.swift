@@ -17,12 +17,14 @@ final class SingleTurn: Sendable {
     }
   }
 
-  /// Frees the turn that was taken for `id` if no attempt has it, because the offer ended before it began.
+  /// Lets the next offer through, because the offer of transfer `id` ended before its attempt began. Does
+  /// nothing if another transfer has the turn, or if an attempt was assigned.
   func release(from id: TransferID) { holder.update { if $0?.id == id, $0?.attempt == nil { $0 = nil } } }
 
   func assign(to attempt: Attempt) { holder.update { $0?.attempt = attempt } }
 
-  /// Waits until a transfer that has the turn has ended, and returns its outcome.
+  /// Waits until a transfer that was let through has ended, and returns its outcome. If an attempt stops
+  /// without an outcome, the next offer is let through and the wait goes on.
   func outcome() async throws -> HistoryRecord.Outcome {
     while true {
       let attempt: Attempt = try await holder.first { $0?.attempt }

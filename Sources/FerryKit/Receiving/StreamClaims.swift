@@ -8,7 +8,8 @@ import NearbyPlatform
 final class StreamClaims: Sendable {
   typealias Write = @Sendable (Data) async throws -> Void
 
-  /// One waiting command's claim to the next stream.
+  /// A `ferry receive --stdout` command that waits for the next incoming stream, with the function that
+  /// writes to that command.
   final class Claim: Sendable {
     fileprivate let write: Write
     fileprivate let outcome = Watched<Result<TransferStatus, FerryError>?>(nil)
@@ -36,8 +37,9 @@ final class StreamClaims: Sendable {
 
   func takeFirst() -> Claim? { waiting.withLock { $0.isEmpty ? nil : $0.removeFirst() } }
 
-  /// Adds a claim, and returns once a whole stream has been passed to `write`. `whenWaiting` runs after the
-  /// claim is queued, so no stream that starts later is missed.
+  /// Waits for an incoming stream, and returns once all of it has been passed to `write`. Throws if the
+  /// stream breaks off. `whenWaiting` runs after the claim is queued, so no stream that starts later is
+  /// missed.
   func wait(writingTo write: @escaping Write, whenWaiting: () async throws -> Void) async throws
     -> TransferStatus
   {
