@@ -46,7 +46,8 @@ struct CrossDiskMove {
     return Array(name.dropFirst(stage.rawValue.utf8.count))
   }
 
-  /// Moves the items, and returns a result for each.
+  /// Copies the items to Sent, and deletes each original whose copy is complete and that has not changed.
+  /// Returns a result for each item.
   func carry(_ items: [ItemSnapshot]) async -> [ArchiveResult] {
     do {
       let results: [ArchiveResult] = try await prepare(items)
@@ -59,8 +60,8 @@ struct CrossDiskMove {
     }
   }
 
-  /// Completes a move that has reached the `copied` stage, and undoes any other. Then removes the hidden
-  /// folders.
+  /// Completes a move that has reached the `copied` stage. Undoes a move that has not, or whose copies are
+  /// missing. Then removes the hidden folders.
   func finishOrUndo() throws {
     if try source.status(of: name(.copied)) != nil {
       try advance(from: .copied, to: try publish() ? .spent : .leaving)
@@ -78,7 +79,8 @@ struct CrossDiskMove {
     }
   }
 
-  /// Brings the move to the `copied` stage, with those items that could be copied and have not changed.
+  /// Copies the items into a hidden folder in Sent, and moves the unchanged originals into a hidden folder in
+  /// the outbox. The move is then at the `copied` stage. Returns a result for each item.
   private func prepare(_ items: [ItemSnapshot]) async throws -> [ArchiveResult] {
     try source.makeDirectory(name(.leaving), permissions: 0o700)
     try source.flush()

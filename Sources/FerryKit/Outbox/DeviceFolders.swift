@@ -12,8 +12,8 @@ struct DeviceFolders {
   let root: Directory
   let devices: [Device]
 
-  /// Renames and creates the folders after the known devices have changed from `before`. This applies to
-  /// every watched outbox, or to the configured outbox if none is watched.
+  /// Renames and creates `@NAME` folders after the known devices have changed from `before`. This applies to
+  /// every watched outbox, or to the configured outbox if none is watched. Errors are ignored.
   static func follow(_ before: [Device], in home: Home) async {
     let devices: [Device] = home.store.devices
     guard devices.folderNames != before.folderNames else { return }

@@ -6,7 +6,7 @@ extension Directory {
   typealias Placed = @Sendable (_ name: [UInt8], _ newName: [UInt8]) -> Void
 
   /// Moves items out of this folder, and checks each against its snapshot. A result of false means that the
-  /// item had changed or gone, and was not moved.
+  /// item had gone, or had changed or got a writer and was moved back.
   ///
   /// `placed` is called with each new name before the check. The work ignores cancellation, because an
   /// interrupted check would move a delivered item back.

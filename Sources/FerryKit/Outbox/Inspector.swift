@@ -19,7 +19,9 @@ struct Inspector {
     self.rules = rules
   }
 
-  /// Scans an item and returns its state. `loopGuard` is nil unless received files land in the outbox.
+  /// Scans an item and returns whether it is ready to send. A copied folder that has been empty for
+  /// `OutboxLimits.emptiedCopyLifetime` is removed. `loopGuard` is nil unless received files land in an
+  /// outbox.
   mutating func inspect(_ job: ItemJob, loopGuard: LoopGuard?) -> InspectionFinding {
     let began: ContinuousClock.Instant = .now
     var verdict: InspectionFinding.Verdict = .gone
@@ -41,8 +43,9 @@ struct Inspector {
     return InspectionFinding(verdict: verdict, cost: .now - began)
   }
 
-  /// Scans an item again just before it is offered. Returns nil if the item is no longer the version that was
-  /// found ready, or has a writer.
+  /// Scans an item again just before it is offered. Returns nil if the item cannot be read, is no longer the
+  /// version that was found ready, or has a writer. Writers are not checked again within
+  /// `OutboxLimits.freshInspection` of the last inspection.
   mutating func reopen(_ job: ItemJob) -> SourceTree? {
     guard job.path.queued?.absenceOfDisk == nil, let folder = try? finder.folder(holding: job.path),
       let tree = try? folder.scan(

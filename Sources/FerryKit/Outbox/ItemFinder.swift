@@ -5,7 +5,7 @@ import NearbyPlatform
 /// The watcher, `Inspector` and `SentFolder` each use a finder for one batch of items. The finder caches the
 /// last `@NAME` folder that it opened, so it must not be kept for longer. All methods block.
 struct ItemFinder {
-  /// The outbox, or nil while its disk is not mounted.
+  /// The outbox, or nil while its disk is not mounted. A finder of queued sends needs none.
   let outbox: OutboxFolder?
   private var last: (name: [UInt8], folder: Directory)?
 

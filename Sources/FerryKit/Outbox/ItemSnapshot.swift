@@ -95,7 +95,8 @@ enum ItemSnapshot: Sendable {
     }
   }
 
-  /// Returns whether any of the item's files is open for writing, and the path of the first such file.
+  /// Returns whether any of the item's files is open for writing, which may be unknown, and the path of the
+  /// first such file.
   func writers(in folder: Directory) throws -> (File.Writers, path: LocalPath?) {
     switch self {
     case .tree(let tree):

@@ -21,8 +21,8 @@ final class LoopGuard: Sendable {
 
   // MARK: Receiving
 
-  /// Records the sender of an offer's entries if `inbox` is an outbox. Call this before any entry is
-  /// committed, or the outbox could send the entry back first.
+  /// Records the sender of an offer's entries if `inbox` is an outbox or one of its `@NAME` folders. Call
+  /// this before any entry is committed, or the outbox could send the entry back first.
   func noteArrival(of entries: OfferedEntries, from sender: DeviceID, in inbox: LocalPath) async {
     do {
       try await onBlockingThreads {
@@ -105,8 +105,9 @@ final class LoopGuard: Sendable {
 
   // MARK: Marks
 
-  /// Returns two marks for each file and symlink of an item: one without and one with its modification time.
-  /// Folders count only in an item without files, because some senders do not list folders.
+  /// Returns two identifying digests for each file and symlink of an item: one of its name and size, and one
+  /// that also covers a file's modification time. Folders count only in an item without files, because some
+  /// senders do not list folders.
   private static func marks(of item: ItemSnapshot) -> [(plain: [UInt8], dated: [UInt8])] {
     let all: [(name: [UInt8], attributes: Manifest.Attributes)] = item.entries
     let hasFiles: Bool = all.contains { $0.attributes.kind != .folder }

@@ -20,8 +20,8 @@ final class Outbox: TransferOwner {
   private let loopGuard: LoopGuard
   /// The device or group that `--to` names, if the option was given.
   private let chosenPeer: PeerQuery?
-  /// The scheduler shares the transfer table, so it must only be used inside the registry's `update` or
-  /// `read`.
+  /// The outbox's state machine. It uses the `TransferTable`, so it must only be used inside the registry's
+  /// `update` or `read`.
   private let scheduler: Locked<OutboxScheduler>
   /// The watcher that `restore` has prepared, with the time of its next scan, until `run` takes it.
   private let idleWatcher = Locked<(watcher: OutboxWatcher, nextScan: ContinuousClock.Instant)?>(nil)
@@ -115,7 +115,8 @@ final class Outbox: TransferOwner {
     await close()
   }
 
-  /// Stops the disk work, and unloads the outbox's records from the table. The records stay in the database.
+  /// Stops inspecting and archiving, unloads the outbox's records from memory, and releases the lock on the
+  /// outbox. The records stay in the database.
   func close() async {
     await work.stop()
     await saves.finish()
@@ -136,8 +137,8 @@ final class Outbox: TransferOwner {
     registry.read { _ in scheduler.withLock { $0.describe(in: &report, limit: limit) } }
   }
 
-  /// Reloads the known devices and the queued sends. Queued sends that a running `ferry send` has claimed are
-  /// unloaded.
+  /// Reloads the known devices and, unless another command already sends them, the queued sends. Queued sends
+  /// that a running `ferry send` has claimed are unloaded.
   func reload() async {
     handle(.devicesChanged(registry.store.devices))
     let locks: QueueLocks = registry.records.locks
@@ -224,8 +225,8 @@ final class Outbox: TransferOwner {
     }
   }
 
-  /// Warns if an item is a symlink to another folder. A drag with the wrong modifier key creates a symlink
-  /// where the user meant a copy.
+  /// Warns if an item is a symlink whose target is more than a bare name. A drag with the wrong modifier key
+  /// creates a symlink where the user meant a copy.
   private func warnIfSymlink(_ item: SourceTree) {
     guard item.manifest[0].kind == .link,
       case let target = LocalPath(bytes: item.manifest.symlinkTarget(of: 0)),
@@ -238,8 +239,8 @@ final class Outbox: TransferOwner {
 
   // MARK: Events in, actions out
 
-  /// Passes an event to the scheduler, and starts the resulting actions. Actions start under the table's
-  /// lock, which keeps them in order, so starting an action must never wait.
+  /// Passes an event to the scheduler, and starts the resulting actions if `run` is active. Actions start
+  /// under the registry's lock, which keeps them in order, so starting an action must never wait.
   private func handle(_ event: OutboxEvent) {
     registry.update { _ in
       scheduler.withLock { scheduler in

@@ -9,7 +9,8 @@ import NearbyResources
 /// it reports anything. It also scans the whole outbox periodically. `Outbox` runs the watcher in a single
 /// task, so an older result never overtakes a newer result. All methods block.
 struct OutboxWatcher {
-  /// The watcher's state that the inspecting and archiving code shares.
+  /// The open outbox folder and its unfinished downloads, which the watcher keeps up to date for the code
+  /// that inspects and archives items.
   struct View: Sendable {
     /// The open outbox, or nil until its disk is mounted.
     var folder: OutboxFolder?
@@ -17,7 +18,8 @@ struct OutboxWatcher {
     var downloads: [OutboxPath: FileTime] = [:]
   }
 
-  /// The items and kept folders that the scheduler currently knows.
+  /// The outbox items that have a transfer record, and the folders that stay in the outbox while their files
+  /// are sent.
   struct Known: Sendable {
     let waiting: [OutboxPath]
     let keptFolders: [OutboxPath]
@@ -32,8 +34,8 @@ struct OutboxWatcher {
     case parent(of: [UInt8])
   }
 
-  /// The value of `OutboxLedger.migrationTime`. A folder that last changed before then never counts as
-  /// created here.
+  /// When the outbox's data was migrated from version 0.2, in seconds since 1970, or `.min` if it never was.
+  /// A folder that has not changed since then never counts as created in the outbox.
   var migrationTime: Int64 = .min
   private let anchor: AnchoredFolder
   private let rules: OutboxRules
@@ -104,8 +106,8 @@ struct OutboxWatcher {
     }.map { $0.isEmpty ? [.everything] : $0 }
   }
 
-  /// Reports the current status of each item that the hints name. Returns false if a full scan is needed as
-  /// well.
+  /// Reports the current status of each item that the inotify hints name. Returns false if a full scan is
+  /// needed as well, as when a hint names an `@NAME` folder or a status cannot be read.
   private mutating func process(_ hints: [FolderWatch.Hint]) -> Bool {
     var changes: [(notice: ItemNotice, isRemoved: Bool)] = []
     var positions: [OutboxPath: Int] = [:]
@@ -155,7 +157,7 @@ struct OutboxWatcher {
   }
 
   /// Lists the whole outbox, renews the inotify watches and recovers interrupted moves. Returns when the next
-  /// scan is due.
+  /// scan is due. A missing outbox is left alone for `OutboxLimits.remakeDelay`.
   mutating func scan() -> ContinuousClock.Instant {
     // A missing outbox is not recreated at once, because that would obstruct a user who is replacing it.
     let isMissing: Bool = (try? anchor.path.resolved()) == nil
@@ -219,8 +221,8 @@ struct OutboxWatcher {
         + "Only what is in \"\(anchor.path)\" is sent.")
   }
 
-  /// Creates the missing `@NAME` folders after a delay. Recreating them at once would make `rm -r` of the
-  /// outbox fail.
+  /// Moves each file that has the name of an `@NAME` folder into such a folder, and creates the missing
+  /// folders. A deleted folder is recreated only after a delay, or else `rm -r` of the outbox would fail.
   private mutating func repairDeviceFolders(in outbox: OutboxFolder) throws {
     let folders = DeviceFolders(root: outbox.root, devices: home.store.devices)
     try folders.encloseStrayFiles()

@@ -62,7 +62,8 @@ final class Retention: Sendable {
   /// A counter that rises with each call of `note`, and wakes `run` when no item was being tracked.
   private let trackCount = Watched<Int>(0)
 
-  /// Opens the database for a place, or returns nil if the setting for that place is off.
+  /// Opens the database that tracks Sent or `Replaced`. Returns nil if `keep-sent` or `keep-replaced`,
+  /// respectively, is off.
   init?(_ settings: Settings, in place: Place = .sent, report: @escaping @Sendable (Event) -> Void) throws {
     guard let lifetime = place == .sent ? settings.keepSent : settings.keepReplaced else { return nil }
     self.lifetime = lifetime
@@ -120,7 +121,8 @@ final class Retention: Sendable {
     }
   }
 
-  /// Deletes all expired items. Returns the time until the next item expires, or nil if no item is tracked.
+  /// Deletes the expired items that are unchanged and have no writer, and stops tracking the other expired
+  /// items. Returns the time until the next item expires, or nil if no item is tracked.
   private func removeExpired() async throws -> Duration? {
     let cutoff: Int64 = Self.milliseconds(before: lifetime)
     var removed: Int = 0

@@ -89,7 +89,7 @@ struct SentFolder: Sendable {
   }
 
   /// Moves a kept folder's unchanged delivered files, and the `excluded` entries, into matching folders in
-  /// Sent. The kept folder and its subfolders stay in the outbox.
+  /// Sent. Anything that has a writer stays in the outbox, as do the kept folder and its subfolders.
   private func archiveContents(
     _ tree: SourceTree, with excluded: [SourceTree.Excluded], in parent: Directory, into sent: Directory
   ) async throws -> ArchiveResult {

@@ -3,7 +3,8 @@ import NearbyPlatform
 
 extension Settings {
   /// Throws if the outbox contains the Sent folder, the state folder or the inbox, since Ferry would then
-  /// send its own files or send an item repeatedly. `place` is the outbox's resolved path, if that is known.
+  /// send its own files or send an item repeatedly. The inbox may, however, be the outbox itself or one of
+  /// its `@NAME` folders. `place` is the outbox's resolved path, if that is known.
   func checkApart(outboxAt place: LocalPath? = nil) throws {
     let box: LocalPath = place ?? outbox.resolvedAsFarAsItExists
     for (label, path) in [("Sent folder", sent), ("state folder", state), ("inbox", inbox)] {

@@ -78,8 +78,9 @@ struct Addressees: Sendable {
       "no trusted device is called \"\(name)\".\(trusted.suggestion(for: name)) `ferry peers` lists them.")
   }
 
-  /// Returns whether the item may go to a device, which must be trusted, or be a stranger whose key was given
-  /// in full.
+  /// Returns whether the item may go to a device. A trusted device is allowed, and a blocked one is not. A
+  /// stranger is allowed only if its key was given in full: for this queued send, or in `--to` for an item
+  /// that lies in no `@NAME` folder.
   func allows(_ id: DeviceID, for path: OutboxPath) -> Bool {
     if let device = known.first(where: { $0.id == id }), device.standing != .stranger {
       return device.isTrusted
@@ -89,21 +90,21 @@ struct Addressees: Sendable {
     return destination.isPinned && destination.device.id == id
   }
 
-  /// Returns whether the user has named the item's device or group, with its folder or with `--to`. `@all`
-  /// does not count.
+  /// Returns whether the user has named the item's device or group, with its folder or with `--to`. The
+  /// folder `@all` does not count.
   func namesDevice(of path: OutboxPath) -> Bool {
     if let folder = path.folder { return printable(folder.dropFirst()).lowercased() != "all" }
     if case .nothing = chosen { return false }
     return true
   }
 
-  /// Returns whether the item is loose and waits for `--to` to be resolved.
+  /// Returns whether the item lies in no `@NAME` folder, and the device that `--to` names has not been found.
   func isLookingForDevice(of path: OutboxPath) -> Bool {
     if case .unresolved = chosen { path.folder == nil } else { false }
   }
 
-  /// Returns the `@NAME` folder that addresses an item. A loose item with the name of such a folder was meant
-  /// to go into that folder, and is addressed in the same way.
+  /// Returns the name of the `@NAME` folder that addresses an item, or nil. An item at the top of the outbox
+  /// that has the name of such a folder was meant to go into it, and is addressed in the same way.
   private func folder(for path: OutboxPath) -> [UInt8]? {
     path.folder ?? (known.areNamed(by: path.name) ? path.name : nil)
   }

@@ -9,8 +9,8 @@ import NearbyResources
 final class Addressing {
   private static let unaddressed: String = "it was dropped before it had a device; `ferry resume` sends it"
 
-  /// Whether the first scan is still being processed. An earlier run may have offered its items without
-  /// storing their records.
+  /// Whether the first scan of the outbox is still being processed. An earlier run may have offered the items
+  /// of that scan without storing their records.
   var isFirstListing: Bool = true
   private(set) var addressees: Addressees
   private let outbox: LocalPath
@@ -35,8 +35,8 @@ final class Addressing {
     return true
   }
 
-  /// Creates the item's missing records, and releases those for devices that are no longer allowed. Returns
-  /// the item's rows, and advice if the item has no usable device.
+  /// Releases the item's records for devices that are no longer allowed, and creates records if the item is
+  /// not addressed yet. Returns the item's rows, and advice if it has no usable device.
   func address(_ item: OutboxItem, warn: (String) -> Void) -> (rows: [TransferRow], advice: Delay?) {
     let path: OutboxPath = item.path
     for row in rows(of: path)
@@ -98,8 +98,8 @@ final class Addressing {
     return moves
   }
 
-  /// Readdresses the loose items that are still waiting, because the user has started the outbox with a new
-  /// `--to`.
+  /// Readdresses the waiting items that lie in no `@NAME` folder, because the user has started the outbox
+  /// with a new `--to`. Queued sends keep their device.
   func overruleLooseItems() {
     for path in table.items where path.folder == nil && path.queued == nil {
       let chosen: [DeviceID] = (try? addressees.devices(for: path).get()) ?? []
@@ -120,7 +120,9 @@ final class Addressing {
     table.rows(of: path).filter { !$0.record.isReleased }
   }
 
-  /// Creates the item's records in place of its placeholder record. They inherit the placeholder's pause.
+  /// Creates the item's record for each of `devices`, and releases the `placeholder` that stood in while it
+  /// had no device. The records inherit its pause. With `needsConfirmation`, they are held until the user
+  /// resumes them.
   private func assign(
     _ path: OutboxPath, to devices: [DeviceID], after placeholder: TransferRow?, needsConfirmation: Bool
   ) {
@@ -173,8 +175,8 @@ final class Addressing {
     return table.insert(record, saving: path.queued == nil ? .later : .durably)
   }
 
-  /// Registers the `--to` device with the table, so that its address also applies to items in its `@NAME`
-  /// folder.
+  /// Gives the `TransferTable` the address of the `--to` device, so that it also applies to items in that
+  /// device's `@NAME` folder. If `--to` has not resolved to one device, clears all addresses there.
   private func registerChosenDevice() {
     guard case .destination(let chosen) = addressees.chosen else {
       table.forgetAddresses()

@@ -5,7 +5,8 @@ import FerryHome
 enum OutboxAction: Sendable {
   case inspect([ItemJob], areFolders: Bool)
   case archive([ItemJob], areLarge: Bool)
-  /// Stores the kind of a kept folder in the ledger. Nil means that the folder is no longer kept.
+  /// Stores in outbox.db that a folder stays in the outbox while its files are sent, and its kind. Nil means
+  /// that the folder is no longer kept.
   case setKept(KeptFolderKind?, OutboxPath)
   case report(Event)
   case notify(Notice)

@@ -19,7 +19,7 @@ enum OutboxEvent: Sendable {
   case archived([(key: ItemKey, result: ArchiveResult)], areLarge: Bool)
 
   case devicesChanged([Device])
-  /// The search for the device that `--to` names has a new result.
+  /// The search for the device or group that `--to` names has found it, or has a new reason why it has not.
   case resolved(Addressees.Chosen)
 }
 
@@ -45,7 +45,8 @@ struct ItemJob: Sendable {
   let isFolder: Bool
 }
 
-/// The result of inspecting one item.
+/// What `Inspector` found when it scanned one item: whether the item is ready to send, must wait, is empty,
+/// has gone or cannot be read, and how long the scan took.
 struct InspectionFinding: Sendable {
   /// Whether an item can be sent. The `UInt128` values are the item's version.
   enum Verdict: Sendable {
@@ -66,7 +67,7 @@ struct InspectionFinding: Sendable {
   var cost: Duration = .zero
 }
 
-/// The result of trying to move one delivered item to Sent.
+/// Whether a delivered item has moved to Sent and, if not, whether the move is tried again.
 enum ArchiveResult: Equatable, Sendable {
   case moved
   /// The item cannot move yet, for the given reason. It is tried again without a warning.

@@ -1,9 +1,10 @@
 import FerryHome
 import NearbyResources
 
-/// What `OutboxScheduler` knows about one file or folder as a source.
+/// One file or folder that the outbox is to send, and how far it has got with settling and archiving.
 ///
-/// The state of the item's transfer to each device is not here, but in the item's `TransferRecord`s.
+/// `OutboxScheduler` owns the items. The state of an item's transfer to each device is not here, but in the
+/// item's `TransferRecord`s.
 struct OutboxItem {
   enum Stage { case ignored, settling, ready, archiving }
 
@@ -25,10 +26,11 @@ struct OutboxItem {
   var retries: UInt8 = 0
   /// The most bytes that any attempt has sent. An attempt that gets further resets `retries`.
   var furthest: Int64 = 0
-  /// The last status that the watcher reported for the item's name during archiving, which may be a new item.
+  /// The status that the watcher last reported under the item's name while the item was being archived. It
+  /// may belong to a new item, and is applied once archiving ends.
   var successor: ItemAppearance?
 
-  /// Whether the item is a kept folder that has nothing to send.
+  /// Whether the item is a folder that stays in the outbox (see `KeptFolderKind`) and has nothing to send.
   var isVacant: Bool { history.isKept && history.keeping != .undecided && history.version == nil }
 
   /// Returns whether the item needs an offer of its own: a queued send that does not merge, or a large item

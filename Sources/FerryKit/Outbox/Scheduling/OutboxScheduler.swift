@@ -59,14 +59,15 @@ final class OutboxScheduler {
     startWork()
   }
 
-  /// Returns the job for opening a record's item, or nil unless the item is ready with the version that the
-  /// record offers.
+  /// Returns what `Inspector.reopen` needs to scan a record's item for an offer. Returns nil unless the item
+  /// is ready with the version that the record offers.
   func job(for record: TransferRecord) -> ItemJob? {
     guard let key = record.item.flatMap(items.key), items[key].stage == .ready else { return nil }
     return items[key].history.version?.fingerprint == record.version ? job(key) : nil
   }
 
-  /// Adds the items that have no transfer to a status report: ignored items and empty folders to fill.
+  /// Adds the items that have no transfer to a status report: ignored items, and empty folders that wait to
+  /// be filled. Items beyond `limit` are only counted.
   func describe(in report: inout StatusReport, limit: Int) {
     for item in items.keys.lazy.map({ self.items[$0] }) where item.stage == .ignored || item.isVacant {
       guard item.history.keeping != .copy else { continue }
@@ -135,7 +136,8 @@ final class OutboxScheduler {
       && table.rows(of: notice.path).allSatisfy { $0.record.version == 0 && $0.record.outcomeVersion == 0 }
   }
 
-  /// Applies a full scan: follows renamed device folders, removes the missing items and updates the rest.
+  /// Applies a full scan of the outbox: follows renamed device folders, removes the missing items and updates
+  /// the rest. Queued sends, and items in the `unread` folders, never count as missing.
   private func reconcile(with notices: [ItemNotice], unread: Set<[UInt8]>) {
     let present = Set<OutboxPath>(notices.lazy.map(\.path))
     let missing = Set<OutboxPath>(table.items + kept.keys + items.keys.map { items[$0].path }).filter {
@@ -149,8 +151,8 @@ final class OutboxScheduler {
     addressing.isFirstListing = false
   }
 
-  /// Makes the item settle again, with an inspection after `wait`. Returns the item's new key, so the results
-  /// of work that began under the old key are ignored.
+  /// Makes the item settle again, with an inspection after `wait`. An item that the rules ignore is marked as
+  /// ignored instead. Returns the item's new key, so the results of work under the old key are dropped.
   @discardableResult
   private func restartSettling(_ old: ItemKey, for wait: Duration, delay: Delay?) -> ItemKey {
     let key: ItemKey = items.renew(old)
@@ -248,7 +250,8 @@ final class OutboxScheduler {
     restartSettling(key, for: wait, delay: nil)
   }
 
-  /// Updates the item's records to match the item, and starts archiving once every device has the item.
+  /// Addresses the item, and tells its records whether it is ready. Starts archiving once every device has
+  /// the item, unless it is a queued send. An ignored item's records are released.
   ///
   /// Calling this method is safe at any time. `isFresh` means that the item has just been inspected.
   private func advance(_ key: ItemKey, isFresh: Bool = false) {
@@ -298,7 +301,8 @@ final class OutboxScheduler {
   }
 
   /// Marks an item as delivered to the devices that it came from or was forwarded to. If no other device is
-  /// left, the item is held instead.
+  /// left, the item is held instead. Records that have ended, or that the user has resumed from a hold, are
+  /// left alone.
   private func skipHolders(of item: OutboxItem, as version: UInt128, among rows: [TransferRow]) {
     let skipped: [TransferRow] = rows.filter {
       $0.record.outcome == nil && !$0.record.wasAsked && item.holders.contains($0.record.flow.device)
@@ -419,8 +423,8 @@ final class OutboxScheduler {
       isFolder: items[key].appearance.isFolder)
   }
 
-  /// Warns that an item is waiting, unless the same reason was reported for this item or recently for any
-  /// item.
+  /// Warns that an item is waiting, unless `reason` repeats this item's last failure, or repeats the latest
+  /// warning about any item within `OutboxLimits.watchedScanInterval`.
   private func warn(of reason: String, _ key: ItemKey) {
     guard exchange(&items[key].lastFailure, with: reason) != reason else { return }
     // A missing or full disk stops a thousand items for the same reason, which needs only one warning.

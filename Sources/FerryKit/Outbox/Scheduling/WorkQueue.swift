@@ -14,8 +14,8 @@ struct WorkQueue: Sendable {
 
   mutating func add(_ key: ItemKey) { waiting.append(key) }
 
-  /// Removes and returns the next group, or nil if no item is waiting or all groups are busy. Some of the
-  /// keys may have become stale since they were added.
+  /// Removes and returns the next group of items, or nil if no item is waiting or `width` groups are running.
+  /// Some of the keys may have become stale since they were added.
   mutating func startGroup() -> [ItemKey]? {
     guard running < width, !waiting.isEmpty else { return nil }
     running += 1
