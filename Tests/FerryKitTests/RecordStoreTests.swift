@@ -34,6 +34,29 @@ struct RecordStoreTests {
       isReleased: true)
   }
 
+  @Test func whatAFailedSaveHeldIsWrittenWithTheNext() async throws {
+    let ada = try await LoopbackDevice("ada")
+    let store = RecordStore(in: ada.home, isReadOnly: false) { _ in }
+    let database = ada.home.store.database
+    let records = [-2, -1].map { record(from: .offer, with: bob, rank: $0) }
+    try database.execute(
+      "CREATE TRIGGER full BEFORE INSERT ON transfers BEGIN SELECT RAISE(ABORT, 'disk full'); END")
+    _ = await store.save(Work(writes: [records[0].id: .save(records[0], peer: "bob")]))
+    #expect(throws: FerryError.self) { try store.checkLastSave() }
+    try database.execute("DROP TRIGGER full")
+    _ = await store.save(Work(writes: [records[1].id: .save(records[1], peer: "bob")]))
+    try store.checkLastSave()
+    #expect(try await store.read(.offers).0.map(\.record.id) == records.map(\.id))
+  }
+
+  @Test func sentMayNotShareTheOutboxEvenIfTheInboxDoes() async throws {
+    var settings = try await LoopbackDevice("ada").home.settings
+    settings.inbox = settings.outbox
+    try settings.checkApart()
+    settings.sent = settings.outbox
+    #expect(throws: FerryError.self) { try settings.checkApart() }
+  }
+
   @Test func whatWasDecidedComesBackAndWhatWasHappeningDoesNot() async throws {
     let ada = try await LoopbackDevice("ada")
     var options = FolderOptions()

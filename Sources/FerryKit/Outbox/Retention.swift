@@ -187,7 +187,7 @@ final class Retention: Sendable {
   private func remove(_ items: [ItemSnapshot], from folder: Directory) async throws -> Int {
     try recover(folder)
     guard !items.isEmpty else { return 0 }
-    try folder.makeDirectory(Self.expiringFolder, permissions: 0o700)
+    _ = try folder.makeDirectoryIfAbsent(Self.expiringFolder, permissions: 0o700)
     let aside: Directory = try folder.openDirectory(Self.expiringFolder)
     // Another command may be clearing the same Sent folder.
     guard aside.tryLock() else { return 0 }

@@ -13,7 +13,7 @@ extension Settings {
       // The inbox may be the outbox itself or an `@NAME` folder, which is how users forward what they
       // receive.
       let below: ArraySlice<ArraySlice<UInt8>> = inner.components.dropFirst(box.components.count)
-      if path == inbox, below.count <= 1, below.allSatisfy({ $0.first == UInt8(ascii: "@") }) { continue }
+      if label == "inbox", below.count <= 1, below.allSatisfy({ $0.first == UInt8(ascii: "@") }) { continue }
       throw FerryError(
         .usage, "the \(label) \"\(path)\" lies inside the outbox \"\(outbox)\". Choose separate folders.")
     }

@@ -172,8 +172,8 @@ final class Admission: Sendable {
     guard enqueue(question) else { throw Self.busy }
     await whenAsking()
     try await requireConsent(to: question, as: asked)
-    listHashes.withLock { $0[id] = nil }
-    if asked != id { transfers.report(.interrupted(status)) }
+    // If the question had another ID, `id` stays bound to the list that was first shown under it.
+    if asked == id { listHashes.withLock { $0[id] = nil } } else { transfers.report(.interrupted(status)) }
     return asked
   }
 

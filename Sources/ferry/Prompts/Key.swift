@@ -13,7 +13,7 @@ enum Key: Equatable {
 struct KeyDecoder {
   private static let escape: UInt8 = 0x1B
   private static let sequenceLimit: Int = 16
-  /// The keys for ASCII control characters, including Ctrl-A, Ctrl-E and the other shortcuts of readline.
+  /// The keys for ASCII control characters, including Ctrl-A, Ctrl-E and some other shortcuts of readline.
   private static let controls: [UInt8: Key] = [
     0x01: .home, 0x04: .endOfInput, 0x05: .end, 0x08: .backspace, 0x09: .character(" "), 0x0A: .enter,
     0x0D: .enter, 0x0E: .down, 0x10: .up, 0x15: .eraseLine, 0x17: .eraseWord, 0x7F: .backspace,

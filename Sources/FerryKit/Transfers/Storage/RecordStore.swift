@@ -32,6 +32,8 @@ final class RecordStore: Sendable {
   private let isReadOnly: Bool
   private let warn: @Sendable (String) -> Void
   private let lastFailure = Locked<String?>(nil)
+  /// The records and pauses that the last save failed to write. The next save includes them.
+  private let unsaved = Locked(Work())
 
   init(in home: Home, isReadOnly: Bool, warn: @escaping @Sendable (String) -> Void) {
     self.home = home
@@ -62,12 +64,13 @@ final class RecordStore: Sendable {
   /// already had. A read-only store writes nothing.
   ///
   /// A failure only causes a warning, since a full disk must not keep the user from sending files off that
-  /// disk.
-  func save(_ work: Work) async -> Set<[UInt8]> {
-    let entries: [LogEntry] = work.entries
+  /// disk. The batch's records and pauses are then written with the next batch, but its history is lost.
+  func save(_ batch: Work) async -> Set<[UInt8]> {
+    let entries: [LogEntry] = batch.entries
     let isEmpty: Bool =
-      work.writes.isEmpty && work.pauses == nil && work.retractions.isEmpty && entries.isEmpty
+      batch.writes.isEmpty && batch.pauses == nil && batch.retractions.isEmpty && entries.isEmpty
     guard !isEmpty, !isReadOnly else { return [] }
+    let work: Work = batch.following(unsaved.withLock { exchange(&$0, with: Work()) })
     let hooks: HookQueue? = hook.withLock { $0?.isOn == true ? $0?.jobs : nil }
     // Hook jobs are flushed, because the sender never repeats an item once it has the receipt, and so a job
     // that a power cut lost would never run.
@@ -79,6 +82,7 @@ final class RecordStore: Sendable {
       lastFailure.withLock { $0 = nil }
       return repeats
     } catch {
+      unsaved.withLock { $0 = Work(writes: work.writes, pauses: work.pauses, isDurable: work.isDurable) }
       hooks?.addUnstored(entries.flatMap { $0.ending.hookJobs(from: $0.status.peer) })
       let message: String = "the history and the queue are not being saved: \(error)"
       if lastFailure.withLock({ exchange(&$0, with: message) }) != message { warn(message) }

@@ -38,6 +38,15 @@ struct Work: Sendable {
 
   var entries: [LogEntry] { tasks.compactMap { if case .log(let entry) = $0 { entry } else { nil } } }
 
+  /// Returns this work together with those writes and pauses of `earlier` that it does not replace.
+  func following(_ earlier: Work) -> Work {
+    var work: Work = self
+    work.writes.merge(earlier.writes) { newer, _ in newer }
+    work.pauses = pauses ?? earlier.pauses
+    work.isDurable = isDurable || earlier.isDurable
+    return work
+  }
+
   /// Removes and returns the steering notes among the tasks that follow the first `count` tasks.
   mutating func takeNotes(after count: Int) -> [SteeringNote] {
     let later: [Task] = Array(tasks[count...])
