@@ -1,7 +1,8 @@
 /// The limits and timeouts that a node chooses by itself. Changing one does not change the protocol. The
 /// limits that both ends must share are in `SessionLimits`.
 enum NearbyLimits {
-  /// The time from a connection's first packet until the peer must have proved its key and sent its request.
+  /// The time that a peer has, once connected, to prove its key and, if it dialled, to send its request. It
+  /// also limits the dial of one address and one try at reconnecting.
   static let handshakeTime: Duration = .seconds(10)
   /// The time that a closing connection gets to deliver its queued data and its goodbye.
   static let closingTime: Duration = .seconds(3)
