@@ -35,6 +35,22 @@ struct DirectLinkTests {
     #expect(links(own, [["10.0.1.8", "127.0.0.1"], ["10.9.0.2"], ["172.17.0.1"]]) == [])
   }
 
+  @Test func manyLaterInterfacesDoNotPushBackThePairsOfTheFirstOnes() {
+    let own = (0..<20).map { interface("eth\($0)", "fe80::1") }
+    let first = links(own, (0..<16).map { ["fe80::2:\($0)"] }).prefix(NearbyLimits.directLinks)
+    #expect(first.contains("eth4 fe80::2:4"))
+  }
+
+  @Test func aBridgeIsAsGoodAsItsBestPort() {
+    func kind(ofBridgeWith ports: String?...) -> InterfaceKind {
+      let links = ports.map { RoutingTables.Link(index: 2, name: "port", type: $0, master: 1) }
+      return InterfaceKind(of: .init(index: 1, name: "br0", type: "bridge"), among: links)
+    }
+    #expect(kind(ofBridgeWith: "veth", "veth") == .containerBridge)
+    #expect(kind(ofBridgeWith: "veth", "tun") == .tunnel)
+    #expect(kind(ofBridgeWith: "veth", "tun", nil) == .hardware)
+  }
+
   @Test func aLinkLocalAddressIsTriedOnceOnEachInterface() {
     let own = [interface("eth0", "10.0.0.1", "fe80::1"), interface("eth1", "10.0.1.1", "fe80::1")]
     #expect(

@@ -13,7 +13,8 @@ struct DirectLink: Hashable, Sendable {
   /// each remote interface.
   ///
   /// Pairs with a common subnet come first. A link-local address gives no such hint, so it is tried on each
-  /// interface.
+  /// interface. Those guesses are ordered so that both sides' first interfaces come first, and a limit on the
+  /// number of links leaves out only pairs of later ones.
   static func all(from interfaces: [NetworkInterface], to peer: [[Endpoint]]) -> [DirectLink] {
     // Addresses that this machine has too are skipped. Two machines often give their container bridges the
     // same address.
@@ -22,8 +23,8 @@ struct DirectLink: Hashable, Sendable {
       $0.compactMap(SocketAddress.init).filter { !own.contains($0.ip) }
     }
     var likely: [DirectLink] = []
-    var possible: [DirectLink] = []
-    for interface in interfaces where interface.isLocalNetwork {
+    var possible: [(rank: Int, link: DirectLink)] = []
+    for (position, interface) in interfaces.filter(\.isLocalNetwork).enumerated() {
       func isNeighbour(_ address: SocketAddress) -> Bool { !address.needsZone && interface.reaches(address) }
       // Several of the peer's interfaces may have the same link-local address. From one local interface it
       // leads to only one of them, so it is used once.
@@ -34,10 +35,14 @@ struct DirectLink: Hashable, Sendable {
         guard !reached.isEmpty else { continue }
         let link = DirectLink(
           interface: interface.name, addresses: reached.filter(\.needsZone) + reached.filter(isNeighbour))
-        if matching.contains(group) { likely.append(link) } else { possible.append(link) }
+        if matching.contains(group) {
+          likely.append(link)
+        } else {
+          possible.append((max(position, theirs.firstIndex(of: group) ?? 0), link))
+        }
       }
     }
-    return likely + possible
+    return likely + possible.sorted { $0.rank < $1.rank }.map(\.link)
   }
 
   /// Returns whether both links join the same local interface to the same remote interface.

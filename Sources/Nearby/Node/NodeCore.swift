@@ -40,7 +40,8 @@ final class NodeCore: @unchecked Sendable {
 
   private var sessions: [WeakSession] = []
   private var connections: [ObjectIdentifier: Connection] = [:]
-  private var networkWatch: NetworkWatch?
+  /// The task that follows the `NetworkObserver`, or nil until something needs it.
+  private var networkFollower: Task<Void, Never>?
   private var idleTimer: EventLoop.Token?
 
   var id: PeerID { configuration.identity.id }
@@ -150,8 +151,14 @@ final class NodeCore: @unchecked Sendable {
   /// Starts to watch for network changes, once. A failure is ignored, because the node still recovers from a
   /// change without the watch, only later.
   func watchNetwork() {
-    guard networkWatch == nil, !isClosed, interfaces.memory == nil else { return }
-    networkWatch = try? NetworkWatch(loop: loop) { [weak self] in self?.networkDidChange(didSleep: $0) }
+    guard networkFollower == nil, !isClosed, interfaces.memory == nil,
+      let changes = try? NetworkObserver.shared.changes()
+    else { return }
+    networkFollower = Task.detached { [weak self] in
+      while let slept = try? await changes.next(), let self {
+        loop.locked { self.networkDidChange(afterSleeping: slept) }
+      }
+    }
   }
 
   func observeNetwork() -> AsyncStream<Void> {
@@ -167,12 +174,24 @@ final class NodeCore: @unchecked Sendable {
     })
   }
 
-  private func networkDidChange(didSleep: Bool) {
-    guard !isSuspended else { return }
+  private func networkDidChange(afterSleeping slept: Duration) {
+    guard !isSuspended, !isClosed else { return }
     try? ports.reopen()
-    if didSleep { Task { [discovery] in await discovery.refresh() } }
+    if slept > .zero { Task { [discovery] in await discovery.refresh() } }
+    if slept > SessionLimits.heartbeatInterval * (SessionLimits.silentIntervals + 1) {
+      dropRemoteConnections()
+    }
     for membership in memberships { membership.announceJoinDetails() }
     announceNewEpoch()
+  }
+
+  /// Fails the connections to other machines, whose peers gave them up while this machine slept. The heartbeat
+  /// would need many seconds to find that out, and only then could the peers be dialled again.
+  private func dropRemoteConnections() {
+    for connection in connections.values where connection.route?.address.isLoopback == false {
+      connection.fail(
+        NearbyError(.connectionLost, "the connection to \(connection.label) ended during sleep."))
+    }
   }
 
   private func announceNewEpoch() {
@@ -201,15 +220,15 @@ final class NodeCore: @unchecked Sendable {
   }
 
   func stop() async {
-    let listeners: [Task<Void, Never>] = loop.locked {
+    let tasks: [Task<Void, Never>] = loop.locked {
       isClosed = true
       for session in sessions.compactMap(\.session) { session.close() }
       leaveNetwork(saying: Goodbye(.left), because: .nodeClosed)
       invitations.finish()
-      networkWatch.take()?.stop()
-      return mediumListeners.stop()
+      networkFollower?.cancel()
+      return mediumListeners.stop() + [networkFollower].compactMap { $0 }
     }
-    for listener in listeners { await listener.value }
+    for task in tasks { await task.value }
     await discovery.stop()
     // Members' connections close by themselves, within `NearbyLimits.closingTime`.
     _ = try? await loop.wait(on: changes) { connections.values.contains(where: \.isMember) ? nil : () }

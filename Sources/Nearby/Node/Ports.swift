@@ -83,12 +83,13 @@ final class Ports {
     var attempts: Int = wanted == 0 ? NearbyLimits.portAttempts : 1
     while true {
       let before = Set<Binding>(open.keys)
-      do {
+      do throws(SystemError) {
         var port: UInt16 = wanted
         for device in devices {
           port = try bind(Binding(port: port, device: device.name, index: device.index), listens: listens)
         }
-        return port
+        // Without an interface there is no socket to pick a free port, but the node must know its port.
+        return port != 0 ? port : try Socket.bound(.stream, port: 0, device: "lo").localPort
       } catch {
         release { !before.contains($0) }
         attempts -= 1

@@ -14,7 +14,7 @@ enum DiscoveryLimits {
   /// The delay before the back end is replaced. It gives a restarting daemon time to return before the
   /// embedded responder takes over.
   static let reconnectDelay: Duration = .seconds(1)
-  /// The longest delay between retries while neither the daemon nor the embedded responder can be started.
+  /// The longest delay between retries while the back end cannot be started or browsing keeps failing.
   static let longestReconnectDelay: Duration = .seconds(60)
   /// The delay before reacting to a network change, so that the burst of changes from a link that comes up is
   /// handled once.

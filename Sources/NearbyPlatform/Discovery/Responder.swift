@@ -17,7 +17,9 @@ final class Responder: @unchecked Sendable {
   private var serviceBrowsers: [ServiceBrowser] = []
   private var restartTimer: AvahiLoop.Timer?
   private var retryDelay: Duration = DiscoveryLimits.reconnectDelay
-  private var addressWatch: AvahiLoop.Watch?
+  /// Whether a failure has scheduled a restart. The browsers that fail together then count as one failure.
+  private var isRetryDue: Bool = false
+  private var lastFailure: ContinuousClock.Instant?
 
   init(on loop: AvahiLoop, interfaces: [String]) {
     self.loop = loop
@@ -26,10 +28,6 @@ final class Responder: @unchecked Sendable {
 
   func start() throws {
     restartTimer = AvahiLoop.Timer(on: loop) { [unowned self] in restart() }
-    let debounceTimer = AvahiLoop.Timer(on: loop) { [unowned self] in refreshAddresses() }
-    addressWatch = AvahiLoop.Watch(try NetworkWatch.subscribe(), on: loop) {
-      debounceTimer.fire(after: DiscoveryLimits.changeDelay)
-    }
     _ = try connect()
   }
 
@@ -38,11 +36,10 @@ final class Responder: @unchecked Sendable {
     announcements = []
     serviceBrowsers = []
     restartTimer = nil
-    addressWatch = nil
   }
 
   func add(_ announcement: Announcement) throws {
-    // The announcement may be for a link that came up too recently for the address watch to have reported it.
+    // The announcement may be for a link that came up too recently for the observer to have reported it.
     refreshAddresses()
     do {
       if let backEnd { try announcement.start(with: backEnd, at: addresses, on: loop) }
@@ -59,6 +56,7 @@ final class Responder: @unchecked Sendable {
   }
 
   func add(_ serviceBrowser: ServiceBrowser) throws {
+    serviceBrowser.onFailure = { [unowned self] in restartAfterFailure() }
     if let backEnd { try serviceBrowser.start(with: backEnd, on: loop) }
     serviceBrowsers.append(serviceBrowser)
   }
@@ -70,6 +68,18 @@ final class Responder: @unchecked Sendable {
 
   /// Schedules the replacement of the back end, after which every service is announced and queried again.
   func restartSoon() { restartTimer?.fire(after: DiscoveryLimits.changeDelay) }
+
+  /// Reads the machine's addresses. If they have changed, updates the announcements or replaces the back end.
+  func refreshAddresses() {
+    let current: [InterfaceAddress] = InterfaceAddress.current(on: interfaces)
+    guard current != addresses else { return }
+    addresses = current
+    guard backEnd?.suits(current) == true else {
+      restart()
+      return
+    }
+    for announcement in announcements { announcement.follow(current) }
+  }
 
   /// Starts a back end and makes it the current back end. The system daemon is tried first.
   private func connect() throws -> any AvahiBackEnd {
@@ -91,30 +101,28 @@ final class Responder: @unchecked Sendable {
     backEnd = nil
   }
 
-  /// Replaces the back end. On failure, reports the error to every browser and retries with a doubling delay.
+  /// Replaces the back end. On failure, reports the error to every browser and tries again later.
   private func restart() {
+    isRetryDue = false
     disconnect()
     do {
       let backEnd: any AvahiBackEnd = try connect()
       for serviceBrowser in serviceBrowsers { try serviceBrowser.start(with: backEnd, on: loop) }
       for announcement in announcements { try announcement.start(with: backEnd, at: addresses, on: loop) }
-      retryDelay = DiscoveryLimits.reconnectDelay
     } catch {
       for serviceBrowser in serviceBrowsers { serviceBrowser.report(.failed("\(error)")) }
-      restartTimer?.fire(after: retryDelay)
-      retryDelay = min(retryDelay * 2, DiscoveryLimits.longestReconnectDelay)
+      restartAfterFailure()
     }
   }
 
-  /// Reads the machine's addresses. If they have changed, updates the announcements or replaces the back end.
-  private func refreshAddresses() {
-    let current: [InterfaceAddress] = InterfaceAddress.current(on: interfaces)
-    guard current != addresses else { return }
-    addresses = current
-    guard backEnd?.suits(current) == true else {
-      restart()
-      return
-    }
-    for announcement in announcements { announcement.follow(current) }
+  /// Schedules a restart, with a delay that doubles while failures keep coming. A restart that succeeds does
+  /// not reset the delay, because a browser reports its failure only afterwards.
+  private func restartAfterFailure() {
+    guard !exchange(&isRetryDue, with: true) else { return }
+    let isRepeated: Bool = lastFailure.map { .now - $0 < DiscoveryLimits.longestReconnectDelay * 2 } ?? false
+    retryDelay =
+      isRepeated ? min(retryDelay * 2, DiscoveryLimits.longestReconnectDelay) : DiscoveryLimits.reconnectDelay
+    lastFailure = .now
+    restartTimer?.fire(after: retryDelay)
   }
 }

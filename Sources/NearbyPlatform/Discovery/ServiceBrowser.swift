@@ -22,6 +22,8 @@ final class ServiceBrowser: @unchecked Sendable {
   }
 
   let report: (BrowseEvent) -> Void
+  /// Called when Avahi has given up on browsing, which then stays dead until the browser is started again.
+  var onFailure: () -> Void = {}
   private let type: String
   private var backEnd: (any AvahiBackEnd)?
   private var browsers: [OpaquePointer] = []
@@ -61,9 +63,10 @@ final class ServiceBrowser: @unchecked Sendable {
     backEnd = nil
   }
 
-  private func handle(_ event: AvahiBrowserEvent, _ key: InstanceKey?) {
+  func handle(_ event: AvahiBrowserEvent, _ key: InstanceKey?) {
     if event == AVAHI_BROWSER_FAILURE, let backEnd {
       report(.failed(Avahi.failure(backEnd.lastError, "look for peers").description))
+      onFailure()
     } else if event == AVAHI_BROWSER_NEW, let key {
       track(key)
     } else if event == AVAHI_BROWSER_REMOVE, let key {

@@ -43,16 +43,31 @@ package final class ServiceDiscovery: Sendable {
   /// The serial queue on which browse handlers run. It is separate from the discovery thread, so a handler
   /// may call back into discovery or take a lock that a caller of discovery holds.
   private let handlers = DispatchQueue(label: "ferry.discovery")
+  /// The task that passes network changes on to the responder.
+  private let following: Task<Void, Never>
 
   /// Starts discovery on the named interfaces, including any that appear later. An empty list means all
   /// interfaces.
-  package init(interfaces: [String]) throws {
-    loop = try AvahiLoop()
-    responder = Responder(on: loop, interfaces: interfaces)
-    try loop.perform { [responder] in try responder.start() }
+  package init(interfaces: [String], observer: NetworkObserver = .shared) throws {
+    let changes: NetworkChanges = try observer.changes()
+    let loop = try AvahiLoop()
+    let responder = Responder(on: loop, interfaces: interfaces)
+    self.loop = loop
+    self.responder = responder
+    do {
+      try loop.perform { try responder.start() }
+    } catch {
+      loop.stop { responder.stop() }
+      throw error
+    }
+    following = Task.detached {
+      while (try? await changes.next(after: DiscoveryLimits.changeDelay)) != nil {
+        loop.submit { responder.refreshAddresses() }
+      }
+    }
   }
 
-  deinit { loop.stop { [responder] in responder.stop() } }
+  deinit { beginStopping() }
 
   package var backEnd: BackEnd { responder.kind.withLock { $0 } }
 
@@ -86,8 +101,13 @@ package final class ServiceDiscovery: Sendable {
 
   /// Withdraws every service, stops every browse, and blocks until the discovery thread has ended.
   package func stop() {
-    loop.stop { [responder] in responder.stop() }
+    beginStopping()
     loop.waitUntilStopped()
+  }
+
+  private func beginStopping() {
+    following.cancel()
+    loop.stop { [responder] in responder.stop() }
   }
 
   private static func check(type: String) throws(DiscoveryError) {

@@ -55,9 +55,8 @@ package struct LocalNetwork: Hashable, Sendable {
   static func current(on names: [String]) -> [LocalNetwork] {
     let gateways: [UInt32: [SocketAddress]] = RoutingTables.gateways()
     let neighbours: [UInt32: [[UInt8]: [UInt8]]] = gateways.isEmpty ? [:] : RoutingTables.neighbours()
-    let bridges: Set<UInt32> = RoutingTables.bridges()
     let chosen: [NetworkInterface] = NetworkInterface.all().filter { interface in
-      guard interface.isUp, !interface.addresses.isEmpty else { return false }
+      guard interface.isUp, interface.kind != .port, !interface.addresses.isEmpty else { return false }
       return names.isEmpty
         ? interface.isLoopback || interface.findsNeighbours : names.contains(interface.name)
     }
@@ -65,7 +64,7 @@ package struct LocalNetwork: Hashable, Sendable {
       LocalNetwork(
         on: interface, gateways: gateways[interface.index] ?? [],
         neighbours: neighbours[interface.index] ?? [:],
-        isBridge: bridges.contains(interface.index),
+        isBridge: interface.isBridge,
         isWireless: access("/sys/class/net/\(interface.name)/phy80211", F_OK) == 0)
     }
   }

@@ -3,7 +3,7 @@ import CNearbyLinux
 /// Tracks the networks that this machine is connected to. `Presence` uses it to decide what to advertise on
 /// each network. Any thread may call it.
 ///
-/// Unlike `NetworkWatch`, it reports a change without waiting for a burst of changes to end. An advertisement
+/// It reports a change without waiting for a burst of changes to end. An advertisement
 /// must be withdrawn from an interface before that interface joins another network.
 package final class LocalNetworks: Sendable {
   /// How long `identify` waits for a router's hardware address. A working router answers much sooner.
@@ -53,10 +53,8 @@ package final class LocalNetworks: Sendable {
 
   /// Keeps `current` up to date until the task is cancelled.
   @Sendable package func follow() async throws {
-    let changes: Descriptor = try NetworkWatch.subscribe(
-      alsoTo: RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE | RTMGRP_NEIGH)
+    let changes: NetworkChanges = try NetworkObserver.shared.changes(of: [.interfaces, .routes, .neighbours])
     while true {
-      NetworkWatch.drain(changes)
       let unrecognised: [LocalNetwork] = scan().filter { !$0.isRecognised }
       let untilRecognised: Duration? = firstSeen.withLock { firstSeen in
         unrecognised.compactMap { network in
@@ -64,7 +62,7 @@ package final class LocalNetworks: Sendable {
         }.min()
       }
       try await Task.sleep(for: Self.scanInterval)
-      let change: Void? = try await within(untilRecognised) { try await changes.wait(until: .readable) }
+      let change: Duration? = try await within(untilRecognised) { try await changes.next(after: .zero) }
       // The wait timed out, so the routers are probed again. A switch may have blocked the first probe while
       // it was still bringing up the new link.
       if change == nil { for network in unrecognised { network.askForGateway() } }

@@ -25,7 +25,7 @@ package final class MulticastGroups: @unchecked Sendable {
   private let sizeLimit: Int
   private let handler: @Sendable (Event) -> Void
   private var members: [Member] = []
-  private var networkWatch: NetworkWatch?
+  private var rejoining: Task<Void, Never>?
 
   /// Joins `groups` on the named interfaces, or on all but loopback if `interfaces` is empty.
   ///
@@ -40,12 +40,12 @@ package final class MulticastGroups: @unchecked Sendable {
     self.interfaces = interfaces
     self.sizeLimit = sizeLimit
     self.handler = handler
-    try loop.locked { () throws(SystemError) in
-      networkWatch = try NetworkWatch(loop: loop) { [weak self] _ in
-        self?.join()
-        handler(.rejoined)
-      }
+    let changes: NetworkChanges = try NetworkObserver.shared.changes()
+    loop.locked {
       join()
+      rejoining = Task { [weak self] in
+        while (try? await changes.next()) != nil { self?.rejoin() }
+      }
     }
   }
 
@@ -56,9 +56,17 @@ package final class MulticastGroups: @unchecked Sendable {
 
   package func stop() {
     loop.locked {
-      networkWatch?.stop()
+      rejoining.take()?.cancel()
       members = []
       loop.stop()
+    }
+  }
+
+  private func rejoin() {
+    loop.locked {
+      guard rejoining != nil else { return }
+      join()
+      handler(.rejoined)
     }
   }
 

@@ -14,9 +14,11 @@ package struct NetworkInterface: Hashable, Sendable {
   /// The interface's IP addresses, each with port 0.
   package var addresses: [SocketAddress] = []
   var subnets: [Subnet] = []
+  package var kind: InterfaceKind = .hardware
+  var isBridge: Bool = false
 
-  /// Whether the interface is up and is like Ethernet or Wi-Fi, so that nearby devices can be on it.
-  package var isLocalNetwork: Bool { isUp && findsNeighbours }
+  /// Whether the interface is up and leads to Ethernet, Wi-Fi or the like, so that nearby devices can be on it.
+  package var isLocalNetwork: Bool { isUp && findsNeighbours && kind <= .virtual }
 
   /// Returns whether `address` is in one of the interface's subnets, and so is reached without a router.
   package func reaches(_ address: SocketAddress) -> Bool { subnets.contains { $0.contains(address) } }
@@ -32,18 +34,22 @@ package struct NetworkInterface: Hashable, Sendable {
     var list: UnsafeMutablePointer<ifaddrs>?
     guard getifaddrs(&list) == 0, let first = list else { return [] }
     defer { freeifaddrs(first) }
+    let links: [RoutingTables.Link] = RoutingTables.links()
     var interfaces: [NetworkInterface] = []
     for entry in sequence(first: first.pointee, next: { $0.ifa_next?.pointee }) {
       // An IPv4 alias is listed under a name such as "eth0:1", and belongs to the interface "eth0".
       let name = String(String(cString: entry.ifa_name).prefix { $0 != ":" })
       let position: Int = interfaces.firstIndex { $0.name == name } ?? interfaces.count
       if position == interfaces.count {
+        // The interface may have been removed between the two listings.
+        guard let link = links.first(where: { $0.name == name }) else { continue }
         let flags = Int(entry.ifa_flags)
         interfaces.append(
           NetworkInterface(
-            name: name, index: if_nametoindex(name), isUp: flags & IFF_UP != 0 && flags & IFF_RUNNING != 0,
+            name: name, index: link.index, isUp: flags & IFF_UP != 0 && flags & IFF_RUNNING != 0,
             isLoopback: flags & IFF_LOOPBACK != 0,
-            findsNeighbours: flags & (IFF_BROADCAST | IFF_POINTOPOINT | IFF_NOARP) == IFF_BROADCAST))
+            findsNeighbours: flags & (IFF_BROADCAST | IFF_POINTOPOINT | IFF_NOARP) == IFF_BROADCAST,
+            kind: InterfaceKind(of: link, among: links), isBridge: link.type == "bridge"))
       }
       if let address = entry.ifa_addr.flatMap({ SocketAddress($0) }) {
         interfaces[position].addresses.append(address)

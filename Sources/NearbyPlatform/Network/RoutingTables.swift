@@ -2,7 +2,7 @@ import CNearbyLinux
 import Glibc
 
 /// Reads the kernel's tables of routes, neighbours and interfaces over netlink, so that `LocalNetwork` can
-/// identify a network.
+/// identify a network and `NetworkInterface` can classify an interface.
 ///
 /// Reading sends no packet on the network. A table that cannot be read is treated as empty.
 enum RoutingTables {
@@ -10,6 +10,17 @@ enum RoutingTables {
   private struct Row {
     let header: [UInt8]
     let attributes: [Int: [UInt8]]
+  }
+
+  /// One row of the table of interfaces.
+  struct Link {
+    let index: UInt32
+    let name: String
+    /// The type of a virtual interface, such as `bridge` or `tun`. It is nil for hardware.
+    var type: String?
+    /// The index of the interface that this one is a member of.
+    var master: UInt32?
+    var masterType: String?
   }
 
   private static let messageHeaderBytes: Int = MemoryLayout<nlmsghdr>.size
@@ -42,14 +53,17 @@ enum RoutingTables {
     return found
   }
 
-  /// Returns the indexes of the interfaces that are bridges.
-  static func bridges() -> Set<UInt32> {
-    let links: [Row] = rows(RTM_GETLINK, headerBytes: MemoryLayout<ifinfomsg>.size).filter { row in
-      let linkInfo: [UInt8] = row.attributes[IFLA_LINKINFO] ?? []
-      return attributes(in: linkInfo[...])[IFLA_INFO_KIND] == Array("bridge\0".utf8)
+  static func links() -> [Link] {
+    func text(_ bytes: [UInt8]) -> String { String(decoding: bytes.prefix { $0 != 0 }, as: UTF8.self) }
+    return rows(RTM_GETLINK, headerBytes: MemoryLayout<ifinfomsg>.size).map { row in
+      let info: [Int: [UInt8]] = attributes(in: row.attributes[IFLA_LINKINFO]?[...] ?? [])
+      // Bytes 4 to 7 of the `ifinfomsg` header hold the interface index.
+      return Link(
+        index: UInt32(number(row.header[4..<8])), name: text(row.attributes[IFLA_IFNAME] ?? []),
+        type: info[IFLA_INFO_KIND].map(text),
+        master: row.attributes[IFLA_MASTER].map { UInt32(number($0.prefix(4))) },
+        masterType: info[IFLA_INFO_SLAVE_KIND].map(text))
     }
-    // Bytes 4 to 7 of the `ifinfomsg` header hold the interface index.
-    return Set(links.map { UInt32(number($0.header[4..<8])) })
   }
 
   /// Returns all rows of the table that the netlink `request` dumps. `headerBytes` is the size of each row's

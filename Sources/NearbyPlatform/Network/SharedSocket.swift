@@ -11,15 +11,18 @@ package struct SharedSocket: Sendable {
 
   package init(_ descriptor: Descriptor) { self.descriptor = descriptor }
 
-  /// Returns one listener for each named interface, or a single listener for all interfaces if none is named.
-  /// Port 0 picks a free port, which all the listeners then use.
-  package static func listening(on port: UInt16, interfaces: [String]) throws(SystemError) -> [SharedSocket] {
-    var sockets: [Socket] = []
-    let devices: [String?] = interfaces.isEmpty ? [nil] : Set(interfaces).map(Optional.some)
-    for device in devices {
-      sockets.append(try Socket.bound(.stream, port: sockets.first?.localPort ?? port, device: device))
-    }
-    return sockets.map { SharedSocket($0.descriptor) }
+  /// Creates a listener on the interface named `device`, or on all interfaces if it is nil. Port 0 picks a free
+  /// port.
+  package init(listeningOn port: UInt16, device: String?) throws(SystemError) {
+    descriptor = try Socket.bound(.stream, port: port, device: device).descriptor
+  }
+
+  /// The index of the only interface that the socket uses, or 0 if it uses all.
+  package var interfaceIndex: UInt32 {
+    var index: UInt32 = 0
+    var length = socklen_t(MemoryLayout<UInt32>.size)
+    _ = descriptor.withNumber { getsockopt($0, SOL_SOCKET, SO_BINDTOIFINDEX, &index, &length) }
+    return index
   }
 
   package var localPort: UInt16 { address(by: getsockname)?.port ?? 0 }
