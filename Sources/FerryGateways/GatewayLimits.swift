@@ -37,6 +37,16 @@ enum GatewayLimits {
   /// change with this value.
   static let urlIdle: Duration = .seconds(3600)
 
+  /// How long a share's download waits for the browser's next range, before it counts as stopped.
+  static let nextRangeTime: Duration = .seconds(3)
+  /// The most stopped downloads of a share whose progress is remembered, so that they can be resumed.
+  static let stoppedDownloads: Int = 256
+  /// How long a send stays available after a visitor has downloaded all of it, in case it is fetched again.
+  static let refetchTime: Duration = .seconds(5)
+  /// The same on Android. Some of its browsers discard their own fetch, ask their user, and then pass the URL to
+  /// the system's download manager.
+  static let androidRefetchTime: Duration = .seconds(20)
+
   static let visitors: Int = 32
   static let visitorsPerAddress: Int = 8
   /// How long the page's long poll for handouts is held open when nothing changes.

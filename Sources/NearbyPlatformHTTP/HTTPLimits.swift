@@ -1,9 +1,9 @@
 /// The limits and timeouts of the HTTP server and client.
 package enum HTTPLimits {
-  /// The maximum number of connections for each listening socket. Each connection costs a thread and a
+  /// The maximum number of connections to one server. Each connection costs a thread and a
   /// buffer.
   package static let connections: Int = 96
-  /// The maximum number of connections from one client address, for each listening socket.
+  /// The maximum number of connections from one client address to one server.
   package static let connectionsPerAddress: Int = 24
   /// The size in bytes of each connection's buffer, which holds a request's headers and then pieces of its
   /// body.

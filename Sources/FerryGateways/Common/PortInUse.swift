@@ -4,9 +4,11 @@ import NearbyPlatform
 
 /// Runs `listen`. If another program has the port, throws an error that advises the user to choose another
 /// with the command-line flag `option`.
-func explainingPort<Server>(_ port: UInt16, option: String, _ listen: () throws -> Server) throws -> Server {
+func explainingPort(_ port: UInt16, option: String, _ listen: () async throws -> UInt16) async throws
+  -> UInt16
+{
   do {
-    return try listen()
+    return try await listen()
   } catch {
     guard (error as? SystemError)?.isPortTaken == true else { throw error }
     throw FerryError(portInUse: port, option: option)

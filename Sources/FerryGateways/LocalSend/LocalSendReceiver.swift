@@ -1,5 +1,6 @@
 import FerryHome
 import FerryKit
+import NearbyPlatform
 import NearbyPlatformHTTP
 
 /// The service role that receives from LocalSend devices, when the `localsend` setting is on. It starts the
@@ -37,6 +38,14 @@ package final class LocalSendReceiver: ServiceRole {
   }
 
   package func run() async {
+    try? await race({ await self.followVisibility() }, { try await self.followInterfaces() })
+    await server.shutDown()
+    await uploads.close()
+  }
+
+  package func describe(in status: inout ServiceStatus) { status.gateways["localsend"] = "port \(port)" }
+
+  private func followVisibility() async {
     for await isVisible in service.presence.visibility {
       do {
         try await server.setVisible(isVisible)
@@ -44,9 +53,20 @@ package final class LocalSendReceiver: ServiceRole {
         service.report(.warning("LocalSend devices must be given this device's address: \(error)"))
       }
     }
-    await server.shutDown()
-    await uploads.close()
   }
 
-  package func describe(in status: inout ServiceStatus) { status.gateways["localsend"] = "port \(port)" }
+  /// Keeps a listener on each named interface, until the task is cancelled.
+  private func followInterfaces() async throws {
+    guard let changes = try? NetworkObserver.shared.changes() else { try await untilCancelled() }
+    while true {
+      do {
+        try await server.followInterfaces()
+      } catch {
+        try Task.checkCancellation()
+        service.report(.warning("LocalSend devices cannot reach every interface: \(error)"))
+      }
+      // There is no delay, so that the listener exists before the announcement that the change causes.
+      try await changes.next(after: .zero)
+    }
+  }
 }

@@ -10,6 +10,13 @@ import NearbyPlatformHTTP
 /// sends to. It is announced only if it receives. The server with a temporary identity collects the replies
 /// to a search.
 actor LocalSendServer {
+  private struct Running {
+    let server: HTTPServer
+    let listeners: PortListeners
+    let port: UInt16
+    let api: LocalSendAPI
+  }
+
   nonisolated let devices: VerifiedDevices
   nonisolated let outgoing = OutgoingSessions()
   private let settings: Settings
@@ -17,7 +24,9 @@ actor LocalSendServer {
   /// The server that has the stored identity, or nil if this is that server.
   private let storedServer: LocalSendServer?
   private var loading: Task<LocalSendIdentity, any Error>?
-  private var running: (server: HTTPServer, api: LocalSendAPI)?
+  private var running: Running?
+  /// Held while the server starts, so that two users do not each start one.
+  private let starting = TaskLock()
   /// The number of receivers, sends and searches that are using the server. It stops when none is left.
   private var users: Int = 0
   private var isVisible: Bool
@@ -91,31 +100,48 @@ actor LocalSendServer {
     running?.api.discovery.announce()
   }
 
+  /// Listens on the named interfaces that have appeared since the server started.
+  func followInterfaces() async throws { try await running?.listeners.update() }
+
   /// Stops the server and its discovery, even if it still has users.
   func shutDown() async {
-    guard let (server, api) = exchange(&running, with: nil) else { return }
-    await onBlockingThreads { server.stop() }
-    await api.discovery.stop()
+    guard let stopped = exchange(&running, with: nil) else { return }
+    await stopped.listeners.close()
+    await onBlockingThreads { stopped.server.stop() }
+    await stopped.api.discovery.stop()
   }
 
   /// Counts one more user, starts the server if it is not running, and returns its port.
   private func addUser(uploads: UploadEndpoints?, port: UInt16, stall: Duration) async throws -> UInt16 {
+    try await starting.holding { @Sendable in try await self.addUserInTurn(uploads, port: port, stall: stall)
+    }
+  }
+
+  private func addUserInTurn(_ uploads: UploadEndpoints?, port: UInt16, stall: Duration) async throws
+    -> UInt16
+  {
     let identity: LocalSendIdentity = try await identity()
     if let running {
       users += 1
-      return running.server.port
+      return running.port
     }
     let api = LocalSendAPI(
       identity: identity, discovery: MulticastDiscovery(identity: identity, devices: devices),
       uploads: uploads,
       outgoing: outgoing)
-    let server: HTTPServer = try explainingPort(port, option: "--localsend-port") {
-      try HTTPServer(
-        port: port, interfaces: settings.interfaces, credentials: identity.pem, stall: stall, handler: api)
+    let server = try HTTPServer(credentials: identity.pem, stall: stall, handler: api)
+    let listeners = PortListeners(interfaces: settings.interfaces, admit: server.adopt)
+    do {
+      let number: UInt16 = try await explainingPort(port, option: "--localsend-port") { @Sendable in
+        try await listeners.open(on: port)
+      }
+      running = Running(server: server, listeners: listeners, port: number, api: api)
+      users += 1
+      return number
+    } catch {
+      await onBlockingThreads { server.stop() }
+      throw error
     }
-    running = (server, api)
-    users += 1
-    return server.port
   }
 
   private func removeUser() async {
@@ -129,8 +155,8 @@ actor LocalSendServer {
   /// discovery, or nil if the server is not running.
   @discardableResult
   private func listenAndAnnounce() throws -> MulticastDiscovery? {
-    guard let (server, api) = running else { return nil }
-    api.discovery.advertise(port: isVisible ? server.port : nil)
+    guard let api = running?.api else { return nil }
+    api.discovery.advertise(port: isVisible ? running?.port : nil)
     try api.discovery.listen(on: settings.interfaces)
     api.discovery.announce()
     return api.discovery

@@ -57,6 +57,7 @@ package final class WebGateway: PageHost {
     guard !state.value.isOver else { throw FerryError(.failed, "Ferry is stopping.") }
     if let site = state.value.receiver?.site {
       site.activity.noteUse()
+      try await site.followInterfaces()
       let urls: [String] = site.urls
       if !urls.isEmpty { return urls }
       await stopReceiver()

@@ -5,55 +5,32 @@ import NearbyPlatform
 /// An HTTP/1.1 server built on libmicrohttpd, with a thread for each connection. It serves the page and the
 /// LocalSend API.
 ///
-/// A running server retains itself, so the owner must call `stop`.
+/// It has no listener of its own, and serves the connections that are passed to `adopt`. A running server retains itself, so the owner must call `stop`.
 package final class HTTPServer: Sendable {
-  /// The port that the server listens on, or 0 if it serves only adopted connections.
-  package let port: UInt16
   private let library: MicroHTTPD
   private let handler: any HTTPHandler
   private let stallSeconds: UInt32
-  /// The addresses of the running libmicrohttpd daemons, one for each listener. Each daemon retains this
-  /// server.
-  private let daemons = Locked<[UInt]>([])
+  /// The address of the libmicrohttpd daemon, which retains this server. It is 0 once the server has stopped.
+  private let daemon = Locked<UInt>(0)
 
-  /// Starts a server on the named interfaces, or on all if `interfaces` is empty. Port 0 picks a free port.
+  /// Starts a server.
   ///
   /// With `credentials` (a key and its certificate, in PEM), the server uses TLS and requests an optional
   /// certificate from each client. A connection that is idle for `stall` is closed.
-  package convenience init(
-    port: UInt16, interfaces: [String], credentials: String? = nil, stall: Duration = HTTPLimits.stall,
-    handler: any HTTPHandler
-  ) throws {
-    let listeners: [SharedSocket] = try SharedSocket.listening(on: port, interfaces: interfaces)
-    try self.init(on: listeners, credentials: credentials, stall: stall, handler: handler)
-  }
-
-  /// Starts a server without a listener, which serves only the connections that are passed to `adopt`.
-  package convenience init(stall: Duration, handler: any HTTPHandler) throws {
-    try self.init(on: [], credentials: nil, stall: stall, handler: handler)
-  }
-
-  private init(on listeners: [SharedSocket], credentials: String?, stall: Duration, handler: any HTTPHandler)
+  package init(credentials: String? = nil, stall: Duration = HTTPLimits.stall, handler: any HTTPHandler)
     throws
   {
     library = try MicroHTTPD.load()
     self.handler = handler
     stallSeconds = UInt32(clamping: max(stall.components.seconds, 1))
-    port = listeners.first?.localPort ?? 0
-    do {
-      if listeners.isEmpty { try serve(nil, credentials: credentials) }
-      for listener in listeners { try serve(listener.descriptor, credentials: credentials) }
-    } catch {
-      stop()
-      throw error
-    }
+    try startDaemon(credentials: credentials)
   }
 
   /// Serves a connection that was accepted elsewhere and from which nothing has been read. The connection is
   /// closed instead if a connection limit is reached or the server has stopped.
   package func adopt(_ connection: SharedSocket) {
-    daemons.withLock { daemons in
-      guard let daemon = daemons.first.flatMap(OpaquePointer.init(bitPattern:)), let client = connection.peer,
+    daemon.withLock { address in
+      guard let daemon = OpaquePointer(bitPattern: address), let client = connection.peer,
         let number = try? Self.copy(of: connection.descriptor)
       else { return }
       _ = client.withPointer(forIPv6: client.isIPv6) { library.addConnection(daemon, number, $0, $1) }
@@ -62,11 +39,9 @@ package final class HTTPServer: Sendable {
 
   /// Closes every connection and blocks until all handler calls have returned.
   package func stop() {
-    let running: [UInt] = daemons.withLock { exchange(&$0, with: []) }
-    for daemon in running.compactMap(OpaquePointer.init(bitPattern:)) {
-      library.stop(daemon)
-      Unmanaged.passUnretained(self).release()
-    }
+    guard let running = OpaquePointer(bitPattern: daemon.withLock { exchange(&$0, with: 0) }) else { return }
+    library.stop(running)
+    Unmanaged.passUnretained(self).release()
   }
 
   /// Returns a duplicate of `socket` for libmicrohttpd, which closes every descriptor that it is given.
@@ -74,12 +49,12 @@ package final class HTTPServer: Sendable {
     try systemCall("serve a socket") { socket.withNumber { fcntl($0, F_DUPFD_CLOEXEC, 0) } }
   }
 
-  /// Starts one libmicrohttpd daemon on `listener`, or without a listener if it is nil.
-  private func serve(_ listener: Descriptor?, credentials: String?) throws {
-    let number: Int32? = try listener.map(Self.copy)
+  private func startDaemon(credentials: String?) throws {
     let context: Unmanaged<HTTPServer> = .passRetained(self)
-    var flags: UInt32 = [MHD_USE_THREAD_PER_CONNECTION, MHD_USE_POLL_INTERNAL_THREAD, MHD_USE_ITC]
-      .reduce(0) { $0 | $1.rawValue }
+    var flags: UInt32 = [
+      MHD_USE_THREAD_PER_CONNECTION, MHD_USE_POLL_INTERNAL_THREAD, MHD_USE_ITC, MHD_USE_NO_LISTEN_SOCKET,
+    ]
+    .reduce(0) { $0 | $1.rawValue }
     var options: [MHD_OptionItem] = [
       (MHD_OPTION_CONNECTION_LIMIT, HTTPLimits.connections),
       (MHD_OPTION_PER_IP_CONNECTION_LIMIT, HTTPLimits.connectionsPerAddress),
@@ -87,11 +62,6 @@ package final class HTTPServer: Sendable {
       (MHD_OPTION_THREAD_STACK_SIZE, HTTPLimits.threadStack),
       (MHD_OPTION_CONNECTION_TIMEOUT, Int(stallSeconds)),
     ].map { MHD_OptionItem(option: $0, value: $1, ptr_value: nil) }
-    if let number {
-      options.append(MHD_OptionItem(option: MHD_OPTION_LISTEN_SOCKET, value: Int(number), ptr_value: nil))
-    } else {
-      flags |= MHD_USE_NO_LISTEN_SOCKET.rawValue
-    }
     options.append(Self.option(MHD_OPTION_NOTIFY_COMPLETED, calling: Self.requestEnded, context))
     options.append(Self.option(MHD_OPTION_NOTIFY_CONNECTION, calling: Self.connectionChanged, context))
 
@@ -109,12 +79,12 @@ package final class HTTPServer: Sendable {
     }
     options.append(MHD_OptionItem(option: MHD_OPTION_END, value: 0, ptr_value: nil))
     guard
-      let daemon = ferry_mhd_start(library.start, flags, Self.requestAdvanced, context.toOpaque(), options)
+      let started = ferry_mhd_start(library.start, flags, Self.requestAdvanced, context.toOpaque(), options)
     else {
       context.release()
-      throw SystemError(errno == 0 ? EINVAL : errno, "start the HTTP server on port \(port)")
+      throw SystemError(errno == 0 ? EINVAL : errno, "start the HTTP server")
     }
-    daemons.withLock { $0.append(UInt(bitPattern: daemon)) }
+    daemon.withLock { $0 = UInt(bitPattern: started) }
   }
 
   private static func option<Callback>(

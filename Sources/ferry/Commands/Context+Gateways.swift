@@ -78,6 +78,9 @@ extension Context {
   func showQRCode(for urls: [String]) {
     if console.isErrorLogged {
       console.printMessage("URLs are kept out of the journal. `ferry status` shows them.")
+    } else if urls.first?.hasPrefix("http://127.") == true {
+      console.printMessage(
+        "There is no QR code, because this machine is on no network that a phone could use.")
     } else if console.verbosity != .quiet, !console.isJSON {
       do {
         let code: [String] = try QRCode(urls.first ?? "").lines(

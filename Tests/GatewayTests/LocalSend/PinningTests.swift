@@ -26,11 +26,13 @@ struct PinningTests {
     let phone = try LocalSendIdentity(Settings(home: homes.localPath("phone"), name: "phone"))
     let desk = try LocalSendIdentity(Settings(home: homes.localPath("desk"), name: "desk"))
     let witness = Witness()
-    let server = try HTTPServer(port: 0, interfaces: ["lo"], credentials: phone.pem, handler: witness)
+    let server = try HTTPServer(credentials: phone.pem, handler: witness)
     defer { server.stop() }
+    let listeners = PortListeners(interfaces: ["lo"], admit: server.adopt)
+    let port = try await listeners.open(on: 0)
     func upload(pinning fingerprint: Fingerprint) async throws -> Int {
       try await RemoteDevice(
-        at: Address(host: "127.0.0.1", port: server.port), pinning: fingerprint, as: desk
+        at: Address(host: "127.0.0.1", port: port), pinning: fingerprint, as: desk
       )
       .upload(.bytes([1], type: "a/b"), session: "s", file: "f", token: "t").status
     }
@@ -40,5 +42,6 @@ struct PinningTests {
     #expect(witness.callers.withLock { $0 } == [])
     #expect(try await upload(pinning: phone.fingerprint) == 307)
     #expect(witness.callers.withLock { $0 } == [desk.fingerprint])
+    await listeners.close()
   }
 }

@@ -3,18 +3,22 @@ import Foundation
 import Testing
 
 /// Headless Chromium on a lab host, driven over the DevTools pipe.
-final class Browser {
+final class Browser: DrivenBrowser {
   let home: Scratch
   private let process: TestProcess
   private var count = 0
   private var session: String?
 
-  init(on host: LabHost, opening link: String, asPhone: Bool = false) async throws {
+  init(
+    on host: LabHost, opening link: String, asPhone: Bool = false,
+    agent: String = "Mozilla/5.0 (Linux; Android 14; K) Chrome/130.0 Mobile"
+  ) async throws {
+    let server = try #require(URLComponents(string: link)?.host)
     home = try Scratch()
     let flags = """
       --headless --no-sandbox --disable-gpu --disable-dev-shm-usage --no-first-run --no-proxy-server \
       --disable-background-networking --disable-component-update --disable-sync --disable-breakpad \
-      --disable-extensions --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 10.77.0.1' \
+      --disable-extensions --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE \(server)' \
       --user-data-dir=\(home["profile"]) --remote-debugging-pipe
       """
     // Without a UTF-8 locale Chromium cannot open or save files whose names are not ASCII.
@@ -34,7 +38,7 @@ final class Browser {
       try await call("Emulation.setTouchEmulationEnabled", ["enabled": true])
       try await call(
         "Emulation.setUserAgentOverride",
-        ["userAgent": "Mozilla/5.0 (Linux; Android 14; K) Chrome/130.0 Mobile"])
+        ["userAgent": agent])
     }
     try await call("Page.navigate", ["url": link])
     try await waitForText("desk")
@@ -68,24 +72,22 @@ final class Browser {
     return (reply["result"] as? [String: Any])?["value"] as? String ?? ""
   }
 
+  func reload() async throws { try await load(by: "Page.reload") }
+
   /// Waits for the new page, since a call that meets the navigation fails.
-  func reload() async throws {
+  private func load(by method: String, _ parameters: [String: Any] = [:]) async throws {
     try await call("Page.enable")
     func loads() -> Int {
       messages.count { String(decoding: $0, as: UTF8.self).contains("Page.loadEventFired") }
     }
     let earlier = loads()
-    try await call("Page.reload")
+    try await call(method, parameters)
     try await waitUntil("the new page") { loads() > earlier }
   }
 
-  func waitForText(_ text: String) async throws {
-    var shown = ""
-    try await waitUntil("\"\(text)\" on the page, which shows: \(shown)") {
-      shown = try await evaluate("document.querySelector('main')?.textContent")
-      return shown.contains(text)
-    }
-  }
+  func open(_ url: String) async throws { try await load(by: "Page.navigate", ["url": url]) }
+  func click(_ expression: String) async throws { try await evaluate("(\(expression)).click()") }
+  func chooseFolder(_ path: String) async throws { try await choose([path], in: "folder") }
 
   /// Answers the picker of the input with this ID.
   func choose(_ paths: [String], in id: String) async throws {

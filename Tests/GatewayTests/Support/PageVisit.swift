@@ -8,9 +8,11 @@ struct PageVisit {
   let secret: String
   let id: String
 
-  init(_ client: Client, key: String = UUID().uuidString) async throws {
+  init(_ client: Client, key: String = UUID().uuidString, agent: String = "(iPhone; like Mac OS X)")
+    async throws
+  {
     let reply = try await client(
-      "POST", "/visits", body: json(["key": key]), ["--user-agent", "(iPhone; like Mac OS X)"])
+      "POST", "/visits", body: json(["key": key]), ["--user-agent", agent])
     self.client = client
     secret = try #require(reply.json["visit"] as? String, "\(reply.status) \(reply.text)")
     id = try #require(reply.json["id"] as? String)

@@ -2,7 +2,7 @@ import FerryTestSupport
 import Foundation
 import Testing
 
-/// One Chromium at a time is enough for a small machine.
+/// One browser at a time is enough for a small machine.
 @Suite(.serialized) struct BrowserTests {
   /// As its user reads it there.
   private func code(on page: Browser) async throws -> String {
@@ -111,6 +111,7 @@ import Testing
       "send", files.write(name, randomBytes: 3_000_000), "--to", code(on: phone),
     ])
     try await phone.tap("Download \(name)")
+    try await phone.press("Done")
     #expect(try await send.waitForExit().status == 0)
     try await phone.waitForText("Downloaded")
     try await waitUntil("the download") { phone.home.list("Downloads") == [name] }

@@ -14,19 +14,11 @@ struct ShareTests {
   @Test func theTerminalShowsACodeThatScansAndACaution() async throws {
     let process = try desk.start(["share", files.write("a", "a")], options: .init(terminalColumns: 40))
     try await process.waitForText("Serving")
-    let lines = process.output.split(whereSeparator: \.isNewline)
-    let rows = lines.map { $0.replacing(/\e\[[0-9;?]*[a-zA-Z]/, with: "") }.filter { $0.contains("█") }
+    let rows = try #require(process.qrCodes.first)
     #expect(rows.allSatisfy { $0.count <= 40 })
-    let pixels = rows.flatMap { row in
-      ["█▀", "█▄"].flatMap { light in
-        Array(
-          repeating: row.flatMap { Array(repeating: light.contains($0) ? UInt8.max : 0, count: 4) }, count: 4)
-      }
-    }
-    try files.write("code.pgm", Array("P5 \(pixels[0].count) \(pixels.count) 255\n".utf8) + pixels.joined())
-    let link = try await desk.host.shell("zbarimg --quiet --raw --nodbus \(files["code.pgm"])").dropLast()
+    let link = try await scan(rows)
     #expect(process.output.contains(link) && process.output.contains("plain HTTP"))
-    #expect(try await Client(host: desk.lan[2], base: String(link))("GET", "/items/0").text == "a")
+    #expect(try await Client(host: desk.lan[2], base: link)("GET", "/items/0").text == "a")
     try process.type("\u{3}")
     try await process.waitForExit()
   }
@@ -43,7 +35,39 @@ struct ShareTests {
     #expect(
       try await client("GET", "/items/0", ["--range", "2-4", "--header", "If-Range: \"old\""]).text
         == "0123456789")
-    try await process.waitForEvent("delivered", count: 3)
+    #expect(try await process.waitForEvent("delivered").number("bytes") == 10)
+  }
+
+  /// Android's Chrome asks for the whole file, then for its later parts too, and breaks off each request where
+  /// the next part begins.
+  @Test func overlappingRangesAreOneDownload() async throws {
+    let size = 24 << 20
+    let (process, client) = try await desk.share([files.write("film", randomBytes: size)])
+    let chrome = """
+      import sys, urllib.request
+      starts = [0, \(size / 3), \(size / 3 * 2), \(size)]
+      ask = lambda start: urllib.request.Request(sys.argv[1], headers={"Range": f"bytes={start}-"} if start else {})
+      replies = [urllib.request.urlopen(ask(start)) for start in starts[:-1]]
+      with open(sys.argv[2], "wb") as copy:
+          for reply, start, end in zip(replies, starts, starts[1:]):
+              copy.write(reply.read(end - start))
+              reply.close()
+      """
+    _ = try await desk.lan[2].run(["python3", "-c", chrome, client.base + "/items/0", files["copy"]])
+    #expect(try await differences(between: files["film"], and: files["copy"]) == "")
+    #expect(try await process.waitForEvent("delivered").number("bytes") == size)
+    let endings = try await process.kill(15).events.compactMap(\.name).filter(
+      ["delivered", "cancelled"].contains)
+    #expect(endings == ["delivered"])
+  }
+
+  @Test func aPartIsNotDeliveredUntilItIsResumed() async throws {
+    let (process, client) = try await desk.share([files.write("digits", "0123456789")])
+    #expect(try await client("GET", "/items/0", ["--range", "0-3"]).text == "0123")
+    try await process.waitForEvent("cancelled")
+    #expect(!process.events.contains { $0.name == "delivered" })
+    #expect(try await client("GET", "/items/0", ["--range", "4-"]).text == "456789")
+    try await process.waitForEvent("delivered")
   }
 
   @Test func aFolderComesAsAZipThatCanBeResumed() async throws {

@@ -98,14 +98,15 @@ struct LinkNetworkTests {
     try desk.lan.addCable(1, rate: "100mbit")
     try await desk.host.shell(
       """
-      ip link add docker0 up type veth peer name veth0
+      ip link add docker0 up type bridge
+      ip link add veth1 up master docker0 type veth peer name veth0
       ip link set veth0 up
       ip address add 10.99.0.1/24 dev docker0
       ip address add 10.88.0.1/24 dev eth0
       ip route add default via 10.77.1.2 metric 200
       """)
     try await waitUntil("every carrier") {
-      try await desk.host.shell("ip -br link").ranges(of: " UP ").count == 4
+      try await desk.host.shell("ip -br link").ranges(of: " UP ").count == 5
     }
     let process = try await desk.serve()
     let link = try await page()
@@ -113,7 +114,28 @@ struct LinkNetworkTests {
     try await desk.host.shell("ip link del docker0; ip route add default via 10.88.0.2 metric 100")
     #expect(try await page() == link.replacing("10.77.1.1", with: "10.88.0.1"))
     #expect(try await status(of: link) == 200)
-    withExtendedLifetime(process) {}
+    try await process.waitForEvent("link") { $0["web"]?.contains("10.88.0.1") == true }
+    // Only a route changes here.
+    try await desk.host.shell("ip route del default via 10.88.0.2")
+    try await process.waitForEvent("link") { $0["web"] == link }
+  }
+
+  @Test func aFurtherNamedInterfaceServesThePageAShareAndLocalSend() async throws {
+    let named = ["--interface", "eth0", "--interface", "eth1"]
+    let process = try await desk.serve(["run", "--localsend"] + named)
+    let link = try await page()
+    let (share, client) = try await desk.share([desk.home.write("a", "a")] + named)
+    try desk.lan.addCable(1, rate: "100mbit")
+    for url in [link, client.base, "https://10.77.0.1:53317/api/localsend/v2"] {
+      let moved = url.replacing("10.77.0.1", with: "10.77.1.1")
+      try await waitUntil("an answer from \(moved)") { try await status(of: moved) == 200 }
+    }
+    // Whichever of the two bound the new listener, the other holds it too.
+    try await process.kill()
+    try await waitUntil("the share alone") {
+      try await status(of: client.base.replacing("10.77.0.1", with: "10.77.1.1")) == 200
+    }
+    #expect(!share.output.contains("every interface"))
   }
 }
 

@@ -45,6 +45,20 @@ struct VisitorSendTests {
     #expect(try await process.waitForExit().status == 0)
   }
 
+  @Test func aBrowserMayFetchADownloadTwice() async throws {
+    let android = try await PageVisit(desk.web, agent: "(Linux; Android 14)")
+    let process = try desk.device.start(["send", "--json", "--to", android.id, files.write("a", "a")])
+    let link = try await android.waitForHandout()
+    #expect(try await link("GET", "/items/0").text == "a")
+    try await waitUntil("the download to count") {
+      try await android.handouts().last?["taken"] as? [Int] == [0]
+    }
+    #expect(try await link("GET", "/items/0").text == "a")
+    try await link("POST", "/decline")
+    let outcome = try await process.waitForExit()
+    #expect(outcome.status == 0 && outcome.events.count { $0.name == "delivered" } == 1, "\(outcome)")
+  }
+
   @Test func bytesThatNeverReachedThePhoneAreNotDelivered() async throws {
     // Small enough for the kernel to take all of it at once.
     let process = try send([files.write("a", randomBytes: 5000)])

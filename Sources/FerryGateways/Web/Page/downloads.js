@@ -6,6 +6,8 @@
 
 // The card of each handout, by the handout's URL: its `update` function and the latest `handout`.
 const cards = new Map();
+// The number of rows that a long handout shows at first, so that the rest of the page stays within reach.
+const previewRows = 3;
 const stateLabels = {
   downloading: "Downloading…", delivered: "Downloaded", declined: "Declined", withdrawn: "No longer offered",
 };
@@ -47,27 +49,49 @@ function addCard(name) {
   return { list, head, actions };
 }
 
+// Hides all but the first `rows` of `list`, behind a button that shows them.
+function foldRows(rows, list) {
+  const more = Object.assign(document.createElement("li"), { className: "more" });
+  const text = `Show all ${rows.length.toLocaleString()}`;
+  const setFolded = isFolded => rows.slice(previewRows).forEach(row => { row.hidden = isFolded; });
+  addControl(more, text, text, { onclick: () => {
+    setFolded(false);
+    more.remove();
+    rows[previewRows].lastElementChild.focus();
+  } });
+  setFolded(true);
+  list.append(more);
+}
+
 // Adds the card for a handout of files, and returns the function that updates the card from the handout.
 function addFilesCard(items, url) {
   const isSingle = items.length === 1;
   const name = isSingle ? items[0].name : counted(items.length, "item");
   const { list, head, actions } = addCard(name);
   const rows = isSingle ? [] : addItems(items, url, list);
+  if (rows.length > 2 * previewRows) foldRows(rows, list);
   const decline = addControl(actions, "Decline", `Decline ${name}`,
     { onclick: () => call({}, "POST", "/decline", { url }) });
-  if (isSingle) addDownload(actions, "Download", `Download ${name}`, `${url}/items/0`, true);
-  else addDownload(actions, "Download all", `Download all ${name}`, `${url}/all`, true);
+  const download = isSingle ? addDownload(actions, "Download", `Download ${name}`, `${url}/items/0`, true)
+    : addDownload(actions, "Download all", `Download all ${name}`, `${url}/all`, true);
   return handout => {
     const taken = new Set(handout.taken);
-    const isPartial = taken.size && taken.size < items.length && handout.state !== "downloading";
-    const outcome = isPartial ? `${taken.size.toLocaleString()} downloaded` : stateLabels[handout.state];
+    // The computer keeps offering a complete download for a moment, in case the browser did not save it.
+    const isComplete = taken.size === items.length && handout.state !== "downloading";
+    const isPartial = taken.size && !isComplete && handout.state !== "downloading";
+    const outcome = isPartial ? `${taken.size.toLocaleString()} downloaded`
+      : stateLabels[isComplete ? "delivered" : handout.state];
     const description = isSingle ? describeItem(items[0]) : totalSize(items);
     setDetail(head, [description, outcome].filter(Boolean).join(" · "));
-    head.className = handout.state === "delivered" ? "sent" : "";
+    head.className = isComplete ? "sent" : "";
     actions.hidden = !isOpen(handout) || isSingle && handout.state === "downloading";
     if (taken.size) {
-      decline.textContent = "Skip the rest";
+      decline.textContent = taken.size === items.length ? "Done" : "Skip the rest";
       decline.removeAttribute("aria-label");
+    }
+    if (isComplete) {
+      Object.assign(download, { textContent: "Download again", className: "button" });
+      download.removeAttribute("aria-label");
     }
     rows.forEach((row, index) => {
       row.className = taken.has(index) ? "sent" : "";

@@ -10,6 +10,8 @@ const uploads = [];
 // The promise of the last batch of files. Batches of files are sent one after another.
 let queue = Promise.resolve();
 let sentCount = 0;
+// The uploads that have failed and were not retried. In a long list, only the summary shows that there are any.
+const failures = new Set();
 // The number of uploads that are waiting or running.
 let openCount = 0;
 // The number of offers that the computer has not accepted or declined yet.
@@ -17,9 +19,12 @@ let unansweredCount = 0;
 // The word with which the summary counts uploads. It becomes "item" once a text has been sent.
 let noun = "file";
 
+const canRead = blob => blob.arrayBuffer().then(() => true, () => false);
+
 function summarize() {
   const text = unansweredCount ? `Waiting for ${device} to accept…`
-    : `${sentCount.toLocaleString()} of ${counted(uploads.length, noun)} sent`;
+    : `${sentCount.toLocaleString()} of ${counted(uploads.length, noun)} sent`
+      + (failures.size ? ` · ${failures.size.toLocaleString()} failed` : "");
   if (element("summary").textContent !== text) element("summary").textContent = text;
   element("cancel-all").hidden = openCount < 2;
 }
@@ -54,6 +59,7 @@ class Upload {
 
   open(batch, index) {
     Object.assign(this, { batch, index, isOpen: true });
+    failures.delete(this);
     batch.openCount++;
     openCount++;
     this.show("waiting", `${formatSize(this.file.size)} · Waiting`, "Cancel");
@@ -66,6 +72,7 @@ class Upload {
     this.batch.openCount--;
     openCount--;
     if (state === "sent") sentCount++;
+    if (state === "failed") failures.add(this);
     this.show(state, text, state === "sent" ? "" : "Retry");
     summarize();
   }
@@ -108,6 +115,10 @@ class Upload {
   // Uploads the file, and retries with growing delays until it is sent, refused or cancelled.
   async send(batch) {
     const path = `/uploads/${batch.id}/${this.index}`;
+    // Some browsers pass a folder on as a file without a size. Only reading tells it from an empty file.
+    if (!this.file.size && !await canRead(this.file)) {
+      return this.isIn(batch) && this.cancel("failed", "It is a folder, or cannot be read");
+    }
     let reply = { status: 200, offset: 0 };
     for (let delay = 250; this.isIn(batch);) {
       if (reply.isDone) return this.end("sent", `${formatSize(this.file.size)} · Sent`);
@@ -127,7 +138,7 @@ class Upload {
         return this.cancel("failed", reply.message ?? `Failed with status ${reply.status}`);
       }
       this.showDetail(reply.isPaused ? `Paused by ${device}` : "Connection lost. Trying again…");
-      const isReadable = await this.file.slice(0, 1).arrayBuffer().then(() => true, () => false);
+      const isReadable = await canRead(this.file.slice(0, 1));
       delay = Math.min(delay * 2, 4000);
       await sleep(delay);
       if (!this.isIn(batch)) return;
@@ -223,7 +234,25 @@ async function collect(entry, found) {
   }
 }
 
+// Returns whether the browser's picker can choose a folder. Phones had the `webkitdirectory` property for years
+// before their pickers obeyed it, so only the browser's version tells.
+function canChooseFolder() {
+  const agent = navigator.userAgent;
+  const isAtLeast = (pattern, major, minor = 0) => {
+    const [, ownMajor, ownMinor] = agent.match(pattern) ?? [];
+    return (ownMajor - major || ownMinor - minor) >= 0;
+  };
+  if (agent.includes("Android")) {
+    return isAtLeast(/Chrome\/(\d+)\.(\d+)/, 132) || isAtLeast(/Firefox\/(\d+)\.(\d+)/, 142);
+  }
+  if (/iPhone|iPad/.test(agent) || agent.includes("Macintosh") && navigator.maxTouchPoints > 1) {
+    return isAtLeast(/Version\/(\d+)\.(\d+)/, 18, 4) || isAtLeast(/ OS (\d+)_(\d+)/, 18, 4);
+  }
+  return true;
+}
+
 function offerUploads() {
+  element("choose-folder").hidden = !canChooseFolder();
   element("outgoing").hidden = false;
   for (const kind of ["files", "folder"]) {
     const input = element(kind);

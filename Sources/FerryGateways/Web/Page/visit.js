@@ -46,7 +46,7 @@ async function keepVisiting() {
     const reply = visit
       ? await call(poll, "GET", `/visits/${visit.visit}`,
         { headers: { "Ferry-Seen": seenVersion }, timeout: pollMilliseconds })
-      : await call(poll, "POST", "/visits", { body: JSON.stringify({ key }) });
+      : await call(poll, "POST", "/visits", { body: JSON.stringify({ key, hasTouch: navigator.maxTouchPoints > 1 }) });
     if (reply.status === 200 && !visit) {
       visit = reply;
     } else if (reply.status === 200) {

@@ -8,6 +8,13 @@ import NearbyWire
 struct Catalog: Sendable {
   /// One download: a single file, or several entries as a ZIP archive.
   struct Item: Sendable {
+    /// What tells one download from another. `isArchive` distinguishes a catalog's only file from the archive
+    /// of all items, which has the same entries.
+    struct ID: Hashable {
+      let indices: Range<Int>
+      let isArchive: Bool
+    }
+
     let name: [UInt8]
     /// The indices of the item's entries in the source's manifest.
     let indices: Range<Int>
@@ -15,6 +22,7 @@ struct Catalog: Sendable {
     /// The total size of the item's files in bytes, without the overhead of an archive.
     let size: Int64
 
+    var id: ID { ID(indices: indices, isArchive: isArchive) }
     var fileName: [UInt8] { isArchive ? name + ".zip".utf8 : name }
 
     /// The value of the `Content-Disposition` header. It gives the name in UTF-8, and also as plain ASCII for

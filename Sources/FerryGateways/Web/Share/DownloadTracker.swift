@@ -2,7 +2,7 @@ import FerryHome
 import FerryKit
 
 /// Assigns each browser download to a transfer, so that the user can see and steer it. A share makes one
-/// transfer for each download, and a `VisitorSend` counts all downloads towards its single transfer.
+/// transfer for each browser and item, and a `VisitorSend` counts all downloads towards its single transfer.
 /// `DownloadEndpoints` calls it concurrently from the connections' threads.
 protocol DownloadTracker: Sendable {
   /// Registers a download of `range` out of a body of `length` bytes, and returns where to report its

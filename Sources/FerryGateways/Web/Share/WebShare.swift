@@ -7,41 +7,10 @@ import NearbyResources
 /// files are fixed when the share starts. It runs at most one `WebSite` at a time, and each new site has a
 /// new URL token.
 package final class WebShare: ServiceRole {
-  /// The tracker that records each download request as a separate transfer.
-  private struct SeparateDownloads: DownloadTracker {
-    let service: Service
-    /// The tasks that record the outcomes of ended downloads.
-    let tasks = TaskQueue()
-
-    func begin(_ item: Catalog.Item, range: Range<Int64>, of length: Int64, for browser: Device)
-      -> DownloadProgress
-    {
-      let transfer: TrackedTransfer = service.transfers.begin(
-        .outgoing, name: printable(item.fileName), peer: browser, total: range.upperBound - range.lowerBound)
-      return DownloadProgress(transfer: transfer) {
-        transfer.advance(to: $0 - range.lowerBound)
-      } end: { ending in
-        tasks.add {
-          switch ending {
-          case .acknowledged: await transfer.endDelivered()
-          case .failed(let error): await transfer.fail("\(error)")
-          case .stopped:
-            await transfer.endCancelled(
-              transfer.isCancelled ? "it was cancelled on this device" : "the download stopped")
-          }
-        }
-      }
-    }
-
-    func cannotOpen(because error: any Error) {
-      service.report(.warning("\(error). Run ferry share again to offer it as it is now."))
-    }
-  }
-
   /// The running site. It is nil after a URL has ended, until the next network gets a new site.
   private let site: Locked<WebSite?>
   private let makeSite: @Sendable () async throws -> WebSite
-  private let downloads: SeparateDownloads
+  private let downloads: ShareDownloads
   private let expiry: Duration?
   private let lifetime: URLLifetime
 
@@ -61,7 +30,7 @@ package final class WebShare: ServiceRole {
   init(_ resource: Resource, lifetime: URLLifetime, expiry: Duration?, mayMove: Bool) async throws {
     let home: Home = lifetime.service.home
     guard let source = resource.tree else { throw FerryError(.usage, "only files and folders can be shared") }
-    downloads = SeparateDownloads(service: lifetime.service)
+    downloads = ShareDownloads(lifetime.service)
     self.expiry = expiry
     self.lifetime = lifetime
     let endpoints = DownloadEndpoints(
@@ -86,7 +55,7 @@ package final class WebShare: ServiceRole {
       // Only cancellation throws here, and the site must be stopped in that case too.
     }
     await stopSite()
-    await downloads.tasks.finish()
+    await downloads.finish()
   }
 
   package func describe(in status: inout ServiceStatus) { status.gateways["share"] = urls.first }

@@ -8,16 +8,18 @@ import NearbyPlatform
 final class PageNetworks: Sendable {
   /// An address of this machine on a working interface.
   private struct LocalAddress: Hashable {
-    /// The name prefixes of tunnels and of bridges for containers and virtual machines. A phone can seldom
-    /// reach this machine through such an interface.
-    private static let unlikelyNames: [String] = [
-      "docker", "br-", "virbr", "veth", "lxc", "lxd", "cni", "podman", "tun", "tailscale", "wg",
-    ]
-
-    let interface: String
+    /// The interface's index, so that an interface which is made again counts as another network.
+    let interface: UInt32
     let address: SocketAddress
+    /// Whether a phone is likely to reach this address, as it is not through a tunnel or a containers' bridge.
+    let isLikely: Bool
 
-    var isLikely: Bool { !Self.unlikelyNames.contains(where: interface.hasPrefix) }
+    // A bridge changes its kind as its ports come and go, while it stays on the same network.
+    static func == (left: Self, right: Self) -> Bool {
+      left.interface == right.interface && left.address == right.address
+    }
+
+    func hash(into hasher: inout Hasher) { hasher.combine(address) }
   }
 
   private let interfaces: [String]
@@ -40,9 +42,9 @@ final class PageNetworks: Sendable {
   /// 127.0.0.1. The list is empty only after this machine has left a network.
   var hosts: [String] {
     guard let addresses = update() else { return [] }
-    var metrics: [String: [SocketAddress: Int]] = [:]
+    var metrics: [UInt32: [SocketAddress: Int]] = [:]
     for interface in NetworkInterface.usable(among: interfaces) {
-      metrics[interface.name] = interface.defaultRouteMetrics
+      metrics[interface.index] = interface.defaultRouteMetrics
     }
     // Ordinary interfaces come first, and among them the one whose default route has the lowest metric.
     func rank(_ local: LocalAddress) -> (Int, Int) {
@@ -72,7 +74,9 @@ final class PageNetworks: Sendable {
 
   private static func addresses(on interfaces: [String]) -> [LocalAddress] {
     NetworkInterface.usable(among: interfaces).flatMap { interface in
-      interface.addresses.map { LocalAddress(interface: interface.name, address: $0) }
+      interface.addresses.map {
+        LocalAddress(interface: interface.index, address: $0, isLikely: interface.isLocalNetwork)
+      }
     }
   }
 

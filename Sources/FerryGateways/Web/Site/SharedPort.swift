@@ -1,6 +1,4 @@
 import FerryHome
-import FerryKit
-import Nearby
 import NearbyPlatform
 import NearbyPlatformHTTP
 
@@ -29,7 +27,8 @@ final class SharedPort: Sendable {
   /// sockets, and the port is then not shared.
   private let sockets: SiteSockets?
   private let stall: Duration
-  private let listeners = Locked<[SharedSocket]>([])
+  /// The listeners, or nil for a site that has no port.
+  private let listeners = Locked<PortListeners?>(nil)
   /// The client IP address of each accepted connection whose request line has not been routed yet.
   private let unroutedHosts = Locked<[[UInt8]]>([])
   private let tasks = TaskQueue()
@@ -46,41 +45,29 @@ final class SharedPort: Sendable {
   func openToOtherSites() async throws {
     guard let own = try await onBlockingThreads({ [self] in try sockets?.listen(for: token) }) else { return }
     tasks.add { [self] in
-      while let neighbour = await Self.next(own.accept) { tasks.add { try? await self.answer(neighbour) } }
+      while let neighbour = await nextClient(from: own.accept) {
+        tasks.add { try? await self.answer(neighbour) }
+      }
     }
   }
 
   /// Listens on `port`, together with any sites that already do, and returns the port's number. Port zero
   /// selects a free port.
   func listen(on port: UInt16, interfaces: [String]) async throws -> UInt16 {
-    // Binding happens under the lock, so that a neighbour which finds the port taken by this site also gets
-    // the listeners when it asks.
-    func bind() throws {
-      try listeners.withLock { $0 = try SharedSocket.listening(on: port, interfaces: interfaces) }
-    }
-    do {
-      try bind()
-    } catch let error as SystemError where error.isPortTaken {
-      // If no neighbour has the port, the site that had it may have just ended, so binding is tried again.
-      if let shared = await borrowListeners(on: port) {
-        listeners.withLock { $0 = shared }
-      } else {
-        try bind()
-      }
-    }
-    let held: [SharedSocket] = listeners.withLock { $0 }
-    for listener in held {
-      tasks.add { [self] in
-        while let connection = await Self.next(listener.accept) { admit(connection) }
-      }
-    }
-    return held.first?.localPort ?? port
+    let own = PortListeners(
+      interfaces: interfaces, borrowingFrom: { [self] in await borrowListeners(on: $0) },
+      admit: { [self] in admit($0) })
+    listeners.withLock { $0 = own }
+    return try await own.open(on: port)
   }
+
+  /// Listens on the named interfaces that have appeared since the last call.
+  func followInterfaces() async throws { try await listeners.withLock { $0 }?.update() }
 
   func close() async {
     await onBlockingThreads { [self] in sockets?.remove(token) }
+    await listeners.withLock { exchange(&$0, with: nil) }?.close()
     await tasks.stop()
-    listeners.withLock { $0 = [] }
   }
 
   // MARK: Browsers
@@ -130,7 +117,7 @@ final class SharedPort: Sendable {
     case .connection:
       if let passed { server.adopt(SharedSocket(passed)) }
     case .listeners:
-      for listener in listeners.withLock({ $0 }) {
+      for listener in listeners.withLock({ $0 })?.sockets ?? [] {
         try await neighbour.write(byte, passing: listener.descriptor)
       }
     case nil:
@@ -138,8 +125,9 @@ final class SharedPort: Sendable {
     }
   }
 
-  /// Returns a neighbour's listening sockets for `port`, or nil if no neighbour listens there.
-  private func borrowListeners(on port: UInt16) async -> [SharedSocket]? {
+  /// Returns the neighbours' listening sockets for `port`.
+  private func borrowListeners(on port: UInt16) async -> [SharedSocket] {
+    var all: [SharedSocket] = []
     for neighbour in await onBlockingThreads({ [self] in sockets?.connect(toNeighboursOf: token) ?? [] }) {
       let borrowed: [SharedSocket]? = try? await within(GatewayLimits.neighbourTime) {
         try await neighbour.write([NeighbourRequest.listeners.rawValue])
@@ -148,20 +136,8 @@ final class SharedPort: Sendable {
         return borrowed
       }
       // A neighbour may be listening on a free port instead, because the configured port was taken.
-      if borrowed?.first?.localPort == port { return borrowed }
+      all += (borrowed ?? []).filter { $0.localPort == port }
     }
-    return nil
-  }
-
-  /// Returns the next client from `accept`, or nil once the task is cancelled. A failed accept is retried
-  /// after a delay, so a client stays in the listen queue while this process is out of descriptors.
-  private static func next<Client>(_ accept: () async throws -> Client) async -> Client? {
-    try? await retrying(under: RetryPolicy()) { _ in
-      do {
-        return try await accept()
-      } catch {
-        throw NearbyError(.interrupted, "\(error)")
-      }
-    }
+    return all
   }
 }

@@ -1,6 +1,5 @@
 import FerryHome
 import FerryKit
-import Nearby
 import NearbyPlatform
 
 /// Decides when a site's URL ends, and whether a new URL replaces it. `WebGateway` and `WebShare` both use
@@ -53,7 +52,16 @@ struct URLLifetime: Sendable {
   /// network.
   private func followNetwork(of site: WebSite) async throws {
     var shown: String? = site.firstURL
+    var hasWarned: Bool = false
     try await checkOnNetworkChanges {
+      do {
+        try await site.followInterfaces()
+      } catch {
+        try Task.checkCancellation()
+        if !exchange(&hasWarned, with: true) {
+          service.report(.warning("the URL does not work on every interface: \(error)"))
+        }
+      }
       let urls: [String] = site.urls
       guard let first = urls.first else { return true }
       if first != shown { show(urls) }
@@ -64,9 +72,12 @@ struct URLLifetime: Sendable {
 
   /// Evaluates `condition` at once and after each change of network, and returns when it is true.
   private func checkOnNetworkChanges(_ condition: () async throws -> Bool) async throws {
-    let changes: AsyncStream<Void> = service.node.networkChanges
-    if try await condition() { return }
-    for await _ in changes where try await condition() { return }
-    throw CancellationError()
+    // Routes count too, because the default route decides which URL comes first. Without the observer a URL
+    // still stops working with its network, since the site checks that on each request.
+    guard let changes = try? NetworkObserver.shared.changes(of: [.interfaces, .routes]) else {
+      if try await !condition() { try await untilCancelled() }
+      return
+    }
+    while try await !condition() { try await changes.next() }
   }
 }

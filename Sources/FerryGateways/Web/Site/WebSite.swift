@@ -99,7 +99,7 @@ final class WebSite: Sendable {
       // The site works without sharing its port. The control socket uses the same folder, so it fails too
       // and warns the user.
     }
-    let interfaces: [String] = Self.existing(home.settings.interfaces)
+    let interfaces: [String] = home.settings.interfaces
     let networks: PageNetworks? = isListening ? PageNetworks(interfaces: interfaces) : nil
     let activity = PageActivity()
     let server = try HTTPServer(
@@ -132,6 +132,9 @@ final class WebSite: Sendable {
   /// list is empty if the site has no port, or this machine has left the site's network.
   var urls: [String] { Self.makeURLs(on: networks, port: portNumber, token: token) }
 
+  /// Listens on the named interfaces that have appeared. Call it before showing `urls`, so that they all work.
+  func followInterfaces() async throws { try await port.followInterfaces() }
+
   func stop() async {
     await port.close()
     await onBlockingThreads { [server] in server.stop() }
@@ -139,13 +142,6 @@ final class WebSite: Sendable {
 
   private static func makeURLs(on networks: PageNetworks?, port: UInt16, token: Secret) -> [String] {
     (networks?.hosts ?? []).map { "http://\(Address(host: $0, port: port))/\(token.text)" }
-  }
-
-  /// Returns the interfaces among `names` that exist, so that an unplugged interface does not keep the site
-  /// off the rest. If none exists, returns `names`, because an empty list would mean every interface.
-  private static func existing(_ names: [String]) -> [String] {
-    let present: [String] = NetworkInterface.all().map(\.name).filter(names.contains)
-    return present.isEmpty ? names : present
   }
 
   /// Starts listening as `reach` asks. Returns the port's number, or zero for a site without a port.

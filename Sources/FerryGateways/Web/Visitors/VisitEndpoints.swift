@@ -7,13 +7,18 @@ import NearbyPlatformHTTP
 /// visit. `WebReceiver` calls it on the connections' threads. Every request but the first must carry the
 /// visit's secret.
 struct VisitEndpoints {
-  /// The JSON that begins a visit. `key` is the random string that identifies the browser's tab.
-  private struct VisitRequest: Decodable { let key: String }
+  /// The JSON that begins a visit.
+  private struct VisitRequest: Decodable {
+    /// The random string that identifies the browser's tab.
+    let key: String
+    let hasTouch: Bool?
+  }
 
+  static let android: String = "Android"
   /// The name to give a visitor, for each word that may occur in its `User-Agent`. The first match wins, and
   /// a visitor cannot choose a name outside this list.
   private static let names: KeyValuePairs<String, String> = [
-    "iPhone": "iPhone", "iPad": "iPad", "Android": "Android", "CrOS": "Chromebook", "Windows": "Windows",
+    "iPhone": "iPhone", "iPad": "iPad", "Android": android, "CrOS": "Chromebook", "Windows": "Windows",
     "Macintosh": "Mac", "Linux": "Linux",
   ]
   /// The allowed lengths of a tab's key. Another client could guess a shorter key, and pose as that tab.
@@ -50,9 +55,10 @@ struct VisitEndpoints {
         400, "The key must have \(Self.keyBytes.lowerBound) to \(Self.keyBytes.upperBound) bytes.")
     }
     let agent: String = request.header("User-Agent") ?? ""
-    let active: VisitList.ActiveVisit = try visits.begin(
-      key: body.key, name: Self.names.first { agent.contains($0.key) }?.value ?? "Browser",
-      host: request.clientHost)
+    let claimed: String = Self.names.first { agent.contains($0.key) }?.value ?? "Browser"
+    // An iPad sends the same `User-Agent` as a Mac, but no Mac has a touch screen.
+    let name: String = claimed == "Mac" && body.hasTouch == true ? "iPad" : claimed
+    let active: VisitList.ActiveVisit = try visits.begin(key: body.key, name: name, host: request.clientHost)
     let device: Device = active.visitor.sighting.device
     return HTTPResponse(
       json: ["visit": active.secret?.text, "name": device.name, "id": device.id.description])

@@ -14,17 +14,22 @@ import NearbyWire
 final class VisitorSend: DownloadTracker {
   private struct State {
     var openDownloads: Int = 0
+    /// The number of downloads that have begun.
+    var downloadCount: Int = 0
     /// The catalog indices of the items that the browser has downloaded completely.
     var downloaded: Set<Int> = []
     /// Whether the browser has downloaded every item, or has shown the text.
     var isComplete: Bool = false
+    var isShown: Bool = false
+    /// Whether the visitor wants nothing more: it has declined, skipped the rest, or said that it is done.
     var isDeclined: Bool = false
     var hasVisitorLeft: Bool = false
     var failure: (any Error)?
 
     /// Whether the send has an outcome. Unless it has failed, it waits for open downloads, because a browser
-    /// continues them after the page is closed.
-    var isOver: Bool { failure != nil || openDownloads == 0 && (isComplete || isDeclined || hasVisitorLeft) }
+    /// continues them after the page is closed. A complete download is not yet the end, because the browser may
+    /// have discarded it and be about to fetch it again.
+    var isOver: Bool { failure != nil || openDownloads == 0 && (isShown || isDeclined || hasVisitorLeft) }
 
     var finalHandoutState: Handout.State {
       if isComplete { return .delivered }
@@ -74,7 +79,9 @@ final class VisitorSend: DownloadTracker {
         state.update { $0.failure = $0.failure ?? error }
       }
     }
-    try? await waitUntilOver(showing: handout)
+    let isAndroid: Bool = visitor.sighting.device.name == VisitEndpoints.android
+    try? await waitUntilOver(
+      showing: handout, refetchTime: isAndroid ? GatewayLimits.androidRefetchTime : GatewayLimits.refetchTime)
     // The state is read before the site stops, so that downloads which the stop breaks off do not affect the
     // outcome.
     let last: State = state.value
@@ -89,8 +96,8 @@ final class VisitorSend: DownloadTracker {
   }
 
   /// Keeps `handout` up to date until the send is over, or until no download has run for
-  /// `GatewayLimits.browserIdle`.
-  private func waitUntilOver(showing handout: Watched<Handout>) async throws {
+  /// `GatewayLimits.browserIdle`. Once everything has been downloaded, that limit is `refetchTime`.
+  private func waitUntilOver(showing handout: Watched<Handout>, refetchTime: Duration) async throws {
     while true {
       let seen: State = state.value
       if seen.isOver { return }
@@ -98,10 +105,12 @@ final class VisitorSend: DownloadTracker {
         $0.taken = seen.downloaded.sorted()
         $0.state = seen.openDownloads > 0 ? .downloading : .offered
       }
-      let change: Void? = try await within(seen.openDownloads > 0 ? nil : GatewayLimits.browserIdle) {
+      let idleTime: Duration = seen.isComplete ? refetchTime : GatewayLimits.browserIdle
+      let change: Void? = try await within(seen.openDownloads > 0 ? nil : idleTime) {
         [state] in
         try await state.wait {
-          $0.isOver || $0.openDownloads != seen.openDownloads || $0.downloaded != seen.downloaded
+          $0.isOver || $0.openDownloads != seen.openDownloads || $0.downloadCount != seen.downloadCount
+            || $0.downloaded != seen.downloaded
         }
       }
       if change == nil { return }
@@ -141,7 +150,11 @@ final class VisitorSend: DownloadTracker {
       return try DownloadEndpoints(catalog: catalog, tracker: self, limit: limit).respond(
         to: request, path: path)
     case ("GET", ["info"], nil): return HTTPResponse(json: ["text": resource.text])
-    case ("POST", ["shown"], nil): state.update { $0.isComplete = true }
+    case ("POST", ["shown"], nil):
+      state.update {
+        $0.isShown = true
+        $0.isComplete = true
+      }
     default: throw Refusal.notFound
     }
     return HTTPResponse(status: 204)
@@ -150,24 +163,31 @@ final class VisitorSend: DownloadTracker {
   func begin(_ item: Catalog.Item, range: Range<Int64>, of length: Int64, for browser: Device)
     -> DownloadProgress
   {
-    state.update { $0.openDownloads += 1 }
+    state.update {
+      $0.openDownloads += 1
+      $0.downloadCount += 1
+    }
+    coverage.withLock { $0.update(item) { $0.begin(range) } }
     return DownloadProgress(transfer: transfer) { [self] position in
       let bytes: Int64 = coverage.withLock {
-        $0.advance(item, to: position)
+        $0.update(item) { $0.advance(range, to: position) }
         return $0.bytesSent
       }
       transfer.advance(to: min(bytes, resource.totalBytes ?? 0))
     } end: { [self] ending in
       state.update { state in
         coverage.withLock {
-          $0.record(ending, of: item, range: range, length: length)
+          $0.update(item) { $0.record(ending, of: range, length: length) }
           state.downloaded = $0.taken
           state.isComplete = $0.isComplete
         }
         state.openDownloads -= 1
         if case .failed(let error) = ending { state.failure = state.failure ?? error }
         if state.openDownloads == 0, !state.isOver, !transfer.isWithdrawn {
-          transfer.wait(because: "waiting for the rest to be downloaded")
+          transfer.wait(
+            because: state.isComplete
+              ? "downloaded, and offered a moment longer in case the browser asks again"
+              : "waiting for the rest to be downloaded")
         }
       }
     }
