@@ -126,6 +126,9 @@ extension Context {
       if mode == .standardOutput, !watches, let status = try await takeStreamFromService(of: service.home) {
         return status
       }
+      if mode == .continuous, let missing = service.node.awaitMissingInterfaces() {
+        service.report(.warning("\(missing.message) Ferry waits for it to appear."))
+      }
       var roles: [any ServiceRole] = []
       if receives {
         let inbox = try await InboxService(service, mode: mode)
