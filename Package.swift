@@ -108,7 +108,7 @@ let package = Package(
         "FerryGateways", "FerryHome", "FerryKit", "FerryTestSupport", "Nearby", "NearbyHTTP",
         "NearbyPlatform", "NearbyPlatformHTTP", "NearbyPlatformStorage", "NearbyResources",
       ],
-      exclude: ["Support/strict_localsend.py"]),
+      exclude: ["Support/drive_firefox.py", "Support/drive_webkit.py", "Support/strict_localsend.py"]),
     .testTarget(
       name: "NearbyTests", dependencies: ["FerryTestSupport", "Nearby", "NearbyPlatform", "NearbyWire"]),
     .testTarget(

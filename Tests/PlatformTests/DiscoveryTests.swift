@@ -57,7 +57,7 @@ private func using(_ backEnd: ServiceDiscovery.BackEnd, on host: LabHost, _ body
 
 extension LabHost {
   fileprivate func discovery(interfaces: [String] = []) throws -> ServiceDiscovery {
-    try enter { try ServiceDiscovery(interfaces: interfaces) }
+    try enter { try ServiceDiscovery(interfaces: interfaces, observer: NetworkObserver()) }
   }
 }
 
