@@ -123,7 +123,7 @@ let package = Package(
     .testTarget(
       name: "PlatformTests",
       dependencies: [
-        "FerryTestSupport", "NearbyPlatform", "NearbyPlatformStorage",
+        "CNearbyAvahi", "FerryTestSupport", "NearbyPlatform", "NearbyPlatformStorage",
       ]),
     .testTarget(
       name: "FerryKitTests",
