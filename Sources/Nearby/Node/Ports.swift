@@ -24,6 +24,8 @@ final class Ports {
   /// The UDP port of a node that dials but does not listen.
   private var datagramOnlyPort: UInt16?
   private var open: [Binding: Sockets] = [:]
+  /// The sockets that hold ports which were claimed while no permitted interface existed. They are never read.
+  private var reservations: [UInt16: Socket] = [:]
 
   init(core: NodeCore) { self.core = core }
 
@@ -66,6 +68,7 @@ final class Ports {
   func close() {
     core.interfaces.memory?.release(portsOf: core)
     release { _ in true }
+    reservations = [:]
   }
 
   private func release(where isUnwanted: (Binding) -> Bool) {
@@ -88,8 +91,7 @@ final class Ports {
         for device in devices {
           port = try bind(Binding(port: port, device: device.name, index: device.index), listens: listens)
         }
-        // Without an interface there is no socket to pick a free port, but the node must know its port.
-        return port != 0 ? port : try Socket.bound(.stream, port: 0, device: "lo").localPort
+        return devices.isEmpty ? try reserve(wanted) : port
       } catch {
         release { !before.contains($0) }
         attempts -= 1
@@ -101,6 +103,15 @@ final class Ports {
           ? NearbyError(.limitExceeded, "\(error).") : NearbyError(.portInUse, "\(error). \(advice)")
       }
     }
+  }
+
+  /// Holds `wanted`, or a free port for 0, on loopback. The node then knows its port before its interface appears,
+  /// and a second node that wants the same port fails at once.
+  private func reserve(_ wanted: UInt16) throws(SystemError) -> UInt16 {
+    let socket: Socket =
+      if let held = reservations[wanted] { held } else { try .bound(.datagram, port: wanted, device: "lo") }
+    reservations[socket.localPort] = socket
+    return socket.localPort
   }
 
   private func bind(_ wanted: Binding, listens: Bool) throws(SystemError) -> UInt16 {

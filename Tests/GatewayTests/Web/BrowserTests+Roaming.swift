@@ -18,6 +18,7 @@ extension BrowserTests {
     try await service.waitForText("Serving web")
     #expect(service.qrCodes.isEmpty)
     #expect(service.output.contains("waits for it to appear") == !options.isEmpty)
+    #expect(try await desk.run(["receive"] + options).errors.contains("already running"))
 
     func expectEverythingToWork(at host: String, round: Int) async throws {
       try await waitUntil("URL number \(round) from \(service.transcript)") {
