@@ -83,6 +83,10 @@ package struct ChildProcess: Sendable {
     let environment: [[UInt8]] = ThisProcess.environment.merging(variables) { _, added in added }
       .map { Array("\($0.key)=".utf8) + $0.value }
     let program = String(decoding: arguments.first ?? [], as: UTF8.self)
+    // A C string ends at a NUL, so the program would get another path or command than the caller gave.
+    guard !(arguments + environment).contains(where: { $0.contains(0) }) else {
+      throw SystemError(EINVAL, "run \(printable(program))")
+    }
     var id: pid_t = 0
     let code: Int32 = Self.withCStrings(arguments) { arguments in
       Self.withCStrings(environment) { posix_spawnp(&id, program, &actions, &attributes, arguments, $0) }

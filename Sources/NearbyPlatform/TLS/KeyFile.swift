@@ -33,26 +33,28 @@ package enum KeyFile {
     try makeFolder(path.parent)
     let temporary: LocalPath = path.parent.appending(".key-\(UInt64.random(in: 0 ... .max))")
     let file: Descriptor = try open(temporary, flags: O_WRONLY | O_CREAT | O_EXCL, shownAs: path)
-    defer { unlink(cString(temporary)) }
+    defer { _ = withCName(temporary.bytes) { unlink($0) } }
     var rest: ArraySlice<UInt8> = contents[...]
     while !rest.isEmpty {
       rest.removeFirst(
         try systemCall("write \(path)") { file.withNumber { write($0, Array(rest), rest.count) } })
     }
     try systemCall("flush \(path)") { file.withNumber(fsync) }
-    if link(cString(temporary), cString(path)) != 0, errno != EEXIST {
+    if call(link, from: temporary, to: path) != 0, errno != EEXIST {
       // Some file systems have no hard links. A rename is equally safe against crashes, but it can replace a
       // file that another process has just created.
-      try systemCall("create \(path)") { rename(cString(temporary), cString(path)) }
+      try systemCall("create \(path)") { call(rename, from: temporary, to: path) }
     }
     let folder: Descriptor = try open(path.parent, flags: O_RDONLY | O_DIRECTORY)
     try systemCall("flush \(path.parent)") { folder.withNumber(fsync) }
   }
 
   private static func makeFolder(_ path: LocalPath) throws(SystemError) {
-    if access(cString(path), F_OK) == 0 { return }
+    if withCName(path.bytes, { access($0, F_OK) }) == 0 { return }
     if path.parent != path { try makeFolder(path.parent) }
-    if mkdir(cString(path), 0o700) != 0, errno != EEXIST { throw SystemError(errno, "create \(path)") }
+    if withCName(path.bytes, { mkdir($0, 0o700) }) != 0, errno != EEXIST {
+      throw SystemError(errno, "create \(path)")
+    }
   }
 
   /// Opens `path`. An error names `shown` instead, if given, so that the user never sees a temporary name.
@@ -61,11 +63,14 @@ package enum KeyFile {
   {
     Descriptor(
       owning: try systemCall("open \(shown ?? path)") {
-        Glibc.open(cString(path), flags | O_CLOEXEC, 0o600)
+        withCName(path.bytes) { Glibc.open($0, flags | O_CLOEXEC, 0o600) }
       })
   }
 
-  private static func cString(_ path: LocalPath) -> [CChar] {
-    path.bytes.map { CChar(truncatingIfNeeded: $0) } + [0]
+  /// Makes a system call that takes two paths.
+  private static func call(
+    _ function: (UnsafePointer<CChar>, UnsafePointer<CChar>) -> Int32, from old: LocalPath, to new: LocalPath
+  ) -> Int32 {
+    withCName(old.bytes) { old in withCName(new.bytes) { new in function(old, new) } }
   }
 }

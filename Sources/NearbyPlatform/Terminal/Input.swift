@@ -18,9 +18,10 @@ package struct Input: Sendable {
 
   /// Opens the file at `path`, following symlinks. Returns nil if nothing exists at `path`.
   package static func file(at path: LocalPath) throws(SystemError) -> Input? {
-    let text: [CChar] = path.bytes.map { CChar(truncatingIfNeeded: $0) } + [0]
     do {
-      let number: Int32 = try systemCall("read \(path)") { open(text, O_RDONLY | O_CLOEXEC | O_NOCTTY) }
+      let number: Int32 = try systemCall("read \(path)") {
+        withCName(path.bytes) { open($0, O_RDONLY | O_CLOEXEC | O_NOCTTY) }
+      }
       return Input(descriptor: Descriptor(owning: number), name: path.description)
     } catch {
       if error.code == ENOENT || error.code == ENOTDIR { return nil }
