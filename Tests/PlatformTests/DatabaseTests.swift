@@ -55,6 +55,32 @@ import Testing
     #expect(warnings.withLock { $0.count } == 1)
   }
 
+  /// SQLite before 3.51.3 can corrupt a database if a checkpoint runs beside another connection's commit.
+  @Test(arguments: [false, true])
+  func neitherACommitNorACheckpointRunsBesideAnother(isNew: Bool) async throws {
+    if !isNew { try fill() }
+    let database = try open()
+    let log = try #require(FileHandle(forReadingAtPath: folder["a.db-wal"]))
+    func isFree() -> Bool {
+      flock(log.fileDescriptor, LOCK_EX | LOCK_NB) == 0 && flock(log.fileDescriptor, LOCK_UN) == 0
+    }
+    let wasFree = try database.transaction { connection in
+      try connection.execute("INSERT INTO notes VALUES ('new')")
+      return isFree()
+    }
+    #expect(!wasFree && isFree())
+
+    let before = try folder.read("a.db")
+    flock(log.fileDescriptor, LOCK_EX)
+    let refusal = await #expect(throws: Database.Failure.self) {
+      try await onBlockingThreads { try database.checkpoint() }
+    }
+    #expect(try refusal?.description.hasSuffix("database is locked") == true && folder.read("a.db") == before)
+    flock(log.fileDescriptor, LOCK_UN)
+    try database.checkpoint()
+    #expect(try folder.read("a.db") != before && isFree())
+  }
+
   @Test func onlyTheLatestDamagedFileIsKept() throws {
     for _ in 1...3 {
       try fill()

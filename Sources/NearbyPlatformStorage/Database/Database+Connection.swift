@@ -14,6 +14,7 @@ extension Database {
     /// The prepared statements, keyed by their SQL. Values are always bound separately, so the cache cannot
     /// grow beyond the statements in the program's source.
     private var statements: [String: OpaquePointer] = [:]
+    private var logLock: LogLock?
     private(set) var isMigrated: Bool = false
 
     init(_ path: LocalPath) throws(Failure) {
@@ -76,22 +77,41 @@ extension Database {
     /// Runs one or more SQL statements that take no values, and ignores any rows.
     func script(_ sql: String) throws(Failure) { try check(sqlite3_exec(handle, sql, nil, nil, nil)) }
 
+    /// Runs `body` in a transaction. SQLite's automatic checkpoint is part of the commit.
     func atomically<Result>(_ body: () throws -> Result) throws -> Result {
-      try script("BEGIN IMMEDIATE")
-      do {
-        let result: Result = try body()
-        try script("COMMIT")
-        return result
-      } catch {
-        try? script("ROLLBACK")
-        throw error
+      try holdingLogLock {
+        try script("BEGIN IMMEDIATE")
+        do {
+          let result: Result = try body()
+          try script("COMMIT")
+          return result
+        } catch {
+          try? script("ROLLBACK")
+          throw error
+        }
       }
+    }
+
+    func checkpoint() throws { try holdingLogLock { try script("PRAGMA wal_checkpoint(TRUNCATE)") } }
+
+    private func holdingLogLock<Result>(_ body: () throws -> Result) throws -> Result {
+      guard logLock?.lock(waitingUpTo: .milliseconds(Self.busyMilliseconds)) != false else {
+        throw Failure(description: "cannot use the database \"\(path)\": database is locked")
+      }
+      defer { logLock?.unlock() }
+      return try body()
     }
 
     /// Runs the migrations that the file has not had yet, in one transaction.
     func migrate(_ migrations: [String]) throws {
-      if try version(atMost: migrations.count) < migrations.count {
+      let isOutdated: Bool = try version(atMost: migrations.count) < migrations.count
+      if isOutdated {
         try enterWriteAheadMode()
+        // SQLite creates the log at the first read in that mode.
+        try script("PRAGMA user_version")
+      }
+      logLock = try LogLock(for: path)
+      if isOutdated {
         try atomically {
           // The version is read again inside the transaction, because another process may have migrated the
           // file.

@@ -59,8 +59,10 @@ package final class Database: Sendable {
 
   /// Moves the contents of the write-ahead log into the main file, so that a copy of the main file alone is
   /// complete.
-  package func checkpoint() throws { try withConnection { try $0.script("PRAGMA wal_checkpoint(TRUNCATE)") } }
+  package func checkpoint() throws { try withConnection { try $0.checkpoint() } }
 
+  /// Runs a statement that only reads. A change must go through `execute` or `transaction`, which take the
+  /// `LogLock`.
   package func query(_ sql: String, _ values: any DatabaseValue...) throws -> [Row] {
     try withConnection { try $0.run(sql, values) }
   }
