@@ -9,6 +9,7 @@ import NearbyPlatformStorage
 /// is running. Another command adopts the job once that lock is released.
 package final class HookQueue: Sendable {
   private static let lockName = Array("lock".utf8)
+  private static let listPrefix = Array("files-".utf8)
 
   private let database: Database
   /// The folder that holds the lock file, and the file list of each running job.
@@ -49,18 +50,18 @@ package final class HookQueue: Sendable {
   /// Takes over the waiting jobs of commands that have ended. Jobs that those commands had started are
   /// deleted with a warning, and do not run again.
   package func adoptOrphans() throws {
+    removeAbandonedLists()
     for other in try owners() where other != owner && !isRunning(other) {
       _ = openedLockFile?.tryLock(byte: owner)
       let started: [Database.Row] = try database.transaction { connection in
         let rows: [Database.Row] = try connection.query(
-          "SELECT number, path FROM hooks WHERE owner = ? AND started IS NOT NULL", other)
+          "SELECT path FROM hooks WHERE owner = ? AND started IS NOT NULL", other)
         try connection.execute("DELETE FROM hooks WHERE owner = ? AND started IS NOT NULL", other)
         try connection.execute("UPDATE hooks SET owner = ? WHERE owner = ?", owner, other)
         return rows
       }
       for row in started {
-        try? Directory(at: folder).remove(listName(for: row.integer(0)))
-        let path = LocalPath(bytes: row.blob(1) ?? [])
+        let path = LocalPath(bytes: row.blob(0) ?? [])
         warn(
           "Ferry stopped while --on-receive ran for \"\(path)\". It is not run again, and may not have finished"
         )
@@ -91,9 +92,10 @@ package final class HookQueue: Sendable {
   /// Writes the list of `job`'s files to a file for `FERRY_FILES`, and returns its path. `finish` deletes
   /// that file.
   package func writeList(of job: HookJob) throws -> LocalPath {
-    let name: [UInt8] = listName(for: job.number)
+    // The name is never used again, because a job may outlive this command and its row's number.
+    let name: [UInt8] = Self.listPrefix + "\(owner)-\(UInt64.random(in: 0 ... .max))".utf8
+    _ = openedLockFile?.tryLock(byte: owner)
     let lists = try Directory(creating: folder, permissions: 0o700)
-    try lists.removeTree(name)
     let file: File = try lists.createFile(name, permissions: 0o600)
     do {
       try job.files.withUnsafeBytes { try file.write($0, at: 0) }
@@ -140,10 +142,18 @@ package final class HookQueue: Sendable {
     return jobs.prefix(room)
   }
 
-  /// Returns the name of the file list for the job in row `number`. A job without a row gets a random name
-  /// that no row number reaches.
-  private func listName(for number: Int64?) -> [UInt8] {
-    Array("files-\(number ?? .random(in: 1 << 62 ... .max))".utf8)
+  /// Deletes the file lists of commands that have ended, except those whose jobs are still running.
+  private func removeAbandonedLists() {
+    guard let lists = try? Directory(at: folder), let names = try? lists.names() else { return }
+    let orphans: [[UInt8]] = names.filter { name in
+      guard name.starts(with: Self.listPrefix) else { return false }
+      let digits: ArraySlice<UInt8> = name.dropFirst(Self.listPrefix.count).prefix { $0 != UInt8(ascii: "-") }
+      guard let writer = Int64(String(decoding: digits, as: UTF8.self)) else { return false }
+      return writer != owner && !isRunning(writer)
+    }
+    guard !orphans.isEmpty else { return }
+    let inUse = Set(ChildProcess.inheritedValues(of: "FERRY_FILES").map { LocalPath(bytes: $0).name })
+    for name in orphans where !inUse.contains(name) { try? lists.remove(name) }
   }
 
   private func owners() throws -> [Int64] {
