@@ -44,7 +44,7 @@ package final class Doctor: Sendable {
     report(network.interfaceFindings + network.portFindings(beside: services))
     let visibility: VisibilityReport = await home?.visibilityReport(beside: services) ?? VisibilityReport()
     report(NetworkChecks.findings(on: visibility))
-    report(await onBlockingThreads { NetworkChecks.firewallFindings })
+    report(await onBlockingThreads { network.firewallFindings })
     report([try await network.discoveryFinding(isDiscreet: visibility.remedy != nil)])
 
     if let peer, let home {

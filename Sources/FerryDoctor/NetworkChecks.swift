@@ -79,16 +79,23 @@ struct NetworkChecks: Sendable {
 
   /// A note if ufw or firewalld is on. The rules are not checked, because only root can read them and a
   /// connection from this machine bypasses them. Reading this property blocks.
-  static var firewallFindings: [Finding] {
+  var firewallFindings: [Finding] {
     let ufw: [UInt8] = (try? Input.file(at: "/etc/ufw/ufw.conf")?.readToEnd(atMost: 1 << 16)) ?? []
     let hasUFW: Bool = String(decoding: ufw, as: UTF8.self).split(separator: "\n").contains("ENABLED=yes")
     let hasFirewalld: Bool = (try? Directory(at: "/run").status(of: Array("firewalld".utf8))) != nil
     guard hasUFW || hasFirewalld else { return [] }
+    func allow(_ profile: String) -> String {
+      "`sudo \(hasUFW ? "ufw allow " : "firewall-cmd --add-service=")\(profile)`"
+    }
+    // The page is named whatever the settings say, because the window and `ferry share` can open it.
+    var remedy: String =
+      "If `ferry doctor` on another device cannot reach this one, run \(allow("ferry")). "
+      + "If a phone cannot open the page, run \(allow("ferry-web"))."
+    if settings.localsend { remedy += " For LocalSend, run \(allow("ferry-localsend"))." }
     return [
       .note(
         .firewall, "\(hasUFW ? "ufw" : "firewalld") is on, and its rules cannot be checked from here",
-        remedy: "If `ferry doctor` on another device cannot reach this one, run "
-          + "`sudo \(hasUFW ? "ufw allow ferry" : "firewall-cmd --add-service=ferry")`.")
+        remedy: remedy)
     ]
   }
 

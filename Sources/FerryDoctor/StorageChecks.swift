@@ -2,8 +2,8 @@ import FerryHome
 import NearbyPlatform
 import NearbyPlatformStorage
 
-/// Checks for `Doctor` that the home's databases are not damaged. The check reads every page of each
-/// database, changes nothing, and blocks.
+/// Checks for `Doctor` that the home's databases are not damaged, and are on a local disk. The check reads
+/// every page of each database, changes nothing, and blocks.
 struct StorageChecks {
   let settings: Settings
 
@@ -16,9 +16,12 @@ struct StorageChecks {
       problem(with: settings.state.appending("journal.db"), ifDamaged: rebuildable),
       problem(with: settings.state.appending("outbox.db"), ifDamaged: rebuildable),
       problem(with: settings.state.appending("sent.db"), ifDamaged: rebuildable),
+      problem(with: settings.state.appending("replaced.db"), ifDamaged: rebuildable),
       problem(with: settings.state.appending("senders.db"), ifDamaged: rebuildable),
     ].compactMap { $0 }
-    return problems.isEmpty ? [.ok(.storage, "no database in \(settings.state) is damaged")] : problems
+    let risk: Finding? = settings.remoteStateRisk.map { .note(.storage, $0.summary, remedy: $0.remedy) }
+    return (problems.isEmpty ? [.ok(.storage, "no database in \(settings.state) is damaged")] : problems)
+      + [risk].compactMap { $0 }
   }
 
   private func problem(with file: LocalPath, ifDamaged remedy: String) -> Finding? {

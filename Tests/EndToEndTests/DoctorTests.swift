@@ -157,6 +157,20 @@ private struct Report: CustomStringConvertible {
     #expect(report.problems == ["inotify"] && report.says("inotify", "max_user_\(limit)"), "\(report)")
   }
 
+  @Test(arguments: [
+    ("mount -t tmpfs etc /etc; mkdir /etc/ufw; echo ENABLED=yes >/etc/ufw/ufw.conf", "ufw allow "),
+    ("mount -t tmpfs etc /etc; mount -t tmpfs run /run; mkdir /run/firewalld", "firewall-cmd --add-service="),
+  ])
+  func namesEachFirewallProfile(setup: String, command: String) async throws {
+    let alice = try await TestDevice("alice", on: LAN(hosts: 1)[1])
+    try alice.home.write("config.json", #"{"localsend": true}"#)
+    let script = "\(setup); \(alice.shellCommand) doctor --json"
+    let report = Report(try await alice.host.run(["unshare", "--mount", "sh", "-ec", script]))
+    for profile in ["ferry", "ferry-web", "ferry-localsend"] {
+      #expect(report.says("firewall", "`sudo \(command)\(profile)`"), "\(report)")
+    }
+  }
+
   @Test func namesSpaceToKeepThatLeavesNoRoom() async throws {
     let alice = try await TestDevice("alice", on: LAN(hosts: 1)[1])
     try alice.home.write("config.json", #"{"keep-free": "1000 TB"}"#)

@@ -1,0 +1,27 @@
+import NearbyPlatform
+
+extension Home {
+  /// The warnings that a service reports as it starts. They concern conditions that last, so other commands
+  /// do not repeat them. Reading this property blocks.
+  package var serviceWarnings: [String] {
+    let present: [String] = NetworkInterface.all().map(\.name)
+    let absences: [String] = settings.interfaces.filter { !present.contains($0) }.map { name in
+      "there is no network interface \"\(printable(name))\" yet, so Ferry waits for it. "
+        + "This machine has: \(printable(present.joined(separator: ", ")))."
+    }
+    guard let risk = settings.remoteStateRisk else { return absences }
+    return absences + ["\(risk.summary). \(risk.remedy)"]
+  }
+}
+
+extension Settings {
+  /// What to tell the user if the state folder is on a network or FUSE file system, and otherwise nil. The
+  /// users of a database in WAL mode share memory, which two machines cannot do. Reading this property blocks.
+  package var remoteStateRisk: (summary: String, remedy: String)? {
+    guard (try? Directory(at: state))?.isRemote == true else { return nil }
+    return (
+      "\(state) is on a network or FUSE file system, where two machines that use it at once damage its databases",
+      "If another machine mounts it too, set \(home == nil ? "XDG_STATE_HOME" : "--home") to a folder on a local disk."
+    )
+  }
+}
