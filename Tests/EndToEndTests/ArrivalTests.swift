@@ -56,11 +56,7 @@ import Testing
     try await waitUntil("the other hooks") { try await hookStates().isEmpty }
     #expect(lines("ran") == ["f1", "f2", "f3", "f4", "f5", "f6"] && !bob.home.exists("stolen"))
     try await service.waitForEvent("warning") { $0["message"]?.contains("f4\". It is not run again") == true }
-    // The list of a hook that was still running at the restart goes with the next reload.
-    try await waitUntil("the lists to go") {
-      try await succeed(on: bob, "ferry reload")
-      return bob.home.list("state/hooks") == ["lock"]
-    }
+    try await bob.waitUntilAServiceRemovesTheHooksLists()
   }
 
   @Test func aHookThatFailsIsAWarning() async throws {
