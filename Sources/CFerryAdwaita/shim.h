@@ -42,6 +42,16 @@ static inline GVariant *ferry_notify_arguments(const char *application, const ch
                               summary, body, actions, application, timeout);
 }
 
+// Hands GTK an activation token in the way that a second launch of the program does, which is the one way that
+// works for both Wayland and X11 in every version.
+static inline void ferry_use_activation_token(const char *token) {
+  GApplication *application = g_application_get_default();
+  GVariant *data = g_variant_ref_sink(
+      g_variant_new_parsed("{'activation-token': <%s>, 'desktop-startup-id': <%s>}", token, token));
+  G_APPLICATION_GET_CLASS(application)->before_emit(application, data);
+  g_variant_unref(data);
+}
+
 // ferry_detach makes a launcher start its child in a new process session. The setup function is written in C
 // because no Swift code may run between fork and exec.
 static inline void ferry_leave_session(gpointer unused) { setsid(); }

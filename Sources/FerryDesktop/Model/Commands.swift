@@ -158,12 +158,24 @@ import NearbyPlatform
 
   // MARK: Arrivals
 
-  func open(_ path: LocalPath) { perform("Could Not Open") { try await FileOpener.open(path) } }
-  func reveal(_ path: LocalPath) { perform("Could Not Show") { try await FileOpener.reveal(path) } }
+  func open(_ path: LocalPath, token: ActivationToken? = nil) {
+    perform("Could Not Open") { try await FileOpener.open(path, token: token) }
+  }
+
+  func reveal(_ path: LocalPath, token: ActivationToken? = nil) {
+    perform("Could Not Show") { try await FileOpener.reveal(path, token: token) }
+  }
 
   func copy(_ text: String) {
-    gdk_clipboard_set_text(gdk_display_get_clipboard(gdk_display_get_default()), text)
+    Clipboard.copy(text)
     toast("Copied")
+  }
+
+  func copyFromNotification(_ text: String) {
+    perform("Could Not Copy") { [self] in
+      try await Clipboard.copyFromBackground(text)
+      toast("Copied")
+    }
   }
 
   // MARK: Settings

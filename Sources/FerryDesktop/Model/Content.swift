@@ -10,11 +10,8 @@ import NearbyPlatform
   case text(String)
   case image(texture: Object)
 
-  /// The GTK types that a drop or a paste may have, in order of preference. Text comes last, because a file
-  /// manager also offers its files' names as text, and a browser offers an image's URL.
-  static var types: [GType] { [gdk_file_list_get_type(), gdk_texture_get_type(), ferry_string_type()] }
-
-  /// Reads a dropped or pasted value, which must have one of the `types`. Returns nil if the value is empty.
+  /// Reads a dropped or pasted value, which must be a text, a list of files or a texture. Returns nil if the
+  /// value is empty.
   init?(_ value: UnsafePointer<GValue>) {
     if value.pointee.g_type == ferry_string_type() {
       guard let text = g_value_get_string(value), text.pointee != 0 else { return nil }
@@ -38,23 +35,6 @@ import NearbyPlatform
       self = .paths(
         zip(files, uris).map { file, uri in LocalPath(taking: g_file_get_path(file)) ?? LocalPath(uri) })
     }
-  }
-
-  static func pasted(in widget: Widget) async throws -> Content {
-    let clipboard: OpaquePointer = gdk_display_get_clipboard(gtk_widget_get_display(widget.pointer()))
-    for type in types where gdk_content_formats_contain_gtype(gdk_clipboard_get_formats(clipboard), type) != 0
-    {
-      let result: Object = try await completion {
-        gdk_clipboard_read_value_async(clipboard, type, G_PRIORITY_DEFAULT, nil, $0, $1)
-      }
-      defer { withExtendedLifetime(result) {} }
-      if let content = Content(
-        try checked { gdk_clipboard_read_value_finish(clipboard, result.pointer(), $0) })
-      {
-        return content
-      }
-    }
-    throw FerryError(.usage, "the clipboard holds no files, image or text.")
   }
 
   /// A short description for messages, such as "3 items" or "an image".

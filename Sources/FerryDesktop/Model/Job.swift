@@ -46,7 +46,10 @@ struct Job: Identifiable, Equatable {
   }
 
   private static func all(in report: StatusReport) -> [Job] {
-    let longQueues: [QueueStatus] = report.queues.filter { $0.items > listedItems }
+    // The order is fixed, so that a row does not move while the user reaches for its Cancel button.
+    let longQueues: [QueueStatus] = report.queues.filter { $0.items > listedItems }.sorted {
+      ($0.peer.label, $0.route) < ($1.peer.label, $1.route)
+    }
     let paused: [Device] = report.pausedDevices
     func standingPause(of peer: String?) -> QueueSelection? {
       if let device = paused.first(where: { $0.label == peer }) { return .device(device.id) }
@@ -112,10 +115,13 @@ extension MeasuredProgress {
 
   fileprivate var shownFraction: Double? { bytes > 0 || phase == .active ? fraction : nil }
 
+  /// Makes the spaces of `text` non-breaking, so that a narrow row wraps only between its figures.
+  private static func unbreakable(_ text: String) -> String { String(text.map { $0 == " " ? "\u{A0}" : $0 }) }
+
   fileprivate var detail: String {
     let parts: [String?] =
       switch phase {
-      case .active: [amount, rate, timeLeft.map { "\($0) left" }]
+      case .active: [amount, rate, timeLeft.map { "\($0) left" }].map { $0.map(Self.unbreakable) }
       case .paused: [amount, (reason ?? "paused").asSentence]
       case .waiting, .offered: [(reason ?? "waiting").asSentence]
       }

@@ -17,30 +17,39 @@ import NearbyPlatform
   let showWindow: @MainActor () -> Void
 
   func present(_ notice: Notice) async {
-    let show: [Button] = [Button(label: "Show", perform: showWindow)]
+    let show: [Button] = [
+      Button(label: "Show") { token in
+        token?.useForNextWindow()
+        showWindow()
+      }
+    ]
     switch notice {
     case .offer(let offer):
       let answers: [Button] = [
-        Button(label: "Decline") { commands.steer(.decline, .names([offer.id])) },
-        Button(label: "Accept") { commands.steer(.accept, .names([offer.id])) },
+        Button(label: "Decline") { _ in commands.steer(.decline, .names([offer.id])) },
+        Button(label: "Accept") { _ in commands.steer(.accept, .names([offer.id])) },
       ]
       await ask(notice, buttons: show + answers) {
         $0.offers.contains { RequestRow.Item.offer($0).id == RequestRow.Item.offer(offer).id }
       }
     case .pairing(let request):
       let answers: [Button] = [
-        Button(label: "Decline") { commands.declinePairing(with: request.device) },
-        Button(label: "Pair") { commands.pair(with: request.device) },
+        Button(label: "Decline") { _ in commands.declinePairing(with: request.device) },
+        Button(label: "Pair") { token in
+          token?.useForNextWindow()
+          commands.pair(with: request.device)
+        },
       ]
       await ask(notice, buttons: show + answers) { $0.pairingRequests.contains(request) }
     case .arrival(_, _, let count, let path?):
-      let open: [Button] = count == 1 ? [Button(label: "Open") { commands.open(path) }] : []
+      let open: [Button] = count == 1 ? [Button(label: "Open") { commands.open(path, token: $0) }] : []
       await notifications.show(
-        notice, buttons: show + open + [Button(label: "Show in Folder") { commands.reveal(path) }])
+        notice, buttons: show + open + [Button(label: "Show in Folder") { commands.reveal(path, token: $0) }])
     case .arrival, .failure:
       await notifications.show(notice, buttons: show)
     case .text(let text, _):
-      await notifications.show(notice, buttons: show + [Button(label: "Copy") { commands.copy(text) }])
+      await notifications.show(
+        notice, buttons: show + [Button(label: "Copy") { _ in commands.copyFromNotification(text) }])
     }
   }
 

@@ -10,7 +10,14 @@ import NearbyPlatform
 @MainActor final class Notifications {
   struct Button {
     let label: String
-    let perform: @MainActor () -> Void
+    /// The action, which gets a token if the desktop has sent one.
+    let perform: @MainActor (ActivationToken?) -> Void
+  }
+
+  private struct Shown {
+    let id: UInt32
+    let buttons: [Button]
+    var token: ActivationToken?
   }
 
   /// The most notifications that stay open. A desktop may keep notifications for ever, so the oldest is
@@ -18,7 +25,7 @@ import NearbyPlatform
   private static let maxShown: Int = 100
 
   private let server = try? BusProxy("org.freedesktop.Notifications")
-  private var shown: [(id: UInt32, buttons: [Button])] = []
+  private var shown: [Shown] = []
 
   init() {
     server?.object.handle("g-signal") { [weak self] arguments in
@@ -39,7 +46,7 @@ import NearbyPlatform
       Application.id, notice.summary, Notice.markup(of: notice.body), Variant.list(actions),
       lasting == nil ? -1 : 0)
     guard let id = try? await server?.call("Notify", arguments) else { return }
-    shown.append((id, buttons))
+    shown.append(Shown(id: id, buttons: buttons))
     if shown.count > Self.maxShown { close(shown[0].id) }
     guard let lasting else { return }
     try? await lasting()
@@ -48,7 +55,7 @@ import NearbyPlatform
 
   /// Closes every notification. The application calls it when it quits, because the buttons would then do
   /// nothing.
-  func closeAll() { for (id, _) in shown { close(id) } }
+  func closeAll() { for notification in shown { close(notification.id) } }
 
   private func close(_ id: UInt32) {
     guard let index = shown.firstIndex(where: { $0.id == id }) else { return }
@@ -58,12 +65,18 @@ import NearbyPlatform
 
   private func handle(_ signal: String, _ values: OpaquePointer) {
     guard let index = shown.firstIndex(where: { $0.id == Variant.number(in: values, at: 0) }) else { return }
-    if signal == "NotificationClosed" { shown.remove(at: index) }
-    guard signal == "ActionInvoked" else { return }
-    let (id, buttons): (UInt32, [Button]) = shown[index]
-    close(id)
-    let key: String? = Variant.text(in: values, at: 1)
-    if let pressed = buttons.indices.first(where: { Self.key($0) == key }) { buttons[pressed].perform() }
+    let notification: Shown = shown[index]
+    let text: String? = Variant.text(in: values, at: 1)
+    switch signal {
+    case "NotificationClosed": shown.remove(at: index)
+    // The desktop sends the token just before the action.
+    case "ActivationToken": shown[index].token = text.map { ActivationToken(text: $0) }
+    case "ActionInvoked":
+      close(notification.id)
+      guard let pressed = notification.buttons.indices.first(where: { Self.key($0) == text }) else { return }
+      notification.buttons[pressed].perform(notification.token)
+    default: break
+    }
   }
 
   /// Returns the D-Bus action key of the button at `index`. The key "default" means a click on the

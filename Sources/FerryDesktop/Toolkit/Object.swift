@@ -21,6 +21,9 @@ import CFerryAdwaita
   func pointer() -> OpaquePointer { OpaquePointer(raw) }
   func pointer<Instance>() -> UnsafeMutablePointer<Instance> { raw.assumingMemoryBound(to: Instance.self) }
 
+  /// The name of the object's class, such as "GtkButton".
+  var typeName: String { String(cString: g_type_name_from_instance(pointer())) }
+
   // MARK: Properties
 
   func set(_ property: String, _ value: String) { ferry_set_text(raw, property, value) }
@@ -44,6 +47,16 @@ import CFerryAdwaita
   /// Calls `handler` with the signal's arguments each time the object emits `signal`. If the signal returns a
   /// value, that must be a Boolean, and the handler's result is used for it.
   func handle(_ signal: String, _ handler: @escaping @MainActor (SignalArguments) -> Bool) {
+    connect(signal) { arguments in
+      let isHandled: Bool = handler(arguments)
+      if let result = arguments.result { g_value_set_boolean(result, isHandled ? 1 : 0) }
+    }
+  }
+
+  /// Answers each emission of `signal`, which must return a set of flags, with `flags`.
+  func answer(_ signal: String, with flags: guint) { connect(signal) { g_value_set_flags($0.result, flags) } }
+
+  private func connect(_ signal: String, _ handler: @escaping @MainActor (SignalArguments) -> Void) {
     g_signal_connect_closure(raw, signal, newClosure(handler), 0)
   }
 }
@@ -52,19 +65,21 @@ import CFerryAdwaita
 /// argument after the emitting object.
 struct SignalArguments {
   fileprivate let values: UnsafePointer<GValue>
+  /// Where the handler's answer goes, or nil if the signal returns nothing.
+  fileprivate let result: UnsafeMutablePointer<GValue>?
 
   subscript(index: Int) -> UnsafePointer<GValue> { values + index + 1 }
 }
 
 /// A box for a Swift closure, so that a `GClosure` can hold it as a pointer.
 private final class SignalHandler {
-  let call: (SignalArguments) -> Bool
+  let call: (SignalArguments) -> Void
 
-  init(_ call: @escaping (SignalArguments) -> Bool) { self.call = call }
+  init(_ call: @escaping (SignalArguments) -> Void) { self.call = call }
 }
 
 /// Returns a `GClosure` that calls `handler`, and releases it when GLib finalises the closure.
-private func newClosure(_ handler: @escaping @MainActor (SignalArguments) -> Bool) -> UnsafeMutablePointer<
+private func newClosure(_ handler: @escaping @MainActor (SignalArguments) -> Void) -> UnsafeMutablePointer<
   GClosure
 > {
   let box = SignalHandler { arguments in
@@ -79,9 +94,8 @@ private func newClosure(_ handler: @escaping @MainActor (SignalArguments) -> Boo
   }
   g_closure_set_marshal(closure) { closure, result, _, values, _, _ in
     guard let data = closure?.pointee.data, let values else { return }
-    let isHandled: Bool = Unmanaged<SignalHandler>.fromOpaque(data).takeUnretainedValue().call(
-      SignalArguments(values: values))
-    if let result { g_value_set_boolean(result, isHandled ? 1 : 0) }
+    Unmanaged<SignalHandler>.fromOpaque(data).takeUnretainedValue().call(
+      SignalArguments(values: values, result: result))
   }
   return closure
 }

@@ -17,29 +17,21 @@ import NearbyPlatform
   private let commands: Commands
   private var device: Device
   private let menu: Widget
+  private let button: Widget
 
   init(_ item: Item, commands: Commands, onClick: (@MainActor (Device) -> Void)? = nil) {
     widget = layout["tile"]
     menu = layout["menu"]
     device = item.sighting.device
     self.commands = commands
-    let button: Widget = layout["button"]
+    button = layout["button"]
     button.on("clicked") { [weak self] in
       guard let self else { return }
       if let onClick { onClick(device) } else { openMenu() }
     }
     guard onClick == nil else { return }
-    addActions(to: button)
-    let target: Object = button.add(controller: gtk_drop_target_new(0, GDK_ACTION_COPY))
-    var types: [GType] = Content.types
-    gtk_drop_target_set_gtypes(target.pointer(), &types, gsize(types.count))
-    target.handle("drop") { [weak self] arguments in
-      guard let dropped = g_value_get_boxed(arguments[0])?.assumingMemoryBound(to: GValue.self),
-        let content = Content(dropped)
-      else { return false }
-      self?.send { _ in content }
-      return true
-    }
+    addActions()
+    button.acceptDrops { [weak self] source in self?.send { _ in try await source.read() } }
   }
 
   func show(_ item: Item) {
@@ -55,7 +47,7 @@ import NearbyPlatform
     layout["name"].set("label", device.name)
     layout["status"].set("label", status)
     layout["name"].set("tooltip-text", device.name)
-    layout["button"].setAccessibleLabel("\(device.name), \(status.prefix { $0 != "\n" })")
+    button.setAccessibleLabel("\(device.name), \(status.prefix { $0 != "\n" })")
     // Only a trusted device gets initials and a colour. A stranger chooses its own name, and could otherwise
     // imitate a trusted device's avatar.
     let avatar: Widget = layout["avatar"]
@@ -71,7 +63,7 @@ import NearbyPlatform
     commands.send(to: device, content)
   }
 
-  private func addActions(to button: Widget) {
+  private func addActions() {
     let group = Object(taking: g_simple_action_group_new())
     for (name, folders) in [("files", false), ("folders", true)] {
       group.addAction(name) { [weak self] in
@@ -83,7 +75,7 @@ import NearbyPlatform
       }
     }
     group.addAction("text") { [weak self] in self?.send(Self.askForText) }
-    group.addAction("paste") { [weak self] in self?.send(Content.pasted) }
+    group.addAction("paste") { [weak self] in self?.send { _ in try await Clipboard.source.read() } }
     group.addAction("pair") { [weak self] in if let self { commands.pair(with: device) } }
     group.addAction("block") { [weak self] in if let self { commands.block(device) } }
     group.addAction("forget") { [weak self] in if let self { commands.forget(device) } }

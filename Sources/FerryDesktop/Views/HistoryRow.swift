@@ -39,7 +39,7 @@ import NearbyPlatform
     if item.entry.count > 1 { title += " and \(item.entry.count - 1) more" }
     switch content {
     case .path?:
-      let open: RowButton? = item.entry.count == 1 ? ("Open", "document-open-symbolic") : nil
+      let open: RowButton? = item.entry.count == 1 ? ("Open", "adw-external-link-symbolic") : nil
       layout.showButtons(open, ("Show in Folder", "folder-symbolic"), for: title)
     case .text(let text)?:
       let start = String(text.unicodeScalars.prefix(Self.shownTextLength))
