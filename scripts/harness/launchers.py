@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from . import lab
 from .checks import WORK, expect, expect_equal
 from .lab import REPOSITORY, run
 
@@ -10,6 +11,15 @@ KINDS: list[str] = ["image/jpeg", "application/pdf", "text/plain", "application/
 OFFERED: str = """
 from gi.repository import Gio
 print(*[app.get_id() for app in Gio.AppInfo.get_all() if app.should_show() and app.supports_files()])
+"""
+# What Nautilus does with the extension when its menu item is chosen. The deprecated way to launch is taken away.
+CHOSEN: str = """
+import gi, runpy, sys, types
+gi.require_version("Nautilus", "4.0")
+from gi.repository import Gio
+Gio.DesktopAppInfo.new = None
+files = [types.SimpleNamespace(get_location=lambda path=path: Gio.File.new_for_path(path)) for path in sys.argv[2:]]
+runpy.run_path(sys.argv[1], run_name="ferry")["SendWithFerry"]().get_file_items(files)[0].activate()
 """
 
 
@@ -37,5 +47,9 @@ def package(ferry: str) -> None:
         answer: str = run(None, f"{alone} gio mime {kind}")
         expect(answer.startswith("No default applications"), answer)
     expect_equal(run(None, f"{alone} /usr/bin/python3 -c '{OFFERED}'"), "org.ferry.Ferry.desktop", "Open With")
+    (prefix / "bin/ferry-desktop").write_text(f'#!/bin/sh\nprintf "%s|" "$@" >{WORK}/part; mv {WORK}/part {WORK}/launched\n')
+    run(None, f"{alone} /usr/bin/python3 -c '{CHOSEN}' {share}/nautilus-python/extensions/ferry.py '/a b' /%c")
+    lab.wait_for("the extension to launch the window", (WORK / "launched").exists, 20)
+    expect_equal((WORK / "launched").read_text(), "--|/a b|/%c|", "what the extension passed")
     run(None, f"{REPOSITORY}/scripts/install --remove {prefix}")
     expect_equal(run(None, f"find {prefix} -type f ! -name mimeinfo.cache"), "", "what uninstalling left")
