@@ -19,6 +19,10 @@ Element = Any
 
 PATIENCE: int = 40
 SETTLING_SECONDS: float = 0.7
+# The colour of the outline that a tile has while something is dragged over it.
+ACCENT: str = "#3584E4"
+# The lines that WAYLAND_DEBUG makes a program print, and GTK's remark on the age of Debian 12's sway.
+NOISE: re.Pattern[str] = re.compile(r"^(\[ *\d+\.\d+\] |.*Compositor doesn't support moving popups).*\n?", re.MULTILINE)
 # It starts no program on demand, so the machine's file manager and portals stay out of it.
 BUS_SETTINGS: str = f"""<busconfig><type>session</type><listen>unix:path={WORK}/bus</listen>
 <policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy>
@@ -72,12 +76,9 @@ class Desktop:
         self._start("bus", f"dbus-daemon --config-file={WORK}/bus.conf")
         lab.wait_for("the session bus", (WORK / "bus").exists)
         self._start("accessibility", "/usr/libexec/at-spi-bus-launcher --launch-immediately")
-        self._start("openbox", "openbox")
-        self._start("compositor", "xcompmgr -n")
-        (WORK / "dunstrc").write_text(DUNST_SETTINGS)
-        self._start("dunst", f"stdbuf -oL dunst -print -config {WORK}/dunstrc")
-        for name in ("org.a11y.Bus", "org.freedesktop.Notifications"):
-            run(None, f"gdbus wait --session --timeout {PATIENCE} {name}")
+        self._wait_for_service("org.a11y.Bus")
+        self._start_session()
+        self._wait_for_service("org.freedesktop.Notifications")
         # Importing it connects to the bus.
         import pyatspi  # type: ignore
 
@@ -92,15 +93,27 @@ class Desktop:
         lab.wait_for("the display", lambda: number.exists() and number.read_text().endswith("\n"))
         os.environ["DISPLAY"] = f":{number.read_text().strip()}"
 
+    def _start_session(self) -> None:
+        self._start("openbox", "openbox")
+        self._start("compositor", "xcompmgr -n")
+        (WORK / "dunstrc").write_text(DUNST_SETTINGS)
+        self._start("dunst", f"stdbuf -oL dunst -print -config {WORK}/dunstrc")
+
+    def _wait_for_service(self, name: str) -> None:
+        run(None, f"gdbus wait --session --timeout {PATIENCE} {name}")
+
     def _start(self, name: str, command: str, host: str | None = None) -> Process:
         return lab.start(host, f"exec {command} >>{self._logs}/{name} 2>&1")
 
-    def launch(self, device: Device, arguments: str = "") -> Process:
-        return self._start("window", f"{self.program} --home {device.home} {arguments}", device.host)
+    def launch(self, device: Device, arguments: str = "", variables: str = "") -> Process:
+        return self._start("window", f"env {variables} {self.program} --home {device.home} {arguments}", device.host)
 
     def complaints(self) -> str:
         """What the window has printed, which should be nothing."""
-        return (self._logs / "window").read_text()[:4000].strip()
+        return NOISE.sub("", self._log("window"))[:4000].strip()
+
+    def _log(self, name: str) -> str:
+        return (self._logs / name).read_text(errors="replace")
 
     # What is on the screen
 
@@ -178,31 +191,54 @@ class Desktop:
         targets: str = "xclip -out -selection clipboard -target TARGETS || true"
         lab.wait_for("the clipboard", lambda: kind in run(None, targets))
 
-    def drop(self, paths: list[Path], tile: str) -> None:
-        """Drags from another program's window, as from a file manager."""
+    def drop(self, paths: list[Path], tile: str, manner: str = "list") -> None:
+        """Drags from another program's window, as from a file manager. drag.py lists the manners."""
         box: Any = self.find(tile, "push button").queryComponent().getExtents(self._atspi.WINDOW_COORDS)
-        target: str = self.window("Ferry")
-        (WORK / "dragged").write_text(json.dumps([path.as_uri() for path in paths]))
-        source: Process = self._start("drag", f"/usr/bin/python3 {Path(__file__).with_name('drag.py')} {WORK}/dragged")
-        window: str = self.window("Drag")
-        run(None, f"xdotool windowmove --sync {window} 0 0 mousemove --window {window} 50 50 mousedown 1")
-        x, y = box.x + box.width // 2, box.y + box.height // 2
+        left, top = self._corner("Ferry")
+        x, y = left + box.x + box.width // 2, top + box.y + box.height // 2
+        source: Process = self.offer(paths, manner)
+        left, top = self._corner("Drag")
+        run(None, f"xdotool mousemove {left + 50} {top + 50} sleep 0.2 mousedown 1")
 
         def is_taken() -> bool:
-            run(None, f"xdotool mousemove --window {target} {x} {y} sleep 0.05 mousemove_relative 3 3")
-            return (WORK / "dragged.taken").exists()
+            run(None, f"xdotool mousemove {x} {y} sleep 0.05 mousemove_relative 3 3")
+            return self._is_drag_taken()
 
         run(None, "xdotool mousemove_relative 20 20 sleep 0.2 mousemove_relative 20 20")
         lab.wait_for("the tile to take the drag", is_taken, PATIENCE, pause=0.1)
+        # The box leaves out the tile's padding.
+        edge: str = f"import -window root -crop 24x1+{x - box.width // 2 - 14}+{y} -depth 8 txt:-"
+        lab.wait_for("the tile to light up", lambda: ACCENT in run(None, edge), PATIENCE)
         run(None, "xdotool mouseup 1")
-        source.wait(PATIENCE)
-        (WORK / "dragged.taken").unlink()
+        lab.wait_for("the tile to stop being lit", lambda: ACCENT not in run(None, edge), PATIENCE)
+        expect(source.wait(PATIENCE) == 0, "the other program was told to delete what was dragged")
+
+    def _is_drag_taken(self) -> bool:
+        return (WORK / "dragged.taken").exists()
+
+    def offer(self, paths: list[Path], manner: str) -> Process:
+        """Opens another program's window, from which the paths can be dragged or copied."""
+        for stale in (WORK / "dragged.taken", self._logs / "drag"):
+            stale.unlink(missing_ok=True)
+        (WORK / "dragged").write_text(json.dumps([path.as_uri() for path in paths]))
+        source: Process = self._start("drag", f"/usr/bin/python3 {Path(__file__).with_name('drag.py')} {WORK}/dragged {manner}")
+        self._move_aside("Drag")
+        return source
+
+    def _corner(self, title: str) -> tuple[int, int]:
+        """Where the active window of that title begins on the screen."""
+        place: str = f"xdotool mousemove --window {self.window(title)} 0 0 getmouselocation"
+        left, top = re.findall(r"-?\d+", run(None, place))[:2]
+        return int(left), int(top)
+
+    def _move_aside(self, title: str) -> None:
+        run(None, f"xdotool windowmove --sync {self.window(title)} 0 0")
 
     # Notifications
 
     def notifications(self) -> list[tuple[str, str]]:
         """The summary and body of each that the daemon has been given."""
-        return re.findall(r"\tsummary: '(.*)'\n\tbody: '(.*)'\n", (self._logs / "dunst").read_text())
+        return re.findall(r"\tsummary: '(.*)'\n\tbody: '(.*)'\n", self._log("dunst"))
 
     def wait_for_notification(self, summary: str) -> None:
         lab.wait_for(

@@ -18,21 +18,21 @@ MARKUP: str = "<b>a&b<b>"
 QUEUED_FILES: int = 5000
 
 
-def _file(name: str, size: int = 1000) -> Path:
+def sample(name: str, size: int = 1000) -> Path:
     path: Path = WORK / "files" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(os.urandom(size))
     return path
 
 
-def _devices(ferry: str, make: Callable[[str, Path], tuple[Device, Device]]) -> tuple[Device, Device]:
+def devices(ferry: str, make: Callable[[str, Path], tuple[Device, Device]]) -> tuple[Device, Device]:
     """The window's device, called h1, and the other."""
     here, there = make(ferry, WORK)
     (here.home / "config.json").write_text('{"name": "h1"} // mine\n')
     return here, there
 
 
-def _arrives(device: Device, name: str) -> Path:
+def arrives(device: Device, name: str) -> Path:
     lab.wait_for(f"{name} to arrive", lambda: list(device.inbox.glob(name)))
     return next(device.inbox.glob(name))
 
@@ -57,7 +57,7 @@ def _compare_code(desktop: Desktop, other: Command, answer: Path) -> None:
 
 
 def pairing(ferry: str, desktop: Desktop) -> None:
-    here, there = _devices(ferry, lab.strangers)
+    here, there = devices(ferry, lab.strangers)
     answer: Path = WORK / "answer"
     os.mkfifo(answer)
     desktop.launch(here)
@@ -70,7 +70,7 @@ def pairing(ferry: str, desktop: Desktop) -> None:
     desktop.window("Ferry")
     desktop.keys("ctrl+w")
     desktop.wait_until_gone("h2, Not paired")
-    desktop.launch(here, str(_file("Report.pdf"))).wait()
+    desktop.launch(here, str(sample("Report.pdf"))).wait()
     desktop.window("Send to Whom?")
     desktop.find("h2, Not paired")
     desktop.picture("recipient")
@@ -78,7 +78,7 @@ def pairing(ferry: str, desktop: Desktop) -> None:
     desktop.find("Waiting for somebody.*")
     desktop.picture("pair-waiting")
     _compare_code(desktop, Command(there, f"pair <>{answer}"), answer)
-    _arrives(there, "Report.pdf")
+    arrives(there, "Report.pdf")
     expect_contents(there.inbox, contents(WORK / "files"))
     desktop.wait_until_gone("Send to Whom\\?")
     expect(_trusts(here, there) and _trusts(there, here), "pairing did not make both trust")
@@ -112,10 +112,13 @@ def pairing(ferry: str, desktop: Desktop) -> None:
 
 
 def sending(ferry: str, desktop: Desktop) -> None:
-    here, there = _devices(ferry, lab.trusting_pair)
+    here, there = devices(ferry, lab.trusting_pair)
     desktop.launch(here)
-    dropped: list[Path] = [_file("Trip/day 1.jpg").parent, _file(f"{MARKUP}.txt")]
+    dropped: list[Path] = [sample("Trip/day 1.jpg").parent, sample(f"{MARKUP}.txt")]
     desktop.drop(dropped, "h2, Away")
+    # A tile takes a second drop as well as its first.
+    dropped.append(sample("Later.txt"))
+    desktop.drop(dropped[-1:], "h2, Away")
     desktop.find("To h2 · Waiting for h2 to appear")
     desktop.picture("queued")
     desktop.window("Ferry")
@@ -128,7 +131,7 @@ def sending(ferry: str, desktop: Desktop) -> None:
     lab.wait_for("the text to be queued", lambda: any("Text " in item["name"] for item in status(here)["outbox"]))
     other: Command = serve(there, "run --no-notify")
     for path in dropped:
-        _arrives(there, path.name)
+        arrives(there, path.name)
     lab.wait_for("the queued text", lambda: any(there.inbox.glob("Text *.txt")))
     note: Path = next(there.inbox.glob("Text *.txt"))
     expect_equal(note.read_text(), "Call me", "the queued text")
@@ -150,15 +153,15 @@ def sending(ferry: str, desktop: Desktop) -> None:
     desktop.copy("image/png", WORK / "image.png")
     desktop.window("Ferry")
     desktop.choose("h2, Nearby", "p")
-    run(None, f"compare -metric AE {WORK}/image.png '{_arrives(there, 'Image *.png')}' null:")
+    run(None, f"compare -metric AE {WORK}/image.png '{arrives(there, 'Image *.png')}' null:")
 
-    film: Path = _file("Film.mov", 64 * MIB)
+    film: Path = sample("Film.mov", 64 * MIB)
     with lab.limited_to("20mbit"):
         desktop.choose("h2, Nearby", "f")
         desktop.window("Send Files")
         desktop.type(str(film))
         desktop.press("Send")
-        desktop.find("To h2 · .* left")
+        desktop.find("To h2 · .*left")
         desktop.picture("sending")
         desktop.press("Pause: Film.mov")
         other.wait_for("paused")
@@ -173,7 +176,7 @@ def sending(ferry: str, desktop: Desktop) -> None:
 
 
 def receiving(ferry: str, desktop: Desktop) -> None:
-    here, there = _devices(ferry, lab.strangers)
+    here, there = devices(ferry, lab.strangers)
     opened: Path = WORK / "opened"
     viewer: Path = desktop.home / ".local/share/applications/viewer.desktop"
     viewer.parent.mkdir(parents=True)
@@ -186,7 +189,7 @@ def receiving(ferry: str, desktop: Desktop) -> None:
         return Command(there, f"send {arguments} --to {here.target}")
 
     for number in range(12):
-        _file(f"Trip/day {number}.jpg", 200_000)
+        sample(f"Trip/day {number}.jpg", 200_000)
     # A stranger who was declined is not asked about again for a minute, so this is another.
     other: Device = Device(ferry, there.host, WORK / "other")
     declined: Command = Command(other, f"send {WORK}/files/Trip --to {here.target}")
@@ -209,7 +212,7 @@ def receiving(ferry: str, desktop: Desktop) -> None:
     desktop.window("Ferry")
     desktop.keys("ctrl+w")
     desktop.wait_until_gone("Visible as h1")
-    note: Path = _file(f"{MARKUP}.txt")
+    note: Path = sample(f"{MARKUP}.txt")
     note.write_text("words")
     sent = offer(f"'{note}'")
     desktop.wait_for_notification("Offer from .*")
@@ -251,7 +254,7 @@ def receiving(ferry: str, desktop: Desktop) -> None:
 
 
 def service(ferry: str, desktop: Desktop) -> None:
-    here, _ = _devices(ferry, lab.strangers)
+    here, _ = devices(ferry, lab.strangers)
     settings: Path = here.home / "config.json"
     run(here.host, "ip link set eth0 down")
     settings.write_text('{"name": "h1", "inbox": "/proc/nowhere"} // mine\n')
@@ -316,7 +319,7 @@ def service(ferry: str, desktop: Desktop) -> None:
 
 
 def phone(ferry: str, desktop: Desktop) -> None:
-    here, there = _devices(ferry, lab.strangers)
+    here, there = devices(ferry, lab.strangers)
     desktop.launch(here)
     desktop.press("Connect a Phone")
     link: str = desktop.find("http://.*").name
@@ -337,7 +340,7 @@ def phone(ferry: str, desktop: Desktop) -> None:
     desktop.press("Accept Visit")
     expect_equal(asking.wait(), 0, "the first offer")
     run(there.host, f"timeout 20 {upload.replace('a.jpg', 'b.jpg')}")
-    desktop.drop([_file("Ticket.pdf")], "iPhone, On the phone page")
+    desktop.drop([sample("Ticket.pdf")], "iPhone, On the phone page")
     lab.wait_for("the page to list it", lambda: json.loads(run(there.host, f"{curl} {base}/visits/{visit}"))["handouts"])
     handout: str = json.loads(run(there.host, f"{curl} {base}/visits/{visit}"))["handouts"][0]["link"]
     run(there.host, f"{curl} {base.rpartition('/')[0]}/{handout.strip('/')}/items/0 | cmp - {WORK}/files/Ticket.pdf")
@@ -348,9 +351,9 @@ def phone(ferry: str, desktop: Desktop) -> None:
 
 
 def long_queue(ferry: str, desktop: Desktop) -> None:
-    here, there = _devices(ferry, lab.trusting_pair)
+    here, there = devices(ferry, lab.trusting_pair)
     desktop.launch(here)
-    desktop.drop([_file(f"{number}.jpg", 20_000) for number in range(QUEUED_FILES)], "h2, Away")
+    desktop.drop([sample(f"{number}.jpg", 20_000) for number in range(QUEUED_FILES)], "h2, Away")
     desktop.press(f"Pause: 0 of {QUEUED_FILES} files")
     desktop.find("To h2 · .*Paused")
     serve(there, "run --no-notify")
@@ -360,8 +363,8 @@ def long_queue(ferry: str, desktop: Desktop) -> None:
         desktop.find(rf"[1-9]\d+ of {QUEUED_FILES} files")
         desktop.find(r"\d+\.jpg and \d+ more")
         desktop.picture("long-queue")
-        film: Command = Command(there, f"send {_file('Film.mov', 64 * MIB)} --to h1 --limit 100k")
-        desktop.find("From h2 · .* left")
+        film: Command = Command(there, f"send {sample('Film.mov', 64 * MIB)} --to h1 --limit 100k")
+        desktop.find("From h2 · .*left")
         desktop.press(r"Cancel: \d+ of .*")
         desktop.find("Cancel the Rest\\?")
         desktop.picture("cancel-queue")
