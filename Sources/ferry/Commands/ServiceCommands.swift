@@ -1,5 +1,6 @@
 import FerryHome
 import FerryKit
+import NearbyPlatform
 
 /// The commands that run the service, and the command that reloads its settings.
 extension Command {
@@ -128,6 +129,9 @@ extension Context {
       }
       if mode == .continuous, let missing = service.node.awaitMissingInterfaces() {
         service.report(.warning("\(missing.message) Ferry waits for it to appear."))
+      }
+      if mode == .continuous, let risk = await onBlockingThreads({ service.home.settings.remoteStateRisk }) {
+        service.report(.warning("\(risk.summary). \(risk.remedy)"))
       }
       var roles: [any ServiceRole] = []
       if receives {
