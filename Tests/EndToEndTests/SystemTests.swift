@@ -13,7 +13,7 @@ import Testing
   func aServiceWaitsForItsInterfaceAndIsThenFound(port: String) async throws {
     let service = try await bob.serve(["run", "--interface", "usb0", "--port", port])
     let warning = try await service.waitForEvent("warning")
-    #expect(warning["message"]?.contains("\"usb0\" yet, so Ferry waits for it") == true)
+    #expect(warning["message"]?.contains("no network interface \"usb0\"") == true)
     #expect(warning["message"]?.contains("eth0") == true)
 
     try await bob.host.shell("ip link set eth0 down; ip link set eth0 name usb0 up")

@@ -55,7 +55,7 @@ def unit(ferry: str) -> None:
     here, there = lab.trusting_pair(ferry, WORK)
     hook: str = f'cd {WORK}; touch started; while [ ! -e go ]; do sleep 0.05; done; cp "$FERRY_FILES" list; mv list finished'
     settings: Path = here.home / "config.json"
-    settings.write_text(json.dumps({"interface": ["usb0"], "on-receive": hook}))
+    settings.write_text(json.dumps({"interface": ["usb0"], "web": True, "localsend": True, "on-receive": hook}))
     run(None, f"{REPOSITORY}/scripts/install {ferry} {HOME}/.local")
     with _user_manager(here):
         # The service starts before its interface exists.
