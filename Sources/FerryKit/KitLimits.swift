@@ -1,5 +1,5 @@
 /// The limits and timeouts that the parts of FerryKit share. Those that a user can run into are also listed
-/// in docs/reference/service.md, which must be kept in step.
+/// in docs/reference/limits.md, which must be kept in step.
 enum KitLimits {
   // MARK: Finding devices
 

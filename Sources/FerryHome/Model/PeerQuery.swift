@@ -66,7 +66,8 @@ package struct PeerQuery: Sendable, CustomStringConvertible {
   /// name.
   package static func isNumericHost(_ text: String) -> Bool {
     guard let address = try? Address(ferry: text) else { return false }
-    return text.contains(":") || SocketAddress(numeric: address.host, port: 0) != nil
+    return text.contains(":") || address.mediumPlace != nil
+      || SocketAddress(numeric: address.host, port: 0) != nil
   }
 
   /// Parses `browser:`, alone or followed by a visitor's code or name. Returns nil for other text, including
