@@ -181,7 +181,7 @@ public final class Transfer: Sendable {
   /// Stops one item of the offer, which fails as interrupted, and keeps its partial data so that a later
   /// offer can resume it. An item that the receiver is already committing is delivered anyway.
   package func postpone(item: ResourceID) {
-    withdraw(item, NearbyError(.interrupted, "it was put off until later"))
+    withdraw(item, NearbyError(.interrupted, "its attempt was stopped, and it will be tried again"))
   }
 
   /// Stops one item of the offer and discards its partial data. The sender gets `.declined` with `reason`. An

@@ -1,5 +1,6 @@
 """Programs and Ferry devices on the hosts of scripts/lab."""
 
+import errno
 import json
 import os
 import subprocess
@@ -142,7 +143,10 @@ def _holds_only_folders(folder: Path) -> bool:
                 entry.name == ".ferry" or (entry.is_dir(follow_symlinks=False) and _holds_only_folders(Path(entry.path)))
                 for entry in entries
             )
-    except FileNotFoundError:
+    except OSError as error:
+        # A folder may vanish while it is listed. sshfs reports that as a stale handle.
+        if error.errno not in (errno.ENOENT, errno.ESTALE):
+            raise
         return False
 
 

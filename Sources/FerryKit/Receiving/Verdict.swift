@@ -51,7 +51,7 @@ package enum Verdict: Equatable {
       let first: String = device.isTrusted ? "" : "`ferry pair` on both devices, and then "
       let name: String = device.isTrusted ? device.name.asShellWord : "NAME"
       return .refuse(
-        "--update needs the receiver's leave. To give it, run \(first)`ferry device \(name) --allow-update` on the receiver"
+        "--update needs the receiver's permission. To give it, run \(first)`ferry device \(name) --allow-update` on the receiver"
       )
     }
     guard let limit = device.rules.maxSize else { return .accept }
