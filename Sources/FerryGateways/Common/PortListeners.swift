@@ -46,11 +46,13 @@ final class PortListeners: Sendable {
   /// nothing listens, and another port may be tried.
   func open(on port: UInt16) async throws -> UInt16 {
     do {
-      // The number is chosen first, because no named interface may exist yet to choose it on.
-      let number: UInt16 = port != 0 || names.isEmpty ? port : try Self.freePort()
-      state.withLock { $0.port = number }
+      state.withLock { $0.port = port }
       try await update()
-      return state.withLock { $0.port } ?? number
+      return try state.withLock { state in
+        // The first listener chooses a free port. If no named interface exists yet, there is no listener.
+        if state.port == 0 { state.port = try Self.freePort() }
+        return state.port ?? port
+      }
     } catch {
       await close()
       throw error
@@ -66,7 +68,7 @@ final class PortListeners: Sendable {
         ? [(nil, 0)] : NetworkInterface.all().filter { names.contains($0.name) }.map { ($0.name, $0.index) }
       await closeListeners { index in !wanted.contains { $0.index == index } }
       for (name, index) in wanted where state.withLock({ $0.listeners[index] == nil }) {
-        try await listen(on: port, device: name, index: index)
+        try await listen(on: state.withLock { $0.port } ?? port, device: name, index: index)
       }
     }
   }

@@ -105,7 +105,7 @@ final class Outbox: TransferOwner {
       group.addTask { try? await self.watch() }
       group.addTask { try? await self.alarm.run { self.handle(.timerFired) } }
       group.addTask {
-        for await devices in self.registry.store.changes { self.handle(.devicesChanged(devices)) }
+        for await _ in self.registry.store.changes { self.followDevices() }
       }
       group.addTask { try? await self.pollClaimedSends() }
       if let retention = sent.retention { group.addTask { try? await retention.run() } }
@@ -140,7 +140,7 @@ final class Outbox: TransferOwner {
   /// Reloads the known devices and, unless another command already sends them, the queued sends. Queued sends
   /// that a running `ferry send` has claimed are unloaded.
   func reload() async {
-    handle(.devicesChanged(registry.store.devices))
+    followDevices()
     let locks: QueueLocks = registry.records.locks
     guard locks.claimQueuedSends() else { return }
     let claimed = Locked<Set<TransferID>>([])
@@ -177,6 +177,17 @@ final class Outbox: TransferOwner {
       let disks: [Disk?: [OutboxPath]] = Dictionary(grouping: open, by: \.queued?.disk)
       handle(.mayHaveChanged(disks.filter { $0.key?.isMounted == false }.flatMap(\.value)))
     }
+  }
+
+  /// Passes the known devices to the scheduler. The table gets them first, so that a queued send to a device
+  /// that is no longer trusted is cancelled, and not merely postponed by the scheduler.
+  private func followDevices() {
+    let devices: [Device] = registry.update { table in
+      let devices: [Device] = registry.store.devices
+      table.adopt(devices)
+      return devices
+    }
+    handle(.devicesChanged(devices))
   }
 
   private func pollClaimedSends() async throws {
