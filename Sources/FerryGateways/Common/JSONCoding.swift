@@ -23,7 +23,7 @@ private func countValues(inJSON bytes: [UInt8]) -> Int {
 }
 
 /// Decodes untrusted JSON. Throws a `Refusal` if it is malformed or has more values than the largest offer.
-func decodeJSON<Value: Decodable>(_ bytes: [UInt8]) throws -> Value {
+package func decodeJSON<Value: Decodable>(_ bytes: [UInt8]) throws -> Value {
   let valuesPerFile: Int = 16
   guard countValues(inJSON: bytes) <= GatewayLimits.offerFiles * valuesPerFile else {
     throw Refusal(413, "The request lists too much. Send fewer files at a time.")

@@ -24,6 +24,8 @@ package final class InboxService: ServiceRole {
   /// The gate that lets only one transfer through, or nil in `continuous` mode.
   let turn: SingleTurn?
   let streamClaims = StreamClaims()
+  /// The number of open connections over which other Ferries send.
+  let connections = Watched(0)
   private let home: Home
   private let router: InvitationRouter
   private let transfers: TransferRegistry
@@ -38,8 +40,9 @@ package final class InboxService: ServiceRole {
   /// The tasks that register newly replaced files with `retention`.
   private let replacedNotes = TaskQueue(width: 1)
 
-  /// Opens the inbox and starts to listen on the configured port.
-  package init(_ service: Service, mode: Mode = .continuous) async throws {
+  /// Opens the inbox and starts to listen on the configured port. Without `listens`, only the connections
+  /// that are passed to `Node.adopt` arrive.
+  package init(_ service: Service, mode: Mode = .continuous, listens: Bool = true) async throws {
     home = service.home
     self.mode = mode
     admission = Admission(
@@ -54,6 +57,7 @@ package final class InboxService: ServiceRole {
     hook = ArrivalHook(in: home, warn: warn)
     retention = Watched(try Retention(home.settings, in: .replaced, report: transfers.report))
     inboxes = try await Inboxes(home, warn: warn)
+    guard listens else { return }
     do {
       try service.node.listen(port: home.settings.port)
     } catch {
@@ -113,7 +117,11 @@ package final class InboxService: ServiceRole {
     return options
   }
 
-  package func describe(in status: inout ServiceStatus) { status.inbox = inboxes.main.path }
+  /// Other commands take the service that has an inbox for the one that devices can reach.
+  package func describe(in status: inout ServiceStatus) {
+    if router.node.port != nil { status.inbox = inboxes.main.path }
+  }
+
   package var deviceName: String { home.settings.name }
 
   /// Returns the inbox for `sender`'s transfers. Call it only after the offer is admitted, because the user
@@ -154,7 +162,11 @@ package final class InboxService: ServiceRole {
             return try await turn.outcome()
           }, { try await self.expirePartials() }, { try await self.expireReplaced() },
           {
-            await self.router.run(receive: receiver.serve)
+            await self.router.run { connection in
+              self.connections.update { $0 += 1 }
+              await receiver.serve(connection)
+              self.connections.update { $0 -= 1 }
+            }
             throw CancellationError()
           })
       }

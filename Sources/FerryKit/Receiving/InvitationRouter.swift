@@ -24,13 +24,15 @@ struct InvitationRouter: Sendable {
   let pairingRequests: PairingRequests
   let transfers: TransferRegistry
 
-  /// Advertises this device and answers invitations until cancelled. The node must be listening.
+  /// Answers invitations until cancelled, and advertises this device if the node is listening.
   ///
   /// If `receive` is nil, a device that wants to send is declined with a reason that makes it try again
   /// later.
   func run(receive: Receive?) async {
     let occupancy = Locked<Occupancy>(Occupancy())
-    await alongside(Advertiser(presence, on: node, report: transfers.report).run) {
+    await alongside {
+      if node.port != nil { await Advertiser(presence, on: node, report: transfers.report).run() }
+    } do: {
       await withDiscardingTaskGroup { group in
         group.addTask { try? await directory.exchangeMissingSecrets() }
         defer { group.cancelAll() }

@@ -4,7 +4,7 @@ import NearbyPlatform
 ///
 /// A medium only makes connected streams. The node adopts each one and runs its pinned TLS on it, so
 /// sessions, transfers and trust work as they do over TCP. A node uses the media in its
-/// `Configuration.media`. Ferry's are listed in `Home.nodeConfiguration`.
+/// `Configuration.media`. Ferry's are listed in `Context.withService`.
 ///
 /// A stream is the descriptor of a connected, non-blocking stream socket. If the bytes come from something
 /// else, hand over one end of a `Socket.pair` and copy to and from the other.

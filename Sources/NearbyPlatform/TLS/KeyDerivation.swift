@@ -9,11 +9,11 @@ package func hmac(_ message: [UInt8], key: [UInt8]) throws(TLSError) -> [UInt8] 
   return code
 }
 
-/// Derives a 32-byte key from `secret` with HKDF-SHA-256 (RFC 5869), without a salt.
-package func hkdf(_ secret: [UInt8], info: [UInt8]) throws(TLSError) -> [UInt8] {
+/// Derives a key of `length` bytes from `secret` with HKDF-SHA-256 (RFC 5869), without a salt.
+package func hkdf(_ secret: [UInt8], info: [UInt8], length: Int = 32) throws(TLSError) -> [UInt8] {
   let context: OpaquePointer? = EVP_PKEY_CTX_new_id(EVP_PKEY_HKDF, nil)
   defer { EVP_PKEY_CTX_free(context) }
-  var count = Int(SHA256_DIGEST_LENGTH)
+  var count: Int = length
   var key = [UInt8](repeating: 0, count: count)
   guard EVP_PKEY_derive_init(context) == 1, EVP_PKEY_CTX_set_hkdf_md(context, EVP_sha256()) == 1,
     EVP_PKEY_CTX_set1_hkdf_key(context, secret, Int32(clamping: secret.count)) == 1,

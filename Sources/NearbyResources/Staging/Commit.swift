@@ -47,6 +47,17 @@ struct Commit {
     return try Self.updateLock.withLock { _ in try run(candidates, in: tree.area, record: record) }
   }
 
+  /// Commits a tree of one item that cannot be staged again, and returns its arrival with the size `bytes`.
+  func run(whole tree: StagedTree, bytes: Int64) throws -> Arrival {
+    switch try run([Candidate(tree: tree, item: tree.items[0])])[0] {
+    case .delivered(var arrival, _):
+      arrival.bytes = bytes
+      return arrival
+    case .disturbed: throw NearbyError.stagingDisturbed
+    case .failed(let error): throw error
+    }
+  }
+
   private func run(_ candidates: [Candidate], in area: StagingArea, record: ([Int]) throws -> Void) throws
     -> [Outcome]
   {

@@ -66,14 +66,8 @@ package final class StagedFile {
       try writer.file.setModified(tree.manifest[index].modified)
       try tree.finishFile(stream: writer, as: index)
       tree.noteAlteredNames()
-      let commit = Commit(inbox: series.inbox, options: options, memory: series.memory)
-      switch try commit.run([Commit.Candidate(tree: tree, item: tree.items[0])])[0] {
-      case .delivered(var arrival, _):
-        arrival.bytes = size
-        return arrival
-      case .disturbed: throw NearbyError.stagingDisturbed
-      case .failed(let error): throw error
-      }
+      return try Commit(inbox: series.inbox, options: options, memory: series.memory).run(
+        whole: tree, bytes: size)
     }
   }
 

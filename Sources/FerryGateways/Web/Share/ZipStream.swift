@@ -18,7 +18,9 @@ final class ZipStream: Download {
 
   let length: Int64
   private let source: SourceTree
-  private let indices: Range<Int>
+  private let indices: [Int]
+  /// The number of bytes that are left out at the start of each member's path.
+  private let omittedBytes: Int
   /// The byte range of the central directory in the archive.
   private let directory: Range<Int64>
   private var offsets: [Int64] = []
@@ -30,14 +32,15 @@ final class ZipStream: Download {
   /// bytes in the current block.
   private var content: (position: Int, file: SourceFile, count: Int)?
 
-  init(_ indices: Range<Int>, of source: SourceTree) {
+  init(_ indices: some Collection<Int>, of source: SourceTree, omittedBytes: Int = 0) {
     self.source = source
-    self.indices = indices
+    self.indices = Array(indices)
+    self.omittedBytes = omittedBytes
     checksums = Array(repeating: 0, count: indices.count)
     var offset: Int64 = 0
     var listings: Int64 = 0
     for index in indices {
-      let member = ZipMember(index, of: source)
+      let member = ZipMember(index, of: source, omittedBytes: omittedBytes)
       offsets.append(offset)
       listings += Int64(member.listing(checksum: 0, offset: offset).count)
       offset += member.length
@@ -85,7 +88,7 @@ final class ZipStream: Download {
       checksums[position] = member.initialChecksum
       stage =
         member.kind == .file
-        ? .block(position, try SourceFile(indices.lowerBound + position, of: source)) : .header(position + 1)
+        ? .block(position, try SourceFile(indices[position], of: source)) : .header(position + 1)
     case .block(let position, let file):
       let count: Int64 = min(file.remaining, ZipMember.blockBytes)
       pending = ZipMember.blockHeader(count: count)[...]
@@ -106,11 +109,13 @@ final class ZipStream: Download {
     return true
   }
 
-  private func member(_ position: Int) -> ZipMember { ZipMember(indices.lowerBound + position, of: source) }
+  private func member(_ position: Int) -> ZipMember {
+    ZipMember(indices[position], of: source, omittedBytes: omittedBytes)
+  }
 }
 
 extension ZipMember {
-  fileprivate init(_ index: Int, of source: SourceTree) {
+  fileprivate init(_ index: Int, of source: SourceTree, omittedBytes: Int) {
     let attributes: Manifest.Attributes = source.manifest[index]
     let target: [UInt8] = source.manifest.symlinkTarget(of: index)
     let (kind, size): (Kind, Int64) =
@@ -120,7 +125,8 @@ extension ZipMember {
       case .link: (.link, Int64(target.count))
       }
     self.init(
-      path: source.manifest.path(of: index), kind: kind, size: size, permissions: attributes.permissions,
+      path: Array(source.manifest.path(of: index).dropFirst(omittedBytes)), kind: kind, size: size,
+      permissions: attributes.permissions,
       modified: FileTime(seconds: attributes.seconds), target: target)
   }
 }
