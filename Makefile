@@ -12,7 +12,7 @@ ARGS ?=
 TEST_WIDTH ?= 12
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: build demo debug test compat storage docs lint format bench soak fuzz install uninstall deb clean
+.PHONY: build demo debug test compat storage internet docs lint format bench soak fuzz install uninstall deb clean
 .PHONY: desktop test-desktop install-desktop deb-desktop
 
 build: $(RELEASE)
@@ -46,6 +46,11 @@ storage: debug
 	@scripts/need storage
 	$(AS_ROOT) scripts/storage --ferry $(DEBUG) $(ARGS)
 
+internet: debug
+	@scripts/need internet
+	@$(MAKE) --no-print-directory $(VENV)/installed
+	scripts/internet --ferry $(DEBUG) $(ARGS)
+
 docs: debug
 	@scripts/need docs
 	scripts/docs --ferry $(DEBUG) $(ARGS)
@@ -64,6 +69,7 @@ format:
 
 bench: $(RELEASE)
 	@scripts/need bench
+	@$(MAKE) --no-print-directory $(VENV)/installed
 	swift build --configuration release --static-swift-stdlib --product nearby-round-trip
 	scripts/bench --ferry $(RELEASE) $(ARGS)
 

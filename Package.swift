@@ -16,8 +16,15 @@ let package = Package(
     .executableTarget(
       name: "ferry",
       dependencies: [
-        "FerryChat", "FerryDoctor", "FerryGateways", "FerryHome", "FerryKit", "NearbyPlatform",
+        "FerryChat", "FerryDoctor", "FerryGateways", "FerryHome", "FerryKit", "FerryWormhole",
+        "NearbyPlatform",
         "NearbyPlatformHTTP", "NearbyResources", "NearbyWire",
+      ]),
+    .target(
+      name: "FerryWormhole",
+      dependencies: [
+        "FerryGateways", "FerryHome", "FerryKit", "Nearby", "NearbyPlatform", "NearbyPlatformInternet",
+        "NearbyPlatformStorage", "NearbyResources", "NearbyWire",
       ]),
     .target(name: "FerryChat", dependencies: ["FerryHome", "FerryKit", "Nearby", "NearbyPlatform"]),
     .target(
@@ -66,6 +73,8 @@ let package = Package(
         "NearbyPlatform",
       ]),
     .target(
+      name: "NearbyPlatformInternet", dependencies: ["CNearbyOpenSSL", "CNearbyWslay", "NearbyPlatform"]),
+    .target(
       name: "NearbyPlatformStorage",
       dependencies: ["CNearbySQLite", "CNearbyXXHash", "CNearbyZlib", "CNearbyZstd", "NearbyPlatform"]),
     .target(
@@ -80,6 +89,7 @@ let package = Package(
     .systemLibrary(name: "CNearbyOpenSSL", providers: [.apt(["libssl-dev"])]),
     .systemLibrary(name: "CNearbyQREncode", providers: [.apt(["libqrencode-dev"])]),
     .systemLibrary(name: "CNearbySQLite", providers: [.apt(["libsqlite3-dev"])]),
+    .systemLibrary(name: "CNearbyWslay", providers: [.apt(["libwslay-dev"])]),
     .systemLibrary(name: "CNearbyXXHash", providers: [.apt(["libxxhash-dev"])]),
     .systemLibrary(name: "CNearbyZlib", providers: [.apt(["zlib1g-dev"])]),
     .systemLibrary(name: "CNearbyZstd", providers: [.apt(["libzstd-dev"])]),
@@ -138,9 +148,11 @@ let package = Package(
     .testTarget(
       name: "FuzzTests",
       dependencies: [
-        "ferry", "FerryGateways", "FerryHome", "FerryKit", "FerryTestSupport", "Nearby", "NearbyPlatform",
-        "NearbyResources", "NearbyWire",
+        "ferry", "FerryGateways", "FerryHome", "FerryKit", "FerryTestSupport", "FerryWormhole", "Nearby",
+        "NearbyPlatform", "NearbyResources", "NearbyWire",
       ]),
+    .testTarget(
+      name: "WormholeTests", dependencies: ["FerryHome", "FerryWormhole", "Nearby", "NearbyPlatform"]),
   ]
 )
 

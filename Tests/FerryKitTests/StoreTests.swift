@@ -117,10 +117,10 @@ struct StoreTests {
   }
 
   @Test func aStoreOfANewerFormatIsRefused() async throws {
-    try store.database.execute("PRAGMA user_version = 4")
+    try store.database.execute("PRAGMA user_version = 5")
     let error = await #expect(throws: Database.Failure.self) {
       try await Home(Settings(home: folder.localPath(), name: "me"))
     }
-    #expect(error?.description.contains("format version 4") == true)
+    #expect(error?.description.contains("format version 5") == true)
   }
 }

@@ -8,6 +8,7 @@ IDENTIFIERS: list[str] = [
     r"(?<=\()[0-9A-Z]{8}(?=\))",  # Its start
     r"\b[0-9a-f]{10}\b",  # A transfer's ID
     r"(?<=Code: )\d{6}",  # A pairing code
+    r"\b\d+-[a-z]+-[a-z]+\b",  # A code for another network
     r"(?<=browser:)[0-9a-z]{8}\b",  # A visitor's code
     r"(?<=/)[0-9a-z]{26}\b",  # The token of a URL
 ]
