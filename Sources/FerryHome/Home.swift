@@ -74,17 +74,19 @@ package final class Home: Sendable {
 
   /// Returns the configuration of a `Node` that represents this device. All strangers share one memory budget
   /// on that node, and `presence` decides who may learn the device's name.
-  package func nodeConfiguration(service: ServiceType, trust: TrustPolicy = .any, presence: Presence)
-    -> Node.Configuration
-  {
+  package func nodeConfiguration(
+    service: ServiceType, trust: TrustPolicy = .any, presence: Presence, media: [any Medium] = []
+  ) -> Node.Configuration {
     var configuration = Node.Configuration(
       service: service, name: settings.name, identity: identity, interfaces: settings.interfaces, trust: trust
     )
-    // A way to connect without an IP network would be added to this list as a `Medium`.
-    configuration.media = []
+    configuration.media = media
     configuration.usesOnlyBestLink = settings.links == .best
     configuration.isStranger = { [store] in !store.device(DeviceID($0), calling: "").isTrusted }
-    configuration.revealsName = { presence.isOpen(to: $0, at: $1) }
+    // Whoever comes through a wormhole is paired, or was given a code.
+    configuration.revealsName = {
+      $1.mediumPlace?.medium == Address.wormhole || presence.isOpen(to: $0, at: $1)
+    }
     return configuration
   }
 }

@@ -57,13 +57,13 @@ package final class Service: Sendable {
   /// `report` receives the events in order and in batches, on a thread that may block. It has received every
   /// event by the time this call returns. `prompter` is nil when there is no user to ask.
   package static func run<Result>(
-    _ home: Home, transports: [any Transport] = [], prompter: (any Prompter)? = nil,
+    _ home: Home, transports: [any Transport] = [], media: [any Medium] = [], prompter: (any Prompter)? = nil,
     report: @escaping @Sendable ([Event]) -> Void, _ body: (Service) async throws -> Result
   ) async throws -> Result {
     let presence = Presence(home) { prompter?.isAttended == true }
     let events = EventFeed()
     let configuration: Node.Configuration = try configuration(
-      for: home, presence: presence, report: events.report)
+      for: home, presence: presence, media: media, report: events.report)
     return try await events.own.reading(with: report) {
       try await Node.run(configuration) { node in
         let service = Service(
@@ -84,12 +84,12 @@ package final class Service: Sendable {
   }
 
   private static func configuration(
-    for home: Home, presence: Presence, report: @escaping @Sendable (Event) -> Void
+    for home: Home, presence: Presence, media: [any Medium], report: @escaping @Sendable (Event) -> Void
   ) throws
     -> Node.Configuration
   {
     var configuration: Node.Configuration = home.nodeConfiguration(
-      service: try ServiceType(serviceType), presence: presence)
+      service: try ServiceType(serviceType), presence: presence, media: media)
     let alreadyWarned = Locked<Set<DeviceID>>([])
     configuration.onOutdatedPeer = { peer in
       let device: Device = home.store.device(peer)

@@ -1,5 +1,6 @@
 import FerryHome
 import FerryKit
+import FerryWormhole
 import NearbyPlatform
 
 /// The parsed command line, the output and the keyboard of a running command. `main` passes it to the
@@ -39,15 +40,31 @@ struct Context: Sendable {
     seesOtherApps: Bool = true, observe: @escaping @Sendable (Event) -> Void = { _ in },
     _ body: (Service) async throws -> Outcome
   ) async throws -> Outcome {
+    try await withService(transports: seesOtherApps ? nil : [], observe: observe) { service, _ in
+      try await body(service)
+    }
+  }
+
+  /// The same with the `chosen` transports, or with those for other apps if that is nil. `body` also gets the
+  /// medium that reaches other networks.
+  func withService<Outcome: Sendable>(
+    transports chosen: [any Transport]?, observe: @escaping @Sendable (Event) -> Void,
+    _ body: (Service, WormholeMedium) async throws -> Outcome
+  ) async throws -> Outcome {
     let report: @Sendable ([Event]) -> Void = { events in
       console.report(events, dialog: dialog)
       events.forEach(observe)
     }
     let home: Home = try await home()
+    let wormholes = WormholeMedium(home)
     return try await Service.run(
-      home, transports: seesOtherApps ? transports(for: home) : [],
-      prompter: dialog.map(TerminalPrompter.init), report: report,
-      body)
+      home, transports: chosen ?? transports(for: home), media: [wormholes],
+      prompter: dialog.map(TerminalPrompter.init),
+      report: report
+    ) { service in
+      try await alongside(
+        { try await wormholes.run(in: service) }, do: { try await body(service, wormholes) })
+    }
   }
 
   /// Asks the user to choose a nearby device or to type an address, and returns the answer.

@@ -38,6 +38,8 @@ package struct Setting: Sendable {
     Setting("localsend", \.localsend, .flag),
     Setting("localsend-port", \.localsendPort, .port),
     Setting("localsend-pin", \.localsendPIN, ValueFormat.text.optional),
+    Setting("mailbox-server", \.mailboxServer, .mailboxURL),
+    Setting("transit-server", \.transitServer, .relayAddress),
   ]
 
   package let key: String

@@ -1,3 +1,4 @@
+import Nearby
 import NearbyPlatform
 
 /// The typed value of every setting, and the paths of the home's files.
@@ -70,6 +71,13 @@ package struct Settings: Sendable, Equatable {
   package var localsend: Bool = false
   package var localsendPort: UInt16 = 53317
   package var localsendPIN: String?
+
+  /// The server through which two devices on different networks find each other. Only a code and the rule
+  /// `--anywhere` make Ferry contact it, or the relay.
+  package var mailboxServer = MailboxURL(
+    isSecure: false, address: Address(host: "relay.magic-wormhole.io", port: 4000), path: "/v1")
+  /// The relay that carries the bytes when two such devices cannot connect directly.
+  package var transitServer = Address(host: "transit.magic-wormhole.io", port: 4001)
 
   /// The file that holds this device's key and certificate.
   package var identity: LocalPath { state.appending("identity.pem") }

@@ -11,10 +11,12 @@ package struct DeviceRules: Hashable, Sendable {
   package var maxSize: Int64?
   /// Whether the device may replace an item in the inbox with a new version.
   package var allowsUpdate: Bool = false
+  /// Whether this device and that one reach each other through the mailbox server when they are not nearby.
+  package var isAnywhere: Bool = false
 
   package init() {}
 
   package var json: JSONObject {
-    ["inbox": inbox, "ask": asks, "maxSize": maxSize, "allowUpdate": allowsUpdate]
+    ["inbox": inbox, "ask": asks, "maxSize": maxSize, "allowUpdate": allowsUpdate, "anywhere": isAnywhere]
   }
 }

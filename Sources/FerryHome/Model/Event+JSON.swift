@@ -38,6 +38,7 @@ extension Event {
     case .pairingRequested(let device): return [["event": "pairing-request"] + device.json]
     case .pairingCode(let device, let code): return [["event": "pairing-code", "code": code] + device.json]
     case .paired(let device): return [["event": "paired"] + device.json]
+    case .code(let code): return [["event": "code", "code": code]]
     case .visibility(let report): return [report.eventJSON]
     case .notice(let message): return [["event": "notice", "message": message]]
     case .warning(let message): return [["event": "warning", "message": message]]

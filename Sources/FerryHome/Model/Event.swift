@@ -47,6 +47,8 @@ package enum Event: Sendable, Codable {
   /// The user is being asked to compare `code` with the code on the other device.
   case pairingCode(Device, code: String)
   case paired(Device)
+  /// The code that the other device's user must enter, for `send --code` or `pair --code`.
+  case code(String)
   /// The visibility of this device has changed.
   case visibility(VisibilityReport)
 

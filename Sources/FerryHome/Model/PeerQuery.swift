@@ -62,6 +62,12 @@ package struct PeerQuery: Sendable, CustomStringConvertible {
     description = sighting.device.label
   }
 
+  /// Creates the query for a device that a code has introduced, and that is dialled only at `address`.
+  package init(introduced device: Device, at address: String) {
+    form = .pinned(device.id, address: address)
+    description = device.label
+  }
+
   /// Returns whether `text` is an IP address or a host with a port, and so cannot be meant as a device's
   /// name.
   package static func isNumericHost(_ text: String) -> Bool {

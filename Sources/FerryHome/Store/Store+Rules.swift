@@ -90,11 +90,11 @@ extension Store {
     guard device != old else { return old }
     try connection.execute(
       """
-      UPDATE devices SET inbox = ?, asks = ?, max_size = ?, allows_update = ?, group_names = ?, former_keys = ?
-      WHERE kind = ? AND id = ?
+      UPDATE devices SET inbox = ?, asks = ?, max_size = ?, allows_update = ?, group_names = ?, former_keys = ?,
+      is_anywhere = ? WHERE kind = ? AND id = ?
       """, device.rules.inbox?.bytes, device.rules.asks, device.rules.maxSize, device.rules.allowsUpdate,
       device.groups.joined(separator: "/"), device.formerKeys.map(\.text).joined(separator: " "),
-      device.id.kind.rawValue, device.id.text)
+      device.rules.isAnywhere, device.id.kind.rawValue, device.id.text)
     return device
   }
 }
@@ -107,6 +107,7 @@ extension Device {
     rules.asks = row.integer(7) == 1
     rules.maxSize = row.integer(8)
     rules.allowsUpdate = row.integer(9) == 1
+    rules.isAnywhere = row.integer(12) == 1
     groups = (row.text(10) ?? "").utf8.split(separator: UInt8(ascii: "/")).map { String(Substring($0)) }
     formerKeys = (row.text(11) ?? "").split(separator: " ").map { [id] in
       DeviceID(kind: id.kind, text: String($0))

@@ -50,6 +50,7 @@ package final class Store: Sendable {
       number INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL, started INTEGER, path BLOB NOT NULL,
       kind TEXT NOT NULL, id TEXT NOT NULL, peer TEXT NOT NULL, standing TEXT NOT NULL, files BLOB);
     """,
+    "ALTER TABLE devices ADD COLUMN is_anywhere INTEGER;",
   ]
 
   /// The advice shown when ferry.db is damaged. Ferry does not recreate the file, because trust cannot be

@@ -32,7 +32,15 @@ package struct Connections: Sendable {
     async throws -> any DeviceConnection
   {
     let round = DialRound(to: destination, for: purpose, directory: directory, report: report)
-    guard let deadline else { return try await round.run() }
+    guard let deadline else {
+      let connection: any DeviceConnection = try await round.run()
+      // Only a connection over a medium has no address.
+      guard connection.address == nil, !directory.reachability(of: destination).distant.isEmpty else {
+        return connection
+      }
+      return DistantConnection(
+        base: connection, destination: destination, directory: directory, report: report)
+    }
     return try await interruptible(round.run) {
       try await Task.sleep(until: deadline)
       return DialFailure(of: destination, despite: directory.reachability(of: destination), cause: nil)

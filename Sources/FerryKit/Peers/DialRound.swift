@@ -56,9 +56,10 @@ struct DialRound: Sendable {
             let change: Void? = try? await directory.wait { directory.reachability(of: destination) != known }
             return change == nil ? nil : .reachabilityChanged
           }
-          guard !known.addresses.isEmpty, running < KitLimits.concurrentDials else { break }
+          let addresses: [String] = known.addresses + (purpose == .transfer ? known.distant : [])
+          guard !addresses.isEmpty, running < KitLimits.concurrentDials else { break }
           running += 1
-          group.addTask { [known] in await dial(known.addresses, by: transport) }
+          group.addTask { await dial(addresses, by: transport) }
         case .connected(let connection):
           if outcome == nil { outcome = .success(connection) } else { connection.close() }
         case .failed(let error) where !group.isCancelled:

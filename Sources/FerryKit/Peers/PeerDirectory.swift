@@ -15,6 +15,8 @@ package final class PeerDirectory: Sendable {
     /// The addresses to dial: the discovered addresses, followed by the stored addresses that may be dialled
     /// on this network. An address from the command line replaces them all.
     package let addresses: [String]
+    /// The address through the mailbox server, if the rule `--anywhere` allows one. Only transfers use it.
+    let distant: [String]
     /// The ID of a nearby stranger that uses this trusted device's name while the trusted device itself is
     /// not seen.
     let namesake: DeviceID?
@@ -96,8 +98,10 @@ package final class PeerDirectory: Sendable {
       } else {
         announced + presence.addresses(of: device).filter { !announced.contains($0) }
       }
+    let isAnywhere: Bool = device.rules.isAnywhere && destination.address == nil
     return Reachability(
       announced: announced, addresses: addresses,
+      distant: isAnywhere ? [Address(anywhere: device.id).description] : [],
       namesake: isSought ? strangers(of: device.id.kind).first { $0.isNamed(device.name) }?.id : nil,
       revisions: [state.lastActivity[device.id] ?? 0, state.networkChanges])
   }
@@ -141,9 +145,9 @@ package final class PeerDirectory: Sendable {
     if state.update({ $0.browsed.insert(kind).inserted }) { tasks.add { try? await self.keepBrowsing(kind) } }
   }
 
-  /// Records that `device` has just connected to this device. If the device is trusted, tasks that wait to
-  /// dial it retry at once.
-  func noteActivity(of device: Device) {
+  /// Records that `device` has just connected to this device or to their mailbox. If the device is trusted,
+  /// tasks that wait to dial it retry at once.
+  package func noteActivity(of device: Device) {
     if device.isTrusted { state.update { $0.markActive(device.id) } }
   }
 

@@ -33,19 +33,29 @@ extension Command {
   }
 
   static let pair = Command(
-    name: "pair", operands: .optionalPeer,
+    name: "pair", operands: Operands(usage: "[PEER | --code [CODE]]", count: 0...Int.max, completion: .peers),
     summary: "Trust a device, and be trusted by it, after comparing a code",
     details: [
       """
       Run it on both devices and choose the other on one of them. Both then show six digits; answer yes only \
       if they are the same. Without a terminal, the answer is read from standard input.
-      """
+      """,
+      "On different networks, run it with --code on one device, and with --code and the printed CODE on the other.",
     ],
-    options: [.timeout], examples: ["ferry pair", "ferry pair bob"]
+    options: [.pairsByCode, .timeout] + Option.servers,
+    examples: ["ferry pair", "ferry pair bob", "ferry pair --code", "ferry pair --code 7-guitarist-revenge"]
   ) { attended in
-    let peer: PeerQuery? = try attended.invocation.operand.map { try PeerQuery($0) }
     var context: Context = attended
     context.dialog = try attended.dialog ?? Dialog(screen: context.console.screen, script: Input.standard())
+    if attended.invocation.has(.pairsByCode) {
+      let (device, home): (Device, Home) = try await context.pairByCode()
+      try await attended.offerWaitingItems(to: device, in: home)
+      return .done
+    }
+    if let extra = attended.invocation.operands.dropFirst().first {
+      throw attended.invocation.misuse("\"\(printable(extra))\" is one word too many for `ferry pair`.")
+    }
+    let peer: PeerQuery? = try attended.invocation.operand.map { try PeerQuery($0) }
     // Only another Ferry can compare a code, so the picker does not list LocalSend apps or browsers.
     try await context.withService(seesOtherApps: peer != nil) { service in
       var choose: (@Sendable () async throws -> PeerQuery)?
@@ -98,11 +108,11 @@ extension Command {
 
 extension Command.Operands {
   static let peer = Self(usage: "PEER", count: 1...1, completion: .peers)
-  static let optionalPeer = Self(usage: "[PEER]", count: 0...1, completion: .peers)
 }
 
 extension Option {
   fileprivate static let wait = Option("wait", "SECONDS", "How long to browse for devices (default: 2).")
+  fileprivate static let pairsByCode = Option("code", nil, "Meet a device on another network by a code.")
   fileprivate static let trustedName = Option("as", "NAME", "What to call the device here.")
   fileprivate static let replace = Option(
     "replace", nil,

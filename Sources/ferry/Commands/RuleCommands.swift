@@ -8,11 +8,11 @@ extension Command {
     name: "device", operands: .peer, summary: "Show or set the rules for a trusted device",
     details: [
       """
-      Without options it shows the rules. --no-inbox, --no-ask, --no-max-size and --no-allow-update clear one. \
+      Without options it shows the rules. --no-ask, --no-anywhere and the like clear one. \
       For a group, or "all", it shows or sets the rules of each present member. A running service sees a change at once.
       """
     ],
-    options: [.ownInbox, .ask, .maxSize, .allowUpdate],
+    options: [.ownInbox, .ask, .maxSize, .allowUpdate, .anywhere],
     examples: [
       "ferry device bob", "ferry device phone --inbox ~/Pictures --max-size 2GB", "ferry device bob --no-ask",
     ]
@@ -22,9 +22,11 @@ extension Command {
     let maxSize: Int64?? = try context.rule(.maxSize, as: .size).map { $0 ?? nil }
     let asks: Bool? = try context.rule(.ask, as: .flag).map { $0 == true }
     let allowsUpdate: Bool? = try context.rule(.allowUpdate, as: .flag).map { $0 == true }
+    let isAnywhere: Bool? = try context.rule(.anywhere, as: .flag).map { $0 == true }
     let home: Home = try await context.home()
     var devices: [Device] = try home.store.trusted(named: [try context.invocation.operand ?? ""])
-    if inbox != nil || maxSize != nil || asks != nil || allowsUpdate != nil {
+    if isAnywhere == true { try context.checkAnywhere(for: devices, in: home) }
+    if inbox != nil || maxSize != nil || asks != nil || allowsUpdate != nil || isAnywhere != nil {
       if let path = inbox ?? nil { try await home.prepareInbox(at: path) }
       devices = try await home.changeDevices { [devices] store in
         try await store.changeRules(of: devices.map(\.id)) { rules in
@@ -32,16 +34,20 @@ extension Command {
           rules.maxSize = maxSize ?? rules.maxSize
           rules.asks = asks ?? rules.asks
           rules.allowsUpdate = allowsUpdate ?? rules.allowsUpdate
+          rules.isAnywhere = isAnywhere ?? rules.isAnywhere
         }
       }
     }
-    context.console.results(devices, under: ["NAME", "INBOX", "ASK", "MAX-SIZE", "ALLOW-UPDATE", "GROUPS"]) {
+    context.console.results(
+      devices, under: ["NAME", "INBOX", "ASK", "MAX-SIZE", "ALLOW-UPDATE", "GROUPS", "ANYWHERE"]
+    ) {
       device in
       let rules: DeviceRules = device.rules
       let row: [String] = [
         device.name, rules.inbox?.description ?? "usual", rules.asks ? "yes" : "no",
         rules.maxSize.map(formattedSize) ?? "none", rules.allowsUpdate ? "yes" : "no",
         device.groups.isEmpty ? "none" : device.groups.joined(separator: ", "),
+        rules.isAnywhere ? "yes" : "no",
       ]
       return (row, ["event": "device"] + device.json + rules.json + ["groups": device.groups])
     }
@@ -108,10 +114,25 @@ extension Option {
     isRule: true)
   fileprivate static let allowUpdate = Option(
     "allow-update", nil, "Let it replace a folder here with a new version.", isRule: true)
+  fileprivate static let anywhere = Option(
+    "anywhere", nil, "Reach it through the mailbox server when it is not nearby. Set this on both devices.",
+    isRule: true)
   fileprivate static let removeGroup = Option("remove", nil, "Delete the group.")
 }
 
 extension Context {
+  /// Throws unless all `devices` are Ferries, and warns of each that `--anywhere` cannot reach yet.
+  fileprivate func checkAnywhere(for devices: [Device], in home: Home) throws(FerryError) {
+    if let other = devices.first(where: { !$0.id.abilities.pairs }) {
+      throw FerryError(.usage, "\(other.name) is not a Ferry, so it can be reached only nearby.")
+    }
+    for device in devices where home.visibility.secret(with: device.id) == nil {
+      console.report(
+        .warning(
+          "--anywhere takes effect once \(device.name) has connected nearby, or after `ferry pair --code`."))
+    }
+  }
+
   /// Returns the new value of the device rule `option`. The result is nil if the option was not given, and
   /// `.some(nil)` if `--no-NAME` clears the rule.
   fileprivate func rule<Value>(_ option: Option, as format: ValueFormat<Value>) throws(FerryError) -> Value??

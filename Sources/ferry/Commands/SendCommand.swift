@@ -17,15 +17,20 @@ extension Command {
       --separate change that, and move only the bytes that differ. The receiver allows updates with \
       `ferry device NAME --allow-update`.
       """,
+      """
+      With --code it prints a code, and sends to whoever enters it on any network, with `ferry receive CODE` or \
+      in any magic-wormhole client.
+      """,
     ],
     options: [
-      .recipients, .newName, .text, .textFile, .gitignore, .update, .separate, .dryRun, .queue, .timeout,
+      .recipients, .byCode, .newName, .text, .textFile, .gitignore, .update, .separate, .dryRun, .queue,
+      .timeout,
       .pin,
-    ] + Option.sending,
+    ] + Option.sending + Option.servers,
     examples: [
       "ferry send trip.mov --to bob", "tar c photos | ferry send - --as photos.tar --to bob",
       "ferry send --text 'Lunch at one?' --to bob --to carol", "ferry send trip.mov --to bob --queue",
-      "ferry send project --gitignore --update --to bob",
+      "ferry send project --gitignore --update --to bob", "ferry send --code trip.mov",
     ], isBriefAndDials: true
   ) { context in
     let payloads: [Payload] = try await context.invocation.payloads
@@ -44,6 +49,16 @@ extension Command {
       let settings: Settings = try context.configuration().settings
       try await context.list(payloads.map { $0.applying(settings) })
       return .done
+    }
+    if context.invocation.has(.byCode) {
+      if let flag = [Option.recipients, .queue].first(where: context.invocation.has) {
+        throw context.invocation.misuse("give --code or --\(flag.name), not both.")
+      }
+      guard payloads.count == 1 else {
+        throw context.invocation.misuse(
+          "a code carries files and folders, one stream or one text, not a mix.")
+      }
+      return try await context.sendByCode(payloads[0])
     }
     let named: [PeerQuery] = try context.invocation.texts(of: .recipients).map { try PeerQuery($0) }
     guard !named.isEmpty || context.dialog != nil else {
@@ -112,6 +127,8 @@ extension Option {
   fileprivate static let recipients = Option(
     "to", "PEER", "The device to send to. Repeat it to send to several at once.", completion: .peers,
     repetition: .adds)
+  fileprivate static let byCode = Option(
+    "code", nil, "Print a code, and send to whoever enters it, on any network.")
   fileprivate static let newName = Option(
     "as", "NAME", "The name that one file, folder or stream gets on arrival.", repetition: .isRefused)
   static let queue = Option(

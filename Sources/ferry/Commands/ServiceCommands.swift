@@ -1,5 +1,6 @@
 import FerryHome
 import FerryKit
+import FerryWormhole
 import NearbyPlatform
 
 /// The commands that run the service, and the command that reloads its settings.
@@ -7,19 +8,28 @@ extension Command {
   static let run = Command(
     name: "run", summary: "Receive, and send whatever is dropped in the outbox",
     details: ["This is `ferry receive` and `ferry watch` in one process, with the options of both."],
-    options: Option.receiving + Option.watching, examples: ["ferry run"], isService: \.isContinuous
+    options: Option.receiving + Option.watching + Option.servers, examples: ["ferry run"],
+    isService: \.isContinuous
   ) { try await $0.serve(receives: true, watches: true) }
 
   static let receive = Command(
-    name: "receive", summary: "Advertise this device and receive into the inbox",
+    name: "receive", operands: Operands(usage: "[CODE]", count: 0...Int.max),
+    summary: "Advertise this device and receive into the inbox",
     details: [
       """
       Trusted devices are accepted. With --accept ask, others get a question on a terminal, \
       or wait for `ferry accept`.
+      """,
       """
+      With a CODE from `ferry send --code` or any magic-wormhole client, it receives that one transfer from any \
+      network, advertises nothing, and exits. It can run beside `ferry run`.
+      """,
     ],
-    options: Option.receiving + [.links, .relay],
-    examples: ["ferry receive --inbox ~/Downloads", "ferry receive --stdout --once | tar x"],
+    options: Option.receiving + [.links, .relay] + Option.servers,
+    examples: [
+      "ferry receive --inbox ~/Downloads", "ferry receive --stdout --once | tar x",
+      "ferry receive 7-guitarist-revenge",
+    ],
     isService: \.isContinuous
   ) { try await $0.serve(receives: true, watches: false) }
 
@@ -31,7 +41,8 @@ extension Command {
       or else to the only trusted device. Items wait while the device is away, and move to Sent once delivered.
       """
     ],
-    options: Option.watching, examples: ["ferry watch --outbox ~/Scans --to bob"], isService: \.isContinuous
+    options: Option.watching + Option.servers, examples: ["ferry watch --outbox ~/Scans --to bob"],
+    isService: \.isContinuous
   ) { try await $0.serve(receives: false, watches: true) }
 
   static let reload = Command(
@@ -102,17 +113,18 @@ extension Option {
 
 extension Invocation {
   /// Whether the service runs until it is stopped, and not just for one transfer.
-  fileprivate var isContinuous: Bool { !has(.once) && !has(.standardOutput) }
+  fileprivate var isContinuous: Bool { !has(.once) && !has(.standardOutput) && operands.isEmpty }
 }
 
 extension Context {
   /// Runs the service. If `receives` is true it receives into the inbox, and if `watches` is true it sends
   /// from the outbox.
   fileprivate func serve(receives: Bool, watches: Bool) async throws -> ExitStatus {
+    let code: WormholeCode? = try enteredCode
     let mode: InboxService.Mode =
       if invocation.has(.standardOutput) {
         .standardOutput
-      } else if invocation.has(.once) {
+      } else if invocation.has(.once) || code != nil {
         .once
       } else {
         .continuous
@@ -122,6 +134,10 @@ extension Context {
     let printPaths: @Sendable (Event) -> Void = { event in
       guard mode == .once, !console.isJSON, case .received(_, let paths, nil) = event else { return }
       for path in paths { console.print(path.description) }
+    }
+    if let code {
+      try await receive(code, mode: mode, observe: printPaths)
+      return .done
     }
     let status: ExitStatus = try await withService(observe: printPaths) { (service) -> ExitStatus in
       if mode == .standardOutput, !watches, let status = try await takeStreamFromService(of: service.home) {

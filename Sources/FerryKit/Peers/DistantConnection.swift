@@ -1,0 +1,59 @@
+import FerryHome
+import NearbyPlatform
+import NearbyResources
+
+/// A connection through a wormhole, which closes once its device answers on a shared network. The courier
+/// then dials again, reaches the device nearby, and resumes.
+///
+/// `Connections` makes it only for the service's own queues, whose items can all resume.
+struct DistantConnection: DeviceConnection {
+  /// How long the connection is used before each search for a nearer one. Items then make progress even if
+  /// the wormhole keeps winning against a slow network.
+  private static let leastUse: Duration = .seconds(2)
+
+  let base: any DeviceConnection
+  let destination: Destination
+  let directory: PeerDirectory
+  let report: @Sendable (Event) -> Void
+
+  var device: Device { base.device }
+  var address: String? { nil }
+
+  func openSteering() async throws -> SteeringChannel? { try await base.openSteering() }
+
+  func send(
+    _ items: [Resource], options: SendOptions, as attempt: Attempt,
+    report: @escaping @Sendable ([ItemResult]) -> Void
+  ) async throws {
+    try await base.send(items, options: options, as: attempt, report: report)
+  }
+
+  func waitUntilOver() async {
+    await alongside {
+      guard (try? await waitUntilNearby()) != nil else { return }
+      report(.notice("\(destination.label) is nearby again, so the servers are no longer used."))
+      close()
+    } do: {
+      await base.waitUntilOver()
+    }
+  }
+
+  func close() { base.close() }
+
+  /// Returns once the device has proved its key at a nearby address. Anyone can advertise its ID.
+  private func waitUntilNearby() async throws {
+    directory.startFinding(destination)
+    while true {
+      try await Task.sleep(for: Self.leastUse)
+      let known: PeerDirectory.Reachability = directory.reachability(of: destination)
+      if !known.addresses.isEmpty,
+        let probe = try? await directory.transport(for: .native).connect(
+          to: known.addresses, expecting: device.id, for: .probe)
+      {
+        probe.close()
+        return
+      }
+      try await directory.wait { directory.reachability(of: destination) != known }
+    }
+  }
+}
