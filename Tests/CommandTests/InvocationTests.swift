@@ -77,7 +77,7 @@ func words(_ line: String) -> [[UInt8]] {
 
   @Test(arguments: [
     ("re", ["words", "receive", "resume", "reload"]),
-    ("device bob --no-a", ["words", "--no-ask", "--no-allow-update"]),
+    ("device bob --no-a", ["words", "--no-ask", "--no-allow-update", "--no-anywhere"]),
     ("--home h vi", ["words", "visibility"]),
     ("run --accept ", ["words", "ask", "trusted", "all"]), ("run --accept=t", ["words", "--accept=trusted"]),
     ("send --li", ["words", "--limit", "--links"]), ("send a ", ["files"]), ("send -- -", ["files"]),

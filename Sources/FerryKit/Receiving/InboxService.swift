@@ -26,6 +26,8 @@ package final class InboxService: ServiceRole {
   let streamClaims = StreamClaims()
   /// The number of open connections over which other Ferries send.
   let connections = Watched(0)
+  /// The device that a code has introduced, whose records are the only ones that this inbox takes over.
+  package let soleSender = Locked<DeviceID?>(nil)
   private let home: Home
   private let router: InvitationRouter
   private let transfers: TransferRegistry
@@ -76,7 +78,9 @@ package final class InboxService: ServiceRole {
       if mode == .continuous { parts.notify = { [notifier] in notifier.show($0) } }
     }
     updateTable(home.settings)
-    try await transfers.load(.offers)
+    try await transfers.load(.offers) { [sole = soleSender.withLock { $0 }] in
+      sole == nil || sole == $0.flow.device
+    }
   }
 
   /// Returns the options with which a gateway must stage and commit `transfer`.
@@ -117,9 +121,9 @@ package final class InboxService: ServiceRole {
     return options
   }
 
-  /// Other commands take the service that has an inbox for the one that devices can reach.
   package func describe(in status: inout ServiceStatus) {
-    if router.node.port != nil { status.inbox = inboxes.main.path }
+    status.soleSender = soleSender.withLock { $0 }
+    if status.soleSender == nil { status.inbox = inboxes.main.path }
   }
 
   package var deviceName: String { home.settings.name }

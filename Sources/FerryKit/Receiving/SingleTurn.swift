@@ -23,6 +23,8 @@ final class SingleTurn: Sendable {
 
   func assign(to attempt: Attempt) { holder.update { $0?.attempt = attempt } }
 
+  var hasOutcome: Bool { holder.value?.attempt?.hasOutcome == true }
+
   /// Waits until a transfer that was let through has ended, and returns its outcome. If an attempt stops
   /// without an outcome, the next offer is let through and the wait goes on.
   func outcome() async throws -> HistoryRecord.Outcome {

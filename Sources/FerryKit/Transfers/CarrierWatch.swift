@@ -26,7 +26,9 @@ struct CarrierWatch {
       CarrierStatus(
         peer: registry.store.device(entry.carrier.device),
         interface: entry.carrier.path?.interface(among: interfaces).map(printable),
-        address: entry.carrier.path?.host, bytes: entry.bytes, isOnward: entry.carrier.isOnward)
+        address: entry.carrier.path?.host, bytes: entry.bytes, isOnward: entry.carrier.isOnward,
+        route: entry.carrier.path == nil
+          ? registry.parts.withLock { $0.routes[DeviceID(entry.carrier.device.id)] } : nil)
     }
     let first: TransferStatus? = registry.update { table in
       let rows: [TransferRow] = moving.compactMap { table.rows[$0] }

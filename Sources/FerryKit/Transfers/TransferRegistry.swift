@@ -16,6 +16,8 @@ package final class TransferRegistry: Sendable {
     /// The `AttendedSend` that owns each transfer of a running `ferry send`.
     var senders: [TransferID: any TransferOwner] = [:]
     var attempts: [Int: Attempt] = [:]
+    /// How the latest connection through a wormhole to each device travels.
+    var routes: [DeviceID: String] = [:]
     /// For each device and direction, the steering notes that wait to be sent, in one list for each open
     /// steering channel.
     var conversations: [Flow: [Watched<[SteeringNote]>]] = [:]
