@@ -16,29 +16,39 @@ extension Service {
     return try await pairing.pair(with: query, choosing: nil)
   }
 
-  /// Returns the reason why nothing will arrive in `inbox` any more: the offer was declined, or `sender` has
-  /// stayed away for as long as the setting `timeout` allows.
-  package func waitUntilHopeless(_ inbox: InboxService, from sender: Device) async throws -> FerryError {
+  /// Returns the reason why nothing will arrive in `inbox` any more: the offer was declined, `sender` has said
+  /// that it `hasLeft`, or it has stayed away for as long as the setting `timeout` allows.
+  ///
+  /// It never returns once the transfer has an outcome, since the inbox then ends the command after its hook.
+  package func waitUntilHopeless(_ inbox: InboxService, from sender: Device, hasLeft: Watched<Bool>)
+    async throws
+    -> FerryError
+  {
     let isDeclined = Watched(false)
-    return try await alongside {
+    try await alongside {
       try await self.events.follow(startingWith: []) { events in
         for case .declined in events { isDeclined.set(true) }
       }
     } do: {
       try await race(
         {
-          try await isDeclined.wait { $0 }
-          // The sender disconnects once it has heard the answer.
-          try await within(KitLimits.lastMessageTime) { try await inbox.connections.wait { $0 == 0 } }
-          return FerryError(.refused, "nothing was received.")
-        },
-        {
-          try await inbox.connections.waitUntilIdle(for: self.patience) { $0 == 0 }
-          return FerryError(
-            .unreachable,
-            "\(sender.label) has gone, or cannot be reached. If it sends the same again, with a new code, "
-              + "the transfer resumes.")
-        })
+          try await race({ try await isDeclined.wait { $0 } }, { try await hasLeft.wait { $0 } })
+          // The last messages are still on their way, until the sender disconnects.
+          try await within(isDeclined.value ? KitLimits.lastMessageTime : nil) {
+            try await inbox.connections.wait { $0 == 0 }
+          }
+        }, { try await inbox.connections.waitUntilIdle(for: self.patience) { $0 == 0 } })
     }
+    if inbox.turn?.hasOutcome == true { try await untilCancelled() }
+    if isDeclined.value { return FerryError(.refused, "nothing was received.") }
+    return FerryError(
+      hasLeft.value ? .failed : .unreachable,
+      "\(sender.label) \(hasLeft.value ? "has stopped" : "cannot be reached"). If it sends the same again, with "
+        + "a new code, the transfer resumes.")
+  }
+
+  /// Records how connections with `device` travel, as in "directly", for `ferry status`.
+  package func noteRoute(_ route: String, to device: DeviceID) {
+    transfers.parts.withLock { $0.routes[device] = route }
   }
 }

@@ -33,7 +33,7 @@ package struct CodeCommands: Sendable {
         clients.connection.withLock { $0 = ClientConnection(through: wormhole, in: service) }
         return try await service.send(payload, to: [PeerQuery(introduced: Wormhole.client, at: address)])
       }
-      return try await meeting(device, from: wormhole, answersCalls: false) {
+      return try await meeting(device, from: wormhole, answersCalls: false) { _ in
         try await service.send(payload, to: [PeerQuery(introduced: device, at: address)])
       }
     }
@@ -49,6 +49,7 @@ package struct CodeCommands: Sendable {
     let inbox = try await InboxService(service, mode: mode, listens: false)
     try await Wormhole.open(entering: code, to: .receive, in: service) { wormhole in
       let device: Device? = try introduction(in: wormhole, expecting: .send)
+      inbox.soleSender.withLock { $0 = (device ?? Wormhole.client).id }
       let role = CodeRole { [self] in
         guard let device else {
           try await ClientReceiver(wormhole: wormhole, inbox: inbox, service: service).run()
@@ -56,7 +57,7 @@ package struct CodeCommands: Sendable {
           try await untilCancelled()
         }
         throw try await meeting(device, from: wormhole, answersCalls: true) {
-          try await service.waitUntilHopeless(inbox, from: device)
+          try await service.waitUntilHopeless(inbox, from: device, hasLeft: $0.hasLeft)
         }
       }
       try await service.serve([inbox, role])
@@ -70,7 +71,7 @@ package struct CodeCommands: Sendable {
         try wormhole.send(["error": "this code is for pairing two Ferries"])
         throw FerryError(.refused, "the other side is not a Ferry, so it cannot pair.")
       }
-      return try await meeting(device, from: wormhole, answersCalls: true) {
+      return try await meeting(device, from: wormhole, answersCalls: true) { _ in
         try await service.pair(
           introducedTo: PeerQuery(introduced: device, at: WormholeMedium.introduced.description))
       }
@@ -79,7 +80,7 @@ package struct CodeCommands: Sendable {
 
   /// Runs `body` while the introduced Ferry can be reached, and leaves the code's mailbox meanwhile.
   private func meeting<Result>(
-    _ device: Device, from wormhole: Wormhole, answersCalls: Bool, _ body: () async throws -> Result
+    _ device: Device, from wormhole: Wormhole, answersCalls: Bool, _ body: (Meeting) async throws -> Result
   ) async throws -> Result {
     try await alongside {
       await wormhole.mailbox.close(mood: "happy")

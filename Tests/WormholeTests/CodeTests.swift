@@ -48,7 +48,8 @@ import Testing
   @Test func anotherCodeGivesAnotherKeyAndABadMessageNone() throws {
     let first = try KeyAgreement(code: "4-purple-sausages")
     let second = try KeyAgreement(code: "4-purple-sausage")
-    #expect(try #require(first.key(from: second.message)) != second.key(from: first.message))
+    let key = try #require(first.key(from: second.message))
+    #expect(key != second.key(from: first.message))
     #expect(first.key(from: first.message) == nil)
     #expect(first.key(from: second.message.dropLast()) == nil)
     #expect(first.key(from: [0x41] + second.message.dropFirst()) == nil)

@@ -112,6 +112,28 @@ def resume(world: World) -> None:
     expect_contents(world.bob.inbox, {"film": fingerprint(film)})
 
 
+def steering(world: World) -> None:
+    """Either side can cancel a transfer whose record is stored, and the other then ends without waiting for `timeout`."""
+    film: Path = inputs.make_file(WORK / "film", FILM_BYTES)
+    for device in (world.ann, world.bob):
+        sending, receiving = _send(world, f"{film} --limit 500k")
+        receiving.wait_for_bytes(3 * MIB)
+        ways = [[carrier.get("route") for carrier in transfer["carriers"]] for transfer in status(device)["transfers"]]
+        expect_equal(ways, [[RELAYED.removesuffix(".")]], "the ways in `ferry status`")
+        succeed(device, "cancel")
+        for command in (sending, receiving):
+            command.ends_with(1).wait_for("cancelled")
+    sending, receiving = _send(world, str(film), options="")
+    receiving.wait_for("offer")
+    sending.process.send_signal(signal.SIGINT)
+    _expect_said(receiving.ends_with(1), "has stopped")
+    expect_contents(world.bob.inbox, {})
+    # The sender leaves while the hook is still running.
+    for command in _send(world, str(film), options=f"--accept all --on-receive 'sleep 2; touch {WORK}/hooked'"):
+        command.ends_with(0)
+    expect((WORK / "hooked").exists(), "the hook was cut short")
+
+
 def bad_codes(world: World) -> None:
     for command in _send(world, "--text secret", lambda code: f"{code}x"):
         _expect_said(command.ends_with(4), "the two codes differ")

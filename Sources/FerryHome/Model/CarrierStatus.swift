@@ -10,8 +10,13 @@ package struct CarrierStatus: Hashable, Sendable, Codable {
   package let bytes: Int64
   /// Whether this device is a receiver that relays the content to `peer`, a fellow receiver.
   package let isOnward: Bool
+  /// How the bytes travel to another network, as in "directly", or nil on a local link.
+  package let route: String?
 
-  package init(peer: Device, interface: String?, address: String?, bytes: Int64, isOnward: Bool) {
+  package init(
+    peer: Device, interface: String?, address: String?, bytes: Int64, isOnward: Bool, route: String?
+  ) {
+    self.route = route
     self.isOnward = isOnward
     self.peer = peer
     self.interface = interface
@@ -22,10 +27,12 @@ package struct CarrierStatus: Hashable, Sendable, Codable {
   /// A description for the user, such as `bob on eth0 (10.0.0.2)`.
   package var label: String {
     (isOnward ? "on to " : "") + peer.label + (interface.map { " on \($0)" } ?? "")
-      + (address.map { " (\($0))" } ?? "")
+      + (address.map { " (\($0))" } ?? "") + (route.map { ", \($0)" } ?? "")
   }
 
   package var json: JSONObject {
-    peer.peerJSON + ["interface": interface, "address": address, "bytes": bytes, "onward": isOnward]
+    peer.peerJSON + [
+      "interface": interface, "address": address, "bytes": bytes, "onward": isOnward, "route": route,
+    ]
   }
 }

@@ -12,6 +12,9 @@ package struct ServiceStatus: Hashable, Sendable, Codable {
   /// The device's visibility on each network, or nil if the command does not listen.
   package var visibility: VisibilityReport?
   package var inbox: LocalPath?
+  /// The one device that `ferry receive CODE` receives from. That command has no `inbox`, because other
+  /// commands take a service with an inbox for the one that any device can reach.
+  package var soleSender: DeviceID?
   package var outbox: LocalPath?
   /// The gateways that the command serves, each with where to reach it. For example, `web` maps to the page's
   /// URL.

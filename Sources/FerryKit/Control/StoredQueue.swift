@@ -92,7 +92,8 @@ struct StoredQueue {
     try await registry.load(.sends()) { [locks = registry.records.locks] in
       $0.isOpen && ($0.item == nil || !isWatched) && !locks.isClaimed($0.id)
     }
-    if !services.contains(where: { $0.inbox != nil }) { try await registry.load(.offers) }
+    guard !services.contains(where: { $0.inbox != nil }) else { return }
+    try await registry.load(.offers) { record in !services.contains { $0.soleSender == record.flow.device } }
   }
 
   /// Lists an outbox that no command watches, and gives each of its items a record as a service would.

@@ -69,6 +69,11 @@ package struct DialFailure: Error, CustomStringConvertible {
   var finalError: FerryError {
     if let obstacle { return FerryError(.refused, obstacle.message) }
     if destination.device.id.isVisitor { return .visitorIsAway }
+    if destination.address?.hasPrefix("\(Address.wormhole)=") == true {
+      // The doctor looks only at nearby networks.
+      let what: String = cause?.message ?? "cannot reach \(destination.label)."
+      return FerryError(.unreachable, "\(what) The same command tries again, with a new code.")
+    }
     let operand: String = destination.device.isTrusted ? destination.device.name : "PEER"
     return FerryError(unreachable: destination.label, operand: operand, cause: cause)
   }

@@ -10,6 +10,8 @@ struct MeetingNote: Decodable, Sendable {
     /// Its author has opened the mailbox, and answers calls.
     case here
     case call, answer
+    /// Its author has called for the last time.
+    case gone
   }
 
   let kind: Kind
@@ -52,6 +54,8 @@ final class Meeting: Sendable {
     var lastNews: String?
   }
 
+  /// Whether the other Ferry has said that it is gone.
+  let hasLeft = Watched(false)
   private let plan: Plan
   private let name: String
   private let service: Service
@@ -162,6 +166,8 @@ final class Meeting: Sendable {
         state.round += 1
       }
       service.directory.noteActivity(of: device)
+    case .gone:
+      hasLeft.set(true)
     case .answer:
       state.update { state in
         state.absentUntil = nil
@@ -181,6 +187,11 @@ final class Meeting: Sendable {
       }
       if !isQueued { state.update { _ = $0.answering.remove(call) } }
     }
+  }
+
+  /// Tells the other Ferry that no further call will come, even if the task is cancelled.
+  func sayGoodbye() async {
+    if let connection = state.value.connection { try? await post(.gone, [:], on: connection) }
   }
 
   // MARK: Calling and answering
@@ -249,6 +260,7 @@ final class Meeting: Sendable {
     let names: [UInt8] = sha256(Array("\(call) \(answer)".utf8))
     let key: [UInt8] = try derive(plan.secret, "ferry transit \(hexadecimal(names))")
     let stream: Transit.Stream = try await transit.connect(to: theirs, key: key, as: role)
+    service.noteRoute(stream.route, to: plan.device)
     let message: String = "Connected to \(device.label) \(stream.route)."
     let isNew: Bool = state.update { exchange(&$0.lastRoute, with: stream.route) != stream.route }
     service.report(isNew ? .notice(message) : .detail(message))

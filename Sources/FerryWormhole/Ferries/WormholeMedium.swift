@@ -79,7 +79,7 @@ package final class WormholeMedium: Medium {
   /// `introduced`. With `answersCalls`, that device can dial this one too.
   func meeting<Result>(
     _ device: Device, sharing key: [UInt8], answersCalls: Bool, in service: Service,
-    _ body: () async throws -> Result
+    _ body: (Meeting) async throws -> Result
   ) async throws -> Result {
     let plan = Meeting.Plan(
       device: device.id, secret: try derive(key, "ferry meeting 1"), isLasting: false,
@@ -89,7 +89,19 @@ package final class WormholeMedium: Medium {
     }
     state.update { $0.meetings[Self.introducedPlace] = .success(meeting) }
     defer { state.update { $0.meetings[Self.introducedPlace] = nil } }
-    return try await alongside(meeting.run, do: body)
+    // The meeting outlasts a cancel of this task, so that its goodbye can be posted.
+    let tasks = TaskQueue()
+    tasks.add(meeting.run)
+    return try await tasks.stopping {
+      do {
+        let result: Result = try await body(meeting)
+        if !answersCalls { await meeting.sayGoodbye() }
+        return result
+      } catch {
+        if !answersCalls { await meeting.sayGoodbye() }
+        throw error
+      }
+    }
   }
 
   private func plans(in state: State) -> [Meeting.Plan] {

@@ -9,16 +9,7 @@ import NearbyPlatformInternet
 /// `CodeCommands` opens it. Only one task at a time may receive.
 final class Wormhole: Sendable {
   /// What a Ferry opens a wormhole for.
-  enum Intent: String {
-    case send, receive, pair
-
-    /// Returns what to tell the user who gives out `code`.
-    func advice(for code: WormholeCode) -> String {
-      self == .pair
-        ? "On the other device, run `ferry pair --code \(code.text)`."
-        : "On the other device, run `ferry receive \(code.text)`, or enter the code in any wormhole client."
-    }
-  }
+  enum Intent: String { case send, receive, pair }
 
   /// What another Ferry says of itself, under the key `ferry` of `app_versions`.
   struct Greeting: Decodable {
@@ -78,10 +69,7 @@ final class Wormhole: Sendable {
       do {
         let nameplate: String = try await mailbox.opened()
         let chosen: WormholeCode = code ?? WormholeCode(nameplate: nameplate)
-        if code == nil {
-          service.report(.code(chosen.text))
-          service.report(.notice(intent.advice(for: chosen)))
-        }
+        if code == nil { service.report(.code(chosen.text)) }
         let wormhole = try await Wormhole(
           agreeingOn: chosen, wasEntered: code != nil, to: intent, as: service.home, in: mailbox)
         let result: Result = try await body(wormhole)

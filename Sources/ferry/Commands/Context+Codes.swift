@@ -48,9 +48,14 @@ extension Context {
     return (device, home)
   }
 
-  /// Prints a new code on standard output, so that a script can pass it on.
+  /// Prints a new code on standard output, so that a script can pass it on, and says what to do with it.
   @Sendable private func printCode(_ event: Event) {
-    if case .code(let code) = event, !console.isJSON { console.print(code) }
+    guard case .code(let code) = event, !console.isJSON else { return }
+    console.print(code)
+    console.printMessage(
+      invocation.command?.name == Command.pair.name
+        ? "On the other device, run `ferry pair --code \(code)`."
+        : "On the other device, run `ferry receive \(code)`, or enter the code in any wormhole client.")
   }
 }
 
