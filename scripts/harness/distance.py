@@ -145,7 +145,8 @@ def bad_codes(world: World) -> None:
     _expect_said(Command(world.bob, f"receive --accept all {code}").ends_with(3), "has been used")
     _expect_said(Command(world.bob, "receive purple").ends_with(2), "is not a code")
     link: str = f"wormhole-transfer:{code}?rendezvous=ws%3A%2F%2F{internet.SERVER_ADDRESS}%3A4005%2Fv1"
-    _expect_said(Command(world.bob, f"receive '{link}'").ends_with(2), f"--mailbox-server ws://{internet.SERVER_ADDRESS}:4005/v1")
+    remedy: str = f"--mailbox-server ws://{internet.SERVER_ADDRESS}:4005/v1"
+    _expect_said(Command(world.bob, f"receive '{link}'").ends_with(2), remedy)
     pairing: Command = Command(world.ann, "pair --code")
     _expect_said(Command(world.bob, f"receive {pairing.wait_for('code')['code']}").ends_with(2), "ran `ferry pair`")
     pairing.ends_with(2)
@@ -159,7 +160,8 @@ def bad_servers(world: World) -> None:
     receiving.kill()
     world.mailbox.kill()
     _expect_said(Command(world.ann, "send --code --text lost").ends_with(3), "connection refused")
-    for option, ending, words in (("--signal-error=closed", 1, 'refuses: "closed"'), ("--motd=$'hello\\e'", 3, 'says: "hello\\x1b"')):
+    welcomes = [("--signal-error=closed", 1, 'refuses: "closed"'), ("--motd=$'hello\\e'", 3, 'says: "hello\\x1b"')]
+    for option, ending, words in welcomes:
         server: Server = _current_mailbox_server(option).start()
         _expect_said(Command(world.bob, "receive 1-a-b").ends_with(ending), words)
         server.kill()

@@ -93,7 +93,8 @@ def two_homes(keeps_ports: bool = False) -> Iterator[None]:
               add rule ip home in iifname wan ct state != established drop'""",
         )
     yield
-    for link in [*bridges, f"{SERVERS}-eth0", *(f"{home}-{end}" for home in (ANN, BOB) for end in ("eth0", "nat-wan", "nat-lan"))]:
+    ports: list[str] = [f"{home}-{end}" for home in (ANN, BOB) for end in ("eth0", "nat-wan", "nat-lan")]
+    for link in [*bridges, *ports, f"{SERVERS}-eth0"]:
         run(None, f"ip link delete {link}")
     for host in hosts:
         run(None, f"ip netns delete {host}")
