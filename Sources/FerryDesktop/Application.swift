@@ -53,6 +53,7 @@ import NearbyPlatform
       return false
     }
     object.on("shutdown") { self.notifications.closeAll() }
+    object.on("shutdown", CodeCommand.stopAll)
     // A background launch has nothing to ask of an instance that is already running.
     if options.isBackground, g_application_register(object.pointer(), nil, nil) != 0, object.flag("is-remote")
     {
@@ -97,6 +98,9 @@ import NearbyPlatform
     }
     add("inbox", key: "<Control>i") { [self] in
       if let inbox = supervisor.scene.value.receiver?.service?.inbox { commands.open(inbox) }
+    }
+    for action in CodeDialogs(commands: commands, window: { self.frontWindow }).actions {
+      add(action.name, action.perform)
     }
     add("preferences", key: "<Control>comma", showPreferences)
     add("close", key: "<Control>w") { [self] in gtk_window_close(frontWindow.pointer()) }

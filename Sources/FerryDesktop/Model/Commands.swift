@@ -28,7 +28,7 @@ import NearbyPlatform
   private let tasks: TaskQueue
   /// Returns the window over which a dialog should appear, presenting the main window if needed.
   private let frontWindow: @MainActor () -> Widget
-  private let toast: @MainActor (String) -> Void
+  let toast: @MainActor (String) -> Void
 
   init(
     supervisor: ServiceSupervisor, tasks: TaskQueue, frontWindow: @escaping @MainActor () -> Widget,

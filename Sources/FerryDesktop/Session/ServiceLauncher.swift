@@ -7,7 +7,7 @@ import NearbyPlatform
 struct ServiceLauncher: Sendable {
   static let ownProgram: LocalPath = (try? LocalPath("/proc/self/exe").resolved()) ?? "ferry-desktop"
   /// The `ferry` executable in the same folder as this program, or else the name to find on `PATH`.
-  private static var program: LocalPath { (try? ownProgram.parent.appending("ferry").resolved()) ?? "ferry" }
+  static var program: LocalPath { (try? ownProgram.parent.appending("ferry").resolved()) ?? "ferry" }
 
   let settings: Settings
 
