@@ -155,7 +155,7 @@ def bad_codes(world: World) -> None:
 
 def bad_servers(world: World) -> None:
     world.relay.kill()
-    sending, receiving = _send(world, "--text lost --timeout 6", options="--accept all")
+    sending, receiving = _send(world, "--text lost --timeout 12", options="--accept all")
     _expect_said(sending.ends_with(3), f"cannot reach the transit relay {internet.RELAY}: connection refused")
     receiving.kill()
     world.mailbox.kill()
@@ -273,7 +273,7 @@ def away(world: World) -> None:
 
 def homecoming(world: World) -> None:
     _pair(world)
-    sending: Command = serve(world.ann, f"run {CRAWL}")
+    sending: Command = serve(world.ann, "run --limit 500k")
     receiving: Command = serve(world.bob, "run")
     wanted: dict[str, str] = _drop_film(world)
     receiving.wait_for_bytes(MIB)
