@@ -15,7 +15,7 @@ import NearbyPlatform
     [
       ("code-files", { send { try await choose(folders: false) } }),
       ("code-folder", { send { try await choose(folders: true) } }),
-      ("code-clipboard", { send { try await Content.pasted(in: window()) } }),
+      ("code-clipboard", { send { try await Clipboard.source.read() } }),
       ("code-receive", { commands.perform("Could Not Receive") { try await receive() } }),
     ]
   }
