@@ -38,7 +38,8 @@ let package = Package(
     .target(
       name: "FerryKit",
       dependencies: [
-        "FerryHome", "Nearby", "NearbyPlatform", "NearbyPlatformStorage", "NearbyResources", "NearbyWire",
+        "FerryHome", "Nearby", "NearbyPlatform", "NearbyPlatformBus", "NearbyPlatformStorage",
+        "NearbyResources", "NearbyWire",
       ]),
     .target(
       name: "FerryHome",
@@ -59,6 +60,7 @@ let package = Package(
 
     // Foundations.
     .target(name: "NearbyWire"),
+    .target(name: "NearbyPlatformBus", dependencies: ["NearbyPlatform"]),
     .target(
       name: "NearbyPlatformHTTP",
       dependencies: [

@@ -41,7 +41,11 @@ package final class Service: Sendable {
     self.node = node
     self.events = events
     self.prompter = prompter.map { AnnouncingPrompter(base: $0, events: events) }
-    transfers = TransferRegistry(home, report: events.report)
+    let sleepInhibitor = SleepInhibitor(tasks: tasks)
+    transfers = TransferRegistry(home) { event in
+      events.report(event)
+      sleepInhibitor.note(event)
+    }
     directory = PeerDirectory(
       node: node, others: transports, presence: presence, tasks: tasks, report: events.report)
     connections = Connections(directory: directory, report: events.report)

@@ -8,7 +8,7 @@ extension Descriptor {
 
   /// Runs the system call `call` on this non-blocking descriptor, and returns its result. Each time the call
   /// would block, waits for `readiness` and retries. `action` completes the sentence "cannot …" in an error.
-  func whenReady<Result: FixedWidthInteger & SignedInteger>(
+  package func whenReady<Result: FixedWidthInteger & SignedInteger>(
     _ readiness: EventLoop.Readiness, _ action: String, _ call: (Int32) -> Result
   ) async throws -> Result {
     while true {
@@ -23,7 +23,7 @@ extension Descriptor {
   }
 
   /// Suspends until the descriptor is ready. If the task is cancelled, returns without throwing.
-  func wait(until readiness: EventLoop.Readiness) async throws {
+  package func wait(until readiness: EventLoop.Readiness) async throws {
     let loop: EventLoop = try Self.loop.withLock { shared in
       let loop = try shared ?? EventLoop()
       shared = loop
