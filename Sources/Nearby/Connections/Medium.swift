@@ -29,3 +29,11 @@ package protocol Medium: Sendable {
 extension Medium {
   package func makeDiscovery() -> (any Discovery)? { nil }
 }
+
+extension Session {
+  /// Returns the name of the medium that carries the connection to `peer`. Returns nil if an IP network carries
+  /// it, or the peer is not connected.
+  package func medium(to peer: Peer) -> String? {
+    loop.locked { core.membership(to: peer)?.connection?.address.mediumPlace?.medium }
+  }
+}

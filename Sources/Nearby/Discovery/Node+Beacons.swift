@@ -4,7 +4,10 @@ import NearbyWire
 /// The form in which a node advertises itself on one interface: by name, or by a `PairTag`. Ferry uses
 /// beacons to be visible differently on each network.
 package struct Beacon: Hashable, Sendable {
-  /// The interface's index, or nil for every interface.
+  /// The number that stands for the node's media in place of an interface's index. No interface has it.
+  package static let media: UInt32 = .max
+
+  /// The interface's index, `Beacon.media`, or nil for every interface and medium.
   package let interface: UInt32?
   /// The tag to advertise in place of the node's name and ID, or nil to advertise the name and ID.
   package let tag: PairTag?

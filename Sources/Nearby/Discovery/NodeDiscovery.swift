@@ -22,6 +22,7 @@ final class NodeDiscovery: Sendable {
 
   let browser: PeerBrowser
   private let type: String
+  /// The discovery for IP networks, followed by those of the media.
   private let discoveries: [any Discovery]
   private let state = Locked<State>(State())
   /// Whether discovery was ever used, and whether it has stopped. With these, a node that never used
@@ -100,7 +101,11 @@ final class NodeDiscovery: Sendable {
     let isActive: Bool = !state.desired.isSuspended && !state.desired.isClosed
     let records: [ServiceRecord] = isActive ? state.desired.records : []
     let browses: Bool = isActive && state.desired.browsers > 0
-    for discovery in discoveries { try discovery.advertise(records) }
+    for (number, discovery) in discoveries.enumerated() {
+      let isOnMedium: Bool = number > 0
+      try discovery.advertise(
+        records.filter { $0.interface == nil || ($0.interface == Beacon.media) == isOnMedium })
+    }
     guard browses != state.isBrowsing else { return }
     state.isBrowsing = browses
     if !browses { for discovery in discoveries { discovery.stopBrowsing() } }
