@@ -45,6 +45,13 @@ import NearbyPlatform
       let open: [Button] = count == 1 ? [Button(label: "Open") { commands.open(path, token: $0) }] : []
       await notifications.show(
         notice, buttons: show + open + [Button(label: "Show in Folder") { commands.reveal(path, token: $0) }])
+    case .hotspot:
+      let allow = Button(label: "Allow") { _ in
+        commands.perform("Could Not Allow the Hotspot") {
+          try await WiFiConsent.allow(in: commands.supervisor.home)
+        }
+      }
+      await notifications.show(notice, buttons: show + [allow])
     case .arrival, .failure:
       await notifications.show(notice, buttons: show)
     case .text(let text, _):
