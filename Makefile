@@ -13,7 +13,7 @@ TEST_WIDTH ?= 12
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: build demo debug test compat storage docs lint format bench soak fuzz install uninstall deb clean
-.PHONY: desktop test-desktop install-desktop deb-desktop
+.PHONY: test-radio desktop test-desktop install-desktop deb-desktop
 
 build: $(RELEASE)
 
@@ -45,6 +45,10 @@ compat: debug
 storage: debug
 	@scripts/need storage
 	$(AS_ROOT) scripts/storage --ferry $(DEBUG) $(ARGS)
+
+test-radio: debug
+	@scripts/need test-radio
+	scripts/radio --ferry $(DEBUG) $(ARGS)
 
 docs: debug
 	@scripts/need docs

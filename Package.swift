@@ -8,6 +8,7 @@ let package = Package(
   products: [
     .executable(name: "ferry", targets: ["ferry"]),
     .library(name: "Nearby", targets: ["Nearby"]),
+    .library(name: "NearbyBluetooth", targets: ["Nearby", "NearbyBluetooth"]),
     .library(name: "NearbyHTTP", targets: ["Nearby", "NearbyHTTP", "NearbyResources"]),
     .library(name: "NearbyResources", targets: ["Nearby", "NearbyResources"]),
   ],
@@ -18,12 +19,14 @@ let package = Package(
       dependencies: [
         "FerryChat", "FerryDoctor", "FerryGateways", "FerryHome", "FerryKit", "NearbyPlatform",
         "NearbyPlatformHTTP", "NearbyResources", "NearbyWire",
+        "FerryHotspot", "NearbyBluetooth",
       ]),
     .target(name: "FerryChat", dependencies: ["FerryHome", "FerryKit", "Nearby", "NearbyPlatform"]),
     .target(
       name: "FerryDoctor",
       dependencies: [
         "FerryHome", "FerryKit", "Nearby", "NearbyPlatform", "NearbyPlatformStorage",
+        "FerryHotspot", "NearbyBluetooth",
       ]),
     .target(
       name: "FerryGateways",
@@ -40,14 +43,19 @@ let package = Package(
       dependencies: [
         "FerryHome", "Nearby", "NearbyPlatform", "NearbyPlatformBus", "NearbyPlatformStorage",
         "NearbyResources", "NearbyWire",
+        "FerryHotspot", "NearbyBluetooth",
       ]),
+    .target(
+      name: "FerryHotspot", dependencies: ["FerryHome", "Nearby", "NearbyPlatform", "NearbyPlatformBus"]),
     .target(
       name: "FerryHome",
       dependencies: [
-        "Nearby", "NearbyPlatform", "NearbyPlatformStorage", "NearbyWire",
+        "Nearby", "NearbyBluetooth", "NearbyPlatform", "NearbyPlatformStorage", "NearbyWire",
       ]),
 
     // The libraries.
+    .target(
+      name: "NearbyBluetooth", dependencies: ["Nearby", "NearbyPlatform", "NearbyPlatformBus", "NearbyWire"]),
     .target(
       name: "NearbyHTTP",
       dependencies: ["Nearby", "NearbyPlatform", "NearbyPlatformHTTP", "NearbyResources", "NearbyWire"]),
@@ -136,12 +144,14 @@ let package = Package(
     .testTarget(
       name: "CommandTests",
       dependencies: ["ferry", "FerryHome", "FerryKit", "FerryTestSupport", "NearbyPlatform"]),
+    .testTarget(name: "RadioTests", dependencies: ["FerryHome", "FerryHotspot", "FerryTestSupport"]),
     .testTarget(name: "EndToEndTests", dependencies: ["FerryTestSupport"]),
     .testTarget(
       name: "FuzzTests",
       dependencies: [
         "ferry", "FerryGateways", "FerryHome", "FerryKit", "FerryTestSupport", "Nearby", "NearbyPlatform",
         "NearbyResources", "NearbyWire",
+        "FerryHotspot", "NearbyBluetooth",
       ]),
   ]
 )

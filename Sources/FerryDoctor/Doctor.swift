@@ -46,6 +46,7 @@ package final class Doctor: Sendable {
     report(NetworkChecks.findings(on: visibility))
     report(await onBlockingThreads { network.firewallFindings })
     report([try await network.discoveryFinding(isDiscreet: visibility.remedy != nil)])
+    report(try await RadioChecks(settings: settings).findings)
 
     if let peer, let home {
       try await Service.run(

@@ -7,7 +7,7 @@ package struct Finding: Sendable {
   /// The subject of a finding. The raw value appears in the JSON output.
   package enum Check: String, Sendable, CaseIterable {
     case configuration, interfaces, discovery, port, firewall, inbox, outbox, sent, space, inotify, identity
-    case storage, visibility, seen, reachable, trust
+    case storage, visibility, seen, reachable, trust, bluetooth, hotspot
   }
 
   package enum Verdict: String, Sendable {

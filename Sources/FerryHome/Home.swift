@@ -1,4 +1,5 @@
 import Nearby
+import NearbyBluetooth
 import NearbyPlatform
 
 /// One device's stored state: its settings, its key and its databases.
@@ -82,6 +83,7 @@ package final class Home: Sendable {
     )
     // A way to connect without an IP network would be added to this list as a `Medium`.
     configuration.media = []
+    configuration.usesBluetooth = settings.interfaces.isEmpty
     configuration.usesOnlyBestLink = settings.links == .best
     configuration.isStranger = { [store] in !store.device(DeviceID($0), calling: "").isTrusted }
     configuration.revealsName = { presence.isOpen(to: $0, at: $1) }

@@ -22,6 +22,7 @@ package final class Service: Sendable {
   let prompter: (any Prompter)?
   let notifier: DesktopNotifier
   let pairingRequests: PairingRequests
+  package let wifiConsent: WiFiConsent
   /// The roles that were passed to `serve`. The list is empty in a command that only sends or pairs.
   let roles = Watched<[any ServiceRole]>([])
   /// The background tasks, which are cancelled when the service stops.
@@ -52,6 +53,7 @@ package final class Service: Sendable {
     notifier = DesktopNotifier(isEnabled: home.settings.notify)
     pairingRequests = PairingRequests(
       home: home, prompter: self.prompter, notifier: notifier, report: events.report)
+    wifiConsent = WiFiConsent(home: home, prompter: prompter, notifier: notifier, report: events.report)
     sendOptions = Locked(SendOptions(home.settings))
   }
 
@@ -195,7 +197,7 @@ package final class Service: Sendable {
   var router: InvitationRouter {
     InvitationRouter(
       home: home, node: node, presence: presence, directory: directory, pairingRequests: pairingRequests,
-      transfers: transfers)
+      transfers: transfers, hotspotParts: hotspotParts)
   }
 
   /// How long a command that a user waits for tries to reach a device. Even `--timeout 0` leaves time for one

@@ -5,7 +5,7 @@ struct Parser: Sendable, CustomStringConvertible {
     let rule: String
   }
 
-  static let all: [Parser] = sessions + resources + userInput + gateways + service
+  static let all: [Parser] = sessions + resources + userInput + gateways + service + radios
 
   let name: String
   /// Inputs that it accepts, for mutation to start from.

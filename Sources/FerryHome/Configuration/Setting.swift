@@ -9,6 +9,7 @@ package struct Setting: Sendable {
     Setting("interface", \.interfaces, .list),
     Setting("links", \.links, .choice),
     Setting("relay", \.relay, .flag),
+    Setting("direct", \.direct, .choice),
     Setting("inbox", \.inbox, .path),
     Setting("accept", \.accept, .choice),
     Setting("on-conflict", \.onConflict, .choice),

@@ -35,6 +35,7 @@ package struct Settings: Sendable, Equatable {
   /// Whether the receivers of one send pass its content on to each other. The setting applies both when this
   /// device sends and when it receives.
   package var relay: Bool = true
+  package var direct: Direct = .ask
 
   package var accept: Acceptance = .ask
   package var onConflict: Conflict = .rename

@@ -7,7 +7,7 @@ package struct SettingsChange: Sendable {
     "name", "inbox", "by-sender", "keep-free", "accept", "on-conflict", "hidden", "on-receive", "notify",
     "partial-expiry", "timeout", "limit", "compress", "outbox", "sent", "keep-sent", "exclude", "to",
     "file-settle", "folder-settle", "empty-file-settle", "unleased-settle", "ignore", "unfinished", "relay",
-    "keep-replaced",
+    "keep-replaced", "direct",
   ]
 
   /// The old settings with the reloadable changes applied.

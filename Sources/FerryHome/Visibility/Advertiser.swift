@@ -36,7 +36,8 @@ package struct Advertiser: Sendable {
       let networks: [LocalNetwork] = presence.networks.current.value
       let current: VisibilityReport = presence.report
       let levels: [(LocalNetwork, Visibility)] = networks.map { ($0, presence.level(on: $0, in: current)) }
-      try plan.update(levels, keys: presence.home.visibility.tagKeys, at: .now)
+      try plan.update(
+        levels, onMedia: presence.bluetoothLevel, keys: presence.home.visibility.tagKeys, at: .now)
       do {
         try await node.advertise(plan.beacons)
       } catch let error as NearbyError {

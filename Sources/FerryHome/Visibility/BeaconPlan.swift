@@ -36,28 +36,30 @@ struct BeaconPlan {
   /// Recomputes `beacons` for the level on each network. `keys` has one key for each trusted device that
   /// should recognise a tag.
   mutating func update(
-    _ levels: [(network: LocalNetwork, level: Visibility)], keys: [PairTag.Key],
-    at now: ContinuousClock.Instant
+    _ levels: [(network: LocalNetwork, level: Visibility)], onMedia: Visibility = .off,
+    keys: [PairTag.Key], at now: ContinuousClock.Instant
   ) throws {
+    let places: [(interface: UInt32, network: String, level: Visibility)] =
+      levels.map { ($0.network.interface.index, $0.network.key, $0.level) } + [(Beacon.media, "", onMedia)]
     let wanted = Set(keys)
     var kept: [ShownTag] = []
     // Without keys no device could recognise a tag, so none is advertised.
-    for (network, level) in levels where level == .trusted && !keys.isEmpty {
+    for (interface, network, level) in places where level == .trusted && !keys.isEmpty {
       var shown: [ShownTag] = tags.filter {
-        $0.beacon.interface == network.interface.index && $0.network == network.key && $0.end > now
+        $0.beacon.interface == interface && $0.network == network && $0.end > now
           && $0.keys.isSubset(of: wanted)
       }
       if !shown.contains(where: { $0.keys == wanted && $0.end - Self.overlap > now }) {
         for index in shown.indices { shown[index].end = min(shown[index].end, now + Self.overlap) }
-        let beacon = Beacon(on: network.interface.index, tag: try PairTag(of: id, for: keys))
+        let beacon = Beacon(on: interface, tag: try PairTag(of: id, for: keys))
         shown.append(
-          ShownTag(beacon: beacon, network: network.key, keys: wanted, end: now + Self.tagLifetime))
+          ShownTag(beacon: beacon, network: network, keys: wanted, end: now + Self.tagLifetime))
       }
       kept += shown
     }
     tags = kept
     beacons =
-      levels.filter { $0.level == .everyone }.map { Beacon(on: $0.network.interface.index) }
+      places.filter { $0.level == .everyone }.map { Beacon(on: $0.interface) }
       + kept.map(\.beacon)
   }
 }

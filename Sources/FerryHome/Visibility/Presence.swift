@@ -1,4 +1,5 @@
 import Nearby
+import NearbyBluetooth
 import NearbyPlatform
 
 /// The visibility of one running command: who can discover the device on each network, and who may learn its
@@ -68,6 +69,7 @@ package final class Presence: Sendable {
   /// always may, and a stranger may only on a network whose level is `everyone`.
   package func isOpen(to id: PeerID, at address: Address) -> Bool {
     if home.store.device(DeviceID(id), calling: "").isTrusted { return true }
+    if Address.isBluetooth(address.host) { return bluetoothLevel == .everyone }
     let network: LocalNetwork? = address.numeric.flatMap(networks.current.value.first(toward:))
     return level(on: network, in: report) == .everyone
   }

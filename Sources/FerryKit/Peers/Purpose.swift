@@ -7,6 +7,8 @@ package enum Purpose: String, Sendable {
   case pair = "ferry/1 pair"
   /// The caller only wants to learn the device's key or its `ProbeAnswer`.
   case probe = "ferry/1 probe"
+  /// The caller proposes a hotspot, in a `HotspotConversation`.
+  case hotspot = "ferry/1 hotspot"
 
   /// Parses an invitation's context, or returns nil if it is unknown. An empty context means a transfer, so
   /// that any program built on the libraries can send to Ferry.

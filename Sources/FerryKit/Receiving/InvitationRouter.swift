@@ -23,6 +23,7 @@ struct InvitationRouter: Sendable {
   let directory: PeerDirectory
   let pairingRequests: PairingRequests
   let transfers: TransferRegistry
+  let hotspotParts: HotspotConversation.Parts
 
   /// Advertises this device and answers invitations until cancelled. The node must be listening.
   ///
@@ -64,6 +65,7 @@ struct InvitationRouter: Sendable {
       switch purpose {
       case .transfer where receive == nil: .refuse(Postponement.notReceiving.rawValue)
       case .transfer: Verdict(on: device, under: home.settings.accept)
+      case .hotspot: Verdict(on: device, under: .trusted)
       case .pair, .probe: Verdict(on: device, under: .all)
       }
     if case .refuse(let reason) = verdict {
@@ -81,6 +83,9 @@ struct InvitationRouter: Sendable {
       directory.noteActivity(of: device)
       await receive?(connection)
       await secretIsKept
+    case .hotspot:
+      await secretIsKept
+      _ = await HotspotConversation(on: connection, as: .receiver, parts: hotspotParts).run()
     case .pair:
       await secretIsKept
       await pairingRequests.host(PairingConversation(connection, home: home, directory: directory))

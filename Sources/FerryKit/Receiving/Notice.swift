@@ -13,6 +13,8 @@ package enum Notice: Sendable, Codable {
   case text(String, from: Device)
   /// The service could not send `count` items, of which `first` is the first, and will not retry.
   case failure(to: Device, first: String, count: Int, reason: String)
+  /// A transfer needs a hotspot, for which the Wi-Fi must leave a network.
+  case hotspot(with: Device, leaving: String)
 
   package var summary: String {
     switch self {
@@ -20,6 +22,7 @@ package enum Notice: Sendable, Codable {
     case .pairing(let request): "\(request.device.label) asks to pair"
     case .arrival(let sender, _, _, _), .text(_, let sender): "Received from \(sender.label)"
     case .failure(let receiver, _, _, _): "Not sent to \(receiver.label)"
+    case .hotspot(let device, _): "A transfer with \(device.label) needs a hotspot"
     }
   }
 
@@ -28,6 +31,7 @@ package enum Notice: Sendable, Codable {
     case .offer(let offer):
       offer.name + (offer.total.map { " (\(formattedSize($0))\(offer.updateNote))" } ?? "")
     case .pairing: ""
+    case .hotspot(_, let network): "To let the Wi-Fi leave \"\(network)\" for it, run `ferry hotspot allow`."
     case .arrival(_, let first, let count, _): first + (count > 1 ? " and \(count - 1) more" : "")
     case .failure(_, let first, let count, let reason):
       first + (count > 1 ? " and \(count - 1) more" : "") + ": " + printable(reason)
@@ -41,7 +45,7 @@ package enum Notice: Sendable, Codable {
     switch self {
     case .offer(let offer): "\(body). Answer with: ferry accept \(offer.id)"
     case .pairing(let request): "Run: ferry pair, or ferry decline \(request.device.id.short)"
-    case .arrival, .text, .failure: body
+    case .arrival, .text, .failure, .hotspot: body
     }
   }
 

@@ -17,12 +17,14 @@ final class Courier: Sendable {
   private let key: QueueKey
   private let service: Service
   private let registry: TransferRegistry
+  private let bluetooth: BluetoothRoute
   private let lastWarning = Locked<String?>(nil)
 
   init(for key: QueueKey, in service: Service) {
     self.key = key
     self.service = service
     registry = service.transfers
+    bluetooth = BluetoothRoute(in: service, isAttended: key.isAttended)
   }
 
   /// Serves the queue whenever it needs a connection, until the task is cancelled.
@@ -55,7 +57,8 @@ final class Courier: Sendable {
         try await Task.sleep(until: silentUntil)
         self.registry.update { $0.noteAbsence($0.queue(self.key).absence, of: self.key) }
       } do: { [deadline = policy.deadline] in
-        try await whileNeeded {
+        if let faster = bluetooth.takeConnection() { return faster }
+        return try await whileNeeded {
           try await self.service.connections.dial(self.destination, for: .transfer, until: deadline)
         }
       }
@@ -178,6 +181,7 @@ final class Courier: Sendable {
       }
     }
     attempt.reportResults(failures)
+    items = await bluetooth.admit(items, of: attempt, on: connection, to: destination)
     guard !items.isEmpty else {
       await attempt.finish()
       return

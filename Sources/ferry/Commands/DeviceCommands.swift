@@ -16,7 +16,8 @@ extension Command {
     name: "peers", summary: "List nearby and known devices", options: [.wait],
     examples: ["ferry peers --wait 5"]
   ) { context in
-    let wait: Duration = try context.invocation.value(of: .wait, as: .seconds) ?? .seconds(2)
+    let usual: Duration = await context.usualSearchTime
+    let wait: Duration = try context.invocation.value(of: .wait, as: .seconds) ?? usual
     let sightings: [Sighting] = try await context.withService { await $0.survey.all(after: wait) }
     try Task.checkCancellation()
     if sightings.isEmpty {
@@ -41,13 +42,14 @@ extension Command {
       if they are the same. Without a terminal, the answer is read from standard input.
       """
     ],
-    options: [.timeout], examples: ["ferry pair", "ferry pair bob"]
+    options: [.timeout, .direct], examples: ["ferry pair", "ferry pair bob"]
   ) { attended in
     let peer: PeerQuery? = try attended.invocation.operand.map { try PeerQuery($0) }
     var context: Context = attended
     context.dialog = try attended.dialog ?? Dialog(screen: context.console.screen, script: Input.standard())
     // Only another Ferry can compare a code, so the picker does not list LocalSend apps or browsers.
     try await context.withService(seesOtherApps: peer != nil) { service in
+      try await attended.prepareDirect(in: service)
       var choose: (@Sendable () async throws -> PeerQuery)?
       if peer == nil, let dialog = attended.dialog {
         choose = { try await attended.pickPeer("Pair with: ", in: service, with: dialog) }
@@ -102,7 +104,8 @@ extension Command.Operands {
 }
 
 extension Option {
-  fileprivate static let wait = Option("wait", "SECONDS", "How long to browse for devices (default: 2).")
+  fileprivate static let wait = Option(
+    "wait", "SECONDS", "How long to browse for devices (default: 2, or 5 with Bluetooth).")
   fileprivate static let trustedName = Option("as", "NAME", "What to call the device here.")
   fileprivate static let replace = Option(
     "replace", nil,

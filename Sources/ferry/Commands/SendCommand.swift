@@ -20,7 +20,7 @@ extension Command {
     ],
     options: [
       .recipients, .newName, .text, .textFile, .gitignore, .update, .separate, .dryRun, .queue, .timeout,
-      .pin,
+      .pin, .direct,
     ] + Option.sending,
     examples: [
       "ferry send trip.mov --to bob", "tar c photos | ferry send - --as photos.tar --to bob",
@@ -50,6 +50,7 @@ extension Command {
       throw FerryError(.usage, "say where to send it with --to PEER. `ferry peers` lists the devices.")
     }
     let status: ExitStatus = try await context.withService { service in
+      try await context.prepareDirect(in: service)
       var peers: [PeerQuery] = named
       if peers.isEmpty, let dialog = context.dialog {
         for payload in payloads { try await payload.applying(service.home.settings).checkSource() }

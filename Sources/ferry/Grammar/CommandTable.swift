@@ -5,7 +5,7 @@ import NearbyPlatform
 extension Command {
   /// The commands that help lists, under their headings and in order.
   static let groups: [(title: String, commands: [Command])] = [
-    ("Sending and receiving", [run, send, receive, watch, page, share, chat]),
+    ("Sending and receiving", [run, send, receive, watch, page, share, chat, hotspot]),
     ("Devices", [pair, peers, id, trust, device, group, block, forget]),
     ("While it runs", [status, history, accept, decline, cancel, pause, resume, first, visibility, reload]),
     ("Setup", [doctor, config, completions, manual, help]),
