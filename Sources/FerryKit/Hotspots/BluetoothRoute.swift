@@ -180,7 +180,7 @@ final class BluetoothRoute: Sendable {
   private func propose(to destination: Destination) async throws -> NativeConnection {
     do {
       return try await service.connections.connectToFerry(
-        destination, for: .hotspot, patience: KitLimits.dialTime)
+        destination, for: .hotspot, patience: service.patience)
     } catch {
       try Task.checkCancellation()
       throw HotspotAgreement.Failure(cause: "\(error)")
