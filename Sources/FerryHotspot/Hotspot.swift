@@ -89,9 +89,12 @@ package struct Hotspot: Sendable {
       "ssid": .bytes(Array(key.name.utf8)), "mode": .string(role == .guest ? "infrastructure" : "ap"),
     ]
     switch role {
-    case .host(let band): wireless["band"] = .string(band.rawValue)
-    // Every phone has 2.4 GHz.
-    case .hostForPhones: wireless["band"] = .string(Band.twoGHz.rawValue)
+    case .host(.fiveGHz):
+      wireless["band"] = .string(Band.fiveGHz.rawValue)
+    // Every phone has 2.4 GHz. Left to itself, NetworkManager may pick channel 13, which many countries forbid.
+    case .host(.twoGHz), .hostForPhones:
+      wireless["band"] = .string(Band.twoGHz.rawValue)
+      wireless["channel"] = .uint32(1 + 5 * .random(in: 0...2))
     // The hotspot is newer than the last scan, so the card must ask for it by name.
     case .guest: wireless["hidden"] = .bool(true)
     }
