@@ -3,6 +3,7 @@
 import json
 import shlex
 import subprocess
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ FERRY: Path = WORK / "ferry"
 LOGS: Path = SHARE_IN_GUEST / "logs"
 # Software emulation is slow, and this only ever delays a failure.
 PATIENCE: float = 180
+ADAPTER_SECONDS: float = 15
 
 BUS: str = """<busconfig><type>system</type><listen>unix:path=/run/dbus/system_bus_socket</listen>
 <policy context="default"><allow user="*"/><allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy>
@@ -120,6 +122,21 @@ def _open_cafe(laptop: Laptop, number: int) -> None:
     )
 
 
+def _add_adapters(laptops: tuple[Laptop, Laptop]) -> bool:
+    """Starts btvirt, and ends it again if an adapter does not come up.
+
+    A btvirt that starts slowly can miss the kernel's first command to an adapter, which then stays down for good.
+    """
+    emulator: Program = Program("exec btvirt -l2", LOGS / "btvirt")
+    deadline: float = time.monotonic() + ADAPTER_SECONDS
+    while time.monotonic() < deadline:
+        if all(laptop.has_bluetooth() for laptop in laptops):
+            return True
+    emulator.process.kill()
+    emulator.finish()
+    return False
+
+
 def switch_on() -> tuple[Laptop, Laptop]:
     """Starts two laptops within radio range of each other, each on a network that the other is not on."""
     WORK.mkdir()
@@ -133,8 +150,7 @@ def switch_on() -> tuple[Laptop, Laptop]:
     # A bluetoothd that started after the adapters would list both, and wait for ever to hear about the hidden one.
     for laptop in laptops:
         until("bluetoothd", lambda: "management interface" in (LOGS / f"{laptop.name}-bluetoothd").read_text())
-    Program("exec btvirt -l2", LOGS / "btvirt")
+    until("the Bluetooth adapters", lambda: _add_adapters(laptops))
     for laptop in laptops:
-        until(f"{laptop.name}'s Bluetooth adapter", laptop.has_bluetooth)
         until(f"{laptop.name} to join its network", lambda: laptop.network() == laptop.home_network)
     return laptops

@@ -141,18 +141,26 @@ def send(alice: Device, bob: Device) -> None:
 
 
 def refusals(alice: Device, bob: Device) -> None:
-    """Neither a device that says `direct: off` nor one that does not trust the sender touches its Wi-Fi."""
+    """With `direct: off` there, a large item waits and a small one goes. A stranger gets no hotspot either."""
     _be_paired(alice, bob)
-    film: Path = alice.sample("film", MIB)
     (bob.home / "config.json").write_text('{"direct": "off"}')
+    (alice.home / "Outbox").mkdir(exist_ok=True)
+    film: Path = alice.sample("Outbox/film", MIB)
+    alice.sample("Outbox/note", 1000)
     bob.serve("receive --accept all")
-    bob.run("visibility everyone --for 10m")
-    for change, cause in (("status", "on bob, the setting `direct` is off"), ("forget alice", "only trusted devices")):
+    sender: Program = alice.serve()
+    until("the small item to move to Sent", (alice.home / "Sent/note").exists)
+    until("the cause of the wait", lambda: "on bob, the setting `direct` is off" in sender.text())
+    sender.process.terminate()
+    sender.finish()
+
+    (bob.home / "config.json").write_text('{"direct": "auto"}')
+    for change in ("reload", "visibility everyone --for 10m", "forget alice"):
         bob.run(change)
-        attempt: Program = alice.start(f"send {film} --to bob --direct --timeout 120")
-        expect_equal(attempt.finish(), 3, "the status of `ferry send`")
-        expect(cause in attempt.text(), f"the cause is not named: {attempt.text()[-400:]}")
-        expect(alice.is_at_home() and bob.is_at_home(), "a laptop left its network")
+    attempt: Program = alice.start(f"send {film} --to bob --direct --timeout 120")
+    expect_equal(attempt.finish(), 3, "the status of a stranger's `ferry send`")
+    expect("only trusted devices" in attempt.text(), f"the cause is not named: {attempt.text()[-400:]}")
+    expect(alice.is_at_home() and bob.is_at_home(), "a laptop left its network")
 
 
 def hotspot(alice: Device, bob: Device) -> None:
