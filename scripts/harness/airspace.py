@@ -127,7 +127,7 @@ def _add_adapters(laptops: tuple[Laptop, Laptop]) -> bool:
 
     A btvirt that starts slowly can miss the kernel's first command to an adapter, which then stays down for good.
     """
-    emulator: Program = Program("exec btvirt -l2", LOGS / "btvirt")
+    emulator: Program = Program("LD_PRELOAD=/usr/lib/reports.so exec btvirt -l2", LOGS / "btvirt")
     deadline: float = time.monotonic() + ADAPTER_SECONDS
     while time.monotonic() < deadline:
         if all(laptop.has_bluetooth() for laptop in laptops):

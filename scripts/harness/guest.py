@@ -87,7 +87,8 @@ def prepare() -> None:
         _fetch_packages()
         stamp.write_text(wanted)
     _pack_first_files()
-    _output("clang", "-shared", "-fPIC", "-Wall", "-Werror", "-o", ROOT / "usr/lib/adapter.so", SOURCES / "adapter.c")
+    for source in SOURCES.glob("*.c"):
+        _output("clang", "-shared", "-fPIC", "-Wall", "-Werror", "-o", ROOT / f"usr/lib/{source.stem}.so", source)
     shutil.rmtree(SHARE, ignore_errors=True)
     SHARE.mkdir()
 
