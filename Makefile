@@ -13,7 +13,7 @@ TEST_WIDTH ?= 12
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: build demo debug test compat storage internet docs lint format bench soak fuzz install uninstall deb clean
-.PHONY: desktop test-desktop install-desktop deb-desktop
+.PHONY: test-radio desktop test-desktop install-desktop deb-desktop
 
 build: $(RELEASE)
 
@@ -50,6 +50,10 @@ internet: debug
 	@scripts/need internet
 	@$(MAKE) --no-print-directory $(VENV)/installed
 	scripts/internet --ferry $(DEBUG) $(ARGS)
+
+test-radio: debug
+	@scripts/need test-radio
+	scripts/radio --ferry $(DEBUG) $(ARGS)
 
 docs: debug
 	@scripts/need docs

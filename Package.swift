@@ -8,6 +8,7 @@ let package = Package(
   products: [
     .executable(name: "ferry", targets: ["ferry"]),
     .library(name: "Nearby", targets: ["Nearby"]),
+    .library(name: "NearbyBluetooth", targets: ["Nearby", "NearbyBluetooth"]),
     .library(name: "NearbyHTTP", targets: ["Nearby", "NearbyHTTP", "NearbyResources"]),
     .library(name: "NearbyResources", targets: ["Nearby", "NearbyResources"]),
   ],
@@ -16,9 +17,8 @@ let package = Package(
     .executableTarget(
       name: "ferry",
       dependencies: [
-        "FerryChat", "FerryDoctor", "FerryGateways", "FerryHome", "FerryKit", "FerryWormhole",
-        "NearbyPlatform",
-        "NearbyPlatformHTTP", "NearbyResources", "NearbyWire",
+        "FerryChat", "FerryDoctor", "FerryGateways", "FerryHome", "FerryHotspot", "FerryKit", "FerryWormhole",
+        "NearbyBluetooth", "NearbyPlatform", "NearbyPlatformHTTP", "NearbyResources", "NearbyWire",
       ]),
     .target(
       name: "FerryWormhole",
@@ -30,7 +30,8 @@ let package = Package(
     .target(
       name: "FerryDoctor",
       dependencies: [
-        "FerryHome", "FerryKit", "Nearby", "NearbyPlatform", "NearbyPlatformStorage",
+        "FerryHome", "FerryHotspot", "FerryKit", "Nearby", "NearbyBluetooth", "NearbyPlatform",
+        "NearbyPlatformStorage",
       ]),
     .target(
       name: "FerryGateways",
@@ -45,15 +46,20 @@ let package = Package(
     .target(
       name: "FerryKit",
       dependencies: [
-        "FerryHome", "Nearby", "NearbyPlatform", "NearbyPlatformStorage", "NearbyResources", "NearbyWire",
+        "FerryHome", "FerryHotspot", "Nearby", "NearbyBluetooth", "NearbyPlatform", "NearbyPlatformBus",
+        "NearbyPlatformStorage", "NearbyResources", "NearbyWire",
       ]),
+    .target(
+      name: "FerryHotspot", dependencies: ["FerryHome", "Nearby", "NearbyPlatform", "NearbyPlatformBus"]),
     .target(
       name: "FerryHome",
       dependencies: [
-        "Nearby", "NearbyPlatform", "NearbyPlatformStorage", "NearbyWire",
+        "Nearby", "NearbyBluetooth", "NearbyPlatform", "NearbyPlatformStorage", "NearbyWire",
       ]),
 
     // The libraries.
+    .target(
+      name: "NearbyBluetooth", dependencies: ["Nearby", "NearbyPlatform", "NearbyPlatformBus", "NearbyWire"]),
     .target(
       name: "NearbyHTTP",
       dependencies: ["Nearby", "NearbyPlatform", "NearbyPlatformHTTP", "NearbyResources", "NearbyWire"]),
@@ -66,6 +72,7 @@ let package = Package(
 
     // Foundations.
     .target(name: "NearbyWire"),
+    .target(name: "NearbyPlatformBus", dependencies: ["NearbyPlatform"]),
     .target(
       name: "NearbyPlatformHTTP",
       dependencies: [
@@ -144,12 +151,13 @@ let package = Package(
     .testTarget(
       name: "CommandTests",
       dependencies: ["ferry", "FerryHome", "FerryKit", "FerryTestSupport", "NearbyPlatform"]),
+    .testTarget(name: "RadioTests", dependencies: ["FerryHome", "FerryHotspot", "FerryTestSupport"]),
     .testTarget(name: "EndToEndTests", dependencies: ["FerryTestSupport"]),
     .testTarget(
       name: "FuzzTests",
       dependencies: [
-        "ferry", "FerryGateways", "FerryHome", "FerryKit", "FerryTestSupport", "FerryWormhole", "Nearby",
-        "NearbyPlatform", "NearbyResources", "NearbyWire",
+        "ferry", "FerryGateways", "FerryHome", "FerryHotspot", "FerryKit", "FerryTestSupport",
+        "FerryWormhole", "Nearby", "NearbyBluetooth", "NearbyPlatform", "NearbyResources", "NearbyWire",
       ]),
     .testTarget(
       name: "WormholeTests", dependencies: ["FerryHome", "FerryWormhole", "Nearby", "NearbyPlatform"]),

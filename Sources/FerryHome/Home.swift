@@ -1,4 +1,5 @@
 import Nearby
+import NearbyBluetooth
 import NearbyPlatform
 
 /// One device's stored state: its settings, its key and its databases.
@@ -81,6 +82,7 @@ package final class Home: Sendable {
       service: service, name: settings.name, identity: identity, interfaces: settings.interfaces, trust: trust
     )
     configuration.media = media
+    configuration.usesBluetooth = settings.interfaces.isEmpty
     configuration.usesOnlyBestLink = settings.links == .best
     configuration.isStranger = { [store] in !store.device(DeviceID($0), calling: "").isTrusted }
     // Whoever comes through a wormhole is paired, or was given a code.

@@ -24,8 +24,7 @@ extension Command {
     ],
     options: [
       .recipients, .byCode, .newName, .text, .textFile, .gitignore, .update, .separate, .dryRun, .queue,
-      .timeout,
-      .pin,
+      .timeout, .pin, .direct,
     ] + Option.sending + Option.servers,
     examples: [
       "ferry send trip.mov --to bob", "tar c photos | ferry send - --as photos.tar --to bob",
@@ -65,6 +64,7 @@ extension Command {
       throw FerryError(.usage, "say where to send it with --to PEER. `ferry peers` lists the devices.")
     }
     let status: ExitStatus = try await context.withService { service in
+      try await context.prepareDirect(in: service)
       var peers: [PeerQuery] = named
       if peers.isEmpty, let dialog = context.dialog {
         for payload in payloads { try await payload.applying(service.home.settings).checkSource() }
