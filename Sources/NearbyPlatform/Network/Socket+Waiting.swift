@@ -53,11 +53,13 @@ extension Socket {
   /// Waits for bytes, appends as many as fit to `buffer`, and returns their number, which is 0 at the end of
   /// the stream. A cancelled call consumes nothing.
   package func read(into buffer: Buffer) async throws -> Int {
-    while true {
-      try Task.checkCancellation()
-      if let count = try receive(into: buffer) { return count }
-      try await descriptor.wait(until: .readable)
+    let count: Int = try await descriptor.whenReady(.readable, "receive") { number in
+      buffer.withStorage {
+        recv(number, $0.baseAddress?.advanced(by: buffer.count), $0.count - buffer.count, 0)
+      }
     }
+    buffer.count += count
+    return count
   }
 
   /// Fills `buffer`, and reads nothing beyond it. Returns false if the stream ends first.
@@ -71,10 +73,12 @@ extension Socket {
   package func write(_ buffer: Buffer) async throws {
     var offset: Int = 0
     while offset < buffer.count {
-      try Task.checkCancellation()
-      let count: Int = try send(buffer, from: offset)
-      if count == 0 { try await descriptor.wait(until: .writable) }
-      offset += count
+      let start: Int = offset
+      offset += try await descriptor.whenReady(.writable, "send") { number in
+        buffer.withBytes {
+          Glibc.send(number, $0.baseAddress?.advanced(by: start), $0.count - start, Int32(MSG_NOSIGNAL))
+        }
+      }
     }
   }
 
