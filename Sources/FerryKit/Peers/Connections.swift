@@ -1,4 +1,5 @@
 import FerryHome
+import Nearby
 import NearbyPlatform
 
 /// Opens connections to other devices, for `Courier` and `Pairing`. It keeps no connection itself, so the
@@ -34,10 +35,9 @@ package struct Connections: Sendable {
     let round = DialRound(to: destination, for: purpose, directory: directory, report: report)
     guard let deadline else {
       let connection: any DeviceConnection = try await round.run()
-      // Only a connection over a medium has no address.
-      guard connection.address == nil, !directory.reachability(of: destination).distant.isEmpty else {
-        return connection
-      }
+      guard let native = connection as? NativeConnection,
+        native.session.medium(to: native.peer) == Address.wormhole
+      else { return connection }
       return DistantConnection(
         base: connection, destination: destination, directory: directory, report: report)
     }

@@ -103,7 +103,8 @@ package final class Attempt: Sendable {
     }
   }
 
-  private static let postponement = NearbyError(.interrupted, "its attempt was stopped, and it will be tried again")
+  private static let postponement = NearbyError(
+    .interrupted, "its attempt was stopped, and it will be tried again")
 
   private func withdraw(_ item: ResourceID, _ error: NearbyError) {
     state.update { $0.withdrawals[item] = error }
