@@ -9,9 +9,10 @@ extension Service {
   /// Pairs with the device of `query`, which dials this device at the same time. Both users compare the six
   /// digits, since a short code alone is too weak for lasting trust.
   package func pair(introducedTo query: PeerQuery) async throws -> Device {
-    guard let pairing = pairing() else { throw CancellationError() }
     pairingRequests.leaveToPairCommand()
+    // The socket comes first, because the pairing must know which requests are this command's own.
     await openControlSocket()
+    guard let pairing = pairing() else { throw CancellationError() }
     tasks.add { await self.router.run(receive: nil) }
     return try await pairing.pair(with: query, choosing: nil)
   }

@@ -214,6 +214,7 @@ def _pair(world: World, answers: str = "y\\ny") -> None:
     second: Command = Command(world.bob, f"pair --code {first.wait_for('code')['code']} <<<$'{answers}'")
     digits: set[str] = {command.ends_with(0).wait_for("pairing-code")["code"] for command in (first, second)}
     expect_equal(len(digits), 1, "the number of different pairing codes")
+    expect_equal([len(command.events("paired")) for command in (first, second)], [1, 1], "the `paired` events")
 
 
 def _expect_once(world: World, wanted: dict[str, str]) -> None:

@@ -125,6 +125,10 @@ final class AddressSearch: ConnectionOwner {
     }
     let causes: [String] = failures + dial.failures
     let summary: String = causes.isEmpty ? "\(first): no answer" : causes.prefix(3).joined(separator: "; ")
+    // A medium's error names its own remedy, and a firewall has nothing to do with it.
+    if !causes.isEmpty, addresses.allSatisfy({ $0.mediumPlace != nil }) {
+      return NearbyError(.unreachable, summary)
+    }
     return NearbyError(
       .unreachable,
       "cannot reach the peer (\(summary)). Check that it is running and that no firewall is in the way.")
