@@ -9,15 +9,14 @@ func expect(_ condition: Bool, line: UInt = #line) { precondition(condition, lin
 
 func useRelease0f03546(in folder: String) async throws {
   try useValues()
-  let service = try ServiceType("compat")
+  let service: ServiceType = try ServiceType("compat")
   let stored: Identity = try .stored(at: "\(folder)/key.pem")
   var settings: Node.Configuration = .init(service: service, name: "ada", identity: try .generate())
   settings.trust = .pinned([stored.id])
   settings.encryption = .optional
-  settings.service = service
-  settings.name = "ada"
-  settings.identity = settings.identity
-  settings.interfaces = []
+  (settings.service, settings.name, settings.identity, settings.interfaces) = (
+    service, "ada", settings.identity, []
+  )
   let adaID: PeerID = settings.identity.id
   let trust: TrustPolicy = .custom { (seen: PeerCertificates) in seen.id == adaID && seen.chain[0] != Data() }
   let other: Node.Configuration = .init(
@@ -49,10 +48,10 @@ private func useValues() throws {
   try roundTrip(id)
   expect(try PeerID(id.description) == id && PeerID(bytes: id.bytes) == id)
   expect(id.description.hasPrefix(id.short) && !(id < id))
-  let peer = Peer(id: id, name: "ada")
+  let peer: Peer = Peer(id: id, name: "ada")
   expect(Set([peer, peer]).count == 1 && peer.id == id && peer.name == peer.description)
 
-  let address = try Address("nas.example", defaultPort: 4000)
+  let address: Address = try Address("nas.example", defaultPort: 4000)
   try roundTrip(address)
   expect(
     try address == Address(host: address.host, port: address.port) && address == Address("nas.example:4000"))
@@ -99,7 +98,7 @@ private func switchOver(_ encryption: Encryption, _ delivery: Delivery, _ kind: 
 
 private func connect(_ ada: Node, to bob: Node) async throws -> (Session, Session) {
   let port: UInt16 = try bob.listen(port: 0)
-  let ticket = try Ticket(bob.ticket.description)
+  let ticket: Ticket = try Ticket(bob.ticket.description)
   try roundTrip(ticket)
   expect(bob.port == port && ticket.id == bob.peer.id)
   let _: AsyncStream<Void> = ada.networkChanges
@@ -115,11 +114,8 @@ private func connect(_ ada: Node, to bob: Node) async throws -> (Session, Sessio
 
   var options: Session.Options = .init(
     reconnects: false, introducesMembers: false, reconnectionTimeout: .seconds(1))
-  options.reconnects = true
-  options.introducesMembers = true
-  options.reconnectionTimeout = .seconds(60)
-  let here: Session = ada.makeSession(options)
-  let there: Session = bob.makeSession()
+  (options.reconnects, options.introducesMembers, options.reconnectionTimeout) = (true, true, .seconds(60))
+  let (here, there): (Session, Session) = (ada.makeSession(options), bob.makeSession())
   Task {
     for await invitation: Invitation in bob.invitations {
       expect(invitation.isPending && invitation.peer == ada.peer && !invitation.address.host.isEmpty)
@@ -175,23 +171,23 @@ private func useMessagesAndStreams(from here: Session, to there: Session) async 
 private func useResources(from here: Session, to there: Session, in folder: String) async throws {
   let bob: Peer = here.connectedPeers[0]
   try "hello".write(toFile: "\(folder)/a.txt", atomically: false, encoding: .utf8)
-  let inbox = try await Inbox(at: "\(folder)/inbox", journal: "\(folder)/journal.db")
+  let inbox: Inbox = try await Inbox(at: "\(folder)/inbox", journal: "\(folder)/journal.db")
   let offers: AsyncStream<ResourceOffer> = there.offers
   var iterator: AsyncStream<ResourceOffer>.Iterator = offers.makeAsyncIterator()
 
   var file: Resource = .file(at: "\(folder)/a.txt", named: "b.txt")
   file.id = ResourceID()
-  var sending = SendOptions(compression: .zstd, limit: RateLimit(bytesPerSecond: 1_000_000))
-  sending.compression = .off
-  sending.limit = sending.limit.map { RateLimit(bytesPerSecond: $0.bytesPerSecond) }
-  var receiving = ReceiveOptions(onConflict: .skip, trustsSender: true)
-  receiving.onConflict = .rename
-  receiving.trustsSender = false
-  let transfer = Transfer()
+  var sending: SendOptions = SendOptions(compression: .zstd, limit: RateLimit(bytesPerSecond: 1_000_000))
+  (sending.compression, sending.limit) = (
+    .off, sending.limit.map { RateLimit(bytesPerSecond: $0.bytesPerSecond) }
+  )
+  var receiving: ReceiveOptions = ReceiveOptions(onConflict: .skip, trustsSender: true)
+  (receiving.onConflict, receiving.trustsSender) = (.rename, false)
+  let transfer: Transfer = Transfer()
   let _: AsyncStream<Transfer.Progress> = transfer.updates
   transfer.pause()
   transfer.resume()
-  let sent = Task<Receipt, any Error> { [file, sending] in
+  let sent: Task<Receipt, any Error> = Task { [file, sending] in
     try await here.send(file, to: bob, options: sending, transfer: transfer)
   }
   let offer: ResourceOffer = await iterator.next()!
@@ -214,7 +210,7 @@ private func useResources(from here: Session, to there: Session, in folder: Stri
   Task { try await here.send(.text("hi"), to: bob) }
   expect(try await iterator.next()?.accept(into: inbox).text == "hi")
 
-  let bytes = AsyncStream<Data> { continuation in
+  let bytes: AsyncStream<Data> = AsyncStream { continuation in
     continuation.yield(Data([7]))
     continuation.finish()
   }
@@ -225,7 +221,7 @@ private func useResources(from here: Session, to there: Session, in folder: Stri
   await iterator.next()?.decline(reason: "no")
   expect(await declined == nil)
 
-  let withdrawn = Transfer()
+  let withdrawn: Transfer = Transfer()
   Task { try await here.send(.text("never mind"), to: bob, transfer: withdrawn) }
   let last: ResourceOffer = await iterator.next()!
   withdrawn.cancel()
