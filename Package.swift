@@ -151,7 +151,8 @@ let package = Package(
     .testTarget(
       name: "CommandTests",
       dependencies: ["ferry", "FerryHome", "FerryKit", "FerryTestSupport", "NearbyPlatform"]),
-    .testTarget(name: "RadioTests", dependencies: ["FerryHome", "FerryHotspot", "FerryTestSupport"]),
+    .testTarget(
+      name: "RadioTests", dependencies: ["FerryHome", "FerryHotspot", "FerryTestSupport", "NearbyBluetooth"]),
     .testTarget(name: "EndToEndTests", dependencies: ["FerryTestSupport"]),
     .testTarget(
       name: "FuzzTests",

@@ -82,7 +82,12 @@ package final class Home: Sendable {
       service: service, name: settings.name, identity: identity, interfaces: settings.interfaces, trust: trust
     )
     configuration.media = media
-    configuration.usesBluetooth = settings.interfaces.isEmpty
+    if settings.interfaces.isEmpty {
+      configuration.useBluetooth(
+        with: BluetoothPrivacy(
+          for: configuration, keys: { [visibility] in visibility.tagKeys },
+          waitUntilLooking: presence.waitUntilLooking))
+    }
     configuration.usesOnlyBestLink = settings.links == .best
     configuration.isStranger = { [store] in !store.device(DeviceID($0), calling: "").isTrusted }
     // Whoever comes through a wormhole is paired, or was given a code.

@@ -147,7 +147,7 @@ package final class Service: Sendable {
     }
     report(.ready(status))
     await loadUnacknowledgedCancels()
-    if roles.outbox != nil { directory.browse(.native) }
+    if roles.outbox != nil { directory.browseInBackground() }
     tasks.add { try? await self.transfers.releaseMemoryWhenIdle() }
     tasks.add(notifier.run)
     try await withThrowingTaskGroup(of: Void.self) { group in

@@ -1,16 +1,27 @@
 import Nearby
 import NearbyPlatform
-import NearbyPlatformBus
+import NearbyWire
 
-/// Scans for the nodes of one service type on one adapter, fetches their descriptions, and reports them as a
-/// DNS-SD browse would. `BluetoothDiscovery` runs it. When it ends, it reports every node as gone.
+/// Follows the nodes of one service type that one adapter hears, and reports them as a DNS-SD browse would.
+/// `BluetoothDiscovery` runs it. When it ends, it reports every node as gone.
 final class BluetoothBrowser: Sendable {
-  /// An advertisement and its sender. A node whose record changes becomes another source.
-  private struct Source: Hashable {
-    let place: BluetoothPlace
-    let advertisement: BluetoothAdvertisement
+  private enum Source: Hashable {
+    /// A connectable node, whose description must be fetched. If its record changes, it becomes another source.
+    case open(BluetoothPlace, BluetoothAdvertisement)
+    /// A paired node that was recognised by its signals.
+    case paired(Peer)
 
-    var instance: String { "\(place) \(hexadecimal(advertisement.bytes))" }
+    var place: String {
+      switch self {
+      case .open(let place, _): place.description
+      case .paired(let peer): BluetoothPrivacy.place(of: peer)
+      }
+    }
+
+    var instance: String {
+      guard case .open(_, let advertisement) = self else { return place }
+      return "\(place) \(hexadecimal(advertisement.bytes))"
+    }
   }
 
   private enum Stage: Equatable { case unfetched, failed, reported }
@@ -23,78 +34,91 @@ final class BluetoothBrowser: Sendable {
 
   private let type: String
   private let adapter: BluetoothAdapter
-  private let bus: Bus
+  private let scanner: BluetoothScanner
+  private let privacy: BluetoothPrivacy?
   private let report: @Sendable (BrowseEvent) -> Void
   private let entries = Watched<[Source: Entry]>([:])
 
-  init(type: String, adapter: BluetoothAdapter, bus: Bus, report: @escaping @Sendable (BrowseEvent) -> Void) {
+  init(
+    type: String, adapter: BluetoothAdapter, scanner: BluetoothScanner, privacy: BluetoothPrivacy?,
+    report: @escaping @Sendable (BrowseEvent) -> Void
+  ) {
     self.type = type
     self.adapter = adapter
-    self.bus = bus
+    self.scanner = scanner
+    self.privacy = privacy
     self.report = report
   }
 
-  /// Browses until the task is cancelled or BlueZ refuses.
+  /// Browses until the task is cancelled.
   func run() async throws {
     defer { remove { _, _ in true } }
-    try await race(scanRepeatedly, fetchDescriptions)
-  }
-
-  @Sendable private func scanRepeatedly() async throws {
-    let scanner: BusObject = bus.object(adapter.path, of: BluetoothAdapter.service, as: "org.bluez.Adapter1")
-    // With a filter, BlueZ also lists devices that do not offer themselves for Bluetooth's own pairing.
-    try await scanner.call("SetDiscoveryFilter", .properties(["Transport": .string("le")]))
-    for scan in 0... {
-      try await scanner.call("StartDiscovery")
-      try await within(BluetoothLimits.scanTime) { [self] in
-        let _: Bool = try await bus.watch(BluetoothAdapter.service) {
-          try await noteHeard(in: scan)
-          try await Task.sleep(for: BluetoothLimits.readingInterval)
-          return nil
-        }
-      }
-      try await scanner.call("StopDiscovery")
-      remove { $1.stage == .failed || scan - $1.lastScan >= BluetoothLimits.missedScans }
-      if scan >= BluetoothLimits.eagerScans { try await Task.sleep(for: BluetoothLimits.scanRest) }
+    try await alongside { [scanner] in
+      try await within(BluetoothLimits.eagerTime) { try await scanner.keepScanning(inAHurry: true) }
+    } do: {
+      try await race({ try await self.scanner.keepScanning(inAHurry: false) }, followScans, fetchDescriptions)
     }
   }
 
-  private func noteHeard(in scan: Int) async throws {
-    for (_, interfaces) in try await BluetoothAdapter.objects(on: bus) {
-      // BlueZ remembers devices that have left, but has a signal strength only for those heard in this scan.
-      // Some adapters stop advertising while they are connected.
-      guard let device = interfaces["org.bluez.Device1"], device["Adapter"]?.text == adapter.path,
-        let address = BluetoothAddress(of: device),
-        let bytes = device["ServiceData"]?[BluetoothAdvertisement.uuid]?.bytes,
-        device["RSSI"] != nil || device["Connected"]?.bool == true,
-        let advertisement = BluetoothAdvertisement(bytes: bytes, type: type)
-      else { continue }
-      let source = Source(
-        place: BluetoothPlace(address: address, psm: advertisement.psm), advertisement: advertisement)
-      entries.update { entries in
-        guard entries[source] != nil || entries.count < BluetoothLimits.nodes else { return }
-        entries[source, default: Entry(lastScan: scan)].lastScan = scan
+  @Sendable private func followScans() async throws {
+    var lastScan: Int = 0
+    for await reading in scanner.reading.values {
+      if exchange(&lastScan, with: reading.scan) != reading.scan {
+        remove { $1.stage == .failed || reading.scan - $1.lastScan > BluetoothLimits.missedScans }
       }
+      for source in sources(in: reading.heard) { note(source, in: reading.scan) }
+    }
+  }
+
+  private func sources(in heard: [BluetoothScanner.Heard]) -> [Source] {
+    let open: [Source] = heard.compactMap { heard in
+      BluetoothAdvertisement(bytes: heard.bytes, type: type).map {
+        .open(BluetoothPlace(address: heard.address, psm: $0.psm), $0)
+      }
+    }
+    guard let privacy, open.count < heard.count else { return open }
+    let near: [PairTag.Key] = privacy.keys().filter { key in
+      heard.contains {
+        privacy.signals.nonce(ofSign: $0.bytes, from: key) != nil
+          || privacy.signals.psm(ofAnswer: $0.bytes, from: key) != nil
+      }
+    }
+    return near.map { .paired($0.peer) } + open
+  }
+
+  private func note(_ source: Source, in scan: Int) {
+    entries.update { entries in
+      guard entries[source] != nil || entries.count < BluetoothLimits.nodes else { return }
+      entries[source, default: Entry(lastScan: scan)].lastScan = scan
+      guard case .paired(let peer) = source, entries[source]?.stage == .unfetched else { return }
+      let advertisement = try? Advertisement(id: peer.id.bytes, name: peer.name, instance: 0, info: [:])
+      resolve(source, as: advertisement?.text, in: &entries)
     }
   }
 
   /// Fetches one description at a time, since an adapter can only set up one connection at a time.
   @Sendable private func fetchDescriptions() async throws {
     while true {
-      let source: Source = try await entries.first { $0.first { $0.value.stage == .unfetched }?.key }
+      try await entries.wait { $0.values.contains { $0.stage == .unfetched } }
+      try await privacy?.waitUntilLooking()
+      guard let source = entries.value.first(where: { $0.value.stage == .unfetched })?.key,
+        case .open(let place, _) = source
+      else { continue }
       let text: [[UInt8]]? = try? await within(BluetoothLimits.greetingTime) { [adapter] in
-        let channel = try await BluetoothChannel.open(for: .describe, to: source.place, from: adapter)
+        let channel = try await BluetoothChannel.open(for: .describe, to: place, from: adapter)
         return try BluetoothAdvertisement.text(in: try await channel.receiveDescription())
       }
       try Task.checkCancellation()
-      entries.update { entries in
-        entries[source]?.stage = text == nil ? .failed : .reported
-        guard let text, entries[source] != nil else { return }
-        let record = ServiceRecord(instance: source.instance, type: type, port: 0, text: text)
-        let address = Address(medium: Address.bluetooth, place: source.place.description)
-        report(.resolved(ResolvedService(record, at: address.host)))
-      }
+      entries.update { resolve(source, as: text, in: &$0) }
     }
+  }
+
+  private func resolve(_ source: Source, as text: [[UInt8]]?, in entries: inout [Source: Entry]) {
+    entries[source]?.stage = text == nil ? .failed : .reported
+    guard let text, entries[source] != nil else { return }
+    let record = ServiceRecord(instance: source.instance, type: type, port: 0, text: text)
+    let address = Address(medium: Address.bluetooth, place: source.place)
+    report(.resolved(ResolvedService(record, at: address.host)))
   }
 
   private func remove(where isGone: (Source, Entry) -> Bool) {

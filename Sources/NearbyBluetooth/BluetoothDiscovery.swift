@@ -6,9 +6,15 @@ import NearbyPlatform
 /// discovers on its networks.
 final class BluetoothDiscovery: Discovery {
   private let record: Watched<ServiceRecord?>
+  private let scanner: BluetoothScanner
+  private let privacy: BluetoothPrivacy?
   private let browsing = Locked<Task<Void, Never>?>(nil)
 
-  init(advertising record: Watched<ServiceRecord?>) { self.record = record }
+  init(advertising record: Watched<ServiceRecord?>, scanner: BluetoothScanner, privacy: BluetoothPrivacy?) {
+    self.record = record
+    self.scanner = scanner
+    self.privacy = privacy
+  }
 
   deinit { stopBrowsing() }
 
@@ -16,9 +22,11 @@ final class BluetoothDiscovery: Discovery {
   func advertise(_ records: [ServiceRecord]) { record.set(records.last) }
 
   func startBrowsing(type: String, report: @escaping @Sendable (BrowseEvent) -> Void) {
-    let task = Task {
-      await BluetoothAdapter.whileAvailable { adapter, bus in
-        try await BluetoothBrowser(type: type, adapter: adapter, bus: bus, report: report).run()
+    let task = Task { [scanner, privacy] in
+      await BluetoothAdapter.whileAvailable { adapter, _ in
+        try await BluetoothBrowser(
+          type: type, adapter: adapter, scanner: scanner, privacy: privacy, report: report
+        ).run()
       }
     }
     browsing.withLock { exchange(&$0, with: task) }?.cancel()

@@ -10,8 +10,8 @@ enum BluetoothLimits {
   /// The length of one scan. Scanning costs power and slows 2.4 GHz Wi-Fi, so scans have rests between them.
   static let scanTime: Duration = .seconds(6)
   static let scanRest: Duration = .seconds(14)
-  /// The number of scans at the start of browsing that have no rest, since a user is probably waiting.
-  static let eagerScans: Int = 5
+  /// The time at the start of browsing in which scans have no rest, since a user is probably waiting.
+  static let eagerTime: Duration = .seconds(35)
   /// The number of scans that must miss a node before it counts as gone.
   static let missedScans: Int = 2
   /// The most nodes that one browse follows.
@@ -22,6 +22,11 @@ enum BluetoothLimits {
   static let greetingTime: Duration = .seconds(10)
   /// The most incoming channels that have not yet said what they want, or are fetching the description.
   static let greetings: Int = 16
+
+  /// How long each of several advertisements is sent. Linux repeats one every 1.28 seconds.
+  static let turnTime: Duration = .seconds(2)
+  /// How long a node is connectable after a call.
+  static let answerTime: Duration = .seconds(15)
 
   /// How long an unused link is kept.
   static let linkLinger: Duration = .seconds(3)

@@ -12,12 +12,25 @@ final class BluetoothMedium: Medium {
   let name: String = Address.bluetooth
   /// What the node advertises, or nil while it is hidden.
   private let record = Watched<ServiceRecord?>(nil)
+  private let scanner = BluetoothScanner()
+  private let privacy: BluetoothPrivacy?
 
-  func makeDiscovery() -> (any Discovery)? { BluetoothDiscovery(advertising: record) }
+  init(privacy: BluetoothPrivacy? = nil) { self.privacy = privacy }
+
+  private var calls: BluetoothCalls? { privacy.map { BluetoothCalls(privacy: $0, scanner: scanner) } }
+
+  func makeDiscovery() -> (any Discovery)? {
+    BluetoothDiscovery(advertising: record, scanner: scanner, privacy: privacy)
+  }
 
   func connect(to place: String) async throws -> Descriptor {
+    if let calls, let key = privacy?.keys().first(where: { BluetoothPrivacy.place(of: $0.peer) == place }) {
+      return try await calls.call(key, from: .find()).makeStream()
+    }
     guard let place = BluetoothPlace(place) else {
-      throw NearbyError(.invalidArgument, "write it as bluetooth=ADDRESS/public/PSM")
+      throw NearbyError(
+        .invalidArgument,
+        "write it as bluetooth=ADDRESS/public/PSM, or bluetooth=paired/ID for a paired device")
     }
     return try await BluetoothChannel.open(for: .stream, to: place, from: .find()).makeStream()
   }
@@ -27,7 +40,7 @@ final class BluetoothMedium: Medium {
       let (listener, psm): (L2CAPSocket, UInt8) = try L2CAPSocket.listening(on: adapter.address)
       try await race(
         { try await self.accept(from: listener, on: adapter, adopt: adopt) },
-        { try await self.broadcast(psm: psm, through: adapter, on: bus) })
+        { try await self.broadcast(psm: psm, through: BluetoothBroadcaster(adapter: adapter, bus: bus)) })
     }
   }
 
@@ -58,23 +71,21 @@ final class BluetoothMedium: Medium {
     }
   }
 
-  /// Keeps the current record registered with BlueZ, which withdraws it by itself when the bus closes.
-  private func broadcast(psm: UInt8, through adapter: BluetoothAdapter, on bus: Bus) async throws {
-    let manager: BusObject = bus.object(
-      adapter.path, of: BluetoothAdapter.service, as: "org.bluez.LEAdvertisingManager1")
-    let path: String = "/nearby/advertisement"
+  /// Advertises the current record. For a tag, which must not let anyone follow the node, it waits for calls.
+  private func broadcast(psm: UInt8, through broadcaster: BluetoothBroadcaster) async throws {
     while true {
       let current: ServiceRecord = try await record.first { $0 }
-      let properties = BusValue.properties([
-        "Type": .string("peripheral"),
-        "ServiceData": .properties([
-          BluetoothAdvertisement.uuid: .bytes(BluetoothAdvertisement(of: current, psm: psm).bytes)
-        ]),
-      ])
-      bus.export(path) { ["GetAll": [properties], "Release": []][$0] }
-      try await manager.call("RegisterAdvertisement", .path(path), .properties([:]))
-      try await record.wait { $0 != current }
-      try await manager.call("UnregisterAdvertisement", .path(path))
+      try await race(
+        { try await self.record.wait { $0 != current } },
+        {
+          if PairTag(text: current.text) == nil {
+            try await broadcaster.send(
+              [BluetoothAdvertisement(of: current, psm: psm).bytes], isConnectable: true)
+          } else {
+            try await self.calls?.answerCalls(psm: psm, through: broadcaster)
+            try await untilCancelled()
+          }
+        })
     }
   }
 }

@@ -13,6 +13,12 @@ extension Node.Configuration {
       if newValue { media.append(BluetoothMedium()) }
     }
   }
+
+  /// Turns Bluetooth on for a node that has paired devices, and may advertise a tag.
+  package mutating func useBluetooth(with privacy: BluetoothPrivacy) {
+    usesBluetooth = false
+    media.append(BluetoothMedium(privacy: privacy))
+  }
 }
 
 extension Address {
@@ -21,4 +27,10 @@ extension Address {
 
   /// Returns whether `text` is an address on Bluetooth.
   package static func isBluetooth(_ text: String) -> Bool { text.hasPrefix(bluetooth + "=") }
+
+  /// The time that a dial of this address needs beyond the usual. A node hears a call only in its next scan.
+  package var callingTime: Duration {
+    host.hasPrefix("\(Self.bluetooth)=\(BluetoothPrivacy.placePrefix)")
+      ? BluetoothLimits.scanRest + BluetoothLimits.scanTime : .zero
+  }
 }

@@ -104,9 +104,13 @@ class Laptop(Machine):
     def profiles(self) -> list[str]:
         return [name for name in self.run("nmcli -g NAME connection").splitlines() if name != "lo"]
 
-    def has_bluetooth(self) -> bool:
+    def adapter_property(self, interface: str, name: str) -> str:
+        ask: str = f"dbus-send --system --print-reply=literal --dest=org.bluez /org/bluez/hci{self.number}"
+        return self.run(f"{ask} org.freedesktop.DBus.Properties.Get string:org.bluez.{interface} string:{name}").split()[-1]
+
+    def bluetooth_objects(self) -> str:
         ask: str = "dbus-send --system --print-reply --dest=org.bluez / org.freedesktop.DBus.ObjectManager.GetManagedObjects"
-        return "LEAdvertisingManager1" in self.run(f"{ask} || true")
+        return self.run(f"{ask} || true")
 
 
 def _open_cafe(laptop: Laptop, number: int) -> None:
@@ -130,7 +134,7 @@ def _add_adapters(laptops: tuple[Laptop, Laptop]) -> bool:
     emulator: Program = Program("LD_PRELOAD=/usr/lib/reports.so exec btvirt -l2", LOGS / "btvirt")
     deadline: float = time.monotonic() + ADAPTER_SECONDS
     while time.monotonic() < deadline:
-        if all(laptop.has_bluetooth() for laptop in laptops):
+        if all("LEAdvertisingManager1" in laptop.bluetooth_objects() for laptop in laptops):
             return True
     emulator.process.kill()
     emulator.finish()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 from collections.abc import Callable
@@ -85,21 +86,47 @@ def bluetooth(alice: Device, bob: Device) -> None:
     expect("from bluetooth=" in service.text() and "hotspot" not in send.text(), "the send did not go by Bluetooth alone")
 
 
+def _sightings(program: Program, event: str, name: str) -> str:
+    return "".join(json.dumps(found) for found in program.events(event) if found["name"] == name)
+
+
+def _is_on_air(address: str, record: Program) -> bool:
+    """Whether btmon saw an advertisement or a connection from the address. Its "LE Address" lines are not from the radio."""
+    return re.search(f"^ +(Peer address|Address): {address}", record.text(), re.MULTILINE) is not None
+
+
 def visibility(alice: Device, bob: Device) -> None:
-    """A service in the background is found by a paired device, and by a stranger only while it is open to everyone."""
+    """A service in the background shows its adapter's address only when a paired device calls, or it is open to everyone.
+
+    A paired device finds it all the same. Carol, a stranger on alice's laptop, is open to everyone throughout.
+    """
     _be_paired(alice, bob)
-    bob.serve("receive")
-    stranger: Program = alice.laptop.start("stranger", f"{FERRY} --home {HOMES}/carol --json watch")
-    alice.programs.append(stranger)
-    friend: Program = alice.start("watch")
-    found: dict[str, Any] = friend.wait_for("peer-found")
-    expect(found["name"] == "bob" and "bluetooth=" in json.dumps(found), f"alice found {found}")
+    fixed: str = bob.laptop.adapter_property("Adapter1", "Address")
+    # This records every advertisement that alice's adapter hears, and every connection to it.
+    air: Program = alice.laptop.start("air", f"stdbuf -oL btmon --index {alice.laptop.number} --no-pager --color never")
+    carol: str = f"{FERRY} --home {HOMES}/carol --name carol --json"
+    alice.laptop.run(f"{carol} visibility everyone --for 10m")
+    stranger: Program = alice.laptop.start("stranger", f"{carol} run --no-notify")
+    alice.programs += [air, stranger]
     stranger.wait_for("ready")
+    service: Program = bob.serve()
+    friend: Program = alice.start("watch")
+    until("alice to find bob", lambda: "bluetooth=paired/" in _sightings(friend, "peer-found", "bob"))
+    until("bob to hear carol", lambda: alice.laptop.adapter_property("Adapter1", "Address") in bob.laptop.bluetooth_objects())
     bob.run("visibility off")
-    friend.wait_for("peer-lost")
-    expect(not stranger.events("peer-found"), "a stranger found a device that was not open to everyone")
+    until("alice to lose bob", lambda: _sightings(friend, "peer-lost", "bob"))
+    expect("Advertising Report" in air.text(), "no advertisement was recorded")
+    expect(not _is_on_air(fixed, air), "an idle device showed its adapter's address")
+
+    bob.run("visibility trusted")
+    expect_equal(alice.start("send --text hello --to bob --timeout 120").finish(), 0, "the status of `ferry send`")
+    until("the text", lambda: service.events("received"))
+    expect(_is_on_air(fixed, air), "the record lacks the address of a device that answered a call")
+    until("the answer's end", lambda: bob.laptop.adapter_property("LEAdvertisingManager1", "ActiveInstances") == "1")
+    expect(not _sightings(stranger, "peer-found", "bob"), "a stranger found a hidden device")
     bob.run("visibility everyone --for 10m")
-    expect_equal(stranger.wait_for("peer-found")["name"], "bob", "the name that the stranger found")
+    until("the stranger to find bob", lambda: _sightings(stranger, "peer-found", "bob"))
+    until("bob to find the stranger", lambda: _sightings(service, "peer-found", "carol"))
 
 
 def outbox(alice: Device, bob: Device) -> None:
@@ -126,6 +153,7 @@ def outbox(alice: Device, bob: Device) -> None:
     early: list[int] = [event["bytes"] for event in receiver.events("progress") if 0 < event["bytes"] < MIB]
     expect(not early, f"the transfer started again from {early[:1]}")
     _wait_until_home(alice, bob)
+    expect("fe80" not in bob.run("--json peers --wait 0"), "the receiver remembers an address on the hotspot")
 
 
 def send(alice: Device, bob: Device) -> None:

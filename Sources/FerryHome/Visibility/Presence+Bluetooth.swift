@@ -1,4 +1,29 @@
+import NearbyPlatform
+
 extension Presence {
+  /// Whether the command has a reason to ask unknown devices on Bluetooth who they are.
+  struct Search {
+    /// How long a search lasts after it was last asked for, which is longer than any retry's delay.
+    static let time: Duration = .seconds(60)
+
+    /// Whether the command browses all the time, as the service does.
+    var isStanding: Bool = false
+    var end: ContinuousClock.Instant = .now
+  }
+
+  /// Records that the command browses from now on, whether or not anyone is looking for a device.
+  package func noteStandingBrowse() { search.update { $0.isStanding = true } }
+
+  /// Records that a user or a waiting item is looking for a device.
+  package func noteSearch() { search.update { $0.end = .now + Search.time } }
+
+  /// Returns once the command may connect to unknown devices on Bluetooth, which shows the adapter's address.
+  @Sendable func waitUntilLooking() async throws {
+    try await race(
+      { try await self.search.wait { !$0.isStanding || .now < $0.end } },
+      { try await self.revision.wait { _ in self.bluetoothLevel == .everyone } })
+  }
+
   /// The level of visibility on Bluetooth.
   package var bluetoothLevel: Visibility {
     let policy: VisibilityPolicy = policy

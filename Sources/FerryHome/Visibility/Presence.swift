@@ -22,6 +22,7 @@ package final class Presence: Sendable {
   let networks: LocalNetworks
   private let isOnTerminal: @Sendable () -> Bool
   private let state = Watched<State>(State())
+  let search = Watched(Search())
 
   /// Creates the presence of a command. `isOnTerminal` returns whether a user is at the command's own
   /// terminal.
@@ -115,6 +116,15 @@ package final class Presence: Sendable {
       else { return true }
       return policy.isFamiliar(network) || policy.records.unannounced[network.key]?.contains(address) == true
     }
+  }
+
+  /// Returns whether `address` is on a hotspot, which is Wi-Fi with only link-local addresses. Such an address
+  /// ends with the hotspot, so it is not worth remembering.
+  package func isOnHotspot(_ address: String) -> Bool {
+    guard let numeric = Self.numeric(address), numeric.needsZone,
+      let network = networks.scan().first(toward: numeric)
+    else { return false }
+    return network.kind == .shared && network.isLinkLocal
   }
 
   /// Records that a trusted device answered at an address that discovery did not supply, so that the address

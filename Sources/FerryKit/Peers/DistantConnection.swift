@@ -1,4 +1,6 @@
 import FerryHome
+import Nearby
+import NearbyBluetooth
 import NearbyPlatform
 import NearbyResources
 
@@ -46,9 +48,11 @@ struct DistantConnection: DeviceConnection {
     while true {
       try await Task.sleep(for: Self.leastUse)
       let known: PeerDirectory.Reachability = directory.reachability(of: destination)
-      if !known.addresses.isEmpty,
+      // Bluetooth is slower than a wormhole.
+      let addresses: [String] = known.addresses.filter { !Address.isBluetooth($0) }
+      if !addresses.isEmpty,
         let probe = try? await directory.transport(for: .native).connect(
-          to: known.addresses, expecting: device.id, for: .probe)
+          to: addresses, expecting: device.id, for: .probe)
       {
         probe.close()
         return

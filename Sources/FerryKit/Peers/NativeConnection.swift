@@ -1,6 +1,7 @@
 import FerryHome
 import FoundationEssentials
 import Nearby
+import NearbyBluetooth
 import NearbyPlatform
 import NearbyResources
 
@@ -20,7 +21,8 @@ struct NativeConnection: DeviceConnection {
     session = node.makeSession(Self.options)
     do {
       peer = try await session.invite(
-        addresses: addresses, expecting: id, context: purpose.context, timeout: KitLimits.dialTime)
+        addresses: addresses, expecting: id, context: purpose.context,
+        timeout: KitLimits.dialTime + (addresses.map(\.callingTime).max() ?? .zero))
     } catch {
       session.close()
       throw Postponement.translating(error)

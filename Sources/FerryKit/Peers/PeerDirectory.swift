@@ -142,6 +142,17 @@ package final class PeerDirectory: Sendable {
 
   /// Starts discovery of one kind of device, unless that discovery is running already.
   package func browse(_ kind: DeviceID.Kind) {
+    if kind == .native { presence.noteSearch() }
+    startBrowsing(kind)
+  }
+
+  /// Starts discovery of Ferries for a service that is not looking for any yet.
+  func browseInBackground() {
+    presence.noteStandingBrowse()
+    startBrowsing(.native)
+  }
+
+  private func startBrowsing(_ kind: DeviceID.Kind) {
     if state.update({ $0.browsed.insert(kind).inserted }) { tasks.add { try? await self.keepBrowsing(kind) } }
   }
 
@@ -154,6 +165,7 @@ package final class PeerDirectory: Sendable {
   /// Stores the address at which a trusted device was reached. If discovery has not found the device, the
   /// network is stored too, so that the address is dialled there again.
   func remember(_ address: String, of id: DeviceID) async {
+    guard !presence.isOnHotspot(address) else { return }
     await store.remember(address, of: id)
     guard store.device(id, calling: "").isTrusted, state.value.claims[id] == nil else { return }
     await presence.noteUnannounced(address)

@@ -10,11 +10,16 @@ package struct PairTag: Hashable, Sendable {
   /// A paired device, with the HMAC key for making marks for it and recognising marks from it.
   package struct Key: Hashable, Sendable {
     package let peer: Peer
-    fileprivate let bytes: [UInt8]
+    private let bytes: [UInt8]
 
     package init(for peer: Peer, sharing secret: PairSecret) throws(TLSError) {
       self.peer = peer
       bytes = try secret.key(for: "nearby tag 1")
+    }
+
+    /// Returns the first `size` bytes of the HMAC of `message`.
+    package func mark(_ message: [UInt8], size: Int) throws(TLSError) -> [UInt8] {
+      Array(try hmac(message, key: bytes).prefix(size))
     }
   }
 
@@ -78,14 +83,14 @@ package struct PairTag: Hashable, Sendable {
   /// Computes the mark that the node `id` publishes for `key`. Including the ID makes the two directions
   /// differ, so a node never mistakes its own tag for a peer's.
   private static func mark(of id: PeerID, nonce: [UInt8], key: Key) throws(TLSError) -> [UInt8] {
-    Array(try hmac(id.bytes + nonce, key: key.bytes).prefix(markBytes))
+    try key.mark(id.bytes + nonce, size: markBytes)
   }
 
-  private static func randomBytes(_ count: Int) -> [UInt8] {
+  package static func randomBytes(_ count: Int) -> [UInt8] {
     (0..<count).map { _ in .random(in: 0 ... .max) }
   }
 
-  private static func pieces(of bytes: [UInt8], size: Int) -> [[UInt8]] {
+  package static func pieces(of bytes: [UInt8], size: Int) -> [[UInt8]] {
     stride(from: 0, to: bytes.count, by: size).map { Array(bytes[$0...].prefix(size)) }
   }
 }
