@@ -7,6 +7,7 @@ import shlex
 import warnings
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from . import inputs, internet, lab
@@ -65,12 +66,36 @@ def _routes(command: Command) -> list[str]:
     return [event["message"] for event in command.events("notice") if event["message"].startswith("Connected")]
 
 
+def _exchange(name: str, begin: Callable[[], tuple[Command, Client]]) -> tuple[Command, Client]:
+    """Runs one exchange until Ferry's side has ended.
+
+    wormhole-william's SPAKE2 library writes a point without its last byte if that is zero. So about one of its
+    exchanges in a hundred gets the wrong key, with any client, and is begun again here.
+    """
+    for _ in range(2 if name == "wormhole-william" else 0):
+        ferry, client = begin()
+        ferry.exit_status()
+        if not any("the two codes differ" in event["reason"] for event in ferry.events("failed")):
+            return ferry, client
+        client.process.kill()
+    return begin()
+
+
+def _send_to(ann: Device, client: str, what: str) -> tuple[Command, Client]:
+    sending: Command = Command(ann, f"send --code {what}")
+    return sending, Client(f"{client} receive {sending.wait_for('code')['code']} <<<y", WORK / "received")
+
+
+def _receive_from(ann: Device, client: str, what: str) -> tuple[Command, Client]:
+    sending: Client = Client(f"{client} send {what}", WORK)
+    return Command(ann, f"receive --accept all {sending.code()}"), sending
+
+
 def to_client(ann: Device, name: str) -> None:
     client: str = CLIENTS[name]()
     items: list[Path] = _items(WORK / "sources")
     for what in [f"--text {shlex.quote(TEXT)}", *map(str, items), "- --as piped < <(echo stream)"]:
-        sending: Command = Command(ann, f"send --code {what}")
-        receiving: Client = Client(f"{client} receive {sending.wait_for('code')['code']} <<<y", WORK / "received")
+        sending, receiving = _exchange(name, partial(_send_to, ann, client, what))
         expect(receiving.succeeds(), f"{name} did not take {what}: {receiving.output()}")
         sending.ends_with(0).wait_for("delivered", complete=True)
         if what.startswith("--text"):
@@ -85,8 +110,8 @@ def from_client(ann: Device, name: str) -> None:
     client: str = CLIENTS[name]()
     items: list[Path] = _items(WORK / "sources")
     for what in [f"--text {shlex.quote(TEXT)}", *map(str, items)]:
-        sending: Client = Client(f"{client} send {what}", WORK)
-        received = succeed(ann, f"receive --accept all {sending.code()}").wait_for("received")
+        receiving, sending = _exchange(name, partial(_receive_from, ann, client, what))
+        received = receiving.ends_with(0).wait_for("received")
         expect(sending.succeeds(), f"{name} did not deliver {what}: {sending.output()}")
         expect_equal(received.get("text"), TEXT if what.startswith("--text") else None, "the text")
     (WORK / "sources" / "message.txt").write_text(TEXT)
