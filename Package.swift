@@ -152,7 +152,8 @@ let package = Package(
       name: "CommandTests",
       dependencies: ["ferry", "FerryHome", "FerryKit", "FerryTestSupport", "NearbyPlatform"]),
     .testTarget(
-      name: "RadioTests", dependencies: ["FerryHome", "FerryHotspot", "FerryTestSupport", "NearbyBluetooth"]),
+      name: "RadioTests",
+      dependencies: ["FerryHome", "FerryHotspot", "FerryTestSupport", "Nearby", "NearbyBluetooth"]),
     .testTarget(name: "EndToEndTests", dependencies: ["FerryTestSupport"]),
     .testTarget(
       name: "FuzzTests",
