@@ -50,7 +50,7 @@ class Day:
         self._alone()
         receiving: Command = serve(self._bob, "receive --on-conflict skip")
         self._as_strangers(receiving)
-        self._pair()
+        self._pair(receiving)
         self._send(receiving)
         self._steer(receiving)
         self._watch(receiving)
@@ -93,10 +93,12 @@ class Day:
             self._do(answer, self._bob, answer)
             self._note(f"send to {answer}", sending)
 
-    def _pair(self) -> None:
-        answering: Command = Command(self._bob, "pair <<<y")
-        self._do("pair", self._ada, f"pair {ADDRESSES[RECEIVER]} <<<y")
-        self._note("pair for a service", answering)
+    def _pair(self, receiving: Command) -> None:
+        asking: Command = Command(self._ada, f"pair {ADDRESSES[RECEIVER]} <<<y")
+        # The service reports a request only if it comes before `ferry pair`, so the order must be fixed.
+        receiving.wait_for("pairing-request")
+        self._do("pair for a service", self._bob, "pair <<<y")
+        self._note("pair", asking)
         self._do("peers", self._ada, "peers")
 
     def _send(self, receiving: Command) -> None:
