@@ -50,6 +50,21 @@ struct CompressionGovernorTests {
     #expect(governor.nextLevel() == 6)
   }
 
+  @Test func aLevelThatKeepsUpStaysAlthoughItsFirstChunksShrinkLess() {
+    var governor = CompressionGovernor(levels: [1, 3, 6], mayStop: true)
+    var now = Duration.zero
+    let levels = (0..<200).map { _ in
+      let level = governor.nextLevel()
+      let wire = level == 6 ? 42_000 : 40_000
+      now += .seconds(Double(wire) / 10e6)
+      governor.record(
+        .init(contentBytes: 240_000, wireBytes: wire, level: level, compressing: .milliseconds(1)), now: now,
+        congested: now)
+      return level
+    }
+    #expect(Set(levels.drop { $0 != 6 }) == [6])
+  }
+
   @Test func aLinkFasterThanTheCodecGetsNoCompressionUnlessItIsDemanded() {
     #expect(Set(levels(linkRate: 2e9)) == [nil])
     #expect(Set(levels(linkRate: 2e9, mayStop: false)) == [1])

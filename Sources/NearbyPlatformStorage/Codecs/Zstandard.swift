@@ -22,9 +22,9 @@ package final class ZstandardEncoder {
     // The default tables of the high levels would take tens of megabytes. A value of 0 selects the default.
     ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, level > 4 ? 19 : 0)
     ZSTD_CCtx_setParameter(context, ZSTD_c_chainLog, level > 4 ? 19 : 0)
-    // Levels 5 to 7 compare 16 match candidates in one instruction, so searching all 16 is cheap. Ignoring
+    // Levels 5 to 8 compare 16 match candidates in one instruction, so searching all 16 is cheap. Ignoring
     // matches shorter than 6 bytes recovers the extra time.
-    let isMiddle: Bool = (5...7).contains(level)
+    let isMiddle: Bool = (5...8).contains(level)
     ZSTD_CCtx_setParameter(context, ZSTD_c_searchLog, isMiddle ? 4 : 0)
     ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, isMiddle ? 6 : 0)
   }

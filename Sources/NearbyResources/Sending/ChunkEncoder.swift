@@ -11,7 +11,7 @@ import NearbyWire
 final class ChunkEncoder {
   /// The Zstandard levels to choose from. They are few and far apart, because measuring each level takes
   /// time.
-  private static let zstdLevels: [Int] = [1, 3, 5, 7, 12]
+  private static let zstdLevels: [Int] = [1, 3, 5, 8, 12]
   private static let deflateLevels: [Int] = [1, 3, 6]
   /// The compression levels of an encoder that saves memory. With `smallWindowLog`, they need about 1 MiB on
   /// each side.

@@ -6,8 +6,11 @@
 package struct CompressionGovernor: Sendable {
   /// The length of one sample.
   private static let window: Duration = .milliseconds(50)
-  /// The bytes that socket buffers accept at once on any link. A link's speed shows only after this much.
-  private static let bufferedBytes: Int = 1 << 20
+  /// The bytes after which a slow link has filled the socket's buffers, even if the compressor is only a
+  /// little faster. A link that was never full counts as fast only after this much.
+  private static let bufferedBytes: Int = 2 << 20
+  /// About how many times as long each level takes as the level below it.
+  private static let effortPerStep: Double = 2
   /// The link speed, in bytes a second, above which compressing is not worth its time.
   private static let fastLink: Double = 250e6
   /// How long the measurement of a level stays valid. It expires because the content changes.
@@ -136,7 +139,7 @@ package struct CompressionGovernor: Sendable {
     }
   }
 
-  /// Moves `step` by one level if a neighbouring level promises more throughput.
+  /// Moves `step` up while the compressor has time to spare, and down if it cannot keep the link full.
   private mutating func climb(now: Duration) {
     guard let linkRate, linkRate < Self.fastLink else {
       step = mayStop ? -1 : 0
@@ -159,15 +162,21 @@ package struct CompressionGovernor: Sendable {
     guard let present = throughput(step) else { return }
     // The headroom is how many times over the compressor could fill the link. It decides whether to try a
     // level that has not been measured.
-    let headroom: Double = measures[step].map { $0.speed / (linkRate * $0.factor) } ?? .infinity
+    var headroom: Double = measures[step].map { $0.speed / (linkRate * $0.factor) } ?? Self.effortPerStep
     func isBetter(_ step: Int, ifUnmeasured guess: Bool) -> Bool {
       guard let other = throughput(step) else { return guess }
       return other > present * 1.02
     }
-    if step + 1 < levels.count, isBetter(step + 1, ifUnmeasured: headroom > 1.5) {
+    // A level that keeps the link full is never lowered. Its first chunks shrink less than a lower level's
+    // did, but only because each change of level starts a stream without history.
+    guard headroom >= 1 else {
+      if step > (mayStop ? -1 : 0), isBetter(step - 1, ifUnmeasured: true) { step -= 1 }
+      return
+    }
+    while step + 1 < levels.count, isBetter(step + 1, ifUnmeasured: headroom >= Self.effortPerStep) {
       step += 1
-    } else if step > (mayStop ? -1 : 0), isBetter(step - 1, ifUnmeasured: headroom < 1) {
-      step -= 1
+      headroom /= Self.effortPerStep
+      if measures[step] != nil { return }
     }
   }
 }
