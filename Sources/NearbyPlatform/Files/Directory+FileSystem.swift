@@ -64,6 +64,13 @@ extension Directory {
     try perform(.flushFileSystem, "flush \"\(path)\" to disk") { syncfs($0) }
   }
 
+  /// Writes the file system's unwritten data to disk like `flushFileSystem`, but leaves any error for that
+  /// method to report. The kernel reports an error once to each descriptor, so this uses one of its own.
+  func writeBackFileSystem() {
+    let own = Descriptor(owning: descriptor.withNumber { openat($0, ".", O_RDONLY | O_CLOEXEC) })
+    _ = own.withNumber { syncfs($0) }
+  }
+
   /// Takes an exclusive lock on the folder, which lasts until `unlock`, until the folder is closed or until
   /// the process ends. Returns false if the lock is held elsewhere. On a file system without locks, returns
   /// true.

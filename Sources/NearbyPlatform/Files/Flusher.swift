@@ -35,6 +35,10 @@ package final class Flusher: Sendable {
     fileSystem = isCheap ? folder : nil
   }
 
+  /// Writes to disk what `finish` would have to write now, if that flushes the whole file system. It makes
+  /// nothing durable and reports no error, and only shortens the later flush.
+  package func writeAhead() { fileSystem?.writeBackFileSystem() }
+
   /// Whether `finish` flushes the whole file system, in which case callers need not call `add`.
   package var flushesEverything: Bool { fileSystem != nil }
 

@@ -92,6 +92,8 @@ final class Assembly {
   /// Fetches `ranges` into the staged tree. Files that fit in one chunk are created by parallel tasks.
   private func fetch(_ ranges: [Range<Int64>]) async throws {
     stock?.expect(ranges, in: tree)
+    // The inbox's descriptor is used, because one that outlived the attempt would keep the area locked.
+    let writeBack = EarlyWriteBack(near: tree.area.inbox)
     try await withThrowingTaskGroup(of: Void.self) { group in
       var running: Int = 0
       try await client.fetchBytes(ranges) { chunk in
@@ -108,6 +110,7 @@ final class Assembly {
         }
         group.addTask { [tree, stock] in
           try tree.createFiles(wholeFiles, from: chunk)
+          writeBack.note(files: wholeFiles.count, bytes: chunk.range.count)
           stock?.add(chunk.range)
         }
       }

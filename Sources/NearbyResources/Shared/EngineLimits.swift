@@ -41,6 +41,9 @@ enum EngineLimits {
   static let fileCreators: Int = 3
   /// The number of bytes written to a file after which the kernel is asked to start writing them to disk.
   static let writeBackBytes: Int64 = 8 << 20
+  /// The number of small files after which they are written to disk together. It is more than `groupEntries`,
+  /// since a group of small items is committed at once anyway.
+  static let writeBackFiles: Int = 2000
   /// The most entries that a staged tree may have for its files to stay open until they are flushed. On a
   /// network or FUSE file system they always do.
   static let heldFiles: Int = 16
