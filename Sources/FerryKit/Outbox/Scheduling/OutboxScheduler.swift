@@ -21,8 +21,8 @@ final class OutboxScheduler {
   /// scan.
   private var inspections: [WorkQueue] = [WorkQueue(width: 1), WorkQueue(width: 4)]
   /// The items to archive: large items at index 1 and the rest at index 0, so that a small item never waits
-  /// for a long copy.
-  private var archivals: [WorkQueue] = [WorkQueue(width: 2), WorkQueue(width: 2)]
+  /// for a long copy. The kernel moves one file at a time on each disk, so a second thread would only wait.
+  private var archivals: [WorkQueue] = [WorkQueue(width: 1), WorkQueue(width: 2)]
 
   init(
     of outbox: LocalPath, rules: OutboxRules, addressees: Addressees, kept: [OutboxPath: KeptFolderKind],
