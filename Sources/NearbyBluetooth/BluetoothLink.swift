@@ -37,6 +37,11 @@ final class BluetoothLink: Sendable {
     }
   }
 
+  /// Returns whether any process on this machine has a channel on the link.
+  static func isInUse(from adapter: BluetoothAdapter, to remote: BluetoothAddress) -> Bool {
+    isSet(.inUse, adapter, remote)
+  }
+
   static func disconnectIfUnused(from adapter: BluetoothAdapter, to remote: BluetoothAddress) async {
     guard !isSet(.inUse, adapter, remote), !isSet(.closing, adapter, remote) else { return }
     let name: String = remote.bytes.map { hexadecimal([$0]).uppercased() }.joined(separator: "_")

@@ -17,6 +17,13 @@ final class BluetoothScanner: Sendable {
     var heard: [Heard] = []
   }
 
+  /// A node that BlueZ remembers, perhaps long after it has left.
+  private struct KnownNode {
+    let last: Heard
+    let isHeardNow: Bool
+    let isLinked: Bool
+  }
+
   private struct Demand {
     var users: Int = 0
     var hurriedUsers: Int = 0
@@ -49,11 +56,16 @@ final class BluetoothScanner: Sendable {
     // With a filter, BlueZ also lists devices that do not offer themselves for Bluetooth's own pairing.
     try await scanner.call("SetDiscoveryFilter", .properties(["Transport": .string("le")]))
     while true {
+      let unused: Set<BluetoothAddress> = try await Self.unusedLinks(of: adapter, on: bus)
       do {
         defer { reading.update { $0 = Reading(scan: $0.scan + 1) } }
         try await scanner.call("StartDiscovery")
         try await within(BluetoothLimits.scanTime) { try await self.keepReading(adapter, on: bus) }
         try await scanner.call("StopDiscovery")
+      }
+      // A link that has only just come up is about to get its first channel, so it must be unused twice.
+      for address in try await Self.unusedLinks(of: adapter, on: bus).intersection(unused) {
+        await BluetoothLink.disconnectIfUnused(from: adapter, to: address)
       }
       try await within(BluetoothLimits.scanRest) { try await self.demand.wait { $0.hurriedUsers > 0 } }
     }
@@ -61,19 +73,36 @@ final class BluetoothScanner: Sendable {
 
   private func keepReading(_ adapter: BluetoothAdapter, on bus: Bus) async throws {
     let _: Bool = try await bus.watch(BluetoothAdapter.service) {
-      let heard: [Heard] = try await BluetoothAdapter.objects(on: bus).compactMap { _, interfaces in
-        // BlueZ remembers devices that have left, but has a signal strength only for those heard in this scan.
-        // Some adapters stop advertising while they are connected.
-        guard let device = interfaces["org.bluez.Device1"], device["Adapter"]?.text == adapter.path,
-          let address = BluetoothAddress(of: device),
-          let bytes = device["ServiceData"]?[BluetoothAdvertisement.uuid]?.bytes,
-          device["RSSI"] != nil || device["Connected"]?.bool == true
-        else { return nil }
-        return Heard(address: address, bytes: bytes)
-      }
+      // Some adapters stop advertising while they are connected, so a node with an open channel counts too.
+      let heard: [Heard] = try await Self.nodes(of: adapter, on: bus).filter {
+        $0.isHeardNow || BluetoothLink.isInUse(from: adapter, to: $0.last.address)
+      }.map(\.last)
       reading.update { $0.heard = heard }
       try await Task.sleep(for: BluetoothLimits.readingInterval)
       return nil
+    }
+  }
+
+  /// Returns the addresses of the nodes to which the adapter has a link that no channel uses. A process that
+  /// ends leaves its link behind.
+  private static func unusedLinks(of adapter: BluetoothAdapter, on bus: Bus) async throws
+    -> Set<BluetoothAddress>
+  {
+    let linked: [BluetoothAddress] = try await nodes(of: adapter, on: bus).filter(\.isLinked).map(
+      \.last.address)
+    return Set(linked.filter { !BluetoothLink.isInUse(from: adapter, to: $0) })
+  }
+
+  private static func nodes(of adapter: BluetoothAdapter, on bus: Bus) async throws -> [KnownNode] {
+    try await BluetoothAdapter.objects(on: bus).compactMap { _, interfaces in
+      guard let device = interfaces["org.bluez.Device1"], device["Adapter"]?.text == adapter.path,
+        let address = BluetoothAddress(of: device),
+        let bytes = device["ServiceData"]?[BluetoothAdvertisement.uuid]?.bytes
+      else { return nil }
+      // BlueZ has a signal strength only for the devices that were heard in this scan.
+      return KnownNode(
+        last: Heard(address: address, bytes: bytes), isHeardNow: device["RSSI"] != nil,
+        isLinked: device["Connected"]?.bool == true)
     }
   }
 }
