@@ -1,6 +1,5 @@
 """The rows about many loose files in the outbox, and about a disk that another program keeps busy."""
 
-import os
 import statistics
 import sys
 import time
@@ -12,7 +11,7 @@ from . import inputs, lab, race
 from .command import Event, status
 from .growth import Cost, tenfold
 from .lab import ADDRESSES, RECEIVER, SENDER, run, stopping
-from .rows import Bench, Result, median_ratio
+from .rows import Bench, Result, median_ratio, prepare_lap
 from .service import status_mebibytes
 
 FILES: int = 5000
@@ -25,7 +24,7 @@ Disturbance = Callable[[], object]
 
 
 def _timed(action: Callable[[], object], disturb: Disturbance = lambda: None) -> float:
-    os.sync()
+    prepare_lap()
     disturb()
     began: float = time.perf_counter()
     action()

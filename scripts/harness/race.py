@@ -1,7 +1,6 @@
 """The rows in which Ferry and other tools send the same thing in turn."""
 
 import functools
-import os
 import shutil
 import statistics
 import tempfile
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from . import inputs, lab
 from .lab import ADDRESSES, MIB, RECEIVER, SENDER, Device, Process, run, start
-from .rows import MEMORY, Bench, Result, median_ratio
+from .rows import MEMORY, Bench, Result, median_ratio, prepare_lap
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class Race:
         if self.counts_bytes:
             shutil.copy(source.with_name("basis"), inbox / source.name)
         command, server = _prepare(bench, tool, source, inbox)
-        os.sync()
+        prepare_lap()
         bytes_before: int = lab.wire_bytes()
         began: float = time.perf_counter()
         run(SENDER, f"{command} && sync -f {inbox}")

@@ -1,5 +1,6 @@
 """What every row of the benchmark is given, and what it returns."""
 
+import os
 import statistics
 import tempfile
 from collections.abc import Callable, Mapping
@@ -7,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 MEMORY: Path = Path("/dev/shm")
+LAP_MEBIBYTES: int = 768
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,18 @@ class Result:
 
 
 Row = Callable[[Bench], Result]
+
+
+def prepare_lap() -> None:
+    """Flushes the disks, and touches and frees more memory than a lap will fill.
+
+    A virtual machine returns free pages to its host after a moment, and their next use then costs several times as much.
+    Without this, a tool's time would depend on how long ago the lap before it freed its copy.
+    """
+    os.sync()
+    with tempfile.TemporaryFile(dir=MEMORY) as file:
+        for _ in range(LAP_MEBIBYTES):
+            file.write(bytes(1 << 20))
 
 
 def median_ratio(dividends: list[float], divisors: list[float]) -> float:
