@@ -102,7 +102,8 @@ def resume(world: World) -> None:
         server.kill()
         server.start()
     receiving.wait_for_bytes(7 * MIB)
-    for command in (sending, receiving):
+    # The receiver goes first, since it would end by itself soon after the sender.
+    for command in (receiving, sending):
         command.process.send_signal(signal.SIGINT)
         command.ends_with(130)
     before: int = _received_bytes()
