@@ -153,7 +153,8 @@ def outbox(alice: Device, bob: Device) -> None:
     early: list[int] = [event["bytes"] for event in receiver.events("progress") if 0 < event["bytes"] < MIB]
     expect(not early, f"the transfer started again from {early[:1]}")
     _wait_until_home(alice, bob)
-    expect("fe80" not in bob.run("--json peers --wait 0"), "the receiver remembers an address on the hotspot")
+    for device in (alice, bob):
+        expect("fe80" not in device.run("--json peers --wait 0"), f"{device.name} remembers an address on the hotspot")
 
 
 def send(alice: Device, bob: Device) -> None:

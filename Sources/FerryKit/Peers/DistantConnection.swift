@@ -2,13 +2,12 @@ import FerryHome
 import Nearby
 import NearbyBluetooth
 import NearbyPlatform
-import NearbyResources
 
 /// A connection through a wormhole, which closes once its device answers on a shared network. The courier
 /// then dials again, reaches the device nearby, and resumes.
 ///
 /// `Connections` makes it only for the service's own queues, whose items can all resume.
-struct DistantConnection: DeviceConnection {
+struct DistantConnection: WrappedConnection {
   /// How long the connection is used before each search for a nearer one. Items then make progress even if
   /// the wormhole keeps winning against a slow network.
   private static let leastUse: Duration = .seconds(2)
@@ -17,18 +16,6 @@ struct DistantConnection: DeviceConnection {
   let destination: Destination
   let directory: PeerDirectory
   let report: @Sendable (Event) -> Void
-
-  var device: Device { base.device }
-  var address: String? { nil }
-
-  func openSteering() async throws -> SteeringChannel? { try await base.openSteering() }
-
-  func send(
-    _ items: [Resource], options: SendOptions, as attempt: Attempt,
-    report: @escaping @Sendable ([ItemResult]) -> Void
-  ) async throws {
-    try await base.send(items, options: options, as: attempt, report: report)
-  }
 
   func waitUntilOver() async {
     await alongside {
@@ -39,8 +26,6 @@ struct DistantConnection: DeviceConnection {
       await base.waitUntilOver()
     }
   }
-
-  func close() { base.close() }
 
   /// Returns once the device has proved its key at a nearby address. Anyone can advertise its ID.
   private func waitUntilNearby() async throws {

@@ -162,12 +162,12 @@ package final class PeerDirectory: Sendable {
     if device.isTrusted { state.update { $0.markActive(device.id) } }
   }
 
-  /// Stores the address at which a trusted device was reached. If discovery has not found the device, the
-  /// network is stored too, so that the address is dialled there again.
-  func remember(_ address: String, of id: DeviceID) async {
+  /// Stores the address of a trusted device, unless it ends with a hotspot. If the device `wasDialled` there
+  /// and discovery has not found it, the network is stored too, so that the address is dialled there again.
+  func remember(_ address: String, of id: DeviceID, wasDialled: Bool = true) async {
     guard !presence.isOnHotspot(address) else { return }
     await store.remember(address, of: id)
-    guard store.device(id, calling: "").isTrusted, state.value.claims[id] == nil else { return }
+    guard wasDialled, store.device(id, calling: "").isTrusted, state.value.claims[id] == nil else { return }
     await presence.noteUnannounced(address)
   }
 

@@ -81,8 +81,8 @@ struct InvitationRouter: Sendable {
     async let secretIsKept: Void = home.keepSecret(of: connection.peer, in: connection.session)
     switch purpose {
     case .transfer:
-      if let address = connection.address, !presence.isOnHotspot(address) {
-        await home.store.remember(address, of: device.id)
+      if let address = connection.address {
+        await directory.remember(address, of: device.id, wasDialled: false)
       }
       directory.noteActivity(of: device)
       await receive?(connection)

@@ -7,4 +7,15 @@ extension LocalPath {
     try systemCall("read \"\(self)\"") { withCName(bytes) { realpath($0, &result) == nil ? -1 : Int32(0) } }
     return LocalPath(bytes: result.prefix { $0 != 0 }.map { UInt8(truncatingIfNeeded: $0) })
   }
+
+  /// This absolute path with its symlinks resolved up to the first component that does not exist.
+  package var resolvedAsFarAsItExists: LocalPath {
+    var real: LocalPath = "/"
+    var rest: ArraySlice<ArraySlice<UInt8>> = components[...]
+    while let name = rest.first, let next = try? real.appending(name).resolved() {
+      real = next
+      rest.removeFirst()
+    }
+    return rest.reduce(real) { $0.appending($1) }
+  }
 }

@@ -31,10 +31,7 @@ extension Socket {
         }
       }
     }
-    let code: Int32 = socket.descriptor.withNumber { number in
-      address.withPointer(forIPv6: address.isIPv6) { connect(number, $0, $1) == 0 ? 0 : errno }
-    }
-    guard [0, EINPROGRESS, EINTR].contains(code) else { throw SystemError(code, "connect") }
+    try socket.startConnecting(to: address)
     try await socket.descriptor.wait(until: .writable)
     try Task.checkCancellation()
     try socket.checkConnected()

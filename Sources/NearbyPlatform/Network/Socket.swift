@@ -68,11 +68,15 @@ package struct Socket: Sendable {
   /// succeeded or failed, and `checkConnected` then reports which.
   package static func connecting(to address: SocketAddress, device: String?) throws(SystemError) -> Socket {
     let socket = try Socket(.stream, isIPv6: address.isIPv6, device: device)
-    let code: Int32 = socket.descriptor.withNumber { number in
+    try socket.startConnecting(to: address)
+    return socket
+  }
+
+  func startConnecting(to address: SocketAddress) throws(SystemError) {
+    let code: Int32 = descriptor.withNumber { number in
       address.withPointer(forIPv6: address.isIPv6) { connect(number, $0, $1) == 0 ? 0 : errno }
     }
     guard [0, EINPROGRESS, EINTR].contains(code) else { throw SystemError(code, "connect") }
-    return socket
   }
 
   /// Returns the two connected ends of a Unix stream socket, for connections that use no network.

@@ -152,16 +152,4 @@ extension LocalPath {
     }
     return names
   }
-
-  /// This absolute path with its symlinks resolved up to the first component that does not exist, which is
-  /// usually a wildcard.
-  fileprivate var resolvedAsFarAsItExists: LocalPath {
-    var real: LocalPath = "/"
-    var rest: ArraySlice<ArraySlice<UInt8>> = components[...]
-    while let name = rest.first, let next = try? real.appending(name).resolved() {
-      real = next
-      rest.removeFirst()
-    }
-    return real.appending(Array(rest.joined(separator: "/".utf8)))
-  }
 }
