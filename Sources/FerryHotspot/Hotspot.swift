@@ -50,10 +50,18 @@ package struct Hotspot: Sendable {
         try await waitForState(of: active, in: manager) { $0 >= Self.activatedState }
       }
       guard state == Self.activatedState else { throw WiFiProblem.failed(failure) }
-      try await race(body) {
-        _ = try await waitForState(of: active, in: manager) { $0 != Self.activatedState }
-        throw WiFiProblem.failed("the Wi-Fi has left the hotspot")
-      }
+      try await race(
+        body,
+        {
+          _ = try await waitForState(of: active, in: manager) { $0 != Self.activatedState }
+          throw WiFiProblem.left
+        },
+        {
+          // NetworkManager can miss that the host has gone, and then keeps the card off its own network.
+          guard role == .guest else { try await untilCancelled() }
+          try await card.waitUntilUnlinked()
+          throw WiFiProblem.left
+        })
     }
   }
 

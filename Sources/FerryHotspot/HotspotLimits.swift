@@ -27,6 +27,9 @@ package enum HotspotLimits {
   static let activationTime: Duration = .seconds(60)
   /// The same for hosting on 5 GHz. NetworkManager takes 25 seconds to find that a card may not, as many may not.
   static let fiveGHzTime: Duration = .seconds(10)
+  /// How long a guest waits for a lost hotspot to come back, and how often it looks.
+  static let unlinkedTime: Duration = .seconds(15)
+  static let linkCheck: Duration = .seconds(2)
   /// How long a command that is stopping waits for NetworkManager to accept the way back.
   static let returnTime: Duration = .seconds(2)
   /// A card counts as in use if it carries `busyBytes` in one `trafficInterval`. Discovery stays well below.

@@ -51,13 +51,22 @@ package struct WiFiCard: Sendable {
     }
   }
 
+  /// Returns once the card has had no link to an access point for `HotspotLimits.unlinkedTime`.
+  func waitUntilUnlinked() async throws {
+    var lastLinked: ContinuousClock.Instant = .now
+    while .now - lastLinked < HotspotLimits.unlinkedTime {
+      try await Task.sleep(for: HotspotLimits.linkCheck)
+      if current?.isUp == true { lastLinked = .now }
+    }
+  }
+
   /// The interface's name, safe to print.
   package var name: String { printable(interface) }
 
   /// The card's addresses at this moment.
-  package var addresses: [SocketAddress] {
-    NetworkInterface.all().first { $0.name == interface }?.addresses ?? []
-  }
+  package var addresses: [SocketAddress] { current?.addresses ?? [] }
+
+  private var current: NetworkInterface? { NetworkInterface.all().first { $0.name == interface } }
 
   private var cost: Int { (network == nil ? 0 : 2) + (hostingProblem == nil ? 0 : 1) }
 

@@ -3,7 +3,7 @@ import NearbyPlatformBus
 /// Why this machine cannot make or join a hotspot, in words for the user. Commands and waiting items show it,
 /// and `ferry doctor` explains it. The texts in its cases must be safe to print.
 package enum WiFiProblem: Error, Equatable, CustomStringConvertible {
-  case noDaemon, noCard, blocked, off, forbidden, busy
+  case noDaemon, noCard, blocked, off, forbidden, busy, left
   case unusable(card: String)
   case cannotHost(card: String)
   /// The card is on a network that NetworkManager would not rejoin if Ferry were killed.
@@ -23,6 +23,7 @@ package enum WiFiProblem: Error, Equatable, CustomStringConvertible {
     case .off: "Wi-Fi is turned off"
     case .forbidden: "polkit does not let this user change the Wi-Fi"
     case .busy: "the Wi-Fi is in use for another hotspot"
+    case .left: "the Wi-Fi has left the hotspot"
     case .unusable(let card): "NetworkManager cannot use the Wi-Fi card \(card)"
     case .cannotHost(let card): "the Wi-Fi card \(card) cannot host a network"
     case .noWayBack(let network): "the Wi-Fi would not return to \"\(network)\" by itself"
@@ -39,6 +40,7 @@ package enum WiFiProblem: Error, Equatable, CustomStringConvertible {
     case .forbidden:
       "Use a session at the machine itself, not ssh. `nmcli general permissions` lists the rights."
     case .busy: "Try again when that has ended."
+    case .left: "Its host has ended it or is out of range, or another network was chosen."
     case .unusable:
       "Check that wpa_supplicant is installed, and that `nmcli device` shows the card as managed."
     case .cannotHost: "The other device can host, and this one can join."

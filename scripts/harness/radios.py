@@ -193,7 +193,7 @@ def refusals(alice: Device, bob: Device) -> None:
 
 
 def hotspot(alice: Device, bob: Device) -> None:
-    """`hotspot` and `hotspot join` make a network, which Ferry prefers to Bluetooth. Ctrl-C and kill -9 both end it."""
+    """`hotspot` and `hotspot join` make a network, which Ferry prefers to Bluetooth. kill -9 of the host ends it for both."""
     _be_paired(alice, bob)
     host: Program = alice.start("hotspot")
     key: dict[str, Any] = host.wait_for("hotspot")
@@ -207,8 +207,8 @@ def hotspot(alice: Device, bob: Device) -> None:
     places: list[Path] = [*(log for log in LOGS.iterdir() if log != host.log), *Path("/proc").glob("[0-9]*/cmdline")]
     leaks: list[Path] = [path for path in places if path.exists() and key["passphrase"].encode() in path.read_bytes()]
     expect_equal(leaks, [], "the logs and arguments with the passphrase")
-    guest.process.send_signal(signal.SIGINT)
     host.process.kill()
+    expect_equal(guest.finish(), 1, "the status of `hotspot join` once its host has gone")
     _wait_until_home(alice, bob)
 
 
@@ -223,6 +223,8 @@ def phone(alice: Device, bob: Device) -> None:
     )
     expect("<html" in bob.laptop.run(f"curl --silent --show-error --fail --location {url}"), "the page did not load")
     bob.laptop.run("nmcli connection delete phone")
+    host.process.send_signal(signal.SIGINT)
+    _wait_until_home(alice, bob)
 
 
 CHECKS: dict[str, Callable[[Device, Device], None]] = {
