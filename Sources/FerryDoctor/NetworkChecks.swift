@@ -33,7 +33,9 @@ struct NetworkChecks: Sendable {
     guard !usable.isEmpty || !unusable.isEmpty else {
       return [
         .problem(
-          .interfaces, "no network is connected", remedy: "Join the other device's Wi-Fi, or plug in a cable."
+          .interfaces, "no network is connected",
+          remedy:
+            "Join the other device's Wi-Fi, or plug in a cable. Without either, Ferry needs Bluetooth and a hotspot, which are checked below."
         )
       ]
     }

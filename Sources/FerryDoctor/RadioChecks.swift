@@ -31,6 +31,8 @@ struct RadioChecks {
         return .ok(.hotspot, "\(card.name) can host or join one")
       }
       return .note(.hotspot, "this device can only join one: \(problem.summary)", remedy: problem.remedy)
+    } catch WiFiProblem.busy {
+      return .ok(.hotspot, "the Wi-Fi is on one now")
     } catch let problem as WiFiProblem {
       return .note(.hotspot, "none can be made or joined: \(problem.summary)", remedy: problem.remedy)
     }

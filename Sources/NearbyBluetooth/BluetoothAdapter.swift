@@ -25,8 +25,17 @@ package struct BluetoothAdapter: Equatable, Sendable {
     }
   }
 
-  package static var isAvailable: Bool {
-    get async { mayExist ? (try? await find()) != nil : false }
+  /// Why Bluetooth cannot be used, or nil if it can. Unlike `find`, it loads nothing on a machine without it.
+  package static var problem: BluetoothProblem? {
+    get async {
+      guard mayExist else { return isInKernel ? .noDaemon : .noAdapter }
+      do {
+        _ = try await find()
+        return nil
+      } catch {
+        return error as? BluetoothProblem ?? .refused("\(error)")
+      }
+    }
   }
 
   /// Runs `body` whenever there is an adapter, until the task is cancelled. `body` is cancelled when its
@@ -52,9 +61,10 @@ package struct BluetoothAdapter: Equatable, Sendable {
   }
 
   /// Whether the kernel has an adapter and BlueZ has ever run. Other machines never load the D-Bus library.
-  private static var mayExist: Bool {
+  private static var mayExist: Bool { isInKernel && access("/var/lib/bluetooth", F_OK) == 0 }
+
+  private static var isInKernel: Bool {
     (try? Directory(at: LocalPath("/sys/class/bluetooth")).names().isEmpty) == false
-      && access("/var/lib/bluetooth", F_OK) == 0
   }
 
   private static func find(on bus: Bus) async throws -> BluetoothAdapter {

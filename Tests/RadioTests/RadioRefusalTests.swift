@@ -107,6 +107,23 @@ struct RadioRefusalTests {
     #expect(daemon.isRunning)
   }
 
+  @Test func withNoNetworkAndNoBluetoothBothAreNamedAndItemsWait() async throws {
+    let (alice, bob) = (
+      try await TestDevice("alice", on: LAN(hosts: 1)[1]), try await TestDevice("bob", on: LAN(hosts: 1)[1])
+    )
+    #expect(try await alice.run(["trust", bob.id, "--as", "bob"]).status == 0)
+    try await alice.host.setPlugged(false)
+    let outcome = try await alice.run(["send", "--text", "hi", "--to", "bob", "--timeout", "1"])
+    #expect(outcome.status == 3 && outcome.errors.contains("on no network, and"), "\(outcome)")
+    #expect(outcome.errors.contains("Bluetooth"), "\(outcome)")
+    let service = try await alice.serve(["watch"])
+    try alice.home.write("Outbox/@bob/note", "note")
+    try await waitUntil("the cause in the status") {
+      try await alice.run(["status"]).output.contains("on no network, and")
+    }
+    withExtendedLifetime(service) {}
+  }
+
   @Test(arguments: [false, true])
   func missingDaemonsAreNamed(hasBus: Bool) async throws {
     let alice = try await TestDevice("alice", on: LAN(hosts: 1)[1])

@@ -1,3 +1,4 @@
+import NearbyBluetooth
 import NearbyPlatform
 
 extension Presence {
@@ -22,6 +23,17 @@ extension Presence {
     try await race(
       { try await self.search.wait { !$0.isStanding || .now < $0.end } },
       { try await self.revision.wait { _ in self.bluetoothLevel == .everyone } })
+  }
+
+  /// Why this device can find no other at all, or nil if it has a network or Bluetooth, or is confined to
+  /// chosen interfaces.
+  package var isolation: String? {
+    get async {
+      guard home.settings.interfaces.isEmpty, NetworkInterface.usable(among: []).isEmpty,
+        let problem = await BluetoothAdapter.problem
+      else { return nil }
+      return "this device is on no network, and \(problem.summary)"
+    }
   }
 
   /// The level of visibility on Bluetooth.

@@ -32,6 +32,20 @@ package struct Connections: Sendable {
   func dial(_ destination: Destination, for purpose: Purpose, until deadline: ContinuousClock.Instant?)
     async throws -> any DeviceConnection
   {
+    do {
+      return try await runRound(to: destination, for: purpose, until: deadline)
+    } catch var failure as DialFailure {
+      // An address that the user gave may be on this machine, and then needs no network.
+      if (destination.address ?? destination.device.address) == nil, destination.device.id.kind == .native {
+        failure.isolation = await directory.presence.isolation
+      }
+      throw failure
+    }
+  }
+
+  private func runRound(
+    to destination: Destination, for purpose: Purpose, until deadline: ContinuousClock.Instant?
+  ) async throws -> any DeviceConnection {
     let round = DialRound(to: destination, for: purpose, directory: directory, report: report)
     guard let deadline else {
       let connection: any DeviceConnection = try await round.run()

@@ -43,7 +43,7 @@ package final class PeerDirectory: Sendable {
   package let transports: [any Transport]
   private let node: Node
   private let store: Store
-  private let presence: Presence
+  let presence: Presence
   private let tasks: TaskQueue
   private let report: @Sendable (Event) -> Void
   private let state = Watched<State>(State())

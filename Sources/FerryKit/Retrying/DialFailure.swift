@@ -20,6 +20,8 @@ package struct DialFailure: Error, CustomStringConvertible {
   let known: PeerDirectory.Reachability
   private(set) var cause: NearbyError?
   private(set) var obstacle: Obstacle?
+  /// Why no device at all can be found from here, if that is so.
+  var isolation: String?
 
   package init(of destination: Destination, despite known: PeerDirectory.Reachability, cause: NearbyError?) {
     self.destination = destination
@@ -63,7 +65,7 @@ package struct DialFailure: Error, CustomStringConvertible {
   /// The text to show while Ferry is still trying to reach the device.
   package var description: String { delay.message }
 
-  var delay: Delay { obstacle.map { .note($0.message) } ?? .deviceAway }
+  var delay: Delay { (obstacle?.message ?? isolation).map(Delay.note) ?? .deviceAway }
 
   /// The error to show once Ferry has stopped trying to reach the device.
   var finalError: FerryError {
@@ -73,6 +75,10 @@ package struct DialFailure: Error, CustomStringConvertible {
       // The doctor looks only at nearby networks.
       let what: String = cause?.message ?? "cannot reach \(destination.label)."
       return FerryError(.unreachable, "\(what) The same command tries again, with a new code.")
+    }
+    if let isolation {
+      return FerryError(
+        .unreachable, "cannot reach \(destination.label): \(isolation). `ferry doctor` says what to do.")
     }
     let operand: String = destination.device.isTrusted ? destination.device.name : "PEER"
     return FerryError(unreachable: destination.label, operand: operand, cause: cause)

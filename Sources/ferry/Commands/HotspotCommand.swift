@@ -49,7 +49,7 @@ extension Option {
 extension Context {
   /// How long `ferry peers` searches by default. Bluetooth takes longer to find a device than a network does.
   var usualSearchTime: Duration {
-    get async { await BluetoothAdapter.isAvailable ? .seconds(5) : .seconds(2) }
+    get async { await BluetoothAdapter.problem == nil ? .seconds(5) : .seconds(2) }
   }
 
   /// Applies `--direct`, if it was given. Throws with the cause if Bluetooth cannot be used.
