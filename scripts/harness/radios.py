@@ -139,7 +139,9 @@ def outbox(alice: Device, bob: Device) -> None:
     film.rename(alice.home / "Outbox/film")
     for device, service in ((alice, sender), (bob, receiver)):
         until(f"{device.name} to ask for consent", lambda: "needs a hotspot" in service.text())
+    expect("Asking for a hotspot" in bob.run("status"), "the status does not list the request")
     alice.run("hotspot allow")
+    until("alice to name who must consent", lambda: "needs consent on bob" in sender.text())
     expect(alice.is_at_home() and bob.is_at_home(), "a laptop left its network before both had consented")
     bob.run("hotspot allow")
     until("a third of the file", lambda: any(event["bytes"] > 2 * MIB for event in receiver.events("progress")))

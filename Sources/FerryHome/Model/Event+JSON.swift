@@ -129,7 +129,8 @@ extension StatusReport {
       "event": "status", "running": !services.isEmpty, "services": services.map(\.json),
       "transfers": transfers.map { $0.json + ["carriers": ($0.carriers ?? []).map(\.json)] },
       "transfersOmitted": transfersOmitted, "outbox": backlog.map(\.json), "outboxOmitted": backlogOmitted,
-      "pairingRequests": pairingRequests.map(\.json), "unfinished": unfinished,
+      "pairingRequests": pairingRequests.map(\.json), "hotspotRequests": hotspotRequests.map(\.json),
+      "unfinished": unfinished,
       "queues": queues.map(\.json), "paused": isPaused,
     ]
   }

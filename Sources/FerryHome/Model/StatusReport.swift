@@ -74,6 +74,8 @@ package struct StatusReport: Sendable, Codable {
   package var backlog: [BacklogItem] = []
   package var backlogOmitted: Int = 0
   package var pairingRequests: [Device] = []
+  /// The devices that wait for this device's consent to a hotspot.
+  package var hotspotRequests: [Device] = []
   /// The sends that were interrupted. Each resumes when the same `ferry send` is run again.
   package var unfinishedSends: [TransferStatus] = []
   /// The drops that have not finished.

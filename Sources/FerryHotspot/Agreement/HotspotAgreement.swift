@@ -84,6 +84,13 @@ package struct HotspotAgreement: Sendable {
   /// The two devices' shares of the hotspot's key.
   package var nonces: [UInt64] { [own.radio, other.radio].compactMap { $0?.nonce } }
 
+  /// The side whose consent is awaited, or nil if none is. This device's own comes first.
+  package var undecided: Side? {
+    guard stage == .asking else { return nil }
+    if !own.isWilling { return side }
+    return other.isWilling ? nil : side == .sender ? .receiver : .sender
+  }
+
   /// The plans, best first. The receiver hosts if it can, and 5 GHz is faster but often not allowed.
   package var plans: [Plan] {
     guard let mine = own.radio, let theirs = other.radio else { return [] }

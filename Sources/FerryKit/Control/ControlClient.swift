@@ -215,6 +215,7 @@ extension StatusReport {
       backlog += part.backlog
       backlogOmitted += part.backlogOmitted
       pairingRequests += part.pairingRequests
+      hotspotRequests += part.hotspotRequests
       queues += part.queues
       // Pauses belong to the home, so every command reports the same values.
       isPaused = part.isPaused

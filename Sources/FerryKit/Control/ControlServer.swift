@@ -119,6 +119,7 @@ struct ControlServer: Sendable {
     report.services = [service.status]
     report.transfers = inbox?.admission.offers ?? []
     report.pairingRequests = service.pairingRequests.waiting.map(\.device)
+    report.hotspotRequests = service.wifiConsent.waiting
     service.transfers.read { $0.describe(in: &report, limit: limit) }
     service.roles.value.outbox?.outbox.describe(in: &report, limit: limit)
     return report

@@ -87,12 +87,16 @@ final class BluetoothRoute: Sendable {
     }
     if let obstacle = timing.withLock({ $0.obstacle(at: .now) }) { throw obstacle }
     do {
+      let conversation = HotspotConversation(
+        on: try await propose(to: destination), as: .sender, parts: service.hotspotParts)
       let connection: any DeviceConnection = try await alongside {
         // A refusal comes sooner. Items that are retried then keep showing its cause.
         try await Task.sleep(for: HotspotLimits.refusalTime)
-        show("agreeing on a hotspot, which may need `ferry hotspot allow` on either device")
+        for await text in conversation.undecided.changes(of: { Self.text(awaiting: $0, with: destination) }) {
+          show(text)
+        }
       } do: {
-        try await connectByHotspot(destination)
+        try await connect(to: destination, byHotspotOf: conversation)
       }
       hand(over: connection)
     } catch let failure as HotspotAgreement.Failure {
@@ -143,9 +147,9 @@ final class BluetoothRoute: Sendable {
   // MARK: Hotspots
 
   /// Returns a connection over a new hotspot, which ends when that connection is closed.
-  private func connectByHotspot(_ destination: Destination) async throws -> any DeviceConnection {
-    let conversation = HotspotConversation(
-      on: try await propose(to: destination), as: .sender, parts: service.hotspotParts)
+  private func connect(to destination: Destination, byHotspotOf conversation: HotspotConversation)
+    async throws -> any DeviceConnection
+  {
     let isConnected = Locked(false)
     let isReleased = Watched(false)
     let ending = Watched<HotspotAgreement.Failure?>(nil)
@@ -174,6 +178,14 @@ final class BluetoothRoute: Sendable {
     } catch {
       isReleased.set(true)
       throw error
+    }
+  }
+
+  private static func text(awaiting side: HotspotAgreement.Side?, with destination: Destination) -> String {
+    switch side {
+    case .sender: "a hotspot needs consent on this device"
+    case .receiver: "a hotspot needs consent on \(destination.label), as by `ferry hotspot allow` there"
+    case nil: "setting up a hotspot"
     }
   }
 

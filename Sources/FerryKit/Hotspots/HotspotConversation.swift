@@ -27,6 +27,8 @@ final class HotspotConversation: Sendable {
 
   /// The address at which to dial the other device, while both are on the hotspot.
   let address = Watched<String?>(nil)
+  /// The side whose consent is awaited, if any.
+  let undecided = Watched<HotspotAgreement.Side?>(nil)
   private let connection: NativeConnection
   private let parts: Parts
   private let device: Device
@@ -68,7 +70,9 @@ final class HotspotConversation: Sendable {
       }
       let input: HotspotAgreement.Input =
         next ?? .refuse(cause: "the other device did not answer", isDeclined: false)
-      for effect in state.withLock({ $0.agreement.handle(input) }) {
+      let effects: [HotspotAgreement.Effect] = state.withLock { $0.agreement.handle(input) }
+      undecided.set(state.withLock { $0.agreement.undecided })
+      for effect in effects {
         switch effect {
         // If sending fails, `readMessages` reports the lost connection.
         case .send(let message): try? await connection.sendMessage(message.text)

@@ -16,6 +16,8 @@ package final class WiFiConsent: Sendable {
   private let notifier: DesktopNotifier
   private let report: @Sendable (Event) -> Void
   private let isGivenInAdvance = Locked(false)
+  /// The device of each question that is open.
+  private let asking = Locked<[Device]>([])
   private let lastReminders = Locked<[DeviceID: ContinuousClock.Instant]>([:])
 
   init(
@@ -38,11 +40,16 @@ package final class WiFiConsent: Sendable {
 
   var setting: Settings.Direct { isGivenInAdvance.withLock { $0 } ? .auto : home.settings.direct }
 
+  /// The devices that wait for an answer.
+  var waiting: [Device] { asking.withLock { $0 } }
+
   /// Returns whether the card may leave `network`, or nil if the user gave no answer in time.
   func ask(toLeave network: String, for device: Device) async throws -> Bool? {
     let allowance = WiFiAllowance(under: home.settings)
     if setting == .auto { return true }
     if await onBlockingThreads({ allowance.isInForce }) { return true }
+    asking.withLock { $0.append(device) }
+    defer { asking.withLock { if let index = $0.firstIndex(of: device) { $0.remove(at: index) } } }
     let prompter = prompter as? any WiFiPrompter
     if prompter?.isAttended != true { remind(of: device, leaving: network) }
     return try await within(HotspotLimits.consentTime) {

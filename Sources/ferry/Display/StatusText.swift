@@ -30,6 +30,7 @@ struct StatusText {
         listsEveryRow: true),
       section(
         "Asking to pair (`ferry pair` or `ferry decline NAME`)", report.pairingRequests.map { [$0.label] }),
+      section("Asking for a hotspot (`ferry hotspot allow`)", report.hotspotRequests.map { [$0.label] }),
       section("Not going", stuck.map(\.row), omitted: waiting.isEmpty ? report.backlogOmitted : 0),
       section(
         "Interrupted (send again to resume, or `ferry cancel NAME`)",
