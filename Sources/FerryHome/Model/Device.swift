@@ -1,3 +1,5 @@
+import Nearby
+import NearbyBluetooth
 import NearbyPlatform
 
 /// Another device: its ID, its name, and whether this device trusts it.
@@ -71,5 +73,11 @@ package struct Sighting: Hashable, Sendable, Codable {
     self.device = device
     self.addresses = addresses
     self.isNearby = isNearby
+  }
+
+  /// Where the device is, for a list: its first address on a network, or else "Bluetooth". It is nil if the
+  /// device has no address.
+  package var place: String? {
+    addresses.first { !Address.isBluetooth($0) } ?? (addresses.isEmpty ? nil : "Bluetooth")
   }
 }

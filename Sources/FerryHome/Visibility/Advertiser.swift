@@ -46,8 +46,11 @@ package struct Advertiser: Sendable {
         hasWarned = true
       }
       let summary = Summary(current, lastChoice: presence.policy.records.lastSerial)
-      if let lastReported, lastReported != summary { report(.visibility(current)) }
-      lastReported = summary
+      // A hotspot comes and goes with its transfer, and its level asks nothing of the user.
+      if !networks.contains(where: \.isHotspot) || summary.lastChoice != lastReported?.lastChoice {
+        if let lastReported, lastReported != summary { report(.visibility(current)) }
+        lastReported = summary
+      }
       await recordFirstNetworks()
 
       // The loop runs again after any change, when a timed choice expires, or when a tag must be renewed.

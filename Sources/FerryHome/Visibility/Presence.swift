@@ -118,13 +118,13 @@ package final class Presence: Sendable {
     }
   }
 
-  /// Returns whether `address` is on a hotspot, which is Wi-Fi with only link-local addresses. Such an address
-  /// ends with the hotspot, so it is not worth remembering.
+  /// Returns whether `address` is on a hotspot. Such an address ends with the hotspot, so it is not worth
+  /// remembering.
   package func isOnHotspot(_ address: String) -> Bool {
     guard let numeric = Self.numeric(address), numeric.needsZone,
       let network = networks.scan().first(toward: numeric)
     else { return false }
-    return network.kind == .shared && network.isLinkLocal
+    return network.isHotspot
   }
 
   /// Records that a trusted device answered at an address that discovery did not supply, so that the address

@@ -49,6 +49,8 @@ package struct LocalNetwork: Hashable, Sendable {
   /// Whether the interface has only link-local addresses. Nothing identifies such a network, so its `key`
   /// names only the interface.
   package var isLinkLocal: Bool { interface.subnets.allSatisfy(\.isLinkLocal) }
+  /// Whether this is Wi-Fi with only link-local addresses, as a hotspot between two Ferries is.
+  package var isHotspot: Bool { kind == .shared && isLinkLocal }
 
   /// Returns the networks on the interfaces in `names`. If `names` is empty, returns the networks on loopback
   /// and on every interface that is like Ethernet or Wi-Fi.

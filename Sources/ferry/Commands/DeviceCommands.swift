@@ -27,7 +27,7 @@ extension Command {
     context.console.results(sightings, under: ["NAME", "TRUST", "WHERE", "ID"]) { sighting in
       let device: Device = sighting.device
       let trust: String = device.standing == .stranger ? "unpaired" : device.standing.rawValue
-      let place: String = sighting.isNearby ? sighting.addresses.first ?? "nearby" : "not seen"
+      let place: String = sighting.isNearby ? sighting.place ?? "nearby" : "not seen"
       return ([device.name, trust, place, device.id.description], ["event": "peer"] + sighting.json)
     }
     return .done

@@ -69,7 +69,7 @@ struct PeerList {
   var descriptions: [String] {
     table(
       rows.enumerated().map { index, row in
-        let place: String = row.isNearby ? row.addresses.first ?? "" : "gone"
+        let place: String = row.isNearby ? row.place ?? "" : "gone"
         return [
           "\(index + 1)", row.device.label, (row.device.id.kind == .localsend ? "LocalSend, " : "") + place,
         ]
