@@ -44,7 +44,7 @@ struct CompressionGovernorTests {
       now += time
       if index >= 20 { congested += time }
       governor.record(
-        .init(contentBytes: 240_000, wireBytes: 40_000, level: 3, compressing: .milliseconds(2)), now: now,
+        .init(contentBytes: 240_000, wireBytes: 40_000, level: 3, compressing: .milliseconds(1)), now: now,
         congested: congested)
     }
     #expect(governor.nextLevel() == 6)
