@@ -1,5 +1,6 @@
 """The rows about many loose files in the outbox, and about a disk that another program keeps busy."""
 
+import os
 import statistics
 import sys
 import time
@@ -11,7 +12,7 @@ from . import inputs, lab, race
 from .command import Event, status
 from .growth import Cost, tenfold
 from .lab import ADDRESSES, RECEIVER, SENDER, run, stopping
-from .rows import Bench, Result, median_ratio, prepare_lap
+from .rows import Bench, Result, median_ratio, warm_memory
 from .service import status_mebibytes
 
 FILES: int = 5000
@@ -24,7 +25,7 @@ Disturbance = Callable[[], object]
 
 
 def _timed(action: Callable[[], object], disturb: Disturbance = lambda: None) -> float:
-    prepare_lap()
+    os.sync()
     disturb()
     began: float = time.perf_counter()
     action()
@@ -76,17 +77,18 @@ def _rsync(bench: Bench) -> float:
     source, inbox = bench.folder(), bench.folder()
     inputs.make_loose(source, FILES)
     rsync: str = f"rsync -a --remove-source-files -e 'ssh {race.ssh_options(bench.work)}'"
-    seconds: float = _timed(lambda: run(SENDER, f"{rsync} {source}/ {ADDRESSES[RECEIVER]}:{inbox}/ && sync -f {inbox}"))
+    command: str = f"{rsync} {source}/ {ADDRESSES[RECEIVER]}:{inbox}/ && sync -f {inbox}"
+    seconds: float = _timed(lambda: run(SENDER, command), warm_memory)
     _expect_copies(inbox, FILES)
     return seconds
 
 
 def loose(bench: Bench) -> Result:
     def drop(ferry: str) -> float:
-        return _drop(bench, ferry, FILES).seconds
+        return _drop(bench, ferry, FILES, warm_memory).seconds
 
     laps: dict[str, list[float]] = bench.take_turns(
-        {"send": partial(_send, bench, FILES)}
+        {"send": partial(_send, bench, FILES, warm_memory)}
         | ({"rsync": partial(_rsync, bench)} if bench.includes("rsync") else {})
         | {name: partial(drop, ferry) for name, ferry in bench.ferries.items()}
     )

@@ -1,6 +1,7 @@
 """The rows in which Ferry and other tools send the same thing in turn."""
 
 import functools
+import os
 import shutil
 import statistics
 import tempfile
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from . import inputs, lab
 from .lab import ADDRESSES, MIB, RECEIVER, SENDER, Device, Process, run, start
-from .rows import MEMORY, Bench, Result, median_ratio, prepare_lap
+from .rows import MEMORY, Bench, Result, median_ratio, warm_memory
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ class Race:
         if self.counts_bytes:
             shutil.copy(source.with_name("basis"), inbox / source.name)
         command, server = _prepare(bench, tool, source, inbox)
-        prepare_lap()
+        os.sync()
+        warm_memory()
         bytes_before: int = lab.wire_bytes()
         began: float = time.perf_counter()
         run(SENDER, f"{command} && sync -f {inbox}")

@@ -1,6 +1,5 @@
 """What every row of the benchmark is given, and what it returns."""
 
-import os
 import statistics
 import tempfile
 from collections.abc import Callable, Mapping
@@ -54,13 +53,12 @@ class Result:
 Row = Callable[[Bench], Result]
 
 
-def prepare_lap() -> None:
-    """Flushes the disks, and touches and frees more memory than a lap will fill.
+def warm_memory() -> None:
+    """Touches and frees more memory than a lap will fill.
 
     A virtual machine returns free pages to its host after a moment, and their next use then costs several times as much.
     Without this, a tool's time would depend on how long ago the lap before it freed its copy.
     """
-    os.sync()
     with tempfile.TemporaryFile(dir=MEMORY) as file:
         for _ in range(LAP_MEBIBYTES):
             file.write(bytes(1 << 20))
