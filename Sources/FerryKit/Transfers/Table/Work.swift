@@ -7,8 +7,9 @@ import NearbyResources
 /// The registry stores the writes and the history in one transaction, and only then runs the side effects in
 /// `tasks`. So no event, steering note or move to Sent depends on state that a killed process would lose.
 struct Work: Sendable {
-  /// A change to one stored record. `peer` is the name of the record's device.
-  enum Write: Sendable {
+  /// A change to one stored record. `peer` is the name of the record's device. The cases are indirect,
+  /// since a dictionary of whole records would take several times their size.
+  indirect enum Write: Sendable {
     case save(TransferRecord, peer: String)
     case delete(TransferRecord)
   }
