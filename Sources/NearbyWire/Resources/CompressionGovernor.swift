@@ -6,9 +6,9 @@
 package struct CompressionGovernor: Sendable {
   /// The length of one sample.
   private static let window: Duration = .milliseconds(50)
-  /// The bytes after which a slow link has filled the socket's buffers, even if the compressor is only a
-  /// little faster. A link that was never full counts as fast only after this much.
-  private static let bufferedBytes: Int = 2 << 20
+  /// The bytes after which a slow link has filled the socket's buffers, although it drains them meanwhile.
+  /// A link that was never full counts as fast only after this much.
+  private static let bufferedBytes: Int = 1400 << 10
   /// About how many times as long each level takes as the level below it.
   private static let effortPerStep: Double = 2
   /// The link speed, in bytes a second, above which compressing is not worth its time.
