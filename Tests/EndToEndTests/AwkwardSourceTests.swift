@@ -46,7 +46,9 @@ import Testing
     #expect(try await service.waitForEvent("received")["name"] == "Trip")
   }
 
-  @Test func aGrowingLogIsNamedAndTheRestArrives() async throws {
+  // On a busy machine the writer can stand still for a whole attempt, and then the log rightly arrives.
+  // `ChangingSourceTests` checks the rule for leaving it out, with no dependence on timing.
+  @Test func aGrowingLogIsNamedOrArrivesWholeAndTheRestArrives() async throws {
     let service = try await bob.serve()
     try alice.home.write("work/a.txt", "a")
     try alice.home.write("work/z.txt", "z")
@@ -56,9 +58,17 @@ import Testing
       (while echo line >>work/m.log; do sleep 0.01; done) & trap 'kill $!' EXIT
       ferry send work --limit 1M
       """)
-    #expect(outcome.status == 5 && outcome.errors.contains("skipped work/m.log"), "\(outcome)")
+    try #require([0, 5].contains(outcome.status), "\(outcome)")
     try await service.waitForEvent("received")
-    #expect(bob.home.list("Inbox/work") == ["a.txt", "z.txt"])
+    if outcome.status == 5 {
+      #expect(outcome.errors.contains("skipped work/m.log"), "\(outcome)")
+      #expect(bob.home.list("Inbox/work") == ["a.txt", "z.txt"])
+    } else {
+      let log = try bob.home.read("Inbox/work/m.log")
+      let isEarlierVersion = try alice.home.read("work/m.log").starts(with: log)
+      #expect(log.count >= 600 << 10 && isEarlierVersion)
+      #expect(bob.home.list("Inbox/work") == ["a.txt", "m.log", "z.txt"])
+    }
   }
 
   @Test func transfersGoOnWhileNobodyReadsTheEvents() async throws {
