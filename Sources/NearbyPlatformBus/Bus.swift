@@ -62,8 +62,9 @@ package final class Bus: Sendable {
     connection.withLock { $0.objects[path] = respond }
   }
 
-  /// Calls `read` at once and after each signal of `service`, and returns its first result that is not nil.
-  /// `read` is also called when the service starts or ends. Signals that arrive together cause one call.
+  /// Calls `read` at once and after each D-Bus signal from the bus name `service`, and returns its first
+  /// result that is not nil. `read` is also called when the service starts or ends. Signals that arrive
+  /// together cause one call.
   package func watch<Value>(_ service: String, until read: () async throws -> Value?) async throws -> Value {
     let name: String = "org.freedesktop.DBus"
     let daemon: BusObject = object("/org/freedesktop/DBus", of: name, as: name)

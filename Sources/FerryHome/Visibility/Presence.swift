@@ -118,8 +118,8 @@ package final class Presence: Sendable {
     }
   }
 
-  /// Returns whether `address` is on a hotspot. Such an address ends with the hotspot, so it is not worth
-  /// remembering.
+  /// Returns whether `address` is on a hotspot. Such an address stops working when the hotspot closes, so it
+  /// is not worth remembering.
   package func isOnHotspot(_ address: String) -> Bool {
     guard let numeric = Self.numeric(address), numeric.needsZone,
       let network = networks.scan().first(toward: numeric)

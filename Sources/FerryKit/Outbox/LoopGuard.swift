@@ -21,8 +21,8 @@ final class LoopGuard: Sendable {
 
   // MARK: Receiving
 
-  /// Records the sender of an offer's entries if `inbox` is an outbox or one of its `@NAME` folders. Call
-  /// this before any entry is committed, or the outbox could send the entry back first.
+  /// Records who sent an offer's entries, if they land in a folder that an outbox sends from. Call this
+  /// before any entry is committed, or the outbox could send the entry back first.
   func noteArrival(of entries: OfferedEntries, from sender: DeviceID, in inbox: LocalPath) async {
     do {
       try await onBlockingThreads {

@@ -14,7 +14,7 @@ final class Admission: Sendable {
     let offer: TransferStatus
     let entries: OfferedEntries
     let visit: Visit?
-    /// A sequence number that orders the questions by age.
+    /// A number that is higher for a later offer, so that the user is asked about the oldest offer first.
     let number: Int64
     /// The answer from a steering command, or nil while there is none.
     var consent: Consent?

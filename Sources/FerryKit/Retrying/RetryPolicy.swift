@@ -14,7 +14,7 @@ package struct RetryPolicy: Sendable {
   private var writeFailures: Int = 0
   private var rescans: Int = 0
 
-  /// Creates a policy without a timeout, for work that no user waits for.
+  /// Creates a policy that keeps retrying a lost connection for ever, for work that no user waits for.
   package init() { patience = nil }
 
   package init(patience: Duration?, at now: ContinuousClock.Instant) {

@@ -23,7 +23,7 @@ final class PeerBrowser: @unchecked Sendable {
   private struct Claim {
     let advertisement: Advertisement
     let address: Address
-    /// A sequence number, which is higher for a later claim.
+    /// A number that is higher for an advertisement that was heard later. It picks a device's newest one.
     let serial: Int
   }
 

@@ -24,8 +24,8 @@ struct GitIgnore {
     try? LocalPath(bytes: $0).resolved()
   }
 
-  /// Returns whether the rules of the enclosing folders ignore the top-level item at `path`, whose symlinks
-  /// must be resolved.
+  /// Returns whether git's ignore rules in the enclosing folders match the top-level item at `path`. The
+  /// caller must have resolved the symlinks in `path`.
   mutating func ignores(root path: LocalPath, isFolder: Bool) throws -> Bool {
     covered = nil
     guard try !(isFolder && isWorkTree(path)) else { return false }

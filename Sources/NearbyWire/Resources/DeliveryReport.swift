@@ -34,8 +34,8 @@ package struct DeliveryReport: Equatable, Sendable {
     }
   }
 
-  /// The places to which replaced entries were moved. A `receipt` message carries them at its end, and a
-  /// verdict omits them.
+  /// The places to which replaced entries were moved. A `receipt` message carries them at its end, and an
+  /// `ItemVerdict`, the short result for one of several items, omits them.
   package private(set) var displaced: [Displacement] = []
   /// The number of files that the receiver already had.
   package var identicalCount: Int = 0

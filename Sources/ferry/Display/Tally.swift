@@ -10,7 +10,8 @@ struct Tally {
   private var hasOmitted: Bool = false
   private let route: String
   private let direction: TransferStatus.Direction
-  /// The time from the drop's first event to its latest arrival.
+  /// When the first of the counted items was reported, and when the latest one arrived. The summary states
+  /// the time between the two.
   private var span: (start: ContinuousClock.Instant, end: ContinuousClock.Instant)
   private var lastReason: String?
   private var arrived: Int = 0

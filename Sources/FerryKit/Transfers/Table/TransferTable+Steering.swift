@@ -125,7 +125,8 @@ extension TransferTable {
 
 extension TransferRecord {
   /// Returns whether a steering action applies to this transfer. `isNamed` means that the command named the
-  /// item. Resuming a whole queue only lifts pauses, so `resume` retries a held item only if it is named.
+  /// item. Resuming a whole queue only lifts pauses. An item that is held, which means that it will not be
+  /// tried again until the user acts, is resumed only if it is named.
   func accepts(_ action: SteeringAction, isNamed: Bool) -> Bool {
     switch action {
     case .pause: isOpen && wish == .go
