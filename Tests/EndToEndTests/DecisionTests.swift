@@ -165,6 +165,21 @@ struct DecisionTests {
     try await receiver.waitForEvent("received", count: 2)
   }
 
+  @Test func aSendersPauseIsListedAfterTheReceiversRestart() async throws {
+    let first = try await startFilm()
+    try await succeed(alice, "pause", "film")
+    try await first.receiver.waitForEvent("paused")
+    try await first.sender.kill()
+    try await first.receiver.kill()
+    let receiver = try await bob.serve(["receive"])
+    let reasons = try await rows("transfers", of: bob).map { $0["reason"] as? String }
+    #expect(reasons == ["paused on the other device"])
+    try await succeed(alice, "resume", "film")
+    let sender = try await alice.serve(["watch"])
+    try await sender.waitForEvent("delivered")
+    try await receiver.waitForEvent("received")
+  }
+
   @Test func aPauseOfEverythingHoldsWhatADeviceSendsAfterARestart() async throws {
     let first = try await bob.serve(["receive"])
     try await succeed(bob, "pause", "--all")

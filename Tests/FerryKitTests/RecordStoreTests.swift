@@ -27,11 +27,9 @@ struct RecordStoreTests {
       id: TransferID(value: .max - UInt64(-rank)),
       flow: Flow(device: device, direction: direction), origin: origin, name: "Grüße",
       size: ItemSize(bytes: 1 << 40, entries: 3), bytes: 99, rank: rank, expiry: 12345, outcome: .cancelled,
-      wish: .pause, isCancelUnacknowledged: true, wasAsked: true, stage: .queued, delay: .deviceAway,
-      bytesPerSecond: 5,
-      isFlowing: true, isPausedByPeer: true, isAttended: true, isShown: true, mayBeKnown: true,
-      mayBeLogged: true,
-      isReleased: true)
+      wish: .pause, isCancelUnacknowledged: true, wasAsked: true, isPausedByPeer: true, stage: .queued,
+      delay: .deviceAway, bytesPerSecond: 5, isFlowing: true, isAttended: true, isShown: true,
+      mayBeKnown: true, mayBeLogged: true, isReleased: true)
   }
 
   @Test func whatAFailedSaveHeldIsWrittenWithTheNext() async throws {

@@ -44,7 +44,7 @@ package final class Store: Sendable {
       source BLOB, send_order BLOB, name TEXT NOT NULL, total INTEGER, entries INTEGER NOT NULL,
       bytes INTEGER NOT NULL, version BLOB NOT NULL, rank INTEGER NOT NULL, wish TEXT NOT NULL, outcome TEXT,
       outcome_version BLOB NOT NULL, is_untold INTEGER NOT NULL, was_asked INTEGER NOT NULL,
-      expiry INTEGER NOT NULL, PRIMARY KEY (scope, id)) WITHOUT ROWID;
+      expiry INTEGER NOT NULL, is_paused_by_sender INTEGER NOT NULL, PRIMARY KEY (scope, id)) WITHOUT ROWID;
     CREATE TABLE pauses (device TEXT PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE hooks (
       number INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL, started INTEGER, path BLOB NOT NULL,

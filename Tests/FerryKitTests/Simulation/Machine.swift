@@ -151,6 +151,7 @@ extension TransferRecord {
     stored.wish = wish
     stored.isCancelUnacknowledged = isCancelUnacknowledged
     stored.wasAsked = wasAsked
+    stored.isPausedByPeer = isPausedByPeer && !isOutgoing
     return stored
   }
 

@@ -59,8 +59,9 @@ extension TransferRecord {
   private mutating func setPausedByPeer(_ isPaused: Bool) -> [TransferEffect] {
     guard outcome == nil else { return [] }
     let wasPaused: Bool = exchange(&isPausedByPeer, with: isPaused)
-    guard wasPaused != isPaused, wish == .go else { return [] }
-    return reportIfShown(isPaused ? .paused : .resumed)
+    guard wasPaused != isPaused else { return [] }
+    let saving: [TransferEffect] = isOutgoing ? [] : [.save(.now)]
+    return saving + (wish == .go ? reportIfShown(isPaused ? .paused : .resumed) : [])
   }
 
   /// Clears the receiver's pause of an outgoing transfer when the connection ends. The receiver repeats its

@@ -90,13 +90,15 @@ struct TransferRecord: Sendable {
   var isCancelUnacknowledged: Bool = false
   /// Whether this device's user approved the transfer, by accepting its offer or by resuming a held item.
   var wasAsked: Bool = false
+  /// Whether the other device's user has paused the transfer. Only a receiver stores it, because a paused
+  /// sender has no reason to connect and say so again.
+  var isPausedByPeer: Bool = false
 
   var stage: Stage = .idle
   var delay: Delay?
   var bytesPerSecond: Int64?
   /// Whether the current attempt has reported progress and has not been delayed since.
   var isFlowing: Bool = false
-  var isPausedByPeer: Bool = false
   /// Whether a user is waiting for the transfer in this process's `ferry send`.
   var isAttended: Bool = false
   /// Whether an event was reported for the transfer, in which case a final event must follow.

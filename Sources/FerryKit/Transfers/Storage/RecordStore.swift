@@ -146,12 +146,12 @@ final class RecordStore: Sendable {
     // restored.
     let expiry: Int64 = record.isOutgoing || record.outcome != nil ? record.expiry : FileTime.now.seconds
     try connection.execute(
-      "REPLACE INTO transfers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", scope,
+      "REPLACE INTO transfers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", scope,
       Int64(bitPattern: record.id.value), record.resource.bytes, record.flow.device.stored, peer, source,
       try record.order.map { Array(try JSONEncoder().encode($0)) }, record.name, record.size.bytes,
       record.size.entries, record.bytes, record.version.bigEndianBytes, record.rank, record.wish.stored,
       record.outcome?.stored, record.outcomeVersion.bigEndianBytes, record.isCancelUnacknowledged,
-      record.wasAsked, expiry)
+      record.wasAsked, expiry, record.isPausedByPeer && !record.isOutgoing)
   }
 
   /// Deletes all but the newest records of interrupted sends, since the user may never run those commands
@@ -189,6 +189,7 @@ final class RecordStore: Sendable {
     record.isCancelUnacknowledged = row.integer(16) == 1
     record.wasAsked = row.integer(17) == 1
     record.expiry = row.integer(18) ?? .max
+    record.isPausedByPeer = row.integer(19) == 1
     return (record, row.text(4) ?? "")
   }
 

@@ -113,8 +113,9 @@ final class TransferTable {
     row.isInStore = urgency == nil || rows[record.id]?.isInStore == true
     if let replaced = rows[record.id] { unload(replaced) }
     rows[record.id] = row
-    row.record.isPausedByPeer =
-      record.isOutgoing && record.outcome == nil && pausingPeers.contains(record.flow.device)
+    if record.isOutgoing {
+      row.record.isPausedByPeer = record.outcome == nil && pausingPeers.contains(record.flow.device)
+    }
     if let item = record.item { rowsByItem[item, default: []].append(row) }
     if let urgency { save(row, urgency) } else { apply(.restored, to: row) }
     return row
