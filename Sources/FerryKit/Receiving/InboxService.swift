@@ -41,6 +41,8 @@ package final class InboxService: ServiceRole {
   private let retention: Watched<Retention?>
   /// The tasks that register newly replaced files with `retention`.
   private let replacedNotes = TaskQueue(width: 1)
+  /// Whether `restore` has given the settings and the hook to the transfer registry.
+  private let isRestored = Watched(false)
 
   /// Opens the inbox and starts to listen on the configured port. Without `listens`, only the connections
   /// that are passed to `Node.adopt` arrive.
@@ -81,6 +83,7 @@ package final class InboxService: ServiceRole {
     try await transfers.load(.offers) { [sole = soleSender.withLock { $0 }] in
       sole == nil || sole == $0.flow.device
     }
+    isRestored.set(true)
   }
 
   /// Returns the options with which a gateway must stage and commit `transfer`.
@@ -198,6 +201,9 @@ package final class InboxService: ServiceRole {
   /// declined, and always with `--stdout`. The gateway must cancel the task if the sender withdraws the
   /// offer.
   package func admit(_ offer: IncomingOffer) async throws -> TrackedTransfer {
+    // A gateway listens before the service has started. An offer that came so early would be judged by the
+    // default settings, and would run no hook.
+    try await isRestored.wait { $0 }
     guard mode != .standardOutput else {
       throw FerryError(.refused, "it takes only transfers from Ferry just now")
     }

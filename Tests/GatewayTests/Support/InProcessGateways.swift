@@ -18,7 +18,7 @@ struct InProcessGateways {
 
 func withGateways(
   stall: Duration = .seconds(600), idle: Duration = .seconds(600), silence: Duration = .seconds(600),
-  urlIdle: Duration = .seconds(600), isWebSet: Bool = false,
+  urlIdle: Duration = .seconds(600), isWebSet: Bool = false, mayStart: Watched<Bool> = Watched(true),
   _ body: (InProcessGateways) async throws -> Void
 ) async throws {
   try requireLab()
@@ -42,7 +42,10 @@ func withGateways(
     let link = try await web.open()[0]
     let localsend = try await LocalSendReceiver(
       inbox, service: service, transport: LocalSendTransport(settings), stall: stall, idle: idle)
-    let serving = Task { try await service.serve([inbox, web, localsend]) }
+    let serving = Task {
+      try await mayStart.wait { $0 }
+      try await service.serve([inbox, web, localsend])
+    }
     defer { serving.cancel() }
     try await body(
       InProcessGateways(
