@@ -26,7 +26,7 @@ package struct HistoryRecord: Hashable, Sendable {
   package let bytes: Int64
   package let outcome: Outcome
   /// What the history shows beside the outcome: why a transfer failed, where in the inbox it was stored, or
-  /// the first words of a text message. It is escaped for printing.
+  /// the start of a text message. It is escaped for printing.
   package let detail: String?
   package var content: Content?
   /// The first words of the item if it is a text, and otherwise nil.
